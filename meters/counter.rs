@@ -1,0 +1,102 @@
+//! Turns a cumulative energy counter into reports, and learns how often the counter is published.
+//!
+//! RAPL updates every millisecond, so a reading is as good as current. A counter that a host feeds to a
+//! virtual machine may stand for seconds and then jump. That one is polled often enough to see when it
+//! jumps, so that the energy goes to the time in which it was used.
+
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use crate::source::{Report, Source};
+use crate::{Joules, Unavailable};
+
+/// How long a counter has to show that it is alive.
+pub(crate) const PROBE: Duration = Duration::from_millis(300);
+/// The shortest pause between polls. A counter that is faster than this needs no watching.
+const FASTEST_POLL: Duration = Duration::from_millis(2);
+const POLLS_PER_PERIOD: u32 = 8;
+/// The period is judged on this many of the latest updates.
+const REMEMBERED_UPDATES: usize = 8;
+
+/// Hardware that counts energy.
+pub(crate) trait Register: Send {
+    /// The energy counted since the last call; zero if there is no news.
+    fn increase(&mut self, now: Instant) -> io::Result<Joules>;
+
+    /// See [`Source::helper`].
+    fn helper(&self) -> Option<u32> {
+        None
+    }
+
+    /// See [`Source::describe`].
+    fn describe(&self) -> String;
+}
+
+pub(crate) struct Counter<R> {
+    register: R,
+    /// When the register was last seen to move; `None` after an error.
+    moved: Option<Instant>,
+    /// How long it was seen to stand still after each of the latest moves, the newest first.
+    pauses: [Duration; REMEMBERED_UPDATES],
+}
+
+impl<R: Register> Counter<R> {
+    /// Waits for the register to move, since a driver may list a counter that never does.
+    pub fn open(mut register: R) -> Result<Self, Unavailable> {
+        let deadline = Instant::now() + PROBE;
+        loop {
+            let now = Instant::now();
+            if register.increase(now).map_err(|error| Unavailable::new(error.to_string()))? > Joules(0.0) {
+                return Ok(Self::new(register, now));
+            }
+            if now > deadline {
+                return Err(Unavailable::new(format!("the counter stands still ({})", register.describe())));
+            }
+            thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    fn new(register: R, now: Instant) -> Self {
+        // Presume it slow enough to be watched. If it is not, a few polls forget the presumption.
+        let mut pauses = [FASTEST_POLL; REMEMBERED_UPDATES];
+        pauses[0] = Duration::ZERO;
+        Self { register, moved: Some(now), pauses }
+    }
+
+    fn period(&self) -> Duration {
+        self.pauses.into_iter().max().unwrap_or_default()
+    }
+}
+
+impl<R: Register> Source for Counter<R> {
+    fn read(&mut self, now: Instant) -> io::Result<Vec<Report>> {
+        let energy = self.register.increase(now).inspect_err(|_| self.moved = None)?;
+        let Some(from) = self.moved else {
+            // This increase began at an unknown time, so it serves only as a new baseline.
+            self.moved = Some(now);
+            return Ok(Vec::new());
+        };
+        if energy <= Joules(0.0) {
+            self.pauses[0] = now - from;
+            return Ok(Vec::new());
+        }
+        let report = Report { from, until: now, energy, period: self.period() };
+        self.moved = Some(now);
+        self.pauses.rotate_right(1);
+        self.pauses[0] = Duration::ZERO;
+        Ok(vec![report])
+    }
+
+    fn poll_within(&self) -> Option<Duration> {
+        let period = self.period();
+        (period >= FASTEST_POLL).then(|| (period / POLLS_PER_PERIOD).max(FASTEST_POLL))
+    }
+
+    fn helper(&self) -> Option<u32> {
+        self.register.helper()
+    }
+
+    fn describe(&self) -> String {
+        self.register.describe()
+    }
+}

@@ -1,0 +1,283 @@
+//! Attributes time and energy to spans. It reads no clock and no meter, so it is tested on exact numbers.
+//!
+//! Two streams come in. *Intervals* tile the recording, and say who used the CPU; the same spans are open
+//! throughout each. *Reports* say how much energy was used, on the meter's own schedule. Time is booked
+//! at once, and then waits as a slice until a report covers it.
+
+mod evidence;
+mod split;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::{Duration, Instant};
+
+use self::evidence::Evidence;
+use self::split::{Energy, Times};
+use crate::source::{PATIENCE, Report};
+use crate::tree::Work;
+use crate::units::fraction;
+use crate::{Calibration, Joules, Model, Recording, Span, Usage};
+
+/// The whole recording is booked like a span that overlaps the others without sharing.
+const TOTAL: Span = Span(0);
+
+/// Whose energy a meter reports.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    Package,
+    OurProcesses,
+}
+
+/// What happened between two readings of the processes.
+pub(crate) struct Interval {
+    pub until: Instant,
+    pub work: Vec<Work>,
+    pub other_cpu: Duration,
+    pub disturbed: bool,
+}
+
+/// Time that waits for its energy.
+struct Slice {
+    times: Times,
+    shares: Vec<(Span, f64)>,
+    disturbed: bool,
+}
+
+pub(crate) struct Ledger {
+    scope: Scope,
+    evidence: Evidence,
+    /// Where the last interval ended.
+    now: Instant,
+    /// Energy is booked up to here. `slices` reach from here to `now`.
+    covered: Instant,
+    slices: VecDeque<Slice>,
+    /// Reports that end after `now`.
+    reports: VecDeque<Report>,
+    next_span: u64,
+    /// The open spans, with the process that each names.
+    open: BTreeMap<Span, Option<u32>>,
+    /// The ended spans that have not been handed out, in the order of their ends.
+    ended: VecDeque<(Span, Instant)>,
+    accounts: BTreeMap<Span, Account>,
+    stopped: bool,
+    /// Our energy up to `covered`, with an estimate for what was lost.
+    spent: Joules,
+    fault: Option<String>,
+}
+
+impl Ledger {
+    pub fn new(start: Instant, scope: Scope, model: Model) -> Self {
+        Self {
+            scope,
+            evidence: Evidence::new(model),
+            now: start,
+            covered: start,
+            slices: VecDeque::new(),
+            reports: VecDeque::new(),
+            next_span: 1,
+            open: BTreeMap::new(),
+            ended: VecDeque::new(),
+            accounts: BTreeMap::from([(TOTAL, Account::default())]),
+            stopped: false,
+            spent: Joules(0.0),
+            fault: None,
+        }
+    }
+
+    /// Opens a span where the last interval ended.
+    pub fn begin(&mut self, process: Option<u32>) -> Span {
+        let span = Span(self.next_span);
+        self.next_span += 1;
+        self.open.insert(span, process);
+        self.accounts.insert(span, Account::default());
+        span
+    }
+
+    /// Closes a span, if it is open, where the last interval ended.
+    pub fn end(&mut self, span: Span) {
+        if self.open.remove(&span).is_some() {
+            self.ended.push_back((span, self.now));
+        }
+    }
+
+    /// Ends every span, and the total. Later intervals only help to divide the last report.
+    pub fn stop(&mut self) {
+        if !std::mem::replace(&mut self.stopped, true) {
+            let spans = std::mem::take(&mut self.open).into_keys().chain([TOTAL]);
+            self.ended.extend(spans.map(|span| (span, self.now)));
+        }
+    }
+
+    /// Whether no interval has been recorded since `span` began.
+    pub fn is_empty(&self, span: Span) -> bool {
+        self.accounts.get(&span).is_some_and(|account| account.usage.wall.is_zero())
+    }
+
+    pub fn record(&mut self, interval: &Interval) {
+        let Interval { until, ref work, other_cpu, disturbed } = *interval;
+        let wall = until - std::mem::replace(&mut self.now, until);
+        let ours = work.iter().map(|work| work.cpu).sum();
+        let named: Vec<_> = self.open.values().copied().collect();
+        let total = (!self.stopped).then_some((TOTAL, 1.0));
+        let shares: Vec<_> =
+            self.open.keys().copied().zip(split::shares(&named, work)).chain(total).collect();
+        self.book(&shares, |account, share| {
+            account.usage.wall += wall;
+            account.usage.cpu += Duration::mul_f64(ours, share);
+            account.usage.other_cpu += other_cpu.mul_f64(share);
+            account.usage.apportioned |= named.len() > 1;
+        });
+        let theirs = if self.scope == Scope::Package { other_cpu } else { Duration::ZERO };
+        self.slices.push_back(Slice { times: Times { wall, ours, theirs }, shares, disturbed });
+        self.apply_reports();
+
+        let waiting = self.slices.iter().filter(|slice| !slice.disturbed).map(|slice| slice.times.wall);
+        if self.now - self.covered > PATIENCE && waiting.sum::<Duration>() > PATIENCE {
+            self.give_up();
+        }
+    }
+
+    pub fn report(&mut self, report: Report) {
+        self.reports.push_back(report);
+        self.apply_reports();
+    }
+
+    /// The meter failed at `now`: whatever it has not reported by then is lost.
+    pub fn fail(&mut self, now: Instant, reason: String) {
+        self.fault.get_or_insert(reason);
+        self.report(Report { from: now, until: now, energy: Joules(0.0), period: Duration::ZERO });
+    }
+
+    /// Whether an ended span still waits for its energy.
+    pub fn is_waiting(&self) -> bool {
+        self.ended.back().is_some_and(|&(_, end)| self.covered < end)
+    }
+
+    /// Whether a report waits for the interval in which it ends.
+    pub fn is_behind(&self) -> bool {
+        !self.reports.is_empty()
+    }
+
+    /// Hands out the ended spans whose energy is known, or known to be lost.
+    pub fn settled(&mut self) -> Vec<(Span, Usage)> {
+        let count = self.ended.partition_point(|&(_, end)| end <= self.covered);
+        let spans = self.ended.drain(..count);
+        spans.filter_map(|(span, _)| Some((span, self.accounts.remove(&span)?.close()))).collect()
+    }
+
+    pub fn spent(&self) -> Joules {
+        let model = self.evidence.model();
+        self.spent + self.slices.iter().map(|slice| slice.estimate(model)).sum()
+    }
+
+    pub fn finish(&mut self) -> Recording {
+        self.stop();
+        if self.is_waiting() {
+            self.give_up();
+        }
+        let total = self.accounts.remove(&TOTAL).unwrap_or_default().close();
+        Recording {
+            spans: self.settled(),
+            total: Usage { apportioned: false, ..total },
+            calibration: match self.scope {
+                Scope::Package => self.evidence.calibration(),
+                Scope::OurProcesses => Calibration::default(),
+            },
+            fault: self.fault.take(),
+        }
+    }
+
+    fn give_up(&mut self) {
+        self.fault.get_or_insert_with(|| "the meter stood still while CPU time advanced".to_owned());
+        let slices = self.take_until(self.now);
+        self.lose(&slices);
+    }
+
+    fn apply_reports(&mut self) {
+        while let Some(report) = self.reports.pop_front_if(|report| report.until <= self.now) {
+            let gap = self.take_until(report.from);
+            self.lose(&gap);
+
+            let slices = self.take_until(report.until);
+            let length = report.until - report.from;
+            // After so long, a counter may have wrapped unseen, or have stood still for part of the time.
+            if length > PATIENCE || slices.iter().any(|slice| slice.disturbed) {
+                self.lose(&slices);
+                continue;
+            }
+            let whole = slices.iter().fold(Times::default(), |sum, slice| sum.and(slice.times));
+            // A report may reach back to before the recording began.
+            let energy = report.energy * fraction(whole.wall, length).unwrap_or(0.0);
+            self.evidence.observe(whole, energy);
+            let idle = self.evidence.model().idle;
+            for slice in &slices {
+                let energy = split::energy_of(slice.times, whole, energy, idle);
+                self.spent += energy.ours;
+                self.book(&slice.shares, |account, share| account.add(energy, share, report.period));
+            }
+        }
+    }
+
+    /// Removes the slices before `moment`, cutting the one that straddles it.
+    fn take_until(&mut self, moment: Instant) -> Vec<Slice> {
+        let mut taken = Vec::new();
+        while let Some(slice) = self.slices.pop_front_if(|slice| self.covered + slice.times.wall <= moment) {
+            self.covered += slice.times.wall;
+            taken.push(slice);
+        }
+        if let Some(slice) = self.slices.front_mut().filter(|_| self.covered < moment) {
+            let times = slice.times.split_off(moment - self.covered);
+            taken.push(Slice { times, shares: slice.shares.clone(), disturbed: slice.disturbed });
+            self.covered = moment;
+        }
+        taken
+    }
+
+    fn lose(&mut self, slices: &[Slice]) {
+        for slice in slices {
+            self.spent += slice.estimate(self.evidence.model());
+            self.book(&slice.shares, |account, _| account.usage.disturbed = true);
+        }
+    }
+
+    /// Makes an entry in each span's account at its share.
+    fn book(&mut self, shares: &[(Span, f64)], entry: impl Fn(&mut Account, f64)) {
+        for (span, share) in shares {
+            if let Some(account) = self.accounts.get_mut(span) {
+                entry(account, *share);
+            }
+        }
+    }
+}
+
+impl Slice {
+    fn estimate(&self, model: Model) -> Joules {
+        // The time for which we were stopped is not ours to pay for.
+        model.energy(self.times.ours, if self.disturbed { Duration::ZERO } else { self.times.wall })
+    }
+}
+
+/// The running sums of one span, or of the whole recording.
+#[derive(Default)]
+struct Account {
+    usage: Usage,
+    /// The meter's longest update period during the span.
+    period: Duration,
+}
+
+impl Account {
+    fn add(&mut self, energy: Energy, share: f64, period: Duration) {
+        *self.usage.joules.get_or_insert_default() += energy.ours * share;
+        *self.usage.meter_joules.get_or_insert_default() += energy.metered * share;
+        self.period = self.period.max(period);
+    }
+
+    fn close(&self) -> Usage {
+        let usage = self.usage;
+        Usage {
+            joules: usage.joules.filter(|_| !usage.disturbed),
+            meter_joules: usage.meter_joules.filter(|_| !usage.disturbed),
+            apportioned: usage.apportioned || usage.wall < self.period,
+            ..usage
+        }
+    }
+}

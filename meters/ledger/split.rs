@@ -1,0 +1,77 @@
+//! The two divisions behind every figure: a slice of time among spans, and a report's energy among slices.
+
+use std::time::Duration;
+
+use crate::tree::Work;
+use crate::units::fraction;
+use crate::{Joules, Watts};
+
+/// A stretch of time, and the CPU time within it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Times {
+    pub wall: Duration,
+    pub ours: Duration,
+    /// Other programs' CPU time, if the meter sees their energy.
+    pub theirs: Duration,
+}
+
+impl Times {
+    pub fn busy(self) -> Duration {
+        self.ours + self.theirs
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            wall: self.wall + other.wall,
+            ours: self.ours + other.ours,
+            theirs: self.theirs + other.theirs,
+        }
+    }
+
+    /// Removes and returns the first `wall` of it, taking the load to be even.
+    pub fn split_off(&mut self, wall: Duration) -> Self {
+        let part = fraction(wall, self.wall).unwrap_or(1.0);
+        let take = |whole: &mut Duration| {
+            let taken = whole.mul_f64(part).min(*whole);
+            *whole = whole.saturating_sub(taken);
+            taken
+        };
+        self.wall = self.wall.saturating_sub(wall);
+        Self { wall, ours: take(&mut self.ours), theirs: take(&mut self.theirs) }
+    }
+}
+
+/// Energy, with and without other programs' share.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Energy {
+    pub ours: Joules,
+    pub metered: Joules,
+}
+
+/// The part of `energy`, used during `whole`, that falls to `part`.
+///
+/// Idle power is drawn whoever runs, so it goes by wall time. What lies above it goes by CPU time.
+pub(super) fn energy_of(part: Times, whole: Times, energy: Joules, idle: Watts) -> Energy {
+    let by_wall = fraction(part.wall, whole.wall).unwrap_or(0.0);
+    let above_idle = Joules((energy - idle * whole.wall).0.max(0.0));
+    let ours =
+        (energy - above_idle) * by_wall + above_idle * fraction(part.ours, whole.busy()).unwrap_or(by_wall);
+    Energy { ours, metered: ours + above_idle * fraction(part.theirs, whole.busy()).unwrap_or(0.0) }
+}
+
+/// The share of each open span, given the process that each names. The shares add up to one.
+///
+/// Work counts for its nearest named ancestor. A span that names no process takes the work that is left.
+pub(super) fn shares(named: &[Option<u32>], work: &[Work]) -> Vec<f64> {
+    let mut weights = vec![0.0; named.len()];
+    for work in work {
+        let owner = work.lineage.iter().copied().find(|&id| named.contains(&Some(id)));
+        let claimants = named.iter().filter(|&&process| process == owner).count();
+        for (weight, _) in weights.iter_mut().zip(named).filter(|&(_, &process)| process == owner) {
+            *weight += work.cpu.as_secs_f64() / claimants as f64;
+        }
+    }
+    let total: f64 = weights.iter().sum();
+    let equal = 1.0 / named.len() as f64;
+    weights.into_iter().map(|weight| if total > 0.0 { weight / total } else { equal }).collect()
+}

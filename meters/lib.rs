@@ -1,0 +1,56 @@
+//! Measures the CPU energy that this process and its descendants use, span by span.
+//!
+//! Open a [`Meter`], hand it to a [`Recorder`], and mark the windows of interest. Each comes back as a
+//! [`Usage`]. A figure that the meter did not deliver is `None`, never zero.
+//!
+//! ```
+//! use meters::{Meter, Options, Recorder};
+//!
+//! let (meter, _passed_over) = Meter::best(&Options::default());
+//! let kind = meter.kind();
+//! let recorder = Recorder::start(meter);
+//!
+//! let mut child = std::process::Command::new("true").spawn()?;
+//! let span = recorder.begin(Some(child.id()));
+//! child.wait()?;
+//! recorder.end(span);
+//!
+//! for (_, usage) in recorder.finish().spans {
+//!     match usage.joules {
+//!         Some(joules) => println!("{:.3} J ({kind})", joules.0),
+//!         None => println!("unknown"),
+//!     }
+//! }
+//! # Ok::<(), std::io::Error>(())
+//! ```
+
+// Sources (`powercap`, `perf`, `powermetrics`, `rusage`, `model`) say how much energy was used and when.
+// `os`, `tree` and `neighbours` say who used the CPU meanwhile. `recorder` feeds both to `ledger`, which
+// is pure arithmetic.
+
+mod counter;
+mod ledger;
+mod meter;
+mod model;
+mod neighbours;
+mod os;
+#[cfg(target_os = "linux")]
+mod perf;
+mod powercap;
+mod powermetrics;
+mod recorder;
+mod rusage;
+mod source;
+mod sudo;
+mod tree;
+mod units;
+mod usage;
+
+pub use meter::{Kind, Meter, Options};
+pub use model::{Calibration, Model};
+pub use powermetrics::powermetrics_recording;
+pub use recorder::Recorder;
+pub use source::Unavailable;
+pub use sudo::ask_for_password;
+pub use units::{Joules, Watts};
+pub use usage::{Recording, Span, Usage};

@@ -1,0 +1,139 @@
+//! Chooses and opens a meter. A meter counts as available only once it has been seen to advance.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use crate::source::Source;
+use crate::{Model, Unavailable, powercap, powermetrics, rusage};
+
+/// A way of finding out how much energy the CPU uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Kind {
+    /// RAPL counters, through Linux's powercap files.
+    Powercap,
+    /// RAPL counters, through Linux's perf events.
+    Perf,
+    /// Apple's `powermetrics` program.
+    Powermetrics,
+    /// The energy that macOS accounts to each process, on Apple silicon.
+    Rusage,
+    /// An estimate from CPU and wall time.
+    Model,
+}
+
+impl Kind {
+    /// Every kind, in order of preference.
+    pub const ALL: [Self; 5] = [Self::Powercap, Self::Perf, Self::Powermetrics, Self::Rusage, Self::Model];
+
+    /// The kind's name, in lower case.
+    #[must_use]
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Powercap => "powercap",
+            Self::Perf => "perf",
+            Self::Powermetrics => "powermetrics",
+            Self::Rusage => "rusage",
+            Self::Model => "model",
+        }
+    }
+
+    /// Whether the figures come from the machine rather than from the model.
+    #[must_use]
+    pub fn is_measured(self) -> bool {
+        self != Self::Model
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// How to open a meter.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// A folder to use in place of `/sys/class/powercap`.
+    pub powercap_root: Option<PathBuf>,
+    /// Read root-only powercap files through `sudo -n`. See [`ask_for_password`](crate::ask_for_password).
+    pub sudo: bool,
+    /// The model meter's coefficients. If calibrated, they also tell the other meters the idle power.
+    pub model: Model,
+}
+
+/// An open meter, ready for a [`Recorder`](crate::Recorder).
+pub struct Meter {
+    kind: Kind,
+    pub(crate) model: Model,
+    pub(crate) input: Input,
+}
+
+/// Where a meter's joules come from.
+pub(crate) enum Input {
+    Package(Box<dyn Source>),
+    Processes(rusage::Tally),
+    Model,
+}
+
+impl Meter {
+    /// Opens a meter of the given kind. It never prompts.
+    ///
+    /// # Errors
+    ///
+    /// If the meter is missing, cannot be read, or does not advance.
+    pub fn open(kind: Kind, options: &Options) -> Result<Self, Unavailable> {
+        let input = match kind {
+            Kind::Powercap => Input::Package(Box::new(powercap::open(options)?)),
+            #[cfg(target_os = "linux")]
+            Kind::Perf => Input::Package(Box::new(crate::perf::open()?)),
+            #[cfg(not(target_os = "linux"))]
+            Kind::Perf => return Err(Unavailable::new("perf events exist only on Linux")),
+            Kind::Powermetrics => Input::Package(Box::new(powermetrics::open()?)),
+            Kind::Rusage => Input::Processes(rusage::open()?),
+            Kind::Model => Input::Model,
+        };
+        Ok(Self { kind, model: options.model, input })
+    }
+
+    /// Opens the first of [`Kind::ALL`] that works, and says why each one before it did not.
+    #[must_use]
+    pub fn best(options: &Options) -> (Self, Vec<(Kind, Unavailable)>) {
+        let mut passed_over = Vec::new();
+        for kind in Kind::ALL.into_iter().filter(|kind| kind.is_measured()) {
+            // A failed `sudo` is logged, and may be mailed to an administrator: do not try it in vain.
+            let opened = if kind == Kind::Powermetrics && !cfg!(target_os = "macos") {
+                Err(Unavailable::new("powermetrics exists only on macOS"))
+            } else {
+                Self::open(kind, options)
+            };
+            match opened {
+                Ok(meter) => return (meter, passed_over),
+                Err(why) => passed_over.push((kind, why)),
+            }
+        }
+        (Self { kind: Kind::Model, model: options.model, input: Input::Model }, passed_over)
+    }
+
+    /// The kind of meter that this is.
+    #[must_use]
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// One line on what is being read: the zones, say, or the model's coefficients.
+    #[must_use]
+    pub fn describe(&self) -> String {
+        match &self.input {
+            Input::Package(source) => source.describe(),
+            Input::Processes(_) => "each process's CPU energy, from proc_pid_rusage".to_owned(),
+            Input::Model => self.model.to_string(),
+        }
+    }
+}
+
+impl fmt::Debug for Meter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Meter").field(&self.kind).field(&self.describe()).finish()
+    }
+}

@@ -1,0 +1,67 @@
+//! Estimates how busy other programs keep the machine.
+//!
+//! The machine's busy time is sampled at scheduler ticks and ours is exact, so over a few milliseconds
+//! their difference is pure noise. It is taken over the last second instead, and counts only if it
+//! stands clear of what noise and a quiet machine's daemons would give.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use crate::units::fraction;
+
+/// The machine is read at most this often.
+const STEP: Duration = Duration::from_millis(200);
+const REMEMBERED_STEPS: usize = 4;
+
+/// A quiet machine shows a few ticks...
+const QUIET_TICKS: Duration = Duration::from_millis(30);
+/// ...a tenth of a CPU...
+const QUIET_LOAD: f64 = 0.1;
+/// ...and some kernel work on our behalf.
+const QUIET_SHARE_OF_OURS: f64 = 0.05;
+
+#[derive(Default)]
+pub(crate) struct Neighbours {
+    steps: VecDeque<Step>,
+    current: Step,
+    /// The number of CPUs that other programs keep busy.
+    load: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Step {
+    wall: Duration,
+    ours: Duration,
+    machine: Duration,
+}
+
+impl Neighbours {
+    /// Other programs' CPU time over the next `wall`, in which we used `ours`.
+    ///
+    /// `machine` gives the machine's busy time since it last gave any. It is seldom called.
+    pub fn cpu(
+        &mut self,
+        wall: Duration,
+        ours: Duration,
+        machine: impl FnOnce() -> Option<Duration>,
+    ) -> Duration {
+        self.current.wall += wall;
+        self.current.ours += ours;
+        if self.current.wall >= STEP
+            && let Some(machine) = machine()
+        {
+            self.steps.push_front(Step { machine, ..std::mem::take(&mut self.current) });
+            self.steps.truncate(REMEMBERED_STEPS);
+            self.load = self.recent_load();
+        }
+        wall.mul_f64(self.load)
+    }
+
+    fn recent_load(&self) -> f64 {
+        let sum = |part: fn(&Step) -> Duration| self.steps.iter().map(part).sum::<Duration>();
+        let (wall, ours) = (sum(|step| step.wall), sum(|step| step.ours));
+        let theirs = sum(|step| step.machine).saturating_sub(ours);
+        let quiet = QUIET_TICKS + wall.mul_f64(QUIET_LOAD) + ours.mul_f64(QUIET_SHARE_OF_OURS);
+        fraction(theirs, wall).filter(|_| theirs > quiet).unwrap_or(0.0)
+    }
+}

@@ -1,0 +1,101 @@
+//! Finds the powercap zones whose sum is the machine's CPU packages, each counted once.
+//!
+//! A zone is known only by its `name` file. `core` and `uncore` lie inside a package, `psys` around it,
+//! and the number in a folder's name means nothing.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use crate::Unavailable;
+
+/// Two dies whose counters are this close, in microjoules, show one register read twice.
+const MIRROR_TOLERANCE: u64 = 2_000_000;
+
+#[derive(Clone, Debug)]
+pub(super) struct Zone {
+    /// `package-N`, or `package-N-die-M`.
+    pub name: String,
+    pub energy_file: PathBuf,
+    /// The count, in microjoules, at which it starts again from zero.
+    pub range: u64,
+}
+
+impl Zone {
+    fn package(&self) -> &str {
+        self.name.split_once("-die-").map_or(&self.name, |(package, _)| package)
+    }
+}
+
+/// The package zones under `root`, one for each name.
+pub(super) fn find(root: &Path) -> Result<Vec<Zone>, Unavailable> {
+    let mut folders = rapl_entries(root).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => no_zones(root),
+        _ => Unavailable::new(format!("cannot list {}: {error}", root.display())),
+    })?;
+    // Packages lie in the root or one level down. Going deeper would follow links back up.
+    let nested: Vec<_> = folders.iter().flat_map(|folder| rapl_entries(folder).unwrap_or_default()).collect();
+    folders.extend(nested);
+    // The memory-mapped interface repeats a package, so it comes last.
+    folders.sort_by_cached_key(|folder| (file_name_contains(folder, "mmio"), folder.clone()));
+
+    let mut packages = BTreeMap::new();
+    for folder in &folders {
+        if let Ok(name) = fs::read_to_string(folder.join("name"))
+            && name.starts_with("package-")
+        {
+            packages.entry(name.trim().to_owned()).or_insert(folder);
+        }
+    }
+    if packages.is_empty() {
+        let dangling = folders.iter().any(|folder| folder.is_symlink() && !folder.exists());
+        return Err(if dangling { masked(root) } else { no_zones(root) });
+    }
+    packages
+        .into_iter()
+        .map(|(name, folder)| Ok(Zone { name, energy_file: folder.join("energy_uj"), range: range(folder)? }))
+        .collect()
+}
+
+/// Drops each die that repeats another of its package, as those of some AMD processors do.
+pub(super) fn without_mirrors(zones: Vec<Zone>, counts: Vec<u64>) -> (Vec<Zone>, Vec<u64>) {
+    let mut kept: Vec<(Zone, u64)> = Vec::new();
+    for (zone, count) in zones.into_iter().zip(counts) {
+        let mirrors = |(other, other_count): &(Zone, u64)| {
+            other.package() == zone.package() && other_count.abs_diff(count) <= MIRROR_TOLERANCE
+        };
+        if !kept.iter().any(mirrors) {
+            kept.push((zone, count));
+        }
+    }
+    kept.into_iter().unzip()
+}
+
+fn rapl_entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
+    Ok(paths.filter(|path| file_name_contains(path, "rapl")).collect())
+}
+
+fn file_name_contains(path: &Path, part: &str) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().contains(part))
+}
+
+fn range(folder: &Path) -> Result<u64, Unavailable> {
+    let file = folder.join("max_energy_range_uj");
+    fs::read_to_string(&file)
+        .and_then(|text| text.trim().parse().map_err(io::Error::other))
+        .map_err(|error| Unavailable::new(format!("cannot read {}: {error}", file.display())))
+}
+
+fn no_zones(root: &Path) -> Unavailable {
+    Unavailable::new(format!(
+        "no RAPL package zone in {} (virtual machines and WSL have none)",
+        root.display()
+    ))
+}
+
+fn masked(root: &Path) -> Unavailable {
+    Unavailable::new(format!("the links in {} lead nowhere: a container runtime masks them", root.display())).cure(
+        "start the container with `-v /sys/devices/virtual/powercap:/powercap:ro -e GREENTEST_POWERCAP=/powercap`",
+    )
+}

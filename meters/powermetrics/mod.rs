@@ -1,0 +1,162 @@
+//! Apple's `powermetrics`, kept running as a child process that prints a sample ten times a second.
+//!
+//! Nothing here is particular to macOS, so any Unix can run it against a stand-in on `PATH`.
+
+mod parse;
+
+use std::io::{self, Read};
+use std::os::unix::net::UnixStream;
+use std::process::Command;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use nix::unistd::{Uid, User};
+
+pub use self::parse::powermetrics_recording;
+use self::parse::{Parser, Sample};
+use crate::source::{PATIENCE, Report, Source};
+use crate::sudo::{self, Helper};
+use crate::{Joules, Unavailable};
+
+/// Only flags that mean the same in every version. Users' sudoers rules pin them: a change breaks those.
+const ARGUMENTS: [&str; 8] = ["-s", "cpu_power", "-i", "100", "-f", "plist", "-b", "1"];
+
+/// The longest that a sample is taken to have travelled between its end and its arrival.
+const LATENCY: Duration = Duration::from_millis(50);
+
+const NO_CPU_ENERGY: &str = "powermetrics reports no CPU energy (a virtual machine has none to report)";
+
+pub(crate) fn open() -> Result<Powermetrics, Unavailable> {
+    let mut command = sudo::as_root(Uid::effective(), "powermetrics");
+    command.args(ARGUMENTS);
+    Powermetrics::start(command, PATIENCE)
+}
+
+pub(crate) struct Powermetrics {
+    helper: Helper,
+    samples: Receiver<(Instant, Sample)>,
+    timeline: Timeline,
+}
+
+impl Powermetrics {
+    /// Starts `command`, and waits at most `patience` for a sample with some energy in it.
+    fn start(command: Command, patience: Duration) -> Result<Self, Unavailable> {
+        let unavailable = |error: io::Error| Unavailable::new(error.to_string());
+        let (mut helper, output) = Helper::spawn(command).map_err(unavailable)?;
+        let (sender, samples) = mpsc::channel();
+        thread::Builder::new().spawn(move || forward(output, &sender)).map_err(unavailable)?;
+
+        let deadline = Instant::now() + patience;
+        loop {
+            match samples.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+                Ok((_, Sample { energy: None, .. })) => return Err(Unavailable::new(NO_CPU_ENERGY)),
+                Ok((arrived, sample)) if sample.energy > Some(Joules(0.0)) => {
+                    return Ok(Self { helper, samples, timeline: Timeline::starting(arrived) });
+                }
+                Ok(_) if Instant::now() < deadline => {}
+                Ok(_) | Err(RecvTimeoutError::Timeout) => {
+                    return Err(Unavailable::new(format!(
+                        "powermetrics showed no CPU energy within {patience:?}"
+                    )));
+                }
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(unavailable(stopped(&mut helper)).cure(sudo::CURE).cure(sudoers_cure()));
+                }
+            }
+        }
+    }
+}
+
+impl Source for Powermetrics {
+    fn read(&mut self, _: Instant) -> io::Result<Vec<Report>> {
+        let mut reports = Vec::new();
+        loop {
+            match self.samples.try_recv() {
+                Ok((arrived, sample)) => reports.extend(self.timeline.place(sample, arrived)),
+                Err(TryRecvError::Disconnected) if reports.is_empty() => {
+                    return Err(stopped(&mut self.helper));
+                }
+                Err(_) => return Ok(reports),
+            }
+        }
+    }
+
+    fn helper(&self) -> Option<u32> {
+        Some(self.helper.id())
+    }
+
+    fn describe(&self) -> String {
+        format!("powermetrics {}", ARGUMENTS.join(" "))
+    }
+}
+
+/// Passes on each sample with the time of its arrival, until either end hangs up.
+fn forward(mut output: UnixStream, samples: &Sender<(Instant, Sample)>) {
+    let mut parser = Parser::default();
+    let mut buffer = vec![0; 1 << 16];
+    loop {
+        let length = match output.read(&mut buffer) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+            Ok(0) | Err(_) => return,
+            Ok(length) => length,
+        };
+        let arrived = Instant::now();
+        for sample in parser.feed(&buffer[..length]).into_iter().filter(|sample| !sample.summary) {
+            if samples.send((arrived, sample)).is_err() {
+                return;
+            }
+        }
+    }
+}
+
+/// Places samples on our clock. They state their length exactly, but their time only to the second.
+struct Timeline {
+    /// Where the last report ended.
+    reported: Instant,
+    /// The length and energy of the samples since then.
+    elapsed: Duration,
+    energy: Joules,
+}
+
+impl Timeline {
+    fn starting(reported: Instant) -> Self {
+        Self { reported, elapsed: Duration::ZERO, energy: Joules(0.0) }
+    }
+
+    fn place(&mut self, sample: Sample, arrived: Instant) -> Option<Report> {
+        let Some(energy) = sample.energy else {
+            // Leaves a gap between reports, whose energy is thereby unknown.
+            *self = Self::starting(arrived);
+            return None;
+        };
+        self.elapsed = self.elapsed.saturating_add(sample.elapsed);
+        self.energy += energy;
+        // Stated lengths drift from our clock, so the arrival bounds them.
+        let waited = arrived - self.reported;
+        let length = self.elapsed.clamp(waited.saturating_sub(LATENCY), waited);
+        // Zero means that the counters behind powermetrics have not published yet, and samples that
+        // arrive in a burst leave no room for each other. Either way, the next sample takes this one along.
+        if energy <= Joules(0.0) || length < sample.elapsed / 2 {
+            return None;
+        }
+        let until = self.reported + length;
+        let report = Report { from: self.reported, until, energy: self.energy, period: length };
+        *self = Self::starting(until);
+        Some(report)
+    }
+}
+
+fn stopped(helper: &mut Helper) -> io::Error {
+    io::Error::other(format!("powermetrics stopped: {}", helper.last_words()))
+}
+
+/// The arguments are pinned because others would let powermetrics write any file as root.
+fn sudoers_cure() -> String {
+    let uid = Uid::effective();
+    let user = User::from_uid(uid).ok().flatten().map_or_else(|| format!("#{uid}"), |user| user.name);
+    format!(
+        "run `sudo visudo -f /etc/sudoers.d/powermetrics` and add `{user} ALL=(root) NOPASSWD: /usr/bin/powermetrics {}`",
+        ARGUMENTS.join(" ")
+    )
+}

@@ -1,0 +1,252 @@
+//! Reads the meter and the processes, at each mark and on a slow tick, and feeds the ledger.
+
+use std::fmt;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use crate::ledger::{Interval, Ledger, Scope};
+use crate::meter::Input;
+use crate::neighbours::Neighbours;
+use crate::os::{self, Family, Machine};
+use crate::source::{PATIENCE, Report};
+use crate::tree::Tree;
+use crate::{Joules, Meter, Recording, Span, Usage, rusage};
+
+/// Far shorter than the minute in which a RAPL counter can wrap, and too seldom to cost anything.
+const TICK: Duration = Duration::from_millis(250);
+/// Calls this close together share one reading, so that consecutive spans leave no gap.
+const SAME_MOMENT: Duration = Duration::from_micros(100);
+/// Two clocks that part by this much were parted by a suspend, not by the time between their readings.
+const SHORTEST_SUSPEND: Duration = Duration::from_millis(500);
+
+/// Records the time and energy of spans while a meter runs.
+///
+/// An interval in which one span is open goes to it whole. Overlapping spans split it, so the spans and
+/// the time between them always add up to the total.
+pub struct Recorder {
+    state: Arc<Mutex<State>>,
+    poller: Poller,
+}
+
+impl Recorder {
+    /// Starts recording, with a thread that keeps reading the meter between marks.
+    #[must_use]
+    pub fn start(meter: Meter) -> Self {
+        let state = Arc::new(Mutex::new(State::new(meter)));
+        Self { poller: Poller::spawn(Arc::clone(&state)), state }
+    }
+
+    /// Begins a span now.
+    ///
+    /// While spans overlap, each one's share follows the CPU time of its `process` and that process's
+    /// descendants. A span that names none has the CPU time that no other span claims.
+    #[must_use]
+    pub fn begin(&self, process: Option<u32>) -> Span {
+        let mut state = lock(&self.state);
+        let unseen = process.is_some_and(|id| !state.tree.contains(id));
+        state.mark(unseen);
+        state.ledger.begin(process)
+    }
+
+    /// Ends a span now. Ending it again does nothing.
+    pub fn end(&self, span: Span) {
+        let mut state = lock(&self.state);
+        let empty = state.ledger.is_empty(span);
+        state.mark(empty);
+        state.ledger.end(span);
+    }
+
+    /// Says that the time since the last reading is not to be trusted, as after `SIGCONT`.
+    ///
+    /// The open spans and the total lose their energy. [`spent`](Self::spent) carries on.
+    pub fn disturb(&self) {
+        lock(&self.state).take_reading(true);
+    }
+
+    /// The ended spans whose energy is now known, or known to be lost. Each is returned once.
+    ///
+    /// It does not wait. A meter that publishes slowly settles a span up to one period after its end.
+    #[must_use]
+    pub fn settled(&self) -> Vec<(Span, Usage)> {
+        let mut state = lock(&self.state);
+        if state.ledger.is_waiting() {
+            state.catch_up();
+        }
+        state.ledger.settled()
+    }
+
+    /// The best estimate of [`Usage::joules`] from the start until now, for keeping to a budget.
+    ///
+    /// What the meter has lost or not yet published is modelled, so this is not a measurement.
+    #[must_use]
+    pub fn spent(&self) -> Joules {
+        let mut state = lock(&self.state);
+        state.mark(false);
+        state.ledger.spent()
+    }
+
+    /// Ends the open spans, waits up to five seconds for the meter to cover them, and stops it.
+    #[must_use]
+    pub fn finish(self) -> Recording {
+        drop(self.poller);
+        let mut state = lock(&self.state);
+        state.take_reading(false);
+        state.ledger.stop();
+        let deadline = Instant::now() + PATIENCE;
+        while state.ledger.is_waiting() && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(1));
+            state.catch_up();
+        }
+        state.ledger.finish()
+    }
+}
+
+impl fmt::Debug for Recorder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Recorder").field("meter", &lock(&self.state).meter).finish_non_exhaustive()
+    }
+}
+
+/// A panic elsewhere can at worst have cost a reading, which is no reason to stop the measured program.
+fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
+    state.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+struct State {
+    meter: Meter,
+    family: Family,
+    machine: Machine,
+    tree: Tree,
+    neighbours: Neighbours,
+    ledger: Ledger,
+    /// The moment of the last reading, by the clock that stops in a suspend and by the one that does not.
+    read_at: (Instant, Duration),
+    /// When that reading was done.
+    done_at: Instant,
+}
+
+impl State {
+    fn new(mut meter: Meter) -> Self {
+        let (scope, helper) = match &meter.input {
+            Input::Package(source) => (Scope::Package, source.helper()),
+            Input::Processes(_) | Input::Model => (Scope::OurProcesses, None),
+        };
+        // The first reading of everything is only a baseline.
+        let (mut family, mut machine, mut tree) =
+            (Family::without(helper), Machine::default(), Tree::default());
+        let processes = family.read();
+        tree.advance(&processes);
+        machine.busy();
+        let now = Instant::now();
+        match &mut meter.input {
+            Input::Package(source) => _ = source.read(now),
+            Input::Processes(tally) => _ = tally.report(now, &processes, Duration::ZERO),
+            Input::Model => {}
+        }
+        let ledger = Ledger::new(now, scope, meter.model);
+        let neighbours = Neighbours::default();
+        Self { meter, family, machine, tree, neighbours, ledger, read_at: (now, os::uptime()), done_at: now }
+    }
+
+    /// Brings the ledger up to now, with the last reading if that is fresh enough.
+    fn mark(&mut self, needs_own_reading: bool) {
+        if needs_own_reading || self.done_at.elapsed() > SAME_MOMENT {
+            self.take_reading(false);
+        }
+    }
+
+    fn take_reading(&mut self, disturbed: bool) {
+        let (until, uptime) = (Instant::now(), os::uptime());
+        let (from, earlier_uptime) = std::mem::replace(&mut self.read_at, (until, uptime));
+        let wall = until - from;
+        let disturbed = disturbed || was_interrupted(wall, uptime.saturating_sub(earlier_uptime));
+        self.read_package(until);
+
+        let processes = self.family.read();
+        let work = self.tree.advance(&processes);
+        let cpu = work.iter().map(|work| work.cpu).sum();
+        let report = match &mut self.meter.input {
+            Input::Package(_) => None,
+            Input::Processes(tally) => tally.report(until, &processes, cpu),
+            Input::Model => Some(Report {
+                from,
+                until,
+                energy: self.meter.model.energy(cpu, wall),
+                period: Duration::ZERO,
+            }),
+        };
+        if let Some(report) = report {
+            self.ledger.report(report);
+        }
+        let other_cpu = self.neighbours.cpu(wall, cpu, || self.machine.busy());
+        self.ledger.record(&Interval { until, work, other_cpu, disturbed });
+        self.done_at = Instant::now();
+    }
+
+    fn read_package(&mut self, now: Instant) {
+        let Input::Package(source) = &mut self.meter.input else { return };
+        match source.read(now) {
+            Ok(reports) => reports.into_iter().for_each(|report| self.ledger.report(report)),
+            Err(error) => self.ledger.fail(now, error.to_string()),
+        }
+    }
+
+    /// Looks for the report that an ended span waits for, reading the processes only if that will help.
+    fn catch_up(&mut self) {
+        self.read_package(Instant::now());
+        if self.ledger.is_behind() || matches!(self.meter.input, Input::Processes(_)) {
+            self.take_reading(false);
+        }
+    }
+
+    /// Does what is due, and says how long until more is.
+    fn poll(&mut self) -> Duration {
+        let tick = if matches!(self.meter.input, Input::Processes(_)) { rusage::POLL } else { TICK };
+        if self.done_at.elapsed() >= tick {
+            self.take_reading(false);
+        } else {
+            self.read_package(Instant::now());
+        }
+        let next_tick = tick.saturating_sub(self.done_at.elapsed());
+        match &self.meter.input {
+            Input::Package(source) => source.poll_within().map_or(next_tick, |soon| soon.min(next_tick)),
+            Input::Processes(_) | Input::Model => next_tick,
+        }
+    }
+}
+
+/// Whether the machine slept between two readings, or this process was stopped for long.
+fn was_interrupted(awake: Duration, elapsed: Duration) -> bool {
+    elapsed > awake + SHORTEST_SUSPEND || awake > PATIENCE
+}
+
+/// The thread that reads between marks. Dropping this ends it.
+struct Poller {
+    stop: Sender<()>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Poller {
+    fn spawn(state: Arc<Mutex<State>>) -> Self {
+        let (stop, stopped) = mpsc::channel();
+        let thread = thread::spawn(move || {
+            loop {
+                let pause = lock(&state).poll();
+                if stopped.recv_timeout(pause) != Err(RecvTimeoutError::Timeout) {
+                    return;
+                }
+            }
+        });
+        Self { stop, thread: Some(thread) }
+    }
+}
+
+impl Drop for Poller {
+    fn drop(&mut self) {
+        // Either fails only if the thread has panicked, which it has then already said.
+        let _ = self.stop.send(());
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}

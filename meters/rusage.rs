@@ -1,0 +1,73 @@
+//! The energy that macOS accounts to each process on Apple silicon. Reading it needs no privilege.
+//!
+//! A parent inherits the CPU time of a child that it reaps, but not the energy. What a process used
+//! after it was last read is therefore priced at the mean rate of the CPU time that was read.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+use std::{process, thread};
+
+use crate::counter::PROBE;
+use crate::os::{self, Process};
+use crate::source::Report;
+use crate::units::fraction;
+use crate::{Joules, Unavailable};
+
+/// Short, to leave little of a process's life unread.
+pub(crate) const POLL: Duration = Duration::from_millis(50);
+
+pub(crate) fn open() -> Result<Tally, Unavailable> {
+    let own_energy = || os::process_energy(process::id());
+    let first = own_energy()
+        .ok_or_else(|| Unavailable::new("only recent macOS on Apple silicon has energy per process"))?;
+    let deadline = Instant::now() + PROBE;
+    while Instant::now() < deadline {
+        // The kernel does its accounts at context switches.
+        thread::sleep(Duration::from_millis(1));
+        if own_energy() > Some(first) {
+            return Ok(Tally::default());
+        }
+    }
+    Err(Unavailable::new("the energy of this process stands still, as on Intel and in virtual machines"))
+}
+
+/// Sums the energy of a changing set of processes.
+#[derive(Default)]
+pub(crate) struct Tally {
+    last: HashMap<u32, (Duration, Joules)>,
+    /// Where the last report ended.
+    reported: Option<Instant>,
+    /// The CPU time since then that no reading of a process covers.
+    unread_cpu: Duration,
+    read_cpu: Duration,
+    read_energy: Joules,
+}
+
+impl Tally {
+    /// Reports the energy since the last report. `cpu` is all our CPU time since the last call.
+    pub fn report(&mut self, now: Instant, processes: &[Process], cpu: Duration) -> Option<Report> {
+        let readings =
+            processes.iter().filter_map(|process| Some((process.id, (process.cpu, process.energy?))));
+        let before = std::mem::replace(&mut self.last, readings.collect());
+        let (mut read_cpu, mut energy) = (Duration::ZERO, Joules(0.0));
+        for (id, &(new_cpu, new_energy)) in &self.last {
+            let (old_cpu, old_energy) = before.get(id).copied().unwrap_or_default();
+            read_cpu += new_cpu.saturating_sub(old_cpu);
+            energy += Joules((new_energy - old_energy).0.max(0.0));
+        }
+        let Some(from) = self.reported else {
+            self.reported = Some(now);
+            return None;
+        };
+        self.unread_cpu += cpu.saturating_sub(read_cpu);
+        self.read_cpu += read_cpu;
+        self.read_energy += energy;
+        if energy <= Joules(0.0) {
+            return None;
+        }
+        energy +=
+            self.read_energy * fraction(std::mem::take(&mut self.unread_cpu), self.read_cpu).unwrap_or(0.0);
+        self.reported = Some(now);
+        Some(Report { from, until: now, energy, period: Duration::ZERO })
+    }
+}

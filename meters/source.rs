@@ -1,0 +1,68 @@
+//! What every hardware meter provides: reports of energy over time, or the reason why it cannot.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use crate::Joules;
+
+/// How long a meter may stay silent before it counts as dead. The slowest known publish every 2.1 s.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
+
+/// The energy used between two moments.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Report {
+    pub from: Instant,
+    pub until: Instant,
+    pub energy: Joules,
+    /// How often the meter publishes. It cannot resolve anything shorter.
+    pub period: Duration,
+}
+
+/// A meter of the whole CPU package.
+pub(crate) trait Source: Send {
+    /// What has been published since the last call. Each report begins where the one before it ended,
+    /// unless an error came between them.
+    fn read(&mut self, now: Instant) -> io::Result<Vec<Report>>;
+
+    /// How soon it needs reading again, if that is sooner than usual.
+    fn poll_within(&self) -> Option<Duration> {
+        None
+    }
+
+    /// The child process that does the reading, whose CPU time is not the measured program's.
+    fn helper(&self) -> Option<u32>;
+
+    /// What is being read, for people.
+    fn describe(&self) -> String;
+}
+
+/// Why a meter cannot be used, and what would make it usable.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{reason}")]
+pub struct Unavailable {
+    reason: String,
+    cures: Vec<String>,
+}
+
+impl Unavailable {
+    pub(crate) fn new(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), cures: Vec::new() }
+    }
+
+    pub(crate) fn cure(mut self, cure: impl Into<String>) -> Self {
+        self.cures.push(cure.into());
+        self
+    }
+
+    /// The cause, as a lower-case fragment.
+    #[must_use]
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    /// Alternative remedies, the simplest first. Empty if the machine simply lacks the meter.
+    #[must_use]
+    pub fn cures(&self) -> &[String] {
+        &self.cures
+    }
+}

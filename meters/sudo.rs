@@ -1,0 +1,104 @@
+//! Runs a meter's reader as root, so that nothing else has to be.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::{Pid, Uid};
+
+pub(crate) const CURE: &str =
+    "pass `--sudo`: it asks for your password once, and only the meter's reader runs as root";
+
+/// How long a helper gets to exit before it is left behind.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// Lets `sudo` ask for the password on the terminal, so that a meter opened soon after can start its reader.
+///
+/// Nothing else in this library prompts. For root it does nothing.
+///
+/// # Errors
+///
+/// If `sudo` cannot be run, or refuses.
+pub fn ask_for_password() -> io::Result<()> {
+    if Uid::effective().is_root() {
+        return Ok(());
+    }
+    let mut command = Command::new("sudo");
+    let status = command.arg("-v").status().map_err(|error| cannot_run(&command, &error))?;
+    if status.success() {
+        Ok(())
+    } else {
+        Err(io::Error::new(io::ErrorKind::PermissionDenied, format!("`sudo -v` failed ({status})")))
+    }
+}
+
+/// A command with which `user` runs `program` as root, or fails rather than prompt.
+pub(crate) fn as_root(user: Uid, program: &str) -> Command {
+    if user.is_root() {
+        return Command::new(program);
+    }
+    let mut command = Command::new("sudo");
+    command.args(["-n", program]);
+    command
+}
+
+fn cannot_run(command: &Command, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot run {}: {error}", command.get_program().display()))
+}
+
+/// A child process that reads a meter, and is stopped when dropped.
+pub(crate) struct Helper {
+    child: Child,
+    /// Its standard input and output. Unlike a pipe, a socket can time out and be shut under a reader.
+    socket: UnixStream,
+    /// A file, because an unread pipe would fill with warnings and block the helper.
+    stderr: File,
+}
+
+impl Helper {
+    /// Starts `command`, and returns the other end of its standard input and output.
+    pub fn spawn(mut command: Command) -> io::Result<(Self, UnixStream)> {
+        let (socket, theirs) = UnixStream::pair()?;
+        let ours = socket.try_clone()?;
+        let stderr = tempfile::tempfile()?;
+        command
+            .stdin(OwnedFd::from(theirs.try_clone()?))
+            .stdout(OwnedFd::from(theirs))
+            .stderr(stderr.try_clone()?);
+        // In a group of its own it outlives Ctrl-C, and can still deliver the last reading.
+        let child = command.process_group(0).spawn().map_err(|error| cannot_run(&command, &error))?;
+        Ok((Self { child, socket, stderr }, ours))
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// The last line that a helper which has stopped wrote to its standard error.
+    pub fn last_words(&mut self) -> String {
+        let mut bytes = Vec::new();
+        // This only adds detail to another error, which must not be displaced.
+        let _ = self.stderr.rewind().and_then(|()| self.stderr.read_to_end(&mut bytes));
+        String::from_utf8_lossy(&bytes).trim().lines().last().unwrap_or("it gave no reason").to_owned()
+    }
+}
+
+impl Drop for Helper {
+    fn drop(&mut self) {
+        // We may not be allowed to signal root's process. The closed socket then ends it at its next
+        // read or write.
+        let _ = self.socket.shutdown(Shutdown::Both);
+        let _ = killpg(Pid::from_raw(self.id().cast_signed()), Signal::SIGTERM);
+        let deadline = Instant::now() + GRACE;
+        while matches!(self.child.try_wait(), Ok(None)) && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(1));
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! Turns successive readings of our processes into the CPU time that each used in between.
+//!
+//! When a child is reaped, its whole life's time reappears in its parent's `reaped_cpu`: a moment
+//! later, perhaps, and rounded down to a tick. So each process carries the amount of that figure
+//! which has been counted already, and only the excess is new.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use crate::os::Process;
+
+/// How far rounding can leave `reaped_cpu` short: a tick each of user and system time.
+const ROUNDING: Duration = Duration::from_millis(20);
+
+/// CPU time that one process used.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Work {
+    /// The process, then its ancestors, nearest first.
+    pub lineage: Vec<u32>,
+    pub cpu: Duration,
+}
+
+#[derive(Default)]
+pub(crate) struct Tree {
+    members: HashMap<u32, Member>,
+}
+
+#[derive(Default)]
+struct Member {
+    /// As it was when the process was first seen, so an orphan still counts for its ancestors.
+    lineage: Vec<u32>,
+    parent: u32,
+    counted_cpu: Duration,
+    counted_reaped_cpu: Duration,
+}
+
+impl Tree {
+    pub fn contains(&self, id: u32) -> bool {
+        self.members.contains_key(&id)
+    }
+
+    /// The work done since the last reading. Parents must have been read, and must come, before their
+    /// children: a child reaped in between is then seen late, but never twice.
+    pub fn advance(&mut self, processes: &[Process]) -> Vec<Work> {
+        let mut gone = std::mem::take(&mut self.members);
+        for process in processes {
+            let member = gone.remove(&process.id).unwrap_or_else(|| {
+                let ancestors = self.members.get(&process.parent).map_or(&[][..], |parent| &parent.lineage);
+                Member { lineage: [&[process.id], ancestors].concat(), ..Member::default() }
+            });
+            self.members.insert(process.id, Member { parent: process.parent, ..member });
+        }
+
+        let mut reaped: HashMap<u32, Vec<&Member>> = HashMap::new();
+        for member in gone.values() {
+            reaped.entry(reaper(member, &gone)).or_default().push(member);
+        }
+        let mut work = Vec::new();
+        for process in processes {
+            if let Some(member) = self.members.get_mut(&process.id) {
+                member.count(process, &reaped.remove(&process.id).unwrap_or_default(), &mut work);
+            }
+        }
+        work.retain(|work| !work.cpu.is_zero());
+        work
+    }
+}
+
+impl Member {
+    fn count(&mut self, process: &Process, reaped: &[&Self], work: &mut Vec<Work>) {
+        // Time that has not turned up by now never will: the child was reaped by someone else.
+        self.counted_reaped_cpu = self.counted_reaped_cpu.min(process.reaped_cpu + ROUNDING);
+        for descendant in reaped {
+            self.counted_reaped_cpu += descendant.counted_cpu + descendant.counted_reaped_cpu;
+        }
+        let mut own = raise(&mut self.counted_cpu, process.cpu);
+        let inherited = raise(&mut self.counted_reaped_cpu, process.reaped_cpu);
+        match u32::try_from(reaped.len()) {
+            // It is what they did after they were last read.
+            Ok(count @ 1..) => {
+                work.extend(
+                    reaped.iter().map(|gone| Work { lineage: gone.lineage.clone(), cpu: inherited / count }),
+                );
+            }
+            // It is that of children who came and went unseen.
+            _ => own += inherited,
+        }
+        work.push(Work { lineage: self.lineage.clone(), cpu: own });
+    }
+}
+
+/// The nearest ancestor of `member` that has not gone with it.
+fn reaper(member: &Member, gone: &HashMap<u32, Member>) -> u32 {
+    let ancestors = std::iter::successors(Some(member.parent), |id| gone.get(id).map(|parent| parent.parent));
+    // Bounded, in case reused ids form a ring.
+    ancestors.take(gone.len() + 1).last().unwrap_or(member.parent)
+}
+
+/// Raises `mark` to `level`, and says by how much.
+fn raise(mark: &mut Duration, level: Duration) -> Duration {
+    let rise = level.saturating_sub(*mark);
+    *mark += rise;
+    rise
+}

@@ -1,0 +1,61 @@
+//! What a recording yields: the time and energy of each span, and of the whole.
+
+use std::time::Duration;
+
+use crate::{Calibration, Joules};
+
+/// Names one window of a recording, from [`begin`](crate::Recorder::begin) to [`end`](crate::Recorder::end).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Span(pub(crate) u64);
+
+/// The time and energy of one window. The default has no time, and unknown energy.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Usage {
+    /// [`meter_joules`](Self::meter_joules), less other programs' share of the energy above idle.
+    pub joules: Option<Joules>,
+    /// The CPU package's energy. The model and rusage see no other programs, so they repeat `joules`.
+    pub meter_joules: Option<Joules>,
+    /// The window's length, which overlapping spans do not split.
+    pub wall: Duration,
+    /// The CPU time of this process and its descendants.
+    pub cpu: Duration,
+    /// The CPU time of other programs, smoothed; zero on a quiet machine.
+    pub other_cpu: Duration,
+    /// The energy is a share: the span overlapped another, or was shorter than the meter's update period.
+    pub apportioned: bool,
+    /// The machine slept, the process was stopped, or the meter failed. The energy is unknown, and the
+    /// times are not to be kept.
+    pub disturbed: bool,
+}
+
+impl Usage {
+    /// Adds two windows. An energy that is unknown in either is unknown in the sum.
+    #[must_use]
+    pub fn and(self, other: Self) -> Self {
+        let add = |a: Option<Joules>, b: Option<Joules>| Some(a? + b?);
+        Self {
+            joules: add(self.joules, other.joules),
+            meter_joules: add(self.meter_joules, other.meter_joules),
+            wall: self.wall + other.wall,
+            cpu: self.cpu + other.cpu,
+            other_cpu: self.other_cpu + other.other_cpu,
+            apportioned: self.apportioned || other.apportioned,
+            disturbed: self.disturbed || other.disturbed,
+        }
+    }
+}
+
+/// What is left when a [`Recorder`](crate::Recorder) finishes.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Recording {
+    /// The spans that [`settled`](crate::Recorder::settled) has not handed out.
+    pub spans: Vec<(Span, Usage)>,
+    /// The whole recording: every span, and the time between them.
+    pub total: Usage,
+    /// What the recording showed of this machine's power. Empty unless a package meter measured.
+    pub calibration: Calibration,
+    /// The first thing that went wrong with the meter.
+    pub fault: Option<String>,
+}
