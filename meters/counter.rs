@@ -100,3 +100,55 @@ impl<R: Register> Source for Counter<R> {
         self.register.describe()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::units::ms;
+
+    /// Gives whatever it was last told to; `None` is an error.
+    impl Register for Option<Joules> {
+        fn increase(&mut self, _: Instant) -> io::Result<Joules> {
+            self.ok_or_else(|| io::Error::other("gone"))
+        }
+
+        fn describe(&self) -> String {
+            String::new()
+        }
+    }
+
+    fn read(counter: &mut Counter<Option<Joules>>, now: Instant, joules: f64) -> Vec<Report> {
+        counter.register = Some(Joules(joules));
+        counter.read(now).unwrap()
+    }
+
+    #[test]
+    fn a_counter_that_always_moves_is_taken_as_current_and_left_alone() {
+        let start = Instant::now();
+        let mut counter = Counter::new(None, start);
+        for poll in 1..=8 {
+            read(&mut counter, start + ms(poll), 0.1);
+        }
+        assert_eq!(read(&mut counter, start + ms(250), 5.0)[0].period, Duration::ZERO);
+        assert_eq!(counter.poll_within(), None);
+    }
+
+    #[test]
+    fn the_period_of_a_slow_counter_is_learned_and_its_jumps_are_watched_for() {
+        let start = Instant::now();
+        let mut counter = Counter::new(None, start);
+        assert_eq!(read(&mut counter, start + ms(2000), 0.0), []);
+        let jump = Report { from: start, until: start + ms(2100), energy: Joules(42.0), period: ms(2000) };
+        assert_eq!(read(&mut counter, jump.until, 42.0), [jump]);
+        assert_eq!(counter.poll_within(), Some(ms(250)));
+    }
+
+    #[test]
+    fn after_an_error_the_next_reading_is_only_a_baseline() {
+        let start = Instant::now();
+        let mut counter = Counter::new(None, start);
+        assert!(counter.read(start + ms(10)).is_err());
+        assert_eq!(read(&mut counter, start + ms(20), 900.0), []);
+        assert_eq!(read(&mut counter, start + ms(30), 1.0)[0].from, start + ms(20));
+    }
+}

@@ -132,6 +132,13 @@ impl Meter {
     }
 }
 
+#[cfg(test)]
+impl Meter {
+    pub(crate) fn simulated(source: impl Source + 'static) -> Self {
+        Self { kind: Kind::Powercap, model: Model::default(), input: Input::Package(Box::new(source)) }
+    }
+}
+
 impl fmt::Debug for Meter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Meter").field(&self.kind).field(&self.describe()).finish()

@@ -136,3 +136,49 @@ impl Calibration {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::units::{assert_joules, ms};
+
+    /// One window of `seconds` for each pair of busy CPUs and watts.
+    fn observed(seconds: u64, points: &[(u32, f64)]) -> Calibration {
+        let wall = Duration::from_secs(seconds);
+        let mut calibration = Calibration::default();
+        for &(load, watts) in points {
+            calibration.observe(wall * load, wall, Watts(watts) * wall);
+        }
+        calibration
+    }
+
+    #[test]
+    fn a_fit_recovers_idle_and_busy_power() {
+        let model = observed(1, &[(0, 8.0), (1, 20.0), (4, 56.0)]).model();
+        assert!(model.is_calibrated());
+        assert_joules(model.energy(ms(500), ms(2000)), 22.0);
+    }
+
+    #[test]
+    fn too_little_or_too_steady_data_leaves_the_generic_model() {
+        for calibration in
+            [observed(1, &[]), observed(1, &[(0, 8.0), (1, 20.0)]), observed(60, &[(1, 20.0), (1, 21.0)])]
+        {
+            assert_eq!(calibration.model(), Model::default());
+        }
+        assert!(!Model::default().is_calibrated());
+    }
+
+    #[test]
+    fn coefficients_are_never_negative() {
+        assert_eq!(observed(2, &[(1, 30.0), (2, 10.0)]).model(), Model::fitted(Watts(20.0), Watts(0.0)));
+        assert_eq!(observed(2, &[(1, 5.0), (2, 35.0)]).model(), Model::fitted(Watts(0.0), Watts(15.0)));
+    }
+
+    #[test]
+    fn ten_minutes_of_new_data_halve_the_weight_of_the_old() {
+        let mut calibration = observed(300, &[(0, 10.0), (1, 20.0)]);
+        calibration.merge(&observed(300, &[(0, 40.0), (1, 50.0)]));
+        assert_joules(calibration.model().energy(ms(0), ms(1000)), 30.0);
+    }
+}

@@ -65,3 +65,26 @@ impl Neighbours {
         fraction(theirs, wall).filter(|_| theirs > quiet).unwrap_or(0.0)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::units::ms;
+
+    #[test]
+    fn tick_noise_on_a_quiet_machine_is_no_load_even_in_short_windows() {
+        let mut neighbours = Neighbours::default();
+        let mut busy = [230, 170, 240, 200, 220].into_iter().map(ms);
+        assert!((0..200).all(|_| neighbours.cpu(ms(5), ms(5), || busy.next()).is_zero()));
+        assert_eq!(busy.next(), None);
+    }
+
+    #[test]
+    fn a_busy_neighbour_is_spread_over_short_windows_and_forgotten_when_it_stops() {
+        let mut neighbours = Neighbours::default();
+        assert_eq!(neighbours.cpu(ms(250), ms(250), || Some(ms(750))), ms(500));
+        assert_eq!(neighbours.cpu(ms(5), ms(5), || None), ms(10));
+        let later = (0..4).map(|_| neighbours.cpu(ms(250), ms(250), || Some(ms(250))));
+        assert_eq!(later.last(), Some(Duration::ZERO));
+    }
+}

@@ -28,7 +28,7 @@ pub(crate) fn open() -> Result<Counter<Events>, Unavailable> {
 }
 
 /// The `energy-pkg` event, as sysfs describes it.
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 struct Pmu {
     id: u32,
     event: u64,
@@ -140,5 +140,32 @@ fn refused(error: &io::Error) -> Unavailable {
             "run `sudo sysctl kernel.perf_event_paranoid=0`, which lets every user profile the whole machine",
         ),
         _ => unavailable,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::units::assert_joules;
+
+    #[test]
+    fn the_event_is_described_by_sysfs_and_its_counts_are_summed_and_scaled() {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name: &str, bytes: &[u8]| fs::write(folder.path().join(name), bytes).unwrap();
+        assert!(Pmu::read(folder.path()).unwrap_err().reason().contains("no power/energy-pkg event"));
+
+        fs::create_dir(folder.path().join("events")).unwrap();
+        write("type", b"23\n");
+        write("cpumask", b"0-1,18\n");
+        write("events/energy-pkg", b"event=0x02\n");
+        write("events/energy-pkg.scale", b"2.3283064365386962890625e-10\n");
+        let pmu = Pmu::read(folder.path()).unwrap();
+        assert_eq!((pmu.id, pmu.event, &pmu.cpus[..]), (23, 2, &[0, 1, 18][..]));
+
+        write("counts", &[3_u64 << 32, 4 << 32].map(u64::to_ne_bytes).concat());
+        let files = (0..2).map(|_| File::open(folder.path().join("counts")).unwrap()).collect();
+        let mut events = Events { pmu, files, count: 0 };
+        assert_joules(events.increase(Instant::now()).unwrap(), 6.0);
+        assert_joules(events.increase(Instant::now()).unwrap(), 2.0);
     }
 }

@@ -250,3 +250,94 @@ impl Drop for Poller {
         let _ = self.thread.take().map(JoinHandle::join);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io;
+    use std::process::Command;
+
+    use super::*;
+    use crate::source::Source;
+    use crate::units::{assert_joules, ms};
+    use crate::{Calibration, Kind, Model, Options};
+
+    fn modelled() -> Recorder {
+        Recorder::start(Meter::open(Kind::Model, &Options::default()).unwrap())
+    }
+
+    /// A meter that says when it is read, and then fails.
+    struct Failing(Sender<()>);
+
+    impl Source for Failing {
+        fn read(&mut self, _: Instant) -> io::Result<Vec<Report>> {
+            self.0.send(()).unwrap();
+            Err(io::Error::other("unplugged"))
+        }
+
+        fn helper(&self) -> Option<u32> {
+            None
+        }
+
+        fn describe(&self) -> String {
+            String::new()
+        }
+    }
+
+    #[test]
+    fn the_model_settles_a_span_at_once_from_its_own_times() {
+        let recorder = modelled();
+        let span = recorder.begin(None);
+        Command::new("true").status().unwrap();
+        recorder.end(span);
+
+        let [(settled, usage)] = recorder.settled()[..] else { panic!("one span has ended") };
+        assert_eq!((settled, usage.meter_joules), (span, usage.joules));
+        assert_joules(usage.joules, Model::default().energy(usage.cpu, usage.wall).0);
+        assert!(Some(recorder.spent()) >= usage.joules);
+        let recording = recorder.finish();
+        assert_eq!(
+            (recording.spans, recording.calibration, recording.fault),
+            (vec![], Calibration::default(), None)
+        );
+    }
+
+    #[test]
+    fn even_the_shortest_span_has_a_figure() {
+        let recorder = modelled();
+        for _ in 0..50 {
+            recorder.end(recorder.begin(None));
+        }
+        let figures =
+            recorder.finish().spans.into_iter().filter(|(_, usage)| usage.joules > Some(Joules(0.0)));
+        assert_eq!(figures.count(), 50);
+    }
+
+    #[test]
+    fn a_disturbance_voids_the_open_spans_only() {
+        let recorder = modelled();
+        let stopped = recorder.begin(None);
+        recorder.disturb();
+        recorder.end(stopped);
+        recorder.end(recorder.begin(None));
+        let known: Vec<_> = recorder.settled().iter().map(|(_, usage)| usage.joules.is_some()).collect();
+        assert_eq!(known, [false, true]);
+    }
+
+    #[test]
+    fn the_meter_is_polled_between_marks_and_its_failure_is_reported() {
+        let (sender, reads) = mpsc::channel();
+        let recorder = Recorder::start(Meter::simulated(Failing(sender)));
+        for _ in 0..3 {
+            reads.recv_timeout(Duration::from_mins(1)).unwrap();
+        }
+        let recording = recorder.finish();
+        assert_eq!((recording.total.joules, recording.fault.as_deref()), (None, Some("unplugged")));
+    }
+
+    #[test]
+    fn a_suspend_shows_as_the_two_clocks_parting() {
+        assert!(!was_interrupted(ms(250), ms(260)));
+        assert!(was_interrupted(ms(250), ms(3000)));
+        assert!(was_interrupted(ms(9000), ms(9000)));
+    }
+}

@@ -71,3 +71,29 @@ impl Tally {
         Some(Report { from, until: now, energy, period: Duration::ZERO })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::units::{assert_joules, ms};
+
+    fn process(id: u32, cpu: u64, joules: f64) -> Process {
+        Process { id, cpu: ms(cpu), energy: Some(Joules(joules)), ..Process::default() }
+    }
+
+    #[test]
+    fn the_unread_end_of_a_reaped_child_is_priced_at_the_measured_rate() {
+        let (mut tally, now) = (Tally::default(), Instant::now());
+        assert_eq!(tally.report(now, &[process(1, 900, 50.0)], ms(0)), None);
+        let with_child = tally.report(now, &[process(1, 1000, 50.5), process(2, 100, 0.5)], ms(200));
+        assert_joules(with_child.unwrap().energy, 1.0);
+        assert_joules(tally.report(now, &[process(1, 1100, 51.0)], ms(140)).unwrap().energy, 0.7);
+    }
+
+    #[test]
+    fn energy_that_stands_still_is_not_reported_as_zero() {
+        let (mut tally, now) = (Tally::default(), Instant::now());
+        tally.report(now, &[process(1, 0, 2.0)], ms(0));
+        assert_eq!(tally.report(now + ms(500), &[process(1, 500, 2.0)], ms(500)), None);
+    }
+}

@@ -102,3 +102,22 @@ impl Drop for Helper {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sudo_is_never_allowed_to_prompt_and_root_does_without_it() {
+        let words = |user| {
+            let command = as_root(Uid::from_raw(user), "powermetrics");
+            [command.get_program()]
+                .into_iter()
+                .chain(command.get_args())
+                .map(ToOwned::to_owned)
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(words(501), ["sudo", "-n", "powermetrics"]);
+        assert_eq!(words(0), ["powermetrics"]);
+    }
+}

@@ -102,3 +102,73 @@ fn raise(mark: &mut Duration, level: Duration) -> Duration {
     *mark += rise;
     rise
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::units::ms;
+
+    /// Takes each process as its id, parent, own and reaped milliseconds; gives milliseconds by process.
+    fn advance(tree: &mut Tree, processes: &[(u32, u32, u64, u64)]) -> Vec<(u32, u128)> {
+        let process = |&(id, parent, cpu, reaped)| Process {
+            id,
+            parent,
+            cpu: ms(cpu),
+            reaped_cpu: ms(reaped),
+            energy: None,
+        };
+        let work = tree.advance(&processes.iter().map(process).collect::<Vec<_>>());
+        work.iter().map(|work| (work.lineage[0], work.cpu.as_millis())).collect()
+    }
+
+    fn with_child() -> Tree {
+        let mut tree = Tree::default();
+        assert_eq!(advance(&mut tree, &[(1, 0, 5, 0), (2, 1, 107, 0)]), [(1, 5), (2, 107)]);
+        tree
+    }
+
+    #[test]
+    fn a_reaped_child_is_credited_with_its_last_moments_and_nothing_twice() {
+        assert_eq!(advance(&mut with_child(), &[(1, 0, 6, 130)]), [(2, 23), (1, 1)]);
+    }
+
+    #[test]
+    fn rounding_of_a_reaped_child_hides_none_of_its_parents_work() {
+        let mut tree = with_child();
+        assert_eq!(advance(&mut tree, &[(1, 0, 6, 100)]), [(1, 1)]);
+        assert_eq!(advance(&mut tree, &[(1, 0, 8, 100)]), [(1, 2)]);
+    }
+
+    #[test]
+    fn a_child_reaped_in_the_middle_of_a_reading_is_counted_at_the_next() {
+        let mut tree = with_child();
+        assert_eq!(advance(&mut tree, &[(1, 0, 5, 0)]), []);
+        assert_eq!(advance(&mut tree, &[(1, 0, 5, 110)]), [(1, 3)]);
+    }
+
+    #[test]
+    fn a_whole_branch_can_go_at_once() {
+        let mut tree = with_child();
+        advance(&mut tree, &[(1, 0, 5, 0), (2, 1, 107, 0), (3, 2, 500, 40)]);
+        let mut work = advance(&mut tree, &[(1, 0, 5, 657)]);
+        work.sort_unstable();
+        assert_eq!(work, [(2, 5), (3, 5)]);
+    }
+
+    #[test]
+    fn a_child_that_is_never_credited_does_not_hide_later_ones() {
+        let mut tree = with_child();
+        advance(&mut tree, &[(1, 0, 5, 0)]);
+        advance(&mut tree, &[(1, 0, 5, 0)]);
+        assert_eq!(advance(&mut tree, &[(1, 0, 5, 100)]), [(1, 80)]);
+    }
+
+    #[test]
+    fn an_orphan_still_counts_for_its_ancestors() {
+        let mut tree = with_child();
+        advance(&mut tree, &[(1, 0, 5, 0), (2, 1, 107, 0), (3, 2, 10, 0)]);
+        let parent = Process { id: 1, cpu: ms(5), reaped_cpu: ms(107), ..Process::default() };
+        let orphan = Process { id: 3, parent: 99, cpu: ms(30), ..Process::default() };
+        assert_eq!(tree.advance(&[parent, orphan]), [Work { lineage: vec![3, 2, 1], cpu: ms(20) }]);
+    }
+}

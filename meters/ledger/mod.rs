@@ -6,6 +6,8 @@
 
 mod evidence;
 mod split;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};

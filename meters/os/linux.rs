@@ -142,3 +142,19 @@ fn read_start(path: &str) -> Option<String> {
 fn ticks(count: u64) -> Duration {
     Duration::from_secs(count) / *TICKS_PER_SECOND
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_name_cannot_shift_the_fields() {
+        let process = parse_stat(7, "7 (a) S 9 (b) R 3 7 7 0 -1 64 1 2 3 4 50 60 200 100 20 0 1").unwrap();
+        assert_eq!((process.parent, process.reaped_cpu), (3, ticks(300)));
+    }
+
+    #[test]
+    fn idle_stolen_and_guest_time_are_not_added_to_busy_time() {
+        assert_eq!(parse_busy("cpu  1 2 4 8 16 32 64 128 256 512\ncpu0 1"), Some(ticks(103)));
+    }
+}

@@ -31,3 +31,34 @@ pub(crate) struct Process {
 pub(crate) fn uptime() -> Duration {
     system::CLOCK_WITH_SLEEP.now().map(Duration::from).unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader};
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn the_family_holds_grandchildren_after_their_parents_but_not_an_excluded_branch() {
+        let mut family = Family::without(None);
+        family.read();
+        let script = "sh -c 'echo $$; read -r _'; exit";
+        let mut child = Command::new("sh")
+            .args(["-c", script])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        let branch = [std::process::id(), child.id(), line.parse().unwrap()];
+        let found = |family: &mut Family| -> Vec<_> {
+            family.read().iter().map(|process| process.id).filter(|id| branch.contains(id)).collect()
+        };
+
+        assert_eq!(found(&mut family), branch);
+        assert_eq!(found(&mut Family::without(Some(child.id()))), branch[..1]);
+        child.wait().unwrap();
+        assert_eq!(found(&mut family), branch[..1]);
+    }
+}

@@ -1,6 +1,8 @@
 //! RAPL through Linux's powercap files: one wrapping count of microjoules for each CPU package.
 
 mod reader;
+#[cfg(test)]
+mod tests;
 mod zones;
 
 use std::path::{Path, PathBuf};

@@ -3,6 +3,8 @@
 //! Nothing here is particular to macOS, so any Unix can run it against a stand-in on `PATH`.
 
 mod parse;
+#[cfg(test)]
+mod tests;
 
 use std::io::{self, Read};
 use std::os::unix::net::UnixStream;

@@ -1,0 +1,286 @@
+//! Attribution on exact numbers, with 10 W of idle power and 20 W for each busy CPU.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::Watts;
+use crate::units::{assert_joules, ms};
+
+/// A ledger whose clock is counted in milliseconds from its start.
+struct Bench {
+    ledger: Ledger,
+    start: Instant,
+    reported: Instant,
+}
+
+impl Bench {
+    fn new() -> Self {
+        Self::with(Scope::Package, Model::fitted(Watts(10.0), Watts(20.0)))
+    }
+
+    fn with(scope: Scope, model: Model) -> Self {
+        let start = Instant::now();
+        Self { ledger: Ledger::new(start, scope, model), start, reported: start }
+    }
+
+    fn interval(&self, wall: u64, work: &[(&[u32], u64)]) -> Interval {
+        let work =
+            work.iter().map(|&(lineage, cpu)| Work { lineage: lineage.to_vec(), cpu: ms(cpu) }).collect();
+        Interval { until: self.ledger.now + ms(wall), work, other_cpu: Duration::ZERO, disturbed: false }
+    }
+
+    fn run(&mut self, wall: u64, cpu: u64) {
+        self.run_beside(wall, cpu, 0);
+    }
+
+    fn run_beside(&mut self, wall: u64, cpu: u64, other_cpu: u64) {
+        self.ledger.record(&Interval { other_cpu: ms(other_cpu), ..self.interval(wall, &[(&[1], cpu)]) });
+    }
+
+    fn span(&mut self, wall: u64, cpu: u64) {
+        let span = self.ledger.begin(None);
+        self.run(wall, cpu);
+        self.ledger.end(span);
+    }
+
+    /// Reports the energy up to now, from a meter that resolves anything.
+    fn report(&mut self, joules: f64) {
+        self.publish(self.ledger.now, joules, Duration::ZERO);
+    }
+
+    fn publish(&mut self, until: Instant, joules: f64, period: Duration) {
+        self.ledger.report(Report { from: self.reported, until, energy: Joules(joules), period });
+        self.reported = until;
+    }
+
+    fn settled<const N: usize>(&mut self) -> [Usage; N] {
+        self.ledger.settled().into_iter().map(|(_, usage)| usage).collect::<Vec<_>>().try_into().unwrap()
+    }
+}
+
+#[test]
+fn a_span_gets_every_report_in_its_window_and_is_handed_out_once() {
+    let mut bench = Bench::new();
+    let span = bench.ledger.begin(None);
+    for joules in [0.1, 30.0, 45.0] {
+        bench.run(1000, 500);
+        bench.report(joules);
+    }
+    bench.ledger.end(span);
+    bench.ledger.end(span);
+
+    let [usage] = bench.settled();
+    assert_joules(usage.joules, 75.1);
+    assert_eq!(usage.joules, usage.meter_joules);
+    assert_eq!((usage.wall, usage.cpu, usage.apportioned), (ms(3000), ms(1500), false));
+    assert_eq!(bench.settled(), []);
+}
+
+#[test]
+fn concurrent_spans_split_the_meter_instead_of_each_being_charged_all_of_it() {
+    let mut bench = Bench::new();
+    let spans = [bench.ledger.begin(Some(2)), bench.ledger.begin(Some(3))];
+    bench
+        .ledger
+        .record(&bench.interval(1000, &[(&[2, 1], 200), (&[4, 2, 1], 100), (&[3, 1], 900), (&[1], 400)]));
+    bench.report(40.0);
+    for span in spans {
+        bench.ledger.end(span);
+    }
+
+    let [light, heavy] = bench.settled();
+    assert_joules(light.joules, 10.0);
+    assert_joules(heavy.joules, 30.0);
+    assert_eq!((light.cpu, heavy.cpu, light.wall), (ms(400), ms(1200), ms(1000)));
+    assert!(light.apportioned && heavy.apportioned);
+}
+
+#[test]
+fn work_counts_for_the_nearest_named_ancestor_and_otherwise_equally() {
+    let work = |lineage: &[u32], cpu| Work { lineage: lineage.to_vec(), cpu: ms(cpu) };
+    let nested = [work(&[4, 3, 2, 1], 750), work(&[2, 1], 250)];
+    assert_eq!(split::shares(&[Some(2), Some(3)], &nested), [0.25, 0.75]);
+    assert_eq!(split::shares(&[Some(3), Some(3), Some(2)], &nested), [0.375, 0.375, 0.25]);
+    assert_eq!(split::shares(&[None, Some(3)], &nested), [0.25, 0.75]);
+    assert_eq!(split::shares(&[Some(8), Some(9)], &nested), [0.5, 0.5]);
+}
+
+#[test]
+fn other_programs_pay_their_share_of_the_energy_above_idle() {
+    let mut bench = Bench::new();
+    let span = bench.ledger.begin(None);
+    bench.run_beside(1000, 1000, 3000);
+    bench.report(90.0);
+    bench.ledger.end(span);
+
+    let [usage] = bench.settled();
+    assert_joules(usage.meter_joules, 90.0);
+    assert_joules(usage.joules, 30.0);
+    assert_eq!(usage.other_cpu, ms(3000));
+}
+
+#[test]
+fn idle_power_is_learned_from_the_recording_when_nothing_is_calibrated() {
+    let mut bench = Bench::with(Scope::Package, Model::default());
+    for (cpu, joules) in [(0, 10.0), (1000, 30.0), (2000, 50.0)] {
+        bench.run(1000, cpu);
+        bench.report(joules);
+    }
+    bench.run_beside(1000, 1000, 3000);
+    bench.report(90.0);
+
+    let recording = bench.ledger.finish();
+    assert_joules(recording.total.joules, 120.0);
+    assert_joules(recording.calibration.model().energy(ms(1000), ms(2000)), 40.0);
+}
+
+#[test]
+fn a_meter_of_our_own_processes_deducts_and_calibrates_nothing() {
+    let mut bench = Bench::with(Scope::OurProcesses, Model::default());
+    bench.run_beside(1000, 1000, 3000);
+    bench.report(9.0);
+
+    let recording = bench.ledger.finish();
+    assert_joules(recording.total.joules, 9.0);
+    assert_joules(recording.total.meter_joules, 9.0);
+    assert_eq!(recording.calibration, Calibration::default());
+}
+
+#[test]
+fn spans_shorter_than_the_meters_period_wait_for_it_and_are_apportioned() {
+    let mut bench = Bench::new();
+    bench.span(500, 0);
+    bench.span(500, 1500);
+    assert_eq!(bench.settled(), []);
+
+    bench.publish(bench.start + ms(2000), 60.0, ms(2000));
+    assert!(bench.ledger.is_behind());
+    bench.run(2000, 1000);
+    let [asleep, busy] = bench.settled();
+    assert_joules(asleep.joules, 5.0);
+    assert_joules(busy.joules, 35.0);
+    assert!(asleep.apportioned && busy.apportioned);
+}
+
+#[test]
+fn energy_from_before_the_start_or_after_the_stop_is_left_out() {
+    let mut bench = Bench::new();
+    bench.reported -= ms(100);
+    bench.run(100, 100);
+    bench.ledger.stop();
+    bench.run(100, 100);
+    bench.report(9.0);
+
+    let total = bench.ledger.finish().total;
+    assert_joules(total.joules, 3.0);
+    assert_eq!(total.wall, ms(100));
+}
+
+#[test]
+fn a_window_with_a_suspend_is_discarded_and_the_next_is_sound() {
+    let mut bench = Bench::new();
+    let span = bench.ledger.begin(None);
+    bench.ledger.record(&Interval { disturbed: true, ..bench.interval(1000, &[(&[1], 100)]) });
+    bench.report(200_000.0);
+    bench.ledger.end(span);
+    bench.span(100, 100);
+    bench.report(3.0);
+
+    let [slept, next] = bench.settled();
+    assert_eq!((slept.joules, slept.meter_joules, slept.disturbed), (None, None, true));
+    assert_joules(next.joules, 3.0);
+    assert_joules(bench.ledger.spent(), 5.0);
+    let recording = bench.ledger.finish();
+    assert_eq!((recording.total.joules, recording.fault), (None, None));
+    assert_eq!(recording.calibration, Calibration::default());
+}
+
+#[test]
+fn a_meter_that_stands_still_under_load_gives_no_figure_and_a_fault() {
+    let mut bench = Bench::new();
+    for _ in 0..6 {
+        bench.span(1000, 1000);
+    }
+    assert!(bench.settled::<6>().iter().all(|usage| usage.joules.is_none() && usage.disturbed));
+    assert_joules(bench.ledger.spent(), 180.0);
+
+    bench.span(10, 10);
+    bench.report(500.0);
+    let [thawed] = bench.settled();
+    assert_eq!(thawed.joules, None);
+    assert!(bench.ledger.finish().fault.unwrap().contains("stood still"));
+}
+
+#[test]
+fn a_failed_read_loses_only_the_time_that_it_leaves_unreported() {
+    let mut bench = Bench::new();
+    bench.span(100, 100);
+    bench.report(3.0);
+    bench.span(100, 100);
+    bench.ledger.fail(bench.ledger.now, "the zone is gone".to_owned());
+    bench.reported = bench.ledger.now;
+    bench.span(100, 100);
+    bench.report(4.0);
+
+    assert_eq!(bench.settled().map(|usage| usage.joules), [Some(Joules(3.0)), None, Some(Joules(4.0))]);
+    assert_eq!(bench.ledger.finish().fault.as_deref(), Some("the zone is gone"));
+}
+
+#[test]
+fn what_is_not_yet_reported_is_estimated_for_the_budget_but_never_for_a_span() {
+    let mut bench = Bench::with(Scope::Package, Model::default());
+    bench.run(1000, 1000);
+    bench.report(50.0);
+    bench.span(500, 500);
+
+    assert_joules(bench.ledger.spent(), 75.0);
+    assert_eq!(bench.ledger.finish().spans[0].1.joules, None);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    /// Each step may begin or end a span, runs for a while, and may have a report end part-way through.
+    #[test]
+    fn parts_add_up_to_the_meter(
+        steps in prop::collection::vec(
+            (0..4_u32, 1..100_u64, 0..300_u64, 0..300_u64, prop::option::of((0.0..1.0, 0.1..50.0))),
+            1..40,
+        ),
+    ) {
+        let mut bench = Bench::new();
+        let mut open: [Option<Span>; 4] = [None; 4];
+        let mut metered = 1.0;
+        for (process, wall, cpu, other_cpu, report) in steps {
+            match open[process as usize].take() {
+                Some(span) => bench.ledger.end(span),
+                None => open[process as usize] = Some(bench.ledger.begin(Some(process))),
+            }
+            // A span stands in for the remainder whenever no other is open.
+            let remainder = open.iter().all(Option::is_none).then(|| bench.ledger.begin(None));
+            if let Some((at, joules)) = report {
+                bench.publish(bench.ledger.now + ms(wall).mul_f64(0.1 + 0.8 * at), joules, ms(wall));
+                metered += joules;
+            }
+            let work = [(&[process, 9][..], cpu), (&[1, 9], 5)];
+            bench.ledger.record(&Interval { other_cpu: ms(other_cpu), ..bench.interval(wall, &work) });
+            if let Some(span) = remainder {
+                bench.ledger.end(span);
+            }
+        }
+        bench.report(1.0);
+
+        let Recording { spans, total, .. } = bench.ledger.finish();
+        let parts = spans.into_iter().map(|(_, usage)| usage).reduce(Usage::and).unwrap();
+        assert_joules(total.meter_joules, metered);
+        assert_joules(parts.meter_joules, metered);
+        assert_joules(parts.joules, total.joules.unwrap().0);
+        prop_assert!(total.joules <= total.meter_joules);
+        prop_assert!(parts.cpu.abs_diff(total.cpu) < Duration::from_micros(1));
+    }
+}
