@@ -125,8 +125,9 @@ fn cpu_list(text: &str) -> Option<Vec<u16>> {
 }
 
 fn is_amd() -> bool {
-    System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()))
-        .is_ok_and(|system| system.cpus().iter().any(|cpu| cpu.vendor_id() == "AuthenticAMD"))
+    System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing())).is_ok_and(
+        |system| system.cpus().iter().any(|cpu| matches!(cpu.vendor_id(), "AuthenticAMD" | "HygonGenuine")),
+    )
 }
 
 fn package_of(cpu: u16) -> Option<String> {

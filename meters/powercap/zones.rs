@@ -95,7 +95,9 @@ fn no_zones(root: &Path) -> Unavailable {
 }
 
 fn masked(root: &Path) -> Unavailable {
-    Unavailable::new(format!("the links in {} lead nowhere: a container runtime masks them", root.display())).cure(
-        "start the container with `-v /sys/devices/virtual/powercap:/powercap:ro -e GREENTEST_POWERCAP=/powercap`",
+    let reason = format!("the links in {} lead nowhere: a container runtime masks them", root.display());
+    Unavailable::new(reason).cure(
+        "start the container with `-v /sys/devices/virtual/powercap:/powercap:ro \
+         -e GREENTEST_POWERCAP=/powercap`",
     )
 }

@@ -158,7 +158,8 @@ fn sudoers_cure() -> String {
     let uid = Uid::effective();
     let user = User::from_uid(uid).ok().flatten().map_or_else(|| format!("#{uid}"), |user| user.name);
     format!(
-        "run `sudo visudo -f /etc/sudoers.d/powermetrics` and add `{user} ALL=(root) NOPASSWD: /usr/bin/powermetrics {}`",
+        "run `sudo visudo -f /etc/sudoers.d/powermetrics` and add \
+         `{user} ALL=(root) NOPASSWD: /usr/bin/powermetrics {}`",
         ARGUMENTS.join(" ")
     )
 }

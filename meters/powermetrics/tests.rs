@@ -15,7 +15,8 @@ const APPLE_SILICON: &str = "<key>processor</key><dict>
 /// A sample of 100 ms.
 fn document(body: &str) -> String {
     format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<plist version=\"1.0\">\n<dict>\n<key>is_delta</key><true/>\n\
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<plist version=\"1.0\">\n<dict>\n\
+         <key>is_delta</key><true/>\n\
          <key>elapsed_ns</key><integer>100000000</integer>\n<key>kern_bootargs</key><string></string>\n\
          {body}\n</dict>\n</plist>"
     )
@@ -187,7 +188,8 @@ proptest! {
             bytes.splice(start..bytes.len().min(start + removed), inserted.bytes().chain([byte]));
         }
         for output in [&bytes[..], &bytes[..120]] {
-            prop_assert!(powermetrics_recording(output).is_none_or(|energy| energy.0.is_finite() && energy.0 > 0.0));
+            let energy = powermetrics_recording(output);
+            prop_assert!(energy.is_none_or(|energy| energy.0.is_finite() && energy.0 > 0.0));
         }
     }
 }
