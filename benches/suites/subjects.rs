@@ -1,0 +1,193 @@
+//! The suites, and how each is laid out as a project.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use zip::ZipArchive;
+
+const MAVEN: &str = "org.apache.maven:apache-maven:3.9.16";
+
+pub enum Origin {
+    /// A library that publishes its pom, its sources and its tests' sources.
+    Jars(&'static str),
+    SourceArchive(&'static str),
+    Crate(&'static str, &'static str),
+    Fixture(&'static str),
+}
+
+pub struct Subject {
+    pub name: &'static str,
+    pub origin: Origin,
+    pub arguments: &'static [&'static str],
+    pub takes_budgets: bool,
+}
+
+const RAT: &[&str] = &["-Drat.skip=true"];
+
+pub const SUBJECTS: [Subject; 6] = [
+    Subject {
+        name: "validator",
+        origin: Origin::Jars("commons-validator:commons-validator:1.10.0"),
+        arguments: RAT,
+        takes_budgets: true,
+    },
+    Subject {
+        name: "codec",
+        origin: Origin::Jars("commons-codec:commons-codec:1.14"),
+        arguments: RAT,
+        takes_budgets: true,
+    },
+    Subject {
+        name: "maven",
+        origin: Origin::SourceArchive("org.apache.maven:apache-maven:3.9.9"),
+        arguments: RAT,
+        takes_budgets: true,
+    },
+    Subject {
+        name: "itertools",
+        origin: Origin::Crate("itertools", "0.14.0"),
+        arguments: &[],
+        takes_budgets: true,
+    },
+    Subject {
+        name: "semver",
+        origin: Origin::Crate("semver", "1.0.26"),
+        arguments: &[],
+        takes_budgets: false,
+    },
+    Subject {
+        name: "workspace",
+        origin: Origin::Fixture("workspace"),
+        arguments: &["--workspace"],
+        takes_budgets: false,
+    },
+];
+
+impl Subject {
+    pub fn is_maven(&self) -> bool {
+        matches!(self.origin, Origin::Jars(_) | Origin::SourceArchive(_))
+    }
+
+    pub fn lay_out(&self, work: &Path) -> Result<()> {
+        let folder = work.join(self.name);
+        if folder.exists() {
+            fs::remove_dir_all(&folder)?;
+        }
+        match self.origin {
+            Origin::Jars(artifact) => {
+                unpack_jar(&fetch(work, artifact, "jar:sources")?, &folder.join("src/main"))?;
+                unpack_jar(&fetch(work, artifact, "jar:test-sources")?, &folder.join("src/test"))?;
+                fs::copy(fetch(work, artifact, "pom")?, folder.join("pom.xml"))?;
+                ignore_heap_hog(&folder)?;
+            }
+            Origin::SourceArchive(artifact) => untar(&fetch(work, artifact, "tar.gz:src")?, &folder)?,
+            Origin::Crate(name, version) => copy_tree(&fetch_crate(work, name, version)?, &folder)?,
+            Origin::Fixture(name) => {
+                copy_tree(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name), &folder)?
+            }
+        }
+        if self.is_maven() && !maven_bin(work).exists() {
+            untar(&fetch(work, MAVEN, "tar.gz:bin")?, &work.join("tool"))?;
+        }
+        Ok(())
+    }
+}
+
+/// All suites run on one Maven release, whichever is installed.
+pub fn maven_bin(work: &Path) -> PathBuf {
+    work.join("tool/bin")
+}
+
+fn succeed(command: &mut Command) -> Result<Vec<u8>> {
+    let output = command.output()?;
+    ensure!(
+        output.status.success(),
+        "{command:?}: {}",
+        String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
+    );
+    Ok(output.stdout)
+}
+
+fn fetch(work: &Path, artifact: &str, kind: &str) -> Result<PathBuf> {
+    let folder = work.join("downloads").join(format!("{artifact}:{kind}").replace(':', "_"));
+    if !folder.exists() {
+        let options =
+            [format!("-Dartifact={artifact}:{kind}"), format!("-DoutputDirectory={}", folder.display())];
+        succeed(
+            Command::new("mvn")
+                .args(["-B", "-q", "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy"])
+                .args(options)
+                .current_dir(work),
+        )?;
+    }
+    Ok(fs::read_dir(&folder)?.next().context("Maven fetched nothing")??.path())
+}
+
+fn fetch_crate(work: &Path, name: &str, version: &str) -> Result<PathBuf> {
+    let manifest = work.join("downloads").join(name).join("Cargo.toml");
+    fs::create_dir_all(manifest.with_file_name(""))?;
+    fs::write(
+        &manifest,
+        format!("[package]\nname = 'user'\n[lib]\npath = 'lib.rs'\n[dependencies]\n{name} = '={version}'\n"),
+    )?;
+    let metadata: Value = serde_json::from_slice(&succeed(
+        Command::new("cargo").args(["metadata", "--format-version=1", "--manifest-path"]).arg(&manifest),
+    )?)?;
+    let package =
+        metadata["packages"].as_array().into_iter().flatten().find(|package| package["name"] == name);
+    Ok(Path::new(package.and_then(|package| package["manifest_path"].as_str()).context("no such crate")?)
+        .with_file_name(""))
+}
+
+fn untar(archive: &Path, folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder)?;
+    succeed(Command::new("tar").arg("-xzf").arg(archive).args(["--strip-components=1", "-C"]).arg(folder))
+        .map(drop)
+}
+
+fn unpack_jar(jar: &Path, folder: &Path) -> Result<()> {
+    let mut archive = ZipArchive::new(File::open(jar)?)?;
+    for index in 0..archive.len() {
+        let mut entry = archive.by_index(index)?;
+        let Some(name) =
+            entry.enclosed_name().filter(|name| entry.is_file() && !name.starts_with("META-INF"))
+        else {
+            continue;
+        };
+        let path = folder
+            .join(if name.extension().is_some_and(|it| it == "java") { "java" } else { "resources" })
+            .join(name);
+        fs::create_dir_all(path.with_file_name(""))?;
+        io::copy(&mut entry, &mut File::create(path)?)?;
+    }
+    Ok(())
+}
+
+/// Codec's `testCodec265` wants a gigabyte or two of heap, and fails at random for want of it.
+fn ignore_heap_hog(folder: &Path) -> Result<()> {
+    let path = folder.join("src/test/java/org/apache/commons/codec/binary/Base64Test.java");
+    if path.exists() {
+        let method = "public void testCodec265(";
+        fs::write(&path, fs::read_to_string(&path)?.replace(method, &format!("@org.junit.Ignore {method}")))?;
+    }
+    Ok(())
+}
+
+/// Fixtures keep their manifests under another name, since `cargo package` drops a folder that has one.
+fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+    fs::create_dir_all(to)?;
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let target = to.join(entry.file_name().to_string_lossy().replace("Cargo.fixture.toml", "Cargo.toml"));
+        if entry.file_type()?.is_dir() {
+            copy_tree(&entry.path(), &target)?;
+        } else {
+            fs::copy(entry.path(), target)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,142 @@
+//! Sorts a command line into greentest's words and the build tool's.
+
+use std::ffi::OsString;
+
+use clap::{Arg, CommandFactory};
+
+use super::Cli;
+use crate::exit::UsageError;
+
+/// Long options of Maven, Cargo and libtest that are only a slip of the finger from one of ours,
+/// or could become so. They pass before any near miss is looked for.
+const TOOL_OPTIONS: [&str; 22] = [
+    "all",
+    "bench",
+    "bin",
+    "bins",
+    "builder",
+    "color",
+    "config",
+    "debug",
+    "doc",
+    "errors",
+    "file",
+    "help",
+    "jobs",
+    "lib",
+    "list",
+    "quiet",
+    "raw-streams",
+    "resume",
+    "skip",
+    "test",
+    "tests",
+    "verbose",
+];
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Words {
+    /// The subcommand, if the first word is one.
+    pub command: Option<OsString>,
+    /// Our options, each as one word: `--name` or `--name=value`.
+    pub ours: Vec<OsString>,
+    pub theirs: Vec<OsString>,
+}
+
+impl Words {
+    pub fn split(words: impl IntoIterator<Item = OsString>) -> Result<Self, UsageError> {
+        let mut cli = Cli::command();
+        cli.build();
+        let mut words = words.into_iter().peekable();
+        let command = words.next_if(|word| cli.find_subcommand(word).is_some());
+        let chosen = command.as_ref().and_then(|name| cli.find_subcommand(name)).unwrap_or(&cli);
+        let builds = chosen.get_positionals().any(|arg| arg.get_id() == "arguments");
+        // An option of another subcommand is still ours, for clap to refuse.
+        let options: Vec<&Arg> =
+            cli.get_subcommands().chain([&cli]).flat_map(clap::Command::get_arguments).collect();
+
+        let mut split = Self { command, ..Self::default() };
+        while let Some(mut word) = words.next() {
+            let text = word.to_string_lossy().into_owned();
+            if text == "--" && builds {
+                split.theirs.extend([word].into_iter().chain(words));
+                break;
+            }
+            let name = text.strip_prefix("--").and_then(|option| option.split('=').next());
+            if let Some(option) = options.iter().find(|option| name.is_some() && option.get_long() == name) {
+                let needs_value = option.get_action().takes_values() && !option.is_require_equals_set();
+                if let Some(value) = words.next_if(|next| {
+                    needs_value && !text.contains('=') && !next.as_encoded_bytes().starts_with(b"--")
+                }) {
+                    word.extend(["=".into(), value]);
+                }
+                split.ours.push(word);
+            } else if text == "-h" || !builds {
+                split.ours.push(word);
+            } else if let Some(meant) =
+                name.and_then(|name| near_miss(name, options.iter().filter_map(|option| option.get_long())))
+            {
+                return Err(UsageError(format!(
+                    "neither greentest nor the build tool has `{text}`; did you mean `--{meant}`?"
+                )));
+            } else {
+                split.theirs.push(word);
+            }
+        }
+        Ok(split)
+    }
+
+    /// What clap is to parse.
+    pub fn for_clap(&self) -> impl Iterator<Item = OsString> {
+        ["greentest".into()].into_iter().chain(self.command.clone()).chain(self.ours.clone())
+    }
+}
+
+fn near_miss<'a>(name: &str, ours: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let slips = |option: &str| strsim::damerau_levenshtein(name, option);
+    let nearest = ours.min_by_key(|option| slips(option)).filter(|_| !TOOL_OPTIONS.contains(&name));
+    nearest.filter(|option| slips(option) <= if option.len() > 5 { 2 } else { 1 })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn split(line: &str) -> Result<[String; 3], String> {
+        let words = Words::split(line.split_whitespace().map(Into::into)).map_err(|error| error.0)?;
+        let join = |words: &[OsString]| words.join(" ".as_ref()).into_string().unwrap();
+        Ok([join(words.command.as_slice()), join(&words.ours), join(&words.theirs)])
+    }
+
+    #[test]
+    fn the_tools_words_keep_their_order_around_ours() {
+        let words = split("clean --budget 800mWh test -pl core --bail --fail-fast -Dtest=Cart* --json=false");
+        assert_eq!(
+            words.unwrap(),
+            ["", "--budget=800mWh --bail --json=false", "clean test -pl core --fail-fast -Dtest=Cart*"]
+        );
+    }
+
+    #[test]
+    fn a_subcommand_counts_only_as_the_first_word() {
+        assert_eq!(split("run --workspace plan").unwrap(), ["run", "", "--workspace plan"]);
+        assert_eq!(split("--json plan").unwrap(), ["", "--json", "plan"]);
+    }
+
+    #[test]
+    fn nothing_after_two_dashes_is_ours() {
+        assert_eq!(
+            split("plan -- --color never --budgte").unwrap(),
+            ["plan", "", "-- --color never --budgte"]
+        );
+    }
+
+    #[test]
+    fn a_near_miss_gets_a_suggestion_unless_the_tool_knows_it() {
+        assert!(split("--budgte 1J").unwrap_err().contains("did you mean `--budget`"));
+        assert!(split("--run=5").unwrap_err().contains("did you mean `--runs`"));
+        let known =
+            "--builder x --bin a --doc --no-run --all --errors --offline --threads 2 --release --locked -V";
+        assert_eq!(split(known).unwrap()[2], known);
+    }
+}

@@ -1,0 +1,47 @@
+//! The subcommands. Each puts the stages together, and holds no rule of its own about what runs.
+
+mod detect;
+mod doctor;
+mod meter;
+mod test;
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use clap::CommandFactory;
+use clap_complete::Shell;
+use serde_json::json;
+
+pub use doctor::{doctor, read_recording};
+pub use test::test;
+
+use crate::cli::Cli;
+use crate::exit::Exit;
+use crate::notice::Notice;
+use crate::report::{self, Console};
+use crate::settings::Settings;
+use crate::summary::SCHEMA;
+
+pub fn forget(settings: &Settings) -> Result<Exit> {
+    let (_, project) = detect::project(settings, &[])?;
+    let console = Console::new(settings.everywhere.json);
+    let _lock = project.lock(|| console.notice(&Notice::Queued))?;
+    // SQLite keeps its journal beside the store.
+    let folder = project.store.parent().filter(|folder| folder.exists());
+    if let Some(folder) = folder {
+        fs::remove_dir_all(folder).with_context(|| format!("cannot delete {}", folder.display()))?;
+    }
+    let deed = if folder.is_some() { "Deleted the profiles and history of" } else { "Nothing is stored for" };
+    console.line(format_args!("{deed} {}.", project.root.display()));
+    if settings.everywhere.json {
+        report::print_json(&json!({"schema": SCHEMA, "deleted": folder.is_some()}));
+    }
+    Ok(Exit::SUCCESS)
+}
+
+pub fn completions(shell: Shell) -> Exit {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "greentest", &mut script);
+    Console::new(false).line(String::from_utf8_lossy(&script).trim_end());
+    Exit::SUCCESS
+}

@@ -1,0 +1,71 @@
+//! What a run tells the terminal and the store, in the order in which it happens.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use meters::{Joules, Usage};
+
+use crate::history::{History, Sample, Subject};
+use crate::notice::Notice;
+use crate::summary::Summary;
+use crate::tools::Case;
+use crate::unit::{ModuleId, Outcome, UnitId};
+
+/// Why a round is run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Testing,
+    /// The whole module in the tool's own order, to judge a result that ours may have caused.
+    OrderCheck,
+    Measuring {
+        number: u32,
+        of: Option<u32>,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    pub joules: Joules,
+    pub started: usize,
+    pub waiting: usize,
+    pub time_left: Option<Duration>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Event<'a> {
+    RoundStarts {
+        module: &'a ModuleId,
+        purpose: Purpose,
+    },
+    UnitStarts(&'a UnitId),
+    CaseFailed {
+        unit: &'a UnitId,
+        case: &'a Case,
+    },
+    UnitFinished {
+        unit: &'a UnitId,
+        outcome: Outcome,
+        usage: Option<Usage>,
+    },
+    Progress(Progress),
+    /// A measurement worth keeping, with the CPU time behind it.
+    Sampled {
+        subject: &'a Subject,
+        sample: &'a Sample,
+        cpu: Duration,
+    },
+    /// What is known of a module's units has changed; or, if `history` lacks the module, it is gone.
+    /// `is_whole` is false if the user named only some of them.
+    Learned {
+        history: &'a History,
+        module: &'a ModuleId,
+        is_whole: bool,
+    },
+    Notice(&'a Notice),
+    Finished(&'a Summary),
+}
+
+pub trait Listener {
+    /// A listener that fails hears no more; the run goes on.
+    fn hear(&mut self, event: Event<'_>) -> Result<()>;
+}

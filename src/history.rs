@@ -1,0 +1,131 @@
+//! What earlier runs have taught: plain data, which the store keeps and the stages read.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use meters::Joules;
+
+use crate::cost::Cost;
+use crate::unit::{Fingerprint, FixtureId, ModuleId, UnitId};
+
+/// A run's number in its store. Later runs have higher ones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RunId(pub i64);
+
+/// What a stretch of a run is billed to. Everything but units and fixtures is overhead.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Subject {
+    Unit(UnitId),
+    Fixture(FixtureId),
+    /// From greentest's start until the tool has read the project.
+    Startup,
+    /// From the previous module's last test until this module is compiled.
+    Build(ModuleId),
+    /// Starting the test process, and the gaps between its units.
+    Launch(ModuleId),
+    /// From the last unit's end until the test process has gone.
+    Close(ModuleId),
+    /// From the last module's last test until the tool exits.
+    Tail,
+}
+
+/// One measurement of a subject.
+#[derive(Clone, Debug, Default)]
+pub struct Sample {
+    /// The run that took it, and its number there.
+    pub id: (RunId, u32),
+    pub cost: Cost,
+    pub meter_joules: Option<Joules>,
+    /// The unit's source at the time.
+    pub source: Fingerprint,
+    /// It paid for what later ones reuse: a cold JVM, Spring's first context, a build after `clean`.
+    pub cold: bool,
+    pub failed: bool,
+    pub apportioned: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct UnitRecord {
+    pub module: ModuleId,
+    /// Relative to the project's root, so that worktrees agree.
+    pub path: Option<PathBuf>,
+    pub source: Fingerprint,
+    /// Named like a test, but holds none: an abstract class or a helper.
+    pub hollow: bool,
+    /// Its framework gives no way to stop it once it is in the list.
+    pub unstoppable: bool,
+    pub fixtures: Vec<FixtureId>,
+    pub deferred_since: Option<RunId>,
+    /// The source that last passed.
+    pub passed_as: Option<Fingerprint>,
+    /// How this source fails in the tool's own order, if it does.
+    pub own_failure: Option<Fingerprint>,
+    /// It has ended differently in our order and in the tool's.
+    pub order_dependent: bool,
+}
+
+impl UnitRecord {
+    pub fn new(module: ModuleId) -> Self {
+        Self {
+            module,
+            path: None,
+            source: Fingerprint::default(),
+            hollow: false,
+            unstoppable: false,
+            fixtures: Vec::new(),
+            deferred_since: None,
+            passed_as: None,
+            own_failure: None,
+            order_dependent: false,
+        }
+    }
+
+    pub fn is_edited(&self) -> bool {
+        self.passed_as.is_some_and(|passed| passed != self.source)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ModuleRecord {
+    pub project: String,
+    /// In the tool's own order.
+    pub units: Vec<UnitId>,
+    pub process_per_unit: bool,
+}
+
+/// A project's past under one machine, meter and mode.
+#[derive(Clone, Debug, Default)]
+pub struct History {
+    pub modules: HashMap<ModuleId, ModuleRecord>,
+    pub units: HashMap<UnitId, UnitRecord>,
+    /// Oldest first.
+    pub samples: HashMap<Subject, Vec<Sample>>,
+}
+
+impl History {
+    /// Adds a sample, or replaces it if a unit that had ended went on.
+    pub fn add(&mut self, subject: Subject, sample: Sample) {
+        let samples = self.samples.entry(subject).or_default();
+        samples.pop_if(|last| last.id == sample.id);
+        samples.push(sample);
+    }
+
+    pub fn samples_of(&self, subject: &Subject) -> &[Sample] {
+        self.samples.get(subject).map_or(&[], Vec::as_slice)
+    }
+
+    /// A module's units that hold tests, in the tool's own order.
+    pub fn tests_of<'a>(&'a self, module: &ModuleId) -> impl Iterator<Item = &'a UnitId> + use<'a> {
+        let units = self.modules.get(module).map_or(&[][..], |record| &record.units);
+        units.iter().filter(|unit| !self.units[unit].hollow)
+    }
+
+    /// What must run for a unit's result to mean something: itself, and if it depends on the
+    /// order, every unit that the tool would run before it.
+    pub fn with_needs<'a>(&'a self, unit: &'a UnitId) -> Vec<&'a UnitId> {
+        let record = &self.units[unit];
+        let earlier =
+            self.tests_of(&record.module).take_while(|other| record.order_dependent && *other != unit);
+        earlier.chain([unit]).collect()
+    }
+}

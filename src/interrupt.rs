@@ -1,0 +1,40 @@
+//! Notes Ctrl-C and its kin, so that a run can stop its children and keep what it has finished.
+
+use std::io;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering};
+
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM};
+use signal_hook::low_level::register;
+
+static SIGNAL: AtomicI32 = AtomicI32::new(0);
+static TIMES: AtomicUsize = AtomicUsize::new(0);
+static RESUMED: AtomicBool = AtomicBool::new(false);
+
+pub fn listen() -> io::Result<()> {
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        let note = move || {
+            SIGNAL.store(signal, Ordering::SeqCst);
+            TIMES.fetch_add(1, Ordering::SeqCst);
+        };
+        // SAFETY: the handler only writes atomics, which is async-signal-safe.
+        unsafe { register(signal, note) }?;
+    }
+    // SAFETY: as above.
+    unsafe { register(SIGCONT, || RESUMED.store(true, Ordering::SeqCst)) }?;
+    Ok(())
+}
+
+/// The signal that asked us to stop, if one has.
+pub fn signal() -> Option<i32> {
+    Some(SIGNAL.load(Ordering::SeqCst)).filter(|&signal| signal != 0)
+}
+
+/// Whether the user has asked again, and will not wait for a tidy end.
+pub fn is_urgent() -> bool {
+    TIMES.load(Ordering::SeqCst) > 1
+}
+
+/// Whether we have been stopped, as by Ctrl-Z, since this was last asked.
+pub fn was_suspended() -> bool {
+    RESUMED.swap(false, Ordering::SeqCst)
+}

@@ -1,0 +1,59 @@
+//! greentest: runs Maven and Cargo tests in energy order, within an energy budget.
+//!
+//! A run flows one way, and a folder is a stage: `cli` and `settings`, then `tools`, `predict`,
+//! `order` and `run`, whose `events` go to `store` and `report`. `commands` wires them together.
+
+mod budget;
+mod cli;
+mod commands;
+mod cost;
+mod events;
+mod exit;
+mod history;
+mod interrupt;
+mod notice;
+mod order;
+mod predict;
+mod project;
+mod report;
+mod run;
+mod settings;
+mod store;
+mod summary;
+mod tools;
+mod unit;
+
+use std::env;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::cli::{Cli, Command, Words};
+use crate::exit::{Exit, UsageError};
+use crate::settings::Settings;
+use crate::summary::Action;
+
+fn main() -> ExitCode {
+    let exit = dispatch().unwrap_or_else(|error| {
+        report::print_error(&error);
+        if error.is::<UsageError>() { Exit::USAGE } else { Exit::FAILURE }
+    });
+    exit.into()
+}
+
+fn dispatch() -> Result<Exit> {
+    let words = Words::split(env::args_os().skip(1))?;
+    let cli = Cli::parse_from(words.for_clap());
+    let settings =
+        || Settings::load(&words.ours).inspect(|settings| report::use_colours(settings.everywhere.color));
+    match cli.command {
+        None | Some(Command::Run(_)) => commands::test(Action::Run, &settings()?, &words.theirs),
+        Some(Command::Measure { .. }) => commands::test(Action::Measure, &settings()?, &words.theirs),
+        Some(Command::Plan(_)) => commands::test(Action::Plan, &settings()?, &words.theirs),
+        Some(Command::Doctor { recording: Some(path), .. }) => commands::read_recording(&settings()?, &path),
+        Some(Command::Doctor { recording: None, .. }) => commands::doctor(&settings()?),
+        Some(Command::Forget(_)) => commands::forget(&settings()?),
+        Some(Command::Completions { shell }) => Ok(commands::completions(shell)),
+    }
+}

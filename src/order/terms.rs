@@ -1,0 +1,78 @@
+//! A unit's source as a bag of words, and bags as TF-IDF vectors.
+
+use std::collections::HashMap;
+
+/// Numbers each word, so that a source need not be kept once it is counted.
+#[derive(Default)]
+pub struct Vocabulary(HashMap<Box<str>, u32>);
+
+/// How often each word occurs in a text.
+#[derive(Clone, Debug, Default)]
+pub struct Terms(Vec<(u32, u32)>);
+
+/// A sparse vector of length one, or of length zero if none of its words tells it apart.
+pub type Vector = Vec<(u32, f64)>;
+
+impl Vocabulary {
+    /// A word is two or more letters, digits or underscores, whatever their case.
+    pub fn count(&mut self, text: &str) -> Terms {
+        let text = text.to_lowercase();
+        let words = text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| word.len() > 1);
+        let mut numbers: Vec<u32> = words.map(|word| self.number(word)).collect();
+        numbers.sort_unstable();
+        Terms(numbers.chunk_by(u32::eq).map(|run| (run[0], narrow(run.len()))).collect())
+    }
+
+    fn number(&mut self, word: &str) -> u32 {
+        if let Some(&number) = self.0.get(word) {
+            return number;
+        }
+        let number = narrow(self.0.len());
+        self.0.insert(word.into(), number);
+        number
+    }
+}
+
+fn narrow(count: usize) -> u32 {
+    u32::try_from(count).unwrap_or(u32::MAX)
+}
+
+/// Weighs each word by its count times ln(texts / texts that hold it).
+pub fn tf_idf(texts: &[&Terms]) -> Vec<Vector> {
+    let words = texts.iter().filter_map(|terms| terms.0.last()).map(|&(word, _)| word as usize + 1).max();
+    let mut holders = vec![0.0; words.unwrap_or(0)];
+    for &(word, _) in texts.iter().flat_map(|terms| &terms.0) {
+        holders[word as usize] += 1.0;
+    }
+    let rarity: Vec<f64> = holders.iter().map(|holders| (texts.len() as f64 / holders).ln()).collect();
+    let vector = |terms: &&Terms| {
+        let weights = terms.0.iter().map(|&(word, count)| (word, f64::from(count) * rarity[word as usize]));
+        let mut vector: Vector = weights.filter(|&(_, weight)| weight > 0.0).collect();
+        let length = vector.iter().map(|(_, weight)| weight * weight).sum::<f64>().sqrt();
+        vector.iter_mut().for_each(|(_, weight)| *weight /= length);
+        vector
+    };
+    texts.iter().map(vector).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn case_punctuation_and_line_endings_do_not_matter() {
+        let mut vocabulary = Vocabulary::default();
+        assert_eq!(vocabulary.count("\u{feff}Cart.add(x);\r\nCART").0, vocabulary.count("cart add\ncart").0);
+    }
+
+    #[test]
+    fn rare_words_weigh_more_and_universal_ones_nothing() {
+        let mut vocabulary = Vocabulary::default();
+        let texts = ["test cart cart tax", "test tax", "test", "test"].map(|text| vocabulary.count(text));
+        let vectors = tf_idf(&texts.each_ref());
+        // cart: 2 ln 4; tax: ln 2.
+        let [(1, cart), (2, tax)] = vectors[0][..] else { panic!("{:?}", vectors[0]) };
+        assert!((cart - 4.0 / 17_f64.sqrt()).abs() < 1e-12 && (tax - 1.0 / 17_f64.sqrt()).abs() < 1e-12);
+        assert!(vectors[2].is_empty());
+    }
+}

@@ -1,0 +1,235 @@
+//! What is printed when a run, a measurement or a plan is complete.
+
+use std::fmt::{self, Display, Formatter};
+use std::time::Duration;
+
+use meters::Joules;
+
+use super::console::{BAD, DOUBTFUL, FAINT, GOOD, STRONG, or_dash, plain};
+use super::meter_label;
+use crate::cost::{Energy, Time, count};
+use crate::notice::some_of;
+use crate::summary::{Action, Summary, UnitSummary, Verdict};
+use crate::unit::Outcome;
+
+/// How many units a list names before it refers to `--json`.
+const LISTED: usize = 20;
+const COSTLIEST: usize = 5;
+
+pub struct Closing<'a> {
+    pub summary: &'a Summary,
+    pub order_check: &'a str,
+}
+
+impl Display for Closing<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let summary = self.summary;
+        if summary.verdict == Verdict::BuildFailed && !summary.last_words.is_empty() {
+            writeln!(f, "\n{}", summary.last_words)?;
+        }
+        match summary.command {
+            Action::Run => self.costliest(f)?,
+            Action::Measure => self.profiles(f)?,
+            Action::Plan => self.plan(f)?,
+        }
+        if summary.command != Action::Plan {
+            self.list(f, "Deferred", Outcome::Deferred, |unit| unit.reason.clone())?;
+        }
+        self.list(f, "Flaky", Outcome::Flaky, |_| "failed, then passed when rerun".to_owned())?;
+        self.list(f, "Failed", Outcome::Failed, |unit| {
+            unit.cases.failed.iter().take(3).map(|case| plain(case)).collect::<Vec<_>>().join(", ")
+        })?;
+        if !summary.unchecked.is_empty() {
+            writeln!(
+                f,
+                "\nOur order may have changed how {} ended. To check:\n  {}",
+                plain(&some_of(&summary.unchecked)),
+                self.order_check
+            )?;
+        }
+        self.totals(f)
+    }
+}
+
+impl Closing<'_> {
+    fn by_energy(&self) -> Vec<(&UnitSummary, Joules)> {
+        let mut units: Vec<_> =
+            self.summary.tests.iter().filter_map(|unit| Some((unit, unit.joules?))).collect();
+        units.sort_by(|(_, a), (_, b)| b.0.total_cmp(&a.0));
+        units
+    }
+
+    fn costliest(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let units = self.by_energy();
+        let all: Joules = units.iter().map(|&(_, joules)| joules).sum();
+        if units.len() > 1 && all.0 > 0.0 {
+            writeln!(f, "\n{STRONG}Costliest{STRONG:#}")?;
+            for (unit, joules) in units.into_iter().take(COSTLIEST) {
+                writeln!(
+                    f,
+                    "{:>12} {:>3.0}%  {}",
+                    Energy(joules),
+                    100.0 * joules.0 / all.0,
+                    plain(unit.id.as_str())
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn profiles(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let units = self.by_energy();
+        if !units.is_empty() {
+            writeln!(
+                f,
+                "\n{STRONG}{:>12} {:>11} {:>12} {:>8} {:>8}  unit{STRONG:#}",
+                "mean", "deviation", "95% interval", "time", "samples"
+            )?;
+        }
+        for (unit, joules) in units {
+            let margin = unit
+                .interval_joules
+                .filter(|_| joules.0 > 0.0)
+                .map(|[_, top]| format!("±{:.0}%", 100.0 * (top.0 / joules.0 - 1.0)));
+            let deviation = or_dash(unit.deviation_joules.map(Energy));
+            writeln!(
+                f,
+                "{:>12} {deviation:>11} {:>12} {:>8} {:>8}  {}",
+                Energy(joules),
+                or_dash(margin),
+                time(unit.seconds),
+                unit.samples,
+                plain(unit.id.as_str())
+            )?;
+        }
+        Ok(())
+    }
+
+    fn plan(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if !self.summary.tests.is_empty() {
+            writeln!(
+                f,
+                "\n{STRONG}{:>5} {:>11} {:>11} {:>8}  unit{STRONG:#}",
+                "#", "predicted", "together", "time"
+            )?;
+        }
+        let mut together = Some(Joules::default());
+        for (place, unit) in (1..).zip(self.summary.with(Outcome::Planned)) {
+            together = together.zip(unit.joules).map(|(sum, joules)| sum + joules);
+            let [energy, together] = [unit.joules, together].map(|joules| or_dash(joules.map(Energy)));
+            writeln!(
+                f,
+                "{place:>5} {energy:>11} {together:>11} {:>8}  {}  {FAINT}{}{FAINT:#}",
+                time(unit.seconds),
+                plain(unit.id.as_str()),
+                unit.reason
+            )?;
+        }
+        for (place, unit) in self.summary.with(Outcome::Deferred).enumerate() {
+            if place == 0 {
+                writeln!(f, "{DOUBTFUL}----- cut-off: the budget defers the rest -----{DOUBTFUL:#}")?;
+            }
+            let energy = or_dash(unit.joules.map(Energy));
+            writeln!(
+                f,
+                "{:>5} {energy:>11} {:>11} {:>8}  {}  {FAINT}{}{FAINT:#}",
+                "",
+                "",
+                time(unit.seconds),
+                plain(unit.id.as_str()),
+                unit.reason
+            )?;
+        }
+        Ok(())
+    }
+
+    fn list(
+        &self,
+        f: &mut Formatter<'_>,
+        title: &str,
+        outcome: Outcome,
+        detail: impl Fn(&UnitSummary) -> String,
+    ) -> fmt::Result {
+        let mut units: Vec<&UnitSummary> = self.summary.with(outcome).collect();
+        if units.is_empty() {
+            return Ok(());
+        }
+        // One that can never fit will not get its turn by waiting, so it is always named.
+        let never_fits = |unit: &UnitSummary| unit.deferral.is_some_and(|deferral| deferral.needs.is_some());
+        units.sort_by_key(|unit| !never_fits(unit));
+        let shown = if outcome == Outcome::Deferred {
+            LISTED.max(units.iter().filter(|unit| never_fits(unit)).count())
+        } else {
+            units.len()
+        };
+        writeln!(f, "\n{STRONG}{title}{STRONG:#}")?;
+        for unit in units.iter().take(shown) {
+            writeln!(f, "  {}  {FAINT}{}{FAINT:#}", plain(unit.id.as_str()), detail(unit))?;
+        }
+        if units.len() > shown {
+            writeln!(f, "  and {} more, which --json lists", units.len() - shown)?;
+        }
+        Ok(())
+    }
+
+    fn totals(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let summary = self.summary;
+        let counts = Outcome::ALL.map(|outcome| (summary.with(outcome).count(), outcome));
+        let counts: Vec<String> = counts
+            .iter()
+            .filter(|(number, _)| *number > 0)
+            .map(|(number, outcome)| format!("{number} {}", outcome.name()))
+            .collect();
+        let counts = if counts.is_empty() {
+            "no tests".to_owned()
+        } else {
+            format!("{}: {}", count(summary.tests.len(), "unit"), counts.join(", "))
+        };
+        let (style, verdict) = match summary.verdict {
+            _ if summary.interrupted => (DOUBTFUL, "Interrupted"),
+            Verdict::Passed if summary.command == Action::Plan => (STRONG, "Plan"),
+            Verdict::Passed => (GOOD, "Passed"),
+            Verdict::Failed => (BAD, "Failed"),
+            Verdict::BuildFailed => (BAD, "Build failed"),
+            Verdict::Incomplete => (DOUBTFUL, "Incomplete"),
+        };
+        writeln!(f, "\n{style}{verdict}.{style:#} {counts}.")?;
+
+        let [total, tests, overhead] = [summary.joules.total, summary.joules.tests, summary.joules.overhead]
+            .map(|joules| joules.map_or_else(|| "unknown".to_owned(), |joules| Energy(joules).to_string()));
+        let what = match summary.command {
+            Action::Run => "Energy",
+            Action::Measure => "A full run",
+            Action::Plan => "Predicted",
+        };
+        let limit = summary.budget.map(|budget| format!(" against a budget of {budget}")).unwrap_or_default();
+        let lasting = summary.seconds.map(|_| format!(" in {}", time(summary.seconds))).unwrap_or_default();
+        writeln!(
+            f,
+            "{what}: {total}{lasting}{limit} (tests {tests}, overhead {overhead}), {}.",
+            meter_label(summary.meter)
+        )?;
+        if let Some(spent) = summary.spent_joules.filter(|_| summary.command == Action::Measure) {
+            writeln!(f, "Measuring took {}.", Energy(spent))?;
+        }
+        if summary.command == Action::Plan && summary.joules.total.is_none() {
+            writeln!(f, "`greentest measure`, or any run, fills in what is unknown.")?;
+        }
+        if summary.verdict == Verdict::Incomplete
+            && !summary.interrupted
+            && summary.tests.iter().all(|unit| unit.outcome.is_left_out())
+        {
+            writeln!(f, "The budget lets no test run: the build tool's overhead counts against it too.")?;
+        }
+        match &summary.log {
+            Some(log) if matches!(summary.verdict, Verdict::Failed | Verdict::BuildFailed) => {
+                writeln!(f, "The build's output: {}", log.display())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn time(seconds: Option<f64>) -> String {
+    or_dash(seconds.map(|seconds| Time(Duration::from_secs_f64(seconds))))
+}

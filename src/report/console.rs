@@ -1,0 +1,81 @@
+//! The two output streams. A reader that has gone away, such as `head`, is no reason to stop the tests.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use clap::ColorChoice;
+use serde::Serialize;
+
+use crate::notice::Notice;
+use crate::unit::Outcome;
+
+pub const STRONG: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+
+#[derive(Clone, Copy)]
+pub struct Console {
+    /// Stdout is kept for the JSON document.
+    json: bool,
+}
+
+impl Console {
+    pub fn new(json: bool) -> Self {
+        Self { json }
+    }
+
+    pub fn line(self, text: impl Display) {
+        let line = format!("{text}\n");
+        let _ = if self.json {
+            anstream::stderr().write_all(line.as_bytes())
+        } else {
+            anstream::stdout().write_all(line.as_bytes())
+        };
+    }
+
+    #[expect(clippy::unused_self, reason = "callers need not know which stream a notice takes")]
+    pub fn notice(self, notice: &Notice) {
+        let (style, label) = if notice.is_warning() { (DOUBTFUL, "warning") } else { (STRONG, "note") };
+        Self::new(true).line(format_args!("{style}{label}:{style:#} {notice}"));
+    }
+}
+
+pub fn print_error(error: &anyhow::Error) {
+    Console::new(true).line(format_args!("{BAD}error:{BAD:#} {error:#}"));
+}
+
+pub fn print_json(document: &impl Serialize) {
+    let mut stdout = io::BufWriter::new(io::stdout().lock());
+    let _ = serde_json::to_writer_pretty(&mut stdout, document).map(|()| writeln!(stdout));
+}
+
+pub fn use_colours(choice: ColorChoice) {
+    match choice {
+        ColorChoice::Auto => {}
+        ColorChoice::Always => anstream::ColorChoice::Always.write_global(),
+        ColorChoice::Never => anstream::ColorChoice::Never.write_global(),
+    }
+}
+
+pub fn style_of(outcome: Outcome) -> Style {
+    match outcome {
+        Outcome::Passed | Outcome::Planned => GOOD,
+        Outcome::Failed => BAD,
+        Outcome::Flaky | Outcome::Skipped | Outcome::Deferred | Outcome::NotRun => DOUBTFUL,
+    }
+}
+
+/// A test's name on one line, with nothing in it that a terminal would act on.
+pub fn plain(name: &str) -> String {
+    name.chars()
+        .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })
+        .collect()
+}
+
+/// A figure, or a dash if it is unknown.
+pub fn or_dash(figure: Option<impl Display>) -> String {
+    figure.map_or_else(|| "-".to_owned(), |figure| figure.to_string())
+}

@@ -1,0 +1,170 @@
+//! The live view: a line for each unit, failures at once, and on a terminal a progress bar.
+
+use std::collections::HashSet;
+use std::env;
+use std::io::{self, IsTerminal};
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use meters::Usage;
+
+use super::closing::Closing;
+use super::console::{BAD, Console, FAINT, STRONG, or_dash, plain, style_of};
+use super::meter_label;
+use crate::budget::Budget;
+use crate::cli::Everywhere;
+use crate::cost::{Energy, Time};
+use crate::events::{Event, Listener, Progress, Purpose};
+use crate::summary::{Action, MeterUsed};
+use crate::tools::{Case, Request};
+use crate::unit::{Outcome, UnitId};
+
+/// Of a unit with many failing cases, the rest are only named.
+const FAILURES_IN_FULL: usize = 10;
+
+/// Of a long stack trace, the rest is the test framework's.
+const TRACE_LINES: usize = 25;
+
+pub struct Terminal {
+    console: Console,
+    bar: ProgressBar,
+    action: Action,
+    budget: Option<Budget>,
+    /// The command that runs the same tests in the tool's own order.
+    order_check: String,
+    running: String,
+    failures_shown: HashSet<(UnitId, String)>,
+}
+
+impl Terminal {
+    pub fn new(
+        action: Action,
+        meter: MeterUsed,
+        budget: Option<Budget>,
+        request: &Request,
+        options: &Everywhere,
+    ) -> Self {
+        let console = Console::new(options.json);
+        let advice = if meter.measured { "" } else { " (`greentest doctor` says why)" };
+        let limit = budget.map(|budget| format!("; budget {budget}")).unwrap_or_default();
+        console
+            .line(format_args!("{STRONG}greentest{STRONG:#}: energy {}{advice}{limit}", meter_label(meter)));
+
+        // Some CI systems pretend to be a terminal, and keep every redrawn line.
+        let is_live = io::stderr().is_terminal()
+            && env::var_os("CI").is_none()
+            && !request.shows_build
+            && action != Action::Plan;
+        let bar = if is_live { ProgressBar::new(1) } else { ProgressBar::hidden() };
+        if let Ok(style) = ProgressStyle::with_template("[{bar:20}] {wide_msg}") {
+            bar.set_style(style.progress_chars("=> "));
+        }
+        let dir = options.dir.iter().flat_map(|dir| ["--dir".into(), dir.to_string_lossy()]);
+        let words: Vec<_> = dir.chain(request.arguments.iter().map(|word| word.to_string_lossy())).collect();
+        let words = shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_default();
+        let order_check =
+            format!("greentest run --order original --budget none {words}").trim_end().to_owned();
+        Self {
+            console,
+            bar,
+            action,
+            budget,
+            order_check,
+            running: "building".to_owned(),
+            failures_shown: HashSet::new(),
+        }
+    }
+
+    fn line(&self, text: impl std::fmt::Display) {
+        self.bar.suspend(|| self.console.line(text));
+    }
+
+    fn unit_finished(&self, unit: &UnitId, outcome: Outcome, usage: Option<Usage>) {
+        let style = style_of(outcome);
+        let time = or_dash(usage.map(|usage| Time(usage.wall)));
+        let energy = or_dash(usage.and_then(|usage| usage.joules).map(Energy));
+        let mark = if usage.is_some_and(|usage| usage.apportioned) { "~" } else { "" };
+        let energy = format!("{mark}{energy}");
+        self.line(format_args!(
+            "{style}{:>8}{style:#} {FAINT}{time:>8} {energy:>11}{FAINT:#}  {}",
+            outcome.name(),
+            plain(unit.as_str())
+        ));
+    }
+
+    fn case_failed(&mut self, unit: &UnitId, case: &Case) {
+        // `measure` and the order check meet the same failure again.
+        if !self.failures_shown.insert((unit.clone(), case.name.clone())) {
+            return;
+        }
+        let mut lines = vec![format!("{BAD}--- {} {}{BAD:#}", plain(unit.as_str()), plain(&case.name))];
+        if self.failures_shown.iter().filter(|(shown, _)| shown == unit).count() <= FAILURES_IN_FULL {
+            lines.extend(shorten(&case.trace).map(|line| format!("    {line}")));
+            if !case.output.trim().is_empty() {
+                lines.push(format!("    {FAINT}output:{FAINT:#}"));
+                lines.extend(case.output.trim_end().lines().map(|line| format!("    {line}")));
+            }
+        }
+        self.line(lines.join("\n"));
+    }
+
+    fn progress(&self, progress: Progress) {
+        let total = progress.started + progress.waiting;
+        let limit = self
+            .budget
+            .filter(|budget| matches!(budget, Budget::Energy(_)))
+            .map(|budget| format!(" of {budget}"));
+        let left = progress.time_left.map(|left| format!(", {} left", Time(left)));
+        let counts = if total == 0 { String::new() } else { format!("{}/{total}, ", progress.started) };
+        self.bar.update(|bar| {
+            bar.set_len(total.max(1) as u64);
+            bar.set_pos(progress.started as u64);
+        });
+        let (limit, left) = (limit.unwrap_or_default(), left.unwrap_or_default());
+        self.bar.set_message(format!("{counts}{}{limit}{left}: {}", Energy(progress.joules), self.running));
+    }
+}
+
+impl Listener for Terminal {
+    fn hear(&mut self, event: Event<'_>) -> Result<()> {
+        match event {
+            Event::RoundStarts { module, purpose: Purpose::Measuring { number, of } } => {
+                let of = of.map(|of| format!(" of {of}")).unwrap_or_default();
+                self.line(format_args!(
+                    "{STRONG}{:>8}{STRONG:#} {number}{of}  {}",
+                    "round",
+                    plain(module.as_str())
+                ));
+            }
+            Event::UnitStarts(unit) => self.running = plain(unit.as_str()),
+            Event::CaseFailed { unit, case } => self.case_failed(unit, case),
+            Event::UnitFinished { unit, outcome, usage } if self.action == Action::Run => {
+                self.unit_finished(unit, outcome, usage)
+            }
+            Event::Learned { .. } => "building".clone_into(&mut self.running),
+            Event::Progress(progress) => self.progress(progress),
+            Event::Notice(notice) => self.bar.suspend(|| self.console.notice(notice)),
+            Event::Finished(summary) => {
+                self.bar.finish_and_clear();
+                self.console.line(Closing { summary, order_check: &self.order_check }.to_string().trim_end());
+            }
+            Event::RoundStarts { .. } | Event::UnitFinished { .. } | Event::Sampled { .. } => {}
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}
+
+/// Keeps every message and cause of a stack trace, but only the top of each run of frames.
+fn shorten(trace: &str) -> impl Iterator<Item = &str> {
+    let mut frames = 0;
+    trace.trim_end().lines().filter_map(move |line| {
+        frames = if line.starts_with("\tat ") { frames + 1 } else { 0 };
+        (frames <= TRACE_LINES + 1).then_some(if frames > TRACE_LINES { "\t..." } else { line })
+    })
+}

@@ -1,0 +1,345 @@
+//! Connects the [`Machine`] to the world: the tool's reports in, meter readings taken at them, and
+//! events out.
+
+use std::collections::{HashMap, HashSet};
+use std::num::NonZero;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use meters::{Calibration, Kind, Meter, Recorder, Usage};
+
+use super::attempt::Attempt;
+use super::books::{Accounts, Books, Entry};
+use super::machine::Machine;
+use super::sources::Sources;
+use super::summing_up::add_usage;
+use crate::budget::Budget;
+use crate::cost::Cost;
+use crate::events::{Event, Listener, Progress, Purpose};
+use crate::history::{ModuleRecord, Sample, Subject};
+use crate::interrupt;
+use crate::notice::Notice;
+use crate::summary::{Action, Summary, Verdict};
+use crate::tools::{Director, Ending, FixtureStep, Report, Request, Status, Step};
+use crate::unit::{ModuleId, UnitId};
+
+/// Drawing costs energy too.
+const PROGRESS_EVERY: Duration = Duration::from_millis(450);
+
+/// Other programs' share of all CPU time at which a measurement is worth a warning.
+const BUSY: f64 = 0.15;
+
+/// How far past its budget a run goes before that is worth a warning.
+const OVERSPENT: f64 = 1.1;
+
+pub struct Conductor {
+    books: Books,
+    meter: Kind,
+    sources: Sources,
+    last_progress: Instant,
+    stage: Stage,
+}
+
+/// The machine and those who listen to it.
+struct Stage {
+    machine: Machine,
+    request: Request,
+    listeners: Vec<Box<dyn Listener>>,
+    said: Vec<Notice>,
+}
+
+impl Conductor {
+    pub fn new(
+        machine: Machine,
+        sources: Sources,
+        meter: Meter,
+        request: Request,
+        listeners: Vec<Box<dyn Listener>>,
+    ) -> Self {
+        let stage = Stage { machine, request, listeners, said: Vec::new() };
+        Self {
+            meter: meter.kind(),
+            books: Books::open(Recorder::start(meter)),
+            sources,
+            last_progress: Instant::now(),
+            stage,
+        }
+    }
+
+    fn end_overhead(&mut self, subject: &Subject) {
+        self.books.bill_gap(Some(subject.clone()));
+        self.books.close(subject, self.stage.request.cleans, 1);
+    }
+
+    fn round_ends(&mut self, module: &ModuleId, passed: bool) {
+        let machine = &mut self.stage.machine;
+        machine.round_ends(module, passed);
+        let Some(run) = machine.index_of(module).map(|index| &machine.modules[index]) else { return };
+        let Some(round) = run.rounds.last() else { return };
+        let untimed: Vec<UnitId> =
+            round.started.iter().filter(|unit| !round.attempts[*unit].timed).cloned().collect();
+        // Later rounds find the build tool warm, and units that nobody timed are in the gaps.
+        let is_typical = run.rounds.len() == 1 && untimed.is_empty() && !run.module.asked_for;
+        let times = if run.module.control.process_per_unit {
+            round.started.len()
+        } else {
+            round.started.len().min(1)
+        };
+        self.books.round_ends(&round.started);
+        self.books.bill_gap(Some(Subject::Close(module.clone())));
+        for subject in [Subject::Launch(module.clone()), Subject::Close(module.clone())] {
+            self.books.close(&subject, self.stage.request.cleans, if is_typical { times } else { 0 });
+        }
+        untimed.iter().for_each(|unit| self.stage.unit_finished(unit, None));
+    }
+
+    /// Takes in what the meter has settled, and passes on what the machine has to say.
+    fn catch_up(&mut self) {
+        for entry in self.books.collect() {
+            self.stage.settle(&entry);
+        }
+        for notice in std::mem::take(&mut self.stage.machine.notices) {
+            self.stage.say(notice);
+        }
+        if self.last_progress.elapsed() >= PROGRESS_EVERY {
+            self.last_progress = Instant::now();
+            let (waiting, time_left) = self.stage.machine.remaining();
+            let progress = Progress {
+                joules: self.books.spent().total.joules,
+                started: self.stage.machine.started.len(),
+                waiting,
+                time_left,
+            };
+            self.stage.emit(Event::Progress(progress));
+        }
+    }
+
+    /// Ends the run. Also returns what its measurements say about this machine's power.
+    pub fn finish(mut self, ending: Ending) -> (Summary, Calibration) {
+        let signal = interrupt::signal();
+        if signal.is_none() && ending.exit.is_success() {
+            self.end_overhead(&Subject::Tail);
+            self.stage.forget_untested();
+        }
+        let Self { books, meter, mut stage, .. } = self;
+        let Accounts { last, all, recording } = books.finish();
+        last.iter().for_each(|entry| stage.settle(entry));
+        let modules: Vec<ModuleId> = stage.machine.modules.iter().map(|run| run.module.id.clone()).collect();
+        stage.machine.forecast.refresh(&modules);
+        let unfinished =
+            stage.machine.modules.iter().filter(|run| !run.done).map(|run| run.module.id.clone());
+        unfinished.collect::<Vec<_>>().iter().for_each(|module| stage.remember(module));
+
+        let action = if stage.machine.policy.measurement.is_some() { Action::Measure } else { Action::Run };
+        let cut: HashSet<UnitId> = all
+            .iter()
+            .filter(|entry| signal.is_some() && !entry.is_complete())
+            .filter_map(|entry| entry.payer.clone())
+            .collect();
+        let mut summary = stage.machine.sum_up(action, meter, ending, &cut);
+        match action {
+            Action::Measure => stage.machine.add_profiles(&mut summary, None),
+            _ => add_usage(&mut summary, &by_unit(&all), recording.total),
+        }
+        summary.spent_joules = recording.total.joules;
+        signal.into_iter().for_each(|signal| summary.interrupt(signal));
+
+        let fault = recording.fault.map(Notice::MeterFailed);
+        for notice in fault.into_iter().chain(closing_notices(&stage.machine, &summary, recording.total)) {
+            stage.say(notice);
+        }
+        summary.record(&stage.said);
+        stage.emit(Event::Finished(&summary));
+        (summary, recording.calibration)
+    }
+}
+
+impl Director for Conductor {
+    fn hear(&mut self, report: Report) {
+        if interrupt::was_suspended() {
+            self.books.disturb();
+        }
+        let machine = &mut self.stage.machine;
+        match report {
+            Report::Installing(true) => self.books.bill_gap(Some(Subject::Startup)),
+            Report::Installing(false) => self.books.bill_gap(None),
+            Report::Projects { names, builder } => {
+                machine.expect(&names, builder.is_none(), &mut |unit, path| self.sources.read(unit, path));
+                self.books.builder = builder;
+                self.end_overhead(&Subject::Startup);
+            }
+            Report::ModuleReady(module) => {
+                let build = Subject::Build(module.id.clone());
+                machine.module_ready(module, &mut |unit, path| self.sources.read(unit, path));
+                self.end_overhead(&build);
+            }
+            Report::UnitStarts { unit, start } => {
+                machine.unit_starts(&unit, start);
+                let Some(module) = machine.history().units.get(&unit).map(|record| record.module.clone())
+                else {
+                    return;
+                };
+                self.stage.emit(Event::UnitStarts(&unit));
+                self.books.unit_starts(&unit, start, Subject::Launch(module));
+            }
+            Report::Case { unit, case } => {
+                machine.case(&unit, &case);
+                if case.status == Status::Failed {
+                    self.stage.emit(Event::CaseFailed { unit: &unit, case: &case });
+                }
+                // Cases come by the ten thousand, and settle nothing.
+                return;
+            }
+            Report::Fixture { unit, number, step } => match (machine.fixture(&unit, number, step), step) {
+                (Some((fixture, cold)), FixtureStep::Loading) => {
+                    self.books.fixture_starts(&unit, fixture, cold)
+                }
+                (Some((fixture, _)), _) => self.books.fixture_ends(&unit, fixture),
+                (None, _) => {}
+            },
+            Report::UnitEnds(unit) => self.books.unit_ends(&unit),
+            Report::RoundEnds { module, passed } => self.round_ends(&module, passed),
+            Report::Notice(notice) => self.stage.say(notice),
+            Report::Waiting => {}
+        }
+        self.catch_up();
+    }
+
+    fn next_step(&mut self, module: &ModuleId) -> Step {
+        let step = self.stage.machine.next_step(module, self.books.spent());
+        self.catch_up();
+        let machine = &self.stage.machine;
+        match (&step, machine.index_of(module).and_then(|index| machine.modules[index].rounds.last())) {
+            (Step::Round(_), Some(round)) if !round.round.units.is_empty() => {
+                let purpose: Purpose = round.purpose;
+                self.stage.emit(Event::RoundStarts { module, purpose });
+            }
+            _ => {}
+        }
+        self.stage.remember(module);
+        step
+    }
+
+    fn may_start(&mut self, unit: &UnitId) -> bool {
+        !self.stage.machine.policy.is_gated() || self.stage.machine.may_start(unit, self.books.spent())
+    }
+}
+
+impl Stage {
+    fn emit(&mut self, event: Event<'_>) {
+        emit(&mut self.listeners, &mut self.machine.notices, event);
+    }
+
+    fn say(&mut self, notice: Notice) {
+        if !self.said.contains(&notice) {
+            self.emit(Event::Notice(&notice));
+            self.said.push(notice);
+        }
+    }
+
+    fn unit_finished(&mut self, unit: &UnitId, usage: Option<Usage>) {
+        if let Some(outcome) = self.machine.latest(unit).map(Attempt::outcome) {
+            self.emit(Event::UnitFinished { unit, outcome, usage });
+        }
+    }
+
+    /// Keeps an entry as a sample, if it says something about the next run.
+    fn settle(&mut self, entry: &Entry) {
+        let mut sample =
+            Sample { id: (self.machine.id, entry.number), cold: entry.cold, ..Sample::default() };
+        if let Subject::Unit(unit) = &entry.subject {
+            self.machine.billed(unit);
+            self.unit_finished(unit, entry.usage);
+            sample.source = self.machine.history().units[unit].source;
+            sample.failed = self.machine.latest(unit).is_some_and(Attempt::has_failed);
+        }
+        // A build that packages or deploys has another overhead than one that only tests.
+        let is_typical = entry.times > 0 && (entry.payer.is_some() || self.request.ships.is_none());
+        let Some((usage, joules)) = entry
+            .usage
+            .filter(|usage| is_typical && !usage.disturbed)
+            .and_then(|usage| Some((usage, usage.joules?)))
+        else {
+            return;
+        };
+        let share = (entry.times as f64).recip();
+        sample.cost = Cost { joules, time: usage.wall } * share;
+        sample.meter_joules = usage.meter_joules.map(|joules| joules * share);
+        sample.apportioned = usage.apportioned;
+        self.emit(Event::Sampled { subject: &entry.subject, sample: &sample, cpu: usage.cpu.mul_f64(share) });
+        self.machine.learn(entry.subject.clone(), sample);
+    }
+
+    fn remember(&mut self, module: &ModuleId) {
+        let Machine { forecast, modules, notices, .. } = &mut self.machine;
+        let is_named = modules.iter().any(|run| run.module.id == *module && run.module.asked_for);
+        let is_whole = !is_named && self.request.ships.is_none();
+        emit(&mut self.listeners, notices, Event::Learned { history: &forecast.history, module, is_whole });
+    }
+
+    /// Modules that a whole build never tested are gone, or have no tests: the next plan keeps nothing for them.
+    fn forget_untested(&mut self) {
+        if self.machine.modules.is_empty() {
+            return;
+        }
+        let untested =
+            [std::mem::take(&mut self.machine.passed_over), std::mem::take(&mut self.machine.ahead)].concat();
+        for (project, module) in untested {
+            self.machine
+                .forecast
+                .history
+                .modules
+                .insert(module.clone(), ModuleRecord { project, ..ModuleRecord::default() });
+            self.remember(&module);
+        }
+    }
+}
+
+fn emit(listeners: &mut Vec<Box<dyn Listener>>, notices: &mut Vec<Notice>, event: Event<'_>) {
+    listeners.retain_mut(|listener| {
+        listener.hear(event).map_err(|error| notices.push(Notice::StoreFailed(format!("{error:#}")))).is_ok()
+    });
+}
+
+fn by_unit(entries: &[Entry]) -> HashMap<UnitId, Usage> {
+    let mut usages: HashMap<UnitId, Usage> = HashMap::new();
+    for (unit, usage) in entries.iter().filter_map(|entry| entry.payer.clone().zip(entry.usage)) {
+        usages.entry(unit).and_modify(|earlier| *earlier = earlier.and(usage)).or_insert(usage);
+    }
+    usages
+}
+
+fn closing_notices(machine: &Machine, summary: &Summary, total: Usage) -> Vec<Notice> {
+    let mut notices = machine.notices.clone();
+    if summary.verdict == Verdict::Failed && summary.exit.is_success() {
+        notices.push(Notice::FailureIgnored);
+    }
+    let untimed = summary
+        .tests
+        .iter()
+        .filter(|unit| machine.latest(&unit.id).is_some_and(|attempt| !attempt.timed) && unit.attempts == 1)
+        .count();
+    notices.extend((untimed > 0).then_some(Notice::Unmeasured(untimed)));
+    let is_overspent = |budget: &Budget| match *budget {
+        Budget::Energy(limit) => total.joules.is_some_and(|spent| spent > limit * OVERSPENT),
+        Budget::Time(limit) => total.wall > limit.mul_f64(OVERSPENT),
+        Budget::Share(_) => false,
+    };
+    notices.extend(summary.budget.filter(is_overspent).map(|budget| Notice::Overspent { budget }));
+    if summary.command == Action::Measure {
+        // A unit with next to no energy is noisy and does not matter.
+        let matters = |unit: &UnitId| {
+            machine.forecast.profile(unit).is_some_and(|profile| {
+                profile.outliers > 0
+                    && summary.joules.tests.is_some_and(|tests| profile.mean.joules >= tests * 0.02)
+            })
+        };
+        let outliers: Vec<UnitId> =
+            summary.tests.iter().map(|unit| unit.id.clone()).filter(matters).collect();
+        notices.extend((!outliers.is_empty()).then_some(Notice::Outliers(outliers)));
+        let cores = thread::available_parallelism().map_or(1, NonZero::get) as f64;
+        let busy = total.other_cpu.div_duration_f64(total.wall) / cores;
+        notices.extend((busy > BUSY).then_some(Notice::BusyMachine(busy.min(1.0))));
+    }
+    notices
+}

@@ -1,0 +1,48 @@
+//! Runs the units. [`Machine`] takes every decision and is pure; [`Conductor`] connects it to a
+//! tool, the meter and the reporters; [`rehearse`] connects it to predictions instead, for `plan`.
+
+mod allowance;
+mod attempt;
+mod books;
+mod conductor;
+mod lineup;
+mod machine;
+mod measuring;
+mod module_run;
+mod rehearsal;
+mod sources;
+mod summing_up;
+#[cfg(test)]
+mod tests;
+
+pub use conductor::Conductor;
+pub use machine::Machine;
+pub use measuring::Measurement;
+pub use rehearsal::rehearse;
+pub use sources::Sources;
+
+use crate::budget::Budget;
+use crate::order::Order;
+
+/// What the user wants of a run.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    pub order: Order,
+    pub budget: Option<Budget>,
+    pub bail: bool,
+    pub require_complete: bool,
+    pub isolate: bool,
+    /// Repeat every unit to build its profile, rather than run it once.
+    pub measurement: Option<Measurement>,
+}
+
+impl Policy {
+    pub fn is_serial(&self) -> bool {
+        self.isolate || self.measurement.is_some()
+    }
+
+    /// Whether the gate may ever say no.
+    pub fn is_gated(&self) -> bool {
+        self.budget.is_some() || self.bail
+    }
+}

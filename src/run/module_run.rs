@@ -1,0 +1,220 @@
+//! A module's rounds so far, and the verdict that they give: our order must neither break a green
+//! project nor hide a failure.
+
+use std::collections::{HashMap, HashSet};
+
+use super::attempt::Attempt;
+use crate::events::Purpose;
+use crate::history::History;
+use crate::tools::{Module, Round};
+use crate::unit::{FixtureId, Outcome, UnitId};
+
+pub struct RoundRun {
+    pub round: Round,
+    pub purpose: Purpose,
+    /// The round was set up just as the tool would have done.
+    faithful: bool,
+    /// The gate's answers.
+    pub gate: HashMap<UnitId, bool>,
+    pub attempts: HashMap<UnitId, Attempt>,
+    pub started: Vec<UnitId>,
+    /// `None` while it runs.
+    pub passed: Option<bool>,
+    fixtures: HashMap<u32, FixtureId>,
+    pub loaded: HashSet<u32>,
+}
+
+impl RoundRun {
+    pub fn new(round: Round, purpose: Purpose, module: &Module) -> Self {
+        let faithful = !(round.trimmed || round.reordered || (round.serial && module.control.overlaps));
+        let (gate, attempts, started, fixtures, loaded) = Default::default();
+        Self { round, purpose, faithful, gate, attempts, started, passed: None, fixtures, loaded }
+    }
+
+    pub fn answer(&mut self, unit: &UnitId, may_start: bool) {
+        self.faithful &= may_start;
+        self.gate.insert(unit.clone(), may_start);
+    }
+
+    pub fn attempt(&mut self, unit: &UnitId) -> &mut Attempt {
+        self.attempts.entry(unit.clone()).or_insert_with(|| {
+            self.started.push(unit.clone());
+            Attempt::new(self.faithful)
+        })
+    }
+
+    pub fn has_failure(&self) -> bool {
+        self.attempts.values().any(Attempt::has_failed)
+    }
+
+    pub fn was_stopped(&self, unit: &UnitId) -> bool {
+        self.gate.get(unit) == Some(&false)
+    }
+
+    /// Whether a unit of this round neither ran nor was stopped: it holds no test, or the round broke off.
+    pub fn never_reached(&self, unit: &UnitId) -> bool {
+        !self.attempts.contains_key(unit) && !self.was_stopped(unit)
+    }
+
+    /// Names the fixture that the tool knows by `number`. Nothing in a process names it for good,
+    /// so it keeps the name that its first user had for it last time, unless another has that now.
+    pub fn fixture(&mut self, unit: &UnitId, number: u32, known: &[FixtureId]) -> FixtureId {
+        let place = self.attempt(unit).fixtures.len();
+        if !self.fixtures.contains_key(&number) {
+            let fresh = (1..=usize::MAX).map(|count| FixtureId::new(format!("{unit}#{count}")));
+            let name = known
+                .get(place)
+                .cloned()
+                .into_iter()
+                .chain(fresh)
+                .find(|name| !self.fixtures.values().any(|used| used == name));
+            self.fixtures.extend(name.map(|name| (number, name)));
+        }
+        let name = self.fixtures[&number].clone();
+        let used = &mut self.attempt(unit).fixtures;
+        if !used.contains(&name) {
+            used.push(name.clone());
+        }
+        name
+    }
+}
+
+pub struct ModuleRun {
+    pub module: Module,
+    pub rounds: Vec<RoundRun>,
+    pub done: bool,
+    /// Units whose result may be our order's doing. `Some` and empty if a round failed and no unit did.
+    pub suspects: Option<Vec<UnitId>>,
+}
+
+impl ModuleRun {
+    pub fn new(module: Module) -> Self {
+        Self { module, rounds: Vec::new(), done: false, suspects: None }
+    }
+
+    pub fn running(&mut self) -> Option<&mut RoundRun> {
+        self.rounds.last_mut().filter(|round| round.passed.is_none())
+    }
+
+    /// The round that ran as the tool would have, if there is one. Its results are the last word.
+    fn authority(&self) -> Option<usize> {
+        self.rounds.iter().position(|round| round.faithful || round.purpose == Purpose::OrderCheck)
+    }
+
+    pub fn is_judged(&self) -> bool {
+        self.authority().is_some()
+    }
+
+    /// The round whose failure, if it failed, is the module's.
+    pub fn verdict(&self) -> Option<usize> {
+        self.authority().or_else(|| self.rounds.iter().position(|round| round.passed == Some(false)))
+    }
+
+    pub fn attempts<'a>(&'a self, unit: &'a UnitId) -> impl Iterator<Item = &'a Attempt> {
+        self.rounds.iter().filter_map(|round| round.attempts.get(unit))
+    }
+
+    /// The attempt that gives a unit its outcome.
+    pub fn standing<'a>(&'a self, unit: &'a UnitId) -> Option<&'a Attempt> {
+        let judged = self.authority().and_then(|round| self.rounds[round].attempts.get(unit));
+        judged
+            .or_else(|| self.attempts(unit).find(|attempt| attempt.has_failed()))
+            .or_else(|| self.attempts(unit).next())
+    }
+
+    pub fn has_failure(&self) -> bool {
+        self.rounds
+            .iter()
+            .flat_map(|round| &round.started)
+            .any(|unit| self.standing(unit).is_some_and(Attempt::has_failed))
+    }
+
+    /// Units that have not had their chance yet.
+    pub fn waiting<'a>(&'a self, history: &'a History) -> impl Iterator<Item = &'a UnitId> {
+        let had_chance: HashSet<&UnitId> = self
+            .rounds
+            .iter()
+            .flat_map(|round| {
+                round
+                    .round
+                    .units
+                    .iter()
+                    .filter(|unit| round.gate.get(unit).map_or(round.passed.is_some(), |&yes| yes))
+            })
+            .collect();
+        history.tests_of(&self.module.id).filter(move |unit| !had_chance.contains(unit))
+    }
+
+    /// Closes the running round, and writes down what it taught. Returns the units that it has
+    /// newly shown to depend on the order.
+    pub fn end_round(&mut self, passed: bool, history: &mut History) -> Vec<UnitId> {
+        let Some(round) = self.running() else { return Vec::new() };
+        round.passed = Some(passed);
+        self.suspects = self.find_suspects(history);
+        let dependent = self.find_order_dependent(history);
+        self.remember(history);
+        dependent
+    }
+
+    fn find_suspects(&self, history: &History) -> Option<Vec<UnitId>> {
+        let round = self.rounds.last().filter(|_| !self.is_judged())?;
+        let is_suspect = |unit: &&UnitId| {
+            let (attempt, record) = (&round.attempts[*unit], &history.units[*unit]);
+            // An edit explains a failure. So does failing in just this way in the tool's own order,
+            // and a unit that no longer does may only have been moved away from the cause.
+            let explained =
+                (attempt.has_failed() && record.is_edited()) || attempt.failure() == record.own_failure;
+            !attempt.as_tool_would && !explained
+        };
+        let suspects: Vec<UnitId> = round.started.iter().filter(is_suspect).cloned().collect();
+        (!suspects.is_empty() || (round.passed == Some(false) && !round.has_failure())).then_some(suspects)
+    }
+
+    fn find_order_dependent(&self, history: &mut History) -> Vec<UnitId> {
+        let Some(judge) = self.authority().map(|round| &self.rounds[round]) else { return Vec::new() };
+        let mut found = Vec::new();
+        for unit in &judge.started {
+            let disagrees =
+                self.attempts(unit).any(|attempt| attempt.has_failed() != judge.attempts[unit].has_failed());
+            if let Some(record) =
+                history.units.get_mut(unit).filter(|record| disagrees && !record.order_dependent)
+            {
+                record.order_dependent = true;
+                found.push(unit.clone());
+            }
+        }
+        found
+    }
+
+    fn remember(&self, history: &mut History) {
+        let Some(round) = self.rounds.last() else { return };
+        for unit in round.round.units.iter().chain(&round.started) {
+            let Some(record) = history.units.get_mut(unit) else { continue };
+            let Some(attempt) = round.attempts.get(unit) else {
+                // A shared process asks only about classes that hold tests.
+                record.hollow &= !round.was_stopped(unit) || self.module.control.process_per_unit;
+                record.hollow |=
+                    round.passed == Some(true) && round.never_reached(unit) && !round.has_failure();
+                continue;
+            };
+            record.hollow = false;
+            record.deferred_since = None;
+            record.unstoppable = attempt.unstoppable;
+            if self.shares_fixtures(round) {
+                record.fixtures.clone_from(&attempt.fixtures);
+            }
+            if attempt.outcome() == Outcome::Passed {
+                record.passed_as = Some(record.source);
+            }
+            if attempt.as_tool_would && !self.module.asked_for {
+                record.own_failure = attempt.failure();
+            }
+        }
+    }
+
+    /// Whether the round's units ran in one process, where they can share a fixture.
+    pub fn shares_fixtures(&self, round: &RoundRun) -> bool {
+        let control = &self.module.control;
+        !control.process_per_unit && (round.round.serial || !control.overlaps)
+    }
+}

@@ -1,0 +1,66 @@
+//! `greentest plan`: takes the real [`Machine`] through a run in which everything costs what it is
+//! predicted to, so that the plan cannot differ from what `run` would decide.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use meters::Kind;
+
+use super::allowance::Spent;
+use super::machine::Machine;
+use super::sources::Sources;
+use crate::history::Subject;
+use crate::notice::Notice;
+use crate::predict::{Price, Tab};
+use crate::summary::{Action, Summary};
+use crate::tools::{Ending, Start, Step, Survey};
+use crate::unit::UnitId;
+
+pub fn rehearse(
+    mut machine: Machine,
+    mut sources: Sources,
+    survey: Survey,
+    ending: Ending,
+    meter: Kind,
+    mut notices: Vec<Notice>,
+) -> (Summary, Vec<Notice>) {
+    let mut read = |unit: &UnitId, path: Option<&Path>| sources.read(unit, path);
+    machine.expect(&survey.projects, true, &mut read);
+    let mut fixed = machine.forecast.overhead(&Subject::Startup).unwrap_or_default();
+    let mut price = Price::default();
+    for module in survey.modules {
+        let id = module.id.clone();
+        machine.module_ready(module, &mut read);
+        let costs = machine.forecast.module(&id);
+        fixed += costs.build;
+        let spent = |price: Price| Spent { total: fixed + price.total(), tests: price.tests.joules };
+        while let Step::Round(round) = machine.next_step(&id, spent(price)) {
+            let mut tab = Tab::default();
+            tab.open(&id);
+            let is_shared = !machine.history().modules[&id].process_per_unit;
+            let [launch, close] =
+                [costs.launch, costs.close].map(|cost| if is_shared { cost } else { Default::default() });
+            price.overhead += launch;
+            for unit in &round.units {
+                if !machine.history().units[unit].hollow && machine.may_start(unit, spent(price)) {
+                    machine.unit_starts(unit, Start::default());
+                    price += tab.charge(&machine.forecast, [unit]);
+                    machine.billed(unit);
+                }
+            }
+            price.overhead += close;
+            machine.round_ends(&id, true);
+            // No test ran, so no result needs a second opinion.
+            machine.modules.iter_mut().for_each(|run| run.suspects = None);
+        }
+    }
+    let mut summary = machine.sum_up(Action::Plan, meter, ending, &HashSet::new());
+    machine.add_profiles(&mut summary, Some(price));
+    for notice in survey.notices.into_iter().chain(machine.notices) {
+        if !notices.contains(&notice) {
+            notices.push(notice);
+        }
+    }
+    summary.record(&notices);
+    (summary, notices)
+}

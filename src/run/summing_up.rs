@@ -1,0 +1,227 @@
+//! Turns a finished [`Machine`] into the run's [`Summary`].
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use meters::{Joules, Kind, Usage};
+
+use super::allowance::{Allowance, Refusal};
+use super::attempt::Attempt;
+use super::machine::Machine;
+use super::module_run::ModuleRun;
+use crate::budget::Budget;
+use crate::cost::{Energy, Time};
+use crate::exit::Exit;
+use crate::predict::{Price, Tab};
+use crate::summary::{Action, Cases, Deferral, Split, Summary, UnitSummary, Verdict};
+use crate::tools::Ending;
+use crate::unit::{ModuleId, Outcome, UnitId};
+
+impl Machine {
+    /// All but the energy, which depends on what the run was for. `cut` names units that Ctrl-C cut short.
+    pub(super) fn sum_up(
+        &self,
+        action: Action,
+        meter: Kind,
+        ending: Ending,
+        cut: &HashSet<UnitId>,
+    ) -> Summary {
+        let mut summary = Summary::new(action, meter, ending.exit);
+        (summary.last_words, summary.log, summary.budget) =
+            (ending.last_words, ending.log, self.policy.budget);
+
+        let unreached = self.ahead.iter().map(|(_, module)| module).filter(|_| !ending.exit.is_success());
+        let listed = self
+            .modules
+            .iter()
+            .map(|run| &run.module.id)
+            .chain(unreached)
+            .flat_map(|module| self.history().tests_of(module));
+        let mut seen = HashSet::new();
+        let units = self.started.iter().chain(listed).filter(|&unit| seen.insert(unit));
+        summary.tests = units.map(|unit| self.describe(unit, action, cut.contains(unit))).collect();
+        summary.tests.sort_by_key(|unit| unit.outcome.is_left_out());
+        summary.unchecked = self.modules.iter().flat_map(unchecked).collect();
+
+        let has = |outcome| summary.with(outcome).next().is_some();
+        let nothing_fitted =
+            has(Outcome::Deferred) && summary.tests.iter().all(|unit| unit.outcome.is_left_out());
+        let is_partial = has(Outcome::Deferred) || (has(Outcome::NotRun) && action != Action::Measure);
+        (summary.verdict, summary.exit) = match ending.exit {
+            exit if has(Outcome::Failed) => (Verdict::Failed, exit),
+            exit if !exit.is_success() => (Verdict::BuildFailed, exit),
+            _ if nothing_fitted || (is_partial && self.policy.require_complete) => {
+                (Verdict::Incomplete, Exit::INCOMPLETE)
+            }
+            exit => (Verdict::Passed, exit),
+        };
+        summary
+    }
+
+    fn describe(&self, unit: &UnitId, action: Action, is_cut: bool) -> UnitSummary {
+        let record = &self.history().units[unit];
+        let run = self.index_of(&record.module).map(|index| &self.modules[index]);
+        let attempt = run.and_then(|run| run.standing(unit)).filter(|_| !is_cut);
+        let profile = self.forecast.profile(unit);
+        let refusal =
+            self.allowance.as_ref().and_then(|allowance| Some((allowance, *allowance.refusals.get(unit)?)));
+        let deferral = refusal
+            .filter(|_| run.is_some() && attempt.is_none())
+            .map(|(allowance, refusal)| self.deferral(unit, allowance, refusal));
+        let (outcome, reason) = match (run, attempt, deferral) {
+            (Some(run), Some(_), _) if action == Action::Plan => (Outcome::Planned, self.why_run(run, unit)),
+            (Some(run), Some(attempt), _) => (attempt.outcome(), self.why_run(run, unit)),
+            (_, _, Some(deferral)) => (Outcome::Deferred, self.why_deferred(deferral)),
+            (None, ..) => (Outcome::NotRun, "the build did not reach its module".to_owned()),
+            (Some(run), ..) => (Outcome::NotRun, self.why_not_run(run).to_owned()),
+        };
+        UnitSummary {
+            id: unit.clone(),
+            outcome,
+            reason,
+            joules: None,
+            meter_joules: None,
+            seconds: None,
+            apportioned: false,
+            attempts: run.filter(|_| action != Action::Plan).map_or(0, |run| run.attempts(unit).count()),
+            cases: attempt.map(cases).unwrap_or_default(),
+            samples: profile.map_or(0, |profile| profile.samples),
+            profile_joules: profile.map(|profile| profile.mean.joules),
+            deviation_joules: profile.and_then(|profile| profile.deviation),
+            interval_joules: profile.and_then(|profile| {
+                let (mean, margin) = (profile.mean.joules, profile.margin?);
+                Some([Joules((mean - margin).0.max(0.0)), mean + margin])
+            }),
+            order_dependent: record.order_dependent,
+            deferral,
+        }
+    }
+
+    fn why_run(&self, run: &ModuleRun, unit: &UnitId) -> String {
+        let reason = match self.policy.budget {
+            _ if run.module.asked_for => "asked for by name",
+            _ if self.history().units[unit].order_dependent => {
+                "depends on the order, so it runs after all that the tool puts before it"
+            }
+            None => "every unit is selected",
+            Some(_) if self.was_waiting.contains(unit) => "deferred by an earlier run",
+            Some(_) if self.was_unknown.contains(unit) => "has no profile, so it starts while budget remains",
+            Some(_) => "predicted to fit in the budget",
+        };
+        reason.to_owned()
+    }
+
+    fn why_not_run(&self, run: &ModuleRun) -> &'static str {
+        match run.done {
+            false => "the run was cut short",
+            true if self.policy.measurement.is_some()
+                && self.policy.measurement.iter().any(|it| !it.resumes.is_empty()) =>
+            {
+                "measured before the interruption"
+            }
+            true if self.policy.bail => "--bail stopped at the first failure",
+            true => "the tool stopped before it, after a failure",
+        }
+    }
+
+    fn why_deferred(&self, deferral: Deferral) -> String {
+        let show = |amount: f64| match self.policy.budget {
+            Some(Budget::Time(_)) => Time(Duration::from_secs_f64(amount)).to_string(),
+            _ => Energy(Joules(amount)).to_string(),
+        };
+        match deferral {
+            Deferral { needs: Some(needs), .. } => format!("can never fit: it needs a budget of {needs}"),
+            Deferral { price: Some(price), left, .. } => {
+                format!("predicted to take {}, with {} left", show(price), show(left))
+            }
+            Deferral { price: None, .. } => "has no profile, and no budget remained".to_owned(),
+        }
+    }
+
+    fn deferral(&self, unit: &UnitId, allowance: &Allowance, refusal: Refusal) -> Deferral {
+        let is_known = self.forecast.profile(unit).is_some();
+        let mut alone = Tab::default().charge(&self.forecast, self.history().with_needs(unit));
+        alone.overhead += self.forecast.fixed_cost(self.module_ids()).unwrap_or_default();
+        let (needs, too_much) = match allowance.budget {
+            Budget::Energy(limit) => (Budget::Energy(alone.total().joules), alone.total().joules > limit),
+            Budget::Time(limit) => (Budget::Time(alone.total().time), alone.total().time > limit),
+            Budget::Share(limit) => {
+                let share = alone.tests.joules.0 / self.full_price().tests.joules.0;
+                (Budget::Share(share), share > limit)
+            }
+        };
+        Deferral {
+            price: is_known.then_some(refusal.price),
+            left: refusal.left.max(0.0),
+            needs: (is_known && too_much).then_some(needs),
+        }
+    }
+
+    fn module_ids(&self) -> impl Iterator<Item = &ModuleId> {
+        self.modules.iter().map(|run| &run.module.id)
+    }
+
+    /// What running every unit once would cost, beyond the fixed cost.
+    fn full_price(&self) -> Price {
+        Tab::default()
+            .charge(&self.forecast, self.module_ids().flat_map(|module| self.history().tests_of(module)))
+    }
+
+    /// Fills in what the profiles say a run of the listed units costs. `price` is theirs, or everything's.
+    pub(super) fn add_profiles(&self, summary: &mut Summary, price: Option<Price>) {
+        let price = price.unwrap_or_else(|| self.full_price());
+        let mut all_known = true;
+        for unit in &mut summary.tests {
+            let profile = self.forecast.profile(&unit.id);
+            all_known &= profile.is_some() || unit.outcome == Outcome::Deferred;
+            unit.joules = profile.map(|profile| profile.mean.joules);
+            unit.meter_joules = profile.and_then(|profile| profile.meter_joules);
+            unit.seconds = profile.map(|profile| profile.mean.time.as_secs_f64());
+            unit.apportioned = profile.is_some_and(|profile| profile.apportioned);
+        }
+        let tests = all_known.then_some(price.tests);
+        let overhead = self.forecast.fixed_cost(self.module_ids()).map(|fixed| fixed + price.overhead);
+        let total = tests.zip(overhead).map(|(tests, overhead)| tests + overhead);
+        let [total_joules, tests, overhead] =
+            [total, tests, overhead].map(|cost| cost.map(|cost| cost.joules));
+        summary.joules = Split { total: total_joules, tests, overhead };
+        summary.seconds = total.map(|total| total.time.as_secs_f64());
+    }
+}
+
+/// Fills in what this run's units used, with the fixtures that each paid for.
+pub fn add_usage(summary: &mut Summary, by_unit: &HashMap<UnitId, Usage>, total: Usage) {
+    for unit in &mut summary.tests {
+        if let Some(usage) = by_unit.get(&unit.id) {
+            (unit.joules, unit.meter_joules, unit.apportioned) =
+                (usage.joules, usage.meter_joules, usage.apportioned);
+            unit.seconds = (!usage.disturbed).then_some(usage.wall.as_secs_f64());
+        }
+    }
+    let tests: Option<Joules> =
+        summary.tests.iter().filter(|unit| unit.attempts > 0).map(|unit| unit.joules).sum();
+    let overhead = total.joules.zip(tests).map(|(total, tests)| total - tests);
+    summary.joules = Split { total: total.joules, tests, overhead };
+    summary.seconds = Some(total.wall.as_secs_f64());
+}
+
+fn cases(attempt: &Attempt) -> Cases {
+    Cases {
+        passed: attempt.passed,
+        skipped: attempt.skipped,
+        failed: attempt.failing.keys().cloned().collect(),
+    }
+}
+
+/// Units that failed, or that may have been spared a failure, and were not judged in the tool's order.
+fn unchecked(run: &ModuleRun) -> Vec<UnitId> {
+    let failed = |unit: &&UnitId| {
+        run.standing(unit).is_some_and(|attempt| attempt.has_failed() && !attempt.as_tool_would)
+    };
+    let suspects = run.suspects.iter().flatten();
+    let mut units: Vec<UnitId> =
+        run.rounds.iter().flat_map(|round| &round.started).filter(failed).chain(suspects).cloned().collect();
+    units.sort();
+    units.dedup();
+    units
+}

@@ -1,0 +1,127 @@
+//! One set of settings from three sources: flags, then `GREENTEST_*` variables, then `greentest.toml`.
+//!
+//! Variables and keys are turned into flags, so that all three are read by the same definitions.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::Result;
+use clap::{Arg, CommandFactory, Parser};
+use toml::{Table, Value};
+
+use crate::cli::{Building, Choosing, Everywhere, Measuring};
+use crate::exit::{UsageError, misuse};
+
+pub const FILE: &str = "greentest.toml";
+
+#[derive(Parser, Debug)]
+#[command(no_binary_name = true, args_override_self = true, disable_help_flag = true)]
+pub struct Settings {
+    #[command(flatten)]
+    pub choosing: Choosing,
+    #[command(flatten)]
+    pub measuring: Measuring,
+    #[command(flatten)]
+    pub building: Building,
+    #[command(flatten)]
+    pub everywhere: Everywhere,
+    /// The folder to work in, with links resolved.
+    #[arg(skip)]
+    pub folder: PathBuf,
+}
+
+impl Settings {
+    /// `flags` are our own words of the command line, which clap has accepted.
+    pub fn load(flags: &[OsString]) -> Result<Self> {
+        let definition = Self::command();
+        let names: Vec<&str> = definition.get_arguments().filter_map(Arg::get_long).collect();
+        let is_setting = |flag: &&OsString| {
+            names.iter().any(|name| flag.to_string_lossy().split('=').next() == Some(&format!("--{name}")))
+        };
+        let mut stronger = from_variables(&names)?;
+        stronger.extend(flags.iter().filter(is_setting).cloned());
+
+        let named = Self::try_parse_from(&stronger)?.everywhere.dir.unwrap_or_else(|| ".".into());
+        let folder = match named.canonicalize() {
+            Ok(folder) if folder.is_dir() => folder,
+            _ => misuse!("there is no folder {}; check --dir", named.display()),
+        };
+        let mut weaker = Vec::new();
+        if let Some(path) = find_file(&folder) {
+            let table = read_table(&path)?;
+            weaker = from_table(table, &names, &path)?;
+        }
+        let settings = Self { folder, ..Self::try_parse_from(weaker.iter().chain(&stronger))? };
+        if settings.choosing.rho > settings.choosing.kappa {
+            misuse!(
+                "--rho is more than --kappa, but a greedy step takes rho of the kappa units that it considers"
+            );
+        }
+        Ok(settings)
+    }
+}
+
+/// Spells a setting as a flag, and checks it alone, so that an error can name where it came from.
+fn as_flag(name: &str, value: OsString, origin: &str) -> Result<OsString, UsageError> {
+    let flag: OsString = [format!("--{name}=").into(), value].into_iter().collect();
+    match Settings::try_parse_from([&flag]) {
+        Ok(_) => Ok(flag),
+        Err(error) => Err(UsageError(format!(
+            "{origin}: {}",
+            error.to_string().trim_start_matches("error: ").trim_end()
+        ))),
+    }
+}
+
+fn from_variables(names: &[&str]) -> Result<Vec<OsString>, UsageError> {
+    let flag = |name: &&str| {
+        let variable = format!("GREENTEST_{}", name.to_uppercase().replace('-', "_"));
+        // CI systems set a variable to nothing where they mean to leave it out.
+        let value = env::var_os(&variable).filter(|value| !value.is_empty())?;
+        Some(as_flag(name, value, &variable))
+    };
+    names.iter().filter_map(flag).collect()
+}
+
+/// The nearest settings file, within the repository.
+fn find_file(folder: &Path) -> Option<PathBuf> {
+    let top =
+        folder.ancestors().find(|folder| folder.join(FILE).is_file() || folder.join(".git").exists())?;
+    Some(top.join(FILE)).filter(|path| path.is_file())
+}
+
+fn read_table(path: &Path) -> Result<Table, UsageError> {
+    let text = fs::read_to_string(path).map_err(|error| {
+        UsageError(format!("cannot read {}: {error}; it must be UTF-8 text", path.display()))
+    })?;
+    text.parse().map_err(|error| UsageError(format!("{}: {error}", path.display())))
+}
+
+fn from_table(table: Table, names: &[&str], path: &Path) -> Result<Vec<OsString>> {
+    let mut flags = Vec::new();
+    for (key, value) in table {
+        let origin = format!("{}, `{key}`", path.display());
+        // The file is found from the folder, so it cannot name it.
+        let keys = names.iter().copied().filter(|&name| name != "dir");
+        if !keys.clone().any(|name| name == key) {
+            let nearest = keys
+                .min_by_key(|name| strsim::damerau_levenshtein(name, &key.to_lowercase()))
+                .unwrap_or_default();
+            misuse!("{origin}: there is no such setting; the nearest is `{nearest}`");
+        }
+        let text = match value {
+            Value::String(text) => text,
+            Value::Integer(number) => number.to_string(),
+            Value::Float(number) => number.to_string(),
+            Value::Boolean(switch) => switch.to_string(),
+            other => misuse!(
+                "{origin}: it takes one value, not {} {}",
+                if other.is_array() { "an" } else { "a" },
+                other.type_str()
+            ),
+        };
+        flags.push(as_flag(&key, text.into(), &origin)?);
+    }
+    Ok(flags)
+}

@@ -1,0 +1,134 @@
+//! Reads a [`History`] from the store.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use meters::{Joules, Kind, Model};
+use rusqlite::{Row, params};
+
+use super::{Store, subject};
+use crate::cost::Cost;
+use crate::history::{History, ModuleRecord, RunId, Sample, UnitRecord};
+use crate::unit::{Fingerprint, FixtureId, ModuleId, UnitId};
+
+/// A profile is a subject's latest samples, so that it follows the code under test. `--runs` can ask for more.
+const WINDOW: u32 = 100;
+
+impl Store {
+    pub fn history(&self, model: Model) -> Result<History> {
+        let mut history = History::default();
+        let loaded = self.load_catalogue(&mut history).and_then(|()| self.load_samples(&mut history, model));
+        loaded.context("cannot read the store; it may be damaged, and `greentest forget` deletes it")?;
+        Ok(history)
+    }
+
+    fn load_catalogue(&self, history: &mut History) -> Result<()> {
+        let mut modules = self.connection.prepare("SELECT * FROM module WHERE mode = ?")?;
+        let mut rows = modules.query([&self.scope.mode])?;
+        while let Some(row) = rows.next()? {
+            let record = ModuleRecord {
+                project: row.get("project")?,
+                units: Vec::new(),
+                process_per_unit: row.get("process_per_unit")?,
+            };
+            history.modules.insert(ModuleId::new(text(row, "name")?), record);
+        }
+        let mut units = self.connection.prepare("SELECT * FROM unit WHERE mode = ? ORDER BY position")?;
+        let mut rows = units.query([&self.scope.mode])?;
+        while let Some(row) = rows.next()? {
+            let (id, record) = (UnitId::new(text(row, "name")?), unit_record(row)?);
+            let is_listed = row.get::<_, Option<i64>>("position")?.is_some();
+            if let Some(module) = history.modules.get_mut(&record.module).filter(|_| is_listed) {
+                module.units.push(id.clone());
+            }
+            history.units.insert(id, record);
+        }
+        Ok(())
+    }
+
+    /// Meters never mix. But the model needs only CPU and wall time, which every sample has: so it
+    /// prices them all afresh, and one privileged `measure` serves the runs that have no counter.
+    fn load_samples(&self, history: &mut History, model: Model) -> Result<()> {
+        let scope = &self.scope;
+        let is_modelled = scope.meter == Kind::Model;
+        let rounds = "SELECT max(?, coalesce(max(rounds), 0)) FROM run WHERE id = (SELECT max(id) FROM run WHERE measuring)";
+        let window: u32 = self.connection.query_one(rounds, [WINDOW], |row| row.get(0))?;
+        let mut profiles = self.connection.prepare(
+            "SELECT id, kind, name FROM profile WHERE machine = ? AND mode = ? AND isolated = ? AND (meter = ? OR ?)",
+        )?;
+        let mut samples = self
+            .connection
+            .prepare("SELECT * FROM sample WHERE profile = ? ORDER BY run DESC, number DESC LIMIT ?")?;
+        let mut rows = profiles.query(params![
+            scope.machine,
+            scope.mode,
+            scope.isolated,
+            scope.meter.name(),
+            is_modelled
+        ])?;
+        while let Some(row) = rows.next()? {
+            let Some(subject) = subject(text(row, "kind")?, text(row, "name")?) else { continue };
+            let all = history.samples.entry(subject).or_default();
+            let mut rows = samples.query(params![row.get::<_, i64>("id")?, window])?;
+            while let Some(row) = rows.next()? {
+                all.push(sample(row, is_modelled.then_some(model))?);
+            }
+            all.sort_by_key(|sample| sample.id);
+            all.drain(..all.len().saturating_sub(window as usize));
+        }
+        Ok(())
+    }
+
+    /// The runs of `measure` that were cut short since the last one that ended, if they aimed at the same.
+    pub fn unfinished_measurement(&self, rounds: Option<u32>) -> Result<Vec<RunId>> {
+        let scope = &self.scope;
+        let mut runs = self.connection.prepare(
+            "WITH alike AS (SELECT * FROM run WHERE measuring AND machine = ? AND meter = ? AND mode = ? AND isolated = ?)
+             SELECT id FROM alike WHERE rounds IS ? AND id > (SELECT coalesce(max(id), 0) FROM alike WHERE verdict NOT NULL)",
+        )?;
+        let ids = runs.query_map(
+            params![scope.machine, scope.meter.name(), scope.mode, scope.isolated, rounds],
+            |row| row.get(0).map(RunId),
+        )?;
+        Ok(ids.collect::<Result<_, _>>()?)
+    }
+}
+
+fn text<'a>(row: &'a Row<'_>, column: &str) -> Result<&'a str> {
+    Ok(row.get_ref(column)?.as_str()?)
+}
+
+fn unit_record(row: &Row<'_>) -> Result<UnitRecord> {
+    let fingerprint = |column| row.get::<_, Option<i64>>(column).map(|value| value.map(Fingerprint));
+    Ok(UnitRecord {
+        module: ModuleId::new(text(row, "module")?),
+        path: row.get::<_, Option<String>>("path")?.map(PathBuf::from),
+        source: Fingerprint(row.get("source")?),
+        hollow: row.get("hollow")?,
+        unstoppable: row.get("unstoppable")?,
+        fixtures: serde_json::from_str::<Vec<String>>(text(row, "fixtures")?)?
+            .iter()
+            .map(FixtureId::new)
+            .collect(),
+        deferred_since: row.get::<_, Option<i64>>("deferred_since")?.map(RunId),
+        passed_as: fingerprint("passed_as")?,
+        own_failure: fingerprint("own_failure")?,
+        order_dependent: row.get("order_dependent")?,
+    })
+}
+
+fn sample(row: &Row<'_>, model: Option<Model>) -> Result<Sample> {
+    let time = Duration::try_from_secs_f64(row.get("seconds")?)?;
+    let cpu = Duration::try_from_secs_f64(row.get("cpu_seconds")?)?;
+    let modelled = model.map(|model| model.energy(cpu, time));
+    Ok(Sample {
+        id: (RunId(row.get("run")?), row.get("number")?),
+        cost: Cost { joules: modelled.unwrap_or(Joules(row.get("joules")?)), time },
+        meter_joules: modelled.or(row.get::<_, Option<f64>>("meter_joules")?.map(Joules)),
+        source: Fingerprint(row.get("source")?),
+        cold: row.get("cold")?,
+        failed: row.get("failed")?,
+        apportioned: row.get("apportioned")?,
+    })
+}

@@ -1,0 +1,142 @@
+//! A project's profiles and history, in SQLite. Each sample is committed as it arrives.
+
+mod load;
+pub mod machine;
+mod save;
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use meters::Kind;
+use rusqlite::{Connection, TransactionBehavior};
+
+use crate::history::Subject;
+use crate::project;
+use crate::unit::{FixtureId, ModuleId, UnitId};
+
+/// Each takes the schema one version on. Add to the end, and never edit one that has been released.
+const MIGRATIONS: &[&str] = &[include_str!("001_initial.sql")];
+
+/// Which profiles a run reads and adds to.
+#[derive(Clone, Debug)]
+pub struct Scope {
+    pub machine: String,
+    pub meter: Kind,
+    pub mode: String,
+    pub isolated: bool,
+}
+
+pub struct Store {
+    connection: Connection,
+    scope: Scope,
+}
+
+impl Store {
+    pub fn open(path: &Path, scope: Scope) -> Result<Self> {
+        path.parent().map_or(Ok(()), project::create_private)?;
+        let connection =
+            connect(path, MIGRATIONS).with_context(|| format!("cannot use the store {}", path.display()))?;
+        Ok(Self { connection, scope })
+    }
+}
+
+fn connect(path: &Path, migrations: &[&str]) -> Result<Connection> {
+    const DAMAGED: &str = "it may be damaged; move it away, or delete it with `greentest forget`";
+    let mut connection = Connection::open(path)?;
+    // Runs in other worktrees share the store, each for a moment at a time.
+    connection.busy_timeout(Duration::from_secs(10))?;
+    let version = |connection: &Connection| {
+        connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))
+    };
+    let found = version(&connection).context(DAMAGED)?;
+    if found as usize > migrations.len() {
+        bail!(
+            "a newer greentest wrote it (schema {found}); upgrade, or set GREENTEST_HOME to another folder"
+        );
+    }
+    // A commit then survives a crash of this process without waiting for the disk.
+    connection.pragma_update(None, "journal_mode", "wal").context(DAMAGED)?;
+    connection.pragma_update(None, "synchronous", "normal")?;
+    if (found as usize) < migrations.len() {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        // Asked again, since another run may have got here first.
+        for (number, migration) in (1_u32..).zip(migrations).skip(version(&transaction)? as usize) {
+            transaction.execute_batch(migration).context(DAMAGED)?;
+            transaction.pragma_update(None, "user_version", number)?;
+        }
+        transaction.commit()?;
+    }
+    Ok(connection)
+}
+
+/// A subject as the `kind` and `name` of a profile.
+fn columns(subject: &Subject) -> (&'static str, &str) {
+    match subject {
+        Subject::Unit(unit) => ("unit", unit.as_str()),
+        Subject::Fixture(fixture) => ("fixture", fixture.as_str()),
+        Subject::Startup => ("startup", ""),
+        Subject::Build(module) => ("build", module.as_str()),
+        Subject::Launch(module) => ("launch", module.as_str()),
+        Subject::Close(module) => ("close", module.as_str()),
+        Subject::Tail => ("tail", ""),
+    }
+}
+
+fn subject(kind: &str, name: &str) -> Option<Subject> {
+    Some(match kind {
+        "unit" => Subject::Unit(UnitId::new(name)),
+        "fixture" => Subject::Fixture(FixtureId::new(name)),
+        "startup" => Subject::Startup,
+        "build" => Subject::Build(ModuleId::new(name)),
+        "launch" => Subject::Launch(ModuleId::new(name)),
+        "close" => Subject::Close(ModuleId::new(name)),
+        "tail" => Subject::Tail,
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    const FIRST: &str = "CREATE TABLE note (text TEXT); INSERT INTO note VALUES ('kept');";
+    const SECOND: &str = "ALTER TABLE note ADD COLUMN stars INTEGER DEFAULT 5;";
+
+    #[test]
+    fn a_migration_runs_once_and_keeps_the_data() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("store");
+        drop(connect(&path, &[FIRST]).unwrap());
+        for _ in 0..2 {
+            let connection = connect(&path, &[FIRST, SECOND]).unwrap();
+            let row = connection
+                .query_one("SELECT text, stars FROM note", [], |row| Ok((row.get(0)?, row.get(1)?)));
+            assert_eq!(row, Ok(("kept".to_owned(), 5)));
+        }
+    }
+
+    #[test]
+    fn a_migration_that_fails_changes_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("store");
+        drop(connect(&path, &[FIRST]).unwrap());
+        assert!(connect(&path, &[FIRST, "DROP TABLE note; nonsense"]).is_err());
+        assert_eq!(
+            connect(&path, &[FIRST]).unwrap().query_one("SELECT count(*) FROM note", [], |row| row.get(0)),
+            Ok(1)
+        );
+    }
+
+    #[test]
+    fn a_newer_store_is_refused_and_untouched() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("store");
+        drop(connect(&path, &[FIRST, SECOND]).unwrap());
+        let before = fs::read(&path).unwrap();
+        assert!(connect(&path, &[FIRST]).unwrap_err().to_string().contains("newer greentest"));
+        assert_eq!(fs::read(&path).unwrap(), before);
+    }
+}

@@ -1,0 +1,144 @@
+//! Writes a run to the store as its events arrive.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rusqlite::{TransactionBehavior, params};
+
+use super::{Store, columns};
+use crate::events::{Event, Listener};
+use crate::history::{History, RunId, Sample, Subject};
+use crate::summary::{Action, Summary};
+use crate::unit::ModuleId;
+
+/// The store, open for one run.
+pub struct Journal {
+    store: Store,
+    pub run: RunId,
+}
+
+impl Store {
+    /// `rounds` is what `measure --runs` asked for.
+    pub fn begin_run(self, action: Action, rounds: Option<u32>) -> Result<Journal> {
+        let scope = &self.scope;
+        let run = self.connection.query_one(
+            "INSERT INTO run (started_at, machine, meter, mode, isolated, measuring, rounds)
+             VALUES (unixepoch(), ?, ?, ?, ?, ?, ?) RETURNING id",
+            params![
+                scope.machine,
+                scope.meter.name(),
+                scope.mode,
+                scope.isolated,
+                action == Action::Measure,
+                rounds
+            ],
+            |row| row.get(0).map(RunId),
+        );
+        Ok(Journal {
+            run: run.context("cannot write to the store; check that its disk has room")?,
+            store: self,
+        })
+    }
+}
+
+impl Listener for Journal {
+    fn hear(&mut self, event: Event<'_>) -> Result<()> {
+        let saved = match event {
+            Event::Sampled { subject, sample, cpu } => self.add_sample(subject, sample, cpu),
+            Event::Learned { history, module, is_whole } => self.save_module(history, module, is_whole),
+            Event::Finished(summary) => self.end_run(summary),
+            _ => Ok(()),
+        };
+        saved.context("cannot write to the store")
+    }
+}
+
+impl Journal {
+    fn add_sample(&mut self, subject: &Subject, sample: &Sample, cpu: Duration) -> Result<()> {
+        let Store { connection, scope } = &mut self.store;
+        let (kind, name) = columns(subject);
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let profile: i64 = transaction
+            .prepare_cached(
+                "INSERT INTO profile (machine, mode, isolated, meter, kind, name) VALUES (?, ?, ?, ?, ?, ?)
+                 ON CONFLICT DO UPDATE SET id = id RETURNING id",
+            )?
+            .query_one(
+                params![scope.machine, scope.mode, scope.isolated, scope.meter.name(), kind, name],
+                |row| row.get(0),
+            )?;
+        transaction
+            .prepare_cached("INSERT OR REPLACE INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
+            .execute(params![
+                profile,
+                sample.id.0.0,
+                sample.id.1,
+                sample.cost.joules.0,
+                sample.meter_joules.map(|joules| joules.0),
+                cpu.as_secs_f64(),
+                sample.cost.time.as_secs_f64(),
+                sample.source.0,
+                sample.cold,
+                sample.failed,
+                sample.apportioned,
+            ])?;
+        Ok(transaction.commit()?)
+    }
+
+    /// A unit that has gone keeps its row, for when a branch that has it is checked out again.
+    fn save_module(&mut self, history: &History, module: &ModuleId, is_whole: bool) -> Result<()> {
+        let Store { connection, scope } = &mut self.store;
+        let Some(record) = history.modules.get(module) else { return Ok(()) };
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        if is_whole {
+            let row = params![scope.mode, module.as_str(), record.project, record.process_per_unit];
+            transaction.execute("INSERT OR REPLACE INTO module VALUES (?, ?, ?, ?)", row)?;
+            transaction
+                .execute("UPDATE unit SET position = NULL WHERE mode = ? AND module = ?", &row[..2])?;
+        }
+        let mut save = transaction.prepare_cached(
+            "INSERT OR REPLACE INTO unit VALUES (?1, ?2, ?3, coalesce(?4, (SELECT position FROM unit WHERE mode = ?1 AND name = ?2)),
+             ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)",
+        )?;
+        for (position, id) in (0_i64..).zip(&record.units) {
+            let unit = &history.units[id];
+            save.execute(params![
+                scope.mode,
+                id.as_str(),
+                module.as_str(),
+                is_whole.then_some(position),
+                unit.path.as_ref().map(|path| path.to_string_lossy()),
+                unit.source.0,
+                unit.hollow,
+                unit.unstoppable,
+                serde_json::to_string(&unit.fixtures)?,
+                unit.deferred_since.map(|run| run.0),
+                unit.passed_as.map(|source| source.0),
+                unit.own_failure.map(|failure| failure.0),
+                unit.order_dependent,
+            ])?;
+        }
+        drop(save);
+        Ok(transaction.commit()?)
+    }
+
+    fn end_run(&mut self, summary: &Summary) -> Result<()> {
+        let transaction = self.store.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        transaction.execute(
+            "UPDATE run SET verdict = ?, joules = ?, test_joules = ?, seconds = ? WHERE id = ?",
+            params![
+                (!summary.interrupted).then_some(summary.verdict.name()),
+                summary.joules.total.map(|joules| joules.0),
+                summary.joules.tests.map(|joules| joules.0),
+                summary.seconds,
+                self.run.0,
+            ],
+        )?;
+        for unit in &summary.tests {
+            let row =
+                params![self.run.0, unit.id.as_str(), unit.outcome.name(), i64::try_from(unit.attempts)?];
+            transaction.prepare_cached("INSERT OR REPLACE INTO outcome VALUES (?, ?, ?, ?)")?.execute(row)?;
+        }
+        Ok(transaction.commit()?)
+    }
+}

@@ -1,0 +1,171 @@
+//! The result of `run`, `measure` or `plan`. Serialised, it is the `--json` document, which scripts
+//! depend on: add fields freely, and never change one. An unknown figure is `null`, never 0.
+
+use std::path::PathBuf;
+
+use meters::{Joules, Kind};
+use serde::{Serialize, Serializer};
+
+use crate::budget::Budget;
+use crate::exit::Exit;
+use crate::notice::Notice;
+use crate::unit::{Outcome, UnitId};
+
+pub const SCHEMA: u32 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Passed,
+    Failed,
+    BuildFailed,
+    Incomplete,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::BuildFailed => "build-failed",
+            Self::Incomplete => "incomplete",
+        }
+    }
+}
+
+impl Serialize for Verdict {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Run,
+    Measure,
+    Plan,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct MeterUsed {
+    pub name: &'static str,
+    pub measured: bool,
+}
+
+impl From<Kind> for MeterUsed {
+    fn from(kind: Kind) -> Self {
+        Self { name: kind.name(), measured: kind.is_measured() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Split {
+    pub total: Option<Joules>,
+    pub tests: Option<Joules>,
+    pub overhead: Option<Joules>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Summary {
+    pub schema: u32,
+    pub command: Action,
+    pub verdict: Verdict,
+    pub meter: MeterUsed,
+    /// This run's under `run`, one full run's on average under `measure`, the prediction under `plan`.
+    pub joules: Split,
+    pub seconds: Option<f64>,
+    /// What this invocation itself used, all rounds together.
+    pub spent_joules: Option<Joules>,
+    pub budget: Option<Budget>,
+    pub fallback: bool,
+    pub interrupted: bool,
+    pub skipped_checks: Vec<String>,
+    /// Units whose result was not checked in the tool's own order, though ours may have caused it.
+    pub unchecked: Vec<UnitId>,
+    pub notices: Vec<String>,
+    pub tests: Vec<UnitSummary>,
+    #[serde(skip)]
+    pub exit: Exit,
+    #[serde(skip)]
+    pub last_words: String,
+    #[serde(skip)]
+    pub log: Option<PathBuf>,
+}
+
+impl Summary {
+    /// A run of which nothing is known but how the tool ended.
+    pub fn new(command: Action, meter: Kind, exit: Exit) -> Self {
+        Self {
+            schema: SCHEMA,
+            command,
+            verdict: if exit.is_success() { Verdict::Passed } else { Verdict::Failed },
+            meter: meter.into(),
+            joules: Split::default(),
+            seconds: None,
+            spent_joules: None,
+            budget: None,
+            fallback: false,
+            interrupted: false,
+            skipped_checks: Vec::new(),
+            unchecked: Vec::new(),
+            notices: Vec::new(),
+            tests: Vec::new(),
+            exit,
+            last_words: String::new(),
+            log: None,
+        }
+    }
+
+    pub fn record(&mut self, notices: &[Notice]) {
+        self.fallback = notices.iter().any(Notice::is_fallback);
+        self.notices = notices.iter().map(ToString::to_string).collect();
+    }
+
+    pub fn interrupt(&mut self, signal: i32) {
+        (self.verdict, self.exit, self.interrupted) = (Verdict::Incomplete, Exit::signalled(signal), true);
+    }
+
+    pub fn with(&self, outcome: Outcome) -> impl Iterator<Item = &UnitSummary> {
+        self.tests.iter().filter(move |unit| unit.outcome == outcome)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct UnitSummary {
+    pub id: UnitId,
+    pub outcome: Outcome,
+    pub reason: String,
+    pub joules: Option<Joules>,
+    pub meter_joules: Option<Joules>,
+    pub seconds: Option<f64>,
+    /// It shared the meter with another unit, or was shorter than the meter's period.
+    pub apportioned: bool,
+    pub attempts: usize,
+    pub cases: Cases,
+    pub samples: usize,
+    /// The profile's mean, which leaves out shared fixtures.
+    pub profile_joules: Option<Joules>,
+    pub deviation_joules: Option<Joules>,
+    /// The 95% interval of the profile's mean.
+    pub interval_joules: Option<[Joules; 2]>,
+    pub order_dependent: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deferral: Option<Deferral>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Cases {
+    pub passed: usize,
+    pub skipped: usize,
+    pub failed: Vec<String>,
+}
+
+/// Why a unit did not fit: in seconds under a time budget, and otherwise in joules.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Deferral {
+    /// With what it would have had to start or load. Unknown if it has no profile.
+    pub price: Option<f64>,
+    pub left: f64,
+    /// The budget that it needs, if it would not fit in this one even alone.
+    pub needs: Option<Budget>,
+}

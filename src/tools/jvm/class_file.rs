@@ -1,0 +1,50 @@
+//! What a compiled class says about itself.
+
+use std::fs;
+use std::path::Path;
+
+use cafebabe::attributes::{AttributeData, AttributeInfo};
+use cafebabe::{ClassAccessFlags, ClassFile, ParseOptions};
+
+pub struct ClassFacts {
+    /// Such as `Carts.kt`, which need not be named after the class.
+    pub source_file: Option<String>,
+    pub may_hold_tests: bool,
+}
+
+impl ClassFacts {
+    pub fn read(path: &Path) -> Option<Self> {
+        let bytes = fs::read(path).ok()?;
+        let class =
+            cafebabe::parse_class_with_options(&bytes, ParseOptions::default().parse_bytecode(false)).ok()?;
+        let source_file = class.attributes.iter().find_map(|attribute| match &attribute.data {
+            AttributeData::SourceFile(name) => Some(name.to_string()),
+            _ => None,
+        });
+        Some(Self { source_file, may_hold_tests: may_hold_tests(&class) })
+    }
+}
+
+/// Every framework finds its tests by an annotation, a supertype, a nested class or a method's name.
+fn may_hold_tests(class: &ClassFile<'_>) -> bool {
+    let annotated = |attributes: &[AttributeInfo<'_>]| {
+        attributes
+            .iter()
+            .any(|attribute| matches!(attribute.data, AttributeData::RuntimeVisibleAnnotations(_)))
+    };
+    let nests = class.attributes.iter().any(|attribute| match &attribute.data {
+        AttributeData::InnerClasses(inner) => {
+            inner.iter().any(|entry| entry.outer_class_info.as_deref() == Some(&class.this_class))
+        }
+        _ => false,
+    });
+    !class.access_flags.contains(ClassAccessFlags::ABSTRACT)
+        && (class.super_class.as_deref() != Some("java/lang/Object")
+            || !class.interfaces.is_empty()
+            || nests
+            || annotated(&class.attributes)
+            || class.fields.iter().any(|field| annotated(&field.attributes))
+            || class.methods.iter().any(|method| {
+                annotated(&method.attributes) || method.name.starts_with("test") || method.name == "suite"
+            }))
+}

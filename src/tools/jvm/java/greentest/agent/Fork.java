@@ -1,0 +1,184 @@
+package greentest.agent;
+
+import greentest.shared.Channel;
+import java.io.File;
+import java.io.IOException;
+import java.lang.reflect.Constructor;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.IdentityHashMap;
+import java.util.Iterator;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+
+/** This JVM as greentest hears of it: which classes start and end, and how their tests went. */
+final class Fork {
+    /** A class that is running. */
+    private static final class Bracket {
+        final String unit;
+        /** What runs it and its siblings, or null if it could not have been stopped. */
+        final Object runner;
+        /** What the hook that closes it will be given. */
+        final Object key;
+
+        Bracket(String unit, Object runner, Object key) {
+            this.unit = unit;
+            this.runner = runner;
+            this.key = key;
+        }
+    }
+
+    final Output output = new Output();
+
+    private final Channel channel;
+    private final boolean reorder;
+    private final Map<String, Integer> ranks = new HashMap<>();
+    private final List<Bracket> open = new ArrayList<>();
+    private final Map<Object, String> contexts = new HashMap<>();
+    private final Set<Object> configurationsSeen = Collections.newSetFromMap(new IdentityHashMap<>());
+    private final Set<String> vetoed = new HashSet<>();
+
+    Fork(File folder, String module) throws IOException {
+        channel = new Channel(folder);
+        List<String> reply = channel.ask("fork", module, Reflect.processId());
+        reorder = reply.get(0).equals("reorder");
+        for (String unit : reply.subList(1, reply.size())) {
+            ranks.put(unit, ranks.size());
+        }
+    }
+
+    /** The listed top-level class that {@code className} belongs to, or null. */
+    private String unitOf(String className) {
+        int nested = className.indexOf('$', className.lastIndexOf('.') + 2);
+        String top = nested < 0 ? className : className.substring(0, nested);
+        return ranks.containsKey(top) ? top : null;
+    }
+
+    Object order(Object testsToRun) throws ReflectiveOperationException {
+        if (!reorder) {
+            return testsToRun;
+        }
+        List<Class<?>> classes = new ArrayList<>();
+        for (Iterator<?> each = (Iterator<?>) Reflect.call(testsToRun, "iterator"); each.hasNext(); ) {
+            classes.add((Class<?>) each.next());
+        }
+        // Not a lambda: the first one in a JVM costs tens of milliseconds.
+        classes.sort(new Comparator<Class<?>>() {
+            @Override
+            public int compare(Class<?> a, Class<?> b) {
+                return Integer.compare(rank(a), rank(b));
+            }
+        });
+        Constructor<?> constructor = testsToRun.getClass().getConstructors()[0];
+        boolean takesList = constructor.getParameterTypes()[0] == List.class;
+        return constructor.newInstance(takesList ? classes : new LinkedHashSet<>(classes));
+    }
+
+    private int rank(Class<?> type) {
+        return ranks.getOrDefault(unitOf(type.getName()), Integer.MAX_VALUE);
+    }
+
+    synchronized boolean isIdle() {
+        return open.isEmpty();
+    }
+
+    /** Asks whether a class may run. One that another runs, as a suite or a test does, always may. */
+    synchronized boolean gate(String className, Object runner, Object key) throws IOException {
+        String unit = unitOf(className);
+        if (unit == null || !(open.isEmpty() || open.get(0).runner == runner)) {
+            return true;
+        }
+        if (vetoed.contains(unit) || !channel.ask("may-start", unit).get(0).equals("yes")) {
+            vetoed.add(unit);
+            return false;
+        }
+        opened(new Bracket(unit, runner, key));
+        return true;
+    }
+
+    /** Reports a class that cannot be stopped. */
+    synchronized void watch(String className, Object key) throws IOException {
+        String unit = unitOf(className);
+        if (unit != null) {
+            channel.ask("starts", unit);
+            opened(new Bracket(unit, null, key));
+        }
+    }
+
+    /** TestNG runs method by method, so a class lasts until its thread turns to another. */
+    synchronized void follow(String className) throws IOException {
+        for (Bracket bracket : open) {
+            if (bracket.key == Thread.currentThread() && bracket.unit.equals(unitOf(className))) {
+                return;
+            }
+        }
+        leave(Thread.currentThread(), true);
+        watch(className, Thread.currentThread());
+    }
+
+    private void opened(Bracket bracket) {
+        if (open.isEmpty()) {
+            output.take();
+            configurationsSeen.clear();
+        }
+        open.add(bracket);
+    }
+
+    synchronized void leave(Object key, boolean watched) throws IOException {
+        for (Bracket bracket : open) {
+            if (watched ? bracket.runner == null && bracket.key.equals(key) : bracket.key == key) {
+                open.remove(bracket);
+                channel.send("ends", bracket.unit);
+                return;
+            }
+        }
+    }
+
+    /** Delivers results that came after their class's end; with {@code last}, ends every class too. */
+    synchronized void completed(boolean last) throws IOException {
+        while (last && !open.isEmpty()) {
+            channel.send("ends", open.remove(0).unit);
+        }
+        channel.flush();
+    }
+
+    /** Passes on one of Surefire's {@code ReportEntry} objects. */
+    void report(String status, Object entry) throws IOException, ReflectiveOperationException {
+        String source = Reflect.text(entry, "getSourceName");
+        String name = Reflect.text(entry, "getName");
+        String label = Reflect.has(entry, "getNameText") ? Reflect.text(entry, "getNameText") : "";
+        String printed = output.take();
+        if (!status.equals("failed")) {
+            synchronized (this) {
+                channel.queue("case", status, source, name, label, "", "");
+            }
+            return;
+        }
+        // Rendering an exception runs the project's code, which must not happen under our lock.
+        Object writer = Reflect.call(entry, "getStackTraceWriter");
+        String trace = writer == null ? "" : Output.head(Reflect.text(writer, "writeTraceToString"));
+        synchronized (this) {
+            channel.send("case", status, source, name, label, trace, printed);
+        }
+    }
+
+    /** Spring asks for its context many times a test, and comparing configurations is not cheap. */
+    synchronized void usesContext(Object configuration) throws IOException {
+        if (configurationsSeen.add(configuration)) {
+            context("uses", configuration);
+        }
+    }
+
+    synchronized void context(String verb, Object configuration) throws IOException {
+        // With classes in parallel there is no telling whose context this is.
+        if (open.size() == 1) {
+            contexts.putIfAbsent(configuration, Integer.toString(contexts.size()));
+            channel.send(verb, open.get(0).unit, contexts.get(configuration));
+        }
+    }
+}

@@ -1,0 +1,145 @@
+package greentest.agent;
+
+import java.io.File;
+import java.io.IOException;
+import java.util.List;
+import java.util.Optional;
+
+/**
+ * What woven methods call. Each framework's objects become a class name here, and go no further.
+ * Nothing thrown leaves this class: when in doubt, the test runs.
+ */
+public final class Hooks {
+    private static File folder;
+    private static String module;
+    private static Fork fork;
+    private static volatile boolean lost;
+    private static volatile boolean testNg;
+
+    private Hooks() {}
+
+    static synchronized void install(File channelFolder, String moduleName) {
+        folder = channelFolder;
+        module = moduleName;
+    }
+
+    private static synchronized Fork fork() throws IOException {
+        if (fork == null) {
+            fork = new Fork(folder, module);
+        }
+        return fork;
+    }
+
+    /** Returns whether a gated method may go on. */
+    public static boolean enter(Point point, Object self, Object subject) {
+        try {
+            return lost || onEnter(fork(), point, self, subject);
+        } catch (IOException e) {
+            lost = true;
+        } catch (ReflectiveOperationException | RuntimeException | LinkageError e) {
+            // An unknown framework release: greentest notices that the class went unmeasured.
+        }
+        return true;
+    }
+
+    public static void exit(Point point, Object self, Object subject) {
+        try {
+            if (!lost) {
+                onExit(fork(), point, subject);
+            }
+        } catch (IOException e) {
+            lost = true;
+        } catch (RuntimeException e) {
+            // As in enter.
+        }
+    }
+
+    /** Puts Surefire's {@code TestsToRun} in greentest's order. */
+    public static Object result(Object testsToRun) {
+        try {
+            return lost ? testsToRun : fork().order(testsToRun);
+        } catch (IOException e) {
+            lost = true;
+        } catch (ReflectiveOperationException | RuntimeException e) {
+            // greentest notices that the order is not its own.
+        }
+        return testsToRun;
+    }
+
+    private static boolean onEnter(Fork fork, Point point, Object self, Object subject)
+            throws IOException, ReflectiveOperationException {
+        switch (point) {
+            case JUNIT3:
+            case JUNIT4:
+                return fork.gate(Reflect.text(subject, "getName"), self, subject);
+            case JUNIT47:
+                return fork.gate(Reflect.text(Reflect.call(subject, "getDescription"), "getDisplayName"), self, subject);
+            case VINTAGE:
+            case NODE:
+                Object engine = optional(subject, "getParent");
+                boolean topLevel = engine != null && optional(engine, "getParent") == null;
+                return !topLevel || fork.gate(className(subject), engine, subject);
+            case ENGINE_STARTED:
+                if (fork.isIdle()) {
+                    fork.watch(className(subject), subject);
+                }
+                break;
+            case TESTNG_PROVIDER:
+                testNg = true;
+                break;
+            case TESTNG_METHOD:
+                if (testNg) {
+                    Object method = ((List<?>) Reflect.call(self, "getTasks")).get(0);
+                    fork.follow(Reflect.text(Reflect.call(method, "getTestClass"), "getName"));
+                }
+                break;
+            case SET_COMPLETED:
+                fork.completed(testNg);
+                break;
+            case SUCCEEDED:
+                fork.report("passed", subject);
+                break;
+            case FAILED:
+            case ERRED:
+                fork.report("failed", subject);
+                break;
+            case SKIPPED:
+            case ABORTED:
+                fork.report("skipped", subject);
+                break;
+            case OUTPUT:
+                fork.output.add(subject);
+                break;
+            case CONTEXT_USED:
+                fork.usesContext(subject);
+                break;
+            case CONTEXT_LOADED:
+                fork.context("loading", subject);
+                break;
+            default:
+                break;
+        }
+        return true;
+    }
+
+    private static void onExit(Fork fork, Point point, Object subject) throws IOException {
+        if (point == Point.CONTEXT_LOADED) {
+            fork.context("loaded", subject);
+        } else if (point == Point.TESTNG_PROVIDER) {
+            fork.completed(true);
+        } else {
+            fork.leave(subject, point == Point.ENGINE_FINISHED);
+        }
+    }
+
+    /** The class behind a Platform descriptor or identifier, or "" if it stands for something else. */
+    private static String className(Object node) throws ReflectiveOperationException {
+        Object source = optional(node, "getSource");
+        boolean isClass = source != null && source.getClass().getName().endsWith(".ClassSource");
+        return isClass ? Reflect.text(source, "getClassName") : "";
+    }
+
+    private static Object optional(Object target, String getter) throws ReflectiveOperationException {
+        return ((Optional<?>) Reflect.call(target, getter)).orElse(null);
+    }
+}

@@ -1,0 +1,63 @@
+package greentest.agent;
+
+/** The methods of Surefire, the test frameworks and Spring that call {@link Hooks}. */
+public enum Point {
+    ORDER(Shape.RESULT, "org/apache/maven/surefire/~util/DefaultRunOrderCalculator", "orderTestClasses"),
+
+    JUNIT3(Shape.GATE, "org/apache/maven/surefire/junit/JUnit3Provider", "executeTestSet"),
+    JUNIT4(Shape.GATE, "org/apache/maven/surefire/junit4/JUnit4Provider", "executeTestSet"),
+    JUNIT47(Shape.GATE, "org/junit/runners/Suite", "runChild"),
+    VINTAGE(Shape.GATE, "org/junit/vintage/engine/execution/RunnerExecutor", "execute"),
+    /** Jupiter, and every engine that shares its executor. The subject is the task's descriptor. */
+    NODE(Shape.GATE, "org/junit/platform/engine/support/hierarchical/NodeTestTask", "execute"),
+
+    /** Other Platform engines can be watched but not stopped. */
+    ENGINE_STARTED(Shape.WATCH, "org/apache/maven/surefire/junitplatform/RunListenerAdapter", "executionStarted"),
+    ENGINE_FINISHED(Shape.AROUND, "org/apache/maven/surefire/junitplatform/RunListenerAdapter", "executionFinished"),
+    TESTNG_PROVIDER(Shape.AROUND, "org/apache/maven/surefire/testng/TestNGProvider", "invoke"),
+    TESTNG_METHOD(Shape.WATCH, "org/testng/internal/~TestMethodWorker", "run"),
+
+    SUCCEEDED(Shape.WATCH, Point.LISTENER, "testSucceeded"),
+    FAILED(Shape.WATCH, Point.LISTENER, "testFailed"),
+    ERRED(Shape.WATCH, Point.LISTENER, "testError"),
+    SKIPPED(Shape.WATCH, Point.LISTENER, "testSkipped"),
+    ABORTED(Shape.WATCH, Point.LISTENER, "testAssumptionFailure"),
+    SET_COMPLETED(Shape.WATCH, Point.LISTENER, "testSetCompleted"),
+    OUTPUT(Shape.WATCH, Point.LISTENER, "writeTestOutput"),
+
+    CONTEXT_USED(Shape.WATCH, Point.SPRING, "loadContext"),
+    CONTEXT_LOADED(Shape.AROUND, Point.SPRING, "loadContextInternal");
+
+    private static final String LISTENER = "org/apache/maven/surefire/~booter/ForkingRunListener";
+    private static final String SPRING = "org/springframework/test/context/cache/DefaultCacheAwareContextLoaderDelegate";
+
+    /** How a method is woven. */
+    public enum Shape {
+        /** Calls {@code enter} first. */
+        WATCH,
+        /** Calls {@code enter} first and {@code exit} however it ends. */
+        AROUND,
+        /** Like {@code AROUND}, and returns at once if {@code enter} says no. */
+        GATE,
+        /** Returns what {@code result} makes of its own result. */
+        RESULT
+    }
+
+    public final Shape shape;
+    public final String method;
+    private final String prefix;
+    private final String suffix;
+
+    /** A {@code ~} in {@code owner} stands for a package that later releases put in between. */
+    Point(Shape shape, String owner, String method) {
+        this.shape = shape;
+        this.method = method;
+        int gap = owner.indexOf('~');
+        prefix = gap < 0 ? owner : owner.substring(0, gap);
+        suffix = gap < 0 ? owner : "/" + owner.substring(gap + 1);
+    }
+
+    public boolean isIn(String className) {
+        return className.startsWith(prefix) && className.endsWith(suffix);
+    }
+}

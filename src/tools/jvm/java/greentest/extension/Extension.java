@@ -1,0 +1,154 @@
+package greentest.extension;
+
+import greentest.shared.Channel;
+import java.io.File;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Properties;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import javax.inject.Inject;
+import javax.inject.Named;
+import javax.inject.Singleton;
+import org.apache.maven.execution.MavenSession;
+import org.apache.maven.execution.MojoExecutionEvent;
+import org.apache.maven.execution.MojoExecutionListener;
+import org.apache.maven.plugin.MojoExecutionException;
+import org.apache.maven.plugin.MojoFailureException;
+import org.apache.maven.project.MavenProject;
+import org.eclipse.aether.RepositorySystem;
+import org.eclipse.aether.artifact.DefaultArtifact;
+import org.eclipse.aether.resolution.ArtifactRequest;
+import org.eclipse.aether.resolution.ArtifactResolutionException;
+
+/** The Maven core extension: describes each Surefire execution, then runs the rounds it is told to. */
+@Named("greentest")
+@Singleton
+public final class Extension implements MojoExecutionListener {
+    private static final String CHANNEL = "greentest.channel";
+
+    private final RepositorySystem repositories;
+    private final Set<String> executed = ConcurrentHashMap.newKeySet();
+    private File folder;
+
+    @Inject
+    public Extension(RepositorySystem repositories) {
+        this.repositories = repositories;
+    }
+
+    @Override
+    public void beforeMojoExecution(MojoExecutionEvent event) throws MojoExecutionException {
+        try {
+            if (greet(event.getSession(), event.getProject()) && Surefire.runsTests(event.getMojo())) {
+                takeOver(event);
+            }
+        } catch (IOException e) {
+            throw new MojoExecutionException("greentest has stopped, so this build stops too", e);
+        }
+    }
+
+    @Override
+    public void afterMojoExecutionSuccess(MojoExecutionEvent event) {}
+
+    @Override
+    public void afterExecutionFailure(MojoExecutionEvent event) {}
+
+    /** Names the reactor's projects, once. Returns false in a build that greentest did not start. */
+    private synchronized boolean greet(MavenSession session, MavenProject first) throws IOException {
+        Properties user = session.getUserProperties();
+        if (folder != null || !user.containsKey(CHANNEL)) {
+            return folder != null;
+        }
+        // Surefire copies user properties into the tests, which are to see nothing of us.
+        folder = new File((String) user.remove(CHANNEL));
+        if (!user.getProperty("maven.ext.class.path", "").contains(File.pathSeparator)) {
+            user.remove("maven.ext.class.path");
+        }
+        List<String> message = new ArrayList<>(Arrays.asList("reactor", Boolean.toString(session.isParallel())));
+        for (MavenProject project : session.getProjects()) {
+            if (!project.getPackaging().equals("pom")) {
+                message.add(name(session, project));
+            }
+        }
+        try (Channel channel = new Channel(folder)) {
+            List<String> reply = channel.ask(message.toArray(new String[0]));
+            if (reply.get(0).equals("resolve")) {
+                channel.ask("resolved", resolve(reply.get(1), session, first));
+            }
+        }
+        return true;
+    }
+
+    /** The artifactId, with the groupId only where two projects of the build need it to differ. */
+    private static String name(MavenSession session, MavenProject project) {
+        String name = project.getArtifactId();
+        long namesakes = session.getAllProjects().stream().filter(p -> p.getArtifactId().equals(name)).count();
+        return namesakes > 1 ? project.getGroupId() + ":" + name : name;
+    }
+
+    /** Fetches a jar as Maven fetches a plugin: from the user's mirrors, and not at all when offline. */
+    private String resolve(String coordinates, MavenSession session, MavenProject project) {
+        ArtifactRequest request =
+                new ArtifactRequest(new DefaultArtifact(coordinates), project.getRemotePluginRepositories(), null);
+        try {
+            return repositories.resolveArtifact(session.getRepositorySession(), request).getArtifact().getFile().getPath();
+        } catch (ArtifactResolutionException e) {
+            return "";
+        }
+    }
+
+    private void takeOver(MojoExecutionEvent event) throws IOException {
+        String project = name(event.getSession(), event.getProject());
+        try (Channel channel = new Channel(folder)) {
+            Surefire surefire;
+            List<String> reply;
+            try {
+                surefire = new Surefire(event.getMojo());
+                if (surefire.isSkipped()) {
+                    return;
+                }
+                // Surefire passes over a configuration that has run before, and so do we.
+                if (!executed.add(project + " " + surefire.checksum())) {
+                    surefire.disarm();
+                    return;
+                }
+                reply = channel.ask(surefire.describe(project, event));
+            } catch (ReflectiveOperationException | RuntimeException e) {
+                Throwable cause = e.getCause() == null ? e : e.getCause();
+                if (channel.ask("unknown", project, cause.toString()).get(0).equals("skip")) {
+                    Surefire.skip(event.getMojo());
+                }
+                return;
+            }
+            runRounds(channel, surefire, reply);
+        }
+    }
+
+    private static void runRounds(Channel channel, Surefire surefire, List<String> first) throws IOException {
+        List<Exception> results = new ArrayList<>();
+        List<String> reply = first;
+        while (reply.get(0).equals("round")) {
+            Exception failure = null;
+            try {
+                surefire.run(new Round(reply));
+            } catch (MojoExecutionException | MojoFailureException | ReflectiveOperationException e) {
+                failure = e;
+            }
+            results.add(failure);
+            reply = channel.ask("round-ended", failure == null ? "passed" : "failed");
+        }
+        surefire.disarm();
+        Exception verdict = reply.size() > 1 ? results.get(Integer.parseInt(reply.get(1))) : null;
+        if (verdict != null) {
+            Extension.<RuntimeException>rethrow(verdict);
+        }
+    }
+
+    /** A listener may not declare MojoFailureException, yet its caller handles one as the mojo's own. */
+    @SuppressWarnings("unchecked")
+    private static <E extends Exception> void rethrow(Exception verdict) throws E {
+        throw (E) verdict;
+    }
+}

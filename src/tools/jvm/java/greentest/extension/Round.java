@@ -1,0 +1,22 @@
+package greentest.extension;
+
+import java.util.List;
+
+/** What greentest wants from one execution of Surefire. */
+final class Round {
+    /** The JVM option that loads the agent, or "". */
+    final String agent;
+    /** Whether one fork at a time is wanted, whatever the project says. */
+    final boolean serial;
+    /** Whether every class may be stopped at the gate, which must not count as "no tests". */
+    final boolean mayRunNothing;
+    /** A pattern for the class files to leave out, or "". */
+    final String exclude;
+
+    Round(List<String> message) {
+        agent = message.get(1);
+        serial = Boolean.parseBoolean(message.get(2));
+        mayRunNothing = Boolean.parseBoolean(message.get(3));
+        exclude = message.get(4);
+    }
+}

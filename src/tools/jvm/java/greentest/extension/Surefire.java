@@ -1,0 +1,168 @@
+package greentest.extension;
+
+import java.lang.reflect.Constructor;
+import java.lang.reflect.Field;
+import java.lang.reflect.Proxy;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.apache.maven.execution.MojoExecutionEvent;
+import org.apache.maven.plugin.ContextEnabled;
+import org.apache.maven.plugin.Mojo;
+import org.apache.maven.plugin.MojoExecutionException;
+import org.apache.maven.plugin.MojoFailureException;
+import org.apache.maven.plugin.logging.Log;
+
+/** A configured Surefire or Failsafe mojo, from release 2.12.4 on. */
+final class Surefire {
+    private static final List<String> SETTINGS = Arrays.asList(
+            "forkCount", "forkMode", "reuseForks", "parallel", "runOrder", "test", "debugForkedProcess", "argLine",
+            "rerunFailingTestsCount", "reportsDirectory", "testClassesDirectory", "testSourceDirectory");
+
+    private final Mojo mojo;
+    private final Members members;
+
+    Surefire(Mojo mojo) {
+        this.mojo = mojo;
+        members = new Members(mojo);
+    }
+
+    static boolean runsTests(Mojo mojo) {
+        Class<?> type = mojo.getClass();
+        while (type != null && !type.getName().equals("org.apache.maven.plugin.surefire.AbstractSurefireMojo")) {
+            type = type.getSuperclass();
+        }
+        return type != null;
+    }
+
+    boolean isSkipped() throws ReflectiveOperationException {
+        return (Boolean) members.call("isSkipExecution");
+    }
+
+    String checksum() throws ReflectiveOperationException {
+        return (String) members.call("getConfigChecksum");
+    }
+
+    /** The {@code module} message: pairs of a key and a value, where keys may repeat. */
+    String[] describe(String project, MojoExecutionEvent event) throws ReflectiveOperationException {
+        List<String> message = new ArrayList<>(Arrays.asList("module"));
+        add(message, "project", project);
+        add(message, "execution", event.getExecution().getExecutionId());
+        add(message, "goal", event.getExecution().getGoal());
+        for (String setting : SETTINGS) {
+            add(message, setting, members.get(setting));
+        }
+        add(message, "suiteXmlFile", members.get("suiteXmlFiles"));
+        add(message, "sourceRoot", event.getProject().getTestCompileSourceRoots());
+        add(message, "testNg", event.getProject().getArtifactMap().containsKey("org.testng:testng"));
+        add(message, "negatesTests", members.field("specificTests") != null);
+        add(message, "class", scan());
+        return message.toArray(new String[0]);
+    }
+
+    private static void add(List<String> message, String key, Object value) {
+        if (value instanceof Object[]) {
+            add(message, key, Arrays.asList((Object[]) value));
+        } else if (value instanceof Collection) {
+            ((Collection<?>) value).forEach(each -> add(message, key, each));
+        } else if (value != null) {
+            message.add(key);
+            message.add(value.toString());
+        }
+    }
+
+    /** Surefire's own scan, so that includes, excludes and -Dtest mean what they always mean. */
+    private Object scan() throws ReflectiveOperationException {
+        members.set("includedExcludedTests", null);
+        try {
+            return new Members(members.call("scanForTestClasses", "scanDirectories")).call("getClasses", "getFiles");
+        } finally {
+            members.restore();
+        }
+    }
+
+    void run(Round round) throws MojoExecutionException, MojoFailureException, ReflectiveOperationException {
+        Map<?, ?> context = ((ContextEnabled) mojo).getPluginContext();
+        Set<Object> before = new HashSet<>(context.keySet());
+        try {
+            configure(round);
+            mojo.execute();
+        } finally {
+            // Surefire notes there what has run, and would pass over the next round.
+            context.keySet().retainAll(before);
+            members.restore();
+        }
+    }
+
+    private void configure(Round round) throws ReflectiveOperationException {
+        if (!round.agent.isEmpty()) {
+            // Appended to the resolved value, so that JaCoCo's agent stays.
+            Object argLine = members.get("argLine");
+            members.set("argLine", argLine == null ? round.agent : argLine + " " + round.agent);
+        }
+        members.set("effectiveForkCount", -1);
+        if (round.serial) {
+            boolean perClass = Arrays.asList("always", "pertest", "perthread").contains(members.get("forkMode"));
+            members.set("forkCount", "1");
+            members.set("forkMode", perClass ? "always" : "once");
+        }
+        if (round.mayRunNothing) {
+            members.set("failIfNoTests", false);
+        }
+        if (!round.exclude.isEmpty()) {
+            exclude(round.exclude);
+        }
+        members.set("includedExcludedTests", null);
+        members.set("specificTests", null);
+    }
+
+    private void exclude(String pattern) throws ReflectiveOperationException {
+        String named = (String) members.get("test");
+        if (named != null && !named.trim().isEmpty()) {
+            // -Dtest discards the excludes.
+            members.set("test", named + ",!" + pattern);
+            return;
+        }
+        Collection<?> own = (Collection<?>) members.get("excludes");
+        List<Object> excludes = own == null ? new ArrayList<>() : new ArrayList<>(own);
+        // Surefire drops its default exclude once any other is given, so that one is spelled out.
+        String nested = "**/*$*";
+        if (((Collection<?>) members.call("getExcludedScanList", "getExcludeList")).contains(nested)) {
+            excludes.add(nested);
+        }
+        excludes.add(pattern);
+        members.set("excludes", excludes);
+    }
+
+    /** Makes Maven's own call of the mojo do nothing, without a "Tests are skipped" after they ran. */
+    void disarm() {
+        skip(mojo);
+        mojo.setLog((Log) silent(Log.class));
+        try {
+            Field logger = members.field("consoleLogger");
+            if (logger != null) {
+                Constructor<?> constructor = logger.getType().getConstructors()[0];
+                logger.set(mojo, constructor.newInstance(silent(constructor.getParameterTypes()[0])));
+            }
+        } catch (ReflectiveOperationException | RuntimeException e) {
+            // Then the line is printed, which misleads but does no harm.
+        }
+    }
+
+    static void skip(Mojo mojo) {
+        try {
+            new Members(mojo).set("skipTests", true);
+        } catch (IllegalAccessException e) {
+            throw new IllegalStateException(e);
+        }
+    }
+
+    private static Object silent(Class<?> logger) {
+        return Proxy.newProxyInstance(logger.getClassLoader(), new Class<?>[] {logger},
+                (proxy, method, arguments) -> method.getReturnType() == boolean.class ? Boolean.FALSE : null);
+    }
+}

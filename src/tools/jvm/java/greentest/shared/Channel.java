@@ -1,0 +1,111 @@
+package greentest.shared;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.BufferedReader;
+import java.io.BufferedWriter;
+import java.io.Closeable;
+import java.io.EOFException;
+import java.io.File;
+import java.io.FileInputStream;
+import java.io.FileOutputStream;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.io.OutputStreamWriter;
+import java.io.RandomAccessFile;
+import java.io.Writer;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+
+/**
+ * A conversation with greentest over a pair of FIFOs: one message a line, its fields split by tabs.
+ *
+ * <p>A socket would initialise {@code java.net} before the tests set its properties, and an NIO
+ * channel closes when a test leaves its thread interrupted. File streams do neither.
+ */
+public final class Channel implements Closeable {
+    private static final long PATIENCE = TimeUnit.SECONDS.toNanos(20);
+
+    private final Writer up;
+    private final BufferedReader down;
+
+    /** Knocks at the door in {@code folder}, and waits for greentest to make this caller's FIFOs. */
+    public Channel(File folder) throws IOException {
+        long start = System.nanoTime();
+        File room = new File(folder, Long.toHexString(start));
+        while (!room.mkdir()) {
+            if (!room.exists()) {
+                throw new IOException("cannot create " + room);
+            }
+            room = new File(room.getPath() + "0");
+        }
+        // Opened for reading too, so that this cannot block if greentest has gone.
+        try (RandomAccessFile door = new RandomAccessFile(new File(folder, "door"), "rw")) {
+            door.write((room.getName() + "\n").getBytes(UTF_8));
+        }
+        File replies = new File(room, "down");
+        while (!replies.exists()) {
+            if (System.nanoTime() - start > PATIENCE) {
+                throw new IOException("greentest does not answer in " + folder);
+            }
+            LockSupport.parkNanos(500_000);
+        }
+        up = new BufferedWriter(new OutputStreamWriter(new FileOutputStream(new File(room, "up")), UTF_8));
+        down = new BufferedReader(new InputStreamReader(new FileInputStream(replies), UTF_8));
+    }
+
+    /** Writes a message that may wait in the buffer for the next urgent one. */
+    public void queue(String... fields) throws IOException {
+        StringBuilder line = new StringBuilder();
+        for (String field : fields) {
+            if (line.length() > 0) {
+                line.append('\t');
+            }
+            line.append(field.replace("\\", "\\\\").replace("\t", "\\t").replace("\n", "\\n").replace("\r", "\\r"));
+        }
+        up.write(line.append('\n').toString());
+    }
+
+    /** Delivers a message now. */
+    public void send(String... fields) throws IOException {
+        queue(fields);
+        flush();
+    }
+
+    /** Delivers what was queued. */
+    public void flush() throws IOException {
+        up.flush();
+    }
+
+    /** Delivers a message and waits for the reply. */
+    public List<String> ask(String... fields) throws IOException {
+        send(fields);
+        String line = down.readLine();
+        if (line == null) {
+            throw new EOFException("greentest has stopped");
+        }
+        List<String> reply = new ArrayList<>(Arrays.asList(line.split("\t", -1)));
+        for (int i = 0; i < reply.size(); i++) {
+            reply.set(i, unescape(reply.get(i)));
+        }
+        return reply;
+    }
+
+    private static String unescape(String field) {
+        StringBuilder text = new StringBuilder(field.length());
+        for (int i = 0; i < field.length(); i++) {
+            char c = field.charAt(i);
+            text.append(c == '\\' ? "\\\t\n\r".charAt("\\tnr".indexOf(field.charAt(++i))) : c);
+        }
+        return text.toString();
+    }
+
+    @Override
+    public void close() throws IOException {
+        up.close();
+        down.close();
+    }
+}

@@ -1,0 +1,71 @@
+package greentest.weaver;
+
+import greentest.agent.Hooks;
+import greentest.agent.Point;
+import java.lang.instrument.ClassFileTransformer;
+import java.security.ProtectionDomain;
+import org.objectweb.asm.ClassReader;
+import org.objectweb.asm.ClassVisitor;
+import org.objectweb.asm.ClassWriter;
+import org.objectweb.asm.FieldVisitor;
+import org.objectweb.asm.MethodVisitor;
+import org.objectweb.asm.Opcodes;
+
+/** Weaves each {@link Point} as its class loads. It adds no field or method, and touches no test. */
+public final class Weaver implements ClassFileTransformer {
+    private static final Point[] POINTS = Point.values();
+
+    public Weaver() {}
+
+    @Override
+    public byte[] transform(ClassLoader loader, String name, Class<?> old, ProtectionDomain domain, byte[] bytes) {
+        for (Point point : POINTS) {
+            if (name != null && point.isIn(name)) {
+                return seesHooks(loader) ? weave(name, bytes) : null;
+            }
+        }
+        return null;
+    }
+
+    /** Some loaders, such as OSGi's, do not ask the boot class path. */
+    private static boolean seesHooks(ClassLoader loader) {
+        try {
+            return Class.forName(Hooks.class.getName(), false, loader) == Hooks.class;
+        } catch (ClassNotFoundException | LinkageError e) {
+            return false;
+        }
+    }
+
+    private static byte[] weave(String owner, byte[] bytes) {
+        ClassReader reader = new ClassReader(bytes);
+        ClassWriter writer = new ClassWriter(reader, ClassWriter.COMPUTE_MAXS);
+        boolean hasFrames = reader.readUnsignedShort(6) >= Opcodes.V1_6;
+        reader.accept(new ClassVisitor(Opcodes.ASM9, writer) {
+            private String descriptorType;
+
+            @Override
+            public FieldVisitor visitField(int access, String name, String type, String signature, Object value) {
+                if (name.equals(Advice.DESCRIPTOR_FIELD)) {
+                    descriptorType = type;
+                }
+                return super.visitField(access, name, type, signature, value);
+            }
+
+            @Override
+            public MethodVisitor visitMethod(int access, String name, String type, String signature, String[] thrown) {
+                MethodVisitor next = super.visitMethod(access, name, type, signature, thrown);
+                if ((access & (Opcodes.ACC_STATIC | Opcodes.ACC_BRIDGE | Opcodes.ACC_ABSTRACT)) != 0) {
+                    return next;
+                }
+                for (Point point : POINTS) {
+                    boolean matches = point.isIn(owner) && point.method.equals(name) && Advice.fits(point, type);
+                    if (matches && (point != Point.NODE || descriptorType != null)) {
+                        return new Advice(next, point, owner, type, descriptorType, hasFrames);
+                    }
+                }
+                return next;
+            }
+        }, 0);
+        return writer.toByteArray();
+    }
+}

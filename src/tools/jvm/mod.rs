@@ -1,0 +1,168 @@
+//! The Java that ships inside this binary: compiled on first use with the user's own JDK, then cached.
+
+pub mod channel;
+pub mod class_file;
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail};
+use zip::write::SimpleFileOptions;
+use zip::{ZipArchive, ZipWriter};
+
+use crate::unit::Fingerprint;
+
+/// The agent's one dependency, which Maven fetches for us.
+pub const ASM: &str = "org.ow2.asm:asm:9.9";
+
+macro_rules! sources {
+    ($($name:literal),* $(,)?) => {
+        &[$(($name, include_str!(concat!("java/greentest/", $name, ".java")))),*]
+    };
+}
+
+type Sources = &'static [(&'static str, &'static str)];
+
+const EXTENSION: Sources = sources![
+    "shared/Channel",
+    "extension/Extension",
+    "extension/Members",
+    "extension/Round",
+    "extension/Surefire"
+];
+
+const AGENT: Sources = sources![
+    "shared/Channel",
+    "agent/Agent",
+    "agent/Fork",
+    "agent/Hooks",
+    "agent/Output",
+    "agent/Point",
+    "agent/Reflect",
+    "weaver/Advice",
+    "weaver/Weaver",
+];
+
+/// The agent's classes go on the boot class path, where every class loader finds them.
+const AGENT_MANIFEST: &str =
+    "Manifest-Version: 1.0\nPremain-Class: greentest.agent.Agent\nBoot-Class-Path: agent.jar\n";
+
+/// What it takes to compile against Maven.
+pub struct Toolchain {
+    pub javac: PathBuf,
+    pub maven_home: PathBuf,
+}
+
+/// The cache of compiled jars. They target Java 8, so one copy serves every JDK and Maven.
+pub struct Jars {
+    folder: PathBuf,
+}
+
+impl Jars {
+    pub fn new(home: &Path) -> Self {
+        let sources: String =
+            [EXTENSION, AGENT].concat().iter().map(|(_, text)| *text).chain([ASM]).collect();
+        Self { folder: home.join("jvm").join(Fingerprint::of(sources.as_bytes()).to_string()) }
+    }
+
+    pub fn extension(&self) -> PathBuf {
+        self.folder.join("extension.jar")
+    }
+
+    pub fn agent(&self) -> PathBuf {
+        self.folder.join("agent.jar")
+    }
+
+    pub fn weaver(&self) -> PathBuf {
+        self.folder.join("weaver.jar")
+    }
+
+    pub fn build_extension(&self, toolchain: &Toolchain) -> Result<()> {
+        let classes = self.compile(&toolchain.javac, EXTENSION, toolchain.maven_home.join("lib/*").into())?;
+        let index =
+            ("META-INF/sisu/javax.inject.Named".to_owned(), b"greentest.extension.Extension\n".to_vec());
+        self.pack(&self.extension(), classes.into_iter().chain([index]))
+    }
+
+    pub fn build_agent(&self, javac: &Path, asm: &Path) -> Result<()> {
+        let classes = self.compile(javac, AGENT, asm.into())?;
+        let (mut weaver, agent): (Vec<_>, Vec<_>) =
+            classes.into_iter().partition(|(name, _)| name.contains("/weaver/"));
+        let mut library = ZipArchive::new(File::open(asm)?)?;
+        for index in 0..library.len() {
+            let mut entry = library.by_index(index)?;
+            let name = entry.name()?.into_owned();
+            if entry.is_file() && name.starts_with("org/") {
+                let mut bytes = Vec::new();
+                io::copy(&mut entry, &mut bytes)?;
+                weaver.push((name, bytes));
+            }
+        }
+        // The agent's jar comes last, since its presence says that both are there.
+        self.pack(&self.weaver(), weaver)?;
+        self.pack(
+            &self.agent(),
+            [("META-INF/MANIFEST.MF".to_owned(), AGENT_MANIFEST.into())].into_iter().chain(agent),
+        )
+    }
+
+    /// Returns each class file's name in a jar, and its bytes.
+    fn compile(
+        &self,
+        javac: &Path,
+        sources: Sources,
+        class_path: OsString,
+    ) -> Result<Vec<(String, Vec<u8>)>> {
+        fs::create_dir_all(&self.folder)
+            .with_context(|| format!("cannot create {}", self.folder.display()))?;
+        let scratch = tempfile::tempdir_in(&self.folder)?;
+        let mut command = Command::new(javac);
+        // Unlike --release, these options exist on JDK 8 too. CI checks that no newer API is used.
+        command.args(["-J-XX:TieredStopAtLevel=1", "-source", "8", "-target", "8", "-proc:none", "-d", "."]);
+        command
+            .args(["-encoding", "UTF-8", "-cp"])
+            .arg(class_path)
+            .current_dir(&scratch)
+            .stdin(Stdio::null());
+        for (name, text) in sources {
+            let file = format!("{}.java", name.rsplit('/').next().unwrap_or(name));
+            fs::write(scratch.path().join(&file), text)?;
+            command.arg(file);
+        }
+        let output = command.output().with_context(|| {
+            format!("cannot start {}; run Maven on a JDK, not a JRE, by setting JAVA_HOME", javac.display())
+        })?;
+        if !output.status.success() {
+            bail!(
+                "{} cannot compile greentest's Maven support:\n{}",
+                javac.display(),
+                String::from_utf8_lossy(&output.stderr)
+            );
+        }
+        let mut classes = Vec::new();
+        for package in fs::read_dir(scratch.path().join("greentest"))? {
+            for class in fs::read_dir(package?.path())? {
+                let path = class?.path();
+                classes.push((path.strip_prefix(&scratch)?.to_string_lossy().into_owned(), fs::read(&path)?));
+            }
+        }
+        Ok(classes)
+    }
+
+    /// Writes a jar under another name first, so that a run beside this one never sees half of it.
+    fn pack(&self, jar: &Path, entries: impl IntoIterator<Item = (String, Vec<u8>)>) -> Result<()> {
+        let mut zip = ZipWriter::new(tempfile::NamedTempFile::new_in(&self.folder)?);
+        for (name, bytes) in entries {
+            zip.start_file(
+                name,
+                SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored),
+            )?;
+            zip.write_all(&bytes)?;
+        }
+        zip.finish()?.persist(jar)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,172 @@
+//! Drives Maven in one invocation and with no change to the pom: a core extension takes over each
+//! Surefire execution, and an agent in the test JVM orders and gates the classes.
+
+mod arguments;
+mod execution;
+mod fork;
+mod reports;
+mod session;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, bail};
+use nix::unistd::{AccessFlags, access};
+
+use self::arguments::{Arguments, EXTENSION_PATH};
+use self::session::Session;
+use super::jvm::{Jars, Toolchain};
+use super::process::{self, BuildOutput};
+use super::{Director, Ending, Job, Report, Request, Tool};
+use crate::exit::Exit;
+use crate::notice::Notice;
+use crate::project::Project;
+
+/// How many lines of Maven's output explain a failed build.
+const LAST_LINES: usize = 50;
+
+pub struct Maven {
+    dir: PathBuf,
+    wrapper: Option<PathBuf>,
+    arguments: Arguments,
+    request: Request,
+    output: BuildOutput,
+    jars: Jars,
+    channel: PathBuf,
+}
+
+impl Maven {
+    /// The folder of the topmost pom above the one that these arguments would build.
+    pub fn root(dir: &Path, words: &[OsString]) -> Option<PathBuf> {
+        let start = pom_folder(dir, &Arguments::new(words))?;
+        let parents = start.ancestors().skip(1).take_while(|folder| folder.join("pom.xml").is_file());
+        Some(parents.last().unwrap_or(&start).to_owned())
+    }
+
+    pub fn new(project: &Project, words: &[OsString], show_build: bool, json: bool) -> Self {
+        let arguments = Arguments::new(words);
+        let start = pom_folder(&project.dir, &arguments).unwrap_or_else(|| project.dir.clone());
+        let base = start.ancestors().find(|folder| folder.join(".mvn").is_dir()).unwrap_or(&project.root);
+        let arguments = arguments.with_hidden(base);
+        let mut request = arguments.request();
+        request.shows_build |= show_build;
+        Self {
+            dir: project.dir.clone(),
+            wrapper: [&start, base, &project.root]
+                .iter()
+                .map(|folder| folder.join("mvnw"))
+                .find(|path| path.is_file()),
+            output: BuildOutput::new(&request, json, project),
+            request,
+            arguments,
+            jars: Jars::new(&project.home),
+            // The same path in every run, because Surefire names a file after its configuration.
+            channel: project.checkout.join("channel"),
+        }
+    }
+
+    fn launcher(&self) -> Command {
+        let mut command = match &self.wrapper {
+            None => Command::new("mvn"),
+            Some(wrapper) if access(wrapper, AccessFlags::X_OK).is_ok() => Command::new(wrapper),
+            // A wrapper that was committed on Windows has lost its mode.
+            Some(wrapper) => {
+                let mut shell = Command::new("sh");
+                shell.arg(wrapper);
+                shell
+            }
+        };
+        command.current_dir(&self.dir);
+        command
+    }
+
+    fn command(&self, job: &Job) -> Command {
+        let mut extensions: OsString =
+            self.arguments.property(EXTENSION_PATH).map(|own| format!("{own}:")).unwrap_or_default().into();
+        extensions.push(self.jars.extension());
+        let mut arguments = self.arguments.clone().without_property(EXTENSION_PATH);
+        let mut command = self.launcher();
+        command.arg(define(EXTENSION_PATH, extensions)).arg(define("greentest.channel", &self.channel));
+        if job.partial {
+            command.arg(define("maven.build.cache.skipSave", "true"));
+        }
+        if job.serial && arguments.has("-T") {
+            arguments = arguments.without_option("-T");
+            command.arg("-T1");
+        }
+        if let Some(project) = &job.only {
+            arguments = arguments.without_clean();
+            if !arguments.has("-pl") && !arguments.has("-rf") {
+                let selector = if project.contains(':') { project.clone() } else { format!(":{project}") };
+                command.args(["-pl", &selector, "-am"]);
+            }
+        }
+        command.args(arguments.words());
+        command
+    }
+
+    /// Asks Maven where it and its JDK are. That costs a JVM, so it is done only to compile.
+    fn toolchain(&self) -> Result<Toolchain> {
+        let mut command = self.launcher();
+        command.args(["-B", "-v"]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let output = process::spawn(&mut command)?.wait_with_output()?;
+        let text = String::from_utf8_lossy(&output.stdout);
+        let path_after =
+            |label: &str| text.lines().find_map(|line| Some(PathBuf::from(line.split_once(label)?.1)));
+        let found = path_after("Maven home: ").zip(path_after(", runtime: "));
+        let (maven_home, runtime) =
+            found.context("`mvn -v` does not name Maven's home and JDK; check that it works")?;
+        // A JDK 8 keeps its runtime in a subfolder.
+        let jdk = if runtime.ends_with("jre") { runtime.join("..") } else { runtime };
+        Ok(Toolchain { javac: jdk.join("bin/javac"), maven_home })
+    }
+}
+
+impl Tool for Maven {
+    fn request(&self) -> &Request {
+        &self.request
+    }
+
+    fn run_plainly(&self, json: bool) -> Result<Exit> {
+        process::run_plainly(self.launcher().args(self.arguments.words()), json)
+    }
+
+    fn drive(&mut self, job: &Job, director: &mut dyn Director) -> Result<Ending> {
+        if !self.jars.extension().exists() {
+            director.hear(Report::Installing(true));
+            self.jars.build_extension(&self.toolchain()?)?;
+            director.hear(Report::Installing(false));
+        }
+        let mut command = self.command(job);
+        self.output.attach(&mut command)?;
+        let (exit, greeted) = Session::new(self, job, director).run(&mut command)?;
+        let tail = self.output.tail();
+        if !greeted && !exit.is_success() && tail.contains("greentest.extension.") {
+            bail!("this Maven cannot load greentest's extension; greentest needs Maven 3.8 or later");
+        }
+        if !greeted && exit.is_success() {
+            director.hear(Report::Notice(Notice::Unsteered { output: tail.clone() }));
+        }
+        Ok(Ending { exit, last_words: last_words(&tail), log: self.output.log().map(Path::to_owned) })
+    }
+}
+
+fn pom_folder(dir: &Path, arguments: &Arguments) -> Option<PathBuf> {
+    let named = dir.join(arguments.file().unwrap_or_default());
+    let pom = if named.is_dir() { named.join("pom.xml") } else { named };
+    pom.parent().filter(|_| pom.is_file())?.canonicalize().ok()
+}
+
+fn define(name: &str, value: impl Into<OsString>) -> OsString {
+    [format!("-D{name}=").into(), value.into()].into_iter().collect()
+}
+
+/// The errors at the end of Maven's output, without the advice that it appends to every failure.
+fn last_words(tail: &str) -> String {
+    let is_advice = |line: &str| line.contains("To see the full stack trace of the errors");
+    let lines: Vec<&str> = tail.lines().take_while(|line| !is_advice(line)).collect();
+    let is_complaint = |line: &&str| ["ERROR", "WARN", "FATAL"].iter().any(|level| line.contains(level));
+    let first = lines.iter().position(is_complaint).unwrap_or(0);
+    lines[first.max(lines.len().saturating_sub(LAST_LINES))..].join("\n")
+}

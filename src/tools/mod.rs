@@ -1,0 +1,208 @@
+//! Adapters for the build tools. An adapter builds the project, says which units there are, and
+//! runs those it is told to. It knows nothing of energy.
+
+mod isolated;
+mod jvm;
+mod maven;
+mod process;
+mod survey;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+pub use isolated::Isolated;
+pub use maven::Maven;
+pub use survey::Survey;
+
+use crate::exit::Exit;
+use crate::notice::Notice;
+use crate::unit::{ModuleId, UnitId};
+
+pub trait Tool {
+    fn request(&self) -> &Request;
+
+    /// Runs the tests as the user would have without greentest. With `json`, stdout stays ours.
+    fn run_plainly(&self, json: bool) -> Result<Exit>;
+
+    /// Builds the project and runs the rounds that `director` asks for.
+    ///
+    /// An error means that no test has run, so that the plain command can take over.
+    fn drive(&mut self, job: &Job, director: &mut dyn Director) -> Result<Ending>;
+}
+
+/// What the user's arguments ask of the tool.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub arguments: Vec<OsString>,
+    /// The arguments that change what a unit does. Each mode has its own profiles.
+    pub mode: String,
+    /// A goal that may ship code, so that every test must run, in the tool's order.
+    pub ships: Option<String>,
+    pub cleans: bool,
+    /// The tool writes to the console itself.
+    pub shows_build: bool,
+}
+
+/// What one invocation is for.
+#[derive(Clone, Debug, Default)]
+pub struct Job {
+    /// Tests may be left out, so no build cache may take this build for a tested one.
+    pub partial: bool,
+    /// One thing at a time, so that nothing shares the meter.
+    pub serial: bool,
+    /// No test may run, even where the adapter has lost control.
+    pub dry: bool,
+    /// The project is built already, and only this one matters.
+    pub only: Option<String>,
+}
+
+/// How an invocation ended.
+pub struct Ending {
+    pub exit: Exit,
+    /// The tool's last words, for when no failing test explains its exit code.
+    pub last_words: String,
+    /// Where all its output is.
+    pub log: Option<PathBuf>,
+}
+
+/// Whoever decides what runs.
+pub trait Director {
+    fn hear(&mut self, report: Report);
+
+    /// Asked when a module is ready, and again after each of its rounds.
+    fn next_step(&mut self, module: &ModuleId) -> Step;
+
+    /// The gate. Within a round, a unit gets the same answer every time.
+    fn may_start(&mut self, unit: &UnitId) -> bool;
+}
+
+pub enum Report {
+    /// One-off work begins or ends, which says nothing about the next run.
+    Installing(bool),
+    /// The projects that will be built, in order; and if they are built while tests run, by which process.
+    Projects {
+        names: Vec<String>,
+        builder: Option<u32>,
+    },
+    ModuleReady(Module),
+    /// A unit may start and end several times in a round; its parts add up.
+    UnitStarts {
+        unit: UnitId,
+        start: Start,
+    },
+    Case {
+        unit: UnitId,
+        case: Case,
+    },
+    /// `number` tells apart the fixtures of one round.
+    Fixture {
+        unit: UnitId,
+        number: u32,
+        step: FixtureStep,
+    },
+    UnitEnds(UnitId),
+    RoundEnds {
+        module: ModuleId,
+        passed: bool,
+    },
+    Notice(Notice),
+    /// Nothing has happened for a moment.
+    Waiting,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Start {
+    pub process: Option<u32>,
+    /// It is the first in a process that others will share.
+    pub cold: bool,
+    pub unstoppable: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FixtureStep {
+    Used,
+    Loading,
+    Loaded,
+}
+
+#[derive(Clone, Debug)]
+pub struct Module {
+    pub id: ModuleId,
+    pub project: String,
+    /// In the tool's own order.
+    pub units: Vec<Unit>,
+    pub control: Control,
+    /// The user named these units or is debugging them, so they all run.
+    pub asked_for: bool,
+    /// The tool reruns failures by itself, so a failing case may yet pass.
+    pub reruns: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Unit {
+    pub id: UnitId,
+    pub source: Option<PathBuf>,
+    /// False if it plainly holds no test. It is handed to the tool all the same.
+    pub may_hold_tests: bool,
+}
+
+/// How far a set-up lets us steer. Each limit comes with its cause.
+#[derive(Clone, Debug, Default)]
+pub struct Control {
+    pub cannot_order: Option<&'static str>,
+    pub cannot_stop: Option<&'static str>,
+    pub cannot_trim: Option<&'static str>,
+    pub process_per_unit: bool,
+    /// Running one unit at a time is not what the tool would do, so it may change results.
+    pub overlaps: bool,
+}
+
+pub enum Step {
+    Round(Round),
+    /// `verdict` counts the round, from 0, whose failure is the module's.
+    Done {
+        verdict: Option<usize>,
+    },
+}
+
+/// One pass over some of a module's units, in a fresh process.
+#[derive(Clone, Debug, Default)]
+pub struct Round {
+    pub units: Vec<UnitId>,
+    pub trimmed: bool,
+    pub reordered: bool,
+    /// So many units at the front must run just as the tool would run them.
+    pub pinned: usize,
+    pub serial: bool,
+    /// The gate may say no.
+    pub gated: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub name: String,
+    pub status: Status,
+    /// Why it failed.
+    pub trace: String,
+    /// What it printed, if it failed.
+    pub output: String,
+}
+
+impl Case {
+    pub fn new(name: impl Into<String>, status: Status) -> Self {
+        Self { name: name.into(), status, trace: String::new(), output: String::new() }
+    }
+
+    pub fn failed(name: impl Into<String>, trace: impl Into<String>, output: impl Into<String>) -> Self {
+        Self { name: name.into(), status: Status::Failed, trace: trace.into(), output: output.into() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Passed,
+    Failed,
+    Skipped,
+}

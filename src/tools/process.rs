@@ -1,0 +1,166 @@
+//! Starting a tool's processes, keeping their output, and ending them on Ctrl-C.
+//!
+//! Children stay in our process group, as they would under the plain command: in a group of their
+//! own, a test that touches the terminal would be stopped for ever.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::{self, Pid};
+use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
+
+use super::Request;
+use crate::exit::{Exit, UsageError};
+use crate::interrupt;
+use crate::project::Project;
+
+/// How often a waiting adapter looks up. Boundaries between units never wait for this.
+pub const TICK: Duration = Duration::from_millis(200);
+
+/// How long children get to tidy up after Ctrl-C.
+const GRACE: Duration = Duration::from_secs(10);
+
+/// How much of a long output is shown.
+const TAIL_BYTES: u64 = 64 * 1024;
+
+/// Where the build tool's own output goes.
+#[derive(Clone, Debug)]
+pub enum BuildOutput {
+    /// Straight into a file, so that a flood costs us neither memory nor energy.
+    Log(PathBuf),
+    /// To the console; with `--json`, all of it to stderr.
+    Shown { json: bool },
+}
+
+impl BuildOutput {
+    pub fn new(request: &Request, json: bool, project: &Project) -> Self {
+        if request.shows_build { Self::Shown { json } } else { Self::Log(project.log()) }
+    }
+
+    pub fn attach(&self, command: &mut Command) -> Result<()> {
+        match self {
+            Self::Log(path) => {
+                let log = File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
+                command.stdout(log.try_clone()?).stderr(log)
+            }
+            Self::Shown { json: true } => command.stdout(io::stderr()),
+            Self::Shown { json: false } => command,
+        };
+        Ok(())
+    }
+
+    pub fn log(&self) -> Option<&Path> {
+        match self {
+            Self::Log(path) => Some(path),
+            Self::Shown { .. } => None,
+        }
+    }
+
+    /// The end of what the user has not seen.
+    pub fn tail(&self) -> String {
+        self.log().and_then(|path| tail(&mut File::open(path).ok()?).ok()).unwrap_or_default()
+    }
+}
+
+pub fn tail(file: &mut File) -> io::Result<String> {
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
+    let mut bytes = Vec::new();
+    file.take(TAIL_BYTES).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+pub fn spawn(command: &mut Command) -> Result<Child, UsageError> {
+    command.spawn().map_err(|error| {
+        let cure = match error.kind() {
+            io::ErrorKind::NotFound => "; install it, or put it on PATH",
+            io::ErrorKind::PermissionDenied => "; make it executable with `chmod +x`",
+            _ => "",
+        };
+        UsageError(format!("cannot start `{}`: {error}{cure}", command.get_program().display()))
+    })
+}
+
+/// Runs a command to its end, or until Ctrl-C, calling `waiting` now and then.
+pub fn run(command: &mut Command, mut waiting: impl FnMut()) -> Result<Exit> {
+    let mut child = spawn(command)?;
+    let id = child.id();
+    let (sender, ended) = std::sync::mpsc::channel();
+    thread::spawn(move || sender.send(child.wait()));
+    loop {
+        let status = ended.recv_timeout(TICK);
+        if let Some(signal) = interrupt::signal() {
+            stop(&[id]);
+            return Ok(Exit::signalled(signal));
+        }
+        match status {
+            Ok(status) => return Ok(status?.into()),
+            Err(_) => waiting(),
+        }
+    }
+}
+
+/// Runs the command that the user would have typed, with its own output.
+pub fn run_plainly(command: &mut Command, json: bool) -> Result<Exit> {
+    BuildOutput::Shown { json }.attach(command)?;
+    run(command, || {})
+}
+
+/// Ends these children of ours and all that they have started: politely, then not.
+pub fn stop(children: &[u32]) {
+    let Ok(mut system) = System::new() else {
+        children.iter().for_each(|&child| send(sysinfo::Pid::from_u32(child), Signal::SIGTERM));
+        return;
+    };
+    let mut doomed: HashSet<sysinfo::Pid> = children.iter().copied().map(sysinfo::Pid::from_u32).collect();
+    let mut asked = HashSet::new();
+    let start = Instant::now();
+    loop {
+        system.refresh_processes_specifics(
+            ProcessesToUpdate::All,
+            true,
+            ProcessRefreshKind::nothing().without_tasks(),
+        );
+        doomed.extend(orphans(&system));
+        while let Some((&child, _)) = system.processes().iter().find(|(id, process)| {
+            !doomed.contains(id) && process.parent().is_some_and(|parent| doomed.contains(&parent))
+        }) {
+            doomed.insert(child);
+        }
+        doomed.retain(|&id| {
+            system.process(id).is_some_and(|process| process.status() != ProcessStatus::Zombie)
+        });
+        if interrupt::is_urgent() || start.elapsed() > GRACE || doomed.is_empty() {
+            doomed.into_iter().for_each(|id| send(id, Signal::SIGKILL));
+            return;
+        }
+        doomed.iter().filter(|&&id| asked.insert(id)).for_each(|&id| send(id, Signal::SIGTERM));
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// Processes whose parent has died. If we lead our process group, they are known by it: the only
+/// others there are our own children, and the shell's other children in a pipeline.
+fn orphans(system: &System) -> impl Iterator<Item = sysinfo::Pid> {
+    let in_our_group = |id: sysinfo::Pid| unistd::getpgid(Some(to_nix(id))) == Ok(unistd::getpid());
+    system.processes().iter().filter_map(move |(&id, process)| {
+        let parent = process.parent()?;
+        let adopted = !in_our_group(parent) && to_nix(parent) != unistd::getppid();
+        (in_our_group(id) && adopted).then_some(id)
+    })
+}
+
+fn to_nix(id: sysinfo::Pid) -> Pid {
+    Pid::from_raw(id.as_u32().cast_signed())
+}
+
+fn send(id: sysinfo::Pid, signal: Signal) {
+    // It may have ended by itself since we looked.
+    let _ = kill(to_nix(id), signal);
+}

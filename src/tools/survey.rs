@@ -1,0 +1,41 @@
+//! Has a tool build the project and name its units, without running any.
+
+use anyhow::Result;
+
+use super::{Director, Ending, Job, Module, Report, Step, Tool};
+use crate::notice::Notice;
+use crate::unit::{ModuleId, UnitId};
+
+#[derive(Default)]
+pub struct Survey {
+    pub projects: Vec<String>,
+    pub modules: Vec<Module>,
+    pub notices: Vec<Notice>,
+}
+
+impl Survey {
+    pub fn of(tool: &mut dyn Tool) -> Result<(Self, Ending)> {
+        let mut survey = Self::default();
+        let ending = tool.drive(&Job { partial: true, dry: true, ..Job::default() }, &mut survey)?;
+        Ok((survey, ending))
+    }
+}
+
+impl Director for Survey {
+    fn hear(&mut self, report: Report) {
+        match report {
+            Report::Projects { names, .. } => self.projects = names,
+            Report::ModuleReady(module) => self.modules.push(module),
+            Report::Notice(notice) => self.notices.push(notice),
+            _ => {}
+        }
+    }
+
+    fn next_step(&mut self, _: &ModuleId) -> Step {
+        Step::Done { verdict: None }
+    }
+
+    fn may_start(&mut self, _: &UnitId) -> bool {
+        false
+    }
+}

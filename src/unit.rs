@@ -1,0 +1,113 @@
+//! The names of what is ordered, measured and skipped, and how each can end.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+
+macro_rules! name {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(Arc<str>);
+
+        impl $name {
+            pub fn new(name: impl AsRef<str>) -> Self {
+                Self(name.as_ref().into())
+            }
+
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(&self.0)
+            }
+        }
+    };
+}
+
+name! {
+    /// A test class, a Rust test module or a listed name, such as `core/com.acme.CartTest`.
+    UnitId
+}
+
+name! {
+    /// Units that become ready together and can be put in any order: one Surefire execution, a
+    /// whole Cargo workspace, or a command's list.
+    ModuleId
+}
+
+name! {
+    /// Set-up that several units share, such as a Spring context.
+    FixtureId
+}
+
+/// Tells whether a text has changed, without keeping the text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Fingerprint(pub i64);
+
+impl Fingerprint {
+    pub fn of(bytes: &[u8]) -> Self {
+        let mut head = [0; 8];
+        head.copy_from_slice(&blake3::hash(bytes).as_bytes()[..8]);
+        Self(i64::from_le_bytes(head))
+    }
+}
+
+impl fmt::Display for Fingerprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+/// What became of a unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Passed,
+    Failed,
+    /// The same test case failed and then passed.
+    Flaky,
+    /// Left out by the test framework.
+    Skipped,
+    /// Left out by the budget.
+    Deferred,
+    /// Left out after a failure or a crash.
+    NotRun,
+    Planned,
+}
+
+impl Outcome {
+    pub const ALL: [Self; 7] =
+        [Self::Planned, Self::Passed, Self::Flaky, Self::Failed, Self::Skipped, Self::Deferred, Self::NotRun];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Flaky => "flaky",
+            Self::Skipped => "skipped",
+            Self::Deferred => "deferred",
+            Self::NotRun => "not-run",
+            Self::Planned => "planned",
+        }
+    }
+
+    pub fn is_left_out(self) -> bool {
+        matches!(self, Self::Deferred | Self::NotRun)
+    }
+}
+
+impl Serialize for Outcome {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
