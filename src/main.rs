@@ -43,8 +43,14 @@ fn main() -> ExitCode {
 }
 
 fn dispatch() -> Result<Exit> {
-    let words = Words::split(env::args_os().skip(1))?;
+    if let Some(done) = tools::stand_in() {
+        return done.map(|()| Exit::SUCCESS);
+    }
+    let mut words = Words::split(env::args_os().skip(1))?;
     let cli = Cli::parse_from(words.for_clap());
+    if env::args_os().next().is_some_and(|name| name == "cargo-greentest") {
+        words.ours.insert(0, "--tool=cargo".into());
+    }
     let settings =
         || Settings::load(&words.ours).inspect(|settings| report::use_colours(settings.everywhere.color));
     match cli.command {

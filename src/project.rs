@@ -25,10 +25,11 @@ pub struct Project {
 }
 
 impl Project {
-    pub fn new(dir: PathBuf, root: PathBuf) -> Self {
+    /// One folder can hold a project for each `tool`.
+    pub fn new(dir: PathBuf, root: PathBuf, tool: &str) -> Self {
         let home = home();
         let folder = |kind: &str, path: &Path| {
-            home.join(kind).join(Fingerprint::of(path.as_os_str().as_bytes()).to_string())
+            home.join(kind).join(Fingerprint::of(path.join(tool).as_os_str().as_bytes()).to_string())
         };
         let store =
             folder("projects", &in_main_worktree(&root).unwrap_or_else(|| root.clone())).join("store.sqlite");

@@ -12,6 +12,7 @@ use toml::{Table, Value};
 
 use crate::cli::{Building, Choosing, Everywhere, Measuring};
 use crate::exit::{UsageError, misuse};
+use crate::tools::Commands;
 
 pub const FILE: &str = "greentest.toml";
 
@@ -29,12 +30,15 @@ pub struct Settings {
     /// The folder to work in, with links resolved.
     #[arg(skip)]
     pub folder: PathBuf,
+    /// The `[command]` table, and the file that has it.
+    #[arg(skip)]
+    pub command: Option<(PathBuf, Commands)>,
 }
 
 impl Settings {
     /// `flags` are our own words of the command line, which clap has accepted.
     pub fn load(flags: &[OsString]) -> Result<Self> {
-        let definition = Self::command();
+        let definition = <Self as CommandFactory>::command();
         let names: Vec<&str> = definition.get_arguments().filter_map(Arg::get_long).collect();
         let is_setting = |flag: &&OsString| {
             names.iter().any(|name| flag.to_string_lossy().split('=').next() == Some(&format!("--{name}")))
@@ -47,12 +51,15 @@ impl Settings {
             Ok(folder) if folder.is_dir() => folder,
             _ => misuse!("there is no folder {}; check --dir", named.display()),
         };
-        let mut weaker = Vec::new();
+        let (mut weaker, mut command) = (Vec::new(), None);
         if let Some(path) = find_file(&folder) {
-            let table = read_table(&path)?;
+            let mut table = read_table(&path)?;
+            if let Some(value) = table.remove("command") {
+                command = Some((path.clone(), commands(value, &path)?));
+            }
             weaker = from_table(table, &names, &path)?;
         }
-        let settings = Self { folder, ..Self::try_parse_from(weaker.iter().chain(&stronger))? };
+        let settings = Self { folder, command, ..Self::try_parse_from(weaker.iter().chain(&stronger))? };
         if settings.choosing.rho > settings.choosing.kappa {
             misuse!(
                 "--rho is more than --kappa, but a greedy step takes rho of the kappa units that it considers"
@@ -96,6 +103,14 @@ fn read_table(path: &Path) -> Result<Table, UsageError> {
         UsageError(format!("cannot read {}: {error}; it must be UTF-8 text", path.display()))
     })?;
     text.parse().map_err(|error| UsageError(format!("{}: {error}", path.display())))
+}
+
+fn commands(table: Value, path: &Path) -> Result<Commands, UsageError> {
+    let shape =
+        r#"it takes two lists of words, such as list = ["sh", "list-tests.sh"] and run = ["pytest", "{}"]"#;
+    let parsed = table.try_into::<Commands>().map_err(|error| format!("{}; {shape}", error.message()));
+    let checked = parsed.and_then(|commands| Ok(commands.check().map(|()| commands)?));
+    checked.map_err(|fault| UsageError(format!("{}, [command]: {fault}", path.display())))
 }
 
 fn from_table(table: Table, names: &[&str], path: &Path) -> Result<Vec<OsString>> {

@@ -24,9 +24,9 @@ const TIME_LIMIT: Duration = Duration::from_mins(20);
 const REPEATS: u32 = 5;
 const SHARES: [u32; 3] = [25, 50, 75];
 
-pub struct Bench {
-    pub work: PathBuf,
-    pub greentest: PathBuf,
+struct Bench {
+    work: PathBuf,
+    greentest: PathBuf,
     words: Vec<String>,
     start: Instant,
 }

@@ -208,6 +208,19 @@ enum RerunPolicy {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum ToolName {
     Maven,
+    Cargo,
+    /// The [command] table of greentest.toml
+    Command,
+}
+
+impl ToolName {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Maven => "maven",
+            Self::Cargo => "cargo",
+            Self::Command => "command",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

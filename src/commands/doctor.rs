@@ -58,7 +58,7 @@ pub fn doctor(settings: &Settings) -> Result<Exit> {
         findings.extend(passed_over.into_iter().map(|(kind, why)| failing(kind, why)).chain([working(best)]));
     }
     let used = findings.last().map_or(Kind::Model, |finding| finding.kind);
-    let store = detect::project(settings, &[]).ok().map(|(_, project)| project.store);
+    let store = detect::detect(settings, &[]).ok().map(|(project, _)| project.store);
 
     let console = Console::new(settings.everywhere.json);
     console.line(format_args!("Energy here is {}.\n", report::meter_label(used.into())));

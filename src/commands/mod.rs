@@ -23,7 +23,7 @@ use crate::settings::Settings;
 use crate::summary::SCHEMA;
 
 pub fn forget(settings: &Settings) -> Result<Exit> {
-    let (_, project) = detect::project(settings, &[])?;
+    let (project, _) = detect::detect(settings, &[])?;
     let console = Console::new(settings.everywhere.json);
     let _lock = project.lock(|| console.notice(&Notice::Queued))?;
     // SQLite keeps its journal beside the store.

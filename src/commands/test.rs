@@ -23,8 +23,7 @@ use crate::summary::{Action, Summary};
 use crate::tools::{Director, Job, Report, Request, Survey, Tool};
 
 pub fn test(action: Action, settings: &Settings, words: &[OsString]) -> Result<Exit> {
-    let (name, project) = detect::project(settings, words)?;
-    let tool = detect::tool(name, &project, settings, words);
+    let (project, tool) = detect::detect(settings, words)?;
     let policy = policy(action, settings, tool.request())?;
     let machine = ThisMachine::new(&project.home);
     let options = meter::options(&settings.everywhere, &machine);

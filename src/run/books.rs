@@ -219,10 +219,15 @@ impl Books {
         }
     }
 
+    pub fn unit_pauses(&mut self, unit: &UnitId) {
+        self.end_window(unit);
+        self.begin_gap();
+    }
+
     pub fn unit_ends(&mut self, unit: &UnitId) {
-        if self.end_window(unit).is_some() {
-            self.close_entry(self.current[&Subject::Unit(unit.clone())]);
-            self.begin_gap();
+        self.unit_pauses(unit);
+        if let Some(&entry) = self.current.get(&Subject::Unit(unit.clone())) {
+            self.close_entry(entry);
         }
     }
 

@@ -197,6 +197,7 @@ impl Director for Conductor {
                 (Some((fixture, _)), _) => self.books.fixture_ends(&unit, fixture),
                 (None, _) => {}
             },
+            Report::UnitPauses(unit) => self.books.unit_pauses(&unit),
             Report::UnitEnds(unit) => self.books.unit_ends(&unit),
             Report::RoundEnds { module, passed } => self.round_ends(&module, passed),
             Report::Notice(notice) => self.stage.say(notice),

@@ -41,7 +41,8 @@ impl Ranking {
 
 /// Every unit, just as the tool would run them.
 pub fn whole(history: &History, module: &ModuleId) -> Round {
-    Round { units: history.modules[module].units.clone(), ..Round::default() }
+    let units = history.modules[module].units.clone();
+    Round { pinned: units.len(), units, ..Round::default() }
 }
 
 /// A round of the units in `tiers`, one tier after another if `may_reorder`.

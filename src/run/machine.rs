@@ -166,7 +166,9 @@ impl Machine {
         round.gated = self.policy.is_gated()
             && !run.module.asked_for
             && self.forecast.history.tests_of(module).next().is_some();
-        run.rounds.push(RoundRun::new(round.clone(), purpose, &run.module));
+        let started = RoundRun::new(round, purpose, &run.module);
+        let round = started.round.clone();
+        run.rounds.push(started);
         self.allowance.iter_mut().for_each(|allowance| allowance.round_starts(module));
         Step::Round(round)
     }

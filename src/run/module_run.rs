@@ -25,8 +25,13 @@ pub struct RoundRun {
 }
 
 impl RoundRun {
-    pub fn new(round: Round, purpose: Purpose, module: &Module) -> Self {
-        let faithful = !(round.trimmed || round.reordered || (round.serial && module.control.overlaps));
+    pub fn new(mut round: Round, purpose: Purpose, module: &Module) -> Self {
+        // A tool that overlaps its units has to take them apart for the meter or the gate.
+        let is_split = round.serial || (round.gated && round.pinned < round.units.len());
+        let faithful = !(round.trimmed || round.reordered || (is_split && module.control.overlaps));
+        if faithful {
+            round.pinned = round.units.len();
+        }
         let (gate, attempts, started, fixtures, loaded) = Default::default();
         Self { round, purpose, faithful, gate, attempts, started, passed: None, fixtures, loaded }
     }
@@ -160,10 +165,11 @@ impl ModuleRun {
         let round = self.rounds.last().filter(|_| !self.is_judged())?;
         let is_suspect = |unit: &&UnitId| {
             let (attempt, record) = (&round.attempts[*unit], &history.units[*unit]);
-            // An edit explains a failure. So does failing in just this way in the tool's own order,
-            // and a unit that no longer does may only have been moved away from the cause.
-            let explained =
-                (attempt.has_failed() && record.is_edited()) || attempt.failure() == record.own_failure;
+            // An edit explains a failure, unless we chose what ran beside it. So does failing in just
+            // this way in the tool's own order; a unit that no longer does may only have been moved
+            // away from the cause.
+            let explained = (attempt.has_failed() && record.is_edited() && !self.module.control.overlaps)
+                || attempt.failure() == record.own_failure;
             !attempt.as_tool_would && !explained
         };
         let suspects: Vec<UnitId> = round.started.iter().filter(is_suspect).cloned().collect();

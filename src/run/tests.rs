@@ -1,1 +1,269 @@
+//! The machine's decisions, in a world where everything costs exactly what it is said to.
 
+use std::collections::HashSet;
+use std::time::Duration;
+
+use meters::{Joules, Kind};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::allowance::Spent;
+use super::sources::Source;
+use super::*;
+use crate::cost::Cost;
+use crate::exit::Exit;
+use crate::history::{History, RunId, Sample, Subject};
+use crate::order::Strategy;
+use crate::predict::Forecast;
+use crate::summary::{Action, Summary};
+use crate::tools::{Case, Control, Ending, FixtureStep, Module, Round, Start, Status, Step, Unit};
+use crate::unit::{Fingerprint, ModuleId, Outcome, UnitId};
+
+const BUILD: f64 = 10.0;
+const LAUNCH: f64 = 2.0;
+const CONTEXT: f64 = 20.0;
+
+/// Modules of units named `module.place`, with their joules.
+#[derive(Default)]
+struct World {
+    modules: Vec<Vec<f64>>,
+    control: Control,
+    /// Units that use one costly context.
+    context_users: Vec<&'static str>,
+    /// The first passes only after the second.
+    needs: Option<(&'static str, &'static str)>,
+    /// A unit whose cost doubles in every other round.
+    noisy: Option<&'static str>,
+    history: History,
+    runs: i64,
+    spent: Spent,
+    samples: u32,
+    rounds: usize,
+}
+
+fn policy(budget: Option<Budget>) -> Policy {
+    let order = Order { strategy: Strategy::Auto, seed: 0, kappa: 30, rho: 1 };
+    Policy { order, budget, bail: false, require_complete: false, isolate: false, measurement: None }
+}
+
+fn within(joules: f64) -> Policy {
+    policy(Some(Budget::Energy(Joules(joules))))
+}
+
+fn ids(summary: &Summary, outcome: Outcome) -> Vec<&str> {
+    summary.with(outcome).map(|unit| unit.id.as_str()).collect()
+}
+
+impl World {
+    fn new(modules: &[&[f64]]) -> Self {
+        Self { modules: modules.iter().map(|units| units.to_vec()).collect(), ..Self::default() }
+    }
+
+    fn pay(&mut self, machine: &mut Machine, subject: Subject, joules: f64) {
+        let cost = Cost { joules: Joules(joules), time: Duration::from_secs_f64(joules / 10.0) };
+        self.spent.total += cost;
+        if matches!(subject, Subject::Unit(_) | Subject::Fixture(_)) {
+            self.spent.tests += cost.joules;
+        }
+        self.samples += 1;
+        let source = Fingerprint(matches!(subject, Subject::Unit(_)).into());
+        machine.learn(
+            subject,
+            Sample { id: (RunId(self.runs), self.samples), cost, source, ..Sample::default() },
+        );
+    }
+
+    fn run(&mut self, policy: Policy) -> Summary {
+        (self.runs, self.spent, self.rounds) = (self.runs + 1, Spent::default(), 0);
+        let mut machine =
+            Machine::new(policy, Forecast::new(std::mem::take(&mut self.history), false), RunId(self.runs));
+        let mut read = |_: &UnitId, _: Option<&std::path::Path>| Source {
+            fingerprint: Fingerprint(1),
+            ..Source::default()
+        };
+        let names: Vec<String> = (0..self.modules.len()).map(|module| module.to_string()).collect();
+        machine.expect(&names, true, &mut read);
+        self.pay(&mut machine, Subject::Startup, 0.0);
+        let mut exit = Exit::SUCCESS;
+        for (name, costs) in names.iter().zip(self.modules.clone()) {
+            let id = ModuleId::new(name);
+            let unit = |place| Unit {
+                id: UnitId::new(format!("{name}.{place}")),
+                source: None,
+                may_hold_tests: true,
+            };
+            let units = (0..costs.len()).map(unit).collect();
+            let control = self.control.clone();
+            machine.module_ready(
+                Module {
+                    id: id.clone(),
+                    project: name.clone(),
+                    units,
+                    control,
+                    asked_for: false,
+                    reruns: false,
+                },
+                &mut read,
+            );
+            self.pay(&mut machine, Subject::Build(id.clone()), BUILD);
+            let mut passed = Vec::new();
+            let verdict = loop {
+                match machine.next_step(&id, self.spent) {
+                    Step::Round(round) => passed.push(self.round(&mut machine, &id, &round, &costs)),
+                    Step::Done { verdict } => break verdict,
+                }
+            };
+            exit = if verdict.is_some_and(|round| !passed[round]) { Exit::FAILURE } else { exit };
+        }
+        let summary = machine.sum_up(
+            Action::Run,
+            Kind::Model,
+            Ending { exit, last_words: String::new(), log: None },
+            &HashSet::new(),
+        );
+        self.history = machine.forecast.history;
+        summary
+    }
+
+    fn round(&mut self, machine: &mut Machine, module: &ModuleId, round: &Round, costs: &[f64]) -> bool {
+        self.rounds += 1;
+        self.pay(machine, Subject::Launch(module.clone()), LAUNCH);
+        let (mut ran, mut passed) = (Vec::new(), true);
+        for unit in &round.units {
+            if self.control.cannot_stop.is_none() && !machine.may_start(unit, self.spent) {
+                continue;
+            }
+            machine.unit_starts(unit, Start::default());
+            if self.context_users.contains(&unit.as_str())
+                && let Some((context, _)) = machine.fixture(unit, 0, FixtureStep::Loading)
+            {
+                self.pay(machine, Subject::Fixture(context), CONTEXT);
+            }
+            let fails =
+                self.needs.is_some_and(|(victim, need)| victim == unit.as_str() && !ran.contains(&need));
+            machine.case(unit, &Case::new("it", if fails { Status::Failed } else { Status::Passed }));
+            let noise =
+                if self.noisy == Some(unit.as_str()) && self.rounds.is_multiple_of(2) { 2.0 } else { 1.0 };
+            let place: usize = unit.as_str().split_once('.').unwrap().1.parse().unwrap();
+            self.pay(machine, Subject::Unit(unit.clone()), costs[place] * noise);
+            machine.billed(unit);
+            ran.push(unit.as_str());
+            passed &= !fails;
+        }
+        machine.round_ends(module, passed);
+        passed
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_budget_is_kept_and_used_up_and_repeated_runs_cover_the_suite(
+        modules in prop::collection::vec(prop::collection::vec(1..40_u8, 1..8), 1..4),
+        extra in 0..150_u8,
+        has_gate: bool,
+    ) {
+        let modules: Vec<Vec<f64>> = modules.iter().map(|units| units.iter().copied().map(f64::from).collect()).collect();
+        let budget = BUILD * modules.len() as f64 + f64::from(extra) + 0.5;
+        let control = Control { cannot_stop: (!has_gate).then_some("it is a test"), ..Control::default() };
+        let mut world = World { modules, control, ..World::default() };
+        let mut never_run: HashSet<UnitId> = world.run(policy(None)).tests.into_iter().map(|unit| unit.id).collect();
+        for _ in 0..never_run.len() {
+            let summary = world.run(within(budget));
+            let rest = budget - world.spent.total.joules.0;
+            prop_assert!(rest >= 0.0);
+            for unit in &summary.tests {
+                let Some(deferral) = unit.deferral else {
+                    never_run.remove(&unit.id);
+                    continue;
+                };
+                let alone = unit.profile_joules.unwrap().0 + LAUNCH;
+                prop_assert!(alone > rest, "{} would have fitted in {rest}", unit.id);
+                prop_assert_eq!(deferral.needs.is_some(), alone > f64::from(extra) + 0.5);
+                never_run.retain(|id| *id != unit.id || deferral.needs.is_none());
+            }
+        }
+        prop_assert!(never_run.is_empty(), "{never_run:?}");
+    }
+}
+
+#[test]
+fn an_early_module_leaves_the_budget_to_cheaper_units_in_a_later_one() {
+    let mut world = World::new(&[&[9.0], &[3.0, 4.0]]);
+    world.run(policy(None));
+    let cheapest = Order { strategy: Strategy::Cheapest, ..policy(None).order };
+    let summary = world.run(Policy { order: cheapest, ..within(2.0 * BUILD + LAUNCH + 10.0) });
+    assert_eq!(
+        [ids(&summary, Outcome::Passed), ids(&summary, Outcome::Deferred)],
+        [vec!["1.0", "1.1"], vec!["0.0"]]
+    );
+}
+
+#[test]
+fn with_no_profile_units_start_while_budget_remains_even_where_there_is_no_gate() {
+    for cannot_stop in [None, Some("it is a test")] {
+        let mut world =
+            World { control: Control { cannot_stop, ..Control::default() }, ..World::new(&[&[10.0; 10]]) };
+        let summary = world.run(within(BUILD + 2.0 * LAUNCH + 35.0));
+        assert_eq!(ids(&summary, Outcome::Passed), ["0.0", "0.1", "0.2", "0.3"]);
+    }
+}
+
+#[test]
+fn a_share_ignores_the_overhead_and_a_time_does_not() {
+    let mut world = World::new(&[&[10.0; 10]]);
+    world.run(policy(None));
+    assert_eq!(ids(&world.run(policy(Some(Budget::Share(0.31)))), Outcome::Passed).len(), 3);
+    assert_eq!(ids(&world.run(policy(Some(Budget::Time(Duration::from_secs(7))))), Outcome::Passed).len(), 5);
+}
+
+#[test]
+fn what_turns_out_cheaper_than_predicted_makes_room_for_more() {
+    let mut world = World::new(&[&[10.0; 6]]);
+    world.run(policy(None));
+    world.modules[0] = vec![5.0; 6];
+    assert_eq!(ids(&world.run(within(BUILD + LAUNCH + 31.0)), Outcome::Passed).len(), 5);
+}
+
+#[test]
+fn a_shared_fixture_counts_once_whoever_comes_first() {
+    let mut world = World { context_users: vec!["0.0", "0.2", "0.3"], ..World::new(&[&[1.0; 4]]) };
+    world.run(policy(None));
+    assert_eq!(ids(&world.run(within(BUILD + LAUNCH + CONTEXT + 4.5)), Outcome::Passed).len(), 4);
+    assert_eq!(ids(&world.run(within(BUILD + LAUNCH + CONTEXT)), Outcome::Passed), ["0.1"]);
+}
+
+#[test]
+fn a_failure_stands_if_the_budget_cannot_pay_for_the_check_and_a_dependent_unit_waits_for_its_needs() {
+    let mut world = World { needs: Some(("0.1", "0.0")), ..World::new(&[&[50.0, 1.0, 1.0]]) };
+    world.run(policy(None));
+    let tight = within(BUILD + LAUNCH + 10.0);
+    let summary = world.run(tight.clone());
+    assert_eq!((summary.exit, &summary.unchecked), (Exit::FAILURE, &vec![UnitId::new("0.1")]));
+
+    let cheapest = Order { strategy: Strategy::Cheapest, ..policy(None).order };
+    assert_eq!(world.run(Policy { order: cheapest, ..policy(None) }).exit, Exit::SUCCESS);
+    let summary = world.run(tight);
+    assert_eq!((summary.exit, ids(&summary, Outcome::Passed)), (Exit::SUCCESS, vec!["0.2"]));
+}
+
+#[test]
+fn a_failure_known_from_the_tools_own_order_is_not_checked_again() {
+    let mut world = World { needs: Some(("0.1", "nothing")), ..World::new(&[&[50.0, 1.0]]) };
+    world.run(policy(None));
+    let cheapest = Order { strategy: Strategy::Cheapest, ..policy(None).order };
+    assert_eq!(
+        (world.run(Policy { order: cheapest, ..policy(None) }).exit, world.rounds),
+        (Exit::FAILURE, 1)
+    );
+}
+
+#[test]
+fn measuring_stops_once_the_units_that_matter_are_known_or_after_ten_rounds() {
+    for (noisy, rounds, expected) in [("0.1", None, 3), ("0.0", None, 10), ("0.1", Some(50), 50)] {
+        let mut world = World { noisy: Some(noisy), ..World::new(&[&[100.0, 1.0]]) };
+        world.run(Policy { measurement: Some(Measurement { rounds, resumes: Vec::new() }), ..policy(None) });
+        assert_eq!(world.rounds, expected);
+    }
+}

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::{
     Case, Control, Director, Ending, Job, Module, Report, Request, Round, Start, Status, Step, Survey, Tool,
+    rounds,
 };
 use crate::exit::Exit;
 use crate::interrupt;
@@ -21,7 +22,7 @@ impl Tool for Isolated {
     }
 
     fn drive(&mut self, _: &Job, director: &mut dyn Director) -> Result<Ending> {
-        let (survey, mut ending) = Survey::of(self.0.as_mut())?;
+        let (survey, ending) = Survey::of(self.0.as_mut())?;
         survey.notices.into_iter().for_each(|notice| director.hear(Report::Notice(notice)));
         if !ending.exit.is_success() {
             return Ok(ending);
@@ -30,22 +31,11 @@ impl Tool for Isolated {
         for module in &survey.modules {
             let control =
                 Control { cannot_trim: module.control.cannot_trim, overlaps: true, ..Control::default() };
-            director.hear(Report::ModuleReady(Module { control, ..module.clone() }));
-            let mut failures: Vec<Option<Ending>> = Vec::new();
-            let verdict = loop {
-                match director.next_step(&module.id) {
-                    Step::Done { verdict } => break verdict,
-                    Step::Round(round) => failures.push(self.run_round(module, round, director)?),
-                }
-                if interrupt::signal().is_some() {
-                    return Ok(ending);
-                }
-                let passed = failures.last().is_some_and(Option::is_none);
-                director.hear(Report::RoundEnds { module: module.id.clone(), passed });
-            };
-            if let Some(failure) = verdict.and_then(|round| failures.swap_remove(round)) {
-                ending = failure;
-                break;
+            let isolated = Module { control, ..module.clone() };
+            let failure =
+                rounds::play(isolated, director, |round, director| self.run_round(module, round, director))?;
+            if failure.is_some() || interrupt::signal().is_some() {
+                return Ok(failure.unwrap_or(ending));
             }
         }
         Ok(ending)
@@ -70,7 +60,7 @@ impl Isolated {
                 continue;
             }
             director.hear(Report::UnitStarts { unit: unit.clone(), start: Start::default() });
-            let alone = Round { units: vec![unit.clone()], trimmed: true, ..Round::default() };
+            let alone = Round { units: vec![unit.clone()], trimmed: true, pinned: 1, ..Round::default() };
             let ending = self.invoke(module, alone, director)?;
             if interrupt::signal().is_some() {
                 break;

@@ -1,17 +1,23 @@
 //! Adapters for the build tools. An adapter builds the project, says which units there are, and
 //! runs those it is told to. It knows nothing of energy.
 
+mod cargo;
+mod command;
 mod isolated;
 mod jvm;
 mod maven;
 mod process;
+mod rounds;
 mod survey;
+mod watched;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
+pub use cargo::{Cargo, stand_in};
+pub use command::{AnyCommand, Commands};
 pub use isolated::Isolated;
 pub use maven::Maven;
 pub use survey::Survey;
@@ -102,6 +108,8 @@ pub enum Report {
         number: u32,
         step: FixtureStep,
     },
+    /// The unit has more to do later, or its results are still to come.
+    UnitPauses(UnitId),
     UnitEnds(UnitId),
     RoundEnds {
         module: ModuleId,

@@ -16,7 +16,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::{self, Pid};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
-use super::Request;
+use super::{Ending, Request};
 use crate::exit::{Exit, UsageError};
 use crate::interrupt;
 use crate::project::Project;
@@ -56,7 +56,11 @@ impl BuildOutput {
         Ok(())
     }
 
-    pub fn log(&self) -> Option<&Path> {
+    pub fn ending(&self, exit: Exit) -> Ending {
+        Ending { exit, last_words: String::new(), log: self.log().map(Path::to_owned) }
+    }
+
+    fn log(&self) -> Option<&Path> {
         match self {
             Self::Log(path) => Some(path),
             Self::Shown { .. } => None,
@@ -69,7 +73,7 @@ impl BuildOutput {
     }
 }
 
-pub fn tail(file: &mut File) -> io::Result<String> {
+fn tail(file: &mut File) -> io::Result<String> {
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
     let mut bytes = Vec::new();
     file.take(TAIL_BYTES).read_to_end(&mut bytes)?;

@@ -37,16 +37,29 @@ pub struct Maven {
 }
 
 impl Maven {
-    /// The folder of the topmost pom above the one that these arguments would build.
-    pub fn root(dir: &Path, words: &[OsString]) -> Option<PathBuf> {
-        let start = pom_folder(dir, &Arguments::new(words))?;
-        let parents = start.ancestors().skip(1).take_while(|folder| folder.join("pom.xml").is_file());
-        Some(parents.last().unwrap_or(&start).to_owned())
+    /// The pom that these arguments would build.
+    pub fn pom(dir: &Path, words: &[OsString]) -> Option<PathBuf> {
+        let named = dir.join(Arguments::new(words).file().unwrap_or_default());
+        let pom = if named.is_dir() { named.join("pom.xml") } else { named };
+        Some(pom.parent().filter(|_| pom.is_file())?.canonicalize().ok()?.join(pom.file_name()?))
+    }
+
+    /// The folder of the topmost pom above this one, so that a module built alone keeps its profiles.
+    pub fn root(pom: &Path) -> PathBuf {
+        let folder = pom.parent().unwrap_or(pom);
+        folder
+            .ancestors()
+            .skip(1)
+            .take_while(|above| above.join("pom.xml").is_file())
+            .last()
+            .unwrap_or(folder)
+            .to_owned()
     }
 
     pub fn new(project: &Project, words: &[OsString], show_build: bool, json: bool) -> Self {
         let arguments = Arguments::new(words);
-        let start = pom_folder(&project.dir, &arguments).unwrap_or_else(|| project.dir.clone());
+        let start =
+            Self::pom(&project.dir, words).map_or_else(|| project.dir.clone(), |pom| pom.with_file_name(""));
         let base = start.ancestors().find(|folder| folder.join(".mvn").is_dir()).unwrap_or(&project.root);
         let arguments = arguments.with_hidden(base);
         let mut request = arguments.request();
@@ -148,14 +161,8 @@ impl Tool for Maven {
         if !greeted && exit.is_success() {
             director.hear(Report::Notice(Notice::Unsteered { output: tail.clone() }));
         }
-        Ok(Ending { exit, last_words: last_words(&tail), log: self.output.log().map(Path::to_owned) })
+        Ok(Ending { last_words: last_words(&tail), ..self.output.ending(exit) })
     }
-}
-
-fn pom_folder(dir: &Path, arguments: &Arguments) -> Option<PathBuf> {
-    let named = dir.join(arguments.file().unwrap_or_default());
-    let pom = if named.is_dir() { named.join("pom.xml") } else { named };
-    pom.parent().filter(|_| pom.is_file())?.canonicalize().ok()
 }
 
 fn define(name: &str, value: impl Into<OsString>) -> OsString {

@@ -1,0 +1,156 @@
+//! Drives Cargo: one `cargo test` builds everything and says how it would start each binary, and
+//! then we start them, in our order.
+
+mod arguments;
+mod batch;
+mod binary;
+mod capture;
+mod libtest;
+mod schedule;
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::io::{BufReader, Seek};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Result, bail};
+
+pub use capture::stand_in;
+
+use self::arguments::Arguments;
+use self::binary::{Artifact, Binary};
+use self::capture::Capture;
+use self::schedule::Schedule;
+use super::process::{self, BuildOutput};
+use super::watched::Watched;
+use super::{Control, Director, Ending, Job, Module, Report, Request, Tool, rounds};
+use crate::exit::Exit;
+use crate::interrupt;
+use crate::project::Project;
+use crate::unit::ModuleId;
+
+/// Every binary is built before any runs, so all units are ordered together.
+const MODULE: &str = "the workspace";
+
+pub struct Cargo {
+    dir: PathBuf,
+    arguments: Arguments,
+    request: Request,
+    output: BuildOutput,
+}
+
+impl Cargo {
+    /// The manifest that these arguments would build.
+    pub fn manifest(dir: &Path, words: &[OsString]) -> Option<PathBuf> {
+        match Arguments::new(words).values("--manifest-path").next() {
+            Some(named) => dir.join(named).canonicalize().ok(),
+            None => dir.ancestors().map(|folder| folder.join("Cargo.toml")).find(|path| path.is_file()),
+        }
+    }
+
+    /// The folder of the workspace that a manifest belongs to. If Cargo cannot tell, the build will say why.
+    pub fn root(manifest: &Path) -> PathBuf {
+        let mut command = Command::new("cargo");
+        command
+            .args(["locate-project", "--workspace", "--message-format", "plain", "--manifest-path"])
+            .arg(manifest);
+        let output = command.current_dir(manifest.with_file_name("")).stdin(Stdio::null()).output().ok();
+        let located = output
+            .filter(|output| output.status.success())
+            .and_then(|output| String::from_utf8(output.stdout).ok());
+        let manifest = located.as_ref().map_or(manifest, |line| Path::new(line.trim_end_matches('\n')));
+        manifest.parent().unwrap_or(manifest).to_owned()
+    }
+
+    pub fn new(project: &Project, words: &[OsString], show_build: bool, json: bool) -> Self {
+        let arguments = Arguments::new(words);
+        let mut request = arguments.request();
+        request.shows_build |= show_build;
+        Self {
+            dir: project.dir.clone(),
+            output: BuildOutput::new(&request, json, project),
+            arguments,
+            request,
+        }
+    }
+
+    fn cargo_test(&self, ours: &[&str]) -> Command {
+        let mut command = Command::new("cargo");
+        command
+            .args(&self.arguments.toolchain)
+            .arg("test")
+            .args(ours)
+            .args(&self.arguments.words)
+            .current_dir(&self.dir);
+        command
+    }
+
+    /// Builds, and returns the binaries that Cargo would run; or its exit code, if the build fails.
+    fn build(&self, director: &mut dyn Director) -> Result<Result<Vec<Binary>, Exit>> {
+        if let Some(obstacle) = self.arguments.obstacle(&self.dir) {
+            bail!(obstacle);
+        }
+        let capture = Capture::new(&self.dir, &self.arguments)?;
+        let mut messages = tempfile::tempfile()?;
+        let mut command = self.cargo_test(&["--message-format=json-render-diagnostics"]);
+        capture.install(&mut command);
+        self.output.attach(&mut command)?;
+        let exit = process::run(command.stdout(messages.try_clone()?), || director.hear(Report::Waiting))?;
+        if !exit.is_success() {
+            return Ok(Err(exit));
+        }
+        messages.rewind()?;
+        let artifacts = Artifact::all_in(BufReader::new(messages));
+        let launches = capture.launches()?;
+        if let Some(missed) = artifacts.iter().find(|artifact| artifact.is_missing_from(&launches)) {
+            bail!("Cargo did not pass {} through greentest's runner", missed.executable.display());
+        }
+        let mut names = HashSet::new();
+        let launches = launches.into_iter().take_while(|_| interrupt::signal().is_none());
+        launches.map(|launch| Binary::inspect(launch, &artifacts, &mut names)).collect::<Result<_>>().map(Ok)
+    }
+}
+
+impl Tool for Cargo {
+    fn request(&self) -> &Request {
+        &self.request
+    }
+
+    fn run_plainly(&self, json: bool) -> Result<Exit> {
+        process::run_plainly(&mut self.cargo_test(&[]), json)
+    }
+
+    fn drive(&mut self, _: &Job, director: &mut dyn Director) -> Result<Ending> {
+        director.hear(Report::Projects { names: vec![MODULE.to_owned()], builder: None });
+        let binaries = match (self.build(director)?, interrupt::signal()) {
+            (_, Some(signal)) => return Ok(self.output.ending(Exit::signalled(signal))),
+            (Ok(binaries), None) => binaries,
+            (Err(exit), None) => {
+                return Ok(Ending {
+                    last_words: last_words(&self.output.tail()),
+                    ..self.output.ending(exit)
+                });
+            }
+        };
+        let module = Module {
+            id: ModuleId::new(MODULE),
+            project: MODULE.to_owned(),
+            units: binaries.iter().flat_map(|binary| binary.units.clone()).collect(),
+            control: Control { overlaps: true, ..Control::default() },
+            asked_for: self.arguments.names_tests(),
+            reruns: false,
+        };
+        let mut schedule =
+            Schedule::new(&binaries, !self.arguments.has("--no-fail-fast"), Watched::new(&self.output)?);
+        let failure = rounds::play(module, director, |round, director| Ok(schedule.run(&round, director)))?;
+        Ok(self.output.ending(failure.unwrap_or(Exit::SUCCESS)))
+    }
+}
+
+/// The compiler's messages from its first error on.
+fn last_words(tail: &str) -> String {
+    let is_error = |line: &&str| anstream::adapter::strip_str(line).to_string().starts_with("error");
+    let lines: Vec<&str> = tail.lines().collect();
+    lines[lines.iter().position(is_error).unwrap_or(0)..].join("\n")
+}

@@ -1,0 +1,198 @@
+//! Any other test command: one command lists the units, and another runs one of them.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::io::{Read, Seek};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use super::process::{self, BuildOutput};
+use super::watched::{Happening, Tail, Watched};
+use super::{
+    Case, Control, Director, Ending, Job, Module, Report, Request, Round, Start, Status, Tool, Unit, rounds,
+};
+use crate::exit::{Exit, misuse};
+use crate::interrupt;
+use crate::notice::Notice;
+use crate::project::Project;
+use crate::unit::{ModuleId, UnitId};
+
+const PLACEHOLDER: &str = "{}";
+const MODULE: &str = "the listed units";
+
+/// The `[command]` table of the settings.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Commands {
+    list: Vec<String>,
+    run: Vec<String>,
+}
+
+impl Commands {
+    pub fn check(&self) -> Result<(), &'static str> {
+        if self.list.is_empty() {
+            return Err(
+                "`list` is empty; give a program and its arguments, such as [\"sh\", \"list-tests.sh\"]",
+            );
+        }
+        if !self.run.iter().any(|word| word.contains(PLACEHOLDER)) {
+            return Err("`run` has no {} for the unit's name; write it like [\"pytest\", \"{}\"]");
+        }
+        Ok(())
+    }
+}
+
+pub struct AnyCommand {
+    commands: Commands,
+    /// The folder of the settings file.
+    root: PathBuf,
+    request: Request,
+    output: BuildOutput,
+}
+
+impl AnyCommand {
+    pub fn new(
+        project: &Project,
+        commands: Commands,
+        words: &[OsString],
+        show_build: bool,
+        json: bool,
+    ) -> Self {
+        let mode = words.join(" ".as_ref()).to_string_lossy().into_owned();
+        let request =
+            Request { arguments: words.to_vec(), mode, shows_build: show_build, ..Request::default() };
+        Self {
+            commands,
+            root: project.root.clone(),
+            output: BuildOutput::new(&request, json, project),
+            request,
+        }
+    }
+
+    fn command(&self, words: &[String]) -> Command {
+        // A path is meant from the settings file; a bare name is looked up on PATH.
+        let mut command = Command::new(if words[0].contains('/') {
+            self.root.join(&words[0])
+        } else {
+            words[0].clone().into()
+        });
+        command.args(&words[1..]).current_dir(&self.root);
+        command
+    }
+
+    fn run_command(&self, unit: &UnitId) -> Command {
+        let words: Vec<String> =
+            self.commands.run.iter().map(|word| word.replace(PLACEHOLDER, unit.as_str())).collect();
+        let extra = self.request.arguments.as_slice();
+        let mut command = self.command(&words);
+        command.args(extra.strip_prefix(&["--".into()]).unwrap_or(extra));
+        command
+    }
+
+    /// `None` if the listing fails.
+    fn list(&self, output: &BuildOutput) -> Result<Option<Vec<UnitId>>> {
+        let mut listing = tempfile::tempfile().context("cannot make a temporary file; check TMPDIR")?;
+        let mut command = self.command(&self.commands.list);
+        output.attach(&mut command)?;
+        if !process::run(command.stdin(Stdio::null()).stdout(listing.try_clone()?), || {})?.is_success() {
+            return Ok(None);
+        }
+        let mut text = String::new();
+        if listing.rewind().and_then(|()| listing.read_to_string(&mut text)).is_err() || text.contains('\0') {
+            misuse!("the `list` command of [command] must print UTF-8 text, one unit a line");
+        }
+        let mut seen = HashSet::new();
+        let names = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+        let units: Vec<UnitId> =
+            names.filter(|name| !name.is_empty() && seen.insert(*name)).map(UnitId::new).collect();
+        if units.is_empty() {
+            misuse!(
+                "the `list` command of [command] printed no unit, so there is nothing to pass; check it in {}",
+                self.root.display()
+            );
+        }
+        Ok(Some(units))
+    }
+
+    fn unit(&self, id: UnitId) -> Unit {
+        // pytest's names go on after the path, as in `test_cart.py::test_total`.
+        let path = self.root.join(id.as_str().split("::").next().unwrap_or_default());
+        Unit { id, source: path.is_file().then_some(path), may_hold_tests: true }
+    }
+
+    fn run_round(
+        &self,
+        round: Round,
+        watched: &mut Watched,
+        director: &mut dyn Director,
+    ) -> Result<Option<Exit>> {
+        let mut failure = None;
+        for unit in round.units {
+            if !director.may_start(&unit) {
+                continue;
+            }
+            director.hear(Report::UnitStarts { unit: unit.clone(), start: Start::default() });
+            watched.start(self.run_command(&unit))?;
+            let mut tail = Tail::default();
+            let (status, leaked) = loop {
+                match watched.next(director) {
+                    Some((_, Happening::Line(line))) => tail.push(line),
+                    Some((_, Happening::Exited { status, leaked })) => break (status, leaked),
+                    None => return Ok(None),
+                }
+            };
+            let case = if status.success() {
+                Case::new("", Status::Passed)
+            } else {
+                Case::failed("", status.to_string(), tail.text())
+            };
+            failure = failure.or((!status.success()).then_some(Exit::FAILURE));
+            director.hear(Report::Case { unit: unit.clone(), case });
+            director.hear(Report::UnitEnds(unit.clone()));
+            if leaked {
+                director.hear(Report::Notice(Notice::Leaked(unit)));
+            }
+        }
+        Ok(failure)
+    }
+}
+
+impl Tool for AnyCommand {
+    fn request(&self) -> &Request {
+        &self.request
+    }
+
+    fn run_plainly(&self, json: bool) -> Result<Exit> {
+        let Some(units) = self.list(&BuildOutput::Shown { json })? else { return Ok(Exit::FAILURE) };
+        let mut exit = Exit::SUCCESS;
+        for unit in units.iter().take_while(|_| interrupt::signal().is_none()) {
+            if !process::run_plainly(&mut self.run_command(unit), json)?.is_success() {
+                exit = Exit::FAILURE;
+            }
+        }
+        Ok(exit)
+    }
+
+    fn drive(&mut self, _: &Job, director: &mut dyn Director) -> Result<Ending> {
+        director.hear(Report::Projects { names: vec![MODULE.to_owned()], builder: None });
+        let Some(units) = self.list(&self.output)? else {
+            let last_words = format!("{}The `list` command of [command] failed.", self.output.tail());
+            return Ok(Ending { last_words, ..self.output.ending(Exit::FAILURE) });
+        };
+        let module = Module {
+            id: ModuleId::new(MODULE),
+            project: MODULE.to_owned(),
+            units: units.into_iter().map(|id| self.unit(id)).collect(),
+            control: Control::default(),
+            asked_for: false,
+            reruns: false,
+        };
+        let mut watched = Watched::new(&self.output)?;
+        let failure =
+            rounds::play(module, director, |round, director| self.run_round(round, &mut watched, director))?;
+        Ok(self.output.ending(failure.unwrap_or(Exit::SUCCESS)))
+    }
+}

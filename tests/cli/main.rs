@@ -1,0 +1,13 @@
+//! The real binary against real Maven, Cargo and SQLite. Only energy counters are simulated.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod cargo;
+mod command;
+mod maven_budget;
+mod maven_set_ups;
+mod maven_trouble;
+mod maven_verdicts;
+mod meters;
+mod settings;

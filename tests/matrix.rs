@@ -1,0 +1,62 @@
+//! Each test framework under each Surefire that supports it, on the Maven and JDK found on PATH.
+
+mod support;
+
+use support::java::Framework::{JUnit3, JUnit4, Jupiter, TestNg};
+use support::java::{MavenProject, POM, Pom, dependency};
+
+/// Orders and measures; then defers a costly class and shows failures.
+fn check(pom: Pom<'_>) {
+    let project = MavenProject::new(pom);
+    project.tests(&["ATest", "CTest"], "").test("BTest", "Thread.sleep(1500);");
+    let run = project.run("run --order cheapest").passes().never_says("warning");
+    assert_eq!(run.with("passed"), project.ran());
+    assert_eq!(run.with("passed"), ["ATest", "BTest", "CTest"]);
+    assert!(run.joules("BTest") > run.joules("CTest"));
+
+    project
+        .test("DTest", r#"System.out.println("the cart held 3"); Probe.check(false);"#)
+        .test("CTest", "Probe.check(false);");
+    project.take_reports();
+    let run = project
+        .run("run --order cheapest --budget 60%")
+        .ends(1, "failed")
+        .says("check failed")
+        .says("the cart held 3");
+    assert_eq!(
+        (run.sorted("failed"), run.with("passed"), run.with("deferred")),
+        (vec!["CTest", "DTest"], vec!["ATest"], vec!["BTest"])
+    );
+    assert_eq!((project.ran().len(), project.take_reports().len()), (3, 3));
+}
+
+macro_rules! matrix {
+    ($($name:ident: $surefire:literal, $framework:expr $(, $field:ident = $value:expr)?;)*) => {$(
+        #[test]
+        fn $name() {
+            check(Pom { surefire: $surefire, framework: $framework, $($field: $value,)? ..POM });
+        }
+    )*};
+}
+
+const JUNIT47: &str = "<excludedGroups>java.io.Serializable</excludedGroups>";
+
+// `.ci/run` takes those named `core_` through every Maven and JDK, and the rest through one.
+matrix! {
+    core_surefire_2_12_junit_4: "2.12.4", JUnit4("4.11");
+    core_surefire_3_6_junit_6: "3.6.1", Jupiter("6.0.1");
+    surefire_2_12_junit_3: "2.12.4", JUnit3;
+    surefire_2_12_testng: "2.12.4", TestNg("6.14.3");
+    surefire_2_12_fork_always: "2.12.4", JUnit4("4.11"), configuration = "<forkMode>always</forkMode>";
+    surefire_2_22_junit_4: "2.22.2", JUnit4("4.13.2");
+    surefire_2_22_junit_47: "2.22.2", JUnit4("4.13.2"), configuration = JUNIT47;
+    surefire_2_22_junit_5: "2.22.2", Jupiter("5.9.3");
+    surefire_3_0_junit_5: "3.0.0-M5", Jupiter("5.9.3");
+    surefire_3_2_junit_5: "3.2.5", Jupiter("5.10.5");
+    surefire_3_5_junit_3: "3.5.6", JUnit3;
+    surefire_3_5_junit_4: "3.5.6", JUnit4("4.13.2");
+    surefire_3_5_vintage: "3.5.6", JUnit4("4.13.2"), dependencies = &dependency("org.junit.vintage:junit-vintage-engine:5.14.1");
+    surefire_3_5_testng: "3.5.6", TestNg("7.11.0");
+    surefire_3_6_junit_4: "3.6.1", JUnit4("4.13.2");
+    surefire_3_6_testng: "3.6.1", TestNg("7.11.0");
+}
