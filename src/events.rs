@@ -54,7 +54,7 @@ pub enum Event<'a> {
         sample: &'a Sample,
         cpu: Duration,
     },
-    /// What is known of a module's units has changed; or, if `history` lacks the module, it is gone.
+    /// What is known of a module's units has changed.
     /// `is_whole` is false if the user named only some of them.
     Learned {
         history: &'a History,

@@ -60,6 +60,8 @@ pub struct UnitRecord {
     pub passed_as: Option<Fingerprint>,
     /// How this source fails in the tool's own order, if it does.
     pub own_failure: Option<Fingerprint>,
+    /// It last failed in an order of ours, and that was not checked.
+    pub unchecked_failure: bool,
     /// It has ended differently in our order and in the tool's.
     pub order_dependent: bool,
 }
@@ -76,8 +78,14 @@ impl UnitRecord {
             deferred_since: None,
             passed_as: None,
             own_failure: None,
+            unchecked_failure: false,
             order_dependent: false,
         }
+    }
+
+    /// Whether it can be listed on the chance that it fits, to be stopped at the gate if not.
+    pub fn can_be_spare(&self) -> bool {
+        !self.order_dependent && !self.unstoppable
     }
 
     pub fn is_edited(&self) -> bool {
@@ -112,6 +120,15 @@ impl History {
 
     pub fn samples_of(&self, subject: &Subject) -> &[Sample] {
         self.samples.get(subject).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn modules_of(&self, project: &str) -> impl Iterator<Item = &ModuleId> {
+        self.modules.iter().filter(move |(_, module)| module.project == project).map(|(id, _)| id)
+    }
+
+    pub fn has_units_from(&self, run: RunId) -> bool {
+        let mut of_units = self.samples.iter().filter(|(subject, _)| matches!(subject, Subject::Unit(_)));
+        of_units.any(|(_, samples)| samples.iter().any(|sample| sample.id.0 == run))
     }
 
     /// A module's units that hold tests, in the tool's own order.

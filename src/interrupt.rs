@@ -11,7 +11,8 @@ static TIMES: AtomicUsize = AtomicUsize::new(0);
 static RESUMED: AtomicBool = AtomicBool::new(false);
 
 pub fn listen() -> io::Result<()> {
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
+    // Under `nohup`, a hang-up is to be ignored.
+    for signal in [SIGINT, SIGTERM].into_iter().chain((!is_ignored(SIGHUP)).then_some(SIGHUP)) {
         let note = move || {
             SIGNAL.store(signal, Ordering::SeqCst);
             TIMES.fetch_add(1, Ordering::SeqCst);
@@ -22,6 +23,15 @@ pub fn listen() -> io::Result<()> {
     // SAFETY: as above.
     unsafe { register(SIGCONT, || RESUMED.store(true, Ordering::SeqCst)) }?;
     Ok(())
+}
+
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeroes is a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 /// The signal that asked us to stop, if one has.

@@ -58,7 +58,7 @@ fn dispatch() -> Result<Exit> {
         Some(Command::Measure { .. }) => commands::test(Action::Measure, &settings()?, &words.theirs),
         Some(Command::Plan(_)) => commands::test(Action::Plan, &settings()?, &words.theirs),
         Some(Command::Doctor { recording: Some(path), .. }) => commands::read_recording(&settings()?, &path),
-        Some(Command::Doctor { recording: None, .. }) => commands::doctor(&settings()?),
+        Some(Command::Doctor { recording: None, .. }) => Ok(commands::doctor(&settings()?)),
         Some(Command::Forget(_)) => commands::forget(&settings()?),
         Some(Command::Completions { shell }) => Ok(commands::completions(shell)),
     }

@@ -46,10 +46,10 @@ impl Settings {
         let mut stronger = from_variables(&names)?;
         stronger.extend(flags.iter().filter(is_setting).cloned());
 
-        let named = Self::try_parse_from(&stronger)?.everywhere.dir.unwrap_or_else(|| ".".into());
-        let folder = match named.canonicalize() {
+        let dir = Self::try_parse_from(&stronger)?.everywhere.dir.unwrap_or_else(|| ".".into());
+        let folder = match dir.canonicalize() {
             Ok(folder) if folder.is_dir() => folder,
-            _ => misuse!("there is no folder {}; check --dir", named.display()),
+            _ => misuse!("there is no folder {}; check --dir", dir.display()),
         };
         let (mut weaker, mut command) = (Vec::new(), None);
         if let Some(path) = find_file(&folder) {

@@ -87,7 +87,7 @@ impl Subject {
             Origin::SourceArchive(artifact) => untar(&fetch(work, artifact, "tar.gz:src")?, &folder)?,
             Origin::Crate(name, version) => copy_tree(&fetch_crate(work, name, version)?, &folder)?,
             Origin::Fixture(name) => {
-                copy_tree(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name), &folder)?
+                copy_tree(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name), &folder)?;
             }
         }
         if self.is_maven() && !maven_bin(work).exists() {

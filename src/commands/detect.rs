@@ -38,7 +38,7 @@ pub fn detect(settings: &Settings, words: &[OsString]) -> Result<(Project, Box<d
         (ToolName::Maven, _) => Box::new(Maven::new(&project, words, show_build, json)),
         _ => Box::new(Cargo::new(&project, words, show_build, json)),
     };
-    Ok((project, if settings.building.isolate { Box::new(Isolated(tool)) } else { tool }))
+    Ok((project, if settings.building.isolate { Box::new(Isolated::new(tool)) } else { tool }))
 }
 
 /// Picks among the tools whose file was found: one that the arguments name, else the nearest.

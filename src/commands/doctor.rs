@@ -28,7 +28,7 @@ struct Finding {
     cures: Vec<String>,
 }
 
-pub fn doctor(settings: &Settings) -> Result<Exit> {
+pub fn doctor(settings: &Settings) -> Exit {
     let home = project::home();
     let machine = ThisMachine::new(&home);
     let options = meter::options(&settings.everywhere, &machine);
@@ -74,7 +74,9 @@ pub fn doctor(settings: &Settings) -> Result<Exit> {
         }
     }
     console.line(format_args!("\nMachine: {}\nData:    {}", machine.name, home.display()));
-    store.iter().for_each(|store| console.line(format_args!("Store:   {}", store.display())));
+    if let Some(store) = &store {
+        console.line(format_args!("Store:   {}", store.display()));
+    }
     if settings.everywhere.json {
         report::print_json(&json!({
             "schema": SCHEMA,
@@ -86,7 +88,7 @@ pub fn doctor(settings: &Settings) -> Result<Exit> {
             "store": store.as_ref().map(|store| store.to_string_lossy()),
         }));
     }
-    Ok(Exit::SUCCESS)
+    Exit::SUCCESS
 }
 
 pub fn read_recording(settings: &Settings, path: &Path) -> Result<Exit> {

@@ -46,7 +46,9 @@ pub fn test(action: Action, settings: &Settings, words: &[OsString]) -> Result<E
         }
         result => result?,
     };
-    interrupt::signal().into_iter().for_each(|signal| summary.interrupt(signal));
+    if let Some(signal) = interrupt::signal() {
+        summary.interrupt(signal);
+    }
     if settings.everywhere.json {
         report::print_json(&summary);
     }
@@ -66,7 +68,7 @@ fn policy(action: Action, settings: &Settings, request: &Request) -> Result<Poli
         budget: choosing.budget.0.filter(|_| !is_measuring),
         bail: choosing.bail && !is_measuring,
         require_complete: choosing.require_complete,
-        isolate: building.isolate,
+        isolate: request.isolated,
         measurement: is_measuring.then(|| Measurement { rounds: measuring.runs, resumes: Vec::new() }),
     };
     if let Some(goal) = &request.ships {
@@ -133,6 +135,7 @@ impl Invocation<'_> {
 
         if let Some(measurement) = &mut self.policy.measurement {
             measurement.resumes = store.unfinished_measurement(measurement.rounds)?;
+            measurement.resumes.retain(|&run| forecast.history.has_units_from(run));
             notices.extend((!measurement.resumes.is_empty()).then_some(Notice::Resuming));
         }
         let journal = store.begin_run(
@@ -142,7 +145,9 @@ impl Invocation<'_> {
         let machine = Machine::new(self.policy.clone(), forecast, journal.run);
         let mut conductor =
             Conductor::new(machine, sources, meter, request, vec![Box::new(journal), Box::new(terminal)]);
-        notices.into_iter().for_each(|notice| conductor.hear(Report::Notice(notice)));
+        for notice in notices {
+            conductor.hear(Report::Notice(notice));
+        }
         let job = Job {
             partial: self.policy.is_gated() || self.policy.is_serial(),
             serial: self.policy.is_serial(),

@@ -49,7 +49,9 @@ pub fn tf_idf(texts: &[&Terms]) -> Vec<Vector> {
         let weights = terms.0.iter().map(|&(word, count)| (word, f64::from(count) * rarity[word as usize]));
         let mut vector: Vector = weights.filter(|&(_, weight)| weight > 0.0).collect();
         let length = vector.iter().map(|(_, weight)| weight * weight).sum::<f64>().sqrt();
-        vector.iter_mut().for_each(|(_, weight)| *weight /= length);
+        for (_, weight) in &mut vector {
+            *weight /= length;
+        }
         vector
     };
     texts.iter().map(vector).collect()

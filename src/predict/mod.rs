@@ -67,7 +67,9 @@ impl Forecast {
 
         for module in modules {
             let units: Vec<UnitId> = self.history.tests_of(module).cloned().collect();
-            units.iter().for_each(|unit| self.refresh_unit(unit));
+            for unit in &units {
+                self.refresh_unit(unit);
+            }
             let usual = if units.is_empty() { ModuleCosts::default() } else { self.usual_module };
             let costs = ModuleCosts {
                 build: self.overhead(&Subject::Build(module.clone())).unwrap_or(usual.build),

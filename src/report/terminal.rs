@@ -139,7 +139,7 @@ impl Listener for Terminal {
             Event::UnitStarts(unit) => self.running = plain(unit.as_str()),
             Event::CaseFailed { unit, case } => self.case_failed(unit, case),
             Event::UnitFinished { unit, outcome, usage } if self.action == Action::Run => {
-                self.unit_finished(unit, outcome, usage)
+                self.unit_finished(unit, outcome, usage);
             }
             Event::Learned { .. } => "building".clone_into(&mut self.running),
             Event::Progress(progress) => self.progress(progress),

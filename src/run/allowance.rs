@@ -151,7 +151,7 @@ impl Allowance {
             self.refuse(unit, Refusal { price: self.weigh(price), left });
             return false;
         }
-        self.has_started(unit);
+        self.release(unit);
         self.tab.charge(outlook.forecast, [unit]);
         self.running.insert(unit.clone(), (price, outlook.spent.total.time));
         true
@@ -162,8 +162,8 @@ impl Allowance {
         self.refusals.insert(unit.clone(), refusal);
     }
 
-    /// Notes a unit that starts, whether or not it had to ask.
-    pub fn has_started(&mut self, unit: &UnitId) {
+    /// Keeps nothing more for a unit: it has started, or has nothing to run.
+    pub fn release(&mut self, unit: &UnitId) {
         self.promised.retain(|promised| promised != unit);
         self.refusals.remove(unit);
     }
@@ -183,6 +183,8 @@ impl Allowance {
 
     pub fn round_ends(&mut self, module: &ModuleId, units: &[UnitId]) {
         self.tab.close(module);
-        units.iter().for_each(|unit| self.billed(unit));
+        for unit in units {
+            self.billed(unit);
+        }
     }
 }

@@ -30,7 +30,7 @@ impl Attempt {
         match case.status {
             Status::Skipped => self.skipped += 1,
             Status::Failed => {
-                drop(self.failing.insert(case.name.clone(), case.trace.lines().take(1).collect()))
+                self.failing.insert(case.name.clone(), case.trace.lines().take(1).collect());
             }
             Status::Passed => {
                 self.passed += 1;
@@ -67,7 +67,9 @@ mod tests {
 
     fn outcome(reruns: bool, cases: &[(&str, Status)]) -> Outcome {
         let mut attempt = Attempt::default();
-        cases.iter().for_each(|&(name, status)| attempt.record(&Case::new(name, status), reruns));
+        for &(name, status) in cases {
+            attempt.record(&Case::new(name, status), reruns);
+        }
         attempt.outcome()
     }
 

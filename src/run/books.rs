@@ -27,7 +27,7 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// An entry that Ctrl-C cut short is never complete.
+    /// An entry that Ctrl-C or a crash cut short is never complete.
     pub fn is_complete(&self) -> bool {
         self.is_closed && self.unsettled == 0
     }

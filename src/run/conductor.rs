@@ -2,35 +2,28 @@
 //! events out.
 
 use std::collections::{HashMap, HashSet};
-use std::num::NonZero;
-use std::thread;
+
 use std::time::{Duration, Instant};
 
 use meters::{Calibration, Kind, Meter, Recorder, Usage};
 
 use super::attempt::Attempt;
 use super::books::{Accounts, Books, Entry};
-use super::machine::Machine;
+use super::machine::{Machine, Upcoming};
 use super::sources::Sources;
 use super::summing_up::add_usage;
-use crate::budget::Budget;
+use super::warnings;
 use crate::cost::Cost;
-use crate::events::{Event, Listener, Progress, Purpose};
+use crate::events::{Event, Listener, Progress};
 use crate::history::{ModuleRecord, Sample, Subject};
 use crate::interrupt;
 use crate::notice::Notice;
-use crate::summary::{Action, Summary, Verdict};
+use crate::summary::{Action, Summary};
 use crate::tools::{Director, Ending, FixtureStep, Report, Request, Status, Step};
 use crate::unit::{ModuleId, UnitId};
 
 /// Drawing costs energy too.
 const PROGRESS_EVERY: Duration = Duration::from_millis(450);
-
-/// Other programs' share of all CPU time at which a measurement is worth a warning.
-const BUSY: f64 = 0.15;
-
-/// How far past its budget a run goes before that is worth a warning.
-const OVERSPENT: f64 = 1.1;
 
 pub struct Conductor {
     books: Books,
@@ -90,7 +83,9 @@ impl Conductor {
         for subject in [Subject::Launch(module.clone()), Subject::Close(module.clone())] {
             self.books.close(&subject, self.stage.request.cleans, if is_typical { times } else { 0 });
         }
-        untimed.iter().for_each(|unit| self.stage.unit_finished(unit, None));
+        for unit in &untimed {
+            self.stage.unit_finished(unit, None);
+        }
     }
 
     /// Takes in what the meter has settled, and passes on what the machine has to say.
@@ -123,7 +118,9 @@ impl Conductor {
         }
         let Self { books, meter, mut stage, .. } = self;
         let Accounts { last, all, recording } = books.finish();
-        last.iter().for_each(|entry| stage.settle(entry));
+        for entry in &last {
+            stage.settle(entry);
+        }
         let modules: Vec<ModuleId> = stage.machine.modules.iter().map(|run| run.module.id.clone()).collect();
         stage.machine.forecast.refresh(&modules);
         let unfinished =
@@ -131,21 +128,21 @@ impl Conductor {
         unfinished.collect::<Vec<_>>().iter().for_each(|module| stage.remember(module));
 
         let action = if stage.machine.policy.measurement.is_some() { Action::Measure } else { Action::Run };
-        let cut: HashSet<UnitId> = all
-            .iter()
-            .filter(|entry| signal.is_some() && !entry.is_complete())
-            .filter_map(|entry| entry.payer.clone())
-            .collect();
+        let cut: HashSet<UnitId> =
+            all.iter().filter(|entry| !entry.is_complete()).filter_map(|entry| entry.payer.clone()).collect();
         let mut summary = stage.machine.sum_up(action, meter, ending, &cut);
         match action {
             Action::Measure => stage.machine.add_profiles(&mut summary, None),
             _ => add_usage(&mut summary, &by_unit(&all), recording.total),
         }
         summary.spent_joules = recording.total.joules;
-        signal.into_iter().for_each(|signal| summary.interrupt(signal));
+        if let Some(signal) = signal {
+            summary.interrupt(signal);
+        }
 
         let fault = recording.fault.map(Notice::MeterFailed);
-        for notice in fault.into_iter().chain(closing_notices(&stage.machine, &summary, recording.total)) {
+        let warnings = warnings::after(&stage.machine, &summary, recording.total);
+        for notice in std::mem::take(&mut stage.machine.notices).into_iter().chain(fault).chain(warnings) {
             stage.say(notice);
         }
         summary.record(&stage.said);
@@ -173,6 +170,7 @@ impl Director for Conductor {
                 machine.module_ready(module, &mut |unit, path| self.sources.read(unit, path));
                 self.end_overhead(&build);
             }
+            Report::Hollow(unit) => machine.hollow(&unit),
             Report::UnitStarts { unit, start } => {
                 machine.unit_starts(&unit, start);
                 let Some(module) = machine.history().units.get(&unit).map(|record| record.module.clone())
@@ -192,7 +190,7 @@ impl Director for Conductor {
             }
             Report::Fixture { unit, number, step } => match (machine.fixture(&unit, number, step), step) {
                 (Some((fixture, cold)), FixtureStep::Loading) => {
-                    self.books.fixture_starts(&unit, fixture, cold)
+                    self.books.fixture_starts(&unit, fixture, cold);
                 }
                 (Some((fixture, _)), _) => self.books.fixture_ends(&unit, fixture),
                 (None, _) => {}
@@ -212,7 +210,7 @@ impl Director for Conductor {
         let machine = &self.stage.machine;
         match (&step, machine.index_of(module).and_then(|index| machine.modules[index].rounds.last())) {
             (Step::Round(_), Some(round)) if !round.round.units.is_empty() => {
-                let purpose: Purpose = round.purpose;
+                let purpose = round.purpose;
                 self.stage.emit(Event::RoundStarts { module, purpose });
             }
             _ => {}
@@ -278,19 +276,16 @@ impl Stage {
         emit(&mut self.listeners, notices, Event::Learned { history: &forecast.history, module, is_whole });
     }
 
-    /// Modules that a whole build never tested are gone, or have no tests: the next plan keeps nothing for them.
+    /// The next plan keeps nothing for modules that a whole build never tested.
     fn forget_untested(&mut self) {
         if self.machine.modules.is_empty() {
             return;
         }
-        let untested =
-            [std::mem::take(&mut self.machine.passed_over), std::mem::take(&mut self.machine.ahead)].concat();
-        for (project, module) in untested {
-            self.machine
-                .forecast
-                .history
-                .modules
-                .insert(module.clone(), ModuleRecord { project, ..ModuleRecord::default() });
+        let mut untested = std::mem::take(&mut self.machine.passed_over);
+        untested.append(&mut self.machine.ahead);
+        for Upcoming { project, module } in untested {
+            let empty = ModuleRecord { project, ..ModuleRecord::default() };
+            self.machine.forecast.history.modules.insert(module.clone(), empty);
             self.remember(&module);
         }
     }
@@ -308,39 +303,4 @@ fn by_unit(entries: &[Entry]) -> HashMap<UnitId, Usage> {
         usages.entry(unit).and_modify(|earlier| *earlier = earlier.and(usage)).or_insert(usage);
     }
     usages
-}
-
-fn closing_notices(machine: &Machine, summary: &Summary, total: Usage) -> Vec<Notice> {
-    let mut notices = machine.notices.clone();
-    if summary.verdict == Verdict::Failed && summary.exit.is_success() {
-        notices.push(Notice::FailureIgnored);
-    }
-    let untimed = summary
-        .tests
-        .iter()
-        .filter(|unit| machine.latest(&unit.id).is_some_and(|attempt| !attempt.timed) && unit.attempts == 1)
-        .count();
-    notices.extend((untimed > 0).then_some(Notice::Unmeasured(untimed)));
-    let is_overspent = |budget: &Budget| match *budget {
-        Budget::Energy(limit) => total.joules.is_some_and(|spent| spent > limit * OVERSPENT),
-        Budget::Time(limit) => total.wall > limit.mul_f64(OVERSPENT),
-        Budget::Share(_) => false,
-    };
-    notices.extend(summary.budget.filter(is_overspent).map(|budget| Notice::Overspent { budget }));
-    if summary.command == Action::Measure {
-        // A unit with next to no energy is noisy and does not matter.
-        let matters = |unit: &UnitId| {
-            machine.forecast.profile(unit).is_some_and(|profile| {
-                profile.outliers > 0
-                    && summary.joules.tests.is_some_and(|tests| profile.mean.joules >= tests * 0.02)
-            })
-        };
-        let outliers: Vec<UnitId> =
-            summary.tests.iter().map(|unit| unit.id.clone()).filter(matters).collect();
-        notices.extend((!outliers.is_empty()).then_some(Notice::Outliers(outliers)));
-        let cores = thread::available_parallelism().map_or(1, NonZero::get) as f64;
-        let busy = total.other_cpu.div_duration_f64(total.wall) / cores;
-        notices.extend((busy > BUSY).then_some(Notice::BusyMachine(busy.min(1.0))));
-    }
-    notices
 }

@@ -5,6 +5,7 @@ mod allowance;
 mod attempt;
 mod books;
 mod conductor;
+mod deciding;
 mod lineup;
 mod machine;
 mod measuring;
@@ -14,6 +15,7 @@ mod sources;
 mod summing_up;
 #[cfg(test)]
 mod tests;
+mod warnings;
 
 pub use conductor::Conductor;
 pub use machine::Machine;

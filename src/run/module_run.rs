@@ -61,6 +61,13 @@ impl RoundRun {
         !self.attempts.contains_key(unit) && !self.was_stopped(unit)
     }
 
+    /// Whether a further round makes sense: this one ran something, and did not break off.
+    pub fn can_be_followed(&self, history: &History) -> bool {
+        let is_missed = |unit: &UnitId| !history.units[unit].hollow && self.never_reached(unit);
+        let broke_off = self.passed == Some(false) && self.round.units.iter().any(is_missed);
+        self.purpose == Purpose::Testing && !self.started.is_empty() && !broke_off
+    }
+
     /// Names the fixture that the tool knows by `number`. Nothing in a process names it for good,
     /// so it keeps the name that its first user had for it last time, unless another has that now.
     pub fn fixture(&mut self, unit: &UnitId, number: u32, known: &[FixtureId]) -> FixtureId {
@@ -95,6 +102,16 @@ pub struct ModuleRun {
 impl ModuleRun {
     pub fn new(module: Module) -> Self {
         Self { module, rounds: Vec::new(), done: false, suspects: None }
+    }
+
+    /// Whether there is nothing for us to choose.
+    pub fn must_run_whole(&self, history: &History) -> bool {
+        let Module { id, asked_for, control, .. } = &self.module;
+        *asked_for || control.cannot_trim.is_some() || history.tests_of(id).next().is_none()
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.rounds.last().is_some_and(|round| round.passed.is_none())
     }
 
     pub fn running(&mut self) -> Option<&mut RoundRun> {
@@ -180,11 +197,11 @@ impl ModuleRun {
         let Some(judge) = self.authority().map(|round| &self.rounds[round]) else { return Vec::new() };
         let mut found = Vec::new();
         for unit in &judge.started {
-            let disagrees =
-                self.attempts(unit).any(|attempt| attempt.has_failed() != judge.attempts[unit].has_failed());
-            if let Some(record) =
-                history.units.get_mut(unit).filter(|record| disagrees && !record.order_dependent)
-            {
+            let Some(record) = history.units.get_mut(unit) else { continue };
+            // A failure that an earlier run could not check counts as one of this run's.
+            let earlier = (record.unchecked_failure && !self.module.asked_for).then_some(true);
+            let mut failures = self.attempts(unit).map(Attempt::has_failed).chain(earlier);
+            if !record.order_dependent && failures.any(|failed| failed != judge.attempts[unit].has_failed()) {
                 record.order_dependent = true;
                 found.push(unit.clone());
             }
@@ -205,6 +222,8 @@ impl ModuleRun {
             };
             record.hollow = false;
             record.deferred_since = None;
+            record.unchecked_failure =
+                attempt.has_failed() && !attempt.as_tool_would && attempt.failure() != record.own_failure;
             record.unstoppable = attempt.unstoppable;
             if self.shares_fixtures(round) {
                 record.fixtures.clone_from(&attempt.fixtures);

@@ -9,6 +9,7 @@ use meters::Kind;
 use super::allowance::Spent;
 use super::machine::Machine;
 use super::sources::Sources;
+use crate::cost::Cost;
 use crate::history::Subject;
 use crate::notice::Notice;
 use crate::predict::{Price, Tab};
@@ -39,7 +40,7 @@ pub fn rehearse(
             tab.open(&id);
             let is_shared = !machine.history().modules[&id].process_per_unit;
             let [launch, close] =
-                [costs.launch, costs.close].map(|cost| if is_shared { cost } else { Default::default() });
+                [costs.launch, costs.close].map(|cost| if is_shared { cost } else { Cost::default() });
             price.overhead += launch;
             for unit in &round.units {
                 if !machine.history().units[unit].hollow && machine.may_start(unit, spent(price)) {
@@ -51,7 +52,9 @@ pub fn rehearse(
             price.overhead += close;
             machine.round_ends(&id, true);
             // No test ran, so no result needs a second opinion.
-            machine.modules.iter_mut().for_each(|run| run.suspects = None);
+            for run in &mut machine.modules {
+                run.suspects = None;
+            }
         }
     }
     let mut summary = machine.sum_up(Action::Plan, meter, ending, &HashSet::new());

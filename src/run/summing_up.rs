@@ -18,7 +18,7 @@ use crate::tools::Ending;
 use crate::unit::{ModuleId, Outcome, UnitId};
 
 impl Machine {
-    /// All but the energy, which depends on what the run was for. `cut` names units that Ctrl-C cut short.
+    /// All but the energy, which depends on what the run was for. `cut` names units that never ended.
     pub(super) fn sum_up(
         &self,
         action: Action,
@@ -30,7 +30,7 @@ impl Machine {
         (summary.last_words, summary.log, summary.budget) =
             (ending.last_words, ending.log, self.policy.budget);
 
-        let unreached = self.ahead.iter().map(|(_, module)| module).filter(|_| !ending.exit.is_success());
+        let unreached = self.ahead.iter().map(|next| &next.module).filter(|_| !ending.exit.is_success());
         let listed = self
             .modules
             .iter()
@@ -61,7 +61,11 @@ impl Machine {
     fn describe(&self, unit: &UnitId, action: Action, is_cut: bool) -> UnitSummary {
         let record = &self.history().units[unit];
         let run = self.index_of(&record.module).map(|index| &self.modules[index]);
-        let attempt = run.and_then(|run| run.standing(unit)).filter(|_| !is_cut);
+        let attempts = run.map_or(0, |run| run.attempts(unit).count());
+        // Half a unit is no pass.
+        let attempt = run
+            .and_then(|run| run.standing(unit))
+            .filter(|attempt| !is_cut || attempts > 1 || attempt.has_failed());
         let profile = self.forecast.profile(unit);
         let refusal =
             self.allowance.as_ref().and_then(|allowance| Some((allowance, *allowance.refusals.get(unit)?)));
@@ -83,7 +87,7 @@ impl Machine {
             meter_joules: None,
             seconds: None,
             apportioned: false,
-            attempts: run.filter(|_| action != Action::Plan).map_or(0, |run| run.attempts(unit).count()),
+            attempts: if action == Action::Plan { 0 } else { attempts },
             cases: attempt.map(cases).unwrap_or_default(),
             samples: profile.map_or(0, |profile| profile.samples),
             profile_joules: profile.map(|profile| profile.mean.joules),
@@ -112,15 +116,11 @@ impl Machine {
     }
 
     fn why_not_run(&self, run: &ModuleRun) -> &'static str {
-        match run.done {
-            false => "the run was cut short",
-            true if self.policy.measurement.is_some()
-                && self.policy.measurement.iter().any(|it| !it.resumes.is_empty()) =>
-            {
-                "measured before the interruption"
-            }
-            true if self.policy.bail => "--bail stopped at the first failure",
-            true => "the tool stopped before it, after a failure",
+        match &self.policy.measurement {
+            _ if !run.done => "the run was cut short",
+            Some(measurement) if !measurement.resumes.is_empty() => "measured before the interruption",
+            _ if self.policy.bail => "--bail stopped at the first failure",
+            _ => "the tool stopped before it, after a failure",
         }
     }
 

@@ -242,8 +242,8 @@ fn a_failure_stands_if_the_budget_cannot_pay_for_the_check_and_a_dependent_unit_
     let summary = world.run(tight.clone());
     assert_eq!((summary.exit, &summary.unchecked), (Exit::FAILURE, &vec![UnitId::new("0.1")]));
 
-    let cheapest = Order { strategy: Strategy::Cheapest, ..policy(None).order };
-    assert_eq!(world.run(Policy { order: cheapest, ..policy(None) }).exit, Exit::SUCCESS);
+    let original = Order { strategy: Strategy::Original, ..policy(None).order };
+    assert_eq!(world.run(Policy { order: original, ..policy(None) }).exit, Exit::SUCCESS);
     let summary = world.run(tight);
     assert_eq!((summary.exit, ids(&summary, Outcome::Passed)), (Exit::SUCCESS, vec!["0.2"]));
 }

@@ -72,6 +72,7 @@ CREATE TABLE unit (
     passed_as INTEGER,
     own_failure INTEGER,
     order_dependent INTEGER NOT NULL,
+    unchecked_failure INTEGER NOT NULL,
     PRIMARY KEY (mode, name)
 ) STRICT, WITHOUT ROWID;
 

@@ -114,6 +114,7 @@ fn unit_record(row: &Row<'_>) -> Result<UnitRecord> {
         deferred_since: row.get::<_, Option<i64>>("deferred_since")?.map(RunId),
         passed_as: fingerprint("passed_as")?,
         own_failure: fingerprint("own_failure")?,
+        unchecked_failure: row.get("unchecked_failure")?,
         order_dependent: row.get("order_dependent")?,
     })
 }

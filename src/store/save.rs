@@ -98,7 +98,7 @@ impl Journal {
         }
         let mut save = transaction.prepare_cached(
             "INSERT OR REPLACE INTO unit VALUES (?1, ?2, ?3, coalesce(?4, (SELECT position FROM unit WHERE mode = ?1 AND name = ?2)),
-             ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)",
+             ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)",
         )?;
         for (position, id) in (0_i64..).zip(&record.units) {
             let unit = &history.units[id];
@@ -116,6 +116,7 @@ impl Journal {
                 unit.passed_as.map(|source| source.0),
                 unit.own_failure.map(|failure| failure.0),
                 unit.order_dependent,
+                unit.unchecked_failure,
             ])?;
         }
         drop(save);

@@ -10,20 +10,25 @@ use crate::exit::Exit;
 use crate::interrupt;
 use crate::unit::{ModuleId, UnitId};
 
-pub struct Isolated(pub Box<dyn Tool>);
+pub struct Isolated {
+    tool: Box<dyn Tool>,
+    request: Request,
+}
 
 impl Tool for Isolated {
     fn request(&self) -> &Request {
-        self.0.request()
+        &self.request
     }
 
     fn run_plainly(&self, json: bool) -> Result<Exit> {
-        self.0.run_plainly(json)
+        self.tool.run_plainly(json)
     }
 
     fn drive(&mut self, _: &Job, director: &mut dyn Director) -> Result<Ending> {
-        let (survey, ending) = Survey::of(self.0.as_mut())?;
-        survey.notices.into_iter().for_each(|notice| director.hear(Report::Notice(notice)));
+        let (survey, ending) = Survey::of(self.tool.as_mut())?;
+        for notice in survey.notices {
+            director.hear(Report::Notice(notice));
+        }
         if !ending.exit.is_success() {
             return Ok(ending);
         }
@@ -43,6 +48,10 @@ impl Tool for Isolated {
 }
 
 impl Isolated {
+    pub fn new(tool: Box<dyn Tool>) -> Self {
+        Self { request: Request { isolated: true, ..tool.request().clone() }, tool }
+    }
+
     /// Returns the first invocation that failed.
     fn run_round(
         &mut self,
@@ -75,7 +84,7 @@ impl Isolated {
         let alone = round.units.first().filter(|_| round.trimmed).cloned();
         let mut solo = Solo { module: &module.id, round: Some(round), outer, saw_failure: false };
         let job = Job { partial: true, only: Some(module.project.clone()), ..Job::default() };
-        let ending = self.0.drive(&job, &mut solo)?;
+        let ending = self.tool.drive(&job, &mut solo)?;
         let failed = !ending.exit.is_success() && interrupt::signal().is_none();
         if let Some(unit) = alone.filter(|_| failed && !solo.saw_failure) {
             let case = Case::failed("", "the build failed", ending.last_words.clone());

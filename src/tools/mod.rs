@@ -47,6 +47,8 @@ pub struct Request {
     /// A goal that may ship code, so that every test must run, in the tool's order.
     pub ships: Option<String>,
     pub cleans: bool,
+    /// The tool is invoked once for each unit.
+    pub isolated: bool,
     /// The tool writes to the console itself.
     pub shows_build: bool,
 }
@@ -93,6 +95,8 @@ pub enum Report {
         builder: Option<u32>,
     },
     ModuleReady(Module),
+    /// A listed unit has turned out to hold no test.
+    Hollow(UnitId),
     /// A unit may start and end several times in a round; its parts add up.
     UnitStarts {
         unit: UnitId,

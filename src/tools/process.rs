@@ -119,7 +119,9 @@ pub fn run_plainly(command: &mut Command, json: bool) -> Result<Exit> {
 /// Ends these children of ours and all that they have started: politely, then not.
 pub fn stop(children: &[u32]) {
     let Ok(mut system) = System::new() else {
-        children.iter().for_each(|&child| send(sysinfo::Pid::from_u32(child), Signal::SIGTERM));
+        for &child in children {
+            send(sysinfo::Pid::from_u32(child), Signal::SIGTERM);
+        }
         return;
     };
     let mut doomed: HashSet<sysinfo::Pid> = children.iter().copied().map(sysinfo::Pid::from_u32).collect();
@@ -141,7 +143,9 @@ pub fn stop(children: &[u32]) {
             system.process(id).is_some_and(|process| process.status() != ProcessStatus::Zombie)
         });
         if interrupt::is_urgent() || start.elapsed() > GRACE || doomed.is_empty() {
-            doomed.into_iter().for_each(|id| send(id, Signal::SIGKILL));
+            for id in doomed {
+                send(id, Signal::SIGKILL);
+            }
             return;
         }
         doomed.iter().filter(|&&id| asked.insert(id)).for_each(|&id| send(id, Signal::SIGTERM));

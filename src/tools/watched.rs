@@ -66,7 +66,7 @@ impl Watched {
         thread::spawn(move || {
             let mut reader = BufReader::new(reader);
             relay(&mut reader, |line| {
-                drop(sender.send((id, Happening::Line(String::from_utf8_lossy(line).into_owned()))))
+                let _ = sender.send((id, Happening::Line(String::from_utf8_lossy(line).into_owned())));
             });
             let status = waiter
                 .join()

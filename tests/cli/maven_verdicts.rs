@@ -33,8 +33,8 @@ fn in_the_original_order_tests_reports_and_exit_code_are_mavens() {
     assert_eq!(run.with("skipped"), ["DisabledTest"]);
     assert_eq!(run.unit("app/t.OuterTest")["cases"]["passed"], 3);
     assert!((run.energy("tests") + run.energy("overhead") - run.energy("total")).abs() < 1e-6);
-    let run = run.says("AssertionError: check failed").says("the cart held 3").never_says("own order");
-    assert_eq!(run.with("not-run"), ["TestHelper"], "after a failure, nothing shows that it holds no test");
+    assert_eq!(run.units().len(), 5);
+    run.says("AssertionError: check failed").says("the cart held 3").never_says("own order");
 }
 
 #[test]

@@ -116,7 +116,9 @@ impl<'a> Batch<'a> {
         for (place, case) in cases {
             director.hear(Report::Case { unit: self.unit(place), case });
         }
-        self.open.iter().for_each(|&place| director.hear(Report::UnitEnds(self.unit(place))));
+        for &place in &self.open {
+            director.hear(Report::UnitEnds(self.unit(place)));
+        }
         if leaked {
             director.hear(Report::Notice(Notice::Leaked(self.unit(self.places[0]))));
         }

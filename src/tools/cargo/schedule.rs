@@ -84,7 +84,7 @@ impl<'a> Schedule<'a> {
     fn start(&mut self, binary: &'a Binary, places: Vec<usize>, director: &mut dyn Director) {
         match self.watched.start(binary.launch.command(&binary.arguments(&places))) {
             Ok(process) => {
-                drop(self.running.insert(process, Batch::start(binary, places, process, director)))
+                self.running.insert(process, Batch::start(binary, places, process, director));
             }
             Err(error) => {
                 let case = Case::failed("", format!("{error:#}"), "");

@@ -194,7 +194,8 @@ impl Execution {
         match dropped.len() {
             0 => String::new(),
             count if count <= kept.len() => format!("%regex[{}]", any_of(&dropped)),
-            _ => format!(r"%regex[(?!{}$).*\.class]", any_of(&kept)),
+            // It forbids `!`. Instead, the atomic group swallows a kept name and leaves nothing to match.
+            _ => format!(r"%regex[(?>{}|).*\.class]", any_of(&kept)),
         }
     }
 }
@@ -231,6 +232,6 @@ mod tests {
         };
         assert_eq!(exclude(&["a.A", "a.B", "C"]), "");
         assert_eq!(exclude(&["a.B", "C"]), r"%regex[(a/A|a/A\$Inner)\.class]");
-        assert_eq!(exclude(&["C"]), r"%regex[(?!(C)\.class$).*\.class]");
+        assert_eq!(exclude(&["C"]), r"%regex[(?>(C)\.class|).*\.class]");
     }
 }

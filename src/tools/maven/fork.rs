@@ -26,6 +26,7 @@ impl Fork {
     /// Translates a message that needs no reply.
     pub fn report(&mut self, execution: &Execution, message: &[&str]) -> Option<Report> {
         match *message {
+            ["hollow", class] => Some(Report::Hollow(execution.unit(class))),
             ["ends", class] => {
                 let place = self.running.iter().position(|unit| execution.class(unit) == class)?;
                 Some(Report::UnitEnds(self.running.remove(place)))

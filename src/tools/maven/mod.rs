@@ -146,6 +146,13 @@ impl Tool for Maven {
     }
 
     fn drive(&mut self, job: &Job, director: &mut dyn Director) -> Result<Ending> {
+        // Maven would split the path there, and quietly build without us.
+        if self.jars.extension().to_string_lossy().contains(':') {
+            bail!(
+                "{} has a colon in its path; set GREENTEST_HOME to a folder without one",
+                self.jars.extension().display()
+            );
+        }
         if !self.jars.extension().exists() {
             director.hear(Report::Installing(true));
             self.jars.build_extension(&self.toolchain()?)?;
@@ -169,11 +176,13 @@ fn define(name: &str, value: impl Into<OsString>) -> OsString {
     [format!("-D{name}=").into(), value.into()].into_iter().collect()
 }
 
-/// The errors at the end of Maven's output, without the advice that it appends to every failure.
+/// What the failing step and Maven said, without the advice that Maven appends to every failure.
 fn last_words(tail: &str) -> String {
+    let tail = anstream::adapter::strip_str(tail).to_string();
     let is_advice = |line: &str| line.contains("To see the full stack trace of the errors");
     let lines: Vec<&str> = tail.lines().take_while(|line| !is_advice(line)).collect();
-    let is_complaint = |line: &&str| ["ERROR", "WARN", "FATAL"].iter().any(|level| line.contains(level));
-    let first = lines.iter().position(is_complaint).unwrap_or(0);
-    lines[first.max(lines.len().saturating_sub(LAST_LINES))..].join("\n")
+    let last_step = lines.iter().rposition(|line| line.starts_with("[INFO] --- ")).unwrap_or(0);
+    let said: Vec<&str> =
+        lines[last_step..].iter().copied().filter(|line| !line.starts_with("[INFO]")).collect();
+    said[said.len().saturating_sub(LAST_LINES)..].join("\n")
 }

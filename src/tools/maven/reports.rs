@@ -72,7 +72,7 @@ fn read(path: &Path, results: &mut Vec<Reported>) -> Result<()> {
             ("skipped", Some(attempts)) => attempts[0].status = Status::Skipped,
             ("failure" | "error", Some(attempts)) => *attempts = vec![failure(&attempts[0].name)?],
             ("flakyFailure" | "flakyError", Some(attempts)) => {
-                attempts.insert(0, failure(&attempts[0].name)?)
+                attempts.insert(0, failure(&attempts[0].name)?);
             }
             _ => {}
         }

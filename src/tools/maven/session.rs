@@ -147,7 +147,7 @@ impl<'a> Session<'a> {
                 }
             }
             ["fork", index, process] => {
-                self.on_fork(caller, index.parse().unwrap_or(usize::MAX), process.parse().ok())
+                self.on_fork(caller, index.parse().unwrap_or(usize::MAX), process.parse().ok());
             }
             _ => self.on_fork_message(caller, &message),
         }

@@ -34,9 +34,9 @@ final class Fork {
     }
 
     final Output output = new Output();
+    final boolean reorder;
 
     private final Channel channel;
-    private final boolean reorder;
     private final Map<String, Integer> ranks = new HashMap<>();
     private final List<Bracket> open = new ArrayList<>();
     private final Map<Object, String> contexts = new HashMap<>();
@@ -59,13 +59,21 @@ final class Fork {
         return ranks.containsKey(top) ? top : null;
     }
 
-    Object order(Object testsToRun) throws ReflectiveOperationException {
+    /** Surefire has weeded out the classes that hold no test by now, which greentest is told too. */
+    synchronized Object order(Object testsToRun) throws IOException, ReflectiveOperationException {
+        List<Class<?>> classes = new ArrayList<>();
+        Set<String> hollow = new HashSet<>(ranks.keySet());
+        for (Iterator<?> each = (Iterator<?>) Reflect.call(testsToRun, "iterator"); each.hasNext(); ) {
+            Class<?> type = (Class<?>) each.next();
+            classes.add(type);
+            hollow.remove(unitOf(type.getName()));
+        }
+        for (String unit : hollow) {
+            channel.queue("hollow", unit);
+        }
+        channel.flush();
         if (!reorder) {
             return testsToRun;
-        }
-        List<Class<?>> classes = new ArrayList<>();
-        for (Iterator<?> each = (Iterator<?>) Reflect.call(testsToRun, "iterator"); each.hasNext(); ) {
-            classes.add((Class<?>) each.next());
         }
         // Not a lambda: the first one in a JVM costs tens of milliseconds.
         classes.sort(new Comparator<Class<?>>() {

@@ -69,6 +69,8 @@ public final class Hooks {
     private static boolean onEnter(Fork fork, Point point, Object self, Object subject)
             throws IOException, ReflectiveOperationException {
         switch (point) {
+            case CLASS_ORDERER:
+                return !(fork.reorder && "junit.jupiter.testclass.order.default".equals(subject));
             case JUNIT3:
             case JUNIT4:
                 return fork.gate(Reflect.text(subject, "getName"), self, subject);

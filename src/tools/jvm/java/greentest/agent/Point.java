@@ -3,6 +3,8 @@ package greentest.agent;
 /** The methods of Surefire, the test frameworks and Spring that call {@link Hooks}. */
 public enum Point {
     ORDER(Shape.RESULT, "org/apache/maven/surefire/~util/DefaultRunOrderCalculator", "orderTestClasses"),
+    /** Surefire 3.6 turns {@code runOrder} into a Jupiter ClassOrderer too, which would undo ours. */
+    CLASS_ORDERER(Shape.GATE, "org/apache/maven/surefire/junitplatform/JUnitPlatformProvider", "setOrdererIfMissing"),
 
     JUNIT3(Shape.GATE, "org/apache/maven/surefire/junit/JUnit3Provider", "executeTestSet"),
     JUNIT4(Shape.GATE, "org/apache/maven/surefire/junit4/JUnit4Provider", "executeTestSet"),

@@ -133,7 +133,7 @@ public final class Extension implements MojoExecutionListener {
             Exception failure = null;
             try {
                 surefire.run(new Round(reply));
-            } catch (MojoExecutionException | MojoFailureException | ReflectiveOperationException e) {
+            } catch (MojoExecutionException | MojoFailureException | ReflectiveOperationException | RuntimeException e) {
                 failure = e;
             }
             results.add(failure);

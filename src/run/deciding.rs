@@ -1,0 +1,198 @@
+//! The [`Machine`]'s two decisions: which round comes next, and whether a unit may start.
+
+use std::collections::HashSet;
+use std::slice;
+use std::time::Duration;
+
+use super::allowance::{Outlook, Refusal, Spent};
+use super::lineup;
+use super::machine::{Machine, Upcoming};
+use super::module_run::{ModuleRun, RoundRun};
+use crate::budget::Budget;
+use crate::cost::Cost;
+use crate::events::Purpose;
+use crate::history::{History, Subject};
+use crate::notice::Notice;
+use crate::order::Strategy;
+use crate::predict::{Forecast, Tab};
+use crate::tools::{Round, Step};
+use crate::unit::{ModuleId, UnitId};
+
+/// A measurement of one module among many announces its cost if it takes this long.
+const LONG: Duration = Duration::from_secs(10);
+
+impl Machine {
+    pub(super) fn next_step(&mut self, module: &ModuleId, spent: Spent) -> Step {
+        let Some(index) = self.index_of(module) else { return Step::Done { verdict: None } };
+        self.forecast.refresh(slice::from_ref(module));
+        let next = self.order_check(index, spent).or_else(|| match self.policy.measurement {
+            Some(_) => self.measuring_round(index),
+            None => Some((self.testing_round(index, spent)?, Purpose::Testing)),
+        });
+        let Some((mut round, purpose)) = next else { return self.conclude(index) };
+
+        let run = &mut self.modules[index];
+        round.serial = self.policy.is_serial() && purpose != Purpose::OrderCheck;
+        round.gated = self.policy.is_gated() && !run.must_run_whole(&self.forecast.history);
+        let started = RoundRun::new(round, purpose, &run.module);
+        let step = Step::Round(started.round.clone());
+        run.rounds.push(started);
+        if let Some(allowance) = &mut self.allowance {
+            allowance.round_starts(module);
+        }
+        step
+    }
+
+    fn conclude(&mut self, index: usize) -> Step {
+        let run = &mut self.modules[index];
+        run.done = true;
+        for unit in self.allowance.iter().flat_map(|allowance| allowance.refusals.keys()) {
+            let record = self.forecast.history.units.get_mut(unit);
+            if let Some(record) = record.filter(|record| record.module == run.module.id) {
+                record.deferred_since.get_or_insert(self.id);
+            }
+        }
+        Step::Done { verdict: run.verdict() }
+    }
+
+    /// If the budget cannot pay for the check, the results stand as they are.
+    fn order_check(&mut self, index: usize, spent: Spent) -> Option<(Round, Purpose)> {
+        let suspects = self.modules[index].suspects.clone()?;
+        let module = self.modules[index].module.id.clone();
+        if let Some(allowance) = &self.allowance {
+            let outlook = outlook(allowance.budget, &self.forecast, &self.modules, &self.ahead, spent);
+            if !allowance.affords(&outlook, self.history().tests_of(&module)) {
+                return None;
+            }
+        }
+        let round = lineup::whole(self.history(), &module);
+        self.notices.push(Notice::CheckingOrder { module, suspects });
+        Some((round, Purpose::OrderCheck))
+    }
+
+    fn measuring_round(&mut self, index: usize) -> Option<(Round, Purpose)> {
+        let (run, measurement) = (&self.modules[index], self.policy.measurement.as_ref()?);
+        let next = measurement.next_round(run, &self.forecast, self.policy.order.seed)?;
+        if run.rounds.len() == 1 && !self.cost_is_announced {
+            let is_long = |it: &Notice| matches!(it, Notice::ExpectedCost { cost, .. } if cost.time >= LONG);
+            let expected = measurement.expected(&self.forecast, slice::from_ref(&run.module.id), 1);
+            self.notices.extend(expected.filter(is_long));
+        }
+        Some(next)
+    }
+
+    fn testing_round(&mut self, index: usize, spent: Spent) -> Option<Round> {
+        let (run, history) = (&self.modules[index], &self.forecast.history);
+        if self.policy.bail && self.modules.iter().any(ModuleRun::has_failure) {
+            return None;
+        }
+        match run.rounds.last() {
+            // Another round can spend what is left of a budget.
+            Some(last) if self.allowance.is_some() && last.can_be_followed(history) => {}
+            Some(_) => return None,
+            None if run.must_run_whole(history) => {
+                let untrimmable = run.module.control.cannot_trim.map(|cause| Notice::CannotTrim { cause });
+                let why = run.module.asked_for.then_some(Notice::AskedByName).or(untrimmable);
+                self.notices.extend(why.filter(|_| self.allowance.is_some()));
+                return Some(lineup::whole(history, &run.module.id));
+            }
+            None => {}
+        }
+        self.chosen_round(index, spent)
+    }
+
+    /// Ranks all that may still run, here and in later modules, and takes this module's share.
+    fn chosen_round(&mut self, index: usize, spent: Spent) -> Option<Round> {
+        let (module, history) = (&self.modules[index].module, &self.forecast.history);
+        let wants_order = self.policy.order.strategy != Strategy::Original;
+        let obstacle = module.control.cannot_order.filter(|_| wants_order);
+        self.notices.extend(obstacle.map(|cause| Notice::CannotOrder { cause }));
+        let may_reorder = wants_order && obstacle.is_none();
+
+        let mut candidates = waiting(history, &self.modules, &self.ahead);
+        self.ranking.sort(&mut candidates, self.policy.order, &self.forecast);
+        let is_ours = |unit: &&UnitId| history.units[*unit].module == module.id;
+        let Some(allowance) = &mut self.allowance else {
+            candidates.retain(is_ours);
+            return Some(lineup::round(history, &module.id, &[&candidates], may_reorder));
+        };
+
+        let outlook = outlook(allowance.budget, &self.forecast, &self.modules, &self.ahead, spent);
+        allowance.allot(&outlook, &candidates);
+        let mut chosen: Vec<&UnitId> = allowance.promised().iter().filter(is_ours).collect();
+        if let Some(cause) = module.control.cannot_stop {
+            self.notices.push(Notice::CannotStop { cause });
+            candidates.clear();
+            if self.forecast.guess().is_none() {
+                // With nothing to go by and no gate, one unit has to show what units cost.
+                chosen.truncate(1);
+            }
+        }
+        candidates.retain(|unit| is_ours(unit) && history.units[*unit].can_be_spare());
+        let spares = allowance.spares(&outlook, &candidates);
+        candidates.retain(|unit| spares.contains(*unit));
+        (!chosen.is_empty()).then(|| lineup::round(history, &module.id, &[&chosen, &candidates], may_reorder))
+    }
+
+    pub(super) fn may_start(&mut self, unit: &UnitId, spent: Spent) -> bool {
+        let Some(index) = self.index_for(unit) else { return true };
+        let run = &self.modules[index];
+        let Some(round) = run.rounds.last().filter(|round| round.round.gated) else { return true };
+        if let Some(&answer) = round.gate.get(unit) {
+            return answer;
+        }
+        // A failure that the tool is going to rerun may not be one.
+        let has_bailed = self.policy.bail && !run.module.reruns && round.has_failure();
+        let is_budgeted = round.purpose == Purpose::Testing && run.module.control.cannot_stop.is_none();
+        let answer = match &mut self.allowance {
+            Some(allowance) if is_budgeted && !has_bailed => {
+                let needs = self.forecast.history.with_needs(unit);
+                if needs.iter().any(|need| round.was_stopped(need)) {
+                    let price = allowance.weigh(Tab::default().charge(&self.forecast, needs));
+                    allowance.refuse(unit, Refusal { price, left: 0.0 });
+                    false
+                } else {
+                    allowance.admit(
+                        &outlook(allowance.budget, &self.forecast, &self.modules, &self.ahead, spent),
+                        unit,
+                    )
+                }
+            }
+            _ => !has_bailed,
+        };
+        if let Some(round) = self.modules[index].running() {
+            round.answer(unit, answer);
+        }
+        answer
+    }
+}
+
+/// The units that may still run, in the tool's own order. One whose needs have run without it is
+/// not among them: it could only run with them again.
+fn waiting<'a>(history: &'a History, modules: &'a [ModuleRun], ahead: &[Upcoming]) -> Vec<&'a UnitId> {
+    let here = modules.iter().filter(|run| !run.done).flat_map(|run| run.waiting(history));
+    let mut units: Vec<&UnitId> =
+        here.chain(ahead.iter().flat_map(|next| history.tests_of(&next.module))).collect();
+    let all: HashSet<&UnitId> = units.iter().copied().collect();
+    units.retain(|unit| history.with_needs(unit).iter().all(|need| all.contains(need)));
+    units
+}
+
+fn outlook<'a>(
+    budget: Budget,
+    forecast: &'a Forecast,
+    modules: &[ModuleRun],
+    ahead: &[Upcoming],
+    spent: Spent,
+) -> Outlook<'a> {
+    let open = modules.iter().filter(|run| run.is_running() && !run.module.control.process_per_unit);
+    let closing: Cost = open.map(|run| forecast.module(&run.module.id).close).sum();
+    let building: Cost = ahead.iter().map(|next| forecast.module(&next.module).build).sum();
+    let owed = closing + building + forecast.overhead(&Subject::Tail).unwrap_or_default();
+
+    let all = modules.iter().map(|run| &run.module.id).chain(ahead.iter().map(|next| &next.module));
+    let units = all.flat_map(|module| forecast.history.tests_of(module));
+    let needs_suite = matches!(budget, Budget::Share(_)) && forecast.guess().is_some();
+    let suite = needs_suite.then(|| Tab::default().charge(forecast, units).tests.joules);
+    Outlook { forecast, spent, owed, suite }
+}
