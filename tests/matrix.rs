@@ -8,7 +8,7 @@ use support::java::{MavenProject, POM, Pom, dependency};
 /// Orders and measures; then defers a costly class and shows failures.
 fn check(pom: Pom<'_>) {
     let project = MavenProject::new(pom);
-    project.tests(&["ATest", "CTest"], "").test("BTest", "Thread.sleep(1500);");
+    project.tests(&["ATest", "CTest"], "").test("BTest", "Thread.sleep(3500);");
     let run = project.run("run --order cheapest").passes().never_says("warning");
     assert_eq!(run.with("passed"), project.ran());
     assert_eq!(run.with("passed"), ["ATest", "BTest", "CTest"]);

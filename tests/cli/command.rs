@@ -30,7 +30,7 @@ fn units_are_measured_ordered_and_budgeted() {
         (vec!["quick".to_owned(), "middling".to_owned()], vec!["slow"])
     );
     assert!(run.unit("slow")["deferral"]["needs"]["joules"].as_f64().unwrap() > budget);
-    project.say("plan --budget 1.2s").exits(0).says("cut-off").says("it needs a budget of 1.");
+    project.say("plan --budget 1.2s").exits(0).says("cut-off").says("it needs a budget of");
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn the_demo_is_measured_planned_and_run_within_a_budget_and_its_tree_left_alone(
     assert!(project.take_reports().is_empty());
     assert_eq!(project.run("run").passes().with("passed"), plan.with("planned"));
 
-    let run = project.run("run --budget 35%").passes().says("Deferred").says("modelled");
+    let run = project.run("run --order cheapest --budget 35%").passes().says("Deferred").says("modelled");
     assert!(run.with("passed").contains(&"TaxTest") && run.with("deferred").contains(&"PasswordsTest"));
     assert!(run.unit("PasswordsTest")["joules"].is_null());
     let left_behind: Vec<String> =
@@ -81,9 +81,9 @@ fn a_measurement_varies_who_goes_first_and_resumes_after_ctrl_c() {
 
 #[test]
 fn isolate_invokes_maven_for_each_class_and_keeps_its_profiles_apart() {
-    let project = MavenProject::new(POM);
+    let project = MavenProject::new(Pom { modules: &["core"], ..POM });
     project.tests(
-        &["ATest", "BTest", "OtherTest"],
+        &["core/ATest", "core/BTest", "core/OtherTest"],
         r#"Probe.check(System.setProperty("alone", "no") == null);"#,
     );
     let isolated = project.run("measure --isolate --runs 1 -Dtest=?Test").passes();
@@ -117,4 +117,16 @@ fn a_spring_context_is_paid_for_once_and_its_users_stay_together() {
     let run = project.run("run --budget 25% -DargLine=-XX:TieredStopAtLevel=1").passes();
     assert!(run.with("passed").contains(&"LabelTest") && run.with("deferred").contains(&"BulkOrderTest"));
     assert_eq!(project.take_reports().len(), run.with("passed").len());
+
+    let user = |name: &str, body: &str| {
+        let context = "@org.springframework.beans.factory.annotation.Autowired org.springframework.context.ConfigurableApplicationContext context";
+        let class = format!(
+            "@org.springframework.boot.test.context.SpringBootTest class {name} {{ @org.junit.jupiter.api.Test void it({context}) {{ {body} }} }}"
+        );
+        project.write(&format!("stock/src/test/java/stock/{name}.java"), format!("package stock; {class}"));
+    };
+    user("AskingTest", r#"context.getBean("left behind");"#);
+    user("WritingTest", r#"context.getBeanFactory().registerSingleton("left behind", "x");"#);
+    let line = "run --order cheapest -pl stock -Dsurefire.runOrder=reversealphabetical -DargLine=-XX:TieredStopAtLevel=1";
+    project.run(line).passes().says("stock/stock.AskingTest ends differently");
 }

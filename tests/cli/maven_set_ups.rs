@@ -7,7 +7,7 @@ const ALL: [&str; 3] = ["ATest", "BTest", "CTest"];
 /// Two cheap classes, and one that a budget of 60% defers.
 fn with_a_costly_class(pom: Pom<'_>) -> MavenProject {
     let project = MavenProject::new(pom);
-    project.tests(&["ATest", "CTest"], "").test("BTest", "Thread.sleep(2500);");
+    project.tests(&["ATest", "CTest"], "").test("BTest", "Thread.sleep(3500);");
     project
 }
 
@@ -15,7 +15,8 @@ fn with_a_costly_class(pom: Pom<'_>) -> MavenProject {
 fn several_forks_keep_their_order_but_obey_a_budget() {
     let project = with_a_costly_class(Pom { configuration: "<forkCount>2</forkCount>", ..POM });
     assert_eq!(project.run("measure --runs 1").passes().with("passed"), ["CTest", "BTest", "ATest"]);
-    let run = project.run("run --budget 60%").passes().says("several forks share the classes");
+    let run =
+        project.run("run --order cheapest --budget 60%").passes().says("several forks share the classes");
     assert_eq!((run.sorted("passed"), run.with("deferred")), (vec!["ATest", "CTest"], vec!["BTest"]));
 }
 
@@ -23,7 +24,10 @@ fn several_forks_keep_their_order_but_obey_a_budget() {
 fn tests_inside_maven_get_results_from_this_runs_reports_and_no_made_up_energy() {
     let project = with_a_costly_class(Pom { configuration: "<forkCount>0</forkCount>", ..POM });
     assert!(project.run("measure --runs 1").passes().joules("BTest") > 0.0);
-    let run = project.run("run --budget 60%").passes().says("chosen beforehand, since forkCount=0");
+    let run = project
+        .run("run --order cheapest --budget 60%")
+        .passes()
+        .says("chosen beforehand, since forkCount=0");
     assert_eq!((run.sorted("passed"), run.with("deferred")), (vec!["ATest", "CTest"], vec!["BTest"]));
     assert!(
         run.unit("ATest")["joules"].is_null()
