@@ -7,6 +7,7 @@ use meters::{Joules, Usage};
 
 use crate::history::{History, Sample, Subject};
 use crate::notice::Notice;
+use crate::select::Proofs;
 use crate::summary::Summary;
 use crate::tools::Case;
 use crate::unit::{ModuleId, Outcome, UnitId};
@@ -61,6 +62,10 @@ pub enum Event<'a> {
         module: &'a ModuleId,
         is_whole: bool,
     },
+    /// Units have passed with these inputs.
+    Proved(&'a Proofs),
+    /// A unit has failed though a pass spoke for it, so its inputs do not decide its result.
+    Refuted(&'a UnitId),
     Notice(&'a Notice),
     Finished(&'a Summary),
 }

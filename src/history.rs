@@ -62,6 +62,8 @@ pub struct UnitRecord {
     pub own_failure: Option<Fingerprint>,
     /// It last failed in an order of ours, and that was not checked.
     pub unchecked_failure: bool,
+    /// How its inputs differed from its latest pass in the last run. The two above hold only while this does.
+    pub changes: Fingerprint,
     /// It has ended differently in our order and in the tool's.
     pub order_dependent: bool,
 }
@@ -79,6 +81,7 @@ impl UnitRecord {
             passed_as: None,
             own_failure: None,
             unchecked_failure: false,
+            changes: Fingerprint::default(),
             order_dependent: false,
         }
     }
@@ -108,6 +111,8 @@ pub struct History {
     pub units: HashMap<UnitId, UnitRecord>,
     /// Oldest first.
     pub samples: HashMap<Subject, Vec<Sample>>,
+    /// What the last run of every unit cost, for each set of modules that has had one.
+    pub full_runs: HashMap<Fingerprint, Joules>,
 }
 
 impl History {

@@ -1,7 +1,7 @@
-//! greentest: runs Maven and Cargo tests in energy order, within an energy budget.
+//! greentest: runs the Maven and Cargo tests that a change can affect, in energy order, within a budget.
 //!
-//! A run flows one way, and a folder is a stage: `cli` and `settings`, then `tools`, `predict`,
-//! `order` and `run`, whose `events` go to `store` and `report`. `commands` wires them together.
+//! A run flows one way, and a folder is a stage: `cli` and `settings`, then `tools`, `select`,
+//! `predict`, `order` and `run`, whose `events` go to `store` and `report`. `commands` wires them together.
 
 mod budget;
 mod cli;
@@ -10,6 +10,7 @@ mod cost;
 mod events;
 mod exit;
 mod history;
+mod input;
 mod interrupt;
 mod notice;
 mod order;
@@ -17,11 +18,13 @@ mod predict;
 mod project;
 mod report;
 mod run;
+mod select;
 mod settings;
 mod store;
 mod summary;
 mod tools;
 mod unit;
+mod world;
 
 use std::env;
 use std::process::ExitCode;

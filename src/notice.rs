@@ -43,6 +43,13 @@ pub enum Notice {
         cause: &'static str,
     },
     AskedByName,
+    StaticSelection {
+        is_fallback: bool,
+    },
+    IncompleteRecord {
+        cause: String,
+    },
+    PartialCoverage,
     OrderOverridden(ModuleId),
     CheckingOrder {
         module: ModuleId,
@@ -82,6 +89,7 @@ impl Notice {
                 | Self::CannotOrder { .. }
                 | Self::CannotStop { .. }
                 | Self::AskedByName
+                | Self::StaticSelection { is_fallback: false }
                 | Self::CheckingOrder { .. }
                 | Self::Resuming
                 | Self::ExpectedCost { .. }
@@ -121,6 +129,16 @@ impl fmt::Display for Notice {
             Self::CannotStop { cause } => write!(f, "what runs is chosen beforehand, since {cause}"),
             Self::CannotTrim { cause } => write!(f, "the budget cannot leave anything out, since {cause}"),
             Self::AskedByName => write!(f, "tests that are named or debugged all run, whatever the budget"),
+            Self::StaticSelection { is_fallback } => write!(
+                f,
+                "{}classes are selected from the class graph, which cannot see reflection; `--select all` runs every one",
+                if *is_fallback { "with no agent in the test JVM, " } else { "" }
+            ),
+            Self::IncompleteRecord { cause } => write!(f, "some classes will run every time, since {cause}"),
+            Self::PartialCoverage => write!(
+                f,
+                "the coverage report will be partial, since some tests are left out; `--select all --budget none` runs them all"
+            ),
             Self::OrderOverridden(module) => write!(
                 f,
                 "{module} did not run in the planned order: it has a ClassOrderer, or several test engines that take turns"

@@ -12,9 +12,13 @@ use toml::{Table, Value};
 
 use crate::cli::{Building, Choosing, Everywhere, Measuring};
 use crate::exit::{UsageError, misuse};
+use crate::select::{ExtraInputs, Rules};
 use crate::tools::Commands;
 
 pub const FILE: &str = "greentest.toml";
+
+/// Keys that only the file has.
+const RULES: [&str; 2] = ["always-run", "extra-inputs"];
 
 #[derive(Parser, Debug)]
 #[command(no_binary_name = true, args_override_self = true, disable_help_flag = true)]
@@ -33,6 +37,8 @@ pub struct Settings {
     /// The `[command]` table, and the file that has it.
     #[arg(skip)]
     pub command: Option<(PathBuf, Commands)>,
+    #[arg(skip)]
+    pub rules: Rules,
 }
 
 impl Settings {
@@ -51,15 +57,17 @@ impl Settings {
             Ok(folder) if folder.is_dir() => folder,
             _ => misuse!("there is no folder {}; check --dir", dir.display()),
         };
-        let (mut weaker, mut command) = (Vec::new(), None);
+        let (mut weaker, mut command, mut rules) = (Vec::new(), None, Rules::default());
         if let Some(path) = find_file(&folder) {
             let mut table = read_table(&path)?;
             if let Some(value) = table.remove("command") {
                 command = Some((path.clone(), commands(value, &path)?));
             }
+            rules = take_rules(&mut table, &path)?;
             weaker = from_table(table, &names, &path)?;
         }
-        let settings = Self { folder, command, ..Self::try_parse_from(weaker.iter().chain(&stronger))? };
+        let settings =
+            Self { folder, command, rules, ..Self::try_parse_from(weaker.iter().chain(&stronger))? };
         if settings.choosing.rho > settings.choosing.kappa {
             misuse!(
                 "--rho is more than --kappa, but a greedy step takes rho of the kappa units that it considers"
@@ -106,11 +114,26 @@ fn read_table(path: &Path) -> Result<Table, UsageError> {
 }
 
 fn commands(table: Value, path: &Path) -> Result<Commands, UsageError> {
-    let shape =
-        r#"it takes two lists of words, such as list = ["sh", "list-tests.sh"] and run = ["pytest", "{}"]"#;
+    let shape = r#"it takes lists of words, such as list = ["sh", "list-tests.sh"], run = ["pytest", "{}"] and inputs = ["src/**"]"#;
     let parsed = table.try_into::<Commands>().map_err(|error| format!("{}; {shape}", error.message()));
     let checked = parsed.and_then(|commands| Ok(commands.check().map(|()| commands)?));
     checked.map_err(|fault| UsageError(format!("{}, [command]: {fault}", path.display())))
+}
+
+fn take_rules(table: &mut Table, path: &Path) -> Result<Rules, UsageError> {
+    let fault = |key: &str, fault: &str, example: &str| {
+        UsageError(format!("{}, `{key}`: {}; write it like {example}", path.display(), fault.trim_end()))
+    };
+    let [always_run, extra_inputs] = RULES.map(|key| table.remove(key).unwrap_or(Value::Array(Vec::new())));
+    let tables = r#"["data/**"] for all units, or { "*MigrationTest" = ["db/*.sql"] }"#;
+    Ok(Rules {
+        folder: path.with_file_name(""),
+        always_run: always_run
+            .try_into()
+            .map_err(|error| fault(RULES[0], error.message(), r#"["*ClockTest"]"#))?,
+        extra_inputs: ExtraInputs::try_from(extra_inputs)
+            .map_err(|error| fault(RULES[1], &error.to_string(), tables))?,
+    })
 }
 
 fn from_table(table: Table, names: &[&str], path: &Path) -> Result<Vec<OsString>> {
@@ -121,6 +144,7 @@ fn from_table(table: Table, names: &[&str], path: &Path) -> Result<Vec<OsString>
         let keys = names.iter().copied().filter(|&name| name != "dir");
         if !keys.clone().any(|name| name == key) {
             let nearest = keys
+                .chain(RULES)
                 .min_by_key(|name| strsim::damerau_levenshtein(name, &key.to_lowercase()))
                 .unwrap_or_default();
             misuse!("{origin}: there is no such setting; the nearest is `{nearest}`");

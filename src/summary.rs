@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 use crate::budget::Budget;
 use crate::exit::Exit;
 use crate::notice::Notice;
-use crate::unit::{Outcome, UnitId};
+use crate::unit::{Fingerprint, Outcome, UnitId};
 
 pub const SCHEMA: u32 = 1;
 
@@ -65,6 +65,13 @@ pub struct Split {
     pub overhead: Option<Joules>,
 }
 
+/// Against the last run of every unit in the same modules. It is negative if this run cost more.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Saving {
+    pub joules: Joules,
+    pub full_run_joules: Joules,
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Summary {
     pub schema: u32,
@@ -76,6 +83,8 @@ pub struct Summary {
     pub seconds: Option<f64>,
     /// What this invocation itself used, all rounds together.
     pub spent_joules: Option<Joules>,
+    /// Set if units were left out as unaffected, and there has been a run of them all.
+    pub saving: Option<Saving>,
     pub budget: Option<Budget>,
     pub fallback: bool,
     pub interrupted: bool,
@@ -84,6 +93,9 @@ pub struct Summary {
     pub unchecked: Vec<UnitId>,
     pub notices: Vec<String>,
     pub tests: Vec<UnitSummary>,
+    /// Which modules it was a full run of, if it was one.
+    #[serde(skip)]
+    pub extent: Option<Fingerprint>,
     #[serde(skip)]
     pub exit: Exit,
     #[serde(skip)]
@@ -103,6 +115,8 @@ impl Summary {
             joules: Split::default(),
             seconds: None,
             spent_joules: None,
+            saving: None,
+            extent: None,
             budget: None,
             fallback: false,
             interrupted: false,

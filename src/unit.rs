@@ -52,14 +52,32 @@ name! {
 }
 
 /// Tells whether a text has changed, without keeping the text.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Fingerprint(pub i64);
 
 impl Fingerprint {
     pub fn of(bytes: &[u8]) -> Self {
-        let mut head = [0; 8];
-        head.copy_from_slice(&blake3::hash(bytes).as_bytes()[..8]);
-        Self(i64::from_le_bytes(head))
+        blake3::hash(bytes).into()
+    }
+
+    /// Of a list, in which it matters where one part ends and the next begins.
+    pub fn of_all(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+        let mut bytes = Vec::new();
+        for part in parts {
+            bytes.extend((part.as_ref().len() as u64).to_le_bytes());
+            bytes.extend(part.as_ref());
+        }
+        Self::of(&bytes)
+    }
+
+    pub fn of_ids(ids: impl IntoIterator<Item = Self>) -> Self {
+        Self::of(&ids.into_iter().flat_map(|id| id.0.to_le_bytes()).collect::<Vec<u8>>())
+    }
+}
+
+impl From<blake3::Hash> for Fingerprint {
+    fn from(hash: blake3::Hash) -> Self {
+        Self(i64::from_le_bytes(hash.as_bytes().as_chunks().0[0]))
     }
 }
 
@@ -78,6 +96,8 @@ pub enum Outcome {
     Flaky,
     /// Left out by the test framework.
     Skipped,
+    /// Left out because it has passed with the same inputs.
+    Unaffected,
     /// Left out by the budget.
     Deferred,
     /// Left out after a failure or a crash.
@@ -86,8 +106,16 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    pub const ALL: [Self; 7] =
-        [Self::Planned, Self::Passed, Self::Flaky, Self::Failed, Self::Skipped, Self::Deferred, Self::NotRun];
+    pub const ALL: [Self; 8] = [
+        Self::Planned,
+        Self::Passed,
+        Self::Flaky,
+        Self::Failed,
+        Self::Skipped,
+        Self::Unaffected,
+        Self::Deferred,
+        Self::NotRun,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -95,6 +123,7 @@ impl Outcome {
             Self::Failed => "failed",
             Self::Flaky => "flaky",
             Self::Skipped => "skipped",
+            Self::Unaffected => "unaffected",
             Self::Deferred => "deferred",
             Self::NotRun => "not-run",
             Self::Planned => "planned",
@@ -102,7 +131,7 @@ impl Outcome {
     }
 
     pub fn is_left_out(self) -> bool {
-        matches!(self, Self::Deferred | Self::NotRun)
+        matches!(self, Self::Unaffected | Self::Deferred | Self::NotRun)
     }
 }
 

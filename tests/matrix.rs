@@ -5,13 +5,18 @@ mod support;
 use support::java::Framework::{JUnit3, JUnit4, Jupiter, TestNg};
 use support::java::{MavenProject, POM, Pom, dependency};
 
-/// Orders and measures; then defers a costly class and shows failures.
+/// Orders and measures; then defers a costly class and shows failures; then runs only what is affected.
 fn check(pom: Pom<'_>) {
     let project = MavenProject::new(pom);
     project.tests(&["ATest", "CTest"], "").test("BTest", "Thread.sleep(3500);");
     let run = project.run("run --order cheapest").passes().never_says("warning");
     assert_eq!(run.with("passed"), project.ran());
-    assert_eq!(run.with("passed"), ["ATest", "BTest", "CTest"]);
+    let is_ordered = !(matches!(pom.framework, TestNg(_)) && pom.surefire.starts_with("3.6"));
+    assert_eq!(run.stderr.contains("keeps its own order"), !is_ordered);
+    assert_eq!(
+        if is_ordered { run.with("passed") } else { run.sorted("passed") },
+        ["ATest", "BTest", "CTest"]
+    );
     assert!(run.joules("BTest") > run.joules("CTest"));
 
     project
@@ -28,6 +33,14 @@ fn check(pom: Pom<'_>) {
         (vec!["CTest", "DTest"], vec!["ATest"], vec!["BTest"])
     );
     assert_eq!((project.ran().len(), project.take_reports().len()), (3, 3));
+
+    // CTest is back as it was when it passed.
+    project.test("CTest", "").test("DTest", "").edit("src/test/java/t/BTest.java", "3500", "1");
+    project
+        .run("run --select affected")
+        .passes()
+        .selects(&["BTest", "DTest"])
+        .because("BTest", "BTest.testIt()");
 }
 
 macro_rules! matrix {

@@ -15,6 +15,7 @@ pub use split::Words;
 
 use crate::budget::Budget;
 use crate::order::Strategy;
+use crate::select::Select;
 
 const AFTER_HELP: &str = "\
 Whatever is not greentest's own goes to the build tool, unchanged and in order:
@@ -25,7 +26,7 @@ Each option can also be set by a variable, such as GREENTEST_BUDGET, or in green
 
 Exit codes: 0 passed; the build tool's own if the build or a test failed; 2 bad usage; 3 incomplete; 130 Ctrl-C.";
 
-/// Runs Maven and Cargo tests in energy order, within an energy budget
+/// Runs the Maven and Cargo tests that a change can affect, in energy order, within an energy budget
 #[derive(Parser)]
 #[command(name = "greentest", version, args_conflicts_with_subcommands = true, args_override_self = true)]
 #[command(disable_version_flag = true, after_help = AFTER_HELP, max_term_width = 110)]
@@ -65,7 +66,7 @@ pub enum Command {
         #[command(flatten)]
         everywhere: Everywhere,
     },
-    /// Delete this project's profiles and history
+    /// Delete this project's profiles, history and passes
     Forget(Everywhere),
     /// Print a completion script for a shell
     Completions { shell: Shell },
@@ -107,16 +108,16 @@ pub struct Choosing {
     /// How many of those each greedy step takes
     #[arg(long, value_name = "N", default_value = "1", value_parser = value_parser!(u32).range(1..))]
     pub rho: u32,
-    /// Which units are candidates
-    #[arg(long, value_name = "WHICH", default_value = "all")]
-    select: Selection,
+    /// Which units are candidates [default: affected; with a budget, all, the affected ones first]
+    #[arg(long, value_name = "WHICH")]
+    pub select: Option<Select>,
     /// Which failed units are run again in the hope that they pass
     #[arg(long, value_name = "WHICH", default_value = "none")]
     rerun_policy: RerunPolicy,
     /// Start no unit after the first failure
     #[arg(long, switch())]
     pub bail: bool,
-    /// Exit with 3 unless every unit ran
+    /// Exit with 3 unless every unit ran or was unaffected
     #[arg(long, switch())]
     pub require_complete: bool,
 }
@@ -193,11 +194,6 @@ impl Limit {
     fn parse(text: &str) -> Result<Self, String> {
         if text == "none" { Ok(Self(None)) } else { text.parse().map(Some).map(Self) }
     }
-}
-
-#[derive(Clone, Copy, Debug, ValueEnum)]
-enum Selection {
-    All,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]

@@ -8,6 +8,7 @@ use anyhow::Result;
 use crate::cli::ToolName;
 use crate::exit::misuse;
 use crate::project::Project;
+use crate::select::Select;
 use crate::settings::{FILE, Settings};
 use crate::tools::{AnyCommand, Cargo, Isolated, Maven, Tool};
 
@@ -35,7 +36,10 @@ pub fn detect(settings: &Settings, words: &[OsString]) -> Result<(Project, Box<d
             let tool = AnyCommand::new(&project, commands.clone(), words, show_build, json);
             return Ok((project, Box::new(tool)));
         }
-        (ToolName::Maven, _) => Box::new(Maven::new(&project, words, show_build, json)),
+        (ToolName::Maven, _) => {
+            let is_static = settings.choosing.select == Some(Select::Static);
+            Box::new(Maven::new(&project, words, show_build, json, is_static))
+        }
         _ => Box::new(Cargo::new(&project, words, show_build, json)),
     };
     Ok((project, if settings.building.isolate { Box::new(Isolated::new(tool)) } else { tool }))

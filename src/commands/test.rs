@@ -15,7 +15,8 @@ use crate::order::{Order, Strategy};
 use crate::predict::Forecast;
 use crate::project::Project;
 use crate::report::{self, Console, Terminal};
-use crate::run::{self, Conductor, Machine, Measurement, Policy, Sources};
+use crate::run::{self, Conductor, Machine, Measurement, Policy, Sources, Unaffected};
+use crate::select::{Select, Selector};
 use crate::settings::Settings;
 use crate::store::machine::ThisMachine;
 use crate::store::{Scope, Store};
@@ -58,14 +59,22 @@ pub fn test(action: Action, settings: &Settings, words: &[OsString]) -> Result<E
 fn policy(action: Action, settings: &Settings, request: &Request) -> Result<Policy> {
     let Settings { choosing, building, measuring, .. } = settings;
     let is_measuring = action == Action::Measure;
+    let budget = choosing.budget.0.filter(|_| !is_measuring);
+    let unaffected = match (choosing.select, budget) {
+        _ if is_measuring || request.ships.is_some() => Unaffected::Run,
+        (Some(Select::All), _) => Unaffected::Run,
+        (None, Some(_)) => Unaffected::RunLast,
+        _ => Unaffected::LeftOut,
+    };
     let mut policy = Policy {
+        unaffected,
         order: Order {
             strategy: choosing.order,
             seed: building.seed,
             kappa: choosing.kappa as usize,
             rho: choosing.rho as usize,
         },
-        budget: choosing.budget.0.filter(|_| !is_measuring),
+        budget,
         bail: choosing.bail && !is_measuring,
         require_complete: choosing.require_complete,
         isolate: request.isolated,
@@ -107,7 +116,10 @@ impl Invocation<'_> {
             mode: request.mode.clone(),
             isolated: self.policy.isolate,
         };
-        let store = Store::open(&self.project.store, scope)?;
+        let store = Store::open(&self.project.store, scope.clone())?;
+        let archive = Box::new(Store::open(&self.project.store, scope)?);
+        let selector = Selector { archive, rules: self.settings.rules.clone() };
+        let selects = self.policy.unaffected == Unaffected::LeftOut;
         let forecast = Forecast::new(store.history(self.model)?, request.cleans);
         let sources = Sources::new(&self.project.root);
         let mut terminal = Terminal::new(
@@ -122,9 +134,10 @@ impl Invocation<'_> {
         if self.action == Action::Plan {
             let kind = meter.kind();
             drop(meter);
-            let (survey, ending) = Survey::of(self.tool.as_mut())?;
+            let (survey, ending) = Survey::of(self.tool.as_mut(), selects)?;
             let machine = Machine::new(self.policy.clone(), forecast, RunId(i64::MAX));
-            let (summary, notices) = run::rehearse(machine, sources, survey, ending, kind, notices);
+            let (summary, notices) =
+                run::rehearse(machine, sources, &selector, survey, ending, kind, notices);
             notices
                 .iter()
                 .map(Event::Notice)
@@ -143,13 +156,20 @@ impl Invocation<'_> {
             self.policy.measurement.as_ref().and_then(|measurement| measurement.rounds),
         )?;
         let machine = Machine::new(self.policy.clone(), forecast, journal.run);
-        let mut conductor =
-            Conductor::new(machine, sources, meter, request, vec![Box::new(journal), Box::new(terminal)]);
+        let mut conductor = Conductor::new(
+            machine,
+            sources,
+            selector,
+            meter,
+            request,
+            vec![Box::new(journal), Box::new(terminal)],
+        );
         for notice in notices {
             conductor.hear(Report::Notice(notice));
         }
         let job = Job {
-            partial: self.policy.is_gated() || self.policy.is_serial(),
+            selects,
+            partial: selects || self.policy.is_gated() || self.policy.is_serial(),
             serial: self.policy.is_serial(),
             ..Job::default()
         };

@@ -9,7 +9,7 @@ use super::console::{BAD, DOUBTFUL, FAINT, GOOD, STRONG, or_dash, plain};
 use super::meter_label;
 use crate::cost::{Energy, Time, count};
 use crate::notice::some_of;
-use crate::summary::{Action, Summary, UnitSummary, Verdict};
+use crate::summary::{Action, Saving, Summary, UnitSummary, Verdict};
 use crate::unit::Outcome;
 
 /// How many units a list names before it refers to `--json`.
@@ -33,7 +33,7 @@ impl Display for Closing<'_> {
             Action::Plan => self.plan(f)?,
         }
         if summary.command != Action::Plan {
-            self.list(f, "Deferred", Outcome::Deferred, |unit| unit.reason.clone())?;
+            self.list(f, "Deferred", Outcome::Deferred, |unit| plain(&unit.reason))?;
         }
         self.list(f, "Flaky", Outcome::Flaky, |_| "failed, then passed when rerun".to_owned())?;
         self.list(f, "Failed", Outcome::Failed, |unit| {
@@ -106,7 +106,7 @@ impl Closing<'_> {
     }
 
     fn plan(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if !self.summary.tests.is_empty() {
+        if self.summary.tests.iter().any(|unit| unit.outcome != Outcome::Unaffected) {
             writeln!(
                 f,
                 "\n{STRONG}{:>5} {:>11} {:>11} {:>8}  unit{STRONG:#}",
@@ -122,7 +122,7 @@ impl Closing<'_> {
                 "{place:>5} {energy:>11} {together:>11} {:>8}  {}  {FAINT}{}{FAINT:#}",
                 time(unit.seconds),
                 plain(unit.id.as_str()),
-                unit.reason
+                plain(&unit.reason)
             )?;
         }
         for (place, unit) in self.summary.with(Outcome::Deferred).enumerate() {
@@ -137,10 +137,10 @@ impl Closing<'_> {
                 "",
                 time(unit.seconds),
                 plain(unit.id.as_str()),
-                unit.reason
+                plain(&unit.reason)
             )?;
         }
-        Ok(())
+        self.list(f, "Unaffected", Outcome::Unaffected, |unit| plain(&unit.reason))
     }
 
     fn list(
@@ -157,7 +157,7 @@ impl Closing<'_> {
         // One that can never fit will not get its turn by waiting, so it is always named.
         let never_fits = |unit: &UnitSummary| unit.deferral.is_some_and(|deferral| deferral.needs.is_some());
         units.sort_by_key(|unit| !never_fits(unit));
-        let shown = if outcome == Outcome::Deferred {
+        let shown = if outcome.is_left_out() {
             LISTED.max(units.iter().filter(|unit| never_fits(unit)).count())
         } else {
             units.len()
@@ -209,6 +209,20 @@ impl Closing<'_> {
             "{what}: {total}{lasting}{limit} (tests {tests}, overhead {overhead}), {}.",
             meter_label(summary.meter)
         )?;
+        if let Some(Saving { joules, full_run_joules: full }) = summary.saving {
+            let verb = if summary.command == Action::Plan { "Would save" } else { "Saved" };
+            if joules.0 > 0.0 {
+                let share = 100.0 * joules.0 / full.0;
+                writeln!(
+                    f,
+                    "{verb} {} ({share:.0}%) against the last full run's {}.",
+                    Energy(joules),
+                    Energy(full)
+                )?;
+            } else {
+                writeln!(f, "{verb} nothing against the last full run's {}.", Energy(full))?;
+            }
+        }
         if let Some(spent) = summary.spent_joules.filter(|_| summary.command == Action::Measure) {
             writeln!(f, "Measuring took {}.", Energy(spent))?;
         }

@@ -62,7 +62,7 @@ pub fn use_colours(choice: ColorChoice) {
 
 pub fn style_of(outcome: Outcome) -> Style {
     match outcome {
-        Outcome::Passed | Outcome::Planned => GOOD,
+        Outcome::Passed | Outcome::Planned | Outcome::Unaffected => GOOD,
         Outcome::Failed => BAD,
         Outcome::Flaky | Outcome::Skipped | Outcome::Deferred | Outcome::NotRun => DOUBTFUL,
     }

@@ -62,8 +62,9 @@ impl Terminal {
         let dir = options.dir.iter().flat_map(|dir| ["--dir".into(), dir.to_string_lossy()]);
         let words: Vec<_> = dir.chain(request.arguments.iter().map(|word| word.to_string_lossy())).collect();
         let words = shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_default();
-        let order_check =
-            format!("greentest run --order original --budget none {words}").trim_end().to_owned();
+        let order_check = format!("greentest run --select all --order original --budget none {words}")
+            .trim_end()
+            .to_owned();
         Self {
             console,
             bar,
@@ -148,7 +149,11 @@ impl Listener for Terminal {
                 self.bar.finish_and_clear();
                 self.console.line(Closing { summary, order_check: &self.order_check }.to_string().trim_end());
             }
-            Event::RoundStarts { .. } | Event::UnitFinished { .. } | Event::Sampled { .. } => {}
+            Event::RoundStarts { .. }
+            | Event::UnitFinished { .. }
+            | Event::Sampled { .. }
+            | Event::Proved(_)
+            | Event::Refuted(_) => {}
         }
         Ok(())
     }

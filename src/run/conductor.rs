@@ -2,7 +2,6 @@
 //! events out.
 
 use std::collections::{HashMap, HashSet};
-
 use std::time::{Duration, Instant};
 
 use meters::{Calibration, Kind, Meter, Recorder, Usage};
@@ -18,6 +17,7 @@ use crate::events::{Event, Listener, Progress};
 use crate::history::{ModuleRecord, Sample, Subject};
 use crate::interrupt;
 use crate::notice::Notice;
+use crate::select::{Selection, Selector};
 use crate::summary::{Action, Summary};
 use crate::tools::{Director, Ending, FixtureStep, Report, Request, Status, Step};
 use crate::unit::{ModuleId, UnitId};
@@ -29,6 +29,9 @@ pub struct Conductor {
     books: Books,
     meter: Kind,
     sources: Sources,
+    selector: Selector,
+    /// Of the modules that are not done.
+    selections: HashMap<ModuleId, Selection>,
     last_progress: Instant,
     stage: Stage,
 }
@@ -45,6 +48,7 @@ impl Conductor {
     pub fn new(
         machine: Machine,
         sources: Sources,
+        selector: Selector,
         meter: Meter,
         request: Request,
         listeners: Vec<Box<dyn Listener>>,
@@ -54,6 +58,8 @@ impl Conductor {
             meter: meter.kind(),
             books: Books::open(Recorder::start(meter)),
             sources,
+            selector,
+            selections: HashMap::new(),
             last_progress: Instant::now(),
             stage,
         }
@@ -85,6 +91,18 @@ impl Conductor {
         }
         for unit in &untimed {
             self.stage.unit_finished(unit, None);
+        }
+    }
+
+    /// A build that packages has jars on its class paths that no later build will have again.
+    fn keep_passes(&mut self, module: &ModuleId) {
+        let machine = &self.stage.machine;
+        let run = machine.index_of(module).map(|index| &machine.modules[index]);
+        if let (Some(selection), Some(run), None) =
+            (self.selections.remove(module), run, &self.stage.request.ships)
+        {
+            let proofs = selection.proofs(|unit| run.has_earned_pass(unit, machine.history()));
+            self.stage.emit(Event::Proved(&proofs));
         }
     }
 
@@ -136,6 +154,9 @@ impl Conductor {
             _ => add_usage(&mut summary, &by_unit(&all), recording.total),
         }
         summary.spent_joules = recording.total.joules;
+        if signal.is_none() && stage.request.ships.is_none() {
+            stage.machine.add_saving(&mut summary);
+        }
         if let Some(signal) = signal {
             summary.interrupt(signal);
         }
@@ -165,9 +186,11 @@ impl Director for Conductor {
                 self.books.builder = builder;
                 self.end_overhead(&Subject::Startup);
             }
-            Report::ModuleReady(module) => {
+            Report::ModuleReady(module, world) => {
                 let build = Subject::Build(module.id.clone());
-                machine.module_ready(module, &mut |unit, path| self.sources.read(unit, path));
+                let (standings, selection) = self.selector.select(&module, world);
+                self.selections.insert(module.id.clone(), selection);
+                machine.module_ready(module, standings, &mut |unit, path| self.sources.read(unit, path));
                 self.end_overhead(&build);
             }
             Report::Hollow(unit) => machine.hollow(&unit),
@@ -183,6 +206,9 @@ impl Director for Conductor {
             Report::Case { unit, case } => {
                 machine.case(&unit, &case);
                 if case.status == Status::Failed {
+                    if machine.contradicts_a_pass(&unit) {
+                        self.stage.emit(Event::Refuted(&unit));
+                    }
                     self.stage.emit(Event::CaseFailed { unit: &unit, case: &case });
                 }
                 // Cases come by the ten thousand, and settle nothing.
@@ -197,6 +223,12 @@ impl Director for Conductor {
             },
             Report::UnitPauses(unit) => self.books.unit_pauses(&unit),
             Report::UnitEnds(unit) => self.books.unit_ends(&unit),
+            Report::Used { unit, inputs } => {
+                let module = machine.history().units.get(&unit).map(|record| &record.module);
+                if let Some(selection) = module.and_then(|module| self.selections.get_mut(module)) {
+                    selection.used(unit, inputs);
+                }
+            }
             Report::RoundEnds { module, passed } => self.round_ends(&module, passed),
             Report::Notice(notice) => self.stage.say(notice),
             Report::Waiting => {}
@@ -213,6 +245,7 @@ impl Director for Conductor {
                 let purpose = round.purpose;
                 self.stage.emit(Event::RoundStarts { module, purpose });
             }
+            (Step::Done { .. }, _) => self.keep_passes(module),
             _ => {}
         }
         self.stage.remember(module);

@@ -5,9 +5,10 @@ use std::slice;
 use std::time::Duration;
 
 use super::allowance::{Outlook, Refusal, Spent};
-use super::lineup;
+use super::attempt::Attempt;
 use super::machine::{Machine, Upcoming};
 use super::module_run::{ModuleRun, RoundRun};
+use super::{Unaffected, lineup};
 use crate::budget::Budget;
 use crate::cost::Cost;
 use crate::events::Purpose;
@@ -15,6 +16,7 @@ use crate::history::{History, Subject};
 use crate::notice::Notice;
 use crate::order::Strategy;
 use crate::predict::{Forecast, Tab};
+use crate::select::Standing;
 use crate::tools::{Round, Step};
 use crate::unit::{ModuleId, UnitId};
 
@@ -46,6 +48,14 @@ impl Machine {
     fn conclude(&mut self, index: usize) -> Step {
         let run = &mut self.modules[index];
         run.done = true;
+        let is_left_out = |unit: &UnitId| run.attempts(unit).next().is_none();
+        let is_chosen_by_us = !run.unaffected.is_empty() || self.allowance.is_some();
+        if run.module.has_coverage
+            && is_chosen_by_us
+            && self.forecast.history.tests_of(&run.module.id).any(is_left_out)
+        {
+            self.notices.push(Notice::PartialCoverage);
+        }
         for unit in self.allowance.iter().flat_map(|allowance| allowance.refusals.keys()) {
             let record = self.forecast.history.units.get_mut(unit);
             if let Some(record) = record.filter(|record| record.module == run.module.id) {
@@ -59,13 +69,23 @@ impl Machine {
     fn order_check(&mut self, index: usize, spent: Spent) -> Option<(Round, Purpose)> {
         let suspects = self.modules[index].suspects.clone()?;
         let module = self.modules[index].module.id.clone();
+        // If an edit explains the failures, all that is in question is how we arranged the affected units.
+        let run = &self.modules[index];
+        let is_explained =
+            |unit: &UnitId| run.selection(unit).is_edited() && run.attempts(unit).any(Attempt::has_failed);
+        let mut round = lineup::whole(self.history(), &module);
+        if !suspects.is_empty() && suspects.iter().all(is_explained) {
+            round.units.retain(|unit| !run.unaffected.contains(unit));
+            (round.trimmed, round.pinned) = (round.units.len() < round.pinned, round.units.len());
+        }
         if let Some(allowance) = &self.allowance {
             let outlook = outlook(allowance.budget, &self.forecast, &self.modules, &self.ahead, spent);
-            if !allowance.affords(&outlook, self.history().tests_of(&module)) {
+            if !allowance
+                .affords(&outlook, round.units.iter().filter(|unit| !self.history().units[*unit].hollow))
+            {
                 return None;
             }
         }
-        let round = lineup::whole(self.history(), &module);
         self.notices.push(Notice::CheckingOrder { module, suspects });
         Some((round, Purpose::OrderCheck))
     }
@@ -111,10 +131,14 @@ impl Machine {
 
         let mut candidates = waiting(history, &self.modules, &self.ahead);
         self.ranking.sort(&mut candidates, self.policy.order, &self.forecast);
+        if self.allowance.is_some() && self.policy.unaffected != Unaffected::Run {
+            put_affected_first(&mut candidates, history, &self.modules);
+        }
         let is_ours = |unit: &&UnitId| history.units[*unit].module == module.id;
         let Some(allowance) = &mut self.allowance else {
             candidates.retain(is_ours);
-            return Some(lineup::round(history, &module.id, &[&candidates], may_reorder));
+            return (!candidates.is_empty())
+                .then(|| lineup::round(history, &module.id, &[&candidates], may_reorder));
         };
 
         let outlook = outlook(allowance.budget, &self.forecast, &self.modules, &self.ahead, spent);
@@ -176,6 +200,22 @@ fn waiting<'a>(history: &'a History, modules: &'a [ModuleRun], ahead: &[Upcoming
     let all: HashSet<&UnitId> = units.iter().copied().collect();
     units.retain(|unit| history.with_needs(unit).iter().all(|need| all.contains(need)));
     units
+}
+
+/// A later module is not compiled yet. Its units may be affected if an edit has turned up so far, or if
+/// they have never passed.
+fn put_affected_first(units: &mut [&UnitId], history: &History, modules: &[ModuleRun]) {
+    let is_edited = |run: &ModuleRun| run.module.units.iter().any(|unit| run.selection(&unit.id).is_edited());
+    let has_edit = modules.iter().any(is_edited);
+    units.sort_by_cached_key(|&unit| {
+        let record = &history.units[unit];
+        match modules.iter().find(|run| run.module.id == record.module).map(|run| run.selection(unit)) {
+            Some(Standing::Unproven | Standing::Changed(..)) => 0,
+            None if record.passed_as.is_none() => 0,
+            None if has_edit => 1,
+            _ => 2,
+        }
+    });
 }
 
 fn outlook<'a>(

@@ -5,17 +5,18 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
-use super::Policy;
 use super::allowance::Allowance;
 use super::attempt::Attempt;
 use super::lineup::Ranking;
 use super::module_run::ModuleRun;
 use super::sources::Source;
+use super::{Policy, Unaffected};
 use crate::cost::Cost;
 use crate::events::Purpose;
 use crate::history::{History, ModuleRecord, RunId, Sample, Subject, UnitRecord};
 use crate::notice::Notice;
 use crate::predict::Forecast;
+use crate::select::{Standing, Standings};
 use crate::tools::{Case, FixtureStep, Module, Start};
 use crate::unit::{FixtureId, ModuleId, UnitId};
 
@@ -101,7 +102,7 @@ impl Machine {
         }
     }
 
-    pub(super) fn module_ready(&mut self, module: Module, read: Reader<'_>) {
+    pub(super) fn module_ready(&mut self, module: Module, standings: Standings, read: Reader<'_>) {
         let place = self.ahead.iter().position(|next| next.project == module.project);
         if let Some(place) = place.filter(|_| self.builds_in_turn) {
             self.passed_over.extend(self.ahead.drain(..place));
@@ -112,10 +113,20 @@ impl Machine {
             let source = read(&unit.id, unit.source.as_deref());
             let record =
                 history.units.entry(unit.id.clone()).or_insert_with(|| UnitRecord::new(module.id.clone()));
+            let standing = standings.get(&unit.id).unwrap_or(&Standing::Unproven);
+            if record.source != source.fingerprint || record.changes != standing.changes() {
+                (record.own_failure, record.unchecked_failure) = (None, false);
+                record.changes = standing.changes();
+            }
             if record.source != source.fingerprint {
                 record.source = source.fingerprint;
                 record.hollow = !unit.may_hold_tests;
-                (record.own_failure, record.unchecked_failure) = (None, false);
+            }
+            // It may have inherited a test since it was found to hold none.
+            let is_unproven =
+                *standing == Standing::Unproven && self.policy.unaffected == Unaffected::LeftOut;
+            if unit.may_hold_tests && (is_unproven || matches!(standing, Standing::Changed(..))) {
+                record.hollow = false;
             }
             record.path = source.path;
             self.ranking.terms.insert(unit.id.clone(), source.terms);
@@ -132,7 +143,14 @@ impl Machine {
         self.was_waiting
             .extend(ids.clone().filter(|unit| self.forecast.history.units[unit].deferred_since.is_some()));
         self.was_unknown.extend(ids.filter(|unit| self.forecast.profile(unit).is_none()));
-        self.modules.push(ModuleRun::new(module));
+        let mut run = ModuleRun::new(module, standings);
+        if self.policy.unaffected == Unaffected::LeftOut {
+            run.leave_out_unaffected(&self.forecast.history);
+        }
+        for unit in &run.unaffected {
+            self.forecast.history.units.entry(unit.clone()).and_modify(|record| record.deferred_since = None);
+        }
+        self.modules.push(run);
     }
 
     pub(super) fn index_of(&self, module: &ModuleId) -> Option<usize> {
@@ -230,6 +248,14 @@ impl Machine {
         {
             self.notices.push(Notice::OrderOverridden(module.clone()));
         }
+    }
+
+    /// Whether a failure of this unit means that its passes are not to be trusted. Under a filter or a
+    /// debugger they cannot be compared, and so are dropped too.
+    pub(super) fn contradicts_a_pass(&mut self, unit: &UnitId) -> bool {
+        self.index_for(unit).map(|index| &self.modules[index]).is_some_and(|run| {
+            run.module.asked_for || matches!(run.selection(unit), Standing::Unaffected | Standing::Always(_))
+        })
     }
 
     /// The latest attempt at a unit.

@@ -26,9 +26,19 @@ pub use sources::Sources;
 use crate::budget::Budget;
 use crate::order::Order;
 
+/// What becomes of a unit that has passed with the same inputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unaffected {
+    LeftOut,
+    /// It gets what the others leave of the budget.
+    RunLast,
+    Run,
+}
+
 /// What the user wants of a run.
 #[derive(Clone, Debug)]
 pub struct Policy {
+    pub unaffected: Unaffected,
     pub order: Order,
     pub budget: Option<Budget>,
     pub bail: bool,

@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 use super::attempt::Attempt;
 use crate::events::Purpose;
 use crate::history::History;
+use crate::select::{Standing, Standings};
 use crate::tools::{Module, Round};
 use crate::unit::{FixtureId, Outcome, UnitId};
 
@@ -14,6 +15,8 @@ pub struct RoundRun {
     pub purpose: Purpose,
     /// The round was set up just as the tool would have done.
     faithful: bool,
+    /// Its units did not come in the order, or in the company, that the tool would give them.
+    is_rearranged: bool,
     /// The gate's answers.
     pub gate: HashMap<UnitId, bool>,
     pub attempts: HashMap<UnitId, Attempt>,
@@ -28,12 +31,24 @@ impl RoundRun {
     pub fn new(mut round: Round, purpose: Purpose, module: &Module) -> Self {
         // A tool that overlaps its units has to take them apart for the meter or the gate.
         let is_split = round.serial || (round.gated && round.pinned < round.units.len());
-        let faithful = !(round.trimmed || round.reordered || (is_split && module.control.overlaps));
-        if faithful {
+        let is_rearranged = round.reordered || (is_split && module.control.overlaps);
+        let faithful = !(round.trimmed || is_rearranged);
+        if !is_rearranged {
             round.pinned = round.units.len();
         }
         let (gate, attempts, started, fixtures, loaded) = Default::default();
-        Self { round, purpose, faithful, gate, attempts, started, passed: None, fixtures, loaded }
+        Self {
+            round,
+            purpose,
+            faithful,
+            is_rearranged,
+            gate,
+            attempts,
+            started,
+            passed: None,
+            fixtures,
+            loaded,
+        }
     }
 
     pub fn answer(&mut self, unit: &UnitId, may_start: bool) {
@@ -93,6 +108,9 @@ impl RoundRun {
 
 pub struct ModuleRun {
     pub module: Module,
+    standings: Standings,
+    /// The units that are left out for having passed with the same inputs.
+    pub unaffected: HashSet<UnitId>,
     pub rounds: Vec<RoundRun>,
     pub done: bool,
     /// Units whose result may be our order's doing. `Some` and empty if a round failed and no unit did.
@@ -100,8 +118,50 @@ pub struct ModuleRun {
 }
 
 impl ModuleRun {
-    pub fn new(module: Module) -> Self {
-        Self { module, rounds: Vec::new(), done: false, suspects: None }
+    pub fn new(module: Module, standings: Standings) -> Self {
+        Self {
+            module,
+            standings,
+            unaffected: HashSet::new(),
+            rounds: Vec::new(),
+            done: false,
+            suspects: None,
+        }
+    }
+
+    /// What the unit's earlier passes say.
+    pub fn selection(&self, unit: &UnitId) -> &Standing {
+        self.standings.get(unit).unwrap_or(&Standing::Unproven)
+    }
+
+    /// A unit that depends on the order depends on all that come before it, and needs them to run.
+    pub fn leave_out_unaffected(&mut self, history: &History) {
+        let units: Vec<&UnitId> = history.tests_of(&self.module.id).collect();
+        let is_unaffected = |unit: &UnitId| *self.selection(unit) == Standing::Unaffected;
+        let first_affected = units.iter().position(|unit| !is_unaffected(unit)).unwrap_or(units.len());
+        let last_dependent = units.iter().rposition(|unit| history.units[*unit].order_dependent);
+        let needed = last_dependent.filter(|&last| last >= first_affected).map_or(0, |last| last + 1);
+        if !self.must_run_whole(history) {
+            self.unaffected =
+                units[needed..].iter().copied().filter(|unit| is_unaffected(unit)).cloned().collect();
+        }
+    }
+
+    /// Whether a unit has earned a pass: it ran and never failed, or was found to hold no test. A round
+    /// that failed with no failing test vouches for nothing; and a test that was skipped may have been
+    /// skipped for another's failure.
+    pub fn has_earned_pass(&self, unit: &UnitId, history: &History) -> bool {
+        let is_clean = |attempt: &Attempt| match attempt.outcome() {
+            Outcome::Passed | Outcome::Skipped if attempt.skipped > 0 => {
+                !self.rounds.iter().any(RoundRun::has_failure)
+            }
+            outcome => outcome == Outcome::Passed,
+        };
+        let is_sound = self.rounds.iter().all(|round| round.passed == Some(true) || round.has_failure());
+        let has_run = self.attempts(unit).next().is_some()
+            || history.units.get(unit).is_some_and(|record| record.hollow);
+        // A name may have picked only some of its tests.
+        is_sound && has_run && !self.module.asked_for && self.attempts(unit).all(is_clean)
     }
 
     /// Whether there is nothing for us to choose.
@@ -164,7 +224,9 @@ impl ModuleRun {
                     .filter(|unit| round.gate.get(unit).map_or(round.passed.is_some(), |&yes| yes))
             })
             .collect();
-        history.tests_of(&self.module.id).filter(move |unit| !had_chance.contains(unit))
+        history
+            .tests_of(&self.module.id)
+            .filter(move |unit| !had_chance.contains(unit) && !self.unaffected.contains(unit))
     }
 
     /// Closes the running round, and writes down what it taught. Returns the units that it has
@@ -185,8 +247,10 @@ impl ModuleRun {
             // An edit explains a failure, unless we chose what ran beside it. So does failing in just
             // this way in the tool's own order; a unit that no longer does may only have been moved
             // away from the cause.
-            let explained = (attempt.has_failed() && record.is_edited() && !self.module.control.overlaps)
-                || attempt.failure() == record.own_failure;
+            let is_edited = record.is_edited() || self.selection(unit).is_edited();
+            let explained =
+                (attempt.has_failed() && is_edited && !(self.module.control.overlaps && round.is_rearranged))
+                    || attempt.failure() == record.own_failure;
             !attempt.as_tool_would && !explained
         };
         let suspects: Vec<UnitId> = round.started.iter().filter(is_suspect).cloned().collect();

@@ -13,6 +13,7 @@ use crate::cost::Cost;
 use crate::history::Subject;
 use crate::notice::Notice;
 use crate::predict::{Price, Tab};
+use crate::select::Selector;
 use crate::summary::{Action, Summary};
 use crate::tools::{Ending, Start, Step, Survey};
 use crate::unit::UnitId;
@@ -20,6 +21,7 @@ use crate::unit::UnitId;
 pub fn rehearse(
     mut machine: Machine,
     mut sources: Sources,
+    selector: &Selector,
     survey: Survey,
     ending: Ending,
     meter: Kind,
@@ -29,9 +31,10 @@ pub fn rehearse(
     machine.expect(&survey.projects, true, &mut read);
     let mut fixed = machine.forecast.overhead(&Subject::Startup).unwrap_or_default();
     let mut price = Price::default();
-    for module in survey.modules {
+    for (module, world) in survey.modules {
         let id = module.id.clone();
-        machine.module_ready(module, &mut read);
+        let (standings, _) = selector.select(&module, world);
+        machine.module_ready(module, standings, &mut read);
         let costs = machine.forecast.module(&id);
         fixed += costs.build;
         let spent = |price: Price| Spent { total: fixed + price.total(), tests: price.tests.joules };
@@ -59,6 +62,7 @@ pub fn rehearse(
     }
     let mut summary = machine.sum_up(Action::Plan, meter, ending, &HashSet::new());
     machine.add_profiles(&mut summary, Some(price));
+    machine.add_saving(&mut summary);
     for notice in survey.notices.into_iter().chain(machine.notices) {
         if !notices.contains(&notice) {
             notices.push(notice);

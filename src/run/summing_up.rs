@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use meters::{Joules, Kind, Usage};
 
+use super::Unaffected;
 use super::allowance::{Allowance, Refusal};
 use super::attempt::Attempt;
 use super::machine::Machine;
@@ -13,9 +14,10 @@ use crate::budget::Budget;
 use crate::cost::{Energy, Time};
 use crate::exit::Exit;
 use crate::predict::{Price, Tab};
-use crate::summary::{Action, Cases, Deferral, Split, Summary, UnitSummary, Verdict};
+use crate::select::Standing;
+use crate::summary::{Action, Cases, Deferral, Saving, Split, Summary, UnitSummary, Verdict};
 use crate::tools::Ending;
-use crate::unit::{ModuleId, Outcome, UnitId};
+use crate::unit::{Fingerprint, ModuleId, Outcome, UnitId};
 
 impl Machine {
     /// All but the energy, which depends on what the run was for. `cut` names units that never ended.
@@ -75,6 +77,9 @@ impl Machine {
         let (outcome, reason) = match (run, attempt, deferral) {
             (Some(run), Some(_), _) if action == Action::Plan => (Outcome::Planned, self.why_run(run, unit)),
             (Some(run), Some(attempt), _) => (attempt.outcome(), self.why_run(run, unit)),
+            (Some(run), ..) if run.unaffected.contains(unit) => {
+                (Outcome::Unaffected, run.selection(unit).reason())
+            }
             (_, _, Some(deferral)) => (Outcome::Deferred, self.why_deferred(deferral)),
             (None, ..) => (Outcome::NotRun, "the build did not reach its module".to_owned()),
             (Some(run), ..) => (Outcome::NotRun, self.why_not_run(run).to_owned()),
@@ -102,15 +107,24 @@ impl Machine {
     }
 
     fn why_run(&self, run: &ModuleRun, unit: &UnitId) -> String {
-        let reason = match self.policy.budget {
+        let selection = run.selection(unit);
+        let selects = self.policy.unaffected == Unaffected::LeftOut;
+        let is_affected = *selection != Standing::Unaffected && self.policy.unaffected != Unaffected::Run;
+        let reason = match (self.policy.budget, run.module.control.cannot_trim) {
             _ if run.module.asked_for => "asked for by name",
+            _ if run.unaffected.contains(unit) => {
+                "unaffected, but run to judge another unit in the tool's own order"
+            }
+            (_, Some(cause)) if selects => return format!("cannot be left out, since {cause}"),
+            _ if is_affected && (selects || *selection != Standing::Unproven) => return selection.reason(),
             _ if self.history().units[unit].order_dependent => {
                 "depends on the order, so it runs after all that the tool puts before it"
             }
-            None => "every unit is selected",
-            Some(_) if self.was_waiting.contains(unit) => "deferred by an earlier run",
-            Some(_) if self.was_unknown.contains(unit) => "has no profile, so it starts while budget remains",
-            Some(_) => "predicted to fit in the budget",
+            _ if selects => "a unit that depends on the order needs it",
+            (None, _) => "every unit is selected",
+            _ if self.was_waiting.contains(unit) => "deferred by an earlier run",
+            _ if self.was_unknown.contains(unit) => "has no profile, so it starts while budget remains",
+            _ => "predicted to fit in the budget",
         };
         reason.to_owned()
     }
@@ -167,13 +181,33 @@ impl Machine {
             .charge(&self.forecast, self.module_ids().flat_map(|module| self.history().tests_of(module)))
     }
 
+    /// Notes whether this is a full run, or else what leaving out the unaffected units saves against one.
+    pub(super) fn add_saving(&self, summary: &mut Summary) {
+        let mut modules: Vec<&str> = self.module_ids().map(ModuleId::as_str).collect();
+        modules.sort_unstable();
+        let extent = Fingerprint::of_all(modules);
+        // A run that broke off, or ran a unit twice, is no measure of either.
+        let is_partial = summary.verdict == Verdict::BuildFailed
+            || summary.tests.iter().any(|unit| matches!(unit.outcome, Outcome::Deferred | Outcome::NotRun))
+            || self.modules.iter().any(|run| run.module.asked_for);
+        if summary.with(Outcome::Unaffected).next().is_none() {
+            let is_once =
+                summary.command == Action::Measure || summary.tests.iter().all(|unit| unit.attempts == 1);
+            summary.extent = (is_once && !is_partial).then_some(extent);
+        } else if let (Some(&full), Some(total), false) =
+            (self.history().full_runs.get(&extent), summary.joules.total, is_partial)
+        {
+            summary.saving = Some(Saving { joules: full - total, full_run_joules: full });
+        }
+    }
+
     /// Fills in what the profiles say a run of the listed units costs. `price` is theirs, or everything's.
     pub(super) fn add_profiles(&self, summary: &mut Summary, price: Option<Price>) {
         let price = price.unwrap_or_else(|| self.full_price());
         let mut all_known = true;
         for unit in &mut summary.tests {
             let profile = self.forecast.profile(&unit.id);
-            all_known &= profile.is_some() || unit.outcome == Outcome::Deferred;
+            all_known &= profile.is_some() || matches!(unit.outcome, Outcome::Deferred | Outcome::Unaffected);
             unit.joules = profile.map(|profile| profile.mean.joules);
             unit.meter_joules = profile.and_then(|profile| profile.meter_joules);
             unit.seconds = profile.map(|profile| profile.mean.time.as_secs_f64());

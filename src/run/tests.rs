@@ -15,6 +15,7 @@ use crate::exit::Exit;
 use crate::history::{History, RunId, Sample, Subject};
 use crate::order::Strategy;
 use crate::predict::Forecast;
+use crate::select::Standing;
 use crate::summary::{Action, Summary};
 use crate::tools::{Case, Control, Ending, FixtureStep, Module, Round, Start, Status, Step, Unit};
 use crate::unit::{Fingerprint, ModuleId, Outcome, UnitId};
@@ -34,6 +35,7 @@ struct World {
     needs: Option<(&'static str, &'static str)>,
     /// A unit whose cost doubles in every other round.
     noisy: Option<&'static str>,
+    standings: Vec<(&'static str, Standing)>,
     history: History,
     runs: i64,
     spent: Spent,
@@ -43,7 +45,15 @@ struct World {
 
 fn policy(budget: Option<Budget>) -> Policy {
     let order = Order { strategy: Strategy::Auto, seed: 0, kappa: 30, rho: 1 };
-    Policy { order, budget, bail: false, require_complete: false, isolate: false, measurement: None }
+    Policy {
+        unaffected: Unaffected::Run,
+        order,
+        budget,
+        bail: false,
+        require_complete: false,
+        isolate: false,
+        measurement: None,
+    }
 }
 
 fn within(joules: f64) -> Policy {
@@ -102,7 +112,9 @@ impl World {
                     control,
                     asked_for: false,
                     reruns: false,
+                    has_coverage: false,
                 },
+                self.standings.iter().map(|(unit, standing)| (UnitId::new(unit), standing.clone())).collect(),
                 &mut read,
             );
             self.pay(&mut machine, Subject::Build(id.clone()), BUILD);
@@ -266,4 +278,38 @@ fn measuring_stops_once_the_units_that_matter_are_known_or_after_ten_rounds() {
         world.run(Policy { measurement: Some(Measurement { rounds, resumes: Vec::new() }), ..policy(None) });
         assert_eq!(world.rounds, expected);
     }
+}
+
+fn edited() -> Standing {
+    Standing::Changed(crate::input::Kind::Method.of("Cart.total()I"), Fingerprint(1))
+}
+
+#[test]
+fn a_budget_goes_to_the_affected_units_before_cheaper_ones() {
+    let mut world = World::new(&[&[1.0, 1.0, 8.0]]);
+    world.run(policy(None));
+    world.standings = vec![("0.0", Standing::Unaffected), ("0.1", Standing::Unaffected), ("0.2", edited())];
+    let order = Order { strategy: Strategy::Cheapest, ..policy(None).order };
+    let budget = Policy { order, ..within(BUILD + LAUNCH + 9.5) };
+    let summary = world.run(Policy { unaffected: Unaffected::RunLast, ..budget.clone() });
+    assert_eq!(ids(&summary, Outcome::Passed), ["0.2", "0.0"]);
+    let summary = world.run(Policy { unaffected: Unaffected::LeftOut, ..budget });
+    assert_eq!(
+        [ids(&summary, Outcome::Passed), ids(&summary, Outcome::Unaffected)],
+        [vec!["0.2"], vec!["0.0", "0.1"]]
+    );
+}
+
+#[test]
+fn a_failure_that_no_edit_explains_is_judged_with_the_units_that_were_left_out() {
+    let mut world = World { needs: Some(("0.1", "0.0")), ..World::new(&[&[1.0, 1.0, 1.0]]) };
+    let always = Standing::Always("starts a process".to_owned());
+    world.standings = vec![("0.0", Standing::Unaffected), ("0.1", always), ("0.2", Standing::Unaffected)];
+    let selecting = Policy { unaffected: Unaffected::LeftOut, ..policy(None) };
+    assert_eq!(ids(&world.run(selecting.clone()), Outcome::Passed), ["0.1", "0.0", "0.2"]);
+    let next = world.run(selecting);
+    assert_eq!(
+        [ids(&next, Outcome::Passed), ids(&next, Outcome::Unaffected)],
+        [vec!["0.0", "0.1"], vec!["0.2"]]
+    );
 }

@@ -19,6 +19,7 @@ impl Store {
     pub fn history(&self, model: Model) -> Result<History> {
         let mut history = History::default();
         let loaded = self.load_catalogue(&mut history).and_then(|()| self.load_samples(&mut history, model));
+        let loaded = loaded.and_then(|()| self.load_full_runs(&mut history));
         loaded.context("cannot read the store; it may be damaged, and `greentest forget` deletes it")?;
         Ok(history)
     }
@@ -80,6 +81,20 @@ impl Store {
         Ok(())
     }
 
+    fn load_full_runs(&self, history: &mut History) -> Result<()> {
+        let scope = &self.scope;
+        let mut runs = self.connection.prepare(
+            "SELECT extent, joules, max(id) FROM run WHERE extent NOT NULL AND joules NOT NULL
+             AND machine = ? AND meter = ? AND mode = ? AND isolated = ? GROUP BY extent",
+        )?;
+        let rows = runs
+            .query_map(params![scope.machine, scope.meter.name(), scope.mode, scope.isolated], |row| {
+                Ok((Fingerprint(row.get(0)?), Joules(row.get(1)?)))
+            })?;
+        history.full_runs = rows.collect::<Result<_, _>>()?;
+        Ok(())
+    }
+
     /// The runs of `measure` that were cut short since the last one that ended, if they aimed at the same.
     pub fn unfinished_measurement(&self, rounds: Option<u32>) -> Result<Vec<RunId>> {
         let scope = &self.scope;
@@ -115,6 +130,7 @@ fn unit_record(row: &Row<'_>) -> Result<UnitRecord> {
         passed_as: fingerprint("passed_as")?,
         own_failure: fingerprint("own_failure")?,
         unchecked_failure: row.get("unchecked_failure")?,
+        changes: Fingerprint(row.get("changes")?),
         order_dependent: row.get("order_dependent")?,
     })
 }

@@ -1,7 +1,8 @@
-//! A project's profiles and history, in SQLite. Each sample is committed as it arrives.
+//! A project's profiles, history and passes, in SQLite. Each sample is committed as it arrives.
 
 mod load;
 pub mod machine;
+mod passes;
 mod save;
 
 use std::path::Path;
@@ -16,7 +17,7 @@ use crate::project;
 use crate::unit::{FixtureId, ModuleId, UnitId};
 
 /// Each takes the schema one version on. Add to the end, and never edit one that has been released.
-const MIGRATIONS: &[&str] = &[include_str!("001_initial.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("001_initial.sql"), include_str!("002_passes.sql")];
 
 /// Which profiles a run reads and adds to.
 #[derive(Clone, Debug)]
@@ -58,6 +59,8 @@ fn connect(path: &Path, migrations: &[&str]) -> Result<Connection> {
     // A commit then survives a crash of this process without waiting for the disk.
     connection.pragma_update(None, "journal_mode", "wal").context(DAMAGED)?;
     connection.pragma_update(None, "synchronous", "normal")?;
+    // Facts are looked up all over their table. Negative means KiB, and it is taken only as needed.
+    connection.pragma_update(None, "cache_size", -32 * 1024)?;
     if (found as usize) < migrations.len() {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         // Asked again, since another run may have got here first.

@@ -46,7 +46,9 @@ impl Listener for Journal {
         let saved = match event {
             Event::Sampled { subject, sample, cpu } => self.add_sample(subject, sample, cpu),
             Event::Learned { history, module, is_whole } => self.save_module(history, module, is_whole),
-            Event::Finished(summary) => self.end_run(summary),
+            Event::Proved(proofs) => self.store.save_proofs(proofs, self.run),
+            Event::Refuted(unit) => self.store.forget_passes(unit),
+            Event::Finished(summary) => self.end_run(summary).and_then(|()| self.store.sweep(self.run)),
             _ => Ok(()),
         };
         saved.context("cannot write to the store")
@@ -98,7 +100,7 @@ impl Journal {
         }
         let mut save = transaction.prepare_cached(
             "INSERT OR REPLACE INTO unit VALUES (?1, ?2, ?3, coalesce(?4, (SELECT position FROM unit WHERE mode = ?1 AND name = ?2)),
-             ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14)",
+             ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)",
         )?;
         for (position, id) in (0_i64..).zip(&record.units) {
             let unit = &history.units[id];
@@ -117,6 +119,7 @@ impl Journal {
                 unit.own_failure.map(|failure| failure.0),
                 unit.order_dependent,
                 unit.unchecked_failure,
+                unit.changes.0,
             ])?;
         }
         drop(save);
@@ -126,12 +129,13 @@ impl Journal {
     fn end_run(&mut self, summary: &Summary) -> Result<()> {
         let transaction = self.store.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         transaction.execute(
-            "UPDATE run SET verdict = ?, joules = ?, test_joules = ?, seconds = ? WHERE id = ?",
+            "UPDATE run SET verdict = ?, joules = ?, test_joules = ?, seconds = ?, extent = ? WHERE id = ?",
             params![
                 (!summary.interrupted).then_some(summary.verdict.name()),
                 summary.joules.total.map(|joules| joules.0),
                 summary.joules.tests.map(|joules| joules.0),
                 summary.seconds,
+                summary.extent.map(|extent| extent.0),
                 self.run.0,
             ],
         )?;

@@ -1,10 +1,12 @@
 //! Any other test command: one command lists the units, and another runs one of them.
 
 use std::collections::HashSet;
+use std::env;
 use std::ffi::OsString;
 use std::io::{Read, Seek};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -15,10 +17,12 @@ use super::{
     Case, Control, Director, Ending, Job, Module, Report, Request, Round, Start, Status, Tool, Unit, rounds,
 };
 use crate::exit::{Exit, misuse};
+use crate::input::{Input, Kind};
 use crate::interrupt;
 use crate::notice::Notice;
 use crate::project::Project;
 use crate::unit::{ModuleId, UnitId};
+use crate::world::{Digests, Globs, World};
 
 const PLACEHOLDER: &str = "{}";
 const MODULE: &str = "the listed units";
@@ -29,6 +33,8 @@ const MODULE: &str = "the listed units";
 pub struct Commands {
     list: Vec<String>,
     run: Vec<String>,
+    /// The files that every unit depends on. Without them, all units always run.
+    inputs: Option<Globs>,
 }
 
 impl Commands {
@@ -123,9 +129,35 @@ impl AnyCommand {
         Unit { id, source: path.is_file().then_some(path), may_hold_tests: true }
     }
 
+    /// What all the units depend on: the commands, their program, the environment and the named files.
+    fn shared_inputs(&self, world: &World) -> Vec<Input> {
+        let arguments = self.request.arguments.iter().map(|word| word.to_string_lossy().into_owned());
+        let globs = self.commands.inputs.iter().flat_map(Globs::patterns);
+        let words = self.commands.run.iter().chain(globs).cloned().chain(arguments);
+        let mut inputs = vec![world.setting("the command", words)];
+        inputs.extend(World::environment());
+        let name = &self.commands.run[0];
+        let folders = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
+        let places = if name.contains('/') { vec![self.root.clone()] } else { folders };
+        let program =
+            places.iter().map(|folder| self.root.join(folder).join(name)).find(|path| path.is_file());
+        match self.commands.inputs.as_ref().map(|globs| globs.files(&self.root)) {
+            Some(Ok(files)) => inputs.extend(
+                world
+                    .files("the list of files in `inputs`", &[files, program.into_iter().collect()].concat()),
+            ),
+            Some(Err(pattern)) => {
+                inputs.push(Kind::Doubt.of(format!("`{pattern}` in `inputs` matches no file")));
+            }
+            None => inputs.push(Kind::Outside.of("is run by a command with no `inputs`")),
+        }
+        inputs
+    }
+
     fn run_round(
         &self,
         round: Round,
+        inputs: &dyn Fn(&UnitId) -> Vec<Input>,
         watched: &mut Watched,
         director: &mut dyn Director,
     ) -> Result<Option<Exit>> {
@@ -152,6 +184,7 @@ impl AnyCommand {
             failure = failure.or((!status.success()).then_some(Exit::FAILURE));
             director.hear(Report::Case { unit: unit.clone(), case });
             director.hear(Report::UnitEnds(unit.clone()));
+            director.hear(Report::Used { unit: unit.clone(), inputs: inputs(&unit) });
             if leaked {
                 director.hear(Report::Notice(Notice::Leaked(unit)));
             }
@@ -182,6 +215,12 @@ impl Tool for AnyCommand {
             let last_words = format!("{}The `list` command of [command] failed.", self.output.tail());
             return Ok(Ending { last_words, ..self.output.ending(Exit::FAILURE) });
         };
+        let world = Rc::new(World::new(&self.root, Vec::new(), Digests::default()));
+        let shared = self.shared_inputs(&world);
+        let inputs = |unit: &UnitId| {
+            let own = self.unit(unit.clone()).source.map(|file| world.path(Kind::File, &file));
+            shared.iter().cloned().chain(own).collect()
+        };
         let module = Module {
             id: ModuleId::new(MODULE),
             project: MODULE.to_owned(),
@@ -189,10 +228,12 @@ impl Tool for AnyCommand {
             control: Control::default(),
             asked_for: false,
             reruns: false,
+            has_coverage: false,
         };
         let mut watched = Watched::new(&self.output)?;
-        let failure =
-            rounds::play(module, director, |round, director| self.run_round(round, &mut watched, director))?;
+        let failure = rounds::play(module, world.clone(), director, |round, director| {
+            self.run_round(round, &inputs, &mut watched, director)
+        })?;
         Ok(self.output.ending(failure.unwrap_or(Exit::SUCCESS)))
     }
 }

@@ -24,8 +24,8 @@ impl Tool for Isolated {
         self.tool.run_plainly(json)
     }
 
-    fn drive(&mut self, _: &Job, director: &mut dyn Director) -> Result<Ending> {
-        let (survey, ending) = Survey::of(self.tool.as_mut())?;
+    fn drive(&mut self, job: &Job, director: &mut dyn Director) -> Result<Ending> {
+        let (survey, ending) = Survey::of(self.tool.as_mut(), job.selects)?;
         for notice in survey.notices {
             director.hear(Report::Notice(notice));
         }
@@ -33,12 +33,13 @@ impl Tool for Isolated {
             return Ok(ending);
         }
         director.hear(Report::Projects { names: survey.projects, builder: None });
-        for module in &survey.modules {
+        for (module, world) in survey.modules {
             let control =
                 Control { cannot_trim: module.control.cannot_trim, overlaps: true, ..Control::default() };
             let isolated = Module { control, ..module.clone() };
-            let failure =
-                rounds::play(isolated, director, |round, director| self.run_round(module, round, director))?;
+            let failure = rounds::play(isolated, world, director, |round, director| {
+                self.run_round(&module, round, director)
+            })?;
             if failure.is_some() || interrupt::signal().is_some() {
                 return Ok(failure.unwrap_or(ending));
             }
@@ -107,7 +108,7 @@ impl Director for Solo<'_> {
         if let Report::Case { case, .. } = &report {
             self.saw_failure |= case.status == Status::Failed;
         }
-        if matches!(report, Report::Case { .. } | Report::Notice(_) | Report::Waiting) {
+        if matches!(report, Report::Case { .. } | Report::Used { .. } | Report::Notice(_) | Report::Waiting) {
             self.outer.hear(report);
         }
     }

@@ -13,6 +13,7 @@ mod watched;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::rc::Rc;
 
 use anyhow::Result;
 
@@ -23,8 +24,10 @@ pub use maven::Maven;
 pub use survey::Survey;
 
 use crate::exit::Exit;
+use crate::input::Input;
 use crate::notice::Notice;
 use crate::unit::{ModuleId, UnitId};
+use crate::world::World;
 
 pub trait Tool {
     fn request(&self) -> &Request;
@@ -47,6 +50,8 @@ pub struct Request {
     /// A goal that may ship code, so that every test must run, in the tool's order.
     pub ships: Option<String>,
     pub cleans: bool,
+    /// Under Maven, what a unit uses is to come from the class graph, not from probes.
+    pub is_static: bool,
     /// The tool is invoked once for each unit.
     pub isolated: bool,
     /// The tool writes to the console itself.
@@ -58,6 +63,8 @@ pub struct Request {
 pub struct Job {
     /// Tests may be left out, so no build cache may take this build for a tested one.
     pub partial: bool,
+    /// Units that have passed with the same inputs are left out.
+    pub selects: bool,
     /// One thing at a time, so that nothing shares the meter.
     pub serial: bool,
     /// No test may run, even where the adapter has lost control.
@@ -94,7 +101,8 @@ pub enum Report {
         names: Vec<String>,
         builder: Option<u32>,
     },
-    ModuleReady(Module),
+    /// With the state of its inputs.
+    ModuleReady(Module, Rc<World>),
     /// A listed unit has turned out to hold no test.
     Hollow(UnitId),
     /// A unit may start and end several times in a round; its parts add up.
@@ -115,6 +123,11 @@ pub enum Report {
     /// The unit has more to do later, or its results are still to come.
     UnitPauses(UnitId),
     UnitEnds(UnitId),
+    /// What a unit's result depends on. Its process has ended cleanly, though the unit may have failed.
+    Used {
+        unit: UnitId,
+        inputs: Vec<Input>,
+    },
     RoundEnds {
         module: ModuleId,
         passed: bool,
@@ -150,6 +163,8 @@ pub struct Module {
     pub asked_for: bool,
     /// The tool reruns failures by itself, so a failing case may yet pass.
     pub reruns: bool,
+    /// A tool such as `JaCoCo` is measuring what the tests cover.
+    pub has_coverage: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -10,4 +10,8 @@ mod maven_set_ups;
 mod maven_trouble;
 mod maven_verdicts;
 mod meters;
+mod select_cargo;
+mod select_command;
+mod select_maven;
+mod select_scenarios;
 mod settings;

@@ -53,4 +53,5 @@ fn a_jvm_that_cannot_take_the_agent_runs_without_it() {
     project.test("ATest", "");
     let line = format!("run '-Djvm={}'", project.root().join("jdk/bin/java").display());
     assert_eq!(project.run(&line).passes().says("does not start with it").with("passed"), ["ATest"]);
+    project.run(&line.replacen("run", "plan --select affected", 1)).selects(&["ATest"]);
 }

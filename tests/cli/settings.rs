@@ -42,7 +42,7 @@ fn a_bad_setting_is_exit_2_and_names_its_source() {
         .write("greentest.toml", "[command]\nlist = 'cat units'\nrun = ['{}']")
         .say("")
         .exits(2)
-        .says("two lists of words");
+        .says("lists of words");
     project.set("GREENTEST_ORDER", "best");
     project.say("").exits(2).says("GREENTEST_ORDER");
     assert!(project.ran().is_empty());

@@ -67,6 +67,7 @@ impl Pom<'_> {
                <modules>{modules}</modules>
                <properties>
                  <maven.compiler.source>{release}</maven.compiler.source><maven.compiler.target>{release}</maven.compiler.target>
+                 <maven.compiler.parameters>true</maven.compiler.parameters>
                  <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding><argLine>-XX:TieredStopAtLevel=1</argLine>
                </properties>
                <dependencies>{framework}{dependencies}</dependencies>
@@ -97,7 +98,7 @@ public class Probe {
 pub struct MavenProject {
     sandbox: Sandbox,
     framework: Framework,
-    first_time: Option<(File, PathBuf)>,
+    first_time: Option<(File, [PathBuf; 2])>,
 }
 
 impl MavenProject {
@@ -119,18 +120,21 @@ impl MavenProject {
         Self::of(Sandbox::fixture(name), POM.framework)
     }
 
-    /// Maven 3.8 does not lock its local repository, so tests that may download take turns.
+    /// Maven 3.8 does not lock its local repository, so tests that may download take turns: until this
+    /// test has passed once, or another has run tests with the same pom.
     fn of(sandbox: Sandbox, framework: Framework) -> Self {
         static MAVEN: OnceLock<String> = OnceLock::new();
         let maven = MAVEN.get_or_init(|| sandbox.plain("mvn", "-B -v").exits(0).stdout);
-        let key = [maven, std::thread::current().name().unwrap(), &sandbox.read("pom.xml")].concat();
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR"));
-        let marker = folder.join(format!("downloaded-{}", blake3::hash(key.as_bytes())));
-        let first_time = (!marker.exists()).then(|| {
-            let lock = File::create(folder.join("downloading")).unwrap();
-            lock.lock().unwrap();
-            (lock, marker)
+        let markers = [std::thread::current().name().unwrap(), ""].map(|test| {
+            let key = [maven, test, &sandbox.read("pom.xml")].concat();
+            folder.join(format!("downloaded-{}", blake3::hash(key.as_bytes())))
         });
+        let is_new = || !markers.iter().any(|marker| marker.exists());
+        let lock = is_new()
+            .then(|| File::create(folder.join("downloading")).unwrap())
+            .inspect(|file| file.lock().unwrap());
+        let first_time = lock.filter(|_| is_new()).map(|lock| (lock, markers));
         Self { sandbox, framework, first_time }
     }
 
@@ -206,8 +210,25 @@ impl DerefMut for MavenProject {
 
 impl Drop for MavenProject {
     fn drop(&mut self) {
-        if let Some((_, marker)) = self.first_time.as_ref().filter(|_| !std::thread::panicking()) {
-            fs::write(marker, "").unwrap();
+        if let Some((_, [for_test, for_pom])) = self.first_time.as_ref().filter(|_| !std::thread::panicking())
+        {
+            fs::write(for_test, "").unwrap();
+            if self.home().join("jvm").is_symlink() && !self.read("../ran").is_empty() {
+                fs::write(for_pom, "").unwrap();
+            }
         }
     }
+}
+
+pub const CART: &str = "src/main/java/t/Cart.java";
+
+/// `TotalTest` and `CountTest` each use one method of `Cart`.
+pub fn shop(pom: Pom<'_>) -> MavenProject {
+    let mut project = MavenProject::new(pom);
+    project.selecting();
+    project.write(CART, "package t;\npublic class Cart {\npublic int total() { return 10; }\npublic int count() { return 2; } }");
+    project
+        .test("TotalTest", "Probe.check(new Cart().total() > 0);")
+        .test("CountTest", "Probe.check(new Cart().count() > 0);");
+    project
 }

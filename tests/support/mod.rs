@@ -94,6 +94,11 @@ impl Sandbox {
         self.variables.push((name.to_owned(), value.as_ref().to_str().unwrap().to_owned()));
     }
 
+    /// Leaves `--select` to its default.
+    pub fn selecting(&mut self) {
+        self.set("GREENTEST_SELECT", "");
+    }
+
     /// Puts `../bin` first on PATH.
     pub fn use_stand_ins(&mut self) {
         self.set("PATH", format!("{}:{}", self.beside("bin").display(), std::env::var("PATH").unwrap()));
@@ -109,6 +114,8 @@ impl Sandbox {
             .env("GREENTEST_HOME", self.home())
             .env("GREENTEST_METER", "model")
             .env("RAN", self.beside("ran"));
+        // Most tests are about what happens to units that run. `selecting` takes this away.
+        command.env("GREENTEST_SELECT", "all");
         command.env("MAVEN_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xshare:auto");
         command.env_remove("CARGO_TARGET_DIR").env_remove("RUST_TEST_THREADS").env_remove("RUST_BACKTRACE");
         command.envs(self.variables.iter().cloned());
@@ -266,6 +273,27 @@ impl Run {
         let mut units = self.with(outcome);
         units.sort_unstable();
         units
+    }
+
+    /// The units that ran or would, sorted.
+    pub fn selected(&self) -> Vec<&str> {
+        let mut units =
+            ["planned", "passed", "flaky", "failed", "skipped"].map(|outcome| self.with(outcome)).concat();
+        units.sort_unstable();
+        units
+    }
+
+    #[track_caller]
+    pub fn selects(self, units: &[&str]) -> Self {
+        assert_eq!(self.selected(), units);
+        self
+    }
+
+    #[track_caller]
+    pub fn because(self, name: &str, words: &str) -> Self {
+        let reason = self.unit(name)["reason"].as_str().unwrap();
+        assert!(reason.contains(words), "{name}: {reason}");
+        self
     }
 
     #[track_caller]

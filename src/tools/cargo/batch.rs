@@ -95,6 +95,17 @@ impl<'a> Batch<'a> {
         self.follow(director);
     }
 
+    /// Only a process that ended in good order can vouch for the units that passed in it.
+    pub fn report_inputs(&self, status: ExitStatus, director: &mut dyn Director) {
+        let is_clean = match self.binary.contents {
+            Contents::Opaque => true,
+            _ => self.is_accounted_for() && (status.success() || !self.transcript.failed.is_empty()),
+        };
+        for &place in self.places.iter().filter(|_| is_clean) {
+            director.hear(Report::Used { unit: self.unit(place), inputs: self.binary.inputs.clone() });
+        }
+    }
+
     /// Returns the exit code that Cargo would give for this process, if it failed.
     pub fn end(self, status: ExitStatus, leaked: bool, director: &mut dyn Director) -> Option<Exit> {
         let mut cases = self.last_cases(status);

@@ -2,76 +2,24 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
-use std::fs;
-use std::io::{BufRead, Read, Seek};
+use std::io::{Read, Seek};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::thread;
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
-use toml::{Table, Value};
 
 use super::arguments::LibtestArguments;
+use super::artifact::Artifact;
 use super::capture::Launch;
+use super::inputs::Inputs;
+use crate::input::Input;
 use crate::tools::{Unit, process};
 use crate::unit::UnitId;
 
 /// Names beyond this many bytes might not fit on a command line, so their binary runs whole.
 const LONGEST_NAMES: usize = 200_000;
-
-/// One of Cargo's JSON messages, if it announces an executable.
-#[derive(Deserialize)]
-pub struct Artifact {
-    pub executable: PathBuf,
-    manifest_path: PathBuf,
-    target: Target,
-    profile: Profile,
-}
-
-#[derive(Deserialize)]
-struct Profile {
-    test: bool,
-}
-
-#[derive(Deserialize)]
-struct Target {
-    name: String,
-    kind: Vec<String>,
-    src_path: PathBuf,
-}
-
-impl Artifact {
-    pub fn all_in(messages: impl BufRead) -> Vec<Self> {
-        messages
-            .split(b'\n')
-            .map_while(Result::ok)
-            .filter_map(|line| serde_json::from_slice(&line).ok())
-            .collect()
-    }
-
-    /// Whether this is a test that Cargo has run behind our back.
-    pub fn is_missing_from(&self, launches: &[Launch]) -> bool {
-        self.profile.test && !launches.iter().any(|launch| launch.binary() == self.executable)
-    }
-
-    fn kind(&self) -> &str {
-        let kinds = self.target.kind.iter().map(String::as_str);
-        kinds.into_iter().find(|kind| matches!(*kind, "bin" | "test" | "example" | "bench")).unwrap_or("lib")
-    }
-
-    /// Cargo's messages do not say, and asking the binary would run it.
-    fn has_harness(&self) -> Result<bool> {
-        let manifest: Table = fs::read_to_string(&self.manifest_path)?.parse()?;
-        let is_ours = |table: &&Value| table.get("name").and_then(Value::as_str) == Some(&self.target.name);
-        let table = match manifest.get(self.kind()) {
-            Some(Value::Array(tables)) => tables.iter().find(is_ours),
-            table => table,
-        };
-        Ok(table.and_then(|table| table.get("harness")?.as_bool()).unwrap_or(true))
-    }
-}
 
 #[derive(Debug)]
 pub enum Contents {
@@ -87,13 +35,21 @@ pub struct Binary {
     pub launch: Launch,
     pub contents: Contents,
     pub units: Vec<Unit>,
+    /// What each of its units depends on.
+    pub inputs: Vec<Input>,
 }
 
 impl Binary {
     /// `taken` holds the names of the binaries so far: several targets can build the same one.
-    pub fn inspect(launch: Launch, artifacts: &[Artifact], taken: &mut HashSet<String>) -> Result<Self> {
+    pub fn inspect(
+        launch: Launch,
+        artifacts: &[Artifact],
+        inputs: &Inputs<'_>,
+        taken: &mut HashSet<String>,
+    ) -> Result<Self> {
         let package =
             launch.variable("CARGO_PKG_NAME").map(|name| name.to_string_lossy()).unwrap_or_default();
+        let artifact = artifacts.iter().find(|artifact| artifact.file() == launch.binary());
         let (name, root, contents) = if launch.is_doctests {
             let name = launch
                 .arguments
@@ -109,7 +65,6 @@ impl Binary {
                 .find(|path| path.extension().is_some_and(|it| it == "rs"));
             (format!("{package}/doc:{}", name.display()), root, Contents::Unlisted)
         } else {
-            let artifact = artifacts.iter().find(|artifact| artifact.executable == launch.binary());
             let artifact = artifact.with_context(|| {
                 format!("Cargo runs {} without saying what it is", launch.binary().display())
             })?;
@@ -133,7 +88,8 @@ impl Binary {
             source: root.as_ref().map(|root| source_of(root, module)),
             may_hold_tests: true,
         };
-        let mut binary = Self { launch, contents, units: Vec::new() };
+        let inputs = inputs.of(&name, &launch, artifact);
+        let mut binary = Self { launch, contents, units: Vec::new(), inputs };
         let Contents::Listed(tests) = &mut binary.contents else {
             return Ok(Self { units: vec![unit("")], ..binary });
         };

@@ -52,6 +52,23 @@ impl Launch {
         self.folder().join(&self.program[self.program.len() - 1])
     }
 
+    /// The user's target runner.
+    pub fn runner(&self) -> Option<PathBuf> {
+        (self.program.len() > 1).then(|| self.folder().join(&self.program[0]))
+    }
+
+    /// All that Cargo decides about the process: its words, and the variables that are not simply ours.
+    pub fn words(&self) -> Vec<String> {
+        let set = self.environment.iter().filter(|(name, value)| env::var_os(name).as_ref() != Some(value));
+        let mut variables: Vec<String> =
+            set.map(|(name, value)| format!("{}={}", name.display(), value.display())).collect();
+        variables.sort();
+        // The binary's own name changes with features that may change nothing in it.
+        let program = &self.program[..self.program.len() - usize::from(!self.is_doctests)];
+        let words = program.iter().chain(&self.arguments).chain([&self.folder]);
+        words.map(|word| word.to_string_lossy().into_owned()).chain(variables).collect()
+    }
+
     pub fn folder(&self) -> &Path {
         self.folder.as_ref()
     }

@@ -2,10 +2,13 @@
 //! then we start them, in our order.
 
 mod arguments;
+mod artifact;
 mod batch;
 mod binary;
 mod capture;
+mod inputs;
 mod libtest;
+mod packages;
 mod schedule;
 
 use std::collections::HashSet;
@@ -13,14 +16,19 @@ use std::ffi::OsString;
 use std::io::{BufReader, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::rc::Rc;
+use std::time::SystemTime;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 pub use capture::stand_in;
 
 use self::arguments::Arguments;
-use self::binary::{Artifact, Binary};
+use self::artifact::Artifact;
+use self::binary::Binary;
 use self::capture::Capture;
+use self::inputs::Inputs;
+use self::packages::Packages;
 use self::schedule::Schedule;
 use super::process::{self, BuildOutput};
 use super::watched::Watched;
@@ -29,15 +37,22 @@ use crate::exit::Exit;
 use crate::interrupt;
 use crate::project::Project;
 use crate::unit::ModuleId;
+use crate::world::World;
 
 /// Every binary is built before any runs, so all units are ordered together.
 const MODULE: &str = "the workspace";
 
 pub struct Cargo {
     dir: PathBuf,
+    root: PathBuf,
     arguments: Arguments,
     request: Request,
     output: BuildOutput,
+}
+
+struct Built {
+    binaries: Vec<Binary>,
+    world: Rc<World>,
 }
 
 impl Cargo {
@@ -69,6 +84,7 @@ impl Cargo {
         request.shows_build |= show_build;
         Self {
             dir: project.dir.clone(),
+            root: project.root.clone(),
             output: BuildOutput::new(&request, json, project),
             arguments,
             request,
@@ -87,12 +103,12 @@ impl Cargo {
     }
 
     /// Builds, and returns the binaries that Cargo would run; or its exit code, if the build fails.
-    fn build(&self, director: &mut dyn Director) -> Result<Result<Vec<Binary>, Exit>> {
+    fn build(&self, director: &mut dyn Director) -> Result<Result<Built, Exit>> {
         if let Some(obstacle) = self.arguments.obstacle(&self.dir) {
             bail!(obstacle);
         }
         let capture = Capture::new(&self.dir, &self.arguments)?;
-        let mut messages = tempfile::tempfile()?;
+        let (mut messages, began) = (tempfile::tempfile()?, SystemTime::now());
         let mut command = self.cargo_test(&["--message-format=json-render-diagnostics"]);
         capture.install(&mut command);
         self.output.attach(&mut command)?;
@@ -104,11 +120,29 @@ impl Cargo {
         let artifacts = Artifact::all_in(BufReader::new(messages));
         let launches = capture.launches()?;
         if let Some(missed) = artifacts.iter().find(|artifact| artifact.is_missing_from(&launches)) {
-            bail!("Cargo did not pass {} through greentest's runner", missed.executable.display());
+            bail!("Cargo did not pass {} through greentest's runner", missed.file().display());
         }
         let mut names = HashSet::new();
         let launches = launches.into_iter().take_while(|_| interrupt::signal().is_none());
-        launches.map(|launch| Binary::inspect(launch, &artifacts, &mut names)).collect::<Result<_>>().map(Ok)
+        let inputs = Inputs::new(&self.root, &artifacts, self.packages()?, began);
+        let binaries = launches
+            .map(|launch| Binary::inspect(launch, &artifacts, &inputs, &mut names))
+            .collect::<Result<_>>()?;
+        Ok(Ok(Built { binaries, world: inputs.world }))
+    }
+
+    fn packages(&self) -> Result<Packages> {
+        let mut command = Command::new("cargo");
+        command.args(&self.arguments.toolchain).args([
+            "metadata",
+            "--no-deps",
+            "--offline",
+            "--format-version=1",
+        ]);
+        command.arg("--manifest-path").arg(self.root.join("Cargo.toml")).current_dir(&self.dir);
+        let output = command.stdin(Stdio::null()).output()?;
+        serde_json::from_slice(&output.stdout)
+            .with_context(|| format!("`cargo metadata` failed: {}", String::from_utf8_lossy(&output.stderr)))
     }
 }
 
@@ -123,9 +157,9 @@ impl Tool for Cargo {
 
     fn drive(&mut self, _: &Job, director: &mut dyn Director) -> Result<Ending> {
         director.hear(Report::Projects { names: vec![MODULE.to_owned()], builder: None });
-        let binaries = match (self.build(director)?, interrupt::signal()) {
+        let Built { binaries, world } = match (self.build(director)?, interrupt::signal()) {
             (_, Some(signal)) => return Ok(self.output.ending(Exit::signalled(signal))),
-            (Ok(binaries), None) => binaries,
+            (Ok(built), None) => built,
             (Err(exit), None) => {
                 return Ok(Ending {
                     last_words: last_words(&self.output.tail()),
@@ -140,10 +174,17 @@ impl Tool for Cargo {
             control: Control { overlaps: true, ..Control::default() },
             asked_for: self.arguments.names_tests(),
             reruns: false,
+            has_coverage: false,
         };
-        let mut schedule =
-            Schedule::new(&binaries, !self.arguments.has("--no-fail-fast"), Watched::new(&self.output)?);
-        let failure = rounds::play(module, director, |round, director| Ok(schedule.run(&round, director)))?;
+        let mut schedule = Schedule::new(
+            &binaries,
+            &world,
+            !self.arguments.has("--no-fail-fast"),
+            Watched::new(&self.output)?,
+        );
+        let failure = rounds::play(module, world.clone(), director, |round, director| {
+            Ok(schedule.run(&round, director))
+        })?;
         Ok(self.output.ending(failure.unwrap_or(Exit::SUCCESS)))
     }
 }

@@ -12,10 +12,12 @@ use crate::exit::Exit;
 use crate::tools::watched::{Happening, Watched};
 use crate::tools::{Case, Director, Report, Round};
 use crate::unit::UnitId;
+use crate::world::World;
 
 pub struct Schedule<'a> {
     /// Each unit's binary, and its place there.
     homes: HashMap<&'a UnitId, (&'a Binary, usize)>,
+    world: &'a World,
     fail_fast: bool,
     watched: Watched,
     running: HashMap<u32, Batch<'a>>,
@@ -26,12 +28,12 @@ pub struct Schedule<'a> {
 }
 
 impl<'a> Schedule<'a> {
-    pub fn new(binaries: &'a [Binary], fail_fast: bool, watched: Watched) -> Self {
+    pub fn new(binaries: &'a [Binary], world: &'a World, fail_fast: bool, watched: Watched) -> Self {
         let places = |binary: &'a Binary| {
             binary.units.iter().enumerate().map(move |(place, unit)| (&unit.id, (binary, place)))
         };
         let homes = binaries.iter().flat_map(places).collect();
-        Self { homes, fail_fast, watched, running: HashMap::new(), is_exclusive: false, failure: None }
+        Self { homes, world, fail_fast, watched, running: HashMap::new(), is_exclusive: false, failure: None }
     }
 
     /// Returns Cargo's exit code if the round failed.
@@ -101,6 +103,11 @@ impl<'a> Schedule<'a> {
             (process, Happening::Exited { status, leaked }) => {
                 let batch = self.running.remove(&process)?;
                 let binary = batch.binary;
+                // Another build may have replaced it before it started.
+                let is_known = binary.launch.is_doctests || self.world.is_untouched(&binary.launch.binary());
+                if is_known {
+                    batch.report_inputs(status, director);
+                }
                 if let Some(exit) = batch.end(status, leaked, director) {
                     self.failure.get_or_insert((binary, exit));
                 }

@@ -2,6 +2,10 @@
 
 pub mod channel;
 pub mod class_file;
+pub mod file_uses;
+pub mod graph;
+pub mod trail;
+mod uses;
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -28,6 +32,7 @@ type Sources = &'static [(&'static str, &'static str)];
 
 const EXTENSION: Sources = sources![
     "shared/Channel",
+    "extension/Configuration",
     "extension/Extension",
     "extension/Members",
     "extension/Round",
@@ -42,13 +47,28 @@ const AGENT: Sources = sources![
     "agent/Output",
     "agent/Point",
     "agent/Reflect",
+    "agent/Witness",
+    "trail/Callers",
+    "trail/Contexts",
+    "trail/FileUse",
+    "trail/Heap",
+    "trail/Outside",
+    "trail/Probes",
+    "trail/Reader",
+    "trail/Statics",
+    "trail/Tap",
+    "trail/Taps",
+    "trail/Trail",
     "weaver/Advice",
+    "weaver/Prober",
+    "weaver/Probing",
+    "weaver/Tapper",
     "weaver/Weaver",
+    "weaver/Woven",
 ];
 
 /// The agent's classes go on the boot class path, where every class loader finds them.
-const AGENT_MANIFEST: &str =
-    "Manifest-Version: 1.0\nPremain-Class: greentest.agent.Agent\nBoot-Class-Path: agent.jar\n";
+const AGENT_MANIFEST: &str = "Manifest-Version: 1.0\nPremain-Class: greentest.agent.Agent\nBoot-Class-Path: agent.jar\nCan-Retransform-Classes: true\n";
 
 /// What it takes to compile against Maven.
 pub struct Toolchain {
@@ -63,9 +83,11 @@ pub struct Jars {
 
 impl Jars {
     pub fn new(home: &Path) -> Self {
-        let sources: String =
-            [EXTENSION, AGENT].concat().iter().map(|(_, text)| *text).chain([ASM]).collect();
-        Self { folder: home.join("jvm").join(Fingerprint::of(sources.as_bytes()).to_string()) }
+        Self { folder: home.join("jvm").join(Self::version().to_string()) }
+    }
+
+    pub fn version() -> Fingerprint {
+        Fingerprint::of_all(EXTENSION.iter().chain(AGENT).map(|(_, text)| *text).chain([ASM]))
     }
 
     pub fn extension(&self) -> PathBuf {

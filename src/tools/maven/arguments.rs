@@ -129,7 +129,7 @@ impl Arguments {
             mode: mode.join(" "),
             ships,
             cleans: self.goals().any(|goal| goal == "clean"),
-            isolated: false,
+            ..Request::default()
         }
     }
 

@@ -41,11 +41,11 @@ impl Execution {
         Self { id: ModuleId::new(format!("{project}{suffix}")), project, suffix, settings }
     }
 
-    fn all(&self, key: &str) -> &[String] {
+    pub fn all(&self, key: &str) -> &[String] {
         self.settings.get(key).map_or(&[], Vec::as_slice)
     }
 
-    fn get(&self, key: &str) -> &str {
+    pub fn get(&self, key: &str) -> &str {
         self.all(key).first().map_or("", |value| value.trim())
     }
 
@@ -84,8 +84,26 @@ impl Execution {
         }
     }
 
+    pub fn has_one_fork(&self) -> bool {
+        self.forks() == Forks::One
+    }
+
+    /// Whether a failure may cut other classes short.
+    pub fn stops_early(&self) -> bool {
+        let limit =
+            self.all("configuration").iter().find_map(|line| line.strip_prefix("skipAfterFailureCount="));
+        limit.is_some_and(|failures| failures != "0")
+    }
+
     pub fn takes_agent(&self, serial: bool) -> bool {
         serial || self.forks() != Forks::None
+    }
+
+    /// From 3.6 on, TestNG runs as a Platform engine, and the order of the classes is lost on the way.
+    fn shuffles_test_ng(&self) -> bool {
+        let release: Vec<u32> =
+            self.get("release").split(['.', '-']).map_while(|part| part.parse().ok()).collect();
+        self.get("testNg") == "true" && release[..] >= [3, 6][..]
     }
 
     fn is_parallel(&self) -> bool {
@@ -125,7 +143,11 @@ impl Execution {
         let in_one_fork = blind.filter(|_| !self.goes_class_by_class(serial));
         Control {
             cannot_order: in_one_fork
-                .or(cause(self.forks() == Forks::Several && !serial, "several forks share the classes")),
+                .or(cause(self.forks() == Forks::Several && !serial, "several forks share the classes"))
+                .or(cause(
+                    self.shuffles_test_ng() && !self.goes_class_by_class(serial),
+                    "Surefire 3.6 leaves the order to TestNG",
+                )),
             cannot_stop: in_one_fork.or(cause(
                 self.get("testNg") == "true" && !self.goes_class_by_class(serial),
                 "TestNG cannot be stopped between classes",
@@ -167,6 +189,10 @@ impl Execution {
             control: self.control(has_agent, serial),
             asked_for: !self.get("test").is_empty() || debugged,
             reruns: !matches!(self.get("rerunFailingTestsCount"), "" | "0"),
+            has_coverage: self
+                .all("configuration")
+                .iter()
+                .any(|line| line.starts_with("argLine=") && line.contains("jacoco")),
         }
     }
 

@@ -1,7 +1,12 @@
 //! A test JVM, as its agent reports it.
 
+use std::collections::HashSet;
+
 use super::execution::{Execution, top_level};
-use crate::tools::{Case, FixtureStep, Report, Start, Status};
+use super::inputs::Inputs;
+use crate::notice::Notice;
+use crate::tools::jvm::trail::Trail;
+use crate::tools::{Case, Director, FixtureStep, Report, Start, Status};
 use crate::unit::UnitId;
 
 pub struct Fork {
@@ -10,25 +15,71 @@ pub struct Fork {
     process: Option<u32>,
     running: Vec<UnitId>,
     is_warm: bool,
+    /// The classes that it was given, and those of them that have shown no sign of holding a test.
+    listed: Vec<String>,
+    hollow: HashSet<String>,
+    has_failure: bool,
+    pub trail: Option<Trail>,
 }
 
 impl Fork {
-    pub fn new(execution: usize, process: Option<u32>) -> Self {
-        Self { execution, process, running: Vec::new(), is_warm: false }
+    /// Unless it `is_alone`, other forks may run some of the listed classes.
+    pub fn new(
+        execution: usize,
+        process: Option<u32>,
+        listed: Vec<String>,
+        is_alone: bool,
+        trail: Option<Trail>,
+    ) -> Self {
+        let hollow = listed.iter().filter(|_| is_alone).cloned().collect();
+        Self {
+            execution,
+            process,
+            running: Vec::new(),
+            is_warm: false,
+            listed,
+            hollow,
+            has_failure: false,
+            trail,
+        }
     }
 
-    pub fn starts(&mut self, unit: UnitId, unstoppable: bool) -> Report {
+    pub fn asks_about(&mut self, class: &str) {
+        self.hollow.remove(class);
+    }
+
+    pub fn starts(&mut self, execution: &Execution, unit: UnitId, unstoppable: bool) -> Report {
+        if let Some(trail) = &mut self.trail {
+            trail.starts(execution.class(&unit));
+        }
         self.running.push(unit.clone());
         let cold = !std::mem::replace(&mut self.is_warm, true);
         Report::UnitStarts { unit, start: Start { process: self.process, cold, unstoppable } }
     }
 
+    /// Whether it ended in the middle of a class, or was told to stop after a failure.
+    pub fn broke_off(&self, execution: &Execution) -> bool {
+        !self.running.is_empty()
+            || (execution.stops_early() && (self.has_failure || !execution.has_one_fork()))
+    }
+
     /// Translates a message that needs no reply.
     pub fn report(&mut self, execution: &Execution, message: &[&str]) -> Option<Report> {
         match *message {
-            ["hollow", class] => Some(Report::Hollow(execution.unit(class))),
+            ["trail", ref step @ ..] => {
+                let trail = self.trail.as_mut()?;
+                trail.hear(step);
+                trail.gaps.pop().map(|cause| Report::Notice(Notice::IncompleteRecord { cause }))
+            }
+            ["hollow", class] => {
+                self.hollow.insert(class.to_owned());
+                Some(Report::Hollow(execution.unit(class)))
+            }
             ["ends", class] => {
                 let place = self.running.iter().position(|unit| execution.class(unit) == class)?;
+                if let Some(trail) = &mut self.trail {
+                    trail.ends(class);
+                }
                 Some(Report::UnitEnds(self.running.remove(place)))
             }
             ["case", status, source, name, label, trace, output] => {
@@ -37,6 +88,7 @@ impl Fork {
                     "skipped" => Status::Skipped,
                     _ => Status::Failed,
                 };
+                self.has_failure |= status == Status::Failed;
                 let unit = self.owner(execution, source)?;
                 let name = case_name(execution.class(&unit), source, name, label);
                 Some(Report::Case {
@@ -69,13 +121,21 @@ impl Fork {
         is_unit.then(|| execution.unit(source)).or_else(|| self.running.last().cloned())
     }
 
-    /// A class that had started and never ended is what brought the JVM down.
-    pub fn ended(self) -> impl Iterator<Item = Report> {
-        self.running.into_iter().flat_map(|unit| {
+    /// A class that had started and never ended is what brought the JVM down, and then nothing
+    /// that passed in it is proof.
+    pub fn ended(self, execution: &Execution, inputs: &Inputs, director: &mut dyn Director) {
+        let is_proof = !self.broke_off(execution);
+        if let Some(trail) = self.trail.filter(|_| is_proof) {
+            trail.finish(&self.listed, &self.hollow, |class, used| {
+                director.hear(Report::Used { unit: execution.unit(class), inputs: inputs.with_shared(used) });
+            });
+        }
+        for unit in self.running {
             let trace =
                 "The test JVM ended while this class ran: System.exit, a crash, or Surefire's time limit.";
-            [Report::Case { unit: unit.clone(), case: Case::failed("", trace, "") }, Report::UnitEnds(unit)]
-        })
+            director.hear(Report::Case { unit: unit.clone(), case: Case::failed("", trace, "") });
+            director.hear(Report::UnitEnds(unit));
+        }
     }
 }
 

@@ -4,10 +4,13 @@
 mod arguments;
 mod execution;
 mod fork;
+mod inputs;
 mod reports;
 mod session;
+mod steered;
 
 use std::ffi::OsString;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -21,19 +24,22 @@ use super::process::{self, BuildOutput};
 use super::{Director, Ending, Job, Report, Request, Tool};
 use crate::exit::Exit;
 use crate::notice::Notice;
-use crate::project::Project;
+use crate::project::{self, Project};
 
 /// How many lines of Maven's output explain a failed build.
 const LAST_LINES: usize = 50;
 
 pub struct Maven {
     dir: PathBuf,
+    root: PathBuf,
     wrapper: Option<PathBuf>,
     arguments: Arguments,
     request: Request,
     output: BuildOutput,
     jars: Jars,
     channel: PathBuf,
+    /// The cache of classes with their probes in.
+    woven: PathBuf,
 }
 
 impl Maven {
@@ -56,7 +62,7 @@ impl Maven {
             .to_owned()
     }
 
-    pub fn new(project: &Project, words: &[OsString], show_build: bool, json: bool) -> Self {
+    pub fn new(project: &Project, words: &[OsString], show_build: bool, json: bool, is_static: bool) -> Self {
         let arguments = Arguments::new(words);
         let start =
             Self::pom(&project.dir, words).map_or_else(|| project.dir.clone(), |pom| pom.with_file_name(""));
@@ -64,8 +70,11 @@ impl Maven {
         let arguments = arguments.with_hidden(base);
         let mut request = arguments.request();
         request.shows_build |= show_build;
+        request.is_static = is_static;
         Self {
             dir: project.dir.clone(),
+            root: project.root.clone(),
+            woven: project.checkout.join("woven").join(Jars::version().to_string()),
             wrapper: [&start, base, &project.root]
                 .iter()
                 .map(|folder| folder.join("mvnw"))
@@ -119,6 +128,14 @@ impl Maven {
         command
     }
 
+    /// Classes that another release has woven are of no more use.
+    fn prepare_woven(&self) -> Result<()> {
+        if let Some(all) = self.woven.parent().filter(|all| all.exists() && !self.woven.exists()) {
+            fs::remove_dir_all(all).with_context(|| format!("cannot clear {}", all.display()))?;
+        }
+        project::create_private(&self.woven)
+    }
+
     /// Asks Maven where it and its JDK are. That costs a JVM, so it is done only to compile.
     fn toolchain(&self) -> Result<Toolchain> {
         let mut command = self.launcher();
@@ -158,6 +175,7 @@ impl Tool for Maven {
             self.jars.build_extension(&self.toolchain()?)?;
             director.hear(Report::Installing(false));
         }
+        self.prepare_woven()?;
         let mut command = self.command(job);
         self.output.attach(&mut command)?;
         let (exit, greeted) = Session::new(self, job, director).run(&mut command)?;

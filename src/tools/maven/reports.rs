@@ -1,6 +1,7 @@
-//! Reads results from Surefire's XML, for set-ups in which no agent can tell us.
+//! Reads results from Surefire's XML, for set-ups in which no agent can tell us, and clears
+//! away the reports that are out of date.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -9,7 +10,9 @@ use anyhow::Result;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
+use super::execution::top_level;
 use crate::tools::{Case, Status};
+use crate::world::changed_since;
 
 /// The reports that were there before a round. Surefire deletes none, and they say nothing of it.
 #[derive(Default)]
@@ -44,6 +47,23 @@ impl OldReports {
             let _ = read(path, &mut results);
         }
         results
+    }
+}
+
+/// Deletes what earlier runs reported of classes that this one left out, since whoever publishes the
+/// folder would take it for news.
+pub fn delete_stale(folder: &Path, left_out: &HashSet<&str>, since: SystemTime) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let stem = name
+            .strip_prefix("TEST-")
+            .and_then(|rest| rest.strip_suffix(".xml"))
+            .or(name.strip_suffix(".txt"));
+        // After the class may come a nested one, Surefire's `reportNameSuffix`, or `-output`.
+        let class = stem.and_then(|stem| stem.split('-').next()).map(top_level);
+        if class.is_some_and(|class| left_out.contains(class)) && !changed_since(&entry.path(), since) {
+            let _ = fs::remove_file(entry.path());
+        }
     }
 }
 

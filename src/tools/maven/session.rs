@@ -1,64 +1,40 @@
 //! One Maven invocation: answers the extension and the agents until Maven exits.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::io;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::sync::mpsc::sync_channel;
 use std::thread;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result};
 
 use super::Maven;
 use super::execution::Execution;
 use super::fork::Fork;
-use super::reports::OldReports;
+use super::inputs::Inputs;
+use super::steered::{Aftermath, Next, Steered};
 use crate::exit::Exit;
 use crate::interrupt;
 use crate::notice::Notice;
 use crate::tools::jvm::ASM;
 use crate::tools::jvm::channel::{Call, Caller, Door, Replies};
+use crate::tools::jvm::trail::Trail;
 use crate::tools::process::{self, TICK};
-use crate::tools::{Director, Job, Report, Round, Step};
+use crate::tools::{Director, Job, Report};
 use crate::unit::UnitId;
+use crate::world::Digests;
 
-enum Input {
+enum Arrival {
     Call(Call),
     Exited(io::Result<ExitStatus>),
 }
 
-impl From<Call> for Input {
+impl From<Call> for Arrival {
     fn from(call: Call) -> Self {
         Self::Call(call)
     }
-}
-
-/// An execution that the extension has handed over to us.
-///
-/// A director's round takes one *pass* of Surefire, or one for each class if forks are not reused.
-struct Steered {
-    execution: Execution,
-    extension: Caller,
-    round: Option<Round>,
-    /// Classes of the round that wait for a pass of their own.
-    waiting: VecDeque<UnitId>,
-    /// For each round, its first pass that failed.
-    failures: Vec<Option<usize>>,
-    passes: usize,
-    pass: Pass,
-}
-
-#[derive(Default)]
-struct Pass {
-    units: Vec<UnitId>,
-    with_agent: bool,
-    /// The pass before failed with no word from the agent, which may have been the cause.
-    is_retry: bool,
-    agent_heard: bool,
-    old_reports: OldReports,
-    /// Whether it passed and when Maven said so, while a fork's last words are still on their way.
-    ended: Option<(bool, Instant)>,
 }
 
 pub struct Session<'a> {
@@ -66,44 +42,66 @@ pub struct Session<'a> {
     job: &'a Job,
     director: &'a mut dyn Director,
     replies: HashMap<Caller, Replies>,
-    steered: Vec<Steered>,
+    /// The executions that are not done, each under the number that its forks give.
+    steered: HashMap<usize, Steered>,
+    executions: usize,
     forks: HashMap<Caller, Fork>,
     process: u32,
     greeted: bool,
     agent_works: bool,
+    digests: Digests,
+    began: SystemTime,
 }
 
 impl<'a> Session<'a> {
     pub fn new(maven: &'a Maven, job: &'a Job, director: &'a mut dyn Director) -> Self {
-        let (replies, steered, forks) = Default::default();
-        Self { maven, job, director, replies, steered, forks, process: 0, greeted: false, agent_works: true }
+        let (replies, steered, forks, digests) = Default::default();
+        let began = SystemTime::now();
+        Self {
+            maven,
+            job,
+            director,
+            replies,
+            steered,
+            forks,
+            executions: 0,
+            process: 0,
+            greeted: false,
+            agent_works: true,
+            digests,
+            began,
+        }
     }
 
     /// Returns Maven's exit code, and whether the extension ever spoke.
     pub fn run(mut self, command: &mut Command) -> Result<(Exit, bool)> {
         // Bounded, so that a fork that reports faster than we listen has to wait.
-        let (sender, inputs) = sync_channel(256);
+        let (sender, arrivals) = sync_channel(256);
         let folder = &self.maven.channel;
         let _door = Door::open(folder, sender.clone())
             .with_context(|| format!("cannot make FIFOs in {}", folder.display()))?;
         let mut child = process::spawn(command)?;
         self.process = child.id();
-        thread::spawn(move || sender.send(Input::Exited(child.wait())));
+        thread::spawn(move || sender.send(Arrival::Exited(child.wait())));
         loop {
-            let input = inputs.recv_timeout(TICK);
+            let arrival = arrivals.recv_timeout(TICK);
             if let Some(signal) = interrupt::signal() {
                 process::stop(&[self.process]);
                 return Ok((Exit::signalled(signal), true));
             }
-            match input {
-                Ok(Input::Exited(status)) => {
+            match arrival {
+                Ok(Arrival::Exited(status)) => {
                     return Ok((status.map_or(Exit::FAILURE, Exit::from), self.greeted));
                 }
-                Ok(Input::Call(Call::Opened(caller, replies))) => drop(self.replies.insert(caller, replies)),
-                Ok(Input::Call(Call::Message(caller, fields))) => self.on_message(caller, &fields),
-                Ok(Input::Call(Call::Closed(caller))) => self.on_closed(caller),
+                Ok(Arrival::Call(Call::Opened(caller, replies))) => {
+                    self.replies.insert(caller, replies);
+                }
+                Ok(Arrival::Call(Call::Message(caller, fields))) => self.on_message(caller, &fields),
+                Ok(Arrival::Call(Call::Closed(caller))) => self.on_closed(caller),
                 Err(_) => {
-                    (0..self.steered.len()).for_each(|index| self.conclude_pass(index));
+                    for number in self.steered.keys().copied().collect::<Vec<_>>() {
+                        self.conclude_turn(number);
+                    }
                     self.director.hear(Report::Waiting);
                 }
             }
@@ -141,13 +139,15 @@ impl<'a> Session<'a> {
             }
             ["module", ..] => self.on_module(caller, Execution::new(&fields[1..])),
             ["round-ended", result] => {
-                if let Some(index) = self.steered.iter().position(|steered| steered.extension == caller) {
-                    self.steered[index].pass.ended = Some((result == "passed", Instant::now()));
-                    self.conclude_pass(index);
+                if let Some((&number, steered)) =
+                    self.steered.iter_mut().find(|(_, it)| it.extension == caller)
+                {
+                    steered.turn.ended = Some((result == "passed", Instant::now()));
+                    self.conclude_turn(number);
                 }
             }
-            ["fork", index, process] => {
-                self.on_fork(caller, index.parse().unwrap_or(usize::MAX), process.parse().ok());
+            ["fork", number, process] => {
+                self.on_fork(caller, number.parse().unwrap_or(usize::MAX), process.parse().ok());
             }
             _ => self.on_fork_message(caller, &message),
         }
@@ -170,152 +170,123 @@ impl<'a> Session<'a> {
     }
 
     fn on_module(&mut self, extension: Caller, execution: Execution) {
-        self.director.hear(Report::ModuleReady(execution.module(self.agent_works, self.job.serial)));
-        let (round, waiting, failures, passes, pass) = Default::default();
-        self.steered.push(Steered { execution, extension, round, waiting, failures, passes, pass });
-        self.advance(self.steered.len() - 1);
+        let is_recorded = self.agent_works && execution.takes_agent(self.job.serial);
+        let is_static = self.maven.request.is_static || !is_recorded;
+        let inputs = Inputs::new(&execution, &self.maven.root, &self.digests, is_static);
+        let module = execution.module(self.agent_works, self.job.serial);
+        if is_static && self.job.selects && !module.asked_for && !module.units.is_empty() {
+            self.notice(Notice::StaticSelection { is_fallback: !self.maven.request.is_static });
+        }
+        self.director.hear(Report::ModuleReady(module, inputs.world.clone()));
+        self.executions += 1;
+        self.steered.insert(self.executions, Steered::new(execution, inputs, extension));
+        self.advance(self.executions);
     }
 
     /// Tells the extension what to do next with an execution.
-    fn advance(&mut self, index: usize) {
-        loop {
-            let steered = &mut self.steered[index];
-            while let Some(unit) = steered.waiting.pop_front() {
-                if self.director.may_start(&unit) {
-                    return self.start_pass(index, vec![unit], false);
+    fn advance(&mut self, number: usize) {
+        let Some(steered) = self.steered.get_mut(&number) else { return };
+        match steered.next(self.director) {
+            Next::Turn(units) => self.start_turn(number, units, false),
+            Next::Done(failure) => {
+                if !self.job.dry && self.job.only.is_none() {
+                    steered.delete_stale_reports(self.began);
                 }
+                let extension = steered.extension;
+                self.steered.remove(&number);
+                self.reply(
+                    extension,
+                    ["done".to_owned()].into_iter().chain(failure.map(|turn| turn.to_string())),
+                );
             }
-            let module = steered.execution.id.clone();
-            if steered.round.take().is_some() {
-                let passed = steered.failures.last().is_some_and(Option::is_none);
-                self.director.hear(Report::RoundEnds { module: module.clone(), passed });
-            }
-            let round = match self.director.next_step(&module) {
-                Step::Round(round) => round,
-                Step::Done { verdict } => {
-                    let pass = verdict.and_then(|round| steered.failures[round]).map(|pass| pass.to_string());
-                    let extension = steered.extension;
-                    return self.reply(extension, ["done".to_owned()].into_iter().chain(pass));
-                }
-            };
-            let units = round.units.clone();
-            let one_by_one =
-                (round.reordered || round.gated) && steered.execution.goes_class_by_class(round.serial);
-            steered.failures.push(None);
-            steered.round = Some(round);
-            if !one_by_one {
-                return self.start_pass(index, units, false);
-            }
-            steered.waiting = units.into();
         }
     }
 
-    fn start_pass(&mut self, index: usize, units: Vec<UnitId>, is_retry: bool) {
-        let Steered { execution, round, extension, pass, .. } = &mut self.steered[index];
-        let Some(round) = round else { return };
-        let with_agent = self.agent_works && !is_retry && execution.takes_agent(round.serial);
-        let exclude = execution.exclude_all_but(&units);
-        let may_run_nothing = round.gated || !exclude.is_empty();
-        let message = [
-            "round".to_owned(),
-            if with_agent { agent_option(self.maven, index) } else { String::new() },
-            round.serial.to_string(),
-            may_run_nothing.to_string(),
-            exclude,
-        ];
-        *pass = Pass {
-            units,
-            with_agent,
-            is_retry,
-            old_reports: OldReports::in_folder(execution.reports()),
-            ..Pass::default()
-        };
-        let extension = *extension;
+    fn start_turn(&mut self, number: usize, units: Vec<UnitId>, is_retry: bool) {
+        let Some(steered) = self.steered.get_mut(&number) else { return };
+        let agent = self.agent_works.then(|| agent_option(self.maven, number, !steered.inputs.is_static()));
+        let (extension, message) = (steered.extension, steered.start_turn(units, agent, is_retry));
         self.reply(extension, message);
     }
 
     /// Goes on once Surefire has returned and its forks have had their say.
-    fn conclude_pass(&mut self, index: usize) {
-        let Steered { execution, pass, passes, failures, .. } = &mut self.steered[index];
-        let Some((passed, since)) = pass.ended else { return };
+    fn conclude_turn(&mut self, number: usize) {
+        let Some(steered) = self.steered.get_mut(&number) else { return };
+        let Some((passed, since)) = steered.turn.ended else { return };
         // A native child of the fork may hold its FIFO open for ever.
-        if self.forks.values().any(|fork| fork.execution == index) && since.elapsed() < 10 * TICK {
+        if self.forks.values().any(|fork| fork.execution == number) && since.elapsed() < 10 * TICK {
             return;
         }
-        self.forks.retain(|_, fork| fork.execution != index);
-        let Pass { units, with_agent, is_retry, agent_heard, old_reports, .. } = std::mem::take(pass);
-        let results = if agent_heard { Vec::new() } else { old_reports.read_newer(execution.reports()) };
-        let tests_ran = agent_heard || !results.is_empty();
-        for result in results {
-            let class =
-                result.classes.iter().find(|class| execution.lists(class)).unwrap_or(&result.classes[1]);
-            for case in result.attempts {
-                self.director.hear(Report::Case { unit: execution.unit(class), case });
+        self.forks.retain(|_, fork| fork.execution != number);
+        match steered.end_turn(passed, self.director) {
+            Aftermath::RetryWithoutAgent(units) => return self.start_turn(number, units, true),
+            Aftermath::AgentIsRefused => {
+                self.agent_works = false;
+                let cause = "the test JVM does not start with it; it needs Java 8 or later".to_owned();
+                self.notice(Notice::NoAgent { cause });
             }
+            Aftermath::GoOn => {}
         }
-        *passes += 1;
-        if !passed && !tests_ran && with_agent && execution.has_classes() {
-            return self.start_pass(index, units, true);
-        }
-        if let Some(failure) = failures.last_mut().filter(|_| !passed) {
-            failure.get_or_insert(*passes - 1);
-        }
-        if is_retry && (passed || tests_ran) {
-            self.agent_works = false;
-            self.notice(Notice::NoAgent {
-                cause: "the test JVM does not start with it; it needs Java 8 or later".to_owned(),
-            });
-        }
-        self.advance(index);
+        self.advance(number);
     }
 
-    fn on_fork(&mut self, caller: Caller, index: usize, process: Option<u32>) {
-        let mut reply = vec!["keep".to_owned()];
-        if let Some(Steered { execution, round: Some(round), pass, .. }) = self.steered.get_mut(index) {
-            pass.agent_heard = true;
-            if round.reordered {
-                "reorder".clone_into(&mut reply[0]);
-            }
-            reply.extend(pass.units.iter().map(|unit| execution.class(unit).to_owned()));
-            self.forks.insert(caller, Fork::new(index, process));
-        }
-        self.reply(caller, reply);
+    fn on_fork(&mut self, caller: Caller, number: usize, process: Option<u32>) {
+        let Some(Steered { execution, inputs, round, turn, .. }) = self.steered.get_mut(&number) else {
+            return self.reply(caller, ["keep"]);
+        };
+        turn.agent_heard = true;
+        let classes: Vec<String> = turn.units.iter().map(|unit| execution.class(unit).to_owned()).collect();
+        let is_alone = classes.len() == 1 || (execution.has_one_fork() && !execution.is_fork_per_class());
+        let trail = inputs.trail(execution, &self.maven.root);
+        self.forks.insert(caller, Fork::new(number, process, classes.clone(), is_alone, trail));
+        let order = if round.reordered { "reorder" } else { "keep" };
+        self.reply(caller, [order.to_owned()].into_iter().chain(classes));
     }
 
     fn on_fork_message(&mut self, caller: Caller, message: &[&str]) {
-        let Some(fork) = self.forks.get_mut(&caller) else {
+        let fork = self.forks.get_mut(&caller);
+        let known = fork.and_then(|fork| Some((&self.steered.get(&fork.execution)?.execution, fork)));
+        match (known, message) {
+            (Some((execution, fork)), &[verb @ ("may-start" | "starts"), class]) => {
+                let (unit, unstoppable) = (execution.unit(class), verb == "starts");
+                fork.asks_about(class);
+                let may_start = unstoppable || self.director.may_start(&unit);
+                if may_start {
+                    self.director.hear(fork.starts(execution, unit, unstoppable));
+                }
+                self.reply(caller, [if may_start { "yes" } else { "no" }]);
+            }
             // Not a fork of this round: let it run, rather than wait for ever.
-            if matches!(message[0], "may-start" | "starts") {
-                self.reply(caller, ["yes"]);
+            (None, ["may-start" | "starts", ..]) => self.reply(caller, ["yes"]),
+            (known, ["statics"]) => {
+                let trail = known.and_then(|(_, fork)| fork.trail.as_mut());
+                let fields = trail.map(Trail::take_statics).unwrap_or_default();
+                self.reply(caller, fields);
             }
-            return;
-        };
-        let execution = &self.steered[fork.execution].execution;
-        if let [verb @ ("may-start" | "starts"), class] = *message {
-            let (unit, unstoppable) = (execution.unit(class), verb == "starts");
-            let may_start = unstoppable || self.director.may_start(&unit);
-            if may_start {
-                self.director.hear(fork.starts(unit, unstoppable));
+            (known, _) => {
+                if let Some(report) = known.and_then(|(execution, fork)| fork.report(execution, message)) {
+                    self.director.hear(report);
+                }
             }
-            self.reply(caller, [if may_start { "yes" } else { "no" }]);
-        } else if let Some(report) = fork.report(execution, message) {
-            self.director.hear(report);
         }
     }
 
     fn on_closed(&mut self, caller: Caller) {
         self.replies.remove(&caller);
-        if let Some(fork) = self.forks.remove(&caller) {
-            let index = fork.execution;
-            fork.ended().for_each(|report| self.director.hear(report));
-            self.conclude_pass(index);
+        let Some(fork) = self.forks.remove(&caller) else { return };
+        let number = fork.execution;
+        if let Some(Steered { execution, inputs, turn, .. }) = self.steered.get_mut(&number) {
+            turn.broke_off |= fork.broke_off(execution);
+            fork.ended(execution, inputs, self.director);
         }
+        self.conclude_turn(number);
     }
 }
 
 /// Quoted, because Surefire splits `argLine` at spaces.
-fn agent_option(maven: &Maven, execution: usize) -> String {
+fn agent_option(maven: &Maven, execution: usize, records: bool) -> String {
     let escape = |path: &Path| path.to_string_lossy().replace('%', "%25").replace(',', "%2C");
     let (weaver, channel) = (escape(&maven.jars.weaver()), escape(&maven.channel));
-    format!("\"-javaagent:{}={execution},{weaver},{channel}\"", maven.jars.agent().display())
+    let woven = if records { format!(",{}", escape(&maven.woven)) } else { String::new() };
+    format!("\"-javaagent:{}={execution},{weaver},{channel}{woven}\"", maven.jars.agent().display())
 }

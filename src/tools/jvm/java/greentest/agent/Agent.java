@@ -1,8 +1,9 @@
 package greentest.agent;
 
+import greentest.trail.Heap;
+import greentest.trail.Trail;
 import java.io.File;
 import java.io.IOException;
-import java.lang.instrument.ClassFileTransformer;
 import java.lang.instrument.Instrumentation;
 import java.net.URL;
 import java.net.URLClassLoader;
@@ -14,7 +15,10 @@ import java.net.URLClassLoader;
 public final class Agent {
     private Agent() {}
 
-    /** The argument is {@code module,weaver jar,channel folder}, with commas in the paths escaped. */
+    /**
+     * The argument is {@code module,weaver jar,channel folder}, with commas in the paths escaped; and to
+     * record what the tests use, a folder for woven classes.
+     */
     public static void premain(String argument, Instrumentation instrumentation)
             throws IOException, ReflectiveOperationException {
         // A test that starts a JVM with its own arguments passes this agent on.
@@ -22,12 +26,16 @@ public final class Agent {
             return;
         }
         String[] parts = argument.split(",");
-        Hooks.install(new File(unescape(parts[2])), parts[0]);
+        File cache = parts.length > 3 ? new File(unescape(parts[3])) : null;
+        Hooks.install(new File(unescape(parts[2])), parts[0], cache != null);
+        Heap.install(instrumentation);
+        String now = Long.toString(System.currentTimeMillis());
+        Trail.add("jdk", System.getProperty("java.home"), System.getProperty("java.io.tmpdir"), now);
 
         // ASM lives in a loader of its own, so that the project's copy and ours never meet.
         URL[] weaver = {new File(unescape(parts[1])).toURI().toURL()};
         Class<?> type = new URLClassLoader(weaver, null).loadClass("greentest.weaver.Weaver");
-        instrumentation.addTransformer((ClassFileTransformer) type.getConstructor().newInstance());
+        type.getMethod("install", Instrumentation.class, File.class).invoke(null, instrumentation, cache);
     }
 
     private static String unescape(String path) {

@@ -37,14 +37,16 @@ final class Fork {
     final boolean reorder;
 
     private final Channel channel;
+    private final Witness witness;
     private final Map<String, Integer> ranks = new HashMap<>();
     private final List<Bracket> open = new ArrayList<>();
     private final Map<Object, String> contexts = new HashMap<>();
     private final Set<Object> configurationsSeen = Collections.newSetFromMap(new IdentityHashMap<>());
     private final Set<String> vetoed = new HashSet<>();
 
-    Fork(File folder, String module) throws IOException {
-        channel = new Channel(folder);
+    Fork(File folder, String module, boolean records) throws IOException {
+        channel = Witness.connect(folder);
+        witness = new Witness(records ? channel : null);
         List<String> reply = channel.ask("fork", module, Reflect.processId());
         reorder = reply.get(0).equals("reorder");
         for (String unit : reply.subList(1, reply.size())) {
@@ -101,6 +103,7 @@ final class Fork {
         if (unit == null || !(open.isEmpty() || open.get(0).runner == runner)) {
             return true;
         }
+        witness.testify(open.isEmpty());
         if (vetoed.contains(unit) || !channel.ask("may-start", unit).get(0).equals("yes")) {
             vetoed.add(unit);
             return false;
@@ -113,6 +116,7 @@ final class Fork {
     synchronized void watch(String className, Object key) throws IOException {
         String unit = unitOf(className);
         if (unit != null) {
+            witness.testify(open.isEmpty());
             channel.ask("starts", unit);
             opened(new Bracket(unit, null, key));
         }
@@ -132,15 +136,17 @@ final class Fork {
     private void opened(Bracket bracket) {
         if (open.isEmpty()) {
             output.take();
-            configurationsSeen.clear();
         }
+        configurationsSeen.clear();
         open.add(bracket);
+        witness.classStarts();
     }
 
     synchronized void leave(Object key, boolean watched) throws IOException {
         for (Bracket bracket : open) {
             if (watched ? bracket.runner == null && bracket.key.equals(key) : bracket.key == key) {
                 open.remove(bracket);
+                witness.testify(open.isEmpty());
                 channel.send("ends", bracket.unit);
                 return;
             }
@@ -149,6 +155,7 @@ final class Fork {
 
     /** Delivers results that came after their class's end; with {@code last}, ends every class too. */
     synchronized void completed(boolean last) throws IOException {
+        witness.testify(last || open.isEmpty());
         while (last && !open.isEmpty()) {
             channel.send("ends", open.remove(0).unit);
         }
@@ -178,15 +185,21 @@ final class Fork {
     /** Spring asks for its context many times a test, and comparing configurations is not cheap. */
     synchronized void usesContext(Object configuration) throws IOException {
         if (configurationsSeen.add(configuration)) {
-            context("uses", configuration);
+            witness.usesContext(context("uses", configuration));
         }
     }
 
-    synchronized void context(String verb, Object configuration) throws IOException {
-        // With classes in parallel there is no telling whose context this is.
+    synchronized void loadsContext(Object configuration, boolean starts) throws IOException {
+        witness.loadsContext(context(starts ? "loading" : "loaded", configuration), starts);
+    }
+
+    /** Returns the context's number. */
+    private String context(String verb, Object configuration) throws IOException {
+        contexts.putIfAbsent(configuration, Integer.toString(contexts.size()));
+        // With classes in parallel there is no telling who pays for this context.
         if (open.size() == 1) {
-            contexts.putIfAbsent(configuration, Integer.toString(contexts.size()));
             channel.send(verb, open.get(0).unit, contexts.get(configuration));
         }
+        return contexts.get(configuration);
     }
 }

@@ -1,5 +1,8 @@
 package greentest.agent;
 
+import greentest.trail.Contexts;
+import greentest.trail.Probes;
+import greentest.trail.Trail;
 import java.io.File;
 import java.io.IOException;
 import java.util.List;
@@ -12,20 +15,22 @@ import java.util.Optional;
 public final class Hooks {
     private static File folder;
     private static String module;
+    private static boolean records;
     private static Fork fork;
     private static volatile boolean lost;
     private static volatile boolean testNg;
 
     private Hooks() {}
 
-    static synchronized void install(File channelFolder, String moduleName) {
+    static synchronized void install(File channelFolder, String moduleName, boolean recording) {
+        records = recording;
         folder = channelFolder;
         module = moduleName;
     }
 
     private static synchronized Fork fork() throws IOException {
         if (fork == null) {
-            fork = new Fork(folder, module);
+            fork = new Fork(folder, module, records);
         }
         return fork;
     }
@@ -116,7 +121,11 @@ public final class Hooks {
                 fork.usesContext(subject);
                 break;
             case CONTEXT_LOADED:
-                fork.context("loading", subject);
+                fork.loadsContext(subject, true);
+                break;
+            case BEAN_MADE:
+            case RUNNER_MADE:
+                shareWork(point, subject, true);
                 break;
             default:
                 break;
@@ -126,11 +135,23 @@ public final class Hooks {
 
     private static void onExit(Fork fork, Point point, Object subject) throws IOException {
         if (point == Point.CONTEXT_LOADED) {
-            fork.context("loaded", subject);
+            fork.loadsContext(subject, false);
+        } else if (point == Point.BEAN_MADE || point == Point.RUNNER_MADE) {
+            shareWork(point, subject, false);
         } else if (point == Point.TESTNG_PROVIDER) {
             fork.completed(true);
         } else {
             fork.leave(subject, point == Point.ENGINE_FINISHED);
+        }
+    }
+
+    private static void shareWork(Point point, Object subject, boolean starts) {
+        if (records && point == Point.BEAN_MADE) {
+            Contexts.makesBean(starts);
+        } else if (records && starts) {
+            Trail.open(Probes.scopeOf((Class<?>) subject));
+        } else if (records) {
+            Trail.close(Probes.scopeOf((Class<?>) subject));
         }
     }
 

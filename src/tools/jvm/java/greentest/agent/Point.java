@@ -28,7 +28,10 @@ public enum Point {
     OUTPUT(Shape.WATCH, Point.LISTENER, "writeTestOutput"),
 
     CONTEXT_USED(Shape.WATCH, Point.SPRING, "loadContext"),
-    CONTEXT_LOADED(Shape.AROUND, Point.SPRING, "loadContextInternal");
+    CONTEXT_LOADED(Shape.AROUND, Point.SPRING, "loadContextInternal"),
+    BEAN_MADE(Shape.AROUND, "org/springframework/beans/factory/support/AbstractAutowireCapableBeanFactory", "doCreateBean"),
+    /** JUnit 4 calls a class's data providers here, which may be long before the class starts. */
+    RUNNER_MADE(Shape.AROUND, "org/junit/runners/model/RunnerBuilder", "safeRunnerForClass");
 
     private static final String LISTENER = "org/apache/maven/surefire/~booter/ForkingRunListener";
     private static final String SPRING = "org/springframework/test/context/cache/DefaultCacheAwareContextLoaderDelegate";

@@ -2,8 +2,11 @@ package greentest.extension;
 
 import java.lang.reflect.Field;
 import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Deque;
+import java.util.List;
 
 /** An object's private members, with changes that can be taken back. */
 final class Members {
@@ -11,21 +14,29 @@ final class Members {
         void run() throws IllegalAccessException;
     }
 
+    /** The instance fields, a subclass's first. */
+    final List<Field> fields = new ArrayList<>();
+
     private final Object target;
     private final Deque<Undo> changes = new ArrayDeque<>();
 
     Members(Object target) {
         this.target = target;
+        for (Class<?> type = target.getClass(); type != null; type = type.getSuperclass()) {
+            for (Field field : type.getDeclaredFields()) {
+                if (!Modifier.isStatic(field.getModifiers())) {
+                    fields.add(field);
+                }
+            }
+        }
     }
 
     /** The field, or null if this release of the class has none of that name. */
     Field field(String name) {
-        for (Class<?> type = target.getClass(); type != null; type = type.getSuperclass()) {
-            for (Field field : type.getDeclaredFields()) {
-                if (field.getName().equals(name)) {
-                    field.setAccessible(true);
-                    return field;
-                }
+        for (Field field : fields) {
+            if (field.getName().equals(name)) {
+                field.setAccessible(true);
+                return field;
             }
         }
         return null;

@@ -10,6 +10,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import org.apache.maven.artifact.Artifact;
 import org.apache.maven.execution.MojoExecutionEvent;
 import org.apache.maven.plugin.ContextEnabled;
 import org.apache.maven.plugin.Mojo;
@@ -52,6 +53,7 @@ final class Surefire {
         List<String> message = new ArrayList<>(Arrays.asList("module"));
         add(message, "project", project);
         add(message, "execution", event.getExecution().getExecutionId());
+        add(message, "release", event.getExecution().getVersion());
         add(message, "goal", event.getExecution().getGoal());
         for (String setting : SETTINGS) {
             add(message, setting, members.get(setting));
@@ -61,6 +63,18 @@ final class Surefire {
         add(message, "testNg", event.getProject().getArtifactMap().containsKey("org.testng:testng"));
         add(message, "negatesTests", members.field("specificTests") != null);
         add(message, "class", scan());
+        add(message, "classPath", members.get("testClassesDirectory"));
+        add(message, "classPath", members.call("getMainBuildPath", "getClassesDirectory"));
+        for (Artifact artifact : event.getProject().getArtifacts()) {
+            add(message, "classPath", artifact.getArtifactHandler().isAddedToClasspath() ? artifact.getFile() : null);
+        }
+        add(message, "classPath", members.get("additionalClasspathElements"));
+        add(message, "basedir", event.getProject().getBasedir());
+        add(message, "buildDirectory", event.getProject().getBuild().getDirectory());
+        add(message, "configuration", new Configuration(members, event).lines());
+        add(message, "javaHome", System.getProperty("java.home"));
+        add(message, "jdk", Arrays.asList(System.getProperty("java.vm.name"), System.getProperty("java.vm.version")));
+        add(message, "jdk", members.call("getToolchain"));
         return message.toArray(new String[0]);
     }
 

@@ -2,7 +2,9 @@ package greentest.weaver;
 
 import greentest.agent.Hooks;
 import greentest.agent.Point;
+import java.io.File;
 import java.lang.instrument.ClassFileTransformer;
+import java.lang.instrument.Instrumentation;
 import java.security.ProtectionDomain;
 import org.objectweb.asm.ClassReader;
 import org.objectweb.asm.ClassVisitor;
@@ -15,20 +17,29 @@ import org.objectweb.asm.Opcodes;
 public final class Weaver implements ClassFileTransformer {
     private static final Point[] POINTS = Point.values();
 
-    public Weaver() {}
+    private Weaver() {}
+
+    /** Called by the agent. With a {@code cache} for woven classes, what the tests use is recorded too. */
+    public static void install(Instrumentation instrumentation, File cache) {
+        instrumentation.addTransformer(new Weaver());
+        if (cache != null) {
+            Tapper.install(instrumentation);
+            instrumentation.addTransformer(new Prober(cache));
+        }
+    }
 
     @Override
     public byte[] transform(ClassLoader loader, String name, Class<?> old, ProtectionDomain domain, byte[] bytes) {
         for (Point point : POINTS) {
             if (name != null && point.isIn(name)) {
-                return seesHooks(loader) ? weave(name, bytes) : null;
+                return seesAgent(loader) ? weave(name, bytes) : null;
             }
         }
         return null;
     }
 
     /** Some loaders, such as OSGi's, do not ask the boot class path. */
-    private static boolean seesHooks(ClassLoader loader) {
+    static boolean seesAgent(ClassLoader loader) {
         try {
             return Class.forName(Hooks.class.getName(), false, loader) == Hooks.class;
         } catch (ClassNotFoundException | LinkageError e) {

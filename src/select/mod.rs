@@ -1,0 +1,185 @@
+//! Which units a change can affect. A unit is unaffected only if it has passed with every input just
+//! as it is now; anything else is a reason to run it.
+
+mod proofs;
+mod rules;
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use clap::ValueEnum;
+
+pub use proofs::{Pass, Proofs};
+pub use rules::{ExtraInputs, Rules};
+
+use self::proofs::Prover;
+use self::rules::Applied;
+use crate::input::{Fact, Input, Kind};
+use crate::tools::Module;
+use crate::unit::{Fingerprint, UnitId};
+use crate::world::World;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Select {
+    /// Those that have not passed with what they use as it is now
+    Affected,
+    /// The same, but under Maven from a class graph, with no probes; blind to reflection
+    Static,
+    /// Every unit
+    All,
+}
+
+/// Where earlier passes are kept. What it cannot give counts as missing, so that the unit runs.
+pub trait Archive {
+    /// The latest first.
+    fn passes(&self, unit: &UnitId) -> Vec<Pass>;
+    fn chunk(&self, id: Fingerprint) -> Option<Vec<Fingerprint>>;
+    fn fact(&self, id: Fingerprint) -> Option<Fact>;
+
+    /// Calls `read`, which is going to ask for a great deal.
+    fn reading(&self, read: &mut dyn FnMut()) {
+        read();
+    }
+}
+
+/// What a unit's passes say about today.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Standing {
+    #[default]
+    Unproven,
+    /// The changed input of its latest pass that is most worth telling, and a fingerprint of all the changes.
+    Changed(Input, Fingerprint),
+    /// No pass can speak for it, for this reason.
+    Always(String),
+    Unaffected,
+}
+
+impl Standing {
+    /// Whether something that this unit in particular uses has changed, which would explain a failure.
+    pub fn is_edited(&self) -> bool {
+        matches!(self, Self::Changed(input, _) if input.kind != Kind::Setting)
+    }
+
+    /// Tells whether two runs of a unit without a pass between them had the same inputs, as far as is known.
+    pub fn changes(&self) -> Fingerprint {
+        if let Self::Changed(_, changes) = self { *changes } else { Fingerprint::default() }
+    }
+
+    pub fn reason(&self) -> String {
+        match self {
+            Self::Unproven => "has no pass on record".to_owned(),
+            Self::Changed(input, _) => input.reason(),
+            Self::Always(reason) => reason.clone(),
+            Self::Unaffected => "has passed with the same inputs".to_owned(),
+        }
+    }
+}
+
+pub type Standings = HashMap<UnitId, Standing>;
+
+pub struct Selector {
+    pub archive: Box<dyn Archive>,
+    pub rules: Rules,
+}
+
+/// A module's selection, and the passes that its run is earning.
+pub struct Selection {
+    world: Rc<World>,
+    applied: Applied,
+    prover: Prover,
+}
+
+impl Selector {
+    /// Must be called before the module's tests start.
+    pub fn select(&self, module: &Module, world: Rc<World>) -> (Standings, Selection) {
+        let applied = self.rules.apply(&world);
+        let mut judge =
+            Judge { archive: &*self.archive, world: &world, chunks: HashMap::new(), facts: HashMap::new() };
+        let mut standing = |unit: &UnitId| {
+            let passes = self.archive.passes(unit);
+            let rules = applied.key(unit);
+            let standing = match passes.first() {
+                _ if passes.iter().any(|pass| pass.rules == rules && judge.holds(pass)) => {
+                    Standing::Unaffected
+                }
+                Some(latest) if latest.rules == rules => judge.explain(latest),
+                Some(_) => Standing::Changed(Kind::Setting.of("`extra-inputs`"), rules),
+                None => Standing::Unproven,
+            };
+            let is_always = self.rules.always_run.iter().any(|pattern| pattern.matches(unit));
+            match standing {
+                Standing::Unaffected if is_always => Standing::Always("`always-run` names it".to_owned()),
+                standing => standing,
+            }
+        };
+        let mut standings = Standings::new();
+        self.archive.reading(&mut || {
+            standings.extend(module.units.iter().map(|unit| (unit.id.clone(), standing(&unit.id))));
+        });
+        (standings, Selection { world, applied, prover: Prover::default() })
+    }
+}
+
+impl Selection {
+    /// Notes what a unit used, in a process that has ended cleanly.
+    pub fn used(&mut self, unit: UnitId, mut inputs: Vec<Input>) {
+        self.applied.amend(&unit, &mut inputs);
+        inputs.push(self.world.basics());
+        let rules = self.applied.key(&unit);
+        self.prover.add(unit, rules, inputs, &self.world);
+    }
+
+    /// The passes of the units for which `passed` holds.
+    pub fn proofs(self, passed: impl Fn(&UnitId) -> bool) -> Proofs {
+        self.prover.finish(passed, &self.world)
+    }
+}
+
+/// Compares passes with the world. Units share most of their facts, so each is looked at once.
+struct Judge<'a> {
+    archive: &'a dyn Archive,
+    world: &'a World,
+    chunks: HashMap<Fingerprint, bool>,
+    /// For each fact that no longer holds, its input as it is now; `None` if the archive has lost it.
+    facts: HashMap<Fingerprint, Result<(), Option<Fact>>>,
+}
+
+impl Judge<'_> {
+    fn holds(&mut self, pass: &Pass) -> bool {
+        pass.chunks.iter().all(|&chunk| self.chunk_holds(chunk))
+    }
+
+    fn chunk_holds(&mut self, id: Fingerprint) -> bool {
+        if let Some(&known) = self.chunks.get(&id) {
+            return known;
+        }
+        let holds = self
+            .archive
+            .chunk(id)
+            .is_some_and(|facts| facts.into_iter().all(|fact| self.check(fact).is_ok()));
+        self.chunks.insert(id, holds);
+        holds
+    }
+
+    fn check(&mut self, id: Fingerprint) -> &Result<(), Option<Fact>> {
+        self.facts.entry(id).or_insert_with(|| {
+            let Fact { input, state: then } = self.archive.fact(id).ok_or(None)?;
+            let state = self.world.state(&input);
+            if input.is_visible() && state == then { Ok(()) } else { Err(Some(Fact { input, state })) }
+        })
+    }
+
+    fn explain(&mut self, pass: &Pass) -> Standing {
+        let chunks: Vec<Fingerprint> =
+            pass.chunks.iter().copied().filter(|&chunk| !self.chunk_holds(chunk)).collect();
+        let facts = chunks.into_iter().filter_map(|chunk| self.archive.chunk(chunk)).flatten();
+        let changed: Vec<Fact> = facts.filter_map(|fact| self.check(fact).clone().err()?).collect();
+        match changed.iter().min_by_key(|fact| &fact.input) {
+            Some(Fact { input, .. }) if input.is_visible() => {
+                Standing::Changed(input.clone(), Fingerprint::of_ids(changed.iter().map(Fact::id)))
+            }
+            Some(Fact { input, .. }) => Standing::Always(input.reason()),
+            None => Standing::Unproven,
+        }
+    }
+}

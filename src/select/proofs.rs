@@ -1,0 +1,97 @@
+//! Turns what units used into passes that can be stored.
+//!
+//! A pass is a sorted list of facts, cut into chunks after inputs whose names happen to hash a
+//! certain way. So what units have in common, and what an edit leaves alone, is stored and checked once.
+
+use std::collections::HashMap;
+
+use crate::input::{Fact, Input, Kind};
+use crate::unit::{Fingerprint, UnitId};
+use crate::world::World;
+
+/// A chunk has this many facts on average.
+const CHUNK: i64 = 32;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pass {
+    /// The `extra-inputs` that applied to the unit.
+    pub rules: Fingerprint,
+    pub chunks: Vec<Fingerprint>,
+}
+
+impl Pass {
+    pub fn id(&self) -> Fingerprint {
+        Fingerprint::of_ids(self.chunks.iter().copied().chain([self.rules]))
+    }
+}
+
+/// New passes, with all that they refer to.
+#[derive(Debug, Default)]
+pub struct Proofs {
+    pub passes: HashMap<UnitId, Pass>,
+    pub chunks: HashMap<Fingerprint, Vec<Fingerprint>>,
+    pub facts: HashMap<Fingerprint, Fact>,
+}
+
+#[derive(Default)]
+pub struct Prover {
+    proofs: Proofs,
+    /// Each input's fact, and whether it ends a chunk.
+    known: HashMap<Input, (Fingerprint, bool)>,
+}
+
+impl Prover {
+    /// A unit may be added again, if it ran in several processes. Its pass then has the inputs of all.
+    pub fn add(&mut self, unit: UnitId, rules: Fingerprint, inputs: Vec<Input>, world: &World) {
+        let mut chunks = self.chunks(inputs, world);
+        let pass = self.proofs.passes.entry(unit).or_insert(Pass { rules, chunks: Vec::new() });
+        chunks.retain(|chunk| !pass.chunks.contains(chunk));
+        pass.chunks.append(&mut chunks);
+    }
+
+    fn chunks(&mut self, mut inputs: Vec<Input>, world: &World) -> Vec<Fingerprint> {
+        inputs.sort_unstable();
+        inputs.dedup();
+        let identify = |input: Input| {
+            *self.known.entry(input).or_insert_with_key(|input| {
+                let fact = Fact { input: input.clone(), state: world.state(input) };
+                let id = fact.id();
+                self.proofs.facts.insert(id, fact);
+                (id, Fingerprint::of(input.name.as_bytes()).0 % CHUNK == 0)
+            })
+        };
+        let facts: Vec<(Fingerprint, bool)> = inputs.into_iter().map(identify).collect();
+        let chunks = facts.split_inclusive(|&(_, is_last)| is_last).map(|chunk| {
+            let ids = chunk.iter().map(|&(id, _)| id);
+            let id = Fingerprint::of_ids(ids.clone());
+            self.proofs.chunks.entry(id).or_insert_with(|| ids.collect());
+            id
+        });
+        chunks.collect()
+    }
+
+    /// A pass whose inputs moved while the tests ran is kept only to say so.
+    pub fn finish(mut self, passed: impl Fn(&UnitId) -> bool, world: &World) -> Proofs {
+        let Proofs { passes, chunks, facts } = &mut self.proofs;
+        passes.retain(|unit, _| passed(unit));
+        let moved: HashMap<Fingerprint, &Input> = facts
+            .iter()
+            .map(|(&id, fact)| (id, &fact.input))
+            .filter(|(_, input)| !world.is_steady(input))
+            .collect();
+        let moved_in = |chunk: &Fingerprint| chunks[chunk].iter().find_map(|fact| moved.get(fact));
+        let doubted: Vec<(UnitId, Input)> = passes
+            .iter()
+            .filter(|_| !moved.is_empty())
+            .filter_map(|(unit, pass)| Some((unit, pass.chunks.iter().find_map(moved_in)?)))
+            .map(|(unit, input)| {
+                (unit.clone(), Kind::Doubt.of(format!("{input} changed while the tests ran")))
+            })
+            .collect();
+        for (unit, doubt) in doubted {
+            let chunks = self.chunks(vec![doubt], world);
+            self.proofs.passes.entry(unit).and_modify(|pass| pass.chunks.extend(chunks));
+        }
+        self.proofs
+    }
+}

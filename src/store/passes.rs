@@ -1,0 +1,123 @@
+//! The passes that let a unit be left out.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use rusqlite::{Connection, Params, Row, TransactionBehavior, params};
+
+use super::Store;
+use crate::history::RunId;
+use crate::input::{Fact, Kind};
+use crate::select::{Archive, Pass, Proofs};
+use crate::unit::{Fingerprint, UnitId};
+
+/// How many passes a unit keeps: enough for the branches that someone moves between.
+const KEPT: u32 = 32;
+
+/// Every so many runs, what no pass refers to any more is deleted.
+const SWEEP_EVERY: i64 = 100;
+
+fn to_blob(ids: &[Fingerprint]) -> Vec<u8> {
+    ids.iter().flat_map(|id| id.0.to_le_bytes()).collect()
+}
+
+fn ids(row: &Row<'_>, column: usize) -> rusqlite::Result<Vec<Fingerprint>> {
+    let (ids, _) = row.get_ref(column)?.as_blob()?.as_chunks();
+    Ok(ids.iter().map(|&id| Fingerprint(i64::from_le_bytes(id))).collect())
+}
+
+fn rows<T>(
+    connection: &Connection,
+    query: &str,
+    parameters: impl Params,
+    read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+) -> rusqlite::Result<Vec<T>> {
+    connection.prepare_cached(query)?.query_map(parameters, read)?.collect()
+}
+
+/// Each answer is checked against its id, so that damage to the store cannot leave a unit out.
+impl Archive for Store {
+    fn passes(&self, unit: &UnitId) -> Vec<Pass> {
+        let query = "SELECT id, rules, chunks FROM pass WHERE unit = ? ORDER BY run DESC";
+        let read =
+            |row: &Row<'_>| Ok((row.get(0)?, Pass { rules: Fingerprint(row.get(1)?), chunks: ids(row, 2)? }));
+        let passes: Vec<(i64, Pass)> =
+            rows(&self.connection, query, [unit.as_str()], read).unwrap_or_default();
+        passes.into_iter().filter(|(id, pass)| pass.id().0 == *id).map(|(_, pass)| pass).collect()
+    }
+
+    fn chunk(&self, id: Fingerprint) -> Option<Vec<Fingerprint>> {
+        let facts = rows(&self.connection, "SELECT facts FROM chunk WHERE id = ?", [id.0], |row| ids(row, 0));
+        facts.ok()?.pop().filter(|facts| Fingerprint::of_ids(facts.iter().copied()) == id)
+    }
+
+    fn fact(&self, id: Fingerprint) -> Option<Fact> {
+        let read = |row: &Row<'_>| {
+            let (kind, name) = (Kind::named(row.get_ref(0)?.as_str()?), row.get_ref(1)?.as_str()?);
+            let state = Fingerprint(row.get(2)?);
+            Ok(kind.map(|kind| Fact { input: kind.of(name), state }))
+        };
+        let facts = rows(&self.connection, "SELECT kind, name, state FROM fact WHERE id = ?", [id.0], read);
+        facts.ok()?.pop()?.filter(|fact| fact.id() == id)
+    }
+
+    fn reading(&self, read: &mut dyn FnMut()) {
+        // Without it, each of a hundred thousand look-ups would take the store's lock.
+        let _snapshot = self.connection.unchecked_transaction();
+        read();
+    }
+}
+
+impl Store {
+    pub(super) fn save_proofs(&mut self, proofs: &Proofs, run: RunId) -> Result<()> {
+        let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let execute = |query: &str, parameters: &[&dyn rusqlite::ToSql]| {
+            transaction.prepare_cached(query)?.execute(parameters)
+        };
+        let (mut chunks, mut facts) = (HashSet::new(), Vec::new());
+        for (unit, pass) in &proofs.passes {
+            let row = params![unit.as_str(), pass.id().0, run.0, pass.rules.0, to_blob(&pass.chunks)];
+            execute("INSERT OR REPLACE INTO pass VALUES (?, ?, ?, ?, ?)", row)?;
+            execute(
+                "DELETE FROM pass WHERE rowid IN (SELECT rowid FROM pass WHERE unit = ? ORDER BY run DESC LIMIT -1 OFFSET ?)",
+                params![unit.as_str(), KEPT],
+            )?;
+            for chunk in pass.chunks.iter().filter(|&&chunk| chunks.insert(chunk)) {
+                let row = params![chunk.0, to_blob(&proofs.chunks[chunk])];
+                if execute("INSERT OR IGNORE INTO chunk VALUES (?, ?)", row)? > 0 {
+                    facts.extend(&proofs.chunks[chunk]);
+                }
+            }
+        }
+        facts.sort_unstable_by_key(|id: &Fingerprint| id.0);
+        facts.dedup();
+        for id in facts {
+            let Fact { input, state } = &proofs.facts[&id];
+            let row = params![id.0, input.kind.name(), &*input.name, state.0];
+            execute("INSERT OR IGNORE INTO fact VALUES (?, ?, ?, ?)", row)?;
+        }
+        Ok(transaction.commit()?)
+    }
+
+    pub(super) fn forget_passes(&self, unit: &UnitId) -> Result<()> {
+        Ok(self.connection.execute("DELETE FROM pass WHERE unit = ?", [unit.as_str()]).map(drop)?)
+    }
+
+    pub(super) fn sweep(&mut self, run: RunId) -> Result<()> {
+        if run.0 % SWEEP_EVERY != 0 {
+            return Ok(());
+        }
+        let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        for (table, lists) in [("chunk", "SELECT chunks FROM pass"), ("fact", "SELECT facts FROM chunk")] {
+            let mut used = HashSet::new();
+            rows(&transaction, lists, [], |row| ids(row, 0).map(|ids| used.extend(ids)))?;
+            let all = rows(&transaction, &format!("SELECT id FROM {table}"), [], |row| {
+                row.get(0).map(Fingerprint)
+            })?;
+            for id in all.iter().filter(|id| !used.contains(*id)) {
+                transaction.prepare_cached(&format!("DELETE FROM {table} WHERE id = ?"))?.execute([id.0])?;
+            }
+        }
+        Ok(transaction.commit()?)
+    }
+}

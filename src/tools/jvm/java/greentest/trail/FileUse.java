@@ -1,0 +1,111 @@
+package greentest.trail;
+
+import java.io.File;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.util.Set;
+
+/** Turns the JDK's many file operations into five: reads, checks, lists, makes and appends. */
+final class FileUse {
+    /** {@code RandomAccessFile.O_RDONLY}. */
+    private static final int READ_ONLY = 1;
+
+    private FileUse() {}
+
+    static void note(Tap tap, Object self, Object first, Object second) {
+        switch (tap) {
+            case STREAM_IN:
+            case ZIP:
+                use("reads", first);
+                break;
+            case STREAM_OUT:
+                open(first, false, true, !(Boolean) second);
+                break;
+            case RANDOM_ACCESS:
+                open(first, true, ((Integer) second & READ_ONLY) == 0, false);
+                break;
+            case PATH_OPEN:
+                Set<?> options = (Set<?>) second;
+                boolean writes = options.contains(StandardOpenOption.WRITE) || options.contains(StandardOpenOption.APPEND);
+                boolean reads = !writes || options.contains(StandardOpenOption.READ);
+                open(first, reads, writes, options.contains(StandardOpenOption.TRUNCATE_EXISTING));
+                break;
+            case FILE_CHECK:
+            case PATH_REAL:
+                use("checks", self);
+                break;
+            case PATH_CHECK:
+                use("checks", first);
+                break;
+            case FILE_LIST:
+                use("lists", self);
+                break;
+            case PATH_LIST:
+                use("lists", first);
+                break;
+            case FILE_CREATE:
+            case PATH_CREATE:
+                Object created = tap == Tap.FILE_CREATE ? self : first;
+                use(file(created).exists() ? "checks" : "makes", created);
+                break;
+            case FILE_DELETE:
+            case PATH_DELETE:
+                // Deleting a folder fails if anything is in it.
+                Object deleted = tap == Tap.FILE_DELETE ? self : first;
+                use(file(deleted).isDirectory() ? "appends" : "makes", deleted);
+                break;
+            case FILE_TEMPORARY:
+                use("makes", first);
+                break;
+            case FILE_RENAME:
+                copy(self, first);
+                break;
+            case PATH_COPY:
+                copy(first, second);
+                break;
+            case PATH_LINK:
+                copy(second, first);
+                break;
+            default:
+                break;
+        }
+    }
+
+    private static void open(Object path, boolean reads, boolean writes, boolean truncates) {
+        if (writes && (truncates || !file(path).exists())) {
+            use("makes", path);
+        } else if (writes) {
+            use("appends", path);
+        }
+        if (reads) {
+            use("reads", path);
+        }
+    }
+
+    /** Copying a folder copies nothing in it, so that makes the target only if it is new. */
+    private static void copy(Object from, Object to) {
+        use("reads", from);
+        use(file(to).isDirectory() ? "checks" : "makes", to);
+    }
+
+    private static void use(String verb, Object subject) {
+        File file = file(subject);
+        String path = file.getAbsolutePath();
+        if (path.endsWith(".class") && verb.equals("reads") && file.isFile()) {
+            Reader.current().readsClassFile(path);
+        } else if (path.endsWith(".class") && verb.equals("checks")) {
+            // A class loader's search, which the name that it was asked for stands for.
+            return;
+        } else if (Trail.isNew(verb, path)) {
+            boolean isWrite = verb.equals("makes") || verb.equals("appends");
+            String keeper = isWrite ? "" : Callers.keeper();
+            if (keeper != null) {
+                Trail.add(verb, path, Boolean.toString(!isWrite && file.exists()), keeper);
+            }
+        }
+    }
+
+    private static File file(Object subject) {
+        return subject instanceof Path ? ((Path) subject).toFile() : new File(subject.toString());
+    }
+}

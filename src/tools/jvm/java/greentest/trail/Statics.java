@@ -1,0 +1,86 @@
+package greentest.trail;
+
+import java.lang.ref.WeakReference;
+import java.lang.reflect.Field;
+import java.lang.reflect.Modifier;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+
+/** Tells whether a test has filled a static field of the project: a lazy singleton, a cache, a registry. */
+public final class Statics {
+    /** Marks a class whose initialiser has ended. No field has this name. */
+    private static final String INITIALISED = "<clinit>()V";
+
+    /** For each class, its static fields' last fingerprints. */
+    private static final ClassValue<Map<String, Long>> PRINTS = new ClassValue<Map<String, Long>>() {
+        @Override
+        protected Map<String, Long> computeValue(Class<?> type) {
+            return new ConcurrentHashMap<>();
+        }
+    };
+
+    private Statics() {}
+
+    /** What the initialiser itself puts in a field is covered by its own scope. */
+    static void initialised(Class<?> type) {
+        Reader reader = Reader.current();
+        boolean wasOurs = reader.isOurs;
+        reader.isOurs = true;
+        try {
+            PRINTS.get(type).put(INITIALISED, 0L);
+            for (Field field : type.getDeclaredFields()) {
+                boolean isConstant = Modifier.isFinal(field.getModifiers())
+                        && (field.getType().isPrimitive() || field.getType() == String.class);
+                if (Modifier.isStatic(field.getModifiers()) && !isConstant && !field.getName().startsWith("$jacoco")) {
+                    hasChanged(field);
+                }
+            }
+        } catch (IllegalAccessException | RuntimeException | LinkageError e) {
+            // Then its fields count as filled by the first test that reads them.
+        } finally {
+            reader.isOurs = wasOurs;
+        }
+    }
+
+    /** Whether {@code package/Class.field} has changed since this was last asked. */
+    public static boolean wasFilled(String field) {
+        String className = field.substring(0, field.indexOf('.')).replace('/', '.');
+        Probes.Probed probed = Probes.of(className);
+        if (probed == null) {
+            return false;
+        }
+        boolean filled = false;
+        try {
+            for (WeakReference<ClassLoader> reference : probed.loaders) {
+                ClassLoader loader = reference.get();
+                Class<?> type = loader == null ? null : Class.forName(className, false, loader);
+                if (type != null && isSafeToRead(type)) {
+                    filled |= hasChanged(type.getDeclaredField(field.substring(className.length() + 1)));
+                }
+            }
+        } catch (ReflectiveOperationException | RuntimeException | LinkageError e) {
+            return true;
+        }
+        return filled;
+    }
+
+    /** Reading a field would run the initialisers that have not run; and then nothing has been put in it. */
+    private static boolean isSafeToRead(Class<?> type) {
+        for (Class<?> owner = type; owner != null; owner = owner.getSuperclass()) {
+            Probes.Probed probed = Probes.of(owner.getName());
+            if (probed != null && probed.methods.contains(INITIALISED) && !PRINTS.get(owner).containsKey(INITIALISED)) {
+                return false;
+            }
+        }
+        return true;
+    }
+
+    private static boolean hasChanged(Field field) throws IllegalAccessException {
+        Map<String, Long> prints = PRINTS.get(field.getDeclaringClass());
+        long before = prints.getOrDefault(field.getName(), 0L);
+        // Finding a huge graph too large again would cost every test the walk.
+        long now = before == Heap.UNKNOWN ? before : Heap.fingerprint(new Object[] {Heap.unlock(field).get(null)});
+        prints.put(field.getName(), now);
+        return now == Heap.UNKNOWN || now != before;
+    }
+}

@@ -1,0 +1,85 @@
+package greentest.trail;
+
+/** What tapped methods call. Nothing thrown leaves this class. */
+public final class Taps {
+    private Taps() {}
+
+    /** {@code self} is null where there is none yet; the others are the first two arguments, or the result. */
+    public static void on(Tap tap, Object self, Object first, Object second) {
+        // Test frameworks reflect by the million.
+        if (tap == Tap.INSPECT) {
+            Probes.inspected((Class<?>) self);
+            return;
+        }
+        Reader reader = Reader.current();
+        if (reader.isOurs) {
+            // Looking at a field loads its type, and that class needs its probes like any other.
+            if ((tap == Tap.STREAM_IN || tap == Tap.PATH_OPEN) && String.valueOf(first).endsWith(".class")) {
+                reader.readsClassFile(first.toString());
+            }
+            return;
+        }
+        reader.isOurs = true;
+        try {
+            note(tap, self, first, second);
+        } catch (RuntimeException e) {
+            // An argument that the tapped method is about to refuse, such as null.
+        } finally {
+            reader.isOurs = false;
+        }
+    }
+
+    private static void note(Tap tap, Object self, Object first, Object second) {
+        switch (tap) {
+            case FOR_NAME:
+            case LOAD_CLASS:
+                String name = (String) (first instanceof String ? first : second);
+                if (!name.startsWith("java.") && Trail.isNew("names", name)) {
+                    // Looking at the stack for every class of every library would be dear.
+                    String keeper = Probes.isNearby(name) ? Callers.keeper() : null;
+                    Trail.add("names", name, keeper == null ? Callers.LIBRARY : keeper);
+                }
+                break;
+            case BUNDLE:
+                Reader.current().bundle = "bundle " + first;
+                Trail.addOnce("bundle", (String) first);
+                break;
+            case VARIABLE:
+                read("variable", (String) first);
+                break;
+            case ENVIRONMENT:
+                read("environment", "");
+                break;
+            case PROCESS:
+                Outside.starts(((String[]) first)[0]);
+                break;
+            case PROCESS_STARTED:
+                Outside.started((Process) first);
+                break;
+            case NATIVE:
+                Outside.loads((Class<?>) first);
+                break;
+            case SOCKET_BIND:
+            case CHANNEL_BIND:
+                Outside.binds(self);
+                break;
+            case SOCKET_CONNECT:
+            case CHANNEL_CONNECT:
+                Outside.connects(self, first, second);
+                break;
+            case BEAN:
+                Contexts.made(second);
+                break;
+            default:
+                FileUse.note(tap, self, first, second);
+                break;
+        }
+    }
+
+    private static void read(String verb, String name) {
+        String keeper = Trail.isNew(verb, name) ? Callers.keeper() : null;
+        if (keeper != null) {
+            Trail.add(verb, name, keeper);
+        }
+    }
+}

@@ -1,0 +1,143 @@
+package greentest.trail;
+
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+
+/**
+ * What this JVM has used, in order, until greentest is told. A use is noted once between two
+ * boundaries: the start of a test class, or of a <em>scope</em>, which is work that others reuse.
+ *
+ * <p>Class loaders call in here, so nothing is done under the lock but to fill collections.
+ */
+public final class Trail {
+    private static final int MOST_STEPS = 500_000;
+    private static final Object LOCK = new Object();
+
+    private static final Set<List<String>> NOTED = new HashSet<>();
+    /** Class files that were read, and not or not yet turned into a class; each with who read it. */
+    private static final Map<String, Throwable> CLASS_FILES = new LinkedHashMap<>();
+
+    private static List<String[]> steps = new ArrayList<>();
+    private static int[] hits = new int[1024];
+    private static int hitCount;
+    private static int hitsNoted;
+
+    private Trail() {}
+
+    static void hit(int probe) {
+        synchronized (LOCK) {
+            if (hitCount == hits.length) {
+                hits = Arrays.copyOf(hits, 2 * hitCount);
+            }
+            hits[hitCount++] = probe;
+            Probes.SEEN[probe] = true;
+        }
+    }
+
+    /** Whether this is the first such use since the last boundary. */
+    static boolean isNew(String... use) {
+        synchronized (LOCK) {
+            return NOTED.size() >= MOST_STEPS || NOTED.add(Arrays.asList(use));
+        }
+    }
+
+    /** Notes a step. */
+    public static void add(String... step) {
+        synchronized (LOCK) {
+            if (steps.size() < MOST_STEPS) {
+                steps.add(step);
+            } else if (steps.size() == MOST_STEPS) {
+                steps.add(new String[] {"blind", "the tests use too many files to keep track of"});
+            }
+        }
+    }
+
+    /** Notes a step, unless it has been noted since the last boundary. */
+    public static void addOnce(String... step) {
+        if (isNew(step)) {
+            add(step);
+        }
+    }
+
+    static void classFileRead(String path, Throwable reader) {
+        synchronized (LOCK) {
+            CLASS_FILES.putIfAbsent(path, reader);
+        }
+    }
+
+    static void classFileLoaded(String path, Throwable reader) {
+        synchronized (LOCK) {
+            CLASS_FILES.remove(path, reader);
+        }
+    }
+
+    /** From here on, what is used also counts for whoever inherits this scope. */
+    public static void open(String scope) {
+        noteClassFiles();
+        synchronized (LOCK) {
+            noteHits();
+            add("opens", scope);
+            forget();
+        }
+    }
+
+    /** Ends a scope. */
+    public static void close(String scope) {
+        noteClassFiles();
+        synchronized (LOCK) {
+            noteHits();
+            add("closes", scope);
+            forget();
+        }
+    }
+
+    /** Hands over the steps so far, at the start or end of a test class. */
+    public static List<String[]> take() {
+        noteClassFiles();
+        synchronized (LOCK) {
+            noteHits();
+            forget();
+            List<String[]> taken = steps;
+            steps = new ArrayList<>();
+            return taken;
+        }
+    }
+
+    private static void noteClassFiles() {
+        Map<String, Throwable> read;
+        synchronized (LOCK) {
+            read = new LinkedHashMap<>(CLASS_FILES);
+            CLASS_FILES.clear();
+        }
+        for (Map.Entry<String, Throwable> file : read.entrySet()) {
+            StackTraceElement[] stack = file.getValue().getStackTrace();
+            String keeper = Callers.keeper(stack);
+            if (keeper != null) {
+                add(Callers.isScan(stack) ? "scans" : "reads", file.getKey(), "true", keeper);
+            }
+        }
+    }
+
+    private static void noteHits() {
+        if (hitsNoted < hitCount) {
+            StringBuilder probes = new StringBuilder();
+            while (hitsNoted < hitCount) {
+                probes.append(hits[hitsNoted++]).append(' ');
+            }
+            add("hits", probes.toString());
+        }
+    }
+
+    private static void forget() {
+        while (hitCount > 0) {
+            Probes.SEEN[hits[--hitCount]] = false;
+        }
+        hitsNoted = 0;
+        NOTED.clear();
+    }
+}

@@ -1,0 +1,67 @@
+package greentest.weaver;
+
+import greentest.trail.Probes;
+import greentest.trail.Reader;
+import greentest.trail.Trail;
+import java.io.File;
+import java.lang.instrument.ClassFileTransformer;
+import java.net.URISyntaxException;
+import java.net.URL;
+import java.security.ProtectionDomain;
+
+/** Probes each class that is loaded from a folder, as the project's own are. Jars count as a whole. */
+final class Prober implements ClassFileTransformer {
+    private final File cache;
+
+    Prober(File cache) {
+        this.cache = cache;
+    }
+
+    @Override
+    public byte[] transform(ClassLoader loader, String name, Class<?> old, ProtectionDomain domain, byte[] bytes) {
+        if (loader == null || name == null || old != null) {
+            return null;
+        }
+        Reader thread = Reader.current();
+        boolean wasOurs = thread.isOurs;
+        thread.isOurs = true;
+        try {
+            String read = thread.fileOf(name);
+            String file = read != null ? read : fileIn(domain, name);
+            if (file == null) {
+                Probes.borrowed(name);
+                return null;
+            }
+            if (Weaver.seesAgent(loader)) {
+                Woven woven = weave(file, bytes);
+                return woven.withBase(Probes.register(name, file, woven.methods, loader));
+            }
+            Trail.add("unprobed", name, "its class loader hides the agent");
+        } catch (URISyntaxException | RuntimeException | LinkageError e) {
+            Trail.add("unprobed", name, String.valueOf(e.getMessage()));
+        } finally {
+            thread.isOurs = wasOurs;
+        }
+        return null;
+    }
+
+    /** For a loader that read the file out of our sight. A class that a library has made up has no file. */
+    private static String fileIn(ProtectionDomain domain, String name) throws URISyntaxException {
+        URL source = domain == null || domain.getCodeSource() == null ? null : domain.getCodeSource().getLocation();
+        if (source == null || !source.getProtocol().equals("file") || !source.getPath().endsWith("/")) {
+            return null;
+        }
+        File file = new File(new File(source.toURI()), name + ".class");
+        return file.isFile() ? file.getPath() : null;
+    }
+
+    private Woven weave(String file, byte[] original) {
+        File copy = new File(cache, Integer.toHexString(file.hashCode()));
+        Woven woven = Woven.load(copy, original);
+        if (woven == null) {
+            woven = Probing.weave(original);
+            woven.save(copy, original);
+        }
+        return woven;
+    }
+}

@@ -1,0 +1,44 @@
+//! Tells the variables that may matter to a test from those that a terminal keeps for itself.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::OsString;
+
+/// These differ between two terminals on one desk. A test that asks for one by name still depends on it.
+const OF_THE_TERMINAL: &str = "_ PWD OLDPWD SHLVL COLUMNS LINES COLORTERM COLORFGBG LS_COLORS LSCOLORS WINDOW \
+    WINDOWID STY GPG_TTY TTY PS1 PS2 PROMPT_COMMAND HISTFILE SECURITYSESSIONID INVOCATION_ID JOURNAL_STREAM \
+    SYSTEMD_EXEC_PID MANAGERPID DESKTOP_STARTUP_ID GIT_ASKPASS INSIDE_EMACS NVIM LC_TERMINAL LC_TERMINAL_VERSION \
+    XDG_ACTIVATION_TOKEN XDG_VTNR XDG_SEAT";
+
+const PREFIXES: &str = "GREENTEST_ TERM TMUX SSH_ XDG_SESSION_ XPC_ __CF ITERM_ VSCODE_ KITTY_ ALACRITTY_ WEZTERM_ \
+    GHOSTTY_ KONSOLE_ GNOME_TERMINAL_ VTE_ WT_ WSL_INTEROP ZELLIJ STARSHIP_ ATUIN_ DIRENV_ SHELL_SESSION_ __MISE_";
+
+fn is_the_terminals(name: &str) -> bool {
+    // TERM is a prefix of much that is not the terminal's, such as TERMS_URL.
+    let has_prefix = |prefix: &str| match (prefix, name.strip_prefix(prefix)) {
+        ("TERM", Some(rest)) => {
+            ["_", "INAL_", "INFO", "CAP"].iter().any(|it| rest.starts_with(it)) || rest.is_empty()
+        }
+        (_, rest) => rest.is_some(),
+    };
+    OF_THE_TERMINAL.split(' ').any(|known| known == name) || PREFIXES.split(' ').any(has_prefix)
+}
+
+pub fn meaningful() -> BTreeMap<OsString, OsString> {
+    env::vars_os().filter(|(name, _)| !is_the_terminals(&name.to_string_lossy())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_terminals_own_variables_are_set_aside() {
+        for name in ["TERM", "TERM_SESSION_ID", "TMUX_PANE", "OLDPWD", "SSH_TTY", "GREENTEST_JSON"] {
+            assert!(is_the_terminals(name), "{name}");
+        }
+        for name in ["TERMS_URL", "PATH", "TZ", "DATABASE_URL", "WINDOW_SIZE", ""] {
+            assert!(!is_the_terminals(name), "{name}");
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! The files that the settings name.
+
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobMatcher};
+use ignore::WalkBuilder;
+use serde::Deserialize;
+
+/// Patterns in which `*` stays within a folder and `**` does not. A folder stands for all that is in it.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub struct Globs(Vec<String>);
+
+impl TryFrom<Vec<String>> for Globs {
+    type Error = globset::Error;
+
+    fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
+        patterns.iter().try_for_each(|pattern| matcher(pattern).map(drop))?;
+        Ok(Self(patterns))
+    }
+}
+
+impl Globs {
+    pub fn patterns(&self) -> &[String] {
+        &self.0
+    }
+
+    /// The files, or a pattern that matches none: a slip in it would otherwise leave tests out for ever.
+    pub fn files(&self, folder: &Path) -> Result<Vec<PathBuf>, &str> {
+        let each = self.0.iter().map(|pattern| {
+            Some(matching(folder, pattern)).filter(|files| !files.is_empty()).ok_or(pattern.as_str())
+        });
+        Ok(each.collect::<Result<Vec<_>, _>>()?.concat())
+    }
+}
+
+fn matcher(pattern: &str) -> Result<GlobMatcher, globset::Error> {
+    Ok(GlobBuilder::new(pattern).literal_separator(true).build()?.compile_matcher())
+}
+
+fn matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
+    // Only what lies below the pattern's plain start is walked, which may be outside the project.
+    let wild = pattern.find(['*', '?', '[', '{', '\\']).filter(|_| !folder.join(pattern).exists());
+    let (start, rest) = pattern
+        .split_at(wild.map_or(pattern.len(), |wild| pattern[..wild].rfind('/').map_or(0, |at| at + 1)));
+    let (start, Ok(matcher)) = (folder.join(start), matcher(rest.trim_end_matches('/'))) else {
+        return Vec::new();
+    };
+    let mut walk = WalkBuilder::new(&start);
+    walk.standard_filters(false).follow_links(true).filter_entry(|entry| entry.file_name() != ".git");
+    let is_match = |path: &PathBuf| {
+        let mut below = path.strip_prefix(&start).unwrap_or(path).ancestors();
+        rest.is_empty() || below.any(|part| !part.as_os_str().is_empty() && matcher.is_match(part))
+    };
+    walk.build()
+        .flatten()
+        .map(ignore::DirEntry::into_path)
+        .filter(|path| is_match(path) && path.is_file())
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn patterns_mean_what_they_do_in_a_shell_and_a_folder_means_its_files() {
+        let top = tempfile::tempdir().unwrap();
+        for file in ["app/a.sql", "app/db/b.sql", "app/db/old/c.sql", "app/[id]/d.ts", "e.sql"] {
+            fs::create_dir_all(top.path().join(file).parent().unwrap()).unwrap();
+            fs::write(top.path().join(file), "").unwrap();
+        }
+        let found = |pattern: &str| {
+            let files = matching(&top.path().join("app"), pattern);
+            let mut names: Vec<_> =
+                files.iter().map(|file| file.file_stem().unwrap().to_str().unwrap()).collect();
+            names.sort_unstable();
+            names.concat()
+        };
+        let expected = [
+            ("*.sql", "a"),
+            ("./*.sql", "a"),
+            ("**/*.sql", "abc"),
+            ("db", "bc"),
+            ("db/", "bc"),
+            ("d*/", "bc"),
+            ("db/**", "bc"),
+            ("../*.sql", "e"),
+            ("[id]/d.ts", "d"),
+            ("*.SQL", ""),
+        ];
+        for (pattern, names) in expected {
+            assert_eq!(found(pattern), names, "{pattern}");
+        }
+    }
+}

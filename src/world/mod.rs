@@ -1,0 +1,162 @@
+//! The state of every input, as a module's tests find it: files, variables and compiled classes.
+
+mod body;
+mod class_path;
+mod compiled;
+mod environment;
+mod files;
+mod globs;
+mod names;
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{env, fmt};
+
+pub use body::Reach;
+pub use class_path::ClassPath;
+pub use files::{Digests, changed_since, unignored};
+pub use globs::Globs;
+
+use crate::input::{Input, Kind};
+use crate::unit::Fingerprint;
+
+pub struct World {
+    root: PathBuf,
+    /// When the module was ready. What changes later may not be what its tests saw.
+    since: SystemTime,
+    /// When the first process that reports its own reads started, if that is known.
+    first_reader: Cell<Option<SystemTime>>,
+    pub classes: ClassPath,
+    digests: Digests,
+    given: RefCell<BTreeMap<Input, Fingerprint>>,
+    /// Each path's state when it was first asked for.
+    paths: RefCell<HashMap<Input, Fingerprint>>,
+}
+
+impl World {
+    pub fn new(root: &Path, class_folders: Vec<PathBuf>, digests: Digests) -> Self {
+        let (given, paths, first_reader) = Default::default();
+        let since = SystemTime::now();
+        Self {
+            root: root.to_owned(),
+            since,
+            first_reader,
+            classes: ClassPath::new(root, class_folders),
+            digests,
+            given,
+            paths,
+        }
+    }
+
+    /// What was in place by this time is what the tests saw. Surefire fetches its provider only once the
+    /// module is ready.
+    pub fn reader_starts(&self, time: SystemTime) {
+        self.first_reader.set(Some(self.first_reader.get().map_or(time, |earlier| earlier.min(time))));
+    }
+
+    /// Gives a state to an input that only the adapter can judge.
+    pub fn give(&self, input: Input, state: Fingerprint) -> Input {
+        self.given.borrow_mut().insert(input.clone(), state);
+        input
+    }
+
+    /// A setting made of these words. The project's own path is left out, so that checkouts agree.
+    pub fn setting<S: AsRef<str>>(&self, name: &str, words: impl IntoIterator<Item = S>) -> Input {
+        let root = self.root.to_string_lossy();
+        let words = words.into_iter().map(|word| word.as_ref().replace(&*root, "\0"));
+        self.give(Kind::Setting.of(name), Fingerprint::of_all(words))
+    }
+
+    /// What every pass depends on.
+    pub fn basics(&self) -> Input {
+        self.setting(
+            "greentest or the platform",
+            [env!("CARGO_PKG_VERSION"), env::consts::OS, env::consts::ARCH],
+        )
+    }
+
+    /// The whole environment, with each variable named too, so that a reason can say which changed.
+    pub fn environment() -> impl Iterator<Item = Input> {
+        let names = environment::meaningful().into_keys();
+        names.map(|name| Kind::Variable.of(name.to_string_lossy())).chain([Kind::Environment.of("")])
+    }
+
+    pub fn path(&self, kind: Kind, path: &Path) -> Input {
+        let tidy: PathBuf = path.strip_prefix(&self.root).unwrap_or(path).components().collect();
+        match tidy.to_str() {
+            Some("") => kind.of("."),
+            Some(name) => kind.of(name),
+            None => Kind::Doubt.of(format!("the name of {} is not UTF-8", tidy.display())),
+        }
+    }
+
+    /// These files, read now, and the list of them, under the name `list`.
+    pub fn files(&self, list: &str, paths: &[PathBuf]) -> Vec<Input> {
+        let mut inputs: Vec<Input> = paths.iter().map(|path| self.path(Kind::File, path)).collect();
+        inputs.sort();
+        inputs.dedup();
+        for input in &inputs {
+            self.state(input);
+        }
+        let names = Fingerprint::of_all(inputs.iter().map(|input| input.name.as_bytes()));
+        inputs.push(self.give(Kind::Product.of(list), names));
+        inputs
+    }
+
+    pub fn state(&self, input: &Input) -> Fingerprint {
+        let name = &*input.name;
+        match input.kind {
+            Kind::Setting | Kind::Product => self.given.borrow().get(input).copied().unwrap_or_default(),
+            Kind::Method | Kind::Class | Kind::Code | Kind::Package => self.classes.state(input),
+            Kind::File | Kind::Presence | Kind::Listing => {
+                *self.paths.borrow_mut().entry(input.clone()).or_insert_with(|| self.path_state(input))
+            }
+            Kind::Variable => Fingerprint::of_all(env::var_os(name).map(OsString::into_encoded_bytes)),
+            Kind::Environment => {
+                let all = environment::meaningful();
+                Fingerprint::of_all(all.iter().flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]))
+            }
+            Kind::Outside | Kind::Doubt => Fingerprint::default(),
+        }
+    }
+
+    fn path_state(&self, input: &Input) -> Fingerprint {
+        let path = self.root.join(&*input.name);
+        match input.kind {
+            Kind::File => self.digests.content(&path),
+            Kind::Listing => files::listing(&path),
+            _ => files::presence(&path),
+        }
+    }
+
+    /// Whether an input has had its [`state`](Self::state) ever since the module was ready.
+    pub fn is_steady(&self, input: &Input) -> bool {
+        match input.kind {
+            Kind::Class | Kind::Code => {
+                self.classes.file(&input.name).is_none_or(|file| self.is_untouched(&file))
+            }
+            Kind::File | Kind::Presence | Kind::Listing => {
+                let path = self.root.join(&*input.name);
+                // A folder's time moves with its entries, which only a listing sees.
+                let is_timeless = input.kind != Kind::Listing && !path.is_file();
+                self.state(input) == self.path_state(input)
+                    && (is_timeless || !changed_since(&path, self.first_reader.get().unwrap_or(self.since)))
+            }
+            _ => true,
+        }
+    }
+
+    pub fn is_untouched(&self, file: &Path) -> bool {
+        file.exists() && !changed_since(file, self.since)
+    }
+}
+
+impl fmt::Debug for World {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("World").field("root", &self.root).finish_non_exhaustive()
+    }
+}

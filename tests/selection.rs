@@ -1,0 +1,200 @@
+//! Selection under the less usual set-ups of Maven. Each takes several builds, so `.ci/run` runs them.
+
+mod support;
+
+use support::java::Framework::{JUnit4, TestNg};
+use support::java::{CART, MavenProject, POM, Pom, dependency, shop};
+
+#[test]
+fn a_class_that_was_skipped_for_anothers_failure_earns_no_pass() {
+    let configuration = "<skipAfterFailureCount>1</skipAfterFailureCount>";
+    for framework in [JUnit4("4.13.2"), TestNg("6.14.3")] {
+        let project = shop(Pom { framework, configuration, release: 11, ..POM });
+        project.test("ZFirstTest", "Probe.check(false);").run("run").ends(1, "failed");
+        project.run("plan").selects(&["CountTest", "TotalTest", "ZFirstTest"]);
+    }
+}
+
+#[test]
+fn every_way_of_forking_and_running_in_parallel_selects() {
+    let jupiter = "-Djunit.jupiter.execution.parallel.enabled -Djunit.jupiter.execution.parallel.mode.default=concurrent";
+    let project = shop(POM);
+    project.write("src/main/java/module-info.java", "module t {}").edit("pom.xml", ">8<", ">11<");
+    project.class("TaggedTest", r#"@Tag("slow") class TaggedTest { @Test void it() {} }"#);
+    let ways = ["-DforkCount=2", "-DreuseForks=false", "-DexcludedGroups=slow", jupiter];
+    for way in ways {
+        project.run(&format!("run {way}")).passes().never_says("warning: some classes");
+    }
+    project.run("plan").because("TaggedTest", "changed");
+    project.edit(CART, "return 2", "return 3");
+    for way in &ways[..3] {
+        project.run(&format!("plan {way}")).selects(&["CountTest"]);
+    }
+    project.run(&format!("plan {jupiter}")).because("CountTest", "Cart.count()");
+}
+
+#[test]
+fn variables_count_when_read_and_arguments_jars_and_the_jvm_always() {
+    let jar = |project: &MavenProject, text: &str| {
+        project.write("../lib/word", text).plain("jar", "cf ../lib.jar -C ../lib word").exits(0);
+    };
+    let configuration =
+        "<additionalClasspathElements><element>${basedir}/../lib.jar</element></additionalClasspathElements>";
+    let mut project = shop(Pom { configuration, ..POM });
+    jar(&project, "a");
+    project
+        .test("NamedTest", r#"System.getenv("COLOUR");"#)
+        .test("MapTest", r#"System.getenv().containsKey("SHADE");"#);
+    project.test("AllTest", "new java.util.HashMap<>(System.getenv());").run("run").passes();
+    project.set("COLOUR", "red");
+    project.set("SHADE", "");
+    project
+        .run("run")
+        .passes()
+        .selects(&["AllTest", "MapTest", "NamedTest"])
+        .because("NamedTest", "reads the variable COLOUR");
+
+    project.run("plan -Dcolour=red").because("TotalTest", "Maven's -D arguments changed");
+    project.set("TZ", "Pacific/Chatham");
+    project.run("plan").because("TotalTest", "the variable TZ");
+    jar(&project, "b");
+    project.run("plan").because("TotalTest", "lib.jar, which changed");
+    project.edit(
+        "pom.xml",
+        "<dependencies>",
+        &format!("<dependencies>{}", dependency("org.slf4j:slf4j-api:2.0.17")),
+    );
+    project.run("plan").because("TotalTest", "the class path changed");
+    project.script("jdk/bin/java", r#"exec java "$@""#).edit(
+        "pom.xml",
+        "<runOrder>",
+        "<jvm>${basedir}/jdk/bin/java</jvm><runOrder>",
+    );
+    project.run("plan").because("TotalTest", "Surefire's configuration changed");
+}
+
+#[test]
+fn a_class_that_cannot_be_probed_is_said_and_its_users_run() {
+    let project = shop(POM);
+    // Two bytes short of the longest method that a class can have.
+    let huge = format!("package t; class Huge {{ static void run(int n) {{ {} }} }}", "n++;".repeat(21_844));
+    project.write("src/main/java/t/Huge.java", huge);
+    project.test("HugeTest", "Huge.run(0);");
+    project.run("run").passes().says("t.Huge cannot be probed");
+    project.run("plan").selects(&["CountTest", "HugeTest"]).because("HugeTest", "proves nothing");
+}
+
+#[test]
+fn a_unit_that_needs_another_runs_with_it_once_that_is_known() {
+    let project = shop(POM);
+    project.test("SetterTest", r#"System.setProperty("shared", "set");"#);
+    project
+        .test("NeedyTest", r#"Probe.check(new Cart().count() > 0 && System.getProperty("shared") != null);"#);
+    project.run("run").passes();
+    project.edit(CART, "return 2", "return 3");
+    project.run("run").ends(1, "failed").says("greentest run --select all --order original");
+    project.run("run --select all --order original").passes().says("t.NeedyTest ends differently");
+    project.edit(CART, "return 3", "return 4");
+    project.run("run").passes().because("SetterTest", "a unit that depends on the order needs it");
+}
+
+#[test]
+fn probes_live_beside_jacoco_and_inline_mocks_and_partial_coverage_is_said() {
+    let plugins = "<plugin><groupId>org.jacoco</groupId><artifactId>jacoco-maven-plugin</artifactId><version>0.8.14</version>
+        <executions><execution><goals><goal>prepare-agent</goal></goals></execution>
+        <execution><id>report</id><phase>test</phase><goals><goal>report</goal></goals></execution></executions></plugin>";
+    let project = shop(Pom {
+        plugins,
+        dependencies: &dependency("org.mockito:mockito-core:5.17.0"),
+        release: 11,
+        ..POM
+    });
+    project.test("MockTest", "Probe.check(org.mockito.Mockito.mock(Cart.class).count() == 0);");
+    project.test("SpyTest", "Probe.check(org.mockito.Mockito.spy(new Cart()).count() == 2);");
+    project.run("run").passes().never_says("warning");
+    assert!(project.read("target/site/jacoco/jacoco.csv").contains("t,Cart,0,7,"));
+
+    project.edit(CART, "return 2", "return 3");
+    let run = project
+        .run("run")
+        .ends(1, "failed")
+        .selects(&["CountTest", "SpyTest"])
+        .says("coverage report will be partial");
+    assert_eq!(run.with("failed"), ["SpyTest"]);
+}
+
+#[test]
+fn an_edit_reaches_other_modules_and_a_linked_worktree_shares_the_passes() {
+    let mut project =
+        MavenProject::new(Pom { modules: &["core", "web"], framework: TestNg("7.11.0"), release: 11, ..POM });
+    project.selecting();
+    let core = "<dependencies><dependency><groupId>t</groupId><artifactId>core</artifactId><version>1</version></dependency></dependencies>";
+    project.edit("web/pom.xml", "</project>", &format!("{core}</project>"));
+    project.write("core/src/main/java/c/Cart.java", "package c; public class Cart { public static int total() { return 1; } public static void clear() {} }");
+    project
+        .test("core/ClearTest", "c.Cart.clear();")
+        .test("web/PageTest", "c.Cart.total();")
+        .test("web/OtherTest", "");
+    project.write(".gitignore", "target").run("run").passes();
+    let git = "git init -q && git add . && git -c user.name=t -c user.email=t@example.org commit -qm t && git worktree add -q ../linked";
+    project.plain("sh", &format!("-c '{git}'")).exits(0);
+    project.edit("../linked/core/src/main/java/c/Cart.java", "return 1", "return 2");
+    project
+        .run("run --dir ../linked -T2")
+        .passes()
+        .selects(&["PageTest"])
+        .because("PageTest", "uses Cart.total()");
+
+    // No file of `web` changes.
+    let managed = format!(
+        "<dependencyManagement><dependencies>{}</dependencies></dependencyManagement>",
+        dependency("org.slf4j:slf4j-api:2.0.17")
+    );
+    project.edit("pom.xml", "<build>", &format!("{managed}<build>"));
+    project.run("plan -pl web -am").because("OtherTest", "the class path changed");
+}
+
+#[test]
+fn the_class_graph_selects_when_asked_and_where_no_agent_can_go() {
+    let project = shop(POM);
+    project
+        .test("OtherTest", "")
+        .test("ProcessTest", r#"new ProcessBuilder("true");"#)
+        .write("src/test/resources/data", "a");
+    project.run("run --select static").passes().says("cannot see reflection");
+    project.edit(CART, "return 2", "return 3");
+    let all_but_one = ["CountTest", "ProcessTest", "TotalTest"];
+    project
+        .run("run --select static")
+        .passes()
+        .selects(&all_but_one)
+        .because("TotalTest", "uses the class Cart");
+    project.run("plan").because("OtherTest", "the way of selecting changed");
+
+    project.run("run -DforkCount=0").passes().says("with no agent in the test JVM");
+    project.run("plan -DforkCount=0").selects(&["ProcessTest"]);
+    project
+        .write("src/test/resources/data", "b")
+        .run("plan -DforkCount=0")
+        .because("OtherTest", "resources/data, which changed");
+}
+
+#[test]
+fn a_run_that_may_leave_tests_out_tells_mavens_build_cache_not_to_save() {
+    let project = shop(POM);
+    project
+        .script("mvnw", r#"echo "$*" | grep -o skipSave=true >> "$RAN"; exec mvn "$@""#)
+        .run("run")
+        .passes();
+    assert_eq!(project.ran(), ["skipSave=true", "TotalTest", "CountTest"]);
+    project.run("run --select all --order original").passes();
+    assert_eq!(project.ran(), ["TotalTest", "CountTest"]);
+}
+
+#[test]
+fn a_file_that_arrives_just_before_the_jvm_starts_as_surefires_provider_does_spoils_no_pass() {
+    let project = shop(Pom { configuration: "<jvm>${basedir}/jdk/bin/java</jvm>", ..POM });
+    project.script("jdk/bin/java", r#"test -e late || echo a > late; exec java "$@""#);
+    project.test("ReadingTest", r#"new java.io.FileReader("late").close();"#).run("run").passes();
+    project.run("plan").selects(&[]);
+}
