@@ -4,13 +4,18 @@
 //! each result under `target/suites/`, and prints a report of all that are kept. It starts no step
 //! after 20 minutes: run it again to go on. Delete `target/suites/results` to start afresh.
 
+mod faults;
 mod ordering;
 mod report;
+mod scale;
+mod selection;
+mod selection_report;
 mod steps;
 mod subjects;
 mod timed;
 mod verdicts;
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{env, fs};
@@ -29,6 +34,7 @@ struct Bench {
     greentest: PathBuf,
     words: Vec<String>,
     start: Instant,
+    is_hasty: Cell<bool>,
 }
 
 impl Bench {
@@ -64,8 +70,53 @@ impl Bench {
         let step = format!("{} {name}", subject.name);
         if self.is_due(&step) {
             self.keep(&format!("{} prepare", subject.name), || steps::prepare(self, subject))?;
+            faults::repair(&self.folder(subject))?;
             self.keep(&format!("{} measure", subject.name), || steps::measure(self, subject))?;
             self.keep(&step, work)?;
+        }
+        Ok(())
+    }
+
+    fn hastily<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.is_hasty.set(true);
+        let result = work();
+        self.is_hasty.set(false);
+        result
+    }
+
+    /// The results of a subject's seeded faults that have come in.
+    fn trials(&self, subject: &Subject) -> Vec<Value> {
+        (1..=u32::MAX).map_while(|number| self.result(&format!("{} fault {number}", subject.name))).collect()
+    }
+
+    fn record(&self, subject: &Subject) -> Result<()> {
+        self.keep(&format!("{} record", subject.name), || selection::record(self, subject))
+    }
+
+    fn seed_faults(&self, subject: &Subject) -> Result<()> {
+        for number in 1.. {
+            let (trials, step) = (self.trials(subject), format!("fault {number}"));
+            if number <= trials.len() {
+                continue;
+            }
+            let caught = trials.iter().filter(|trial| selection_report::is_caught(trial)).count();
+            let compared = trials.iter().filter(|trial| trial["rivals"].is_object()).count();
+            let asks_rivals = subject.meets_rivals && compared < selection::RIVAL_EDITS;
+            if (caught >= subject.faults && !asks_rivals) || !self.is_due(&format!("{} {step}", subject.name))
+            {
+                break;
+            }
+            self.step(subject, &step, || {
+                self.hastily(|| {
+                    self.record(subject)?;
+                    if asks_rivals {
+                        self.keep(&format!("{} rivals", subject.name), || {
+                            selection::record_rivals(self, subject)
+                        })?;
+                    }
+                    selection::fault(self, subject, number, asks_rivals)
+                })
+            })?;
         }
         Ok(())
     }
@@ -77,10 +128,11 @@ fn main() -> Result<()> {
         greentest: env!("CARGO_BIN_EXE_greentest").into(),
         words: env::args().skip(1).filter(|word| !word.starts_with('-')).collect(),
         start: Instant::now(),
+        is_hasty: Cell::new(false),
     };
     fs::create_dir_all(bench.work.join("results"))?;
     for subject in &SUBJECTS {
-        for number in 1..=REPEATS {
+        for number in (1..=REPEATS).filter(|_| subject.takes_pairs) {
             bench.step(subject, &format!("pair {number}"), || steps::pair(&bench, subject, number))?;
         }
         for number in (1..=REPEATS).filter(|_| subject.takes_budgets) {
@@ -90,10 +142,23 @@ fn main() -> Result<()> {
                 })?;
             }
         }
+        bench.seed_faults(subject)?;
+        for number in (1..=REPEATS).filter(|_| subject.takes_edits) {
+            bench.step(subject, &format!("edit {number}"), || {
+                bench.record(subject)?;
+                selection::edit_cost(&bench, subject, number)
+            })?;
+        }
+    }
+    for size in scale::SIZES {
+        let step = format!("scale {size}");
+        if bench.is_due(&step) {
+            bench.keep(&step, || bench.hastily(|| scale::run(&bench, size)))?;
+        }
     }
     if bench.is_due("ordering") {
         bench.keep("ordering", || ordering::run(&bench))?;
     }
     report::print(&bench);
-    Ok(())
+    selection_report::print(&bench)
 }

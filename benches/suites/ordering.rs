@@ -29,10 +29,8 @@ pub fn run(bench: &Bench) -> Result<Value> {
     }
     let greentest = |words: &[&str]| {
         let mut command = Command::new(&bench.greentest);
-        let timed = timed(
-            command.args(words).current_dir(&folder).env("GREENTEST_HOME", bench.work.join("home")),
-            &bench.work,
-        )?;
+        let timed =
+            timed(command.args(words).current_dir(&folder).env("GREENTEST_HOME", bench.work.join("home")))?;
         ensure!(timed.exit == Some(0), "{}", timed.stderr);
         Ok(timed)
     };

@@ -15,11 +15,11 @@ fn most(runs: &[Value], figure: impl Fn(&Value) -> Option<f64>) -> Option<f64> {
     runs.iter().filter_map(figure).reduce(f64::max)
 }
 
-fn show(figure: Option<f64>, decimals: usize) -> String {
+pub fn show(figure: Option<f64>, decimals: usize) -> String {
     figure.map_or_else(|| "-".to_owned(), |figure| format!("{figure:.decimals$}"))
 }
 
-fn units(run: &Value) -> impl Iterator<Item = &Value> {
+pub fn units(run: &Value) -> impl Iterator<Item = &Value> {
     run["document"]["tests"].as_array().into_iter().flatten()
 }
 

@@ -1,6 +1,7 @@
 //! What is done to each suite.
 
 use std::env;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -11,10 +12,14 @@ use crate::timed::{Timed, timed};
 use crate::{Bench, report, verdicts};
 
 impl Bench {
-    fn run(&self, subject: &Subject, program: &std::path::Path, words: &[&str]) -> Result<Timed> {
+    pub fn folder(&self, subject: &Subject) -> PathBuf {
+        self.work.join(subject.name)
+    }
+
+    pub fn run(&self, subject: &Subject, program: &Path, words: &[&str]) -> Result<Timed> {
         let path = env::var_os("PATH").unwrap_or_default();
         let mut command = Command::new(program);
-        command.args(words).args(subject.arguments).current_dir(self.work.join(subject.name));
+        command.args(words).args(subject.arguments).current_dir(self.folder(subject));
         command.env(
             "PATH",
             env::join_paths([maven_bin(&self.work)].into_iter().chain(env::split_paths(&path)))?,
@@ -23,14 +28,19 @@ impl Bench {
             .env("GREENTEST_HOME", self.work.join("home"))
             .env_remove("CARGO_TARGET_DIR")
             .env_remove("RUST_BACKTRACE");
-        timed(&mut command, &self.work)
+        // Where nothing is timed against the plain command, the quick JIT halves the wait. Ekstazi attaches to Maven.
+        if self.is_hasty.get() {
+            command.env("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -Djdk.attach.allowAttachSelf=true");
+            command.env("MAVEN_OPTS", "-XX:+UseSerialGC");
+        }
+        timed(&mut command)
     }
 
-    fn plain(&self, subject: &Subject, words: &[&str]) -> Result<Timed> {
+    pub fn plain(&self, subject: &Subject, words: &[&str]) -> Result<Timed> {
         self.run(subject, if subject.is_maven() { "mvn" } else { "cargo" }.as_ref(), words)
     }
 
-    fn ours(&self, subject: &Subject, words: &[&str]) -> Result<(Timed, Value)> {
+    pub fn ours(&self, subject: &Subject, words: &[&str]) -> Result<(Timed, Value)> {
         let timed = self.run(subject, &self.greentest, &[words, &["--json", "--offline"]].concat())?;
         let document: Value = serde_json::from_str(&timed.stdout).with_context(|| timed.stderr.clone())?;
         ensure!(document["fallback"] == false, "greentest fell back: {}", timed.stderr);
@@ -39,7 +49,7 @@ impl Bench {
 
     fn cases(&self, subject: &Subject, output: &str) -> Result<Vec<String>> {
         if subject.is_maven() {
-            verdicts::take_surefire(&self.work.join(subject.name))
+            verdicts::take_surefire(&self.folder(subject))
         } else {
             Ok(verdicts::libtest(output))
         }
@@ -62,15 +72,21 @@ pub fn measure(bench: &Bench, subject: &Subject) -> Result<Value> {
     Ok(json!({"timed": timed, "document": document}))
 }
 
-/// The plain command and greentest with its defaults, taking turns at going first.
+/// The plain command and greentest running and recording every unit, taking turns at going first.
 pub fn pair(bench: &Bench, subject: &Subject, number: u32) -> Result<Value> {
     let plain = || -> Result<_> {
         let timed = bench.plain(subject, &["test", "--offline"])?;
         Ok((bench.cases(subject, &timed.stdout)?, timed))
     };
     let ours = || -> Result<_> {
-        let (timed, document) =
-            bench.ours(subject, if subject.is_maven() { &["run"] } else { &["run", "--show-build"] })?;
+        let (timed, document) = bench.ours(
+            subject,
+            if subject.is_maven() {
+                &["run", "--select=all"]
+            } else {
+                &["run", "--select=all", "--show-build"]
+            },
+        )?;
         Ok((bench.cases(subject, &timed.stderr)?, timed, document))
     };
     let ((plain_cases, plain), (our_cases, ours, document)) = if number % 2 == 1 {

@@ -23,53 +23,72 @@ pub struct Subject {
     pub name: &'static str,
     pub origin: Origin,
     pub arguments: &'static [&'static str],
+    pub takes_pairs: bool,
     pub takes_budgets: bool,
+    /// Faults are seeded until tests have caught this many.
+    pub faults: usize,
+    /// The seconds after which a full run with a fault counts as hung.
+    pub patience: u32,
+    pub meets_rivals: bool,
+    pub takes_edits: bool,
 }
 
 const RAT: &[&str] = &["-Drat.skip=true"];
 
-pub const SUBJECTS: [Subject; 6] = [
+pub const SUBJECTS: [Subject; 8] = [
     Subject {
-        name: "validator",
-        origin: Origin::Jars("commons-validator:commons-validator:1.10.0"),
         arguments: RAT,
         takes_budgets: true,
+        faults: 55,
+        ..Subject::new("validator", Origin::Jars("commons-validator:commons-validator:1.10.0"))
     },
     Subject {
-        name: "codec",
-        origin: Origin::Jars("commons-codec:commons-codec:1.14"),
         arguments: RAT,
         takes_budgets: true,
+        faults: 20,
+        patience: 90,
+        meets_rivals: true,
+        ..Subject::new("codec", Origin::Jars("commons-codec:commons-codec:1.14"))
     },
     Subject {
-        name: "maven",
-        origin: Origin::SourceArchive("org.apache.maven:apache-maven:3.9.9"),
+        arguments: RAT,
+        faults: 15,
+        patience: 90,
+        ..Subject::new("collections", Origin::Jars("org.apache.commons:commons-collections4:4.5.0"))
+    },
+    Subject {
         arguments: RAT,
         takes_budgets: true,
+        ..Subject::new("maven", Origin::SourceArchive("org.apache.maven:apache-maven:3.9.9"))
     },
+    Subject { takes_pairs: false, faults: 20, ..Subject::new("spring", Origin::Fixture("spring")) },
     Subject {
-        name: "itertools",
-        origin: Origin::Crate("itertools", "0.14.0"),
-        arguments: &[],
         takes_budgets: true,
+        takes_edits: true,
+        ..Subject::new("itertools", Origin::Crate("itertools", "0.14.0"))
     },
-    Subject {
-        name: "semver",
-        origin: Origin::Crate("semver", "1.0.26"),
-        arguments: &[],
-        takes_budgets: false,
-    },
-    Subject {
-        name: "workspace",
-        origin: Origin::Fixture("workspace"),
-        arguments: &["--workspace"],
-        takes_budgets: false,
-    },
+    Subject { faults: 20, ..Subject::new("semver", Origin::Crate("semver", "1.0.26")) },
+    Subject { arguments: &["--workspace"], ..Subject::new("workspace", Origin::Fixture("workspace")) },
 ];
 
 impl Subject {
+    pub const fn new(name: &'static str, origin: Origin) -> Self {
+        let (takes_budgets, meets_rivals, takes_edits) = (false, false, false);
+        Self {
+            name,
+            origin,
+            arguments: &[],
+            takes_pairs: true,
+            takes_budgets,
+            faults: 0,
+            patience: 40,
+            meets_rivals,
+            takes_edits,
+        }
+    }
+
     pub fn is_maven(&self) -> bool {
-        matches!(self.origin, Origin::Jars(_) | Origin::SourceArchive(_))
+        !matches!(self.origin, Origin::Crate(..) | Origin::Fixture("workspace"))
     }
 
     pub fn lay_out(&self, work: &Path) -> Result<()> {
@@ -183,6 +202,9 @@ fn copy_tree(from: &Path, to: &Path) -> Result<()> {
     for entry in fs::read_dir(from)? {
         let entry = entry?;
         let target = to.join(entry.file_name().to_string_lossy().replace("Cargo.fixture.toml", "Cargo.toml"));
+        if entry.file_name() == "target" {
+            continue;
+        }
         if entry.file_type()?.is_dir() {
             copy_tree(&entry.path(), &target)?;
         } else {

@@ -1,7 +1,6 @@
-//! Runs a command and takes its CPU time, that of all its descendants included.
+//! Runs a command and takes its CPU time, that of all its descendants included. Linux only.
 
-use std::fs::{self, File};
-use std::path::Path;
+use std::fs;
 use std::process::{Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -9,14 +8,19 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
+use nix::sys::wait::{Id, WaitPidFlag, waitid};
+use nix::unistd::Pid;
 use serde::Serialize;
+use tempfile::NamedTempFile;
 
 #[derive(Serialize)]
 pub struct Timed {
     pub cpu: f64,
+    /// Without its children's.
+    pub own_cpu: Option<f64>,
     pub wall: f64,
     pub exit: Option<i32>,
-    /// The peak memory of the process itself, on Linux.
+    /// The peak memory of the process itself.
     pub megabytes: Option<f64>,
     #[serde(skip)]
     pub stdout: String,
@@ -24,30 +28,33 @@ pub struct Timed {
     pub stderr: String,
 }
 
-pub fn timed(command: &mut Command, work: &Path) -> Result<Timed> {
-    let [stdout, stderr] = ["stdout", "stderr"].map(|name| work.join(name));
-    command.stdin(Stdio::null()).stdout(File::create(&stdout)?).stderr(File::create(&stderr)?);
+pub fn timed(command: &mut Command) -> Result<Timed> {
+    let [stdout, stderr] = [NamedTempFile::new()?, NamedTempFile::new()?];
+    command.stdin(Stdio::null()).stdout(stdout.reopen()?).stderr(stderr.reopen()?);
     let (cpu_before, start) = (children_cpu()?, Instant::now());
     let mut child = command.spawn()?;
     let id = child.id();
     let watcher = thread::spawn(move || {
         let readings = std::iter::repeat_with(|| {
-            thread::sleep(Duration::from_millis(50));
+            thread::sleep(Duration::from_millis(20));
             peak_megabytes(id)
         });
         readings.map_while(|reading| reading).last()
     });
+    // Until it is reaped, the kernel still has its own share.
+    waitid(Id::Pid(Pid::from_raw(id.cast_signed())), WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT)?;
+    let own_cpu = own_cpu(id);
     let exit = child.wait()?.code();
     let (wall, cpu) = (start.elapsed().as_secs_f64(), children_cpu()? - cpu_before);
-    let text = |path| fs::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    Ok(Timed {
-        cpu,
-        wall,
-        exit,
-        megabytes: watcher.join().ok().flatten(),
-        stdout: text(stdout)?,
-        stderr: text(stderr)?,
-    })
+    let text = |file| fs::read(file).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let megabytes = watcher.join().ok().flatten();
+    Ok(Timed { cpu, own_cpu, wall, exit, megabytes, stdout: text(stdout)?, stderr: text(stderr)? })
+}
+
+fn own_cpu(process: u32) -> Option<f64> {
+    let stat = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
+    let ticks = stat.rsplit_once(") ")?.1.split(' ').skip(11).take(2).map(|ticks| ticks.parse::<f64>().ok());
+    Some(ticks.sum::<Option<f64>>()? / 100.0)
 }
 
 fn children_cpu() -> Result<f64> {
