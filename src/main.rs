@@ -37,6 +37,10 @@ use crate::exit::{Exit, UsageError};
 use crate::settings::Settings;
 use crate::summary::Action;
 
+/// Reading a large project's classes is mostly small allocations, at which the system's allocator is slow.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let exit = dispatch().unwrap_or_else(|error| {
         report::print_error(&error);

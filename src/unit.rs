@@ -62,7 +62,7 @@ impl Fingerprint {
 
     /// Of a list, in which it matters where one part ends and the next begins.
     pub fn of_all(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(256);
         for part in parts {
             bytes.extend((part.as_ref().len() as u64).to_le_bytes());
             bytes.extend(part.as_ref());

@@ -1,6 +1,7 @@
 //! Which units a change can affect. A unit is unaffected only if it has passed with every input just
 //! as it is now; anything else is a reason to run it.
 
+mod judge;
 mod proofs;
 mod rules;
 
@@ -12,6 +13,7 @@ use clap::ValueEnum;
 pub use proofs::{Pass, Proofs};
 pub use rules::{ExtraInputs, Rules};
 
+use self::judge::Judge;
 use self::proofs::Prover;
 use self::rules::Applied;
 use crate::input::{Fact, Input, Kind};
@@ -93,9 +95,8 @@ impl Selector {
     /// Must be called before the module's tests start.
     pub fn select(&self, module: &Module, world: Rc<World>) -> (Standings, Selection) {
         let applied = self.rules.apply(&world);
-        let mut judge =
-            Judge { archive: &*self.archive, world: &world, chunks: HashMap::new(), facts: HashMap::new() };
-        let mut standing = |unit: &UnitId| {
+        let mut judge = Judge::new(&*self.archive, &world);
+        let standing = |judge: &mut Judge<'_>, unit: &UnitId| {
             let passes = self.archive.passes(unit);
             let rules = applied.key(unit);
             let standing = match passes.first() {
@@ -114,7 +115,10 @@ impl Selector {
         };
         let mut standings = Standings::new();
         self.archive.reading(&mut || {
-            standings.extend(module.units.iter().map(|unit| (unit.id.clone(), standing(&unit.id))));
+            let units = || module.units.iter().map(|unit| &unit.id);
+            let latest = units().filter_map(|unit| self.archive.passes(unit).into_iter().next());
+            judge.look_at(latest.flat_map(|pass| pass.chunks).collect());
+            standings.extend(units().map(|unit| (unit.clone(), standing(&mut judge, unit))));
         });
         (standings, Selection { world, applied, prover: Prover::default() })
     }
@@ -124,7 +128,7 @@ impl Selection {
     /// Notes what a unit used, in a process that has ended cleanly.
     pub fn used(&mut self, unit: UnitId, mut inputs: Vec<Input>) {
         self.applied.amend(&unit, &mut inputs);
-        inputs.push(self.world.basics());
+        inputs.push(World::basics());
         let rules = self.applied.key(&unit);
         self.prover.add(unit, rules, inputs, &self.world);
     }
@@ -132,54 +136,5 @@ impl Selection {
     /// The passes of the units for which `passed` holds.
     pub fn proofs(self, passed: impl Fn(&UnitId) -> bool) -> Proofs {
         self.prover.finish(passed, &self.world)
-    }
-}
-
-/// Compares passes with the world. Units share most of their facts, so each is looked at once.
-struct Judge<'a> {
-    archive: &'a dyn Archive,
-    world: &'a World,
-    chunks: HashMap<Fingerprint, bool>,
-    /// For each fact that no longer holds, its input as it is now; `None` if the archive has lost it.
-    facts: HashMap<Fingerprint, Result<(), Option<Fact>>>,
-}
-
-impl Judge<'_> {
-    fn holds(&mut self, pass: &Pass) -> bool {
-        pass.chunks.iter().all(|&chunk| self.chunk_holds(chunk))
-    }
-
-    fn chunk_holds(&mut self, id: Fingerprint) -> bool {
-        if let Some(&known) = self.chunks.get(&id) {
-            return known;
-        }
-        let holds = self
-            .archive
-            .chunk(id)
-            .is_some_and(|facts| facts.into_iter().all(|fact| self.check(fact).is_ok()));
-        self.chunks.insert(id, holds);
-        holds
-    }
-
-    fn check(&mut self, id: Fingerprint) -> &Result<(), Option<Fact>> {
-        self.facts.entry(id).or_insert_with(|| {
-            let Fact { input, state: then } = self.archive.fact(id).ok_or(None)?;
-            let state = self.world.state(&input);
-            if input.is_visible() && state == then { Ok(()) } else { Err(Some(Fact { input, state })) }
-        })
-    }
-
-    fn explain(&mut self, pass: &Pass) -> Standing {
-        let chunks: Vec<Fingerprint> =
-            pass.chunks.iter().copied().filter(|&chunk| !self.chunk_holds(chunk)).collect();
-        let facts = chunks.into_iter().filter_map(|chunk| self.archive.chunk(chunk)).flatten();
-        let changed: Vec<Fact> = facts.filter_map(|fact| self.check(fact).clone().err()?).collect();
-        match changed.iter().min_by_key(|fact| &fact.input) {
-            Some(Fact { input, .. }) if input.is_visible() => {
-                Standing::Changed(input.clone(), Fingerprint::of_ids(changed.iter().map(Fact::id)))
-            }
-            Some(Fact { input, .. }) => Standing::Always(input.reason()),
-            None => Standing::Unproven,
-        }
     }
 }

@@ -61,7 +61,6 @@ pub struct Rules {
 impl Rules {
     /// Reads the extra inputs, before any test can change them.
     pub(super) fn apply(&self, world: &World) -> Applied {
-        world.basics();
         let rule = |(units, globs): &(Option<UnitPattern>, Globs)| {
             let name = globs.patterns().join(", ");
             let inputs = match globs.files(&self.folder) {

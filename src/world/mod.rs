@@ -41,7 +41,7 @@ impl World {
     pub fn new(root: &Path, class_folders: Vec<PathBuf>, digests: Digests) -> Self {
         let (given, paths, first_reader) = Default::default();
         let since = SystemTime::now();
-        Self {
+        let world = Self {
             root: root.to_owned(),
             since,
             first_reader,
@@ -49,7 +49,10 @@ impl World {
             digests,
             given,
             paths,
-        }
+        };
+        let basics = [env!("CARGO_PKG_VERSION"), env::consts::OS, env::consts::ARCH];
+        world.give(Self::basics(), Fingerprint::of_all(basics));
+        world
     }
 
     /// What was in place by this time is what the tests saw. Surefire fetches its provider only once the
@@ -72,11 +75,8 @@ impl World {
     }
 
     /// What every pass depends on.
-    pub fn basics(&self) -> Input {
-        self.setting(
-            "greentest or the platform",
-            [env!("CARGO_PKG_VERSION"), env::consts::OS, env::consts::ARCH],
-        )
+    pub fn basics() -> Input {
+        Kind::Setting.of("greentest or the platform")
     }
 
     /// The whole environment, with each variable named too, so that a reason can say which changed.

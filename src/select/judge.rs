@@ -1,0 +1,73 @@
+//! Compares passes with the world. Units share most of their chunks, so each is looked at once.
+
+use std::collections::HashMap;
+
+use super::{Archive, Pass, Standing};
+use crate::input::Fact;
+use crate::unit::Fingerprint;
+use crate::world::World;
+
+pub struct Judge<'a> {
+    archive: &'a dyn Archive,
+    world: &'a World,
+    /// For each chunk, the inputs that are no longer as it says, as they are now; `None` if part of it is lost.
+    changes: HashMap<Fingerprint, Option<Vec<Fact>>>,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(archive: &'a dyn Archive, world: &'a World) -> Self {
+        Self { archive, world, changes: HashMap::new() }
+    }
+
+    /// Many chunks at once cost half as much each: the archive is then read in its own order, and the
+    /// world class by class.
+    pub fn look_at(&mut self, chunks: Vec<Fingerprint>) {
+        let chunks: Vec<_> = distinct(chunks).map(|chunk| (chunk, self.archive.chunk(chunk))).collect();
+        let (mut facts, mut changed) = (Vec::new(), HashMap::new());
+        for id in distinct(chunks.iter().flat_map(|(_, facts)| facts).flatten().copied().collect()) {
+            match self.archive.fact(id) {
+                Some(fact) => facts.push((id, fact)),
+                None => drop(changed.insert(id, None)),
+            }
+        }
+        facts.sort_unstable_by(|(_, a), (_, b)| a.input.name.cmp(&b.input.name));
+        for (id, Fact { input, state: then }) in facts {
+            let state = self.world.state(&input);
+            if state != then || !input.is_visible() {
+                changed.insert(id, Some(Fact { input, state }));
+            }
+        }
+        let changes =
+            |facts: Vec<Fingerprint>| facts.iter().filter_map(|id| changed.get(id).cloned()).collect();
+        self.changes.extend(chunks.into_iter().map(|(chunk, facts)| (chunk, facts.and_then(changes))));
+    }
+
+    fn changes(&mut self, chunk: Fingerprint) -> Option<&[Fact]> {
+        if !self.changes.contains_key(&chunk) {
+            self.look_at(vec![chunk]);
+        }
+        self.changes[&chunk].as_deref()
+    }
+
+    pub fn holds(&mut self, pass: &Pass) -> bool {
+        pass.chunks.iter().all(|&chunk| self.changes(chunk).is_some_and(<[Fact]>::is_empty))
+    }
+
+    pub fn explain(&mut self, pass: &Pass) -> Standing {
+        let changed: Vec<Fact> =
+            pass.chunks.iter().flat_map(|&chunk| self.changes(chunk).unwrap_or_default().to_vec()).collect();
+        match changed.iter().min_by_key(|fact| &fact.input) {
+            Some(Fact { input, .. }) if input.is_visible() => {
+                Standing::Changed(input.clone(), Fingerprint::of_ids(changed.iter().map(Fact::id)))
+            }
+            Some(Fact { input, .. }) => Standing::Always(input.reason()),
+            None => Standing::Unproven,
+        }
+    }
+}
+
+fn distinct(mut ids: Vec<Fingerprint>) -> impl Iterator<Item = Fingerprint> {
+    ids.sort_unstable_by_key(|id| id.0);
+    ids.dedup();
+    ids.into_iter()
+}
