@@ -2,6 +2,7 @@
 //!
 //! Nothing watches it run, so the rest is judged from its sources, and errs towards running.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -163,26 +164,24 @@ impl Sources {
         let Some(files) = artifact.sources(root) else {
             return Self { is_incomplete: true, ..Self::default() };
         };
-        let mut sources = Self { files, ..Self::default() };
+        let mut sources = Self::default();
         // What a build script or a macro does happens before the tests run.
         let runs_with_tests = artifact.runs_with_tests();
-        for text in sources.files.iter().filter(|file| runs_with_tests && is_rust(file)).flat_map(fs::read) {
-            let text = String::from_utf8_lossy(&text);
-            // Doc comments stay, since they hold doctests; `#[path]` and `include!` are compile-time.
-            let is_code = |line: &&str| {
-                !(line.starts_with("// ")
-                    || line.starts_with("#[path")
-                    || line.contains("include_str!")
-                    || line.contains("include!"))
-            };
-            for line in text.lines().map(str::trim_start).filter(is_code) {
-                let signs = [STARTS_PROGRAMS, READS_SOURCES, LEAVES_ITS_PACKAGE].into_iter().flatten();
-                sources.signs.extend(signs.filter(|sign| line.contains(**sign)));
-                let named = ["var(\"", "var_os(\""].into_iter().flat_map(|call| line.split(call).skip(1));
-                sources.variables.extend(named.filter_map(|rest| Some(rest.split_once('"')?.0.to_owned())));
-            }
+        for text in files.iter().filter(|file| runs_with_tests && is_rust(file)).flat_map(fs::read) {
+            sources.scan(&String::from_utf8_lossy(&text));
         }
-        sources
+        Self { files, ..sources }
+    }
+
+    fn scan(&mut self, text: &str) {
+        // Doc comments stay, since they hold doctests.
+        for line in text.lines().filter(|line| !line.trim_start().starts_with("// ")) {
+            let line = without_included_paths(line);
+            let signs = [STARTS_PROGRAMS, READS_SOURCES, LEAVES_ITS_PACKAGE].into_iter().flatten();
+            self.signs.extend(signs.filter(|sign| line.contains(**sign)));
+            let named = ["var(\"", "var_os(\""].into_iter().flat_map(|call| line.split(call).skip(1));
+            self.variables.extend(named.filter_map(|rest| Some(rest.split_once('"')?.0.to_owned())));
+        }
     }
 
     fn extend(&mut self, more: &Self) {
@@ -191,6 +190,19 @@ impl Sources {
         self.variables.extend(more.variables.iter().cloned());
         self.is_incomplete |= more.is_incomplete;
     }
+}
+
+/// The compiler reads these, so they say nothing of what a test does.
+fn without_included_paths(line: &str) -> Cow<'_, str> {
+    let mut line = Cow::from(line);
+    for (start, end) in
+        [("include!(", ')'), ("include_str!(", ')'), ("include_bytes!(", ')'), ("#[path", ']')]
+    {
+        while let Some((before, rest)) = line.split_once(start) {
+            line = [before, rest.split_once(end).map_or("", |(_, after)| after)].concat().into();
+        }
+    }
+    line
 }
 
 fn is_rust(file: &Path) -> bool {
@@ -227,4 +239,19 @@ fn loaded_parts(path: &Path) -> Option<Fingerprint> {
         count += 1;
     }
     (count > 0).then(|| hasher.finalize().into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_path_of_an_included_file_is_passed_over() {
+        let mut sources = Sources::default();
+        sources.scan(r#"#[path = "../a.rs"] mod a; Command::new(include_str!("../name")).arg(var("X")); include!("b.rs");"#);
+        assert_eq!(
+            (Vec::from_iter(sources.signs), Vec::from_iter(sources.variables)),
+            (vec!["Command"], vec!["X".to_owned()])
+        );
+    }
 }
