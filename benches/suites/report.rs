@@ -25,9 +25,9 @@ pub fn units(run: &Value) -> impl Iterator<Item = &Value> {
 
 pub fn print(bench: &Bench) {
     println!(
-        "| Suite | Pairs | Units | Cases | Same verdicts | Plain CPU s | CPU ratio | Wall ratio | Peak MB | nextest CPU | nextest wall |"
+        "| Suite | Pairs | Units | Cases | Same verdicts | Plain CPU s | CPU ratio | User CPU ratio | Wall ratio | Peak MB | nextest CPU | nextest wall |"
     );
-    println!("|---|---|---|---|---|---|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|---|---|---|---|---|---|");
     for subject in &SUBJECTS {
         let pairs = bench.repeats(&format!("{} pair", subject.name));
         let Some(first) = pairs.first() else { continue };
@@ -42,6 +42,7 @@ pub fn print(bench: &Bench) {
             format!("{} of {}", pairs.iter().filter(|pair| pair["same"] == true).count(), pairs.len()),
             show(median(&pairs, |pair| pair["plain"]["cpu"].as_f64()), 1),
             ratio("ours", "cpu"),
+            ratio("ours", "user_cpu"),
             ratio("ours", "wall"),
             show(most(&pairs, |pair| pair["ours"]["megabytes"].as_f64()), 0),
             ratio("nextest", "cpu"),

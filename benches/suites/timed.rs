@@ -16,6 +16,8 @@ use tempfile::NamedTempFile;
 #[derive(Serialize)]
 pub struct Timed {
     pub cpu: f64,
+    /// Without the kernel's. In a VM, the first touch of a page may or may not wait for the host.
+    pub user_cpu: f64,
     /// Without its children's.
     pub own_cpu: Option<f64>,
     pub wall: f64,
@@ -45,10 +47,12 @@ pub fn timed(command: &mut Command) -> Result<Timed> {
     waitid(Id::Pid(Pid::from_raw(id.cast_signed())), WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT)?;
     let own_cpu = own_cpu(id);
     let exit = child.wait()?.code();
-    let (wall, cpu) = (start.elapsed().as_secs_f64(), children_cpu()? - cpu_before);
+    let (wall, cpu_after) = (start.elapsed().as_secs_f64(), children_cpu()?);
+    let [user_cpu, system_cpu] = [0, 1].map(|part| cpu_after[part] - cpu_before[part]);
+    let cpu = user_cpu + system_cpu;
     let text = |file| fs::read(file).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     let megabytes = watcher.join().ok().flatten();
-    Ok(Timed { cpu, own_cpu, wall, exit, megabytes, stdout: text(stdout)?, stderr: text(stderr)? })
+    Ok(Timed { cpu, user_cpu, own_cpu, wall, exit, megabytes, stdout: text(stdout)?, stderr: text(stderr)? })
 }
 
 fn own_cpu(process: u32) -> Option<f64> {
@@ -57,9 +61,10 @@ fn own_cpu(process: u32) -> Option<f64> {
     Some(ticks.sum::<Option<f64>>()? / 100.0)
 }
 
-fn children_cpu() -> Result<f64> {
+/// User and system time.
+fn children_cpu() -> Result<[f64; 2]> {
     let usage = getrusage(UsageWho::RUSAGE_CHILDREN)?;
-    Ok((usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6)
+    Ok([usage.user_time(), usage.system_time()].map(|time| time.num_microseconds() as f64 / 1e6))
 }
 
 fn peak_megabytes(process: u32) -> Option<f64> {

@@ -12,6 +12,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail};
 use zip::write::SimpleFileOptions;
@@ -41,6 +42,7 @@ const EXTENSION: Sources = sources![
 
 const AGENT: Sources = sources![
     "shared/Channel",
+    "shared/Owner",
     "agent/Agent",
     "agent/Fork",
     "agent/Hooks",
@@ -87,7 +89,10 @@ impl Jars {
     }
 
     pub fn version() -> Fingerprint {
-        Fingerprint::of_all(EXTENSION.iter().chain(AGENT).map(|(_, text)| *text).chain([ASM]))
+        static VERSION: LazyLock<Fingerprint> = LazyLock::new(|| {
+            Fingerprint::of_all(EXTENSION.iter().chain(AGENT).map(|(_, text)| *text).chain([ASM]))
+        });
+        *VERSION
     }
 
     pub fn extension(&self) -> PathBuf {

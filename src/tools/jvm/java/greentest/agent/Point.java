@@ -1,5 +1,7 @@
 package greentest.agent;
 
+import greentest.shared.Owner;
+
 /** The methods of Surefire, the test frameworks and Spring that call {@link Hooks}. */
 public enum Point {
     ORDER(Shape.RESULT, "org/apache/maven/surefire/~util/DefaultRunOrderCalculator", "orderTestClasses"),
@@ -50,19 +52,15 @@ public enum Point {
 
     public final Shape shape;
     public final String method;
-    private final String prefix;
-    private final String suffix;
+    private final Owner owner;
 
-    /** A {@code ~} in {@code owner} stands for a package that later releases put in between. */
     Point(Shape shape, String owner, String method) {
         this.shape = shape;
         this.method = method;
-        int gap = owner.indexOf('~');
-        prefix = gap < 0 ? owner : owner.substring(0, gap);
-        suffix = gap < 0 ? owner : "/" + owner.substring(gap + 1);
+        this.owner = new Owner(owner);
     }
 
     public boolean isIn(String className) {
-        return className.startsWith(prefix) && className.endsWith(suffix);
+        return owner.is(className);
     }
 }

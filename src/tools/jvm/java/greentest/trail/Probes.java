@@ -12,11 +12,14 @@ import java.util.concurrent.CopyOnWriteArrayList;
 /** What the project's own classes call. A class has one probe for being inspected, then one for each method. */
 public final class Probes {
     /** Fixed, so that a compiled probe is one load and one branch. */
-    static final boolean[] SEEN = new boolean[1 << 20];
+    private static final boolean[] SEEN = new boolean[1 << 20];
+    /** Which blocks of probes have one that was seen, so that a scope's boundary need not look at all. */
+    private static final int BLOCK_BITS = 7;
+    private static final boolean[] STIRRED = new boolean[SEEN.length >> BLOCK_BITS];
 
     private static final Map<String, Probed> CLASSES = new ConcurrentHashMap<>();
     private static final Set<String> PACKAGES = ConcurrentHashMap.newKeySet();
-    private static int next;
+    private static volatile int next;
 
     /** A class, and the loaders that have a copy of it. */
     static final class Probed {
@@ -34,11 +37,32 @@ public final class Probes {
 
     private Probes() {}
 
-    /** Called first in every method. */
+    /** Called first in every method. It calls nothing: even a call that is never made slows a hot loop. */
     public static void hit(int probe) {
         if (!SEEN[probe]) {
-            Trail.hit(probe);
+            SEEN[probe] = true;
+            STIRRED[probe >> BLOCK_BITS] = true;
         }
+    }
+
+    /**
+     * The probes that have been hit since this was last asked. Another thread may be between its two stores,
+     * which only a {@code thorough} look makes up for.
+     */
+    static String takeHits(boolean thorough) {
+        StringBuilder hits = new StringBuilder();
+        for (int block = next >> BLOCK_BITS; block >= 0; block--) {
+            if (thorough || STIRRED[block]) {
+                STIRRED[block] = false;
+                for (int probe = block << BLOCK_BITS; probe < (block + 1) << BLOCK_BITS; probe++) {
+                    if (SEEN[probe]) {
+                        SEEN[probe] = false;
+                        hits.append(probe).append(' ');
+                    }
+                }
+            }
+        }
+        return hits.toString();
     }
 
     /** Called first in a static initialiser. */
@@ -61,7 +85,7 @@ public final class Probes {
     public static synchronized int register(String name, String file, List<String> methods, ClassLoader loader) {
         Probed probed = CLASSES.get(name.replace('/', '.'));
         if (probed == null || !probed.file.equals(file) || !probed.methods.equals(methods)) {
-            if (next + methods.size() >= SEEN.length) {
+            if (next + methods.size() + 1 >= SEEN.length) {
                 throw new IllegalStateException("more than a million methods are loaded");
             }
             probed = new Probed(next, file, methods);
@@ -100,7 +124,7 @@ public final class Probes {
     static void inspected(Class<?> type) {
         Probed probed = CLASSES.get(type.getName());
         if (probed != null && !SEEN[probed.base] && !Reader.current().isOurs) {
-            Trail.hit(probed.base);
+            hit(probed.base);
         }
     }
 }

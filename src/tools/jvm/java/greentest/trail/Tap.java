@@ -1,5 +1,7 @@
 package greentest.trail;
 
+import greentest.shared.Owner;
+
 /** The methods through which a test reaches beyond its own code. Each calls {@link Taps#on}. */
 public enum Tap {
     INSPECT("java/lang/Class", "(", "privateGetDeclaredFields privateGetDeclaredMethods privateGetDeclaredConstructors"
@@ -48,23 +50,20 @@ public enum Tap {
     private static final String PROVIDER = "sun/nio/fs/~FileSystemProvider";
     private static final String PATH = "(Ljava/nio/file/Path;";
 
-    private final String prefix;
-    private final String suffix;
+    private final Owner owner;
     private final String parameters;
     private final String methods;
 
-    /** A {@code ~} in {@code owner} stands for anything. {@code parameters} is how the descriptor starts. */
+    /** {@code parameters} is how the descriptor starts. */
     Tap(String owner, String parameters, String methods) {
-        int gap = owner.indexOf('~');
-        prefix = gap < 0 ? owner : owner.substring(0, gap);
-        suffix = gap < 0 ? null : owner.substring(gap + 1);
+        this.owner = new Owner(owner);
         this.parameters = parameters;
         this.methods = " " + methods + " ";
     }
 
     /** Whether a class, named with slashes, may have such a method. */
     public boolean isIn(String className) {
-        return suffix == null ? className.equals(prefix) : className.startsWith(prefix) && className.endsWith(suffix);
+        return owner.is(className);
     }
 
     /** Whether a method of such a class is one. */

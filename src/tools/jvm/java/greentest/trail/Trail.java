@@ -23,21 +23,8 @@ public final class Trail {
     private static final Map<String, Throwable> CLASS_FILES = new LinkedHashMap<>();
 
     private static List<String[]> steps = new ArrayList<>();
-    private static int[] hits = new int[1024];
-    private static int hitCount;
-    private static int hitsNoted;
 
     private Trail() {}
-
-    static void hit(int probe) {
-        synchronized (LOCK) {
-            if (hitCount == hits.length) {
-                hits = Arrays.copyOf(hits, 2 * hitCount);
-            }
-            hits[hitCount++] = probe;
-            Probes.SEEN[probe] = true;
-        }
-    }
 
     /** Whether this is the first such use since the last boundary. */
     static boolean isNew(String... use) {
@@ -78,21 +65,19 @@ public final class Trail {
 
     /** From here on, what is used also counts for whoever inherits this scope. */
     public static void open(String scope) {
-        noteClassFiles();
-        synchronized (LOCK) {
-            noteHits();
-            add("opens", scope);
-            forget();
-        }
+        pass("opens", scope);
     }
 
     /** Ends a scope. */
     public static void close(String scope) {
+        pass("closes", scope);
+    }
+
+    private static void pass(String... boundary) {
         noteClassFiles();
         synchronized (LOCK) {
-            noteHits();
-            add("closes", scope);
-            forget();
+            endStretch(false);
+            add(boundary);
         }
     }
 
@@ -100,8 +85,7 @@ public final class Trail {
     public static List<String[]> take() {
         noteClassFiles();
         synchronized (LOCK) {
-            noteHits();
-            forget();
+            endStretch(true);
             List<String[]> taken = steps;
             steps = new ArrayList<>();
             return taken;
@@ -123,21 +107,11 @@ public final class Trail {
         }
     }
 
-    private static void noteHits() {
-        if (hitsNoted < hitCount) {
-            StringBuilder probes = new StringBuilder();
-            while (hitsNoted < hitCount) {
-                probes.append(hits[hitsNoted++]).append(' ');
-            }
-            add("hits", probes.toString());
+    private static void endStretch(boolean thorough) {
+        String hits = Probes.takeHits(thorough);
+        if (!hits.isEmpty()) {
+            add("hits", hits);
         }
-    }
-
-    private static void forget() {
-        while (hitCount > 0) {
-            Probes.SEEN[hits[--hitCount]] = false;
-        }
-        hitsNoted = 0;
         NOTED.clear();
     }
 }
