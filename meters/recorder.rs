@@ -58,6 +58,23 @@ impl Recorder {
         state.ledger.end(span);
     }
 
+    /// Counts a process that this one did not start, such as a daemon that works for it, and its descendants.
+    ///
+    /// What they used until now does not count.
+    pub fn adopt(&self, process: u32) {
+        let mut state = lock(&self.state);
+        state.take_reading(false);
+        if !state.tree.contains(process) {
+            state.family.adopt(process);
+            let mut newcomers = state.family.read();
+            newcomers.retain(|process| !state.tree.contains(process.id));
+            state.tree.adopt(&newcomers);
+            if let Input::Processes(tally) = &mut state.meter.input {
+                tally.adopt(&newcomers);
+            }
+        }
+    }
+
     /// Says that the time since the last reading is not to be trusted, as after `SIGCONT`.
     ///
     /// The open spans and the total lose their energy. [`spent`](Self::spent) carries on.
@@ -299,6 +316,36 @@ mod tests {
             (recording.spans, recording.calibration, recording.fault),
             (vec![], Calibration::default(), None)
         );
+    }
+
+    #[test]
+    fn an_adopted_process_counts_from_then_on() {
+        let folder = tempfile::tempdir().unwrap();
+        // It is an orphan before the recorder looks. Each word in `go` makes it work, and then echo the word.
+        let work = "i=0; while [ $i -lt 200000 ]; do i=$((i+1)); done";
+        let script = format!(
+            "mkfifo go done; (for round in 1 2; do read -r _ <go; {work}; echo >done; done; read -r _ <go) >/dev/null & echo $!"
+        );
+        let mut shell = Command::new("sh");
+        let output =
+            shell.args(["-c", &script]).current_dir(&folder).stderr(std::process::Stdio::null()).output();
+        let id = String::from_utf8(output.unwrap().stdout).unwrap().trim().parse().unwrap();
+        let go = || std::fs::write(folder.path().join("go"), "\n").unwrap();
+        let make_work = || {
+            go();
+            std::fs::read(folder.path().join("done")).unwrap();
+        };
+        let cpu = |family: &mut Family| family.read().iter().find(|it| it.id == id).map(|it| it.cpu);
+        make_work();
+
+        let recorder = modelled();
+        assert_eq!(cpu(&mut lock(&recorder.state).family), None);
+        recorder.adopt(id);
+        let before = cpu(&mut lock(&recorder.state).family).unwrap();
+        make_work();
+        let worked = cpu(&mut lock(&recorder.state).family).unwrap().saturating_sub(before);
+        assert!(!worked.is_zero() && recorder.finish().total.cpu >= worked);
+        go();
     }
 
     #[test]

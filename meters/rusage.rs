@@ -44,11 +44,17 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
+    /// Takes what these processes have used so far as their starting point.
+    pub fn adopt(&mut self, processes: &[Process]) {
+        self.last.extend(
+            processes.iter().filter_map(|process| Some((process.id, (process.cpu, process.energy?)))),
+        );
+    }
+
     /// Reports the energy since the last report. `cpu` is all our CPU time since the last call.
     pub fn report(&mut self, now: Instant, processes: &[Process], cpu: Duration) -> Option<Report> {
-        let readings =
-            processes.iter().filter_map(|process| Some((process.id, (process.cpu, process.energy?))));
-        let before = std::mem::replace(&mut self.last, readings.collect());
+        let before = std::mem::take(&mut self.last);
+        self.adopt(processes);
         let (mut read_cpu, mut energy) = (Duration::ZERO, Joules(0.0));
         for (id, &(new_cpu, new_energy)) in &self.last {
             let (old_cpu, old_energy) = before.get(id).copied().unwrap_or_default();

@@ -39,15 +39,26 @@ impl Tree {
         self.members.contains_key(&id)
     }
 
+    fn newcomer(&self, process: &Process) -> Member {
+        let ancestors = self.members.get(&process.parent).map_or(&[][..], |parent| &parent.lineage);
+        Member { lineage: [&[process.id], ancestors].concat(), parent: process.parent, ..Member::default() }
+    }
+
+    /// Takes in processes whose work so far is not ours.
+    pub fn adopt(&mut self, processes: &[Process]) {
+        for process in processes {
+            let (counted_cpu, counted_reaped_cpu) = (process.cpu, process.reaped_cpu);
+            self.members
+                .insert(process.id, Member { counted_cpu, counted_reaped_cpu, ..self.newcomer(process) });
+        }
+    }
+
     /// The work done since the last reading. Parents must have been read, and must come, before their
     /// children: a child reaped in between is then seen late, but never twice.
     pub fn advance(&mut self, processes: &[Process]) -> Vec<Work> {
         let mut gone = std::mem::take(&mut self.members);
         for process in processes {
-            let member = gone.remove(&process.id).unwrap_or_else(|| {
-                let ancestors = self.members.get(&process.parent).map_or(&[][..], |parent| &parent.lineage);
-                Member { lineage: [&[process.id], ancestors].concat(), ..Member::default() }
-            });
+            let member = gone.remove(&process.id).unwrap_or_else(|| self.newcomer(process));
             self.members.insert(process.id, Member { parent: process.parent, ..member });
         }
 
@@ -144,6 +155,13 @@ mod tests {
         let mut tree = with_child();
         assert_eq!(advance(&mut tree, &[(1, 0, 5, 0)]), []);
         assert_eq!(advance(&mut tree, &[(1, 0, 5, 110)]), [(1, 3)]);
+    }
+
+    #[test]
+    fn the_past_of_an_adopted_process_does_not_count() {
+        let mut tree = with_child();
+        tree.adopt(&[Process { id: 7, parent: 99, cpu: ms(9000), reaped_cpu: ms(500), energy: None }]);
+        assert_eq!(advance(&mut tree, &[(1, 0, 5, 0), (2, 1, 107, 0), (7, 99, 9040, 510)]), [(7, 50)]);
     }
 
     #[test]

@@ -48,6 +48,12 @@ impl Family {
         Self { members: vec![process::id()], known: HashSet::from([process::id()]), scanned: None, excluded }
     }
 
+    pub fn adopt(&mut self, id: u32) {
+        self.members.push(id);
+        // Its descendants were passed over as strangers.
+        (self.known, self.scanned) = (self.members.iter().copied().collect(), None);
+    }
+
     pub fn read(&mut self) -> Vec<Process> {
         let newest = newest_id();
         if !self.scanned.is_some_and(|(when, id)| Some(id) == newest && when.elapsed() < SCAN_LIFETIME) {

@@ -56,6 +56,10 @@ impl Family {
         Self { members: vec![process::id()], excluded }
     }
 
+    pub fn adopt(&mut self, id: u32) {
+        self.members.push(id);
+    }
+
     pub fn read(&mut self) -> Vec<Process> {
         let mut processes: Vec<Process> = Vec::new();
         // After this process, only orphans are left unvisited to start a walk of their own.
