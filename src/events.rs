@@ -7,6 +7,7 @@ use meters::{Joules, Usage};
 
 use crate::history::{History, Sample, Subject};
 use crate::notice::Notice;
+use crate::pace::Jit;
 use crate::select::Proofs;
 use crate::summary::Summary;
 use crate::tools::Case;
@@ -18,6 +19,8 @@ pub enum Purpose {
     Testing,
     /// The whole module in the tool's own order, to judge a result that ours may have caused.
     OrderCheck,
+    /// The first round of a measurement again, with the quick JIT. It has no say in the verdict.
+    JitTrial,
     Measuring {
         number: u32,
         of: Option<u32>,
@@ -61,6 +64,10 @@ pub enum Event<'a> {
         history: &'a History,
         module: &'a ModuleId,
         is_whole: bool,
+    },
+    JitChosen {
+        module: &'a ModuleId,
+        jit: Jit,
     },
     /// Units have passed with these inputs.
     Proved(&'a Proofs),

@@ -1,11 +1,12 @@
 //! What earlier runs have taught: plain data, which the store keeps and the stages read.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use meters::Joules;
 
 use crate::cost::Cost;
+use crate::pace::{Build, Jit};
 use crate::unit::{Fingerprint, FixtureId, ModuleId, UnitId};
 
 /// A run's number in its store. Later runs have higher ones.
@@ -42,6 +43,10 @@ pub struct Sample {
     pub cold: bool,
     pub failed: bool,
     pub apportioned: bool,
+    /// The kind of build that the run had.
+    pub build: Build,
+    /// The test JVM's, for what is spent in one.
+    pub jit: Jit,
 }
 
 #[derive(Clone, Debug)]
@@ -113,6 +118,8 @@ pub struct History {
     pub samples: HashMap<Subject, Vec<Sample>>,
     /// What the last run of every unit cost, for each set of modules that has had one.
     pub full_runs: HashMap<Fingerprint, Joules>,
+    /// Those that `measure` found cheaper with the quick JIT.
+    pub quick_modules: HashSet<ModuleId>,
 }
 
 impl History {
@@ -125,6 +132,17 @@ impl History {
 
     pub fn samples_of(&self, subject: &Subject) -> &[Sample] {
         self.samples.get(subject).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn jit(&self, module: &ModuleId) -> Jit {
+        if self.quick_modules.contains(module) { Jit::Quick } else { Jit::Own }
+    }
+
+    /// A subject's samples under its module's JIT. Those under the other serve only where there are none.
+    pub fn samples_in(&self, module: &ModuleId, subject: &Subject) -> Vec<&Sample> {
+        let (all, jit) = (self.samples_of(subject), self.jit(module));
+        let any_alike = all.iter().any(|sample| sample.jit == jit);
+        all.iter().filter(|sample| !any_alike || sample.jit == jit).collect()
     }
 
     pub fn modules_of(&self, project: &str) -> impl Iterator<Item = &ModuleId> {

@@ -8,9 +8,13 @@ use signal_hook::low_level::register;
 
 static SIGNAL: AtomicI32 = AtomicI32::new(0);
 static TIMES: AtomicUsize = AtomicUsize::new(0);
+static IS_LISTENING: AtomicBool = AtomicBool::new(false);
 static RESUMED: AtomicBool = AtomicBool::new(false);
 
 pub fn listen() -> io::Result<()> {
+    if IS_LISTENING.swap(true, Ordering::SeqCst) {
+        return Ok(());
+    }
     // Under `nohup`, a hang-up is to be ignored.
     for signal in [SIGINT, SIGTERM].into_iter().chain((!is_ignored(SIGHUP)).then_some(SIGHUP)) {
         let note = move || {

@@ -14,6 +14,7 @@ mod input;
 mod interrupt;
 mod notice;
 mod order;
+mod pace;
 mod predict;
 mod project;
 mod report;
@@ -64,6 +65,8 @@ fn dispatch() -> Result<Exit> {
         None | Some(Command::Run(_)) => commands::test(Action::Run, &settings()?, &words.theirs),
         Some(Command::Measure { .. }) => commands::test(Action::Measure, &settings()?, &words.theirs),
         Some(Command::Plan(_)) => commands::test(Action::Plan, &settings()?, &words.theirs),
+        Some(Command::Watch(_)) => commands::watch(&settings, &words.theirs),
+        Some(Command::Stop(_)) => commands::stop(&settings()?),
         Some(Command::Doctor { recording: Some(path), .. }) => commands::read_recording(&settings()?, &path),
         Some(Command::Doctor { recording: None, .. }) => Ok(commands::doctor(&settings()?)),
         Some(Command::Forget(_)) => commands::forget(&settings()?),

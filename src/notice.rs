@@ -1,9 +1,11 @@
 //! Everything that greentest says besides results. Each gives the symptom, its cause and what to try.
 
 use std::fmt;
+use std::time::Duration;
 
 use crate::budget::Budget;
 use crate::cost::{Cost, Energy, Time, count};
+use crate::pace::Jit;
 use crate::unit::{ModuleId, UnitId};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -73,6 +75,23 @@ pub enum Notice {
         budget: Budget,
     },
     Leaked(UnitId),
+    ResidentStays {
+        process: u32,
+        idle: Duration,
+    },
+    ResidentIsBusy,
+    NoResident {
+        plugin: String,
+    },
+    WholeLifecycle {
+        cause: String,
+    },
+    /// How a module's round with the quick JIT compares with its own, if its tests ended alike.
+    JitTried {
+        module: ModuleId,
+        chosen: Jit,
+        ratios: Option<(f64, f64)>,
+    },
 }
 
 impl Notice {
@@ -92,12 +111,17 @@ impl Notice {
                 | Self::StaticSelection { is_fallback: false }
                 | Self::CheckingOrder { .. }
                 | Self::Resuming
+                | Self::ResidentStays { .. }
+                | Self::ResidentIsBusy
+                | Self::WholeLifecycle { .. }
+                | Self::JitTried { .. }
                 | Self::ExpectedCost { .. }
         )
     }
 }
 
 impl fmt::Display for Notice {
+    #[expect(clippy::too_many_lines, reason = "it is a table of texts")]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Queued => write!(f, "another greentest is running in this checkout; waiting for it"),
@@ -188,6 +212,30 @@ impl fmt::Display for Notice {
                     f,
                     "the run went well past its budget of {budget}, since no build or test is cut short; `greentest measure` sharpens the predictions"
                 )
+            }
+            Self::ResidentStays { process, idle } => write!(
+                f,
+                "Maven stays in memory for the next run (process {process}), until it has been idle for {}; `greentest stop` ends it, and --no-resident does without",
+                Time(*idle)
+            ),
+            Self::ResidentIsBusy => write!(f, "a resident Maven is building; waiting for it"),
+            Self::NoResident { plugin } => write!(
+                f,
+                "{plugin} failed in a Maven that had built before, and not in a new one; so this project gets a new Maven each time, until its set-up changes"
+            ),
+            Self::WholeLifecycle { cause } => write!(f, "the whole lifecycle runs, since {cause}"),
+            Self::JitTried { module, chosen, ratios } => {
+                let verb = if *chosen == Jit::Quick { "gets the quick JIT" } else { "keeps its own JIT" };
+                match ratios {
+                    Some((energy, time)) => write!(
+                        f,
+                        "{module} {verb}: with the quick one its tests took {energy:.2} of the energy and {time:.2} of the time"
+                    ),
+                    None => write!(
+                        f,
+                        "{module} {verb}: with the quick one its tests ended differently, or could not be measured"
+                    ),
+                }
             }
             Self::Leaked(unit) => {
                 write!(f, "{unit} left a process running, whose energy may be billed to later units")

@@ -11,6 +11,9 @@ use anyhow::{Context, Result};
 use crate::interrupt;
 use crate::unit::Fingerprint;
 
+/// The folder in the home that has one for each checkout.
+pub const CHECKOUTS: &str = "checkouts";
+
 pub struct Project {
     /// Where the tool is started.
     pub dir: PathBuf,
@@ -33,32 +36,32 @@ impl Project {
         };
         let store =
             folder("projects", &in_main_worktree(&root).unwrap_or_else(|| root.clone())).join("store.sqlite");
-        Self { store, checkout: folder("checkouts", &root), dir, root, home }
+        Self { store, checkout: folder(CHECKOUTS, &root), dir, root, home }
     }
 
     pub fn log(&self) -> PathBuf {
         self.checkout.join("build.log")
     }
+}
 
-    /// Waits until no other greentest works in this checkout, calling `waiting` once if one does.
-    /// The lock lasts until the file is dropped; there is none after Ctrl-C.
-    pub fn lock(&self, waiting: impl FnOnce()) -> Result<Option<File>> {
-        create_private(&self.checkout)?;
-        let path = self.checkout.join("lock");
-        let file = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
-        let mut waiting = Some(waiting);
-        while interrupt::signal().is_none() {
-            match file.try_lock() {
-                Ok(()) => return Ok(Some(file)),
-                Err(TryLockError::WouldBlock) => waiting.take().map_or((), |say| say()),
-                Err(TryLockError::Error(error)) => {
-                    return Err(error).with_context(|| format!("cannot lock {}", path.display()));
-                }
+/// Waits until no other greentest works in a checkout, calling `waiting` once if one does.
+/// The lock lasts until the file is dropped; there is none after Ctrl-C.
+pub fn lock(checkout: &Path, waiting: impl FnOnce()) -> Result<Option<File>> {
+    create_private(checkout)?;
+    let path = checkout.join("lock");
+    let file = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
+    let mut waiting = Some(waiting);
+    while interrupt::signal().is_none() {
+        match file.try_lock() {
+            Ok(()) => return Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => waiting.take().map_or((), |say| say()),
+            Err(TryLockError::Error(error)) => {
+                return Err(error).with_context(|| format!("cannot lock {}", path.display()));
             }
-            thread::sleep(std::time::Duration::from_millis(100));
         }
-        Ok(None)
+        thread::sleep(std::time::Duration::from_millis(100));
     }
+    Ok(None)
 }
 
 /// `GREENTEST_HOME`, or the platform's folder for state.

@@ -9,6 +9,7 @@ use serde::{Serialize, Serializer};
 use crate::budget::Budget;
 use crate::exit::Exit;
 use crate::notice::Notice;
+use crate::pace::Build;
 use crate::unit::{Fingerprint, Outcome, UnitId};
 
 pub const SCHEMA: u32 = 1;
@@ -88,6 +89,9 @@ pub struct Summary {
     pub budget: Option<Budget>,
     pub fallback: bool,
     pub interrupted: bool,
+    /// `None` if the plain command ran.
+    pub build: Option<Build>,
+    /// The checks that have not seen the latest edits, as `plugin:goal`.
     pub skipped_checks: Vec<String>,
     /// Units whose result was not checked in the tool's own order, though ours may have caused it.
     pub unchecked: Vec<UnitId>,
@@ -120,6 +124,7 @@ impl Summary {
             budget: None,
             fallback: false,
             interrupted: false,
+            build: None,
             skipped_checks: Vec::new(),
             unchecked: Vec::new(),
             notices: Vec::new(),

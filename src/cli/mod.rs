@@ -58,6 +58,8 @@ pub enum Command {
     },
     /// Show what `run` would do and why; builds the project, but runs no test
     Plan(RunOptions),
+    /// Run the tests now, and again whenever a file is saved
+    Watch(RunOptions),
     /// Say which meter is used, why not the others, and how to enable them
     Doctor {
         /// Add up the CPU energy in saved powermetrics output instead
@@ -66,6 +68,8 @@ pub enum Command {
         #[command(flatten)]
         everywhere: Everywhere,
     },
+    /// End your resident Maven processes, in every project
+    Stop(Everywhere),
     /// Delete this project's profiles, history and passes
     Forget(Everywhere),
     /// Print a completion script for a shell
@@ -142,6 +146,18 @@ pub struct Building {
     /// Show the build tool's own output, instead of keeping it in a log
     #[arg(long, switch())]
     pub show_build: bool,
+    /// Start a new Maven, and let it exit; so it always is when CI is set
+    #[arg(long, switch())]
+    pub no_resident: bool,
+    /// Run the whole lifecycle after every edit, with checks such as Checkstyle
+    #[arg(long, switch())]
+    pub no_narrow: bool,
+    /// End a resident Maven that has been idle for this long
+    #[arg(long, value_name = "SECONDS", default_value = "1800", value_parser = value_parser!(u32).range(1..))]
+    pub resident_idle: u32,
+    /// End a resident Maven that has grown beyond this
+    #[arg(long, value_name = "MB", default_value = "2000")]
+    pub resident_memory: u32,
 }
 
 #[derive(Args, Clone, Debug)]

@@ -2,15 +2,17 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::cli::ToolName;
+use crate::cli::{Building, ToolName};
 use crate::exit::misuse;
 use crate::project::Project;
 use crate::select::Select;
 use crate::settings::{FILE, Settings};
-use crate::tools::{AnyCommand, Cargo, Isolated, Maven, Tool};
+use crate::tools::{AnyCommand, Cargo, Isolated, Limits, Maven, Shortcuts, Tool};
+use crate::world::environment;
 
 /// The project that the settings and the tool's arguments point to, and its tool.
 pub fn detect(settings: &Settings, words: &[OsString]) -> Result<(Project, Box<dyn Tool>)> {
@@ -38,11 +40,21 @@ pub fn detect(settings: &Settings, words: &[OsString]) -> Result<(Project, Box<d
         }
         (ToolName::Maven, _) => {
             let is_static = settings.choosing.select == Some(Select::Static);
-            Box::new(Maven::new(&project, words, show_build, json, is_static))
+            Box::new(Maven::new(&project, words, show_build, json, is_static, shortcuts(&settings.building)))
         }
         _ => Box::new(Cargo::new(&project, words, show_build, json)),
     };
     Ok((project, if settings.building.isolate { Box::new(Isolated::new(tool)) } else { tool }))
+}
+
+/// `--isolate` measures the project's own command, and so takes none.
+fn shortcuts(building: &Building) -> Option<Shortcuts> {
+    let limits = Limits {
+        idle: Duration::from_secs(building.resident_idle.into()),
+        megabytes: building.resident_memory.into(),
+    };
+    let resident = (!building.no_resident && !environment::is_ci()).then_some(limits);
+    (!building.isolate).then_some(Shortcuts { resident, narrow: !building.no_narrow })
 }
 
 /// Picks among the tools whose file was found: one that the arguments name, else the nearest.

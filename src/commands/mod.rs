@@ -4,6 +4,7 @@ mod detect;
 mod doctor;
 mod meter;
 mod test;
+mod watch;
 
 use std::fs;
 
@@ -14,18 +15,23 @@ use serde_json::json;
 
 pub use doctor::{doctor, read_recording};
 pub use test::test;
+pub use watch::watch;
 
 use crate::cli::Cli;
+use crate::cost::count;
 use crate::exit::Exit;
 use crate::notice::Notice;
+use crate::project;
 use crate::report::{self, Console};
 use crate::settings::Settings;
 use crate::summary::SCHEMA;
+use crate::tools::Residence;
 
 pub fn forget(settings: &Settings) -> Result<Exit> {
     let (project, _) = detect::detect(settings, &[])?;
     let console = Console::new(settings.everywhere.json);
-    let _lock = project.lock(|| console.notice(&Notice::Queued))?;
+    let _lock = project::lock(&project.checkout, || console.notice(&Notice::Queued))?;
+    Residence { checkout: project.checkout.clone() }.forget();
     // SQLite keeps its journal beside the store.
     let folder = project.store.parent().filter(|folder| folder.exists());
     if let Some(folder) = folder {
@@ -35,6 +41,24 @@ pub fn forget(settings: &Settings) -> Result<Exit> {
     console.line(format_args!("{deed} {}.", project.root.display()));
     if settings.everywhere.json {
         report::print_json(&json!({"schema": SCHEMA, "deleted": folder.is_some()}));
+    }
+    Ok(Exit::SUCCESS)
+}
+
+/// A resident that is building gets to finish.
+pub fn stop(settings: &Settings) -> Result<Exit> {
+    let console = Console::new(settings.everywhere.json);
+    let mut stopped = 0;
+    for residence in Residence::inhabited(&project::home()) {
+        let _lock = project::lock(&residence.checkout, || console.notice(&Notice::ResidentIsBusy))?;
+        stopped += usize::from(residence.stop());
+    }
+    match stopped {
+        0 => console.line("No resident Maven is running."),
+        _ => console.line(format_args!("Stopped {}.", count(stopped, "resident Maven"))),
+    }
+    if settings.everywhere.json {
+        report::print_json(&json!({"schema": SCHEMA, "stopped": stopped}));
     }
     Ok(Exit::SUCCESS)
 }

@@ -13,7 +13,7 @@ use crate::interrupt;
 use crate::notice::Notice;
 use crate::order::{Order, Strategy};
 use crate::predict::Forecast;
-use crate::project::Project;
+use crate::project::{self, Project};
 use crate::report::{self, Console, Terminal};
 use crate::run::{self, Conductor, Machine, Measurement, Policy, Sources, Unaffected};
 use crate::select::{Select, Selector};
@@ -33,7 +33,7 @@ pub fn test(action: Action, settings: &Settings, words: &[OsString]) -> Result<E
     let mut invocation =
         Invocation { action, settings, project, tool, policy, machine, model: options.model };
     let console = Console::new(settings.everywhere.json);
-    let lock = invocation.project.lock(|| console.notice(&Notice::Queued));
+    let lock = project::lock(&invocation.project.checkout, || console.notice(&Notice::Queued));
     let (meter, notice) = meter::open(settings.everywhere.meter, &options);
     let kind = meter.kind();
     let result = lock.and_then(|lock| match lock {
@@ -120,7 +120,11 @@ impl Invocation<'_> {
         let archive = Box::new(Store::open(&self.project.store, scope)?);
         let selector = Selector { archive, rules: self.settings.rules.clone() };
         let selects = self.policy.unaffected == Unaffected::LeftOut;
-        let forecast = Forecast::new(store.history(self.model)?, request.cleans);
+        let mut history = store.history(self.model)?;
+        if self.policy.is_faithful() {
+            history.quick_modules.clear();
+        }
+        let forecast = Forecast::new(history, request.cleans);
         let sources = Sources::new(&self.project.root);
         let mut terminal = Terminal::new(
             self.action,

@@ -10,6 +10,7 @@ pub use tab::{Price, Tab};
 
 use crate::cost::Cost;
 use crate::history::{History, Sample, Subject};
+use crate::pace::Build;
 use crate::unit::{Fingerprint, FixtureId, ModuleId, UnitId};
 
 /// Overhead follows the state of the build, so only its latest samples say much.
@@ -32,6 +33,8 @@ pub struct Forecast {
     pub history: History,
     /// Whether the build starts with `clean`.
     cold_build: bool,
+    /// The kind of this run's build; until that is known, of the last run's.
+    build: Build,
     profiles: HashMap<UnitId, Profile>,
     fixtures: HashMap<FixtureId, Cost>,
     modules: HashMap<ModuleId, ModuleCosts>,
@@ -43,7 +46,9 @@ pub struct Forecast {
 
 impl Forecast {
     pub fn new(history: History, cold_build: bool) -> Self {
+        let build = history.samples_of(&Subject::Startup).last().map(|last| last.build).unwrap_or_default();
         let mut forecast = Self {
+            build,
             history,
             cold_build,
             profiles: HashMap::new(),
@@ -52,8 +57,14 @@ impl Forecast {
             usual_module: ModuleCosts::default(),
             profiled: Cost::default(),
         };
-        forecast.refresh(&forecast.history.modules.keys().cloned().collect::<Vec<_>>());
+        forecast.expect(build);
         forecast
+    }
+
+    /// Predicts the overhead from builds of this kind.
+    pub fn expect(&mut self, build: Build) {
+        self.build = build;
+        self.refresh(&self.history.modules.keys().cloned().collect::<Vec<_>>());
     }
 
     /// Takes in what has changed in these modules' history.
@@ -77,7 +88,7 @@ impl Forecast {
                 close: self.overhead(&Subject::Close(module.clone())).unwrap_or(usual.close),
                 warm_up: Cost::mean(units.iter().filter_map(|unit| self.profile(unit)?.warm_up))
                     .unwrap_or_default(),
-                framework: self.refresh_fixtures(&units),
+                framework: self.refresh_fixtures(module, &units),
             };
             self.modules.insert(module.clone(), costs);
         }
@@ -94,8 +105,9 @@ impl Forecast {
     }
 
     fn refresh_unit(&mut self, unit: &UnitId) {
-        let samples = self.history.samples_of(&Subject::Unit(unit.clone()));
-        if let Some(profile) = Profile::of(samples, self.history.units[unit].source) {
+        let record = &self.history.units[unit];
+        let samples = self.history.samples_in(&record.module, &Subject::Unit(unit.clone()));
+        if let Some(profile) = Profile::of(samples, record.source) {
             self.profiled += profile.mean;
             if let Some(old) = self.profiles.insert(unit.clone(), profile) {
                 self.profiled = self.profiled.beyond(old.mean);
@@ -104,7 +116,7 @@ impl Forecast {
     }
 
     /// Prices the units' fixtures as if each came second, and returns what coming first adds.
-    fn refresh_fixtures(&mut self, units: &[UnitId]) -> Cost {
+    fn refresh_fixtures(&mut self, module: &ModuleId, units: &[UnitId]) -> Cost {
         let mut fixtures: Vec<&FixtureId> =
             units.iter().flat_map(|unit| &self.history.units[unit].fixtures).collect();
         fixtures.sort();
@@ -112,10 +124,10 @@ impl Forecast {
         let loads: Vec<(&FixtureId, Profile, bool)> = fixtures
             .into_iter()
             .filter_map(|fixture| {
-                let samples = self.history.samples_of(&Subject::Fixture(fixture.clone()));
+                let samples = self.history.samples_in(module, &Subject::Fixture(fixture.clone()));
                 Some((
                     fixture,
-                    Profile::of(samples, Fingerprint::default())?,
+                    Profile::of(samples.iter().copied(), Fingerprint::default())?,
                     samples.iter().all(|sample| sample.cold),
                 ))
             })
@@ -151,9 +163,13 @@ impl Forecast {
 
     /// The median of the latest samples, and the lower of two: a build that had to compile is the exception.
     pub fn overhead(&self, subject: &Subject) -> Option<Cost> {
-        let samples = self.history.samples_of(subject);
-        let any_alike = samples.iter().any(|sample| sample.cold == self.cold_build);
-        let alike = samples.iter().rev().filter(|sample| !any_alike || sample.cold == self.cold_build);
+        let samples = match subject {
+            Subject::Launch(module) | Subject::Close(module) => self.history.samples_in(module, subject),
+            _ => self.history.samples_of(subject).iter().collect(),
+        };
+        let likeness = |sample: &Sample| (sample.cold == self.cold_build, sample.build == self.build);
+        let likest = samples.iter().map(|sample| likeness(sample)).max();
+        let alike = samples.iter().rev().filter(|sample| Some(likeness(sample)) == likest);
         let mut recent: Vec<Cost> = alike.take(RECENT).map(|sample| sample.cost).collect();
         recent.sort_by(|a, b| a.joules.0.total_cmp(&b.joules.0));
         recent.get(recent.len().checked_sub(1)? / 2).copied()

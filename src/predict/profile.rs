@@ -31,9 +31,9 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn of(samples: &[Sample], source: Fingerprint) -> Option<Self> {
+    pub fn of<'a>(samples: impl IntoIterator<Item = &'a Sample>, source: Fingerprint) -> Option<Self> {
         let (fresh, old): (Vec<&Sample>, Vec<&Sample>) =
-            samples.iter().partition(|sample| sample.source == source);
+            samples.into_iter().partition(|sample| sample.source == source);
         let (used, old) = (typical(&fresh), typical(&old));
         let mean = match (mean_cost(&used), mean_cost(&old)) {
             (Some(new), Some(old)) if used.len() < FRESH_ENOUGH => {

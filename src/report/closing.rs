@@ -9,6 +9,7 @@ use super::console::{BAD, DOUBTFUL, FAINT, GOOD, STRONG, or_dash, plain};
 use super::meter_label;
 use crate::cost::{Energy, Time, count};
 use crate::notice::some_of;
+use crate::pace::Build;
 use crate::summary::{Action, Saving, Summary, UnitSummary, Verdict};
 use crate::unit::Outcome;
 
@@ -194,6 +195,19 @@ impl Closing<'_> {
             Verdict::Incomplete => (DOUBTFUL, "Incomplete"),
         };
         writeln!(f, "\n{style}{verdict}.{style:#} {counts}.")?;
+
+        match summary.build {
+            Some(Build::None) => writeln!(f, "Nothing has changed since the last build, so there was none.")?,
+            Some(Build::Narrow) => writeln!(f, "Only edited files were compiled, by the resident Maven.")?,
+            _ => {}
+        }
+        if !summary.skipped_checks.is_empty() {
+            writeln!(
+                f,
+                "Skipped checks: {}. --no-narrow runs them.",
+                plain(&summary.skipped_checks.join(", "))
+            )?;
+        }
 
         let [total, tests, overhead] = [summary.joules.total, summary.joules.tests, summary.joules.overhead]
             .map(|joules| joules.map_or_else(|| "unknown".to_owned(), |joules| Energy(joules).to_string()));

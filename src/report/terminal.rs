@@ -1,7 +1,6 @@
 //! The live view: a line for each unit, failures at once, and on a terminal a progress bar.
 
 use std::collections::HashSet;
-use std::env;
 use std::io::{self, IsTerminal};
 
 use anyhow::Result;
@@ -18,6 +17,7 @@ use crate::events::{Event, Listener, Progress, Purpose};
 use crate::summary::{Action, MeterUsed};
 use crate::tools::{Case, Request};
 use crate::unit::{Outcome, UnitId};
+use crate::world::environment;
 
 /// Of a unit with many failing cases, the rest are only named.
 const FAILURES_IN_FULL: usize = 10;
@@ -52,7 +52,7 @@ impl Terminal {
 
         // Some CI systems pretend to be a terminal, and keep every redrawn line.
         let is_live = io::stderr().is_terminal()
-            && env::var_os("CI").is_none()
+            && !environment::is_ci()
             && !request.shows_build
             && action != Action::Plan;
         let bar = if is_live { ProgressBar::new(1) } else { ProgressBar::hidden() };
@@ -137,6 +137,13 @@ impl Listener for Terminal {
                     plain(module.as_str())
                 ));
             }
+            Event::RoundStarts { module, purpose: Purpose::JitTrial } => {
+                self.line(format_args!(
+                    "{STRONG}{:>8}{STRONG:#} of the quick JIT  {}",
+                    "trial",
+                    plain(module.as_str())
+                ));
+            }
             Event::UnitStarts(unit) => self.running = plain(unit.as_str()),
             Event::CaseFailed { unit, case } => self.case_failed(unit, case),
             Event::UnitFinished { unit, outcome, usage } if self.action == Action::Run => {
@@ -152,6 +159,7 @@ impl Listener for Terminal {
             Event::RoundStarts { .. }
             | Event::UnitFinished { .. }
             | Event::Sampled { .. }
+            | Event::JitChosen { .. }
             | Event::Proved(_)
             | Event::Refuted(_) => {}
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::pace::Jit;
 use crate::tools::{Case, Status};
 use crate::unit::{Fingerprint, FixtureId, Outcome};
 
@@ -12,6 +13,7 @@ pub struct Attempt {
     /// It was seen to start, so it can be measured.
     pub timed: bool,
     pub unstoppable: bool,
+    pub jit: Jit,
     pub fixtures: Vec<FixtureId>,
     pub passed: usize,
     pub skipped: usize,
@@ -21,8 +23,8 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    pub fn new(as_tool_would: bool) -> Self {
-        Self { as_tool_would, ..Self::default() }
+    pub fn new(as_tool_would: bool, jit: Jit) -> Self {
+        Self { as_tool_would, jit, ..Self::default() }
     }
 
     /// Without `reruns`, a pass under the name of a failed case is another case of that name.
@@ -41,6 +43,13 @@ impl Attempt {
 
     pub fn has_failed(&self) -> bool {
         !self.failing.is_empty()
+    }
+
+    /// Whether it failed in a way that slower code or larger stack frames could cause.
+    pub fn may_be_the_jits_fault(&self) -> bool {
+        let signs = ["timeout", "timed out", "time-out", "stackoverflowerror", "outofmemoryerror"];
+        let shows_sign = |why: &String| signs.iter().any(|sign| why.to_lowercase().contains(sign));
+        self.jit == Jit::Quick && self.failing.values().any(shows_sign)
     }
 
     /// Tells one way of failing from another.

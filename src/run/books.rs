@@ -105,6 +105,11 @@ impl Books {
         }
     }
 
+    /// Counts a process that an earlier run left.
+    pub fn adopt(&self, process: u32) {
+        self.recorder.adopt(process);
+    }
+
     /// Voids what is being measured now, after Ctrl-Z.
     pub fn disturb(&self) {
         self.recorder.disturb();

@@ -2,6 +2,7 @@
 //! events out.
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use meters::{Calibration, Kind, Meter, Recorder, Usage};
@@ -17,10 +18,12 @@ use crate::events::{Event, Listener, Progress};
 use crate::history::{ModuleRecord, Sample, Subject};
 use crate::interrupt;
 use crate::notice::Notice;
+use crate::pace::Build;
 use crate::select::{Selection, Selector};
 use crate::summary::{Action, Summary};
-use crate::tools::{Director, Ending, FixtureStep, Report, Request, Status, Step};
+use crate::tools::{Director, Ending, FixtureStep, Module, Report, Request, Status, Step};
 use crate::unit::{ModuleId, UnitId};
+use crate::world::World;
 
 /// Drawing costs energy too.
 const PROGRESS_EVERY: Duration = Duration::from_millis(450);
@@ -78,7 +81,8 @@ impl Conductor {
         let untimed: Vec<UnitId> =
             round.started.iter().filter(|unit| !round.attempts[*unit].timed).cloned().collect();
         // Later rounds find the build tool warm, and units that nobody timed are in the gaps.
-        let is_typical = run.rounds.len() == 1 && untimed.is_empty() && !run.module.asked_for;
+        let is_typical =
+            (run.rounds.len() == 1 || round.is_trial()) && untimed.is_empty() && !run.module.asked_for;
         let times = if run.module.control.process_per_unit {
             round.started.len()
         } else {
@@ -113,6 +117,9 @@ impl Conductor {
         }
         for notice in std::mem::take(&mut self.stage.machine.notices) {
             self.stage.say(notice);
+        }
+        for (module, jit) in std::mem::take(&mut self.stage.machine.jits_chosen) {
+            self.stage.emit(Event::JitChosen { module: &module, jit });
         }
         if self.last_progress.elapsed() >= PROGRESS_EVERY {
             self.last_progress = Instant::now();
@@ -181,7 +188,10 @@ impl Director for Conductor {
         match report {
             Report::Installing(true) => self.books.bill_gap(Some(Subject::Startup)),
             Report::Installing(false) => self.books.bill_gap(None),
+            Report::Resident(process) => self.books.adopt(process),
+            Report::Building(build) => machine.build = build,
             Report::Projects { names, builder } => {
+                machine.forecast.expect(machine.build);
                 machine.expect(&names, builder.is_none(), &mut |unit, path| self.sources.read(unit, path));
                 self.books.builder = builder;
                 self.end_overhead(&Subject::Startup);
@@ -205,7 +215,7 @@ impl Director for Conductor {
             }
             Report::Case { unit, case } => {
                 machine.case(&unit, &case);
-                if case.status == Status::Failed {
+                if case.status == Status::Failed && !machine.is_on_trial(&unit) {
                     if machine.contradicts_a_pass(&unit) {
                         self.stage.emit(Event::Refuted(&unit));
                     }
@@ -255,6 +265,10 @@ impl Director for Conductor {
     fn may_start(&mut self, unit: &UnitId) -> bool {
         !self.stage.machine.policy.is_gated() || self.stage.machine.may_start(unit, self.books.spent())
     }
+
+    fn is_settled(&mut self, module: &Module, world: &Rc<World>) -> bool {
+        self.stage.machine.is_settled(module, &self.selector.select(module, world.clone()).0)
+    }
 }
 
 impl Stage {
@@ -277,8 +291,9 @@ impl Stage {
 
     /// Keeps an entry as a sample, if it says something about the next run.
     fn settle(&mut self, entry: &Entry) {
-        let mut sample =
-            Sample { id: (self.machine.id, entry.number), cold: entry.cold, ..Sample::default() };
+        let (id, build) = ((self.machine.id, entry.number), self.machine.build);
+        let jit = self.machine.jit_of(&entry.subject, entry.payer.as_ref()).unwrap_or_default();
+        let mut sample = Sample { id, cold: entry.cold, build, jit, ..Sample::default() };
         if let Subject::Unit(unit) = &entry.subject {
             self.machine.billed(unit);
             self.unit_finished(unit, entry.usage);
@@ -286,7 +301,8 @@ impl Stage {
             sample.failed = self.machine.latest(unit).is_some_and(Attempt::has_failed);
         }
         // A build that packages or deploys has another overhead than one that only tests.
-        let is_typical = entry.times > 0 && (entry.payer.is_some() || self.request.ships.is_none());
+        let is_usual_build = self.request.ships.is_none() && build != Build::None;
+        let is_typical = entry.times > 0 && (entry.payer.is_some() || is_usual_build);
         let Some((usage, joules)) = entry
             .usage
             .filter(|usage| is_typical && !usage.disturbed)

@@ -27,12 +27,14 @@ impl Machine {
     pub(super) fn next_step(&mut self, module: &ModuleId, spent: Spent) -> Step {
         let Some(index) = self.index_of(module) else { return Step::Done { verdict: None } };
         self.forecast.refresh(slice::from_ref(module));
+        self.judge_jit_trial(index);
         let next = self.order_check(index, spent).or_else(|| match self.policy.measurement {
-            Some(_) => self.measuring_round(index),
+            Some(_) => self.jit_trial(&self.modules[index]).or_else(|| self.measuring_round(index)),
             None => Some((self.testing_round(index, spent)?, Purpose::Testing)),
         });
         let Some((mut round, purpose)) = next else { return self.conclude(index) };
 
+        round.jit = self.jit_for(&self.modules[index], purpose);
         let run = &mut self.modules[index];
         round.serial = self.policy.is_serial() && purpose != Purpose::OrderCheck;
         round.gated = self.policy.is_gated() && !run.must_run_whole(&self.forecast.history);
@@ -93,7 +95,7 @@ impl Machine {
     fn measuring_round(&mut self, index: usize) -> Option<(Round, Purpose)> {
         let (run, measurement) = (&self.modules[index], self.policy.measurement.as_ref()?);
         let next = measurement.next_round(run, &self.forecast, self.policy.order.seed)?;
-        if run.rounds.len() == 1 && !self.cost_is_announced {
+        if run.rounds.iter().filter(|round| !round.is_trial()).count() == 1 && !self.cost_is_announced {
             let is_long = |it: &Notice| matches!(it, Notice::ExpectedCost { cost, .. } if cost.time >= LONG);
             let expected = measurement.expected(&self.forecast, slice::from_ref(&run.module.id), 1);
             self.notices.extend(expected.filter(is_long));

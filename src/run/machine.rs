@@ -15,6 +15,7 @@ use crate::cost::Cost;
 use crate::events::Purpose;
 use crate::history::{History, ModuleRecord, RunId, Sample, Subject, UnitRecord};
 use crate::notice::Notice;
+use crate::pace::{Build, Jit};
 use crate::predict::Forecast;
 use crate::select::{Standing, Standings};
 use crate::tools::{Case, FixtureStep, Module, Start};
@@ -49,6 +50,9 @@ pub struct Machine {
     pub(super) ranking: Ranking,
     builds_in_turn: bool,
     pub(super) cost_is_announced: bool,
+    pub(super) build: Build,
+    /// Choices that are to be kept, until someone takes them.
+    pub(super) jits_chosen: Vec<(ModuleId, Jit)>,
 }
 
 impl Machine {
@@ -71,6 +75,8 @@ impl Machine {
             ranking,
             builds_in_turn: true,
             cost_is_announced: false,
+            build: Build::Cold,
+            jits_chosen: Vec::new(),
         }
     }
 
@@ -109,6 +115,9 @@ impl Machine {
         }
         self.ahead.retain(|next| next.module != module.id);
         let history = &mut self.forecast.history;
+        if !module.control.can_choose_jit || module.asked_for {
+            history.quick_modules.remove(&module.id);
+        }
         for unit in &module.units {
             let source = read(&unit.id, unit.source.as_deref());
             let record =
@@ -248,6 +257,10 @@ impl Machine {
         {
             self.notices.push(Notice::OrderOverridden(module.clone()));
         }
+        if run.blames_the_jit() && self.history().jit(module) == Jit::Quick {
+            self.notices.push(Notice::JitTried { module: module.clone(), chosen: Jit::Own, ratios: None });
+            self.choose_jit(index, Jit::Own);
+        }
     }
 
     /// Whether a failure of this unit means that its passes are not to be trusted. Under a filter or a
@@ -260,7 +273,26 @@ impl Machine {
 
     /// The latest attempt at a unit.
     pub(super) fn latest<'a>(&'a self, unit: &'a UnitId) -> Option<&'a Attempt> {
-        self.modules[self.index_of(&self.history().units.get(unit)?.module)?].attempts(unit).last()
+        let run = &self.modules[self.index_of(&self.history().units.get(unit)?.module)?];
+        run.rounds.iter().rev().find_map(|round| round.attempts.get(unit))
+    }
+
+    /// Whether a unit is running only to try a JIT.
+    pub(super) fn is_on_trial(&mut self, unit: &UnitId) -> bool {
+        self.index_for(unit)
+            .and_then(|index| self.modules[index].running())
+            .is_some_and(|round| round.is_trial())
+    }
+
+    /// Whether a module would have nothing to run.
+    pub(super) fn is_settled(&self, module: &Module, standings: &Standings) -> bool {
+        let is_known_hollow =
+            |unit: &UnitId| self.history().units.get(unit).is_some_and(|record| record.hollow);
+        self.policy.unaffected == Unaffected::LeftOut
+            && module.units.iter().all(|unit| {
+                standings.get(&unit.id) == Some(&Standing::Unaffected)
+                    || (!unit.may_hold_tests && is_known_hollow(&unit.id))
+            })
     }
 
     /// How many units are expected to start yet, and how long the run will go on, if that can be told.

@@ -5,8 +5,8 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-use super::lineup;
 use super::module_run::{ModuleRun, RoundRun};
+use super::{jit, lineup};
 use crate::events::Purpose;
 use crate::history::{History, RunId, Subject};
 use crate::notice::Notice;
@@ -37,7 +37,10 @@ impl Measurement {
     fn head_start(&self, history: &History, unit: &UnitId) -> u32 {
         let samples = history.samples_of(&Subject::Unit(unit.clone())).iter();
         let counted = samples.filter(|sample| {
-            self.resumes.contains(&sample.id.0) && sample.source == history.units[unit].source
+            let record = &history.units[unit];
+            self.resumes.contains(&sample.id.0)
+                && sample.source == record.source
+                && sample.jit == history.jit(&record.module)
         });
         counted.map(|_| 1).sum()
     }
@@ -54,12 +57,15 @@ impl Measurement {
     ) -> Option<(Round, Purpose)> {
         let (history, module) = (&forecast.history, &run.module.id);
         let earlier: Vec<&RoundRun> =
-            run.rounds.iter().filter(|round| round.purpose != Purpose::OrderCheck).collect();
+            run.rounds.iter().filter(|round| matches!(round.purpose, Purpose::Measuring { .. })).collect();
         let number = self.rounds_behind(history, module) + earlier.iter().map(|_| 1).sum::<u32>();
         let is_futile =
             earlier.last().is_some_and(|round| !round.attempts.values().any(|attempt| attempt.timed));
         let is_enough = self.rounds.is_none() && number > 0 && is_precise(forecast, module);
-        if number >= self.limit() || is_futile || is_enough {
+        // The tool's reports are those of the last round, and have to show the verdict.
+        let misleads =
+            run.rounds.last().is_some_and(|last| last.is_trial() && !jit::agree(&run.rounds[0], last));
+        if (number >= self.limit() || is_futile || is_enough) && !misleads {
             return None;
         }
         let mut units: Vec<&UnitId> = history.tests_of(module).collect();

@@ -6,6 +6,7 @@ mod attempt;
 mod books;
 mod conductor;
 mod deciding;
+mod jit;
 mod lineup;
 mod machine;
 mod measuring;
@@ -24,7 +25,7 @@ pub use rehearsal::rehearse;
 pub use sources::Sources;
 
 use crate::budget::Budget;
-use crate::order::Order;
+use crate::order::{Order, Strategy};
 
 /// What becomes of a unit that has passed with the same inputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +52,12 @@ pub struct Policy {
 impl Policy {
     pub fn is_serial(&self) -> bool {
         self.isolate || self.measurement.is_some()
+    }
+
+    /// Whether every test is to run just as the tool would run it.
+    pub fn is_faithful(&self) -> bool {
+        let is_own_order = self.unaffected == Unaffected::Run && self.order.strategy == Strategy::Original;
+        self.isolate || (is_own_order && self.measurement.is_none())
     }
 
     /// Whether the gate may ever say no.

@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 use super::attempt::Attempt;
 use crate::events::Purpose;
 use crate::history::History;
+use crate::pace::Jit;
 use crate::select::{Standing, Standings};
 use crate::tools::{Module, Round};
 use crate::unit::{FixtureId, Outcome, UnitId};
@@ -32,7 +33,7 @@ impl RoundRun {
         // A tool that overlaps its units has to take them apart for the meter or the gate.
         let is_split = round.serial || (round.gated && round.pinned < round.units.len());
         let is_rearranged = round.reordered || (is_split && module.control.overlaps);
-        let faithful = !(round.trimmed || is_rearranged);
+        let faithful = !(round.trimmed || is_rearranged) && round.jit == Jit::Own;
         if !is_rearranged {
             round.pinned = round.units.len();
         }
@@ -59,12 +60,16 @@ impl RoundRun {
     pub fn attempt(&mut self, unit: &UnitId) -> &mut Attempt {
         self.attempts.entry(unit.clone()).or_insert_with(|| {
             self.started.push(unit.clone());
-            Attempt::new(self.faithful)
+            Attempt::new(self.faithful, self.round.jit)
         })
     }
 
     pub fn has_failure(&self) -> bool {
         self.attempts.values().any(Attempt::has_failed)
+    }
+
+    pub fn is_trial(&self) -> bool {
+        self.purpose == Purpose::JitTrial
     }
 
     pub fn was_stopped(&self, unit: &UnitId) -> bool {
@@ -153,11 +158,11 @@ impl ModuleRun {
     pub fn has_earned_pass(&self, unit: &UnitId, history: &History) -> bool {
         let is_clean = |attempt: &Attempt| match attempt.outcome() {
             Outcome::Passed | Outcome::Skipped if attempt.skipped > 0 => {
-                !self.rounds.iter().any(RoundRun::has_failure)
+                !self.counted().any(RoundRun::has_failure)
             }
             outcome => outcome == Outcome::Passed,
         };
-        let is_sound = self.rounds.iter().all(|round| round.passed == Some(true) || round.has_failure());
+        let is_sound = self.counted().all(|round| round.passed == Some(true) || round.has_failure());
         let has_run = self.attempts(unit).next().is_some()
             || history.units.get(unit).is_some_and(|record| record.hollow);
         // A name may have picked only some of its tests.
@@ -189,11 +194,30 @@ impl ModuleRun {
 
     /// The round whose failure, if it failed, is the module's.
     pub fn verdict(&self) -> Option<usize> {
-        self.authority().or_else(|| self.rounds.iter().position(|round| round.passed == Some(false)))
+        self.authority()
+            .or_else(|| self.rounds.iter().position(|round| round.passed == Some(false) && !round.is_trial()))
     }
 
     pub fn attempts<'a>(&'a self, unit: &'a UnitId) -> impl Iterator<Item = &'a Attempt> {
-        self.rounds.iter().filter_map(|round| round.attempts.get(unit))
+        self.counted().filter_map(|round| round.attempts.get(unit))
+    }
+
+    /// The rounds whose results count.
+    fn counted(&self) -> impl Iterator<Item = &RoundRun> {
+        self.rounds.iter().filter(|round| !round.is_trial())
+    }
+
+    pub fn trial(&self) -> Option<&RoundRun> {
+        self.rounds.iter().find(|round| round.is_trial())
+    }
+
+    /// Whether a unit failed with the quick JIT and not with the project's own.
+    pub fn blames_the_jit(&self) -> bool {
+        let Some(judge) = self.authority().map(|round| &self.rounds[round]) else { return false };
+        let mut passed = judge.attempts.iter().filter(|(_, attempt)| !attempt.has_failed());
+        passed.any(|(unit, _)| {
+            self.attempts(unit).any(|attempt| attempt.jit == Jit::Quick && attempt.has_failed())
+        })
     }
 
     /// The attempt that gives a unit its outcome.
@@ -234,6 +258,9 @@ impl ModuleRun {
     pub fn end_round(&mut self, passed: bool, history: &mut History) -> Vec<UnitId> {
         let Some(round) = self.running() else { return Vec::new() };
         round.passed = Some(passed);
+        if round.is_trial() {
+            return Vec::new();
+        }
         self.suspects = self.find_suspects(history);
         let dependent = self.find_order_dependent(history);
         self.remember(history);
@@ -248,9 +275,11 @@ impl ModuleRun {
             // this way in the tool's own order; a unit that no longer does may only have been moved
             // away from the cause.
             let is_edited = record.is_edited() || self.selection(unit).is_edited();
-            let explained =
-                (attempt.has_failed() && is_edited && !(self.module.control.overlaps && round.is_rearranged))
-                    || attempt.failure() == record.own_failure;
+            let explained = (attempt.has_failed()
+                && is_edited
+                && !attempt.may_be_the_jits_fault()
+                && !(self.module.control.overlaps && round.is_rearranged))
+                || attempt.failure() == record.own_failure;
             !attempt.as_tool_would && !explained
         };
         let suspects: Vec<UnitId> = round.started.iter().filter(is_suspect).cloned().collect();
@@ -264,7 +293,8 @@ impl ModuleRun {
             let Some(record) = history.units.get_mut(unit) else { continue };
             // A failure that an earlier run could not check counts as one of this run's.
             let earlier = (record.unchecked_failure && !self.module.asked_for).then_some(true);
-            let mut failures = self.attempts(unit).map(Attempt::has_failed).chain(earlier);
+            let attempts = self.attempts(unit).filter(|attempt| !attempt.may_be_the_jits_fault());
+            let mut failures = attempts.map(Attempt::has_failed).chain(earlier);
             if !record.order_dependent && failures.any(|failed| failed != judge.attempts[unit].has_failed()) {
                 record.order_dependent = true;
                 found.push(unit.clone());

@@ -28,6 +28,7 @@ pub fn rehearse(
     mut notices: Vec<Notice>,
 ) -> (Summary, Vec<Notice>) {
     let mut read = |unit: &UnitId, path: Option<&Path>| sources.read(unit, path);
+    machine.build = survey.build;
     machine.expect(&survey.projects, true, &mut read);
     let mut fixed = machine.forecast.overhead(&Subject::Startup).unwrap_or_default();
     let mut price = Price::default();

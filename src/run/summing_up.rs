@@ -31,6 +31,7 @@ impl Machine {
         let mut summary = Summary::new(action, meter, ending.exit);
         (summary.last_words, summary.log, summary.budget) =
             (ending.last_words, ending.log, self.policy.budget);
+        (summary.build, summary.skipped_checks) = (Some(self.build), ending.skipped_checks);
 
         let unreached = self.ahead.iter().map(|next| &next.module).filter(|_| !ending.exit.is_success());
         let listed = self

@@ -130,7 +130,7 @@ impl World {
         let summary = machine.sum_up(
             Action::Run,
             Kind::Model,
-            Ending { exit, last_words: String::new(), log: None },
+            Ending { exit, last_words: String::new(), log: None, skipped_checks: Vec::new() },
             &HashSet::new(),
         );
         self.history = machine.forecast.history;

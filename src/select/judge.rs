@@ -37,9 +37,9 @@ impl<'a> Judge<'a> {
                 changed.insert(id, Some(Fact { input, state }));
             }
         }
-        let changes =
+        let stale_among =
             |facts: Vec<Fingerprint>| facts.iter().filter_map(|id| changed.get(id).cloned()).collect();
-        self.changes.extend(chunks.into_iter().map(|(chunk, facts)| (chunk, facts.and_then(changes))));
+        self.changes.extend(chunks.into_iter().map(|(chunk, facts)| (chunk, facts.and_then(stale_among))));
     }
 
     fn changes(&mut self, chunk: Fingerprint) -> Option<&[Fact]> {

@@ -10,6 +10,7 @@ use rusqlite::{Row, params};
 use super::{Store, subject};
 use crate::cost::Cost;
 use crate::history::{History, ModuleRecord, RunId, Sample, UnitRecord};
+use crate::pace::{Build, Jit};
 use crate::unit::{Fingerprint, FixtureId, ModuleId, UnitId};
 
 /// A profile is a subject's latest samples, so that it follows the code under test. `--runs` can ask for more.
@@ -45,6 +46,11 @@ impl Store {
             }
             history.units.insert(id, record);
         }
+        let mut quick =
+            self.connection.prepare("SELECT name FROM quick_module WHERE machine = ? AND mode = ?")?;
+        let names =
+            quick.query_map([&self.scope.machine, &self.scope.mode], |row| row.get::<_, String>(0))?;
+        history.quick_modules = names.map(|name| name.map(ModuleId::new)).collect::<Result<_, _>>()?;
         Ok(())
     }
 
@@ -147,5 +153,7 @@ fn sample(row: &Row<'_>, model: Option<Model>) -> Result<Sample> {
         cold: row.get("cold")?,
         failed: row.get("failed")?,
         apportioned: row.get("apportioned")?,
+        build: Build::named(text(row, "build")?).unwrap_or_default(),
+        jit: if row.get("quick_jit")? { Jit::Quick } else { Jit::Own },
     })
 }

@@ -8,6 +8,7 @@ use rusqlite::{TransactionBehavior, params};
 use super::{Store, columns};
 use crate::events::{Event, Listener};
 use crate::history::{History, RunId, Sample, Subject};
+use crate::pace::Jit;
 use crate::summary::{Action, Summary};
 use crate::unit::ModuleId;
 
@@ -46,6 +47,7 @@ impl Listener for Journal {
         let saved = match event {
             Event::Sampled { subject, sample, cpu } => self.add_sample(subject, sample, cpu),
             Event::Learned { history, module, is_whole } => self.save_module(history, module, is_whole),
+            Event::JitChosen { module, jit } => self.save_jit(module, jit),
             Event::Proved(proofs) => self.store.save_proofs(proofs, self.run),
             Event::Refuted(unit) => self.store.forget_passes(unit),
             Event::Finished(summary) => self.end_run(summary).and_then(|()| self.store.sweep(self.run)),
@@ -70,7 +72,7 @@ impl Journal {
                 |row| row.get(0),
             )?;
         transaction
-            .prepare_cached("INSERT OR REPLACE INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
+            .prepare_cached("INSERT OR REPLACE INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
             .execute(params![
                 profile,
                 sample.id.0.0,
@@ -83,6 +85,8 @@ impl Journal {
                 sample.cold,
                 sample.failed,
                 sample.apportioned,
+                sample.build.name(),
+                sample.jit == Jit::Quick,
             ])?;
         Ok(transaction.commit()?)
     }
@@ -124,6 +128,15 @@ impl Journal {
         }
         drop(save);
         Ok(transaction.commit()?)
+    }
+
+    fn save_jit(&self, module: &ModuleId, jit: Jit) -> Result<()> {
+        let Store { connection, scope } = &self.store;
+        let query = match jit {
+            Jit::Quick => "INSERT OR IGNORE INTO quick_module VALUES (?, ?, ?)",
+            Jit::Own => "DELETE FROM quick_module WHERE machine = ? AND mode = ? AND name = ?",
+        };
+        Ok(connection.execute(query, params![scope.machine, scope.mode, module.as_str()]).map(drop)?)
     }
 
     fn end_run(&mut self, summary: &Summary) -> Result<()> {

@@ -1,11 +1,13 @@
 //! Adapters for the build tools. An adapter builds the project, says which units there are, and
 //! runs those it is told to. It knows nothing of energy.
 
+mod answer;
 mod cargo;
 mod command;
 mod isolated;
 mod jvm;
 mod maven;
+mod memory;
 mod process;
 mod rounds;
 mod survey;
@@ -16,16 +18,18 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 pub use cargo::{Cargo, stand_in};
 pub use command::{AnyCommand, Commands};
 pub use isolated::Isolated;
-pub use maven::Maven;
+pub use maven::{Limits, Maven, Residence, Shortcuts};
 pub use survey::Survey;
 
 use crate::exit::Exit;
 use crate::input::Input;
 use crate::notice::Notice;
+use crate::pace::{Build, Jit};
 use crate::unit::{ModuleId, UnitId};
 use crate::world::World;
 
@@ -80,6 +84,8 @@ pub struct Ending {
     pub last_words: String,
     /// Where all its output is.
     pub log: Option<PathBuf>,
+    /// The checks that have not seen the latest edits, as `plugin:goal`.
+    pub skipped_checks: Vec<String>,
 }
 
 /// Whoever decides what runs.
@@ -91,11 +97,20 @@ pub trait Director {
 
     /// The gate. Within a round, a unit gets the same answer every time.
     fn may_start(&mut self, unit: &UnitId) -> bool;
+
+    /// Whether none of a module's units would run, so that it need not be built.
+    fn is_settled(&mut self, _: &Module, _: &Rc<World>) -> bool {
+        false
+    }
 }
 
 pub enum Report {
     /// One-off work begins or ends, which says nothing about the next run.
     Installing(bool),
+    /// A process that an earlier run left is going to work for this one.
+    Resident(u32),
+    /// Unless this is said, the build is a cold one.
+    Building(Build),
     /// The projects that will be built, in order; and if they are built while tests run, by which process.
     Projects {
         names: Vec<String>,
@@ -167,7 +182,7 @@ pub struct Module {
     pub has_coverage: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Unit {
     pub id: UnitId,
     pub source: Option<PathBuf>,
@@ -184,6 +199,8 @@ pub struct Control {
     pub process_per_unit: bool,
     /// Running one unit at a time is not what the tool would do, so it may change results.
     pub overlaps: bool,
+    /// The tests run in a JVM of their own, whose JIT the user has not chosen.
+    pub can_choose_jit: bool,
 }
 
 pub enum Step {
@@ -205,6 +222,7 @@ pub struct Round {
     pub serial: bool,
     /// The gate may say no.
     pub gated: bool,
+    pub jit: Jit,
 }
 
 #[derive(Clone, Debug)]

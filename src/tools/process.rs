@@ -12,7 +12,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::{self, Pid};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
@@ -47,7 +47,10 @@ impl BuildOutput {
     pub fn attach(&self, command: &mut Command) -> Result<()> {
         match self {
             Self::Log(path) => {
-                let log = File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
+                self.clear();
+                // A resident keeps it open, and has to follow when a later run empties it.
+                let log = File::options().create(true).append(true).open(path);
+                let log = log.with_context(|| format!("cannot write {}", path.display()))?;
                 command.stdout(log.try_clone()?).stderr(log)
             }
             Self::Shown { json: true } => command.stdout(io::stderr()),
@@ -56,8 +59,18 @@ impl BuildOutput {
         Ok(())
     }
 
+    pub fn clear(&self) {
+        // If it cannot be written, whoever attaches it says so.
+        let _ = self.log().map(File::create);
+    }
+
     pub fn ending(&self, exit: Exit) -> Ending {
-        Ending { exit, last_words: String::new(), log: self.log().map(Path::to_owned) }
+        Ending {
+            exit,
+            last_words: String::new(),
+            log: self.log().map(Path::to_owned),
+            skipped_checks: Vec::new(),
+        }
     }
 
     fn log(&self) -> Option<&Path> {
@@ -151,6 +164,11 @@ pub fn stop(children: &[u32]) {
         doomed.iter().filter(|&&id| asked.insert(id)).for_each(|&id| send(id, Signal::SIGTERM));
         thread::sleep(Duration::from_millis(20));
     }
+}
+
+/// Ends what is left of a process group whose leader has died.
+pub fn stop_group(leader: u32) {
+    let _ = killpg(Pid::from_raw(leader.cast_signed()), Signal::SIGKILL);
 }
 
 /// Processes whose parent has died. If we lead our process group, they are known by it: the only

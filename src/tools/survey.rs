@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::{Director, Ending, Job, Module, Report, Step, Tool};
 use crate::notice::Notice;
+use crate::pace::Build;
 use crate::unit::{ModuleId, UnitId};
 use crate::world::World;
 
@@ -14,6 +15,7 @@ pub struct Survey {
     pub projects: Vec<String>,
     pub modules: Vec<(Module, Rc<World>)>,
     pub notices: Vec<Notice>,
+    pub build: Build,
 }
 
 impl Survey {
@@ -30,6 +32,7 @@ impl Director for Survey {
             Report::Projects { names, .. } => self.projects = names,
             Report::ModuleReady(module, world) => self.modules.push((module, world)),
             Report::Notice(notice) => self.notices.push(notice),
+            Report::Building(build) => self.build = build,
             _ => {}
         }
     }

@@ -46,6 +46,10 @@ impl ClassPath {
         Self { folders: folders.into_iter().map(named).collect(), classes, sorted, resources }
     }
 
+    pub fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.folders.iter().map(|(folder, _)| folder.as_path())
+    }
+
     /// The name as it is kept, if the project has such a class.
     pub fn find(&self, name: &str) -> Option<&Arc<str>> {
         self.classes.get_key_value(name).map(|(name, _)| name)

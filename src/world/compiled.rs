@@ -40,6 +40,22 @@ impl Compiled {
         }
     }
 
+    /// What other source files can be compiled against: the shape, less what only this file can call.
+    pub fn interface(bytes: &[u8]) -> Option<Fingerprint> {
+        let mut class = cafebabe::parse_class(bytes).ok()?;
+        if class.attributes.iter().any(|it| matches!(it.data, AttributeData::EnclosingMethod { .. })) {
+            return Some(Fingerprint::default());
+        }
+        let hidden = MethodAccessFlags::PRIVATE | MethodAccessFlags::SYNTHETIC;
+        // An annotation may be meant for a plugin that indexes them.
+        let is_annotated = |it: &AttributeInfo<'_>| it.name.contains("Annotations");
+        class.methods.retain(|method| {
+            method.attributes.iter().any(is_annotated)
+                || !(method.access_flags.intersects(hidden) || method.name == "<clinit>")
+        });
+        Some(Self::of(&class, bytes, &|_| None).shape)
+    }
+
     pub fn method(&self, name: &str) -> Option<&Body> {
         Some(&self.methods[self.methods.binary_search_by(|body| body.name.as_str().cmp(name)).ok()?])
     }

@@ -3,6 +3,11 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
+use std::path::PathBuf;
+
+use crate::unit::Fingerprint;
+
+const BOOKKEEPING: [&str; 6] = ["_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES"];
 
 /// These differ between two terminals on one desk. A test that asks for one by name still depends on it.
 const OF_THE_TERMINAL: &str = "_ PWD OLDPWD SHLVL COLUMNS LINES COLORTERM COLORFGBG LS_COLORS LSCOLORS WINDOW \
@@ -26,6 +31,26 @@ fn is_the_terminals(name: &str) -> bool {
 
 pub fn meaningful() -> BTreeMap<OsString, OsString> {
     env::vars_os().filter(|(name, _)| !is_the_terminals(&name.to_string_lossy())).collect()
+}
+
+/// What a build and its tests inherit, less what a shell changes from one command to the next.
+pub fn inherited() -> Fingerprint {
+    let is_bookkeeping = |name: &str| name.starts_with("GREENTEST_") || BOOKKEEPING.contains(&name);
+    let all: BTreeMap<_, _> =
+        env::vars_os().filter(|(name, _)| !is_bookkeeping(&name.to_string_lossy())).collect();
+    Fingerprint::of_all(
+        all.iter().flat_map(|(name, value)| [name.as_encoded_bytes(), value.as_encoded_bytes()]),
+    )
+}
+
+pub fn is_ci() -> bool {
+    env::var_os("CI").is_some_and(|value| !["", "0", "false"].iter().any(|no| value.eq_ignore_ascii_case(no)))
+}
+
+/// The file that starting `name` would run, with links resolved.
+pub fn program(name: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH")?;
+    env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file())?.canonicalize().ok()
 }
 
 #[cfg(test)]

@@ -1,5 +1,4 @@
-//! The states of files and folders. A time stamp can save reading a file twice, but never proves it unchanged
-//! from one run to the next.
+//! The states of files and folders.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -18,13 +17,18 @@ use crate::unit::Fingerprint;
 #[derive(Clone, Default)]
 pub struct Digests(Rc<RefCell<HashMap<PathBuf, (Stamp, Fingerprint)>>>);
 
-type Stamp = (u64, u64, SystemTime);
+/// A file's inode, length and last change.
+pub type Stamp = (u64, u64, SystemTime);
+
+pub fn stamp(metadata: &Metadata) -> Stamp {
+    (metadata.ino(), metadata.len(), last_change(metadata))
+}
 
 impl Digests {
     pub fn content(&self, path: &Path) -> Fingerprint {
         // Opening a FIFO would wait for ever.
         let Some(metadata) = fs::metadata(path).ok().filter(Metadata::is_file) else { return presence(path) };
-        let stamp = (metadata.ino(), metadata.len(), last_change(&metadata));
+        let stamp = stamp(&metadata);
         if let Some(&(_, known)) = self.0.borrow().get(path).filter(|(known, _)| *known == stamp) {
             return known;
         }
@@ -84,10 +88,17 @@ pub fn changed_since(path: &Path, time: SystemTime) -> bool {
 /// The files under a folder that git would not ignore, and any `.env`, which tests read all the same.
 /// Folders for which `skip` holds are not entered.
 pub fn unignored(folder: &Path, skip: impl Fn(&Path) -> bool + Send + Sync + 'static) -> Vec<PathBuf> {
+    unignored_entries(folder, skip).filter(|path| path.is_file()).chain([folder.join(".env")]).collect()
+}
+
+/// The folders too.
+pub fn unignored_entries(
+    folder: &Path,
+    skip: impl Fn(&Path) -> bool + Send + Sync + 'static,
+) -> impl Iterator<Item = PathBuf> {
     let mut walk = WalkBuilder::new(folder);
     // Only the project's own rules count: a home folder that is a repository often ignores everything.
     walk.standard_filters(false).git_ignore(true).require_git(false).follow_links(true);
     walk.filter_entry(move |entry| entry.file_name() != ".git" && !skip(entry.path()));
-    let files = walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
-    files.map(ignore::DirEntry::into_path).chain([folder.join(".env")]).collect()
+    walk.build().flatten().map(ignore::DirEntry::into_path)
 }

@@ -3,10 +3,11 @@
 mod body;
 mod class_path;
 mod compiled;
-mod environment;
+pub mod environment;
 mod files;
 mod globs;
 mod names;
+pub mod snapshot;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap};
@@ -16,9 +17,12 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{env, fmt};
 
+use serde::{Deserialize, Serialize};
+
 pub use body::Reach;
 pub use class_path::ClassPath;
-pub use files::{Digests, changed_since, unignored};
+pub use compiled::Compiled;
+pub use files::{Digests, changed_since, unignored, unignored_entries};
 pub use globs::Globs;
 
 use crate::input::{Input, Kind};
@@ -37,6 +41,26 @@ pub struct World {
     paths: RefCell<HashMap<Input, Fingerprint>>,
 }
 
+/// What it takes to have a world again without a build. It holds for as long as the build would do the same.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Premises {
+    root: PathBuf,
+    class_folders: Vec<PathBuf>,
+    given: Vec<(String, String, Fingerprint)>,
+}
+
+impl Premises {
+    pub fn world(&self, digests: Digests) -> World {
+        let world = World::new(&self.root, self.class_folders.clone(), digests);
+        let given = self
+            .given
+            .iter()
+            .filter_map(|(kind, name, state)| Some((Kind::named(kind)?.of(&**name), *state)));
+        world.given.borrow_mut().extend(given.filter(|(input, _)| *input != World::basics()));
+        world
+    }
+}
+
 impl World {
     pub fn new(root: &Path, class_folders: Vec<PathBuf>, digests: Digests) -> Self {
         let (given, paths, first_reader) = Default::default();
@@ -53,6 +77,18 @@ impl World {
         let basics = [env!("CARGO_PKG_VERSION"), env::consts::OS, env::consts::ARCH];
         world.give(Self::basics(), Fingerprint::of_all(basics));
         world
+    }
+
+    pub fn premises(&self) -> Premises {
+        let given = self.given.borrow();
+        Premises {
+            root: self.root.clone(),
+            class_folders: self.classes.folders().map(Path::to_owned).collect(),
+            given: given
+                .iter()
+                .map(|(it, &state)| (it.kind.name().into(), it.name.to_string(), state))
+                .collect(),
+        }
     }
 
     /// What was in place by this time is what the tests saw. Surefire fetches its provider only once the

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::io::BufRead;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -33,11 +32,28 @@ pub struct Target {
     pub src_path: PathBuf,
 }
 
+/// A build script that has run.
+#[derive(Deserialize)]
+pub struct Script {
+    package_id: String,
+    pub out_dir: PathBuf,
+}
+
+impl Script {
+    pub fn all_in(messages: &[u8]) -> Vec<Self> {
+        messages.split(|&byte| byte == b'\n').flat_map(serde_json::from_slice).collect()
+    }
+
+    pub fn is_of(&self, artifact: &Artifact) -> bool {
+        self.package_id == artifact.package_id
+    }
+}
+
 impl Artifact {
-    pub fn all_in(messages: impl BufRead) -> Vec<Self> {
-        let lines = messages.split(b'\n').map_while(Result::ok);
-        lines
-            .filter_map(|line| serde_json::from_slice(&line).ok())
+    pub fn all_in(messages: &[u8]) -> Vec<Self> {
+        messages
+            .split(|&byte| byte == b'\n')
+            .flat_map(serde_json::from_slice)
             .filter(|it: &Self| !it.filenames.is_empty())
             .collect()
     }

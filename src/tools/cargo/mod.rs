@@ -6,14 +6,16 @@ mod artifact;
 mod batch;
 mod binary;
 mod capture;
+mod footprint;
 mod inputs;
 mod libtest;
 mod packages;
 mod schedule;
+mod workspace;
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::io::{BufReader, Seek};
+use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::rc::Rc;
@@ -24,12 +26,14 @@ use anyhow::{Context, Result, bail};
 pub use capture::stand_in;
 
 use self::arguments::Arguments;
-use self::artifact::Artifact;
+use self::artifact::{Artifact, Script};
 use self::binary::Binary;
 use self::capture::Capture;
 use self::inputs::Inputs;
 use self::packages::Packages;
 use self::schedule::Schedule;
+use super::answer::Minutes;
+use super::memory::{self, Footprint, Memory};
 use super::process::{self, BuildOutput};
 use super::watched::Watched;
 use super::{Control, Director, Ending, Job, Module, Report, Request, Tool, rounds};
@@ -45,6 +49,7 @@ const MODULE: &str = "the workspace";
 pub struct Cargo {
     dir: PathBuf,
     root: PathBuf,
+    checkout: PathBuf,
     arguments: Arguments,
     request: Request,
     output: BuildOutput,
@@ -53,6 +58,7 @@ pub struct Cargo {
 struct Built {
     binaries: Vec<Binary>,
     world: Rc<World>,
+    footprint: Footprint,
 }
 
 impl Cargo {
@@ -64,18 +70,8 @@ impl Cargo {
         }
     }
 
-    /// The folder of the workspace that a manifest belongs to. If Cargo cannot tell, the build will say why.
     pub fn root(manifest: &Path) -> PathBuf {
-        let mut command = Command::new("cargo");
-        command
-            .args(["locate-project", "--workspace", "--message-format", "plain", "--manifest-path"])
-            .arg(manifest);
-        let output = command.current_dir(manifest.with_file_name("")).stdin(Stdio::null()).output().ok();
-        let located = output
-            .filter(|output| output.status.success())
-            .and_then(|output| String::from_utf8(output.stdout).ok());
-        let manifest = located.as_ref().map_or(manifest, |line| Path::new(line.trim_end_matches('\n')));
-        manifest.parent().unwrap_or(manifest).to_owned()
+        workspace::root(manifest)
     }
 
     pub fn new(project: &Project, words: &[OsString], show_build: bool, json: bool) -> Self {
@@ -85,6 +81,7 @@ impl Cargo {
         Self {
             dir: project.dir.clone(),
             root: project.root.clone(),
+            checkout: project.checkout.clone(),
             output: BuildOutput::new(&request, json, project),
             arguments,
             request,
@@ -117,18 +114,61 @@ impl Cargo {
             return Ok(Err(exit));
         }
         messages.rewind()?;
-        let artifacts = Artifact::all_in(BufReader::new(messages));
+        let mut said = Vec::new();
+        messages.read_to_end(&mut said)?;
+        let artifacts = Artifact::all_in(&said);
         let launches = capture.launches()?;
         if let Some(missed) = artifacts.iter().find(|artifact| artifact.is_missing_from(&launches)) {
             bail!("Cargo did not pass {} through greentest's runner", missed.file().display());
         }
+        let (packages, guess) = (self.packages()?, footprint::guess(&self.dir, &self.root));
+        let footprint = footprint::of(
+            guess,
+            &self.root,
+            &packages.target_directory,
+            &artifacts,
+            &Script::all_in(&said),
+            &launches,
+        );
         let mut names = HashSet::new();
         let launches = launches.into_iter().take_while(|_| interrupt::signal().is_none());
-        let inputs = Inputs::new(&self.root, &artifacts, self.packages()?, began);
+        let inputs = Inputs::new(&self.root, &artifacts, packages, began);
         let binaries = launches
             .map(|launch| Binary::inspect(launch, &artifacts, &inputs, &mut names))
             .collect::<Result<_>>()?;
-        Ok(Ok(Built { binaries, world: inputs.world }))
+        Ok(Ok(Built { binaries, world: inputs.world, footprint }))
+    }
+
+    /// With the build's footprint, if it succeeded.
+    fn test(&self, director: &mut dyn Director) -> Result<(Ending, Option<Footprint>)> {
+        director.hear(Report::Projects { names: vec![MODULE.to_owned()], builder: None });
+        let Built { binaries, world, footprint } = match (self.build(director)?, interrupt::signal()) {
+            (_, Some(signal)) => return Ok((self.output.ending(Exit::signalled(signal)), None)),
+            (Ok(built), None) => built,
+            (Err(exit), None) => {
+                let last_words = last_words(&self.output.tail());
+                return Ok((Ending { last_words, ..self.output.ending(exit) }, None));
+            }
+        };
+        let module = Module {
+            id: ModuleId::new(MODULE),
+            project: MODULE.to_owned(),
+            units: binaries.iter().flat_map(|binary| binary.units.clone()).collect(),
+            control: Control { overlaps: true, ..Control::default() },
+            asked_for: self.arguments.names_tests(),
+            reruns: false,
+            has_coverage: false,
+        };
+        let mut schedule = Schedule::new(
+            &binaries,
+            &world,
+            !self.arguments.has("--no-fail-fast"),
+            Watched::new(&self.output)?,
+        );
+        let failure = rounds::play(module, world.clone(), director, |round, director| {
+            Ok(schedule.run(&round, director))
+        })?;
+        Ok((self.output.ending(failure.unwrap_or(Exit::SUCCESS)), Some(footprint)))
     }
 
     fn packages(&self) -> Result<Packages> {
@@ -155,37 +195,25 @@ impl Tool for Cargo {
         process::run_plainly(&mut self.cargo_test(&[]), json)
     }
 
-    fn drive(&mut self, _: &Job, director: &mut dyn Director) -> Result<Ending> {
-        director.hear(Report::Projects { names: vec![MODULE.to_owned()], builder: None });
-        let Built { binaries, world } = match (self.build(director)?, interrupt::signal()) {
-            (_, Some(signal)) => return Ok(self.output.ending(Exit::signalled(signal))),
-            (Ok(built), None) => built,
-            (Err(exit), None) => {
-                return Ok(Ending {
-                    last_words: last_words(&self.output.tail()),
-                    ..self.output.ending(exit)
-                });
-            }
-        };
-        let module = Module {
-            id: ModuleId::new(MODULE),
-            project: MODULE.to_owned(),
-            units: binaries.iter().flat_map(|binary| binary.units.clone()).collect(),
-            control: Control { overlaps: true, ..Control::default() },
-            asked_for: self.arguments.names_tests(),
-            reruns: false,
-            has_coverage: false,
-        };
-        let mut schedule = Schedule::new(
-            &binaries,
-            &world,
-            !self.arguments.has("--no-fail-fast"),
-            Watched::new(&self.output)?,
-        );
-        let failure = rounds::play(module, world.clone(), director, |round, director| {
-            Ok(schedule.run(&round, director))
-        })?;
-        Ok(self.output.ending(failure.unwrap_or(Exit::SUCCESS)))
+    fn drive(&mut self, job: &Job, director: &mut dyn Director) -> Result<Ending> {
+        if job.only.is_some() {
+            return Ok(self.test(director)?.0);
+        }
+        let key = memory::key(&self.dir, self.request.arguments.iter().map(|word| word.as_encoded_bytes()));
+        let memory = Memory::open(&self.checkout, &self.root, key, &footprint::guess(&self.dir, &self.root));
+        // `--config` may name a file.
+        let may_answer = job.selects && !self.request.shows_build && !self.arguments.has("--config");
+        let answer = memory.unchanged().and_then(|record| record.answer.as_ref());
+        if answer.is_some_and(|answer| may_answer && answer.give(director)) {
+            return Ok(self.output.ending(Exit::SUCCESS));
+        }
+        let mut minutes = Minutes::new(director);
+        let (ending, footprint) = self.test(&mut minutes)?;
+        match footprint {
+            Some(footprint) => memory.built(footprint, (), minutes.answer, Vec::new()),
+            None => memory.failed(),
+        }
+        Ok(ending)
     }
 }
 

@@ -33,11 +33,20 @@ type Sources = &'static [(&'static str, &'static str)];
 
 const EXTENSION: Sources = sources![
     "shared/Channel",
+    "extension/Bell",
+    "extension/Build",
     "extension/Configuration",
     "extension/Extension",
     "extension/Members",
+    "extension/Outcome",
+    "extension/Pairs",
+    "extension/Replay",
+    "extension/Resident",
+    "extension/Resolved",
     "extension/Round",
-    "extension/Surefire"
+    "extension/Spy",
+    "extension/Step",
+    "extension/Surefire",
 ];
 
 const AGENT: Sources = sources![
@@ -109,8 +118,10 @@ impl Jars {
 
     pub fn build_extension(&self, toolchain: &Toolchain) -> Result<()> {
         let classes = self.compile(&toolchain.javac, EXTENSION, toolchain.maven_home.join("lib/*").into())?;
-        let index =
-            ("META-INF/sisu/javax.inject.Named".to_owned(), b"greentest.extension.Extension\n".to_vec());
+        let index = (
+            "META-INF/sisu/javax.inject.Named".to_owned(),
+            b"greentest.extension.Extension\ngreentest.extension.Spy\n".to_vec(),
+        );
         self.pack(&self.extension(), classes.into_iter().chain([index]))
     }
 

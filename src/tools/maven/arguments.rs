@@ -8,6 +8,10 @@ use crate::tools::Request;
 
 pub const EXTENSION_PATH: &str = "maven.ext.class.path";
 
+/// Properties that only say which tests run. A resident takes them anew for each build.
+const FILTERS: [&str; 5] =
+    ["test", "groups", "excludedGroups", "failIfNoTests", "surefire.failIfNoSpecifiedTests"];
+
 /// Options whose value is the next word, as short and long name.
 const WITH_VALUE: [(&str, &str); 17] = [
     ("-D", "--define"),
@@ -137,6 +141,36 @@ impl Arguments {
     pub fn words(&self) -> Vec<OsString> {
         let goal = (!self.typed.iter().any(Argument::is_goal)).then(|| "test".into());
         self.typed.iter().flat_map(|argument| argument.words.clone()).chain(goal).collect()
+    }
+
+    pub fn updates_snapshots(&self) -> bool {
+        self.values("").any(|flag| matches!(flag, "-U" | "--update-snapshots"))
+    }
+
+    /// Maven fills in a `${...}` only as it starts, and its own files are no less a part of how it does.
+    fn filter_names(&self) -> impl Iterator<Item = &'static str> {
+        FILTERS.into_iter().filter(|name| {
+            self.hidden.iter().all(|it| it.property(name).is_none())
+                && self.property(name).is_none_or(|it| !it.contains("${"))
+        })
+    }
+
+    /// Each as `name=value`, or as its name if it is not set.
+    pub fn filters(&self) -> Vec<String> {
+        self.filter_names()
+            .map(|name| {
+                self.property(name).map_or_else(|| name.to_owned(), |value| format!("{name}={value}"))
+            })
+            .collect()
+    }
+
+    pub fn with<const N: usize>(mut self, words: [&str; N]) -> Self {
+        self.typed.splice(..0, parse(&words.map(Into::into)));
+        self
+    }
+
+    pub fn without_filters(self) -> Self {
+        self.filter_names().fold(self.clone(), Self::without_property)
     }
 
     pub fn without_property(mut self, name: &str) -> Self {

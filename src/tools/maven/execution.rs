@@ -3,6 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::pairs::Pairs;
+use super::reports::Listed;
+use super::tuning;
 use crate::tools::jvm::class_file::ClassFacts;
 use crate::tools::{Control, Module, Unit};
 use crate::unit::{ModuleId, UnitId};
@@ -16,7 +19,7 @@ enum Forks {
 }
 
 pub struct Execution {
-    settings: HashMap<String, Vec<String>>,
+    settings: Pairs,
     pub id: ModuleId,
     project: String,
     /// `@execution`, unless it is the default one.
@@ -26,31 +29,39 @@ pub struct Execution {
 impl Execution {
     /// `pairs` holds keys and values in turn.
     pub fn new(pairs: &[String]) -> Self {
-        let mut settings: HashMap<String, Vec<String>> = HashMap::new();
-        for pair in pairs.chunks_exact(2).filter(|pair| !pair[1].trim().is_empty()) {
-            settings.entry(pair[0].clone()).or_default().push(pair[1].clone());
-        }
-        let first = |key: &str| settings.get(key).map_or("", |values| values[0].as_str());
-        let suffix = match (first("goal"), first("execution")) {
+        let settings = Pairs::new(pairs);
+        let suffix = match (settings.get("goal"), settings.get("execution")) {
             ("test", "default-test" | "default-cli") => String::new(),
             ("test", execution) => format!("@{execution}"),
             (goal, "default" | "default-cli") => format!("@{goal}"),
             (_, execution) => format!("@{execution}"),
         };
-        let project = first("project").to_owned();
+        let project = settings.get("project").to_owned();
         Self { id: ModuleId::new(format!("{project}{suffix}")), project, suffix, settings }
     }
 
     pub fn all(&self, key: &str) -> &[String] {
-        self.settings.get(key).map_or(&[], Vec::as_slice)
+        self.settings.all(key)
     }
 
     pub fn get(&self, key: &str) -> &str {
-        self.all(key).first().map_or("", |value| value.trim())
+        self.settings.get(key)
     }
 
     pub fn reports(&self) -> &Path {
         Path::new(self.get("reportsDirectory"))
+    }
+
+    /// The module's own, for its tests and its main code.
+    pub fn class_folders(&self) -> Vec<PathBuf> {
+        self.settings.paths("classPath").into_iter().take(2).collect()
+    }
+
+    pub fn listed(&self) -> Listed {
+        Listed {
+            names: self.all("class").iter().map(|class| top_level(class).to_owned()).collect(),
+            reports: self.reports().to_owned(),
+        }
     }
 
     pub fn has_classes(&self) -> bool {
@@ -155,6 +166,9 @@ impl Execution {
             cannot_trim,
             process_per_unit: self.is_fork_per_class(),
             overlaps: self.forks() != Forks::One,
+            can_choose_jit: has_agent
+                && self.takes_agent(false)
+                && !tuning::has_chosen_jit(self.all("configuration")),
         }
     }
 

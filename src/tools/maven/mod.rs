@@ -2,12 +2,21 @@
 //! Surefire execution, and an agent in the test JVM orders and gates the classes.
 
 mod arguments;
+mod builder;
+mod errand;
 mod execution;
 mod fork;
 mod inputs;
+mod lifecycle;
+mod narrow;
+mod pairs;
 mod reports;
+mod residence;
 mod session;
+mod set_up;
+mod stale;
 mod steered;
+mod tuning;
 
 use std::ffi::OsString;
 use std::fs;
@@ -17,8 +26,11 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail};
 use nix::unistd::{AccessFlags, access};
 
+pub use builder::{Limits, Shortcuts};
+pub use residence::Residence;
+
 use self::arguments::{Arguments, EXTENSION_PATH};
-use self::session::Session;
+use self::builder::Built;
 use super::jvm::{Jars, Toolchain};
 use super::process::{self, BuildOutput};
 use super::{Director, Ending, Job, Report, Request, Tool};
@@ -32,6 +44,11 @@ const LAST_LINES: usize = 50;
 pub struct Maven {
     dir: PathBuf,
     root: PathBuf,
+    /// The folder of `.mvn`.
+    base: PathBuf,
+    home: PathBuf,
+    checkout: PathBuf,
+    shortcuts: Option<Shortcuts>,
     wrapper: Option<PathBuf>,
     arguments: Arguments,
     request: Request,
@@ -62,7 +79,14 @@ impl Maven {
             .to_owned()
     }
 
-    pub fn new(project: &Project, words: &[OsString], show_build: bool, json: bool, is_static: bool) -> Self {
+    pub fn new(
+        project: &Project,
+        words: &[OsString],
+        show_build: bool,
+        json: bool,
+        is_static: bool,
+        shortcuts: Option<Shortcuts>,
+    ) -> Self {
         let arguments = Arguments::new(words);
         let start =
             Self::pom(&project.dir, words).map_or_else(|| project.dir.clone(), |pom| pom.with_file_name(""));
@@ -74,6 +98,10 @@ impl Maven {
         Self {
             dir: project.dir.clone(),
             root: project.root.clone(),
+            base: base.to_owned(),
+            home: project.home.clone(),
+            checkout: project.checkout.clone(),
+            shortcuts,
             woven: project.checkout.join("woven").join(Jars::version().to_string()),
             wrapper: [&start, base, &project.root]
                 .iter()
@@ -103,29 +131,34 @@ impl Maven {
         command
     }
 
-    fn command(&self, job: &Job) -> Command {
-        let mut extensions: OsString =
-            self.arguments.property(EXTENSION_PATH).map(|own| format!("{own}:")).unwrap_or_default().into();
-        extensions.push(self.jars.extension());
-        let mut arguments = self.arguments.clone().without_property(EXTENSION_PATH);
-        let mut command = self.launcher();
-        command.arg(define(EXTENSION_PATH, extensions)).arg(define("greentest.channel", &self.channel));
-        if job.partial {
-            command.arg(define("maven.build.cache.skipSave", "true"));
-        }
+    /// The user's, as far as the job allows.
+    fn arguments(&self, job: &Job) -> Arguments {
+        let mut arguments = self.arguments.clone();
         if job.serial && arguments.has("-T") {
-            arguments = arguments.without_option("-T");
-            command.arg("-T1");
+            arguments = arguments.without_option("-T").with(["-T1"]);
         }
         if let Some(project) = &job.only {
             arguments = arguments.without_clean();
             if !arguments.has("-pl") && !arguments.has("-rf") {
                 let selector = if project.contains(':') { project.clone() } else { format!(":{project}") };
-                command.args(["-pl", &selector, "-am"]);
+                arguments = arguments.with(["-pl", &selector, "-am"]);
             }
         }
-        command.args(arguments.words());
-        command
+        arguments
+    }
+
+    fn command(&self, job: &Job) -> Result<Command> {
+        let mut extensions: OsString =
+            self.arguments.property(EXTENSION_PATH).map(|own| format!("{own}:")).unwrap_or_default().into();
+        extensions.push(self.jars.extension());
+        let mut command = self.launcher();
+        command.arg(define(EXTENSION_PATH, extensions)).arg(define("greentest.channel", &self.channel));
+        if job.partial {
+            command.arg(define("maven.build.cache.skipSave", "true"));
+        }
+        command.args(self.arguments(job).without_property(EXTENSION_PATH).words());
+        self.output.attach(&mut command)?;
+        Ok(command)
     }
 
     /// Classes that another release has woven are of no more use.
@@ -176,18 +209,20 @@ impl Tool for Maven {
             director.hear(Report::Installing(false));
         }
         self.prepare_woven()?;
-        let mut command = self.command(job);
-        self.output.attach(&mut command)?;
-        let (exit, greeted) = Session::new(self, job, director).run(&mut command)?;
+        let Built { exit, is_steered, skipped_checks } = builder::build(self, job, director)?;
         let tail = self.output.tail();
-        if !greeted && !exit.is_success() && tail.contains("greentest.extension.") {
+        if !is_steered && !exit.is_success() && tail.contains("greentest.extension.") {
             bail!("this Maven cannot load greentest's extension; greentest needs Maven 3.8 or later");
         }
-        if !greeted && exit.is_success() {
+        if !is_steered && exit.is_success() {
             director.hear(Report::Notice(Notice::Unsteered { output: tail.clone() }));
         }
-        Ok(Ending { last_words: last_words(&tail), ..self.output.ending(exit) })
+        Ok(Ending { last_words: last_words(&tail), skipped_checks, ..self.output.ending(exit) })
     }
+}
+
+fn users_options() -> String {
+    std::env::var("MAVEN_OPTS").unwrap_or_default()
 }
 
 fn define(name: &str, value: impl Into<OsString>) -> OsString {

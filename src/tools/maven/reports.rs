@@ -9,6 +9,7 @@ use std::time::SystemTime;
 use anyhow::Result;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
+use serde::{Deserialize, Serialize};
 
 use super::execution::top_level;
 use crate::tools::{Case, Status};
@@ -50,19 +51,27 @@ impl OldReports {
     }
 }
 
-/// Deletes what earlier runs reported of classes that this one left out, since whoever publishes the
-/// folder would take it for news.
-pub fn delete_stale(folder: &Path, left_out: &HashSet<&str>, since: SystemTime) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        let stem = name
-            .strip_prefix("TEST-")
-            .and_then(|rest| rest.strip_suffix(".xml"))
-            .or(name.strip_suffix(".txt"));
-        // After the class may come a nested one, Surefire's `reportNameSuffix`, or `-output`.
-        let class = stem.and_then(|stem| stem.split('-').next()).map(top_level);
-        if class.is_some_and(|class| left_out.contains(class)) && !changed_since(&entry.path(), since) {
-            let _ = fs::remove_file(entry.path());
+/// The classes of one Surefire execution.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Listed {
+    pub names: HashSet<String>,
+    pub reports: PathBuf,
+}
+
+impl Listed {
+    /// Deletes what runs before `since` reported of them, since whoever publishes the folder would take it for news.
+    pub fn delete_reports(&self, since: SystemTime) {
+        for entry in fs::read_dir(&self.reports).into_iter().flatten().flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let stem = name
+                .strip_prefix("TEST-")
+                .and_then(|rest| rest.strip_suffix(".xml"))
+                .or(name.strip_suffix(".txt"));
+            // After the class may come a nested one, Surefire's `reportNameSuffix`, or `-output`.
+            let class = stem.and_then(|stem| stem.split('-').next()).map(top_level);
+            if class.is_some_and(|class| self.names.contains(class)) && !changed_since(&entry.path(), since) {
+                let _ = fs::remove_file(entry.path());
+            }
         }
     }
 }

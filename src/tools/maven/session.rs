@@ -1,19 +1,22 @@
-//! One Maven invocation: answers the extension and the agents until Maven exits.
+//! One run's talk with Maven: answers the extension and the agents until the build ends.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::path::Path;
-use std::process::{Command, ExitStatus};
-use std::sync::mpsc::sync_channel;
+use std::process::{Child, ExitStatus};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 
 use super::Maven;
+use super::errand::Errand;
 use super::execution::Execution;
 use super::fork::Fork;
 use super::inputs::Inputs;
+use super::reports::Listed;
+use super::stale::Outputs;
 use super::steered::{Aftermath, Next, Steered};
 use crate::exit::Exit;
 use crate::interrupt;
@@ -23,8 +26,27 @@ use crate::tools::jvm::channel::{Call, Caller, Door, Replies};
 use crate::tools::jvm::trail::Trail;
 use crate::tools::process::{self, TICK};
 use crate::tools::{Director, Job, Report};
-use crate::unit::UnitId;
+use crate::unit::{ModuleId, UnitId};
 use crate::world::Digests;
+
+/// A resident that takes longer to answer its bell counts as hung.
+const WAKING: Duration = Duration::from_secs(5);
+
+/// Why there is no more to hear from a Maven.
+#[derive(Clone, Copy)]
+pub enum Stop {
+    Ended(Exit),
+    /// The resident has died, or does not answer.
+    Lost,
+    /// Tests were about to run inside a JVM that is not as the user set it up, so it has been ended.
+    Unforked,
+}
+
+impl Stop {
+    pub fn exit(self) -> Exit {
+        if let Self::Ended(exit) = self { exit } else { Exit::FAILURE }
+    }
+}
 
 enum Arrival {
     Call(Call),
@@ -37,17 +59,26 @@ impl From<Call> for Arrival {
     }
 }
 
+/// If one Maven gives way to another, the second goes on where the first left off.
 pub struct Session<'a> {
     maven: &'a Maven,
     job: &'a Job,
-    director: &'a mut dyn Director,
+    pub director: &'a mut dyn Director,
     replies: HashMap<Caller, Replies>,
     /// The executions that are not done, each under the number that its forks give.
     steered: HashMap<usize, Steered>,
-    executions: usize,
+    /// All that have been handed over. The first has number 1.
+    pub listed: Vec<Listed>,
+    pub compiled: Vec<Outputs>,
+    passed: HashSet<ModuleId>,
     forks: HashMap<Caller, Fork>,
     process: u32,
-    greeted: bool,
+    /// Whether the extension has ever spoken.
+    pub greeted: bool,
+    /// Maven's JVM has options of ours, or has built before.
+    pub is_tuned: bool,
+    /// Some tests run inside Maven's JVM.
+    pub is_unforked: bool,
     agent_works: bool,
     digests: Digests,
     began: SystemTime,
@@ -55,49 +86,112 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(maven: &'a Maven, job: &'a Job, director: &'a mut dyn Director) -> Self {
-        let (replies, steered, forks, digests) = Default::default();
-        let began = SystemTime::now();
+        let (replies, steered, listed, compiled, passed, forks, digests) = Default::default();
+        let (process, greeted, is_tuned, is_unforked) = Default::default();
+        let (agent_works, began) = (true, SystemTime::now());
         Self {
             maven,
             job,
             director,
             replies,
             steered,
+            listed,
+            compiled,
+            passed,
             forks,
-            executions: 0,
-            process: 0,
-            greeted: false,
-            agent_works: true,
+            process,
+            greeted,
+            is_tuned,
+            is_unforked,
+            agent_works,
             digests,
             began,
         }
     }
 
-    /// Returns Maven's exit code, and whether the extension ever spoke.
-    pub fn run(mut self, command: &mut Command) -> Result<(Exit, bool)> {
+    /// Whether all that has been handed over has passed.
+    pub fn can_start_over(&self) -> bool {
+        self.passed.len() == self.listed.len()
+    }
+
+    pub fn start(&mut self, errand: &mut Errand<'_>, spawn: impl FnOnce() -> Result<Child>) -> Result<Stop> {
+        let (_door, sender, arrivals) = self.open_door()?;
+        let mut child = spawn()?;
+        self.process = child.id();
+        thread::spawn(move || sender.send(Arrival::Exited(child.wait())));
+        Ok(self.attend(errand, &arrivals, None))
+    }
+
+    pub fn wake(
+        &mut self,
+        errand: &mut Errand<'_>,
+        process: u32,
+        ring: impl FnOnce() -> io::Result<()>,
+    ) -> Result<Stop> {
+        let (_door, _, arrivals) = self.open_door()?;
+        (self.process, self.is_tuned) = (process, true);
+        self.director.hear(Report::Resident(process));
+        Ok(ring().map_or(Stop::Lost, |()| self.attend(errand, &arrivals, Some(Instant::now() + WAKING))))
+    }
+
+    fn open_door(&mut self) -> Result<(Door, SyncSender<Arrival>, Receiver<Arrival>)> {
+        self.replies.clear();
         // Bounded, so that a fork that reports faster than we listen has to wait.
         let (sender, arrivals) = sync_channel(256);
         let folder = &self.maven.channel;
-        let _door = Door::open(folder, sender.clone())
+        let door = Door::open(folder, sender.clone())
             .with_context(|| format!("cannot make FIFOs in {}", folder.display()))?;
-        let mut child = process::spawn(command)?;
-        self.process = child.id();
-        thread::spawn(move || sender.send(Arrival::Exited(child.wait())));
+        Ok((door, sender, arrivals))
+    }
+
+    /// A resident has to speak by the `deadline`.
+    fn attend(
+        &mut self,
+        errand: &mut Errand<'_>,
+        arrivals: &Receiver<Arrival>,
+        mut deadline: Option<Instant>,
+    ) -> Stop {
+        // A resident keeps one conversation open for as long as it builds.
+        let mut lifeline = None;
         loop {
             let arrival = arrivals.recv_timeout(TICK);
             if let Some(signal) = interrupt::signal() {
                 process::stop(&[self.process]);
-                return Ok((Exit::signalled(signal), true));
+                (self.greeted, errand.ended) = (true, None);
+                return Stop::Ended(Exit::signalled(signal));
             }
             match arrival {
-                Ok(Arrival::Exited(status)) => {
-                    return Ok((status.map_or(Exit::FAILURE, Exit::from), self.greeted));
-                }
+                Ok(Arrival::Exited(status)) => return Stop::Ended(status.map_or(Exit::FAILURE, Exit::from)),
                 Ok(Arrival::Call(Call::Opened(caller, replies))) => {
                     self.replies.insert(caller, replies);
                 }
-                Ok(Arrival::Call(Call::Message(caller, fields))) => self.on_message(caller, &fields),
+                Ok(Arrival::Call(Call::Message(caller, fields))) => match fields[0].as_str() {
+                    "awake" | "compiled" | "step" | "ended" => {
+                        lifeline = deadline.take().map(|_| caller).or(lifeline);
+                        if let Some(reply) = errand.hear(&fields, self.director) {
+                            self.reply(caller, reply);
+                        }
+                        if let Some(ended) = errand.ended.as_ref().filter(|ended| ended.stays) {
+                            return Stop::Ended(ended.exit);
+                        }
+                    }
+                    "module" => {
+                        let execution = Execution::new(&fields[1..]);
+                        self.is_unforked |= !execution.takes_agent(false);
+                        if self.is_unforked && self.is_tuned && self.can_start_over() {
+                            process::stop(&[self.process]);
+                            return Stop::Unforked;
+                        }
+                        self.on_module(caller, execution);
+                    }
+                    _ => self.on_message(caller, &fields),
+                },
+                Ok(Arrival::Call(Call::Closed(caller))) if lifeline == Some(caller) => {
+                    process::stop_group(self.process);
+                    return Stop::Lost;
+                }
                 Ok(Arrival::Call(Call::Closed(caller))) => self.on_closed(caller),
+                Err(_) if deadline.is_some_and(|deadline| Instant::now() > deadline) => return Stop::Lost,
                 Err(_) => {
                     for number in self.steered.keys().copied().collect::<Vec<_>>() {
                         self.conclude_turn(number);
@@ -122,9 +216,10 @@ impl<'a> Session<'a> {
         let message: Vec<&str> = fields.iter().map(String::as_str).collect();
         match message[..] {
             ["reactor", parallel, ..] => {
-                self.greeted = true;
-                let builder = (parallel == "true").then_some(self.process);
-                self.director.hear(Report::Projects { names: fields[2..].to_vec(), builder });
+                if !std::mem::replace(&mut self.greeted, true) {
+                    let builder = (parallel == "true").then_some(self.process);
+                    self.director.hear(Report::Projects { names: fields[2..].to_vec(), builder });
+                }
                 let reply: &[&str] =
                     if self.maven.jars.agent().exists() { &["ready"] } else { &["resolve", ASM] };
                 self.reply(caller, reply);
@@ -137,7 +232,6 @@ impl<'a> Session<'a> {
                 self.notice(Notice::UnknownSetUp { module: project.to_owned(), cause: cause.to_owned() });
                 self.reply(caller, [if self.job.dry { "skip" } else { "run" }]);
             }
-            ["module", ..] => self.on_module(caller, Execution::new(&fields[1..])),
             ["round-ended", result] => {
                 if let Some((&number, steered)) =
                     self.steered.iter_mut().find(|(_, it)| it.extension == caller)
@@ -170,6 +264,9 @@ impl<'a> Session<'a> {
     }
 
     fn on_module(&mut self, extension: Caller, execution: Execution) {
+        if self.passed.contains(&execution.id) {
+            return self.reply(extension, ["done"]);
+        }
         let is_recorded = self.agent_works && execution.takes_agent(self.job.serial);
         let is_static = self.maven.request.is_static || !is_recorded;
         let inputs = Inputs::new(&execution, &self.maven.root, &self.digests, is_static);
@@ -178,9 +275,10 @@ impl<'a> Session<'a> {
             self.notice(Notice::StaticSelection { is_fallback: !self.maven.request.is_static });
         }
         self.director.hear(Report::ModuleReady(module, inputs.world.clone()));
-        self.executions += 1;
-        self.steered.insert(self.executions, Steered::new(execution, inputs, extension));
-        self.advance(self.executions);
+        self.compiled.push(Outputs::now(execution.class_folders()));
+        self.listed.push(execution.listed());
+        self.steered.insert(self.listed.len(), Steered::new(execution, inputs, extension));
+        self.advance(self.listed.len());
     }
 
     /// Tells the extension what to do next with an execution.
@@ -190,8 +288,9 @@ impl<'a> Session<'a> {
             Next::Turn(units) => self.start_turn(number, units, false),
             Next::Done(failure) => {
                 if !self.job.dry && self.job.only.is_none() {
-                    steered.delete_stale_reports(self.began);
+                    self.listed[number - 1].delete_reports(self.began);
                 }
+                self.passed.extend(failure.is_none().then(|| steered.execution.id.clone()));
                 let extension = steered.extension;
                 self.steered.remove(&number);
                 self.reply(
@@ -206,7 +305,7 @@ impl<'a> Session<'a> {
         let Some(steered) = self.steered.get_mut(&number) else { return };
         let agent = self.agent_works.then(|| agent_option(self.maven, number, !steered.inputs.is_static()));
         let (extension, message) = (steered.extension, steered.start_turn(units, agent, is_retry));
-        self.reply(extension, message);
+        self.reply(extension, message.into_iter().chain(self.is_tuned.then(super::users_options)));
     }
 
     /// Goes on once Surefire has returned and its forks have had their say.

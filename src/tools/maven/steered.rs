@@ -2,12 +2,14 @@
 //!
 //! A director's round takes one *turn* of Surefire, or one for each class if forks are not reused.
 
-use std::collections::{HashSet, VecDeque};
-use std::time::{Instant, SystemTime};
+use std::collections::VecDeque;
+use std::time::Instant;
 
-use super::execution::{Execution, top_level};
+use super::execution::Execution;
 use super::inputs::Inputs;
-use super::reports::{self, OldReports};
+use super::reports::OldReports;
+use super::tuning::QUICK_JIT;
+use crate::pace::Jit;
 use crate::tools::jvm::channel::Caller;
 use crate::tools::{Director, Report, Round, Step};
 use crate::unit::UnitId;
@@ -87,6 +89,8 @@ impl Steered {
     /// Returns the message that starts it. `agent` is the JVM's option for one, if one works.
     pub fn start_turn(&mut self, units: Vec<UnitId>, agent: Option<String>, is_retry: bool) -> [String; 5] {
         let agent = agent.filter(|_| !is_retry && self.execution.takes_agent(self.round.serial));
+        let agent = agent
+            .map(|agent| if self.round.jit == Jit::Quick { format!("{QUICK_JIT} {agent}") } else { agent });
         let exclude = self.execution.exclude_all_but(&units);
         let may_run_nothing = self.round.gated || !exclude.is_empty();
         let old_reports = OldReports::in_folder(self.execution.reports());
@@ -122,12 +126,5 @@ impl Steered {
             failure.get_or_insert(self.turns - 1);
         }
         if is_retry && (passed || tests_ran) { Aftermath::AgentIsRefused } else { Aftermath::GoOn }
-    }
-
-    /// `began` is when this build did.
-    pub fn delete_stale_reports(&self, began: SystemTime) {
-        let classes: HashSet<&str> =
-            self.execution.all("class").iter().map(|class| top_level(class)).collect();
-        reports::delete_stale(self.execution.reports(), &classes, began);
     }
 }

@@ -1,14 +1,10 @@
 package greentest.extension;
 
 import greentest.shared.Channel;
-import java.io.File;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Properties;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import javax.inject.Inject;
 import javax.inject.Named;
 import javax.inject.Singleton;
@@ -27,11 +23,7 @@ import org.eclipse.aether.resolution.ArtifactResolutionException;
 @Named("greentest")
 @Singleton
 public final class Extension implements MojoExecutionListener {
-    private static final String CHANNEL = "greentest.channel";
-
     private final RepositorySystem repositories;
-    private final Set<String> executed = ConcurrentHashMap.newKeySet();
-    private File folder;
 
     @Inject
     public Extension(RepositorySystem repositories) {
@@ -40,11 +32,22 @@ public final class Extension implements MojoExecutionListener {
 
     @Override
     public void beforeMojoExecution(MojoExecutionEvent event) throws MojoExecutionException {
+        Build build = Build.current;
+        if (build == null) {
+            return;
+        }
         try {
-            if (greet(event.getSession(), event.getProject()) && Surefire.runsTests(event.getMojo())) {
-                takeOver(event);
+            if (build.scratch != null) {
+                Replay.narrow(event.getMojo(), build);
+                return;
             }
-        } catch (IOException e) {
+            greet(build, event.getSession(), event.getProject());
+            Step step = new Step(event);
+            build.steps.add(step);
+            if (step.runsTests) {
+                takeOver(build, event);
+            }
+        } catch (IOException | IllegalAccessException e) {
             throw new MojoExecutionException("greentest has stopped, so this build stops too", e);
         }
     }
@@ -55,30 +58,24 @@ public final class Extension implements MojoExecutionListener {
     @Override
     public void afterExecutionFailure(MojoExecutionEvent event) {}
 
-    /** Names the reactor's projects, once. Returns false in a build that greentest did not start. */
-    private synchronized boolean greet(MavenSession session, MavenProject first) throws IOException {
-        Properties user = session.getUserProperties();
-        if (folder != null || !user.containsKey(CHANNEL)) {
-            return folder != null;
+    /** Names the reactor's projects, once. */
+    private synchronized void greet(Build build, MavenSession session, MavenProject first) throws IOException {
+        if (build.hasGreeted) {
+            return;
         }
-        // Surefire copies user properties into the tests, which are to see nothing of us.
-        folder = new File((String) user.remove(CHANNEL));
-        if (!user.getProperty("maven.ext.class.path", "").contains(File.pathSeparator)) {
-            user.remove("maven.ext.class.path");
-        }
+        build.hasGreeted = true;
         List<String> message = new ArrayList<>(Arrays.asList("reactor", Boolean.toString(session.isParallel())));
         for (MavenProject project : session.getProjects()) {
             if (!project.getPackaging().equals("pom")) {
                 message.add(name(session, project));
             }
         }
-        try (Channel channel = new Channel(folder)) {
+        try (Channel channel = new Channel(build.folder)) {
             List<String> reply = channel.ask(message.toArray(new String[0]));
             if (reply.get(0).equals("resolve")) {
                 channel.ask("resolved", resolve(reply.get(1), session, first));
             }
         }
-        return true;
     }
 
     /** The artifactId, with the groupId only where two projects of the build need it to differ. */
@@ -99,9 +96,9 @@ public final class Extension implements MojoExecutionListener {
         }
     }
 
-    private void takeOver(MojoExecutionEvent event) throws IOException {
+    private void takeOver(Build build, MojoExecutionEvent event) throws IOException {
         String project = name(event.getSession(), event.getProject());
-        try (Channel channel = new Channel(folder)) {
+        try (Channel channel = new Channel(build.folder)) {
             Surefire surefire;
             List<String> reply;
             try {
@@ -110,7 +107,7 @@ public final class Extension implements MojoExecutionListener {
                     return;
                 }
                 // Surefire passes over a configuration that has run before, and so do we.
-                if (!executed.add(project + " " + surefire.checksum())) {
+                if (!build.executed.add(project + " " + surefire.checksum())) {
                     surefire.disarm();
                     return;
                 }

@@ -6,6 +6,7 @@ import java.lang.reflect.Proxy;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -48,45 +49,34 @@ final class Surefire {
         return (String) members.call("getConfigChecksum");
     }
 
-    /** The {@code module} message: pairs of a key and a value, where keys may repeat. */
+    /** The {@code module} message. */
     String[] describe(String project, MojoExecutionEvent event) throws ReflectiveOperationException {
-        List<String> message = new ArrayList<>(Arrays.asList("module"));
-        add(message, "project", project);
-        add(message, "execution", event.getExecution().getExecutionId());
-        add(message, "release", event.getExecution().getVersion());
-        add(message, "goal", event.getExecution().getGoal());
+        Pairs message = new Pairs("module");
+        message.add("project", project);
+        message.add("execution", event.getExecution().getExecutionId());
+        message.add("release", event.getExecution().getVersion());
+        message.add("goal", event.getExecution().getGoal());
         for (String setting : SETTINGS) {
-            add(message, setting, members.get(setting));
+            message.add(setting, members.get(setting));
         }
-        add(message, "suiteXmlFile", members.get("suiteXmlFiles"));
-        add(message, "sourceRoot", event.getProject().getTestCompileSourceRoots());
-        add(message, "testNg", event.getProject().getArtifactMap().containsKey("org.testng:testng"));
-        add(message, "negatesTests", members.field("specificTests") != null);
-        add(message, "class", scan());
-        add(message, "classPath", members.get("testClassesDirectory"));
-        add(message, "classPath", members.call("getMainBuildPath", "getClassesDirectory"));
+        message.add("suiteXmlFile", members.get("suiteXmlFiles"));
+        message.add("sourceRoot", event.getProject().getTestCompileSourceRoots());
+        message.add("testNg", event.getProject().getArtifactMap().containsKey("org.testng:testng"));
+        message.add("negatesTests", members.field("specificTests") != null);
+        message.add("class", scan());
+        message.add("classPath", members.get("testClassesDirectory"));
+        message.add("classPath", members.call("getMainBuildPath", "getClassesDirectory"));
         for (Artifact artifact : event.getProject().getArtifacts()) {
-            add(message, "classPath", artifact.getArtifactHandler().isAddedToClasspath() ? artifact.getFile() : null);
+            message.add("classPath", artifact.getArtifactHandler().isAddedToClasspath() ? artifact.getFile() : null);
         }
-        add(message, "classPath", members.get("additionalClasspathElements"));
-        add(message, "basedir", event.getProject().getBasedir());
-        add(message, "buildDirectory", event.getProject().getBuild().getDirectory());
-        add(message, "configuration", new Configuration(members, event).lines());
-        add(message, "javaHome", System.getProperty("java.home"));
-        add(message, "jdk", Arrays.asList(System.getProperty("java.vm.name"), System.getProperty("java.vm.version")));
-        add(message, "jdk", members.call("getToolchain"));
-        return message.toArray(new String[0]);
-    }
-
-    private static void add(List<String> message, String key, Object value) {
-        if (value instanceof Object[]) {
-            add(message, key, Arrays.asList((Object[]) value));
-        } else if (value instanceof Collection) {
-            ((Collection<?>) value).forEach(each -> add(message, key, each));
-        } else if (value != null) {
-            message.add(key);
-            message.add(value.toString());
-        }
+        message.add("classPath", members.get("additionalClasspathElements"));
+        message.add("basedir", event.getProject().getBasedir());
+        message.add("buildDirectory", event.getProject().getBuild().getDirectory());
+        message.add("configuration", new Configuration(members, event).lines());
+        message.add("javaHome", System.getProperty("java.home"));
+        message.add("jdk", Arrays.asList(System.getProperty("java.vm.name"), System.getProperty("java.vm.version")));
+        message.add("jdk", members.call("getToolchain"));
+        return message.fields();
     }
 
     /** Surefire's own scan, so that includes, excludes and -Dtest mean what they always mean. */
@@ -113,6 +103,12 @@ final class Surefire {
     }
 
     private void configure(Round round) throws ReflectiveOperationException {
+        if (round.mavenOptions != null) {
+            // What greentest added to them was for Maven's JVM, and not for one that a test starts.
+            Map<Object, Object> variables = new HashMap<>((Map<?, ?>) members.get("environmentVariables"));
+            variables.putIfAbsent("MAVEN_OPTS", round.mavenOptions);
+            members.set("environmentVariables", variables);
+        }
         if (!round.agent.isEmpty()) {
             // Appended to the resolved value, so that JaCoCo's agent stays.
             Object argLine = members.get("argLine");

@@ -1,0 +1,106 @@
+//! Chooses each module's JIT, by running the first round of a measurement again with the quick one.
+
+use super::attempt::Attempt;
+use super::machine::Machine;
+use super::module_run::{ModuleRun, RoundRun};
+use crate::cost::Cost;
+use crate::events::Purpose;
+use crate::history::Subject;
+use crate::notice::Notice;
+use crate::pace::Jit;
+use crate::tools::Round;
+use crate::unit::UnitId;
+
+/// The quick JIT may take this much of the time, if it takes less energy.
+const SLOWEST: f64 = 1.1;
+
+impl Machine {
+    /// Whether this run compares the JITs for a module. A measurement that is resumed has done so before.
+    fn compares_jits(&self, run: &ModuleRun) -> bool {
+        let is_fresh =
+            self.policy.measurement.as_ref().is_some_and(|measurement| measurement.resumes.is_empty());
+        is_fresh && run.module.control.can_choose_jit && !run.module.asked_for
+    }
+
+    /// The JIT for a module's next round. What judges a result has to run as the project has it.
+    pub(super) fn jit_for(&self, run: &ModuleRun, purpose: Purpose) -> Jit {
+        match purpose {
+            Purpose::JitTrial => Jit::Quick,
+            Purpose::OrderCheck => Jit::Own,
+            _ if self.compares_jits(run) && run.trial().is_none() => Jit::Own,
+            _ => self.history().jit(&run.module.id),
+        }
+    }
+
+    /// The JIT of the test JVM in which something was spent last.
+    pub(super) fn jit_of(&self, subject: &Subject, payer: Option<&UnitId>) -> Option<Jit> {
+        let (Subject::Launch(module) | Subject::Close(module)) = subject else {
+            return Some(self.latest(payer?)?.jit);
+        };
+        let rounds = &self.modules[self.index_of(module)?].rounds;
+        Some(rounds.iter().rfind(|round| !round.started.is_empty())?.round.jit)
+    }
+
+    pub(super) fn jit_trial(&self, run: &ModuleRun) -> Option<(Round, Purpose)> {
+        let first = run.rounds.first().filter(|_| self.compares_jits(run) && run.trial().is_none())?;
+        first.attempts.values().any(|attempt| attempt.timed).then(|| (first.round.clone(), Purpose::JitTrial))
+    }
+
+    /// Decides, if the round that has just ended was the trial.
+    pub(super) fn judge_jit_trial(&mut self, index: usize) {
+        let run = &self.modules[index];
+        let (Some(own), Some(quick)) = (run.rounds.first(), run.rounds.last().filter(|it| it.is_trial()))
+        else {
+            return;
+        };
+        let costs = own
+            .started
+            .iter()
+            .filter_map(|unit| Some([self.cost(unit, Jit::Own)?, self.cost(unit, Jit::Quick)?]));
+        let [then, now] = costs.fold([Cost::default(); 2], |[a, b], [own, quick]| [a + own, b + quick]);
+        let ratios = (agree(own, quick) && then.joules.0 > 0.0)
+            .then(|| (now.joules.0 / then.joules.0, now.time.div_duration_f64(then.time)));
+        let is_better = ratios.is_some_and(|(energy, time)| energy < 1.0 && time <= SLOWEST);
+        let chosen = if is_better { Jit::Quick } else { Jit::Own };
+        self.notices.push(Notice::JitTried { module: run.module.id.clone(), chosen, ratios });
+        self.choose_jit(index, chosen);
+    }
+
+    pub(super) fn choose_jit(&mut self, index: usize, jit: Jit) {
+        let module = self.modules[index].module.id.clone();
+        let quick = &mut self.forecast.history.quick_modules;
+        let _ = if jit == Jit::Quick { quick.insert(module.clone()) } else { quick.remove(&module) };
+        self.forecast.refresh(std::slice::from_ref(&module));
+        self.jits_chosen.push((module, jit));
+    }
+
+    /// What a unit, with the fixtures that it was the first to use, first cost in this run under a JIT.
+    fn cost(&self, unit: &UnitId, jit: Jit) -> Option<Cost> {
+        let first = |subject: Subject| {
+            self.history()
+                .samples_of(&subject)
+                .iter()
+                .find(|it| it.id.0 == self.id && it.jit == jit)
+                .map(|it| it.cost)
+        };
+        let history = self.history();
+        let record = &history.units[unit];
+        let is_first_user = |fixture| {
+            history.tests_of(&record.module).find(|it| history.units[*it].fixtures.contains(fixture))
+                == Some(unit)
+        };
+        let fixtures = record.fixtures.iter().filter(|&fixture| is_first_user(fixture));
+        Some(
+            first(Subject::Unit(unit.clone()))?
+                + fixtures.filter_map(|it| first(Subject::Fixture(it.clone()))).sum(),
+        )
+    }
+}
+
+/// Whether every unit ended alike in both.
+pub fn agree(a: &RoundRun, b: &RoundRun) -> bool {
+    let result = |attempt: &Attempt| (attempt.outcome(), attempt.passed, attempt.failing.len());
+    a.passed == b.passed
+        && a.attempts.len() == b.attempts.len()
+        && a.attempts.iter().all(|(unit, attempt)| b.attempts.get(unit).map(result) == Some(result(attempt)))
+}

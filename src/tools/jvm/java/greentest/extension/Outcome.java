@@ -1,0 +1,135 @@
+package greentest.extension;
+
+import greentest.shared.Channel;
+import java.io.File;
+import java.io.IOException;
+import java.util.List;
+import java.util.Objects;
+import org.apache.maven.exception.DefaultExceptionHandler;
+import org.apache.maven.exception.ExceptionSummary;
+import org.apache.maven.execution.BuildFailure;
+import org.apache.maven.execution.BuildSuccess;
+import org.apache.maven.execution.BuildSummary;
+import org.apache.maven.execution.MavenExecutionRequest;
+import org.apache.maven.execution.MavenExecutionResult;
+import org.apache.maven.execution.MavenSession;
+import org.apache.maven.lifecycle.LifecycleExecutor;
+import org.apache.maven.model.Resource;
+import org.apache.maven.plugin.MojoExecution;
+import org.apache.maven.project.MavenProject;
+import org.codehaus.plexus.PlexusContainer;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** How a build ended, and what it read and wrote. */
+final class Outcome {
+    /** Tells it from every other build. */
+    final String name = System.currentTimeMillis() + "-" + System.nanoTime();
+    final Build build;
+    /** Every step of the lifecycle ran, and none failed but a project's last, in its tests. */
+    final boolean isComplete;
+
+    private final MavenExecutionRequest request;
+    private final Resolved resolved;
+    private final MavenExecutionResult result;
+
+    Outcome(PlexusContainer container, MavenExecutionRequest request, Resolved resolved, Build build,
+            MavenExecutionResult result) {
+        this.request = request;
+        this.resolved = resolved;
+        this.build = build;
+        this.result = result;
+        List<MavenProject> projects = result.getTopologicallySortedProjects();
+        isComplete = !projects.isEmpty() && culprit() == null
+                && projects.stream().map(result::getBuildSummary).allMatch(summary -> isThrough(container, summary));
+    }
+
+    private boolean isThrough(PlexusContainer container, BuildSummary summary) {
+        if (!(summary instanceof BuildFailure)) {
+            return summary instanceof BuildSuccess;
+        }
+        Step last = build.steps.stream().filter(step -> step.project == summary.getProject()).reduce(null, (a, b) -> b);
+        if (last == null || !last.runsTests) {
+            return false;
+        }
+        try {
+            MavenSession session = last.session;
+            session.setCurrentProject(last.project);
+            List<MojoExecution> plan = container.lookup(LifecycleExecutor.class)
+                    .calculateExecutionPlan(session, false, request.getGoals().toArray(new String[0])).getMojoExecutions();
+            return plan.get(plan.size() - 1).toString().equals(last.execution.toString());
+        } catch (Exception e) {
+            return false;
+        }
+    }
+
+    /** What failed, if that was neither a compile error nor a test. */
+    private String culprit() {
+        for (Throwable failure : result.getExceptions()) {
+            MojoExecution execution = build.failures.get(failure);
+            if (execution == null) {
+                return "Maven";
+            }
+            boolean isCompileError = Step.isCompiler(execution)
+                    && failure.getCause().getClass().getSimpleName().equals("CompilationFailureException");
+            if (!isCompileError && build.steps.stream().noneMatch(step -> step.runsTests && step.execution == execution)) {
+                return execution.getArtifactId();
+            }
+        }
+        return null;
+    }
+
+    /** Maven's command line does this only on its way out. */
+    void logFailures() {
+        Logger log = LoggerFactory.getLogger(Outcome.class);
+        result.getExceptions().forEach(failure -> log(log, new DefaultExceptionHandler().handleException(failure), ""));
+        System.out.flush();
+    }
+
+    private void log(Logger log, ExceptionSummary summary, String indent) {
+        for (String line : summary.getMessage().split("\\R")) {
+            log.error(indent + line);
+        }
+        if (request.isShowErrors()) {
+            log.error("", summary.getException());
+        }
+        summary.getChildren().forEach(child -> log(log, child, indent + "  "));
+    }
+
+    /** Returns once greentest has it all. */
+    void tell(Channel channel, boolean stays) throws IOException {
+        Pairs message = new Pairs("ended");
+        boolean isIgnored = MavenExecutionRequest.REACTOR_FAIL_NEVER.equals(request.getReactorFailureBehavior());
+        message.add("failed", result.hasExceptions() && !isIgnored);
+        message.add("culprit", culprit());
+        message.add("stays", stays);
+        if (isComplete) {
+            message.add("name", name);
+            for (Step step : build.steps) {
+                channel.queue(step.description.fields());
+            }
+        }
+        result.getTopologicallySortedProjects().forEach(project -> describe(project, message));
+        message.add("setUp", new File[] {
+            request.getUserSettingsFile(), request.getGlobalSettingsFile(),
+            request.getUserToolchainsFile(), request.getGlobalToolchainsFile(),
+            new File(System.getProperty("java.home"), "release"), new File(System.getProperty("java.home"), "bin/java"),
+        });
+        message.add("setUp", new File(System.getProperty("maven.home"), "lib/ext").listFiles());
+        resolved.addTo(message);
+        channel.ask(message.fields());
+    }
+
+    private static void describe(MavenProject project, Pairs message) {
+        for (MavenProject pom = project; pom != null; pom = pom.getParent()) {
+            message.add("setUp", pom.getFile());
+        }
+        message.add("buildDirectory", project.getBuild().getDirectory());
+        message.add("output", new String[] {project.getBuild().getOutputDirectory(), project.getBuild().getTestOutputDirectory()});
+        message.add("tree", new Object[] {project.getBasedir(), project.getCompileSourceRoots(), project.getTestCompileSourceRoots()});
+        message.add("tree", project.getResources().stream().map(Resource::getDirectory).toArray());
+        message.add("tree", project.getTestResources().stream().map(Resource::getDirectory).toArray());
+        message.add("tree", project.getBuild().getFilters().stream().filter(Objects::nonNull)
+                .map(filter -> project.getBasedir().toPath().resolve(filter)).toArray());
+    }
+}

@@ -1,0 +1,109 @@
+package greentest.extension;
+
+import java.io.File;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import org.apache.maven.artifact.Artifact;
+import org.apache.maven.execution.DefaultMavenExecutionResult;
+import org.apache.maven.execution.MavenExecutionRequest;
+import org.apache.maven.execution.MavenExecutionResult;
+import org.apache.maven.execution.MavenSession;
+import org.apache.maven.lifecycle.LifecycleExecutionException;
+import org.apache.maven.plugin.AbstractMojoExecutionException;
+import org.apache.maven.plugin.BuildPluginManager;
+import org.apache.maven.plugin.LegacySupport;
+import org.apache.maven.plugin.Mojo;
+import org.apache.maven.plugin.MojoExecution;
+import org.apache.maven.plugin.PluginConfigurationException;
+import org.apache.maven.plugin.PluginManagerException;
+import org.apache.maven.project.MavenProject;
+import org.apache.maven.session.scope.internal.SessionScope;
+import org.codehaus.plexus.PlexusContainer;
+import org.codehaus.plexus.component.repository.exception.ComponentLookupException;
+import org.slf4j.LoggerFactory;
+
+/** Runs single steps of an earlier build again. Its projects still hold what the other steps gave them. */
+final class Replay {
+    private final BuildPluginManager plugins;
+    private final SessionScope scope;
+    private final LegacySupport legacy;
+
+    Replay(PlexusContainer container) throws ComponentLookupException {
+        plugins = container.lookup(BuildPluginManager.class);
+        scope = container.lookup(SessionScope.class);
+        legacy = container.lookup(LegacySupport.class);
+    }
+
+    /** The project's own compiler plugin does it, so that javac gets the options that it always gets. */
+    boolean compile(Step step, File scratch, List<String> sources) {
+        Build build = Build.current;
+        build.scratch = scratch;
+        build.sources = sources;
+        // The plugin points the artifact at its output.
+        Artifact artifact = step.project.getArtifact();
+        File classes = artifact.getFile();
+        artifact.setFile(null);
+        try {
+            return run(step) == null;
+        } finally {
+            artifact.setFile(classes);
+            build.scratch = null;
+        }
+    }
+
+    /** Called with the configured compiler mojo, just before it runs. */
+    static void narrow(Mojo compiler, Build build) throws IllegalAccessException {
+        Set<String> sources = new HashSet<>(build.sources);
+        // The plugin uses the module path only if this is among the sources.
+        sources.add("module-info.java");
+        Members members = new Members(compiler);
+        members.set("includes", sources);
+        members.set("testIncludes", sources);
+        members.set("outputDirectory", build.scratch);
+        // Otherwise it deletes the module's other classes.
+        members.set("useIncrementalCompilation", false);
+        members.set("failOnError", true);
+    }
+
+    /** Runs every Surefire execution, and goes on after a failure as far as Maven would. */
+    MavenExecutionResult test(List<Step> steps, String onFailure) {
+        MavenExecutionResult result = new DefaultMavenExecutionResult();
+        Set<MavenProject> banned = new HashSet<>();
+        for (Step step : steps) {
+            Exception failure = step.runsTests && !banned.contains(step.project) ? run(step) : null;
+            if (failure == null) {
+                continue;
+            }
+            result.addException(failure);
+            Build.current.failures.put(failure, step.execution);
+            banned.add(step.project);
+            if (onFailure.equals(MavenExecutionRequest.REACTOR_FAIL_FAST)) {
+                break;
+            } else if (onFailure.equals(MavenExecutionRequest.REACTOR_FAIL_AT_END)) {
+                banned.addAll(step.session.getProjectDependencyGraph().getDownstreamProjects(step.project, true));
+            }
+        }
+        return result;
+    }
+
+    /** Returns its failure, or null. */
+    private Exception run(Step step) {
+        MojoExecution execution = step.execution;
+        LoggerFactory.getLogger(Replay.class).info("--- {}:{}:{} ({}) @ {} ---", execution.getArtifactId(),
+                execution.getVersion(), execution.getGoal(), execution.getExecutionId(), step.project.getArtifactId());
+        scope.enter();
+        try {
+            scope.seed(MavenSession.class, step.session);
+            legacy.setSession(step.session);
+            step.session.setCurrentProject(step.project);
+            plugins.executeMojo(step.session, execution);
+            return null;
+        } catch (AbstractMojoExecutionException | PluginConfigurationException | PluginManagerException e) {
+            return new LifecycleExecutionException(execution, step.project, e);
+        } finally {
+            legacy.setSession(null);
+            scope.exit();
+        }
+    }
+}

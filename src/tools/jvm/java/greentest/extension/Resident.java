@@ -1,0 +1,120 @@
+package greentest.extension;
+
+import greentest.shared.Channel;
+import java.io.File;
+import java.io.IOException;
+import java.lang.reflect.Field;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Properties;
+import org.apache.maven.Maven;
+import org.apache.maven.execution.DefaultMavenExecutionRequest;
+import org.apache.maven.execution.MavenExecutionRequest;
+import org.apache.maven.execution.MavenExecutionResult;
+import org.codehaus.plexus.PlexusContainer;
+import org.codehaus.plexus.component.repository.exception.ComponentLookupException;
+import org.slf4j.LoggerFactory;
+
+/** Keeps this Maven after its first build, and builds again whenever the bell rings. */
+final class Resident {
+    private final PlexusContainer container;
+    private final Resolved resolved;
+    private final Bell bell;
+    /** As they were before any plugin ran. */
+    private final MavenExecutionRequest request;
+    private final Properties systemProperties = (Properties) System.getProperties().clone();
+    /** The last build that went through all its steps. */
+    private Outcome kept;
+
+    Resident(PlexusContainer container, MavenExecutionRequest first, Resolved resolved, Bell bell) {
+        this.container = container;
+        this.resolved = resolved;
+        this.bell = bell;
+        request = copy(first);
+    }
+
+    /** Never returns. */
+    void stay(Outcome first) {
+        File folder = Build.current.folder;
+        try {
+            bell.connect();
+            try (Channel channel = new Channel(folder)) {
+                conclude(first, channel);
+            }
+            while (true) {
+                bell.await();
+                Build.current = new Build(folder);
+                try (Channel channel = new Channel(folder)) {
+                    conclude(obey(channel), channel);
+                }
+            }
+        } catch (IOException | ComponentLookupException | RuntimeException | Error e) {
+            LoggerFactory.getLogger(Resident.class).error("The resident Maven gives up", e);
+        } finally {
+            System.exit(1);
+        }
+    }
+
+    private Outcome obey(Channel channel) throws IOException, ComponentLookupException {
+        Build build = Build.current;
+        List<String> order = channel.ask("awake", kept == null ? "" : kept.name);
+        while (order.get(0).equals("compile")) {
+            Step step = kept.build.steps.get(Integer.parseInt(order.get(1)));
+            boolean passed = new Replay(container).compile(step, new File(order.get(2)), order.subList(3, order.size()));
+            order = channel.ask("compiled", passed ? "passed" : "failed");
+        }
+        if (order.get(0).equals("test")) {
+            MavenExecutionResult result = new Replay(container).test(kept.build.steps, request.getReactorFailureBehavior());
+            return new Outcome(container, request, resolved, build, result);
+        }
+        Build.current = new Build(build.folder);
+        MavenExecutionResult result = container.lookup(Maven.class).execute(requestWith(order.subList(1, order.size())));
+        return new Outcome(container, request, resolved, Build.current, result);
+    }
+
+    private void conclude(Outcome outcome, Channel channel) throws IOException {
+        if (outcome.isComplete) {
+            kept = outcome;
+        }
+        outcome.logFailures();
+        outcome.tell(channel, true);
+    }
+
+    /** Each of the {@code filters} is {@code name=value}, or the name of a property that is not set. */
+    private MavenExecutionRequest requestWith(List<String> filters) {
+        MavenExecutionRequest next = copy(request);
+        System.setProperties((Properties) systemProperties.clone());
+        for (String filter : filters) {
+            String[] parts = filter.split("=", 2);
+            for (Properties all : new Properties[] {next.getUserProperties(), next.getSystemProperties(), System.getProperties()}) {
+                all.remove(parts[0]);
+                if (parts.length > 1) {
+                    all.setProperty(parts[0], parts[1]);
+                }
+            }
+        }
+        return next;
+    }
+
+    /** Maven's own copy loses {@code -pl}, {@code -T}, the toolchains and more. */
+    private static MavenExecutionRequest copy(MavenExecutionRequest original) {
+        MavenExecutionRequest copy = new DefaultMavenExecutionRequest();
+        Members from = new Members(original);
+        Members to = new Members(copy);
+        try {
+            for (Field field : from.fields) {
+                Object value = from.get(field.getName());
+                to.set(field.getName(), value instanceof Properties ? ((Properties) value).clone()
+                        : value instanceof Map ? new HashMap<>((Map<?, ?>) value)
+                        : value instanceof List ? new ArrayList<>((List<?>) value) : value);
+            }
+            // It is derived from the rest, the time of the build included.
+            to.set("projectBuildingRequest", null);
+        } catch (IllegalAccessException e) {
+            throw new IllegalStateException(e);
+        }
+        return copy;
+    }
+}

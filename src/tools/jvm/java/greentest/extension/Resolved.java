@@ -1,0 +1,51 @@
+package greentest.extension;
+
+import java.io.File;
+import java.time.LocalDate;
+import java.time.ZoneId;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
+import org.eclipse.aether.RepositoryEvent;
+import org.eclipse.aether.metadata.Metadata;
+import org.eclipse.aether.repository.RemoteRepository;
+
+/** All that this Maven has taken from repositories. It keeps what it has read, and asks for nothing twice. */
+final class Resolved {
+    private final Set<File> files = ConcurrentHashMap.newKeySet();
+    /** When a new Maven would ask a remote repository again about a snapshot or a range of versions. */
+    private final AtomicLong expiry = new AtomicLong(Long.MAX_VALUE);
+
+    void note(RepositoryEvent event) {
+        boolean isMetadata = event.getType() == RepositoryEvent.EventType.METADATA_RESOLVED;
+        if (!isMetadata && event.getType() != RepositoryEvent.EventType.ARTIFACT_RESOLVED) {
+            return;
+        }
+        if (event.getFile() != null && event.getFile().isFile()) {
+            files.add(event.getFile());
+        }
+        if (isMetadata && event.getRepository() instanceof RemoteRepository && !event.getSession().isOffline()) {
+            boolean isSnapshot = event.getMetadata().getNature() != Metadata.Nature.RELEASE;
+            String policy = ((RemoteRepository) event.getRepository()).getPolicy(isSnapshot).getUpdatePolicy();
+            String overruling = event.getSession().getUpdatePolicy();
+            expiry.accumulateAndGet(nextUpdate(overruling == null ? policy : overruling), Math::min);
+        }
+    }
+
+    private static long nextUpdate(String policy) {
+        if (policy.equals("never")) {
+            return Long.MAX_VALUE;
+        } else if (policy.equals("daily") || policy.isEmpty()) {
+            return LocalDate.now().plusDays(1).atStartOfDay(ZoneId.systemDefault()).toInstant().toEpochMilli();
+        }
+        boolean isInterval = policy.matches("interval:\\d{1,9}");
+        long minutes = isInterval ? Long.parseLong(policy.substring("interval:".length())) : 0;
+        return System.currentTimeMillis() + TimeUnit.MINUTES.toMillis(minutes);
+    }
+
+    void addTo(Pairs message) {
+        message.add("setUp", files);
+        message.add("expiry", expiry.get() == Long.MAX_VALUE ? null : expiry.get());
+    }
+}

@@ -1,0 +1,160 @@
+//! Many files at one moment, to tell later which of them have changed.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use ignore::WalkBuilder;
+use serde::{Deserialize, Serialize};
+
+use super::files::{self, Digests, Stamp};
+use crate::unit::Fingerprint;
+
+/// A file that changed this shortly before it was read may have changed again without its time moving.
+const COARSEST_CLOCK: Duration = Duration::from_secs(2);
+
+/// A larger file is known by its stamp alone, so that touching it counts as a change.
+const LARGEST_READ: u64 = 1 << 20;
+
+/// Folders that no build reads, or that change all day.
+const NOT_THE_PROJECT: [&str; 7] = [".git", ".hg", ".svn", ".jj", ".idea", ".vscode", "node_modules"];
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Snapshot {
+    taken: Option<SystemTime>,
+    /// A folder or a missing file has no stamp, and a file that is in doubt no state.
+    files: BTreeMap<PathBuf, (Option<Stamp>, Option<Fingerprint>)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Edited,
+    Came,
+    Went,
+}
+
+impl Snapshot {
+    /// The same or other paths as they are now. Only what has been touched since this one is read.
+    pub fn retake(&self, paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        let (taken, digests) = (Some(SystemTime::now()), Digests::default());
+        let look = |path: PathBuf| {
+            let stamp = fs::metadata(&path).ok().filter(fs::Metadata::is_file).as_ref().map(files::stamp);
+            let state = match (stamp, self.files.get(&path)) {
+                (Some((.., time)), Some(&(known, Some(state))))
+                    if known == stamp && Some(time + COARSEST_CLOCK) < self.taken =>
+                {
+                    state
+                }
+                (Some((_, length, _)), _) if length > LARGEST_READ => {
+                    Fingerprint::of(format!("{stamp:?}").as_bytes())
+                }
+                _ => digests.content(&path),
+            };
+            (path, (stamp, Some(state)))
+        };
+        Self { taken, files: paths.into_iter().map(look).collect() }
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.keys()
+    }
+
+    pub fn changes<'a>(&'a self, later: &'a Self) -> impl Iterator<Item = (&'a Path, Change)> {
+        let present = later.files.iter().filter_map(|(path, (_, state))| match self.files.get(path) {
+            None => Some((path.as_path(), Change::Came)),
+            Some((_, then)) => (then != state).then_some((path.as_path(), Change::Edited)),
+        });
+        let gone = self.paths().filter(|path| !later.files.contains_key(*path));
+        present.chain(gone.map(|path| (path.as_path(), Change::Went)))
+    }
+
+    /// Whether these very paths are as they were, and `expected` is among them.
+    pub fn is_unchanged_with(&self, expected: &[PathBuf]) -> bool {
+        self.changes(&self.retake(self.paths().chain(expected).cloned())).next().is_none()
+    }
+
+    /// What was written between this snapshot and a later one, even if with the same content. The later
+    /// may cover more.
+    pub fn touched(&self, later: &Self) -> Vec<PathBuf> {
+        let is_touched = |path: &&PathBuf| match self.files.get(*path) {
+            Some(then) => *then != later.files[*path],
+            None => self.taken.is_none_or(|taken| files::changed_since(path, taken)),
+        };
+        let gone = self.paths().filter(|path| !later.files.contains_key(*path) && !path.exists());
+        later.paths().filter(is_touched).chain(gone).cloned().collect()
+    }
+
+    /// Makes these count as changed, whatever they hold later.
+    pub fn doubt(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
+        self.files.extend(paths.into_iter().map(|path| (path, (None, None))));
+    }
+}
+
+/// Version control's folders, and what editors keep beside the files that are open.
+pub fn is_clutter(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    NOT_THE_PROJECT.contains(&&*name)
+        || ["~", ".swp", ".swo", ".swx", ".DS_Store", "___jb_tmp___", "___jb_old___"]
+            .iter()
+            .any(|end| name.ends_with(end))
+        || name.starts_with(".#")
+        || (name.starts_with('#') && name.ends_with('#'))
+}
+
+/// These paths and all below them, less clutter and what lies in the `skipped` folders.
+pub fn below(tops: &[PathBuf], skipped: &[PathBuf]) -> Vec<PathBuf> {
+    let walk = |top: &PathBuf| {
+        let skipped = skipped.to_vec();
+        let mut walk = WalkBuilder::new(top);
+        walk.standard_filters(false).follow_links(true).filter_entry(move |entry| {
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            !(is_clutter(entry.file_name()) || (is_folder && skipped.iter().any(|it| it == entry.path())))
+        });
+        walk.build().flatten().map(ignore::DirEntry::into_path)
+    };
+    tops.iter().flat_map(walk).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn content_counts_whatever_the_times_say() {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name: &str, text: &str| {
+            let path = folder.path().join(name);
+            fs::write(&path, text).unwrap();
+            fs::File::open(path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        };
+        let take = |earlier: &Snapshot| earlier.retake(below(&[folder.path().to_owned()], &[]));
+        for name in ["edited", "saved", "went", "doubted"] {
+            write(name, "1");
+        }
+        let mut before = take(&Snapshot::default());
+        before.doubt([folder.path().join("doubted")]);
+        for (name, text) in
+            [("edited", "2"), ("saved", "1"), ("came", ""), (".edited.swp", ""), ("edited~", "")]
+        {
+            write(name, text);
+        }
+        fs::remove_file(folder.path().join("went")).unwrap();
+
+        let after = take(&before);
+        let changes: Vec<_> = before
+            .changes(&after)
+            .map(|(path, how)| (path.file_name().unwrap().to_str().unwrap(), how))
+            .collect();
+        assert_eq!(
+            changes,
+            [
+                ("came", Change::Came),
+                ("doubted", Change::Edited),
+                ("edited", Change::Edited),
+                ("went", Change::Went)
+            ]
+        );
+    }
+}
