@@ -198,3 +198,59 @@ fn a_file_that_arrives_just_before_the_jvm_starts_as_surefires_provider_does_spo
     project.test("ReadingTest", r#"new java.io.FileReader("late").close();"#).run("run").passes();
     project.run("plan").selects(&[]);
 }
+
+#[test]
+fn a_file_that_tests_keep_in_the_build_folder_counts_as_what_it_may_be_made_from() {
+    let project = shop(POM);
+    let touch = |file: &str| {
+        format!(
+            r#"java.nio.file.Path file = java.nio.file.Paths.get("{file}");
+            if (java.nio.file.Files.exists(file)) Probe.check(java.nio.file.Files.readAllBytes(file)[0] != 'x');
+            java.nio.file.Files.write(file, ("" + System.nanoTime()).getBytes());
+            new java.io.File(System.getProperty("java.io.tmpdir")).list();"#
+        )
+    };
+    project.write("target/cache", "from an earlier run").write("src/test/resources/seed", "1");
+    project.test("CacheTest", &touch("target/cache")).test("SeedTest", &touch("target/test-classes/seed"));
+    project.run("run").passes();
+    project.run("plan").selects(&[]);
+    project.write("src/test/resources/seed", "x");
+    for _ in 0..2 {
+        assert!(project.run("plan").selected().contains(&"SeedTest"));
+        project.write("src/test/resources/seed", "x").run("run").ends(1, "failed");
+    }
+}
+
+#[test]
+fn a_class_of_an_engine_that_greentest_has_never_met_is_selected_like_any_other() {
+    let engine = r#"import org.junit.platform.engine.*; import org.junit.platform.engine.support.descriptor.*;
+        public class Own implements TestEngine {
+          public String getId() { return "own"; }
+          public TestDescriptor discover(EngineDiscoveryRequest request, UniqueId id) {
+            EngineDescriptor root = new EngineDescriptor(id, "own");
+            request.getSelectorsByType(org.junit.platform.engine.discovery.ClassSelector.class).stream().filter(it -> Runnable.class.isAssignableFrom(it.getJavaClass()))
+              .forEach(it -> root.addChild(new AbstractTestDescriptor(id.append("class", it.getClassName()), it.getClassName(), ClassSource.from(it.getJavaClass())) {
+                public Type getType() { return Type.TEST; } }));
+            return root;
+          }
+          public void execute(ExecutionRequest request) {
+            EngineExecutionListener listener = request.getEngineExecutionListener();
+            listener.executionStarted(request.getRootTestDescriptor());
+            for (TestDescriptor test : request.getRootTestDescriptor().getChildren()) {
+              listener.executionStarted(test);
+              TestExecutionResult result = TestExecutionResult.successful();
+              try { ((Runnable) ((ClassSource) test.getSource().get()).getJavaClass().getConstructor().newInstance()).run(); }
+              catch (Throwable e) { result = TestExecutionResult.failed(e); }
+              listener.executionFinished(test, result);
+            }
+            listener.executionFinished(request.getRootTestDescriptor(), TestExecutionResult.successful());
+          } }"#;
+    let project = shop(POM);
+    project
+        .class("Own", engine)
+        .write("src/test/resources/META-INF/services/org.junit.platform.engine.TestEngine", "t.Own");
+    project.class("OwnTest", "public class OwnTest implements Runnable { public void run() { Probe.check(new Cart().count() == 2); } }");
+    assert!(project.run("run").passes().with("passed").contains(&"OwnTest"));
+    project.edit(CART, "return 2", "return 3");
+    assert_eq!(project.run("run").ends(1, "failed").with("failed"), ["OwnTest"]);
+}

@@ -4,6 +4,9 @@
 //! each result under `target/suites/`, and prints a report of all that are kept. It starts no step
 //! after 20 minutes: run it again to go on. Delete `target/suites/results` to start afresh.
 
+mod cycle;
+mod cycle_report;
+mod edits;
 mod faults;
 mod ordering;
 mod report;
@@ -23,6 +26,7 @@ use std::{env, fs};
 use anyhow::Result;
 use serde_json::Value;
 
+use crate::cycle::Cycle;
 use crate::subjects::{SUBJECTS, Subject};
 
 const TIME_LIMIT: Duration = Duration::from_mins(20);
@@ -93,6 +97,28 @@ impl Bench {
         self.keep(&format!("{} record", subject.name), || selection::record(self, subject))
     }
 
+    /// Its steps edit their copies of the suite, so after any is deleted, `first` has to be too.
+    fn edit_cycle(&self, subject: &Subject) -> Result<()> {
+        let cycle = Cycle { bench: self, subject };
+        let steps: [(&str, &dyn Fn() -> Result<Value>); 4] = [
+            ("first", &|| cycle.first()),
+            ("unchanged", &|| cycle.unchanged()),
+            ("body", &|| cycle.bodies()),
+            ("signature", &|| cycle.signatures()),
+        ];
+        let take = |(name, work): (&str, &dyn Fn() -> Result<Value>)| {
+            let step = format!("{} cycle {name}", subject.name);
+            if self.is_due(&step) {
+                self.keep(&format!("{} prepare", subject.name), || steps::prepare(self, subject))?;
+                faults::repair(&self.folder(subject))?;
+                self.keep(&format!("{} cycle first", subject.name), || cycle.first())?;
+                self.keep(&step, work)?;
+            }
+            Ok(())
+        };
+        steps.into_iter().try_for_each(take).and(cycle.stop())
+    }
+
     fn seed_faults(&self, subject: &Subject) -> Result<()> {
         for number in 1.. {
             let (trials, step) = (self.trials(subject), format!("fault {number}"));
@@ -131,6 +157,9 @@ fn main() -> Result<()> {
         is_hasty: Cell::new(false),
     };
     fs::create_dir_all(bench.work.join("results"))?;
+    for subject in SUBJECTS.iter().filter(|subject| subject.takes_cycle) {
+        bench.edit_cycle(subject)?;
+    }
     for subject in &SUBJECTS {
         for number in (1..=REPEATS).filter(|_| subject.takes_pairs) {
             bench.step(subject, &format!("pair {number}"), || steps::pair(&bench, subject, number))?;
@@ -159,6 +188,7 @@ fn main() -> Result<()> {
     if bench.is_due("ordering") {
         bench.keep("ordering", || ordering::run(&bench))?;
     }
+    cycle_report::print(&bench);
     report::print(&bench);
     selection_report::print(&bench)
 }

@@ -15,13 +15,11 @@ use crate::{Bench, verdicts};
 /// How many of the same edits Ekstazi and STARTS are asked about.
 pub const RIVAL_EDITS: usize = 10;
 
+pub const EKSTAZI: &str = "org.ekstazi:ekstazi-maven-plugin:5.3.0:ekstazi";
+
 /// Ekstazi and STARTS: each one's goal to run and record, and its goal to say what it would select.
 const RIVALS: [(&str, &str, &str); 2] = [
-    (
-        "ekstazi",
-        "org.ekstazi:ekstazi-maven-plugin:5.3.0:ekstazi",
-        "org.ekstazi:ekstazi-maven-plugin:5.3.0:predict",
-    ),
+    ("ekstazi", EKSTAZI, "org.ekstazi:ekstazi-maven-plugin:5.3.0:predict"),
     ("starts", "edu.illinois:starts-maven-plugin:1.4:starts", "edu.illinois:starts-maven-plugin:1.4:select"),
 ];
 

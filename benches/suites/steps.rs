@@ -16,18 +16,24 @@ impl Bench {
         self.work.join(subject.name)
     }
 
-    pub fn run(&self, subject: &Subject, program: &Path, words: &[&str]) -> Result<Timed> {
+    /// With every tool's defaults.
+    pub fn command(&self, subject: &Subject, program: &Path, words: &[&str]) -> Command {
         let path = env::var_os("PATH").unwrap_or_default();
         let mut command = Command::new(program);
         command.args(words).args(subject.arguments).current_dir(self.folder(subject));
-        command.env(
-            "PATH",
-            env::join_paths([maven_bin(&self.work)].into_iter().chain(env::split_paths(&path)))?,
-        );
+        command.env("PATH", [maven_bin(&self.work).into(), path].join(":".as_ref()));
+        command.env("GREENTEST_HOME", self.work.join("home"));
+        for name in ["CARGO_TARGET_DIR", "RUST_BACKTRACE", "MAVEN_OPTS", "JAVA_TOOL_OPTIONS"] {
+            command.env_remove(name);
+        }
         command
-            .env("GREENTEST_HOME", self.work.join("home"))
-            .env_remove("CARGO_TARGET_DIR")
-            .env_remove("RUST_BACKTRACE");
+    }
+
+    /// With both JVMs' options chosen and no resident, so that greentest does the plain command's work.
+    pub fn run(&self, subject: &Subject, program: &Path, words: &[&str]) -> Result<Timed> {
+        let mut command = self.command(subject, program, words);
+        command.env("GREENTEST_NO_RESIDENT", "true");
+        command.env("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=4").env("MAVEN_OPTS", "-XX:+UseG1GC");
         // Where nothing is timed against the plain command, the quick JIT halves the wait. Ekstazi attaches to Maven.
         if self.is_hasty.get() {
             command.env("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -Djdk.attach.allowAttachSelf=true");
@@ -82,7 +88,7 @@ pub fn pair(bench: &Bench, subject: &Subject, number: u32) -> Result<Value> {
         let (timed, document) = bench.ours(
             subject,
             if subject.is_maven() {
-                &["run", "--select=all"]
+                &["run", "--select=all", "--order=original"]
             } else {
                 &["run", "--select=all", "--show-build"]
             },

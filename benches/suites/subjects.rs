@@ -9,6 +9,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use zip::ZipArchive;
 
+use crate::faults;
+
 const MAVEN: &str = "org.apache.maven:apache-maven:3.9.16";
 
 pub enum Origin {
@@ -17,8 +19,11 @@ pub enum Origin {
     SourceArchive(&'static str),
     Crate(&'static str, &'static str),
     Fixture(&'static str),
+    /// A fixture in which Lombok gives every class a logger and a `toString`.
+    WithLombok(&'static str),
 }
 
+#[expect(clippy::struct_excessive_bools, reason = "each switches on one kind of step")]
 pub struct Subject {
     pub name: &'static str,
     pub origin: Origin,
@@ -31,14 +36,18 @@ pub struct Subject {
     pub patience: u32,
     pub meets_rivals: bool,
     pub takes_edits: bool,
+    pub takes_cycle: bool,
+    /// `greentest.toml` for the edit cycle.
+    pub settings: &'static str,
 }
 
 const RAT: &[&str] = &["-Drat.skip=true"];
 
-pub const SUBJECTS: [Subject; 8] = [
+pub const SUBJECTS: [Subject; 9] = [
     Subject {
         arguments: RAT,
         takes_budgets: true,
+        takes_cycle: true,
         faults: 55,
         ..Subject::new("validator", Origin::Jars("commons-validator:commons-validator:1.10.0"))
     },
@@ -48,6 +57,7 @@ pub const SUBJECTS: [Subject; 8] = [
         faults: 20,
         patience: 90,
         meets_rivals: true,
+        takes_cycle: true,
         ..Subject::new("codec", Origin::Jars("commons-codec:commons-codec:1.14"))
     },
     Subject {
@@ -59,9 +69,13 @@ pub const SUBJECTS: [Subject; 8] = [
     Subject {
         arguments: RAT,
         takes_budgets: true,
+        takes_cycle: true,
+        // Both load Jansi's native code, and so would always run.
+        settings: "[extra-inputs]\n'{ExecutionEventLogger,MavenCli}Test' = []\n",
         ..Subject::new("maven", Origin::SourceArchive("org.apache.maven:apache-maven:3.9.9"))
     },
     Subject { takes_pairs: false, faults: 20, ..Subject::new("spring", Origin::Fixture("spring")) },
+    Subject { takes_pairs: false, takes_cycle: true, ..Subject::new("lombok", Origin::WithLombok("spring")) },
     Subject {
         takes_budgets: true,
         takes_edits: true,
@@ -84,6 +98,8 @@ impl Subject {
             patience: 40,
             meets_rivals,
             takes_edits,
+            takes_cycle: false,
+            settings: "",
         }
     }
 
@@ -105,9 +121,12 @@ impl Subject {
             }
             Origin::SourceArchive(artifact) => untar(&fetch(work, artifact, "tar.gz:src")?, &folder)?,
             Origin::Crate(name, version) => copy_tree(&fetch_crate(work, name, version)?, &folder)?,
-            Origin::Fixture(name) => {
+            Origin::Fixture(name) | Origin::WithLombok(name) => {
                 copy_tree(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name), &folder)?;
             }
+        }
+        if matches!(self.origin, Origin::WithLombok(_)) {
+            add_lombok(&folder)?;
         }
         if self.is_maven() && !maven_bin(work).exists() {
             untar(&fetch(work, MAVEN, "tar.gz:bin")?, &work.join("tool"))?;
@@ -196,13 +215,27 @@ fn ignore_heap_hog(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Fixtures keep their manifests under another name, since `cargo package` drops a folder that has one.
-fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+fn add_lombok(folder: &Path) -> Result<()> {
+    let edit = |path: PathBuf, from: &str, to: &str| {
+        fs::write(&path, fs::read_to_string(&path)?.replacen(from, to, 1))
+    };
+    let lombok = "<dependencies><dependency><groupId>org.projectlombok</groupId><artifactId>lombok</artifactId></dependency>";
+    edit(folder.join("pom.xml"), "<dependencies>", lombok)?;
+    for file in faults::sources(folder).iter().filter(|file| faults::is_main_code(file)) {
+        edit(folder.join(file), "\npublic ", "\n@lombok.extern.slf4j.Slf4j\n@lombok.ToString\npublic ")?;
+    }
+    Ok(())
+}
+
+/// Leaves out the build's own folders. Fixtures keep their manifests under another name, since `cargo package` drops a folder that has one.
+pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
     fs::create_dir_all(to)?;
     for entry in fs::read_dir(from)? {
         let entry = entry?;
         let target = to.join(entry.file_name().to_string_lossy().replace("Cargo.fixture.toml", "Cargo.toml"));
-        if entry.file_name() == "target" {
+        if entry.file_name() == "target"
+            && ["pom.xml", "Cargo.toml", "Cargo.fixture.toml"].iter().any(|it| from.join(it).exists())
+        {
             continue;
         }
         if entry.file_type()?.is_dir() {

@@ -39,13 +39,13 @@ pub fn timed(command: &mut Command) -> Result<Timed> {
     let watcher = thread::spawn(move || {
         let readings = std::iter::repeat_with(|| {
             thread::sleep(Duration::from_millis(20));
-            peak_megabytes(id)
+            megabytes(id, "VmHWM:")
         });
         readings.map_while(|reading| reading).last()
     });
     // Until it is reaped, the kernel still has its own share.
     waitid(Id::Pid(Pid::from_raw(id.cast_signed())), WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT)?;
-    let own_cpu = own_cpu(id);
+    let own_cpu = cpu(id, 2);
     let exit = child.wait()?.code();
     let (wall, cpu_after) = (start.elapsed().as_secs_f64(), children_cpu()?);
     let [user_cpu, system_cpu] = [0, 1].map(|part| cpu_after[part] - cpu_before[part]);
@@ -55,9 +55,16 @@ pub fn timed(command: &mut Command) -> Result<Timed> {
     Ok(Timed { cpu, user_cpu, own_cpu, wall, exit, megabytes, stdout: text(stdout)?, stderr: text(stderr)? })
 }
 
-fn own_cpu(process: u32) -> Option<f64> {
+/// A living process's, with that of the children that it has reaped.
+pub fn cpu_so_far(process: u32) -> Option<f64> {
+    megabytes(process, "VmRSS:").and(cpu(process, 4))
+}
+
+/// The first `fields` of its own user and system time, and its children's.
+fn cpu(process: u32, fields: usize) -> Option<f64> {
     let stat = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
-    let ticks = stat.rsplit_once(") ")?.1.split(' ').skip(11).take(2).map(|ticks| ticks.parse::<f64>().ok());
+    let ticks =
+        stat.rsplit_once(") ")?.1.split(' ').skip(11).take(fields).map(|ticks| ticks.parse::<f64>().ok());
     Some(ticks.sum::<Option<f64>>()? / 100.0)
 }
 
@@ -67,8 +74,8 @@ fn children_cpu() -> Result<[f64; 2]> {
     Ok([usage.user_time(), usage.system_time()].map(|time| time.num_microseconds() as f64 / 1e6))
 }
 
-fn peak_megabytes(process: u32) -> Option<f64> {
+pub fn megabytes(process: u32, field: &str) -> Option<f64> {
     let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    let kibibytes: f64 = status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()?;
+    let kibibytes: f64 = status.split_once(field)?.1.split_whitespace().next()?.parse().ok()?;
     Some(kibibytes * 1024.0 / 1e6)
 }

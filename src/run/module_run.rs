@@ -316,8 +316,10 @@ impl ModuleRun {
             };
             record.hollow = false;
             record.deferred_since = None;
-            record.unchecked_failure =
-                attempt.has_failed() && !attempt.as_tool_would && attempt.failure() != record.own_failure;
+            record.unchecked_failure = attempt.has_failed()
+                && !attempt.as_tool_would
+                && !attempt.may_be_the_jits_fault()
+                && attempt.failure() != record.own_failure;
             record.unstoppable = attempt.unstoppable;
             if self.shares_fixtures(round) {
                 record.fixtures.clone_from(&attempt.fixtures);

@@ -33,7 +33,12 @@ impl Machine {
             (ending.last_words, ending.log, self.policy.budget);
         (summary.build, summary.skipped_checks) = (Some(self.build), ending.skipped_checks);
 
-        let unreached = self.ahead.iter().map(|next| &next.module).filter(|_| !ending.exit.is_success());
+        let unreached = self
+            .passed_over
+            .iter()
+            .chain(&self.ahead)
+            .map(|next| &next.module)
+            .filter(|_| !ending.exit.is_success());
         let listed = self
             .modules
             .iter()

@@ -138,3 +138,49 @@ impl Selection {
         self.prover.finish(passed, &self.world)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::tools::{Control, Unit};
+    use crate::unit::ModuleId;
+    use crate::world::Digests;
+
+    impl Archive for Proofs {
+        fn passes(&self, unit: &UnitId) -> Vec<Pass> {
+            Vec::from_iter(self.passes.get(unit).cloned())
+        }
+
+        fn chunk(&self, id: Fingerprint) -> Option<Vec<Fingerprint>> {
+            self.chunks.get(&id).cloned()
+        }
+
+        fn fact(&self, id: Fingerprint) -> Option<Fact> {
+            self.facts.get(&id).cloned()
+        }
+    }
+
+    #[test]
+    fn a_pass_from_another_release_of_greentest_is_no_proof() {
+        let unit = UnitId::new("a");
+        let units = vec![Unit { id: unit.clone(), source: None, may_hold_tests: true }];
+        let (id, project, control) = (ModuleId::new("m"), String::new(), Control::default());
+        let module =
+            Module { id, project, units, control, asked_for: false, reruns: false, has_coverage: false };
+        let world = || Rc::new(World::new(Path::new("/"), Vec::new(), Digests::default()));
+        let select = |proofs: Proofs, world| {
+            Selector { archive: Box::new(proofs), rules: Rules::default() }.select(&module, world)
+        };
+        let reason_after_a_pass_in = |earlier| {
+            let (_, mut selection) = select(Proofs::default(), earlier);
+            selection.used(unit.clone(), Vec::new());
+            select(selection.proofs(|_| true), world()).0[&unit].reason()
+        };
+        let older = world();
+        older.give(World::basics(), Fingerprint::of(b"0.0.1"));
+        assert_eq!(reason_after_a_pass_in(older), "greentest or the platform changed");
+        assert_eq!(reason_after_a_pass_in(world()), "has passed with the same inputs");
+    }
+}

@@ -7,15 +7,18 @@ use std::path::PathBuf;
 
 use crate::unit::Fingerprint;
 
-const BOOKKEEPING: [&str; 6] = ["_", "PWD", "OLDPWD", "SHLVL", "COLUMNS", "LINES"];
+/// What a shell changes from one command to the next, and the next shell sets anew.
+pub fn is_bookkeeping(name: &str) -> bool {
+    ["_", "PWD", "OLDPWD", "SHLVL"].contains(&name) || name.starts_with("GREENTEST_")
+}
 
 /// These differ between two terminals on one desk. A test that asks for one by name still depends on it.
-const OF_THE_TERMINAL: &str = "_ PWD OLDPWD SHLVL COLUMNS LINES COLORTERM COLORFGBG LS_COLORS LSCOLORS WINDOW \
+const OF_THE_TERMINAL: &str = "COLUMNS LINES COLORTERM COLORFGBG LS_COLORS LSCOLORS WINDOW \
     WINDOWID STY GPG_TTY TTY PS1 PS2 PROMPT_COMMAND HISTFILE SECURITYSESSIONID INVOCATION_ID JOURNAL_STREAM \
     SYSTEMD_EXEC_PID MANAGERPID DESKTOP_STARTUP_ID GIT_ASKPASS INSIDE_EMACS NVIM LC_TERMINAL LC_TERMINAL_VERSION \
     XDG_ACTIVATION_TOKEN XDG_VTNR XDG_SEAT";
 
-const PREFIXES: &str = "GREENTEST_ TERM TMUX SSH_ XDG_SESSION_ XPC_ __CF ITERM_ VSCODE_ KITTY_ ALACRITTY_ WEZTERM_ \
+const PREFIXES: &str = "TERM TMUX SSH_ XDG_SESSION_ XPC_ __CF ITERM_ VSCODE_ KITTY_ ALACRITTY_ WEZTERM_ \
     GHOSTTY_ KONSOLE_ GNOME_TERMINAL_ VTE_ WT_ WSL_INTEROP ZELLIJ STARSHIP_ ATUIN_ DIRENV_ SHELL_SESSION_ __MISE_";
 
 fn is_the_terminals(name: &str) -> bool {
@@ -26,16 +29,17 @@ fn is_the_terminals(name: &str) -> bool {
         }
         (_, rest) => rest.is_some(),
     };
-    OF_THE_TERMINAL.split(' ').any(|known| known == name) || PREFIXES.split(' ').any(has_prefix)
+    is_bookkeeping(name)
+        || OF_THE_TERMINAL.split(' ').any(|known| known == name)
+        || PREFIXES.split(' ').any(has_prefix)
 }
 
 pub fn meaningful() -> BTreeMap<OsString, OsString> {
     env::vars_os().filter(|(name, _)| !is_the_terminals(&name.to_string_lossy())).collect()
 }
 
-/// What a build and its tests inherit, less what a shell changes from one command to the next.
+/// What a build and its tests inherit, less the bookkeeping.
 pub fn inherited() -> Fingerprint {
-    let is_bookkeeping = |name: &str| name.starts_with("GREENTEST_") || BOOKKEEPING.contains(&name);
     let all: BTreeMap<_, _> =
         env::vars_os().filter(|(name, _)| !is_bookkeeping(&name.to_string_lossy())).collect();
     Fingerprint::of_all(

@@ -56,7 +56,7 @@ impl Premises {
             .given
             .iter()
             .filter_map(|(kind, name, state)| Some((Kind::named(kind)?.of(&**name), *state)));
-        world.given.borrow_mut().extend(given.filter(|(input, _)| *input != World::basics()));
+        world.given.borrow_mut().extend(given);
         world
     }
 }
@@ -151,6 +151,7 @@ impl World {
             Kind::File | Kind::Presence | Kind::Listing => {
                 *self.paths.borrow_mut().entry(input.clone()).or_insert_with(|| self.path_state(input))
             }
+            Kind::Variable if environment::is_bookkeeping(name) => Fingerprint::default(),
             Kind::Variable => Fingerprint::of_all(env::var_os(name).map(OsString::into_encoded_bytes)),
             Kind::Environment => {
                 let all = environment::meaningful();

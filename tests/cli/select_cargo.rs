@@ -111,3 +111,39 @@ fn another_runner_or_compiler_setting_runs_everything() {
     project.write(".cargo/config.toml", "[build]\nrustflags = ['-Coverflow-checks=off', '-Copt-level=1']");
     project.run("plan").selects(&[DOC, UNIT, COUNT, TOTAL, TILL]);
 }
+
+#[test]
+fn cargo_is_not_started_while_nothing_has_changed() {
+    let mut project = workspace();
+    let which = |name: &str| project.plain("sh", &format!("-c 'command -v {name}'")).stdout.trim().to_owned();
+    let (cargo, rustc) = (which("cargo"), which("rustc"));
+    project.script("../bin/cargo", &format!(r#"echo cargo >> "$RAN"; exec '{cargo}' "$@""#));
+    project.use_stand_ins();
+    project.script("../bin/rustc", &format!(r#"exec '{rustc}' "$@""#));
+    project.set("RUSTC", project.beside("bin/rustc"));
+    project.write("../price", "1").write(
+        "cart/build.rs",
+        r#"fn main() {
+        println!("cargo::rerun-if-changed=../../price");
+        println!("cargo::rustc-env=PRICE={}", std::fs::read_to_string("../../price").unwrap());
+    }"#,
+    );
+    project.write("cart/tests/count.rs", r#"#[test] fn it() { assert_eq!(env!("PRICE"), "1"); }"#);
+    project.run("run").passes().builds("cold");
+    project.ran();
+    project.run("run").passes().builds("none").selects(&[]);
+    assert!(project.ran().is_empty());
+
+    project.write("../price", "2").run("run").ends(101, "failed");
+    project.write("../price", "1").run("run").passes();
+    project.run("run").passes().builds("none");
+    std::fs::remove_dir_all(project.root().join("target")).unwrap();
+    project.run("run").passes().builds("cold").selects(&[]);
+
+    // Another compiler: Cargo tells one by what it says of itself, and builds anew.
+    let other = format!(
+        r#"if [ "$1" = -vV ]; then '{rustc}' -vV | sed 's/^commit-hash: ./commit-hash: x/; s/^rustc .*/& other/'; else exec '{rustc}' "$@" -Copt-level=1; fi"#
+    );
+    project.script("../bin/rustc", &other);
+    project.run("plan").builds("cold").selects(&[DOC, UNIT, COUNT, TOTAL, TILL]);
+}

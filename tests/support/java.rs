@@ -175,6 +175,17 @@ impl MavenProject {
         self
     }
 
+    /// Every class file of the build, with a hash of its bytes.
+    pub fn classes(&self) -> Vec<(String, blake3::Hash)> {
+        let files = files_in(&self.root())
+            .into_iter()
+            .filter(|file| Path::new(file).extension().is_some_and(|it| it == "class"));
+        files
+            .map(|file| (blake3::hash(&fs::read(self.root().join(&file)).unwrap()), file))
+            .map(|(hash, file)| (file, hash))
+            .collect()
+    }
+
     /// Every `testcase` and verdict element in Surefire's reports, which are then deleted.
     pub fn take_reports(&self) -> Vec<String> {
         let mut found = Vec::new();

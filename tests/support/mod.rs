@@ -117,7 +117,11 @@ impl Sandbox {
         // Most tests are about what happens to units that run. `selecting` takes this away.
         command.env("GREENTEST_SELECT", "all");
         command.env("MAVEN_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xshare:auto");
-        command.env_remove("CARGO_TARGET_DIR").env_remove("RUST_TEST_THREADS").env_remove("RUST_BACKTRACE");
+        command
+            .env_remove("CARGO_TARGET_DIR")
+            .env_remove("RUST_TEST_THREADS")
+            .env_remove("RUST_BACKTRACE")
+            .env_remove("CI");
         command.envs(self.variables.iter().cloned());
         command
     }
@@ -150,8 +154,23 @@ impl Sandbox {
         child.wait_with_output().unwrap().into()
     }
 
+    /// The process of the resident Maven, if one is running.
+    pub fn resident(&self) -> Option<Pid> {
+        let files = files_in(&self.home().join("checkouts"))
+            .into_iter()
+            .filter(|file| file.ends_with("resident/process"));
+        let mut ids = files.map(|file| fs::read_to_string(self.home().join("checkouts").join(file)).unwrap());
+        ids.find(|id| is_running(id)).map(|id| Pid::from_raw(id.parse().unwrap()))
+    }
+
     pub fn store(&self) -> PathBuf {
         self.run("doctor").json["store"].as_str().unwrap().into()
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        let _ = self.greentest("stop").current_dir("/").output();
     }
 }
 
@@ -286,6 +305,12 @@ impl Run {
     #[track_caller]
     pub fn selects(self, units: &[&str]) -> Self {
         assert_eq!(self.selected(), units);
+        self
+    }
+
+    #[track_caller]
+    pub fn builds(self, kind: &str) -> Self {
+        assert_eq!(self.json["build"], kind);
         self
     }
 

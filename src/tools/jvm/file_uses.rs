@@ -11,8 +11,9 @@ use crate::world::World;
 pub struct FileUses {
     /// The JDK's home, which counts as a whole, and the kernel's files, which are clocks and chance.
     ignored: Vec<PathBuf>,
-    /// Where leftovers lie: the build folder and the system's temporary one.
-    scratch: Vec<PathBuf>,
+    /// Leftovers lie in these two.
+    build: PathBuf,
+    temporary: PathBuf,
     root: PathBuf,
     /// Paths whose content this JVM has decided, each with the scopes that did.
     made: HashMap<PathBuf, Vec<Node>>,
@@ -28,15 +29,21 @@ pub enum FileUse {
     Nothing,
 }
 
+/// Stands for a file in the build folder that tests read and then write. It is either theirs from an earlier run,
+/// or the build has made it from the module's files.
+pub fn leftover() -> Input {
+    Kind::Product.of("a leftover")
+}
+
 impl FileUses {
     pub fn new(root: &Path, build: &Path) -> Self {
         let ignored = ["/dev", "/proc", "/sys"].map(PathBuf::from).into();
-        Self { ignored, scratch: vec![build.to_owned()], root: root.to_owned(), ..Self::default() }
+        Self { ignored, build: build.to_owned(), root: root.to_owned(), ..Self::default() }
     }
 
     pub fn jdk(&mut self, home: &Path, temporary: &Path) {
         self.ignored.push(home.to_owned());
-        self.scratch.push(temporary.to_owned());
+        temporary.clone_into(&mut self.temporary);
     }
 
     pub fn makes(&mut self, path: &Path, makers: Vec<Node>) {
@@ -52,7 +59,7 @@ impl FileUses {
         let is_in = |folder: &PathBuf| {
             path.starts_with(folder) && !(path.starts_with(&self.root) && self.root.starts_with(folder))
         };
-        self.scratch.iter().any(is_in)
+        [&self.build, &self.temporary].into_iter().any(is_in)
     }
 
     pub fn uses(&mut self, kind: Kind, path: &Path, exists: bool, world: &World) -> FileUse {
@@ -61,7 +68,9 @@ impl FileUses {
         };
         let is_ignored =
             self.ignored.iter().any(|folder| path.starts_with(folder)) && !path.starts_with(&self.root);
-        if is_ignored || (self.is_scratch(path) && path.ancestors().take(2).any(is_surefires)) {
+        // What other programs have left there is chance too.
+        let is_chance = kind == Kind::Listing && path == self.temporary && !path.starts_with(&self.root);
+        if is_ignored || is_chance || (self.is_scratch(path) && path.ancestors().take(2).any(is_surefires)) {
             return FileUse::Nothing;
         }
         if let Some(made) = path.ancestors().find(|above| self.made.contains_key(*above)) {
@@ -83,8 +92,13 @@ impl FileUses {
         // its expected result only if that is missing will read it next time.
         let is_output = self.appended.contains(path)
             || (self.made.contains_key(path) && (path.is_dir() || self.is_scratch(path)));
+        let is_written =
+            |file: &PathBuf| file == path || (input.kind == Kind::Listing && file.parent() == Some(path));
         match input.kind {
             Kind::Presence if is_output => None,
+            _ if path.starts_with(&self.build) && self.made.keys().chain(&self.appended).any(is_written) => {
+                Some(leftover())
+            }
             _ if path.exists() == *existed => Some(input.clone()),
             _ => Some(Kind::Doubt.of(format!("{input} came or went while the tests ran"))),
         }

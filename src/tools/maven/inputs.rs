@@ -1,12 +1,13 @@
 //! What all the classes of one Surefire execution depend on, besides what each is seen to use.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::execution::Execution;
 use crate::input::{Input, Kind};
-use crate::tools::jvm::file_uses::FileUses;
+use crate::tools::jvm::file_uses::{self, FileUses};
 use crate::tools::jvm::trail::Trail;
 use crate::tools::jvm::{Jars, graph};
 use crate::unit::Fingerprint;
@@ -28,6 +29,8 @@ const NAMES_A_FILE: [&str; 4] = ["systemPropertiesFile", "includesFile", "exclud
 pub struct Inputs {
     pub world: Rc<World>,
     shared: Vec<Input>,
+    /// What the build may have made a leftover from.
+    origins: LazyCell<Vec<Input>, Box<dyn FnOnce() -> Vec<Input>>>,
     /// Where no agent records, the classes that service files name.
     providers: Option<Vec<Arc<str>>>,
 }
@@ -73,7 +76,14 @@ impl Inputs {
             shared.extend(world.files("the list of resources and data files", &files.concat()));
         }
         let providers = is_static.then(|| graph::providers(&world.classes));
-        Self { world: Rc::new(world), shared, providers }
+        let (world, base, build) =
+            (Rc::new(world), base.to_owned(), PathBuf::from(execution.get("buildDirectory")));
+        let its_world = world.clone();
+        let origins = move || {
+            let files = data_files(&base, &build).into_iter().chain([base.join("pom.xml")]);
+            files.map(|file| its_world.path(Kind::File, &file)).collect()
+        };
+        Self { world, shared, origins: LazyCell::new(Box::new(origins)), providers }
     }
 
     pub fn is_static(&self) -> bool {
@@ -81,6 +91,10 @@ impl Inputs {
     }
 
     pub fn with_shared(&self, mut used: Vec<Input>) -> Vec<Input> {
+        let leftover = file_uses::leftover();
+        if used.extract_if(.., |input| *input == leftover).count() > 0 {
+            used.extend(self.origins.iter().cloned());
+        }
         used.extend(self.shared.iter().cloned());
         used
     }

@@ -55,6 +55,8 @@ const INDIFFERENT: Goals = &[
     "dependency:copy",
     "dependency:copy-dependencies",
     "dependency:properties",
+    "dependency:unpack",
+    "dependency:unpack-dependencies",
     "enforcer:*",
     "flatten:*",
     "git-commit-id:*",

@@ -1,0 +1,190 @@
+//! The edit cycle: greentest with all its shortcuts, beside `mvn test` and Ekstazi. Each has a copy of the suite.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use crate::edits::{self, Method};
+use crate::subjects::{self, Subject};
+use crate::timed::{self, Timed};
+use crate::{Bench, selection};
+
+pub const BODY_EDITS: usize = 20;
+pub const PLAIN_RUNS: usize = 3;
+
+pub struct Cycle<'a> {
+    pub bench: &'a Bench,
+    pub subject: &'a Subject,
+}
+
+impl Cycle<'_> {
+    fn folder(&self, name: &str) -> PathBuf {
+        self.bench.work.join("cycle").join(self.subject.name).join(name)
+    }
+
+    fn rivals(&self) -> impl Iterator<Item = &'static str> {
+        ["mvn"].into_iter().chain(self.subject.meets_rivals.then_some("ekstazi"))
+    }
+
+    fn rival(&self, name: &str) -> Result<Timed> {
+        self.rival_with(name, &["--offline"])
+    }
+
+    fn rival_with(&self, name: &str, words: &[&str]) -> Result<Timed> {
+        let mut command = self.bench.command(self.subject, "mvn".as_ref(), words);
+        if name == "ekstazi" {
+            command.arg(selection::EKSTAZI).env("JAVA_TOOL_OPTIONS", "-Djdk.attach.allowAttachSelf=true");
+        } else {
+            command.arg("test");
+        }
+        let timed = timed::timed(command.current_dir(self.folder(name)))?;
+        ensure!(timed.exit == Some(0), "{name}: {}", timed.stdout);
+        Ok(timed)
+    }
+
+    /// The resident's process and its CPU time so far, that of the test JVMs included.
+    fn resident(&self) -> Option<(u32, f64)> {
+        let checkout = fs::read_dir(self.folder("home/checkouts")).ok()?.next()?.ok()?;
+        let process = fs::read_to_string(checkout.path().join("resident/process")).ok()?.parse().ok()?;
+        Some((process, timed::cpu_so_far(process)?))
+    }
+
+    fn greentest(&self, words: &[&str]) -> Result<Timed> {
+        let mut command = self.bench.command(self.subject, &self.bench.greentest, words);
+        timed::timed(
+            command
+                .current_dir(self.folder("greentest"))
+                .env("GREENTEST_HOME", self.folder("home"))
+                .env_remove("CI"),
+        )
+    }
+
+    fn ours(&self, words: &[&str]) -> Result<Value> {
+        let before = self.resident();
+        let timed = self.greentest(&[words, &["--json", "--offline"]].concat())?;
+        let document: Value = serde_json::from_str(&timed.stdout).with_context(|| timed.stderr.clone())?;
+        ensure!(document["verdict"] == "passed" && document["fallback"] == false, "{}", timed.stderr);
+        // The resident's JIT may still be at work.
+        thread::sleep(Duration::from_millis(300));
+        let after = self.resident();
+        let of_resident = match (before, after) {
+            (Some((old, _)), _) if after.is_none_or(|(new, _)| new != old) => {
+                anyhow::bail!("the resident went: {}", timed.stderr)
+            }
+            _ => after.map_or(0.0, |(_, cpu)| cpu) - before.map_or(0.0, |(_, cpu)| cpu),
+        };
+        let ran =
+            document["tests"].as_array().into_iter().flatten().filter(|unit| unit["outcome"] != "unaffected");
+        Ok(json!({
+            "cpu": timed.cpu + of_resident,
+            "wall": timed.wall,
+            "resident_megabytes": after.and_then(|(process, _)| timed::megabytes(process, "VmRSS:")),
+            "build": document["build"],
+            "ran": ran.count(),
+            "notices": document["notices"],
+        }))
+    }
+
+    /// Runs `work` with a resident, and with nothing left to run.
+    fn warmly(&self, work: impl FnOnce() -> Result<Value>) -> Result<Value> {
+        if self.resident().is_none() {
+            self.ours(&["run", "--select=all"])?;
+        }
+        self.ours(&["run"])?;
+        work()
+    }
+
+    /// Ends the resident, which a later build of greentest could not use.
+    pub fn stop(&self) -> Result<()> {
+        let mut command = std::process::Command::new(&self.bench.greentest);
+        timed::timed(command.arg("stop").env("GREENTEST_HOME", self.folder("home"))).map(drop)
+    }
+
+    /// The first run of all, which compiles greentest's Java too, and `measure`; each on a suite that is built.
+    pub fn first(&self) -> Result<Value> {
+        self.stop()?;
+        let _ = fs::remove_dir_all(self.folder(""));
+        for name in self.rivals().chain(["greentest"]) {
+            subjects::copy_tree(&self.bench.folder(self.subject), &self.folder(name))?;
+        }
+        for name in self.rivals() {
+            self.rival_with(name, &[])?;
+        }
+        let mut compile =
+            self.bench.command(self.subject, "mvn".as_ref(), &["--offline", "test", "-DskipTests"]);
+        timed::timed(compile.current_dir(self.folder("greentest")))?;
+        if !self.subject.settings.is_empty() {
+            fs::write(self.folder("greentest/greentest.toml"), self.subject.settings)?;
+        }
+        Ok(json!({"run": self.ours(&["run"])?, "measure": self.ours(&["measure", "--runs", "2"])?}))
+    }
+
+    /// With no edit: `mvn test`, every test with and without the resident, and the default.
+    pub fn unchanged(&self) -> Result<Value> {
+        self.warmly(|| {
+            let round = |_| {
+                Ok(json!({
+                    "mvn": self.rival("mvn")?,
+                    "all_cold": self.ours(&["run", "--select=all", "--no-resident"])?,
+                    "all": self.ours(&["run", "--select=all"])?,
+                    "ours": self.ours(&["run"])?,
+                }))
+            };
+            (0..PLAIN_RUNS).map(round).collect()
+        })
+    }
+
+    /// The rivals get the first, the middle and the last edit.
+    pub fn bodies(&self) -> Result<Value> {
+        self.warmly(|| self.edit(&self.methods(), BODY_EDITS, &Method::edit_body))
+    }
+
+    /// Of methods whose bodies have shown that a test covers them.
+    pub fn signatures(&self) -> Result<Value> {
+        let bodies = self
+            .bench
+            .result(&format!("{} cycle body", self.subject.name))
+            .context("`cycle body` must run first")?;
+        let is_covered = |method: &Method| {
+            bodies.as_array().into_iter().flatten().any(|edit| edit["method"] == json!(method))
+        };
+        let methods =
+            self.methods().into_iter().filter(|method| method.has_open_signature() && is_covered(method));
+        self.warmly(|| self.edit(&methods.collect::<Vec<_>>(), PLAIN_RUNS, &Method::edit_signature))
+    }
+
+    fn methods(&self) -> Vec<Method> {
+        edits::methods(&self.bench.folder(self.subject))
+    }
+
+    /// Edits add up, as a developer's do. One that selects nothing is to a method that no test covers.
+    fn edit(
+        &self,
+        methods: &[Method],
+        count: usize,
+        edit: &dyn Fn(&Method, &Path) -> Result<()>,
+    ) -> Result<Value> {
+        let mut results = Vec::new();
+        // A small suite's come round again.
+        for method in methods.iter().cycle().take(20 * count) {
+            edit(method, &self.folder("greentest"))?;
+            let mut result = json!({"method": method, "ours": self.ours(&["run"])?});
+            if result["ours"]["ran"] == 0 {
+                continue;
+            }
+            for name in self.rivals().filter(|_| [0, count / 2, count - 1].contains(&results.len())) {
+                edit(method, &self.folder(name))?;
+                result[name] = json!(self.rival(name)?);
+            }
+            results.push(result);
+            if results.len() == count {
+                return Ok(results.into());
+            }
+        }
+        anyhow::bail!("too few methods are covered")
+    }
+}

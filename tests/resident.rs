@@ -1,0 +1,239 @@
+//! The resident Maven under the less usual set-ups. Each takes several builds, so `.ci/run` runs them.
+
+mod support;
+
+use support::java::{CART, MavenProject, POM, Pom, dependency, shop};
+use support::{is_running, wait_until};
+
+fn plugin(coordinates: &str, phase: &str, goal: &str, configuration: &str) -> String {
+    let [group, artifact, version] = coordinates.split(':').collect::<Vec<_>>()[..] else {
+        panic!("{coordinates}")
+    };
+    format!(
+        "<plugin><groupId>{group}</groupId><artifactId>{artifact}</artifactId><version>{version}</version>
+         <executions><execution><phase>{phase}</phase><goals><goal>{goal}</goal></goals></execution></executions>
+         <configuration>{configuration}</configuration></plugin>"
+    )
+}
+
+#[test]
+fn checks_that_are_passed_over_are_named_until_they_have_run() {
+    let rules = "<checkstyleRules><module name='Checker'><module name='RegexpSingleline'>
+        <property name='format' value='TODO'/></module></module></checkstyleRules>";
+    let plugins =
+        plugin("org.apache.maven.plugins:maven-checkstyle-plugin:3.4.0", "validate", "check", rules);
+    let project = shop(Pom { plugins: &plugins, ..POM });
+    project.run("run").passes().never_says("Skipped checks");
+    project.edit(CART, "return 10;", "return 11; /* TODO */");
+    for build in ["narrow", "none"] {
+        let run = project.run("run").passes().builds(build).says("Skipped checks: checkstyle:check");
+        assert_eq!(run.json["skipped_checks"][0], "checkstyle:check");
+    }
+    project
+        .run("run --no-narrow")
+        .ends(1, "build-failed")
+        .says("Checkstyle violation")
+        .never_says("new Maven each time");
+    project.run("run").ends(1, "build-failed");
+    project.edit(CART, "TODO", "done");
+    project.run("run").passes().never_says("Skipped checks");
+}
+
+#[test]
+fn a_plugin_that_fails_only_in_a_used_jvm_costs_the_resident_and_not_the_verdict() {
+    let plugins = plugin(
+        "org.codehaus.mojo:exec-maven-plugin:3.5.0",
+        "process-classes",
+        "java",
+        "<mainClass>t.Once</mainClass>",
+    );
+    let project = shop(Pom { plugins: &plugins, ..POM });
+    let once = r#"package t; import java.security.Security; public class Once { public static void main(String[] words) {
+        if (System.setProperty("ran", "yes") != null) throw new Error("a system property has stayed");
+        if (Security.getProperty("ran") != null && new java.io.File("../fussy").exists()) throw new IllegalStateException();
+        Security.setProperty("ran", "yes"); } }"#;
+    project.write("src/main/java/t/Once.java", once).run("run").passes();
+    project.edit(CART, "return 10", "return 11");
+    project.run("run").passes().builds("warm").says("cannot tell what an edit means to exec:java");
+    project.write("../fussy", "").edit(CART, "return 11", "return 12");
+    project
+        .run("run")
+        .passes()
+        .builds("cold")
+        .selects(&["TotalTest"])
+        .says("exec-maven-plugin failed in a Maven that had built");
+    project.run("run --select all").passes().builds("cold").never_says("stays in memory");
+    assert_eq!(project.resident(), None);
+}
+
+#[test]
+fn a_resident_goes_when_idle_or_too_large_or_one_too_many_and_never_starts_in_ci() {
+    let mut project = shop(POM);
+    project.run("plan --resident-idle 1").passes().says("stays in memory");
+    wait_until(|| project.resident().is_none());
+    project.run("plan --resident-memory 10").passes();
+    assert_eq!(project.resident(), None);
+
+    project.run("plan").passes();
+    let oldest = project.resident().unwrap();
+    for name in ["a", "b", "c"] {
+        assert!(is_running(&oldest.to_string()));
+        project.write(&format!("../{name}/pom.xml"), project.read("pom.xml"));
+        project.run(&format!("plan --dir ../{name}")).passes().says("stays in memory");
+    }
+    assert!(!is_running(&oldest.to_string()));
+    assert_eq!(project.run("stop").json["stopped"], 3);
+    project.set("CI", "true");
+    project.run("plan").passes();
+    assert_eq!(project.resident(), None);
+}
+
+#[test]
+fn a_changed_interface_recompiles_its_users_whatever_the_plugin_would_do() {
+    let project = shop(POM);
+    let stale_only = "3.14.1</version><configuration><useIncrementalCompilation>false</useIncrementalCompilation></configuration>";
+    project.edit("pom.xml", "3.14.1</version>", stale_only);
+    project.edit(CART, "public int total", "public static final int MOST = 1; public int total");
+    project.test("MostTest", "Probe.check(Cart.MOST == 1);").run("run").passes();
+    project.edit(CART, "int total()", "long total()");
+    project.run("run").passes().builds("warm");
+    project.edit(CART, "MOST = 1", "MOST = 2");
+    assert_eq!(project.run("run").ends(1, "failed").with("failed"), ["MostTest"]);
+}
+
+#[test]
+fn lombok_compiles_narrowly_and_another_processor_does_not() {
+    let lombok = dependency("org.projectlombok:lombok:1.18.42").replace(">test<", ">provided<");
+    let project = shop(Pom { dependencies: &lombok, ..POM });
+    project.edit("pom.xml", "<argLine>", "<maven.compiler.proc>full</maven.compiler.proc><argLine>");
+    project.write("lombok.config", "lombok.accessors.fluent = true");
+    project.write("src/main/java/t/Line.java", "package t; @lombok.Value class Line { int price; }");
+    project.edit(
+        CART,
+        "public class Cart {",
+        "@lombok.Builder @lombok.ToString public class Cart { public Cart() {}",
+    );
+    project.run("run").passes();
+    project.edit(CART, "return 10", "return new Line(10).price()");
+    project.run("run").passes().builds("narrow").selects(&["TotalTest"]);
+    let narrow = project.classes();
+    project.plain("mvn", "-B clean test-compile").exits(0);
+    assert!(narrow == project.classes());
+
+    let sisu = dependency("org.eclipse.sisu:org.eclipse.sisu.inject:0.3.5")
+        + &dependency("javax.inject:javax.inject:1");
+    project.edit("pom.xml", &lombok, &(sisu + &lombok));
+    project.run("run").passes();
+    project
+        .test("CountTest", "")
+        .run("run")
+        .passes()
+        .builds("warm")
+        .says("the annotation processor org.eclipse.sisu");
+}
+
+#[test]
+fn modules_fail_as_under_maven_and_a_module_path_compiles_narrowly() {
+    let mut project = MavenProject::new(Pom { modules: &["a", "b", "c"], release: 11, ..POM });
+    project.selecting();
+    let needs_a = format!("</artifactId><dependencies>{}</dependencies></project>", dependency("t:a:1"));
+    project.edit("b/pom.xml", "</artifactId></project>", &needs_a);
+    project.write("c/src/main/java/module-info.java", "module c {}");
+    for module in ["a", "c"] {
+        project.write(
+            &format!("{module}/src/main/java/t/Sum.java"),
+            "package t; public class Sum { public static int of() { return 1; } }",
+        );
+    }
+    project.tests(&["a/ATest", "b/BTest", "c/CTest"], "Probe.check(Sum.of() == 1);").run("run -fae").passes();
+    project.edit("a/src/main/java/t/Sum.java", "return 1", "return 2");
+    project.edit("c/src/main/java/t/Sum.java", "return 1", "int one = 1; return one");
+    project.edit("c/src/test/java/t/CTest.java", "== 1", "> 0");
+    let run = project.run("run -fae").ends(1, "failed").builds("narrow");
+    assert_eq!(
+        [run.with("failed"), run.with("not-run"), run.with("passed")],
+        [["ATest"], ["BTest"], ["CTest"]]
+    );
+}
+
+#[test]
+fn a_dependency_that_is_installed_anew_is_seen_with_its_own_dependencies() {
+    let repository = support::Sandbox::new();
+    let version = format!("{}-SNAPSHOT", std::process::id());
+    let folder = std::env::home_dir().unwrap().join(".m2/repository/greentest-fixture");
+    let install = |dependencies: &str| {
+        let pom = format!(
+            "<project><modelVersion>4.0.0</modelVersion><groupId>greentest-fixture</groupId><artifactId>lib</artifactId>
+             <version>{version}</version><packaging>pom</packaging><dependencies>{dependencies}</dependencies></project>"
+        );
+        repository.write(folder.join(format!("lib/{version}/lib-{version}.pom")).to_str().unwrap(), pom);
+    };
+    install("");
+    let library =
+        dependency(&format!("greentest-fixture:lib:{version}")).replace("<scope>", "<type>pom</type><scope>");
+    let project = shop(Pom { dependencies: &library, ..POM });
+    project.test("AloneTest", r#"Probe.check(getClass().getResource("/javax/inject/Named.class") == null);"#);
+    project.run("run").passes();
+    install(&dependency("javax.inject:javax.inject:1").replace(">test<", ">compile<"));
+    let run = project.run("run");
+    std::fs::remove_dir_all(folder.join("lib").join(version)).unwrap();
+    assert_eq!(run.ends(1, "failed").builds("cold").with("failed"), ["AloneTest"]);
+}
+
+#[test]
+fn a_resource_that_a_test_has_deleted_is_copied_again() {
+    let project = shop(POM);
+    project.write("src/test/resources/once", "");
+    project.test(
+        "EatingTest",
+        r#"Probe.check(new java.io.File("target/test-classes/once").delete() && new Cart().total() > 0);"#,
+    );
+    project.run("run").passes();
+    project.edit(CART, "return 10", "return 11");
+    project.run("run").passes().builds("warm").says("once is not as the last build left it");
+}
+
+const NOTES_ITS_JVM: &str = r#"Probe.ran(java.lang.management.ManagementFactory.getRuntimeMXBean().getInputArguments() + " " + System.getenv("MAVEN_OPTS"));"#;
+
+#[test]
+fn only_mavens_own_jvm_gets_our_options() {
+    let mut project = MavenProject::new(POM);
+    project.set("MAVEN_OPTS", "-Xmx500m");
+    project.test("ATest", NOTES_ITS_JVM).run("run").passes();
+    let maven = project.plain("ps", &format!("-ww -o args= -p {}", project.resident().unwrap())).stdout;
+    assert!(maven.contains("-Xmx500m -XX:TieredStopAtLevel=1") && maven.contains("UseSerialGC"), "{maven}");
+    assert!(!project.ran()[1].contains("Serial"));
+    for _ in 0..2 {
+        project.run("run -DforkCount=0").passes().builds("cold");
+        let ran = project.ran();
+        assert!(ran.len() == 2 && !ran[1].contains("Serial") && !ran[1].contains("Tiered"), "{ran:?}");
+        assert_eq!(project.resident(), None);
+    }
+}
+
+#[test]
+fn measure_chooses_the_jit_and_a_failure_that_it_causes_does_not_stand() {
+    let mut project = MavenProject::new(POM);
+    project.edit("pom.xml", "<argLine>-XX:TieredStopAtLevel=1</argLine>", "");
+    project.selecting();
+    let is_quick = r#"boolean quick = java.lang.management.ManagementFactory.getRuntimeMXBean().getInputArguments().contains("-XX:TieredStopAtLevel=1"); Probe.ran("" + quick);"#;
+    let body = |rest: &str| format!("{is_quick} if (!quick) Thread.sleep(3000); {rest}");
+    let jits = || project.ran().into_iter().filter(|line| line != "ATest").collect::<Vec<_>>();
+
+    project.test("ATest", &body("Probe.check(!quick);"));
+    project.run("measure --runs 1").passes().says("keeps its own JIT").never_says("check failed");
+    assert_eq!(jits(), ["false", "true", "false"]);
+    let run = project.test("ATest", &body("")).run("measure --runs 2").passes().says("gets the quick JIT");
+    assert_eq!(
+        (jits(), &run.unit("ATest")["samples"]),
+        (["false", "true", "true"].map(String::from).into(), &2.into())
+    );
+    project.run("run --select all").passes();
+    project.run("run --select all --order original").passes();
+    assert_eq!(jits(), ["true", "false"]);
+
+    project.test("ATest", &body("if (quick) throw new java.util.concurrent.TimeoutException();"));
+    project.run("run").passes().says("keeps its own JIT").never_says("another order");
+    project.run("run --select all").passes();
+    assert_eq!(jits(), ["true", "false", "false"]);
+}
