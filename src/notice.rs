@@ -80,6 +80,7 @@ pub enum Notice {
         idle: Duration,
     },
     ResidentIsBusy,
+    ResidentLost,
     NoResident {
         plugin: String,
     },
@@ -219,6 +220,10 @@ impl fmt::Display for Notice {
                 Time(*idle)
             ),
             Self::ResidentIsBusy => write!(f, "a resident Maven is building; waiting for it"),
+            Self::ResidentLost => write!(
+                f,
+                "the resident Maven died while tests ran, perhaps for want of memory; the next run starts a new one"
+            ),
             Self::NoResident { plugin } => write!(
                 f,
                 "{plugin} failed in a Maven that had built before, and not in a new one; so this project gets a new Maven each time, until its set-up changes"

@@ -83,10 +83,24 @@ pub fn create_private(folder: &Path) -> Result<()> {
     })
 }
 
-/// Where `root` is in the main checkout, if it is in a linked git worktree. Git itself is not needed.
+/// The top of the git checkout that `folder` is in, and git's own folder for it. Git itself is not needed.
+fn repository(folder: &Path) -> Option<(&Path, PathBuf)> {
+    let top = folder.ancestors().find(|folder| folder.join(".git").exists())?;
+    let link = fs::read_to_string(top.join(".git")).ok();
+    Some((
+        top,
+        top.join(link.as_ref().and_then(|link| link.strip_prefix("gitdir:")).map_or(".git", str::trim)),
+    ))
+}
+
+/// The file that grows with each commit and checkout.
+pub fn git_log(folder: &Path) -> Option<PathBuf> {
+    Some(repository(folder)?.1.join("logs/HEAD"))
+}
+
+/// Where `root` is in the main checkout, if it is in a linked git worktree.
 fn in_main_worktree(root: &Path) -> Option<PathBuf> {
-    let top = root.ancestors().find(|folder| folder.join(".git").exists())?;
-    let git_dir = top.join(fs::read_to_string(top.join(".git")).ok()?.strip_prefix("gitdir:")?.trim());
+    let (top, git_dir) = repository(root)?;
     let common =
         git_dir.join(fs::read_to_string(git_dir.join("commondir")).ok()?.trim()).canonicalize().ok()?;
     let main = if common.ends_with(".git") { common.parent()? } else { &common };

@@ -142,12 +142,11 @@ fn series(random: &mut ChaCha8Rng) -> Vec<Edit> {
 
 fn edits_agree_with_a_clean_build(seed: u64) {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
-    let (ours, clean) = (project(), project());
+    let ours = project();
     let mut history =
         vec![Code { total: 10, count: 1, most: 1, price: 1, rate: 1, extras: vec![3], ..Code::default() }];
-    for project in [&ours, &clean] {
-        history[0].write(&Code::default(), project);
-    }
+    history[0].write(&Code::default(), &ours);
+    let clean = ours.twin();
     ours.run(&format!("run {ARGUMENTS}")).builds("cold");
     let mut narrow = 0;
     for (edit, number) in series(&mut random).into_iter().zip(20..) {

@@ -138,8 +138,10 @@ impl Invocation<'_> {
         if self.action == Action::Plan {
             let kind = meter.kind();
             drop(meter);
-            let (survey, ending) = Survey::of(self.tool.as_mut(), selects)?;
             let machine = Machine::new(self.policy.clone(), forecast, RunId(i64::MAX));
+            let (survey, ending) = Survey::of(self.tool.as_mut(), selects, &|module, world| {
+                machine.is_settled(module, &selector.select(module, world.clone()).0)
+            })?;
             let (summary, notices) =
                 run::rehearse(machine, sources, &selector, survey, ending, kind, notices);
             notices

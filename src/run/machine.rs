@@ -285,7 +285,7 @@ impl Machine {
     }
 
     /// Whether a module would have nothing to run.
-    pub(super) fn is_settled(&self, module: &Module, standings: &Standings) -> bool {
+    pub fn is_settled(&self, module: &Module, standings: &Standings) -> bool {
         let is_known_hollow =
             |unit: &UnitId| self.history().units.get(unit).is_some_and(|record| record.hollow);
         self.policy.unaffected == Unaffected::LeftOut

@@ -25,7 +25,7 @@ impl Tool for Isolated {
     }
 
     fn drive(&mut self, job: &Job, director: &mut dyn Director) -> Result<Ending> {
-        let (survey, ending) = Survey::of(self.tool.as_mut(), job.selects)?;
+        let (survey, ending) = Survey::of(self.tool.as_mut(), job.selects, &|_, _| false)?;
         for notice in survey.notices {
             director.hear(Report::Notice(notice));
         }

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use super::answer::Answer;
+use crate::project;
 use crate::unit::Fingerprint;
 use crate::world::snapshot::{self, Change, Snapshot};
 use crate::world::{self, environment};
@@ -46,8 +47,10 @@ impl Footprint {
         self
     }
 
+    /// CI systems can cache greentest's home only if it is in the project.
     fn sources(&self) -> Vec<PathBuf> {
-        let mut sources = snapshot::below(&self.trees, &self.build_folders);
+        let mut sources =
+            snapshot::below(&self.trees, &[&self.build_folders[..], &[project::home()]].concat());
         let outputs: HashSet<&PathBuf> = self.outputs.iter().collect();
         sources.retain(|path| !outputs.contains(path));
         sources

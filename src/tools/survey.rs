@@ -18,21 +18,30 @@ pub struct Survey {
     pub build: Build,
 }
 
+/// Whether none of a module's units would run.
+type Settled<'a> = &'a dyn Fn(&Module, &Rc<World>) -> bool;
+
+struct Surveyor<'a> {
+    survey: Survey,
+    is_settled: Settled<'a>,
+}
+
 impl Survey {
-    pub fn of(tool: &mut dyn Tool, selects: bool) -> Result<(Self, Ending)> {
-        let mut survey = Self::default();
-        let ending = tool.drive(&Job { partial: true, selects, dry: true, ..Job::default() }, &mut survey)?;
-        Ok((survey, ending))
+    pub fn of(tool: &mut dyn Tool, selects: bool, is_settled: Settled<'_>) -> Result<(Self, Ending)> {
+        let mut surveyor = Surveyor { survey: Self::default(), is_settled };
+        let ending =
+            tool.drive(&Job { partial: true, selects, dry: true, ..Job::default() }, &mut surveyor)?;
+        Ok((surveyor.survey, ending))
     }
 }
 
-impl Director for Survey {
+impl Director for Surveyor<'_> {
     fn hear(&mut self, report: Report) {
         match report {
-            Report::Projects { names, .. } => self.projects = names,
-            Report::ModuleReady(module, world) => self.modules.push((module, world)),
-            Report::Notice(notice) => self.notices.push(notice),
-            Report::Building(build) => self.build = build,
+            Report::Projects { names, .. } => self.survey.projects = names,
+            Report::ModuleReady(module, world) => self.survey.modules.push((module, world)),
+            Report::Notice(notice) => self.survey.notices.push(notice),
+            Report::Building(build) => self.survey.build = build,
             _ => {}
         }
     }
@@ -43,5 +52,9 @@ impl Director for Survey {
 
     fn may_start(&mut self, _: &UnitId) -> bool {
         false
+    }
+
+    fn is_settled(&mut self, module: &Module, world: &Rc<World>) -> bool {
+        (self.is_settled)(module, world)
     }
 }

@@ -120,6 +120,15 @@ impl MavenProject {
         Self::of(Sandbox::fixture(name), POM.framework)
     }
 
+    /// A copy elsewhere, which downloads under this one's turn.
+    pub fn twin(&self) -> Self {
+        let sandbox = Sandbox::new();
+        for file in files_in(&self.root()) {
+            sandbox.write(&file, self.read(&file));
+        }
+        Self { sandbox, framework: self.framework, first_time: None }
+    }
+
     /// Maven 3.8 does not lock its local repository, so tests that may download take turns: until this
     /// test has passed once, or another has run tests with the same pom.
     fn of(sandbox: Sandbox, framework: Framework) -> Self {

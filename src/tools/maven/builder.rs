@@ -16,6 +16,7 @@ use super::{Maven, define, set_up, stale, tuning};
 use crate::exit::Exit;
 use crate::notice::Notice;
 use crate::pace::Build;
+use crate::project;
 use crate::tools::answer::Minutes;
 use crate::tools::memory::{self, Footprint, Memory};
 use crate::tools::{Director, Job, Report, process};
@@ -156,10 +157,13 @@ impl Builder<'_> {
                 (Footprint { set_up, ..record.footprint.clone() }, Some(lifecycle), skipped)
             }
             (Some(Ended { mut footprint, lifecycle, .. }), _) => {
+                let reads_git = lifecycle.as_ref().is_some_and(|lifecycle| lifecycle.reads_git);
                 footprint.trees.push(self.maven.root.clone());
                 footprint.build_folders.extend(guess_footprint(&self.maven.root).build_folders);
                 footprint.set_up.extend(self.set_up);
-                (footprint.tidy(), lifecycle, Vec::new())
+                let mut footprint = footprint.tidy();
+                footprint.trees.extend(project::git_log(&self.maven.root).filter(|_| reads_git));
+                (footprint, lifecycle, Vec::new())
             }
             (None, _) => (Footprint::default(), None, Vec::new()),
         };
@@ -192,6 +196,9 @@ impl Builder<'_> {
             suspect = attempt.culprit().cloned();
             let is_doubtful = suspect.is_some() || matches!(attempt.stop, Stop::Lost | Stop::Unforked);
             if !is_doubtful || !session.can_start_over() {
+                if matches!(attempt.stop, Stop::Lost) {
+                    session.director.hear(Report::Notice(Notice::ResidentLost));
+                }
                 return Ok(attempt);
             }
             self.residence.stop();

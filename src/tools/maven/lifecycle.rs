@@ -97,6 +97,8 @@ pub struct Lifecycle {
     /// The first step that may do anything with the sources or the classes.
     pub stranger: Option<String>,
     pub writes_manifest: Option<String>,
+    /// A step writes down which commit is checked out.
+    pub reads_git: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -112,7 +114,10 @@ pub struct Compilation {
 impl Lifecycle {
     pub fn new(name: &str, steps: &[Pairs]) -> Self {
         let (compilations, checks, stranger, writes_manifest) = Default::default();
-        let mut lifecycle = Self { name: name.to_owned(), compilations, checks, stranger, writes_manifest };
+        let reads_git =
+            steps.iter().any(|step| matches!(prefix(step.get("plugin")), "buildnumber" | "git-commit-id"));
+        let mut lifecycle =
+            Self { name: name.to_owned(), compilations, checks, stranger, writes_manifest, reads_git };
         for (number, step) in
             steps.iter().enumerate().filter(|(_, step)| !step.is("skipped") && !step.is("runsTests"))
         {

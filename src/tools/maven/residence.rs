@@ -127,7 +127,7 @@ impl Residence {
         let furnished = || -> Result<File> {
             unistd::mkfifo(&self.bell(), Mode::S_IRUSR | Mode::S_IWUSR)?;
             let life = File::create_new(self.file("life"))?;
-            life.try_lock()?;
+            life.lock()?;
             Ok(life)
         };
         maven.stdin(furnished().with_context(|| format!("cannot write in {}", self.file("").display()))?);

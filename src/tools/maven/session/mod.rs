@@ -1,63 +1,28 @@
-//! One run's talk with Maven: answers the extension and the agents until the build ends.
+//! One run's talk with Maven: answers the extension and the agents about each Surefire execution.
+
+mod attending;
 
 use std::collections::{HashMap, HashSet};
-use std::io;
 use std::path::Path;
-use std::process::{Child, ExitStatus};
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::thread;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Instant, SystemTime};
 
-use anyhow::{Context, Result};
+pub use attending::Stop;
 
 use super::Maven;
-use super::errand::Errand;
 use super::execution::Execution;
 use super::fork::Fork;
 use super::inputs::Inputs;
 use super::reports::Listed;
 use super::stale::Outputs;
 use super::steered::{Aftermath, Next, Steered};
-use crate::exit::Exit;
-use crate::interrupt;
 use crate::notice::Notice;
 use crate::tools::jvm::ASM;
-use crate::tools::jvm::channel::{Call, Caller, Door, Replies};
+use crate::tools::jvm::channel::{Caller, Replies};
 use crate::tools::jvm::trail::Trail;
-use crate::tools::process::{self, TICK};
+use crate::tools::process::TICK;
 use crate::tools::{Director, Job, Report};
 use crate::unit::{ModuleId, UnitId};
 use crate::world::Digests;
-
-/// A resident that takes longer to answer its bell counts as hung.
-const WAKING: Duration = Duration::from_secs(5);
-
-/// Why there is no more to hear from a Maven.
-#[derive(Clone, Copy)]
-pub enum Stop {
-    Ended(Exit),
-    /// The resident has died, or does not answer.
-    Lost,
-    /// Tests were about to run inside a JVM that is not as the user set it up, so it has been ended.
-    Unforked,
-}
-
-impl Stop {
-    pub fn exit(self) -> Exit {
-        if let Self::Ended(exit) = self { exit } else { Exit::FAILURE }
-    }
-}
-
-enum Arrival {
-    Call(Call),
-    Exited(io::Result<ExitStatus>),
-}
-
-impl From<Call> for Arrival {
-    fn from(call: Call) -> Self {
-        Self::Call(call)
-    }
-}
 
 /// If one Maven gives way to another, the second goes on where the first left off.
 pub struct Session<'a> {
@@ -112,94 +77,6 @@ impl<'a> Session<'a> {
     /// Whether all that has been handed over has passed.
     pub fn can_start_over(&self) -> bool {
         self.passed.len() == self.listed.len()
-    }
-
-    pub fn start(&mut self, errand: &mut Errand<'_>, spawn: impl FnOnce() -> Result<Child>) -> Result<Stop> {
-        let (_door, sender, arrivals) = self.open_door()?;
-        let mut child = spawn()?;
-        self.process = child.id();
-        thread::spawn(move || sender.send(Arrival::Exited(child.wait())));
-        Ok(self.attend(errand, &arrivals, None))
-    }
-
-    pub fn wake(
-        &mut self,
-        errand: &mut Errand<'_>,
-        process: u32,
-        ring: impl FnOnce() -> io::Result<()>,
-    ) -> Result<Stop> {
-        let (_door, _, arrivals) = self.open_door()?;
-        (self.process, self.is_tuned) = (process, true);
-        self.director.hear(Report::Resident(process));
-        Ok(ring().map_or(Stop::Lost, |()| self.attend(errand, &arrivals, Some(Instant::now() + WAKING))))
-    }
-
-    fn open_door(&mut self) -> Result<(Door, SyncSender<Arrival>, Receiver<Arrival>)> {
-        self.replies.clear();
-        // Bounded, so that a fork that reports faster than we listen has to wait.
-        let (sender, arrivals) = sync_channel(256);
-        let folder = &self.maven.channel;
-        let door = Door::open(folder, sender.clone())
-            .with_context(|| format!("cannot make FIFOs in {}", folder.display()))?;
-        Ok((door, sender, arrivals))
-    }
-
-    /// A resident has to speak by the `deadline`.
-    fn attend(
-        &mut self,
-        errand: &mut Errand<'_>,
-        arrivals: &Receiver<Arrival>,
-        mut deadline: Option<Instant>,
-    ) -> Stop {
-        // A resident keeps one conversation open for as long as it builds.
-        let mut lifeline = None;
-        loop {
-            let arrival = arrivals.recv_timeout(TICK);
-            if let Some(signal) = interrupt::signal() {
-                process::stop(&[self.process]);
-                (self.greeted, errand.ended) = (true, None);
-                return Stop::Ended(Exit::signalled(signal));
-            }
-            match arrival {
-                Ok(Arrival::Exited(status)) => return Stop::Ended(status.map_or(Exit::FAILURE, Exit::from)),
-                Ok(Arrival::Call(Call::Opened(caller, replies))) => {
-                    self.replies.insert(caller, replies);
-                }
-                Ok(Arrival::Call(Call::Message(caller, fields))) => match fields[0].as_str() {
-                    "awake" | "compiled" | "step" | "ended" => {
-                        lifeline = deadline.take().map(|_| caller).or(lifeline);
-                        if let Some(reply) = errand.hear(&fields, self.director) {
-                            self.reply(caller, reply);
-                        }
-                        if let Some(ended) = errand.ended.as_ref().filter(|ended| ended.stays) {
-                            return Stop::Ended(ended.exit);
-                        }
-                    }
-                    "module" => {
-                        let execution = Execution::new(&fields[1..]);
-                        self.is_unforked |= !execution.takes_agent(false);
-                        if self.is_unforked && self.is_tuned && self.can_start_over() {
-                            process::stop(&[self.process]);
-                            return Stop::Unforked;
-                        }
-                        self.on_module(caller, execution);
-                    }
-                    _ => self.on_message(caller, &fields),
-                },
-                Ok(Arrival::Call(Call::Closed(caller))) if lifeline == Some(caller) => {
-                    process::stop_group(self.process);
-                    return Stop::Lost;
-                }
-                Ok(Arrival::Call(Call::Closed(caller))) => self.on_closed(caller),
-                Err(_) if deadline.is_some_and(|deadline| Instant::now() > deadline) => return Stop::Lost,
-                Err(_) => {
-                    for number in self.steered.keys().copied().collect::<Vec<_>>() {
-                        self.conclude_turn(number);
-                    }
-                    self.director.hear(Report::Waiting);
-                }
-            }
-        }
     }
 
     fn reply<S: AsRef<str>>(&mut self, caller: Caller, fields: impl IntoIterator<Item = S>) {
