@@ -65,9 +65,10 @@ pub enum Event<'a> {
         module: &'a ModuleId,
         is_whole: bool,
     },
+    /// `None` if the quick one is not to be used at all.
     JitChosen {
         module: &'a ModuleId,
-        jit: Jit,
+        jit: Option<Jit>,
     },
     /// Units have passed with these inputs.
     Proved(&'a Proofs),

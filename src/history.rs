@@ -1,6 +1,6 @@
 //! What earlier runs have taught: plain data, which the store keeps and the stages read.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use meters::Joules;
@@ -118,8 +118,8 @@ pub struct History {
     pub samples: HashMap<Subject, Vec<Sample>>,
     /// What the last run of every unit cost, for each set of modules that has had one.
     pub full_runs: HashMap<Fingerprint, Joules>,
-    /// Those that `measure` found cheaper with the quick JIT.
-    pub quick_modules: HashSet<ModuleId>,
+    /// The modules whose tests end alike under both JITs, each with the better one for a run of them all.
+    pub jits: HashMap<ModuleId, Jit>,
 }
 
 impl History {
@@ -135,7 +135,7 @@ impl History {
     }
 
     pub fn jit(&self, module: &ModuleId) -> Jit {
-        if self.quick_modules.contains(module) { Jit::Quick } else { Jit::Own }
+        self.jits.get(module).copied().unwrap_or_default()
     }
 
     /// A subject's samples under its module's JIT. Those under the other serve only where there are none.

@@ -211,13 +211,14 @@ fn only_mavens_own_jvm_gets_our_options() {
     }
 }
 
+const IS_QUICK: &str = r#"boolean quick = java.lang.management.ManagementFactory.getRuntimeMXBean().getInputArguments().contains("-XX:TieredStopAtLevel=1"); Probe.ran("" + quick);"#;
+
 #[test]
 fn measure_chooses_the_jit_and_a_failure_that_it_causes_does_not_stand() {
     let mut project = MavenProject::new(POM);
     project.edit("pom.xml", "<argLine>-XX:TieredStopAtLevel=1</argLine>", "");
     project.selecting();
-    let is_quick = r#"boolean quick = java.lang.management.ManagementFactory.getRuntimeMXBean().getInputArguments().contains("-XX:TieredStopAtLevel=1"); Probe.ran("" + quick);"#;
-    let body = |rest: &str| format!("{is_quick} if (!quick) Thread.sleep(3000); {rest}");
+    let body = |rest: &str| format!("{IS_QUICK} if (!quick) Thread.sleep(3000); {rest}");
     let jits = || project.ran().into_iter().filter(|line| line != "ATest").collect::<Vec<_>>();
 
     project.test("ATest", &body("Probe.check(!quick);"));
@@ -236,4 +237,18 @@ fn measure_chooses_the_jit_and_a_failure_that_it_causes_does_not_stand() {
     project.run("run").passes().says("keeps its own JIT").never_says("another order");
     project.run("run --select all").passes();
     assert_eq!(jits(), ["true", "false", "false"]);
+}
+
+#[test]
+fn a_class_that_the_quick_jit_slows_down_does_not_keep_it_from_the_others() {
+    let mut project = MavenProject::new(POM);
+    project.edit("pom.xml", "<argLine>-XX:TieredStopAtLevel=1</argLine>", "");
+    project.selecting();
+    let body = |quick: u32, own: u32| format!("{IS_QUICK} Thread.sleep(quick ? {quick} : {own});");
+    project.test("HotTest", &body(6000, 0)).test("BriefTest", &body(0, 2000));
+    project.run("measure --runs 1").passes().says("keeps its own JIT");
+    project.test("BriefTest", &body(1, 2000)).ran();
+    project.run("run").passes();
+    project.test("HotTest", &body(6000, 1)).run("run").passes();
+    assert_eq!(project.ran(), ["BriefTest", "true", "HotTest", "false"]);
 }

@@ -20,6 +20,7 @@ mod verdicts;
 
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
@@ -188,6 +189,7 @@ fn main() -> Result<()> {
     if bench.is_due("ordering") {
         bench.keep("ordering", || ordering::run(&bench))?;
     }
+    Command::new(&bench.greentest).arg("stop").env("GREENTEST_HOME", bench.work.join("home")).output()?;
     cycle_report::print(&bench);
     report::print(&bench);
     selection_report::print(&bench)

@@ -63,8 +63,10 @@ pub fn run(bench: &Bench, tests: usize) -> Result<Value> {
     ensure!(recording.exit == Some(0), "{}", recording.stdout);
 
     let edit = |text: &str| text.replacen("? 0 :", "? 7 :", 1);
-    let plans = faults::edited(&project, &["src/main/java/p0/C0.java".into()], edit, || {
-        (0..REPEATS).map(|_| bench.ours(subject, &["plan"])).collect::<Result<Vec<_>>>()
+    let plan = |words: &[&str]| (0..REPEATS).map(|_| bench.ours(subject, words)).collect::<Result<Vec<_>>>();
+    // `--isolate` takes no shortcut to the build, so it selects without keeping a snapshot of the files.
+    let (plans, alone) = faults::edited(&project, &["src/main/java/p0/C0.java".into()], edit, || {
+        Ok((plan(&["plan"])?, plan(&["plan", "--isolate"])?))
     })?;
     let selected = plans[0].1["tests"]
         .as_array()
@@ -73,6 +75,7 @@ pub fn run(bench: &Bench, tests: usize) -> Result<Value> {
         .filter(|unit| unit["outcome"] == "planned")
         .count();
     ensure!(selected > 0, "the edit selects nothing");
-    let plans: Vec<_> = plans.into_iter().map(|(timed, _)| timed).collect();
-    Ok(json!({"recording": recording, "plans": plans, "selected": selected}))
+    let [plans, alone] =
+        [plans, alone].map(|plans| plans.into_iter().map(|(timed, _)| timed).collect::<Vec<_>>());
+    Ok(json!({"recording": recording, "plans": plans, "alone": alone, "selected": selected}))
 }

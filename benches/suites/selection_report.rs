@@ -83,21 +83,19 @@ pub fn print(bench: &Bench) -> Result<()> {
         }
     }
     println!(
-        "\n| Test classes | Selected | Own CPU s | Peak MB | Peak MB while recording |\n|---|---|---|---|---|"
+        "\n| Test classes | Selected | Selecting, CPU s | MB | With snapshots, CPU s | MB | Peak MB while recording |\n|---|---|---|---|---|---|---|"
     );
     for (size, result) in
         scale::SIZES.iter().filter_map(|size| Some((size, bench.result(&format!("scale {size}"))?)))
     {
-        let of_plans = |figure: &str, decimals| {
-            show(median(list(&result["plans"]), |plan| plan[figure].as_f64()), decimals)
-        };
+        let [alone, whole] = ["alone", "plans"].map(|plans| {
+            let of_plans = |figure: &str, decimals| {
+                show(median(list(&result[plans]), |plan| plan[figure].as_f64()), decimals)
+            };
+            format!("{} | {}", of_plans("own_cpu", 2), of_plans("megabytes", 0))
+        });
         let recording = show(result["recording"]["megabytes"].as_f64(), 0);
-        println!(
-            "| {size} | {} | {} | {} | {recording} |",
-            result["selected"],
-            of_plans("own_cpu", 2),
-            of_plans("megabytes", 0)
-        );
+        println!("| {size} | {} | {alone} | {whole} | {recording} |", result["selected"]);
     }
     Ok(())
 }

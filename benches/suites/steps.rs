@@ -3,6 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -32,9 +33,9 @@ impl Bench {
     /// With both JVMs' options chosen and no resident, so that greentest does the plain command's work.
     pub fn run(&self, subject: &Subject, program: &Path, words: &[&str]) -> Result<Timed> {
         let mut command = self.command(subject, program, words);
-        command.env("GREENTEST_NO_RESIDENT", "true");
+        command.env("GREENTEST_NO_RESIDENT", (!self.is_hasty.get()).to_string());
         command.env("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=4").env("MAVEN_OPTS", "-XX:+UseG1GC");
-        // Where nothing is timed against the plain command, the quick JIT halves the wait. Ekstazi attaches to Maven.
+        // Where nothing is timed against the plain command, the resident and the quick JIT cut the wait. Ekstazi attaches to Maven.
         if self.is_hasty.get() {
             command.env("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -Djdk.attach.allowAttachSelf=true");
             command.env("MAVEN_OPTS", "-XX:+UseSerialGC");
@@ -85,14 +86,11 @@ pub fn pair(bench: &Bench, subject: &Subject, number: u32) -> Result<Value> {
         Ok((bench.cases(subject, &timed.stdout)?, timed))
     };
     let ours = || -> Result<_> {
-        let (timed, document) = bench.ours(
-            subject,
-            if subject.is_maven() {
-                &["run", "--select=all", "--order=original"]
-            } else {
-                &["run", "--select=all", "--show-build"]
-            },
-        )?;
+        // A property that no pass has had makes it record.
+        let fresh = format!("-Dpair={}", SystemTime::UNIX_EPOCH.elapsed()?.as_secs());
+        let more: &[&str] =
+            if subject.is_maven() { &["--order=original", &fresh] } else { &["--show-build"] };
+        let (timed, document) = bench.ours(subject, &[&["run", "--select=all"], more].concat())?;
         Ok((bench.cases(subject, &timed.stderr)?, timed, document))
     };
     let ((plain_cases, plain), (our_cases, ours, document)) = if number % 2 == 1 {

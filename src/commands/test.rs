@@ -122,7 +122,7 @@ impl Invocation<'_> {
         let selects = self.policy.unaffected == Unaffected::LeftOut;
         let mut history = store.history(self.model)?;
         if self.policy.is_faithful() {
-            history.quick_modules.clear();
+            history.jits.clear();
         }
         let forecast = Forecast::new(history, request.cleans);
         let sources = Sources::new(&self.project.root);

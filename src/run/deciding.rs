@@ -34,8 +34,11 @@ impl Machine {
         });
         let Some((mut round, purpose)) = next else { return self.conclude(index) };
 
-        round.jit = self.jit_for(&self.modules[index], purpose);
+        round.jit = self.jit_for(&self.modules[index], &round, purpose);
         let run = &mut self.modules[index];
+        // A profile is for the runs that follow an edit, and those record.
+        round.is_proven =
+            self.policy.measurement.is_none() && run.is_proven(&round.units, &self.forecast.history);
         round.serial = self.policy.is_serial() && purpose != Purpose::OrderCheck;
         round.gated = self.policy.is_gated() && !run.must_run_whole(&self.forecast.history);
         let started = RoundRun::new(round, purpose, &run.module);

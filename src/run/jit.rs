@@ -23,13 +23,37 @@ impl Machine {
     }
 
     /// The JIT for a module's next round. What judges a result has to run as the project has it.
-    pub(super) fn jit_for(&self, run: &ModuleRun, purpose: Purpose) -> Jit {
+    pub(super) fn jit_for(&self, run: &ModuleRun, round: &Round, purpose: Purpose) -> Jit {
         match purpose {
             Purpose::JitTrial => Jit::Quick,
             Purpose::OrderCheck => Jit::Own,
             _ if self.compares_jits(run) && run.trial().is_none() => Jit::Own,
+            // A budget rests on the profiles, which are of the module's JIT.
+            Purpose::Testing if round.trimmed && self.allowance.is_none() && self.suits_quick(run, round) => {
+                Jit::Quick
+            }
             _ => self.history().jit(&run.module.id),
         }
+    }
+
+    /// A few hot loops can decide against the quick JIT for a module. It is still better for a round without them.
+    fn suits_quick(&self, run: &ModuleRun, round: &Round) -> bool {
+        let history = self.history();
+        let units = round.units.iter().filter(|unit| !history.units[*unit].hollow);
+        let subjects = units.cloned().map(Subject::Unit).chain([Subject::Launch(run.module.id.clone())]);
+        let mean = |subject: &Subject, jit| {
+            Cost::mean(
+                history
+                    .samples_of(subject)
+                    .iter()
+                    .filter(|sample| sample.jit == jit)
+                    .map(|sample| sample.cost),
+            )
+        };
+        let [own, quick] =
+            [Jit::Own, Jit::Quick].map(|jit| subjects.clone().map(|it| mean(&it, jit)).sum::<Option<Cost>>());
+        history.jits.contains_key(&run.module.id)
+            && own.zip(quick).is_some_and(|(own, quick)| is_better(ratios(own, quick)))
     }
 
     /// The JIT of the test JVM in which something was spent last.
@@ -58,18 +82,16 @@ impl Machine {
             .iter()
             .filter_map(|unit| Some([self.cost(unit, Jit::Own)?, self.cost(unit, Jit::Quick)?]));
         let [then, now] = costs.fold([Cost::default(); 2], |[a, b], [own, quick]| [a + own, b + quick]);
-        let ratios = (agree(own, quick) && then.joules.0 > 0.0)
-            .then(|| (now.joules.0 / then.joules.0, now.time.div_duration_f64(then.time)));
-        let is_better = ratios.is_some_and(|(energy, time)| energy < 1.0 && time <= SLOWEST);
-        let chosen = if is_better { Jit::Quick } else { Jit::Own };
+        let ratios = (agree(own, quick) && then.joules.0 > 0.0).then(|| ratios(then, now));
+        let chosen = if ratios.is_some_and(is_better) { Jit::Quick } else { Jit::Own };
         self.notices.push(Notice::JitTried { module: run.module.id.clone(), chosen, ratios });
-        self.choose_jit(index, chosen);
+        self.choose_jit(index, ratios.map(|_| chosen));
     }
 
-    pub(super) fn choose_jit(&mut self, index: usize, jit: Jit) {
+    pub(super) fn choose_jit(&mut self, index: usize, jit: Option<Jit>) {
         let module = self.modules[index].module.id.clone();
-        let quick = &mut self.forecast.history.quick_modules;
-        let _ = if jit == Jit::Quick { quick.insert(module.clone()) } else { quick.remove(&module) };
+        self.forecast.history.jits.remove(&module);
+        self.forecast.history.jits.extend(jit.map(|jit| (module.clone(), jit)));
         self.forecast.refresh(std::slice::from_ref(&module));
         self.jits_chosen.push((module, jit));
     }
@@ -95,6 +117,15 @@ impl Machine {
                 + fixtures.filter_map(|it| first(Subject::Fixture(it.clone()))).sum(),
         )
     }
+}
+
+/// Of energy, and of time.
+fn ratios(own: Cost, quick: Cost) -> (f64, f64) {
+    (quick.joules.0 / own.joules.0, quick.time.div_duration_f64(own.time))
+}
+
+fn is_better((energy, time): (f64, f64)) -> bool {
+    energy < 1.0 && time <= SLOWEST
 }
 
 /// Whether every unit ended alike in both.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::allowance::Allowance;
 use super::attempt::Attempt;
 use super::lineup::Ranking;
-use super::module_run::ModuleRun;
+use super::module_run::{ModuleRun, needs_no_run};
 use super::sources::Source;
 use super::{Policy, Unaffected};
 use crate::cost::Cost;
@@ -52,7 +52,7 @@ pub struct Machine {
     pub(super) cost_is_announced: bool,
     pub(super) build: Build,
     /// Choices that are to be kept, until someone takes them.
-    pub(super) jits_chosen: Vec<(ModuleId, Jit)>,
+    pub(super) jits_chosen: Vec<(ModuleId, Option<Jit>)>,
 }
 
 impl Machine {
@@ -116,7 +116,7 @@ impl Machine {
         self.ahead.retain(|next| next.module != module.id);
         let history = &mut self.forecast.history;
         if !module.control.can_choose_jit || module.asked_for {
-            history.quick_modules.remove(&module.id);
+            history.jits.remove(&module.id);
         }
         for unit in &module.units {
             let source = read(&unit.id, unit.source.as_deref());
@@ -257,9 +257,9 @@ impl Machine {
         {
             self.notices.push(Notice::OrderOverridden(module.clone()));
         }
-        if run.blames_the_jit() && self.history().jit(module) == Jit::Quick {
+        if run.blames_the_jit() && self.history().jits.contains_key(module) {
             self.notices.push(Notice::JitTried { module: module.clone(), chosen: Jit::Own, ratios: None });
-            self.choose_jit(index, Jit::Own);
+            self.choose_jit(index, None);
         }
     }
 
@@ -286,13 +286,8 @@ impl Machine {
 
     /// Whether a module would have nothing to run.
     pub fn is_settled(&self, module: &Module, standings: &Standings) -> bool {
-        let is_known_hollow =
-            |unit: &UnitId| self.history().units.get(unit).is_some_and(|record| record.hollow);
         self.policy.unaffected == Unaffected::LeftOut
-            && module.units.iter().all(|unit| {
-                standings.get(&unit.id) == Some(&Standing::Unaffected)
-                    || (!unit.may_hold_tests && is_known_hollow(&unit.id))
-            })
+            && module.units.iter().all(|unit| needs_no_run(unit, standings, self.history()))
     }
 
     /// How many units are expected to start yet, and how long the run will go on, if that can be told.

@@ -8,7 +8,7 @@ use crate::events::Purpose;
 use crate::history::History;
 use crate::pace::Jit;
 use crate::select::{Standing, Standings};
-use crate::tools::{Module, Round};
+use crate::tools::{Module, Round, Unit};
 use crate::unit::{FixtureId, Outcome, UnitId};
 
 pub struct RoundRun {
@@ -167,6 +167,13 @@ impl ModuleRun {
             || history.units.get(unit).is_some_and(|record| record.hollow);
         // A name may have picked only some of its tests.
         is_sound && has_run && !self.module.asked_for && self.attempts(unit).all(is_clean)
+    }
+
+    /// Whether each of these units has a pass that holds, or plainly no test.
+    pub fn is_proven(&self, units: &[UnitId], history: &History) -> bool {
+        let listed: HashSet<&UnitId> = units.iter().collect();
+        let mut units = self.module.units.iter().filter(|unit| listed.contains(&unit.id));
+        units.all(|unit| needs_no_run(unit, &self.standings, history))
     }
 
     /// Whether there is nothing for us to choose.
@@ -338,4 +345,9 @@ impl ModuleRun {
         let control = &self.module.control;
         !control.process_per_unit && (round.round.serial || !control.overlaps)
     }
+}
+
+pub fn needs_no_run(unit: &Unit, standings: &Standings, history: &History) -> bool {
+    let is_hollow = !unit.may_hold_tests && history.units.get(&unit.id).is_some_and(|record| record.hollow);
+    is_hollow || standings.get(&unit.id) == Some(&Standing::Unaffected)
 }

@@ -3,10 +3,11 @@ ALTER TABLE sample ADD COLUMN build TEXT NOT NULL DEFAULT 'cold';
 
 ALTER TABLE sample ADD COLUMN quick_jit INTEGER NOT NULL DEFAULT 0;
 
--- A module that `measure` found cheaper with the quick JIT.
-CREATE TABLE quick_module (
+-- A module whose tests end alike under both JITs.
+CREATE TABLE jit (
     machine TEXT NOT NULL,
     mode TEXT NOT NULL,
-    name TEXT NOT NULL,
-    PRIMARY KEY (machine, mode, name)
+    module TEXT NOT NULL,
+    quick INTEGER NOT NULL,      -- whether the quick one is better for a run of them all
+    PRIMARY KEY (machine, mode, module)
 ) STRICT, WITHOUT ROWID;

@@ -46,11 +46,11 @@ impl Store {
             }
             history.units.insert(id, record);
         }
-        let mut quick =
-            self.connection.prepare("SELECT name FROM quick_module WHERE machine = ? AND mode = ?")?;
-        let names =
-            quick.query_map([&self.scope.machine, &self.scope.mode], |row| row.get::<_, String>(0))?;
-        history.quick_modules = names.map(|name| name.map(ModuleId::new)).collect::<Result<_, _>>()?;
+        let mut jits =
+            self.connection.prepare("SELECT module, quick FROM jit WHERE machine = ? AND mode = ?")?;
+        let read = |row: &Row<'_>| Ok((ModuleId::new(row.get::<_, String>(0)?), jit(row.get(1)?)));
+        history.jits =
+            jits.query_map([&self.scope.machine, &self.scope.mode], read)?.collect::<Result<_, _>>()?;
         Ok(())
     }
 
@@ -120,6 +120,10 @@ fn text<'a>(row: &'a Row<'_>, column: &str) -> Result<&'a str> {
     Ok(row.get_ref(column)?.as_str()?)
 }
 
+fn jit(is_quick: bool) -> Jit {
+    if is_quick { Jit::Quick } else { Jit::Own }
+}
+
 fn unit_record(row: &Row<'_>) -> Result<UnitRecord> {
     let fingerprint = |column| row.get::<_, Option<i64>>(column).map(|value| value.map(Fingerprint));
     Ok(UnitRecord {
@@ -154,6 +158,6 @@ fn sample(row: &Row<'_>, model: Option<Model>) -> Result<Sample> {
         failed: row.get("failed")?,
         apportioned: row.get("apportioned")?,
         build: Build::named(text(row, "build")?).unwrap_or_default(),
-        jit: if row.get("quick_jit")? { Jit::Quick } else { Jit::Own },
+        jit: jit(row.get("quick_jit")?),
     })
 }

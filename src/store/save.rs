@@ -130,13 +130,15 @@ impl Journal {
         Ok(transaction.commit()?)
     }
 
-    fn save_jit(&self, module: &ModuleId, jit: Jit) -> Result<()> {
+    fn save_jit(&self, module: &ModuleId, jit: Option<Jit>) -> Result<()> {
         let Store { connection, scope } = &self.store;
-        let query = match jit {
-            Jit::Quick => "INSERT OR IGNORE INTO quick_module VALUES (?, ?, ?)",
-            Jit::Own => "DELETE FROM quick_module WHERE machine = ? AND mode = ? AND name = ?",
+        let row = params![scope.machine, scope.mode, module.as_str(), jit == Some(Jit::Quick)];
+        match jit {
+            Some(_) => connection.execute("INSERT OR REPLACE INTO jit VALUES (?, ?, ?, ?)", row)?,
+            None => connection
+                .execute("DELETE FROM jit WHERE machine = ? AND mode = ? AND module = ?", &row[..3])?,
         };
-        Ok(connection.execute(query, params![scope.machine, scope.mode, module.as_str()]).map(drop)?)
+        Ok(())
     }
 
     fn end_run(&mut self, summary: &Summary) -> Result<()> {

@@ -51,8 +51,12 @@ impl Footprint {
     fn sources(&self) -> Vec<PathBuf> {
         let mut sources =
             snapshot::below(&self.trees, &[&self.build_folders[..], &[project::home()]].concat());
-        let outputs: HashSet<&PathBuf> = self.outputs.iter().collect();
-        sources.retain(|path| !outputs.contains(path));
+        let files: Vec<&PathBuf> = self
+            .outputs
+            .iter()
+            .filter(|output| !self.build_folders.iter().any(|it| output.starts_with(it)))
+            .collect();
+        sources.retain(|path| !files.contains(&path));
         sources
     }
 
@@ -118,7 +122,7 @@ impl<Notes: Serialize + DeserializeOwned> Memory<Notes> {
             Some(record) => (&record.footprint, [&record.set_up, &record.sources, &record.outputs]),
             None => (guess, [&nothing; 3]),
         };
-        let set_up = set_up.retake(set_up.paths().chain(&guess.set_up).cloned());
+        let set_up = set_up.retake(set_up.paths().map(Path::to_owned).chain(guess.set_up.clone()));
         let (sources, outputs) = (sources.retake(footprint.sources()), outputs.retake(footprint.outputs()));
         let is_alike = |record: &Record<Notes>| {
             record.key == key
@@ -143,8 +147,8 @@ impl<Notes: Serialize + DeserializeOwned> Memory<Notes> {
     pub fn set_up_now(&self, paths: impl IntoIterator<Item = PathBuf>) -> Snapshot {
         let mut now = self.set_up.retake(paths);
         // The rest are downloads, or were not known beforehand and so are not the project's.
-        let known: HashSet<&PathBuf> = self.set_up.paths().collect();
-        now.doubt(self.set_up.touched(&now).into_iter().filter(|path| known.contains(path)));
+        let known: HashSet<&Path> = self.set_up.paths().collect();
+        now.doubt(self.set_up.touched(&now).into_iter().filter(|path| known.contains(&**path)));
         now
     }
 

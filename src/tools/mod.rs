@@ -223,6 +223,8 @@ pub struct Round {
     /// The gate may say no.
     pub gated: bool,
     pub jit: Jit,
+    /// All its units have passed with what they use as it is now, so that need not be recorded again.
+    pub is_proven: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -75,7 +75,7 @@ fn is_executable(metadata: &Metadata) -> bool {
 }
 
 /// The inode's time, which no program can set back.
-fn last_change(metadata: &Metadata) -> SystemTime {
+pub fn last_change(metadata: &Metadata) -> SystemTime {
     let [seconds, nanoseconds] = [metadata.ctime(), metadata.ctime_nsec()].map(i64::unsigned_abs);
     SystemTime::UNIX_EPOCH + Duration::from_secs(seconds) + Duration::from_nanos(nanoseconds)
 }

@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use body::Reach;
 pub use class_path::ClassPath;
 pub use compiled::Compiled;
-pub use files::{Digests, changed_since, unignored, unignored_entries};
+pub use files::{Digests, changed_since, last_change, unignored, unignored_entries};
 pub use globs::Globs;
 
 use crate::input::{Input, Kind};

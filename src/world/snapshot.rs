@@ -25,7 +25,8 @@ const NOT_THE_PROJECT: [&str; 7] = [".git", ".hg", ".svn", ".jj", ".idea", ".vsc
 pub struct Snapshot {
     taken: Option<SystemTime>,
     /// A folder or a missing file has no stamp, and a file that is in doubt no state.
-    files: BTreeMap<PathBuf, (Option<Stamp>, Option<Fingerprint>)>,
+    /// The paths are text, which compares several times faster.
+    files: BTreeMap<String, (Option<Stamp>, Option<Fingerprint>)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,8 +41,9 @@ impl Snapshot {
     pub fn retake(&self, paths: impl IntoIterator<Item = PathBuf>) -> Self {
         let (taken, digests) = (Some(SystemTime::now()), Digests::default());
         let look = |path: PathBuf| {
+            let name = path.to_string_lossy();
             let stamp = fs::metadata(&path).ok().filter(fs::Metadata::is_file).as_ref().map(files::stamp);
-            let state = match (stamp, self.files.get(&path)) {
+            let state = match (stamp, self.files.get(&*name)) {
                 (Some((.., time)), Some(&(known, Some(state))))
                     if known == stamp && Some(time + COARSEST_CLOCK) < self.taken =>
                 {
@@ -52,43 +54,46 @@ impl Snapshot {
                 }
                 _ => digests.content(&path),
             };
-            (path, (stamp, Some(state)))
+            (name.into_owned(), (stamp, Some(state)))
         };
         Self { taken, files: paths.into_iter().map(look).collect() }
     }
 
-    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
-        self.files.keys()
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.keys().map(Path::new)
     }
 
     pub fn changes<'a>(&'a self, later: &'a Self) -> impl Iterator<Item = (&'a Path, Change)> {
         let present = later.files.iter().filter_map(|(path, (_, state))| match self.files.get(path) {
-            None => Some((path.as_path(), Change::Came)),
-            Some((_, then)) => (then != state).then_some((path.as_path(), Change::Edited)),
+            None => Some((Path::new(path), Change::Came)),
+            Some((_, then)) => (then != state).then_some((Path::new(path), Change::Edited)),
         });
-        let gone = self.paths().filter(|path| !later.files.contains_key(*path));
-        present.chain(gone.map(|path| (path.as_path(), Change::Went)))
+        present.chain(self.missing_from(later).map(|path| (path, Change::Went)))
+    }
+
+    fn missing_from<'a>(&'a self, later: &'a Self) -> impl Iterator<Item = &'a Path> {
+        self.files.keys().filter(|path| !later.files.contains_key(*path)).map(Path::new)
     }
 
     /// Whether these very paths are as they were, and `expected` is among them.
     pub fn is_unchanged_with(&self, expected: &[PathBuf]) -> bool {
-        self.changes(&self.retake(self.paths().chain(expected).cloned())).next().is_none()
+        self.changes(&self.retake(self.paths().map(Path::to_owned).chain(expected.to_vec()))).next().is_none()
     }
 
     /// What was written between this snapshot and a later one, even if with the same content. The later
     /// may cover more.
     pub fn touched(&self, later: &Self) -> Vec<PathBuf> {
-        let is_touched = |path: &&PathBuf| match self.files.get(*path) {
-            Some(then) => *then != later.files[*path],
-            None => self.taken.is_none_or(|taken| files::changed_since(path, taken)),
-        };
-        let gone = self.paths().filter(|path| !later.files.contains_key(*path) && !path.exists());
-        later.paths().filter(is_touched).chain(gone).cloned().collect()
+        let touched = later.files.iter().filter(|&(path, now)| match self.files.get(path) {
+            Some(then) => then != now,
+            None => self.taken.is_none_or(|taken| files::changed_since(path.as_ref(), taken)),
+        });
+        let gone = self.missing_from(later).filter(|path| !path.exists());
+        touched.map(|(path, _)| Path::new(path)).chain(gone).map(Path::to_owned).collect()
     }
 
     /// Makes these count as changed, whatever they hold later.
     pub fn doubt(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
-        self.files.extend(paths.into_iter().map(|path| (path, (None, None))));
+        self.files.extend(paths.into_iter().map(|path| (path.to_string_lossy().into_owned(), (None, None))));
     }
 }
 

@@ -18,6 +18,8 @@ fn only_a_pass_with_the_same_code_leaves_a_class_out_on_any_branch() {
     let mut project = shop(POM);
     project.run("plan").passes().because("TotalTest", "has no pass on record");
     project.run("run").passes().selects(&["CountTest", "TotalTest"]);
+    // It has no need to record, and must not take that for having used nothing.
+    project.run("run --select all").passes();
 
     project.edit(CART, "package t;", "// A comment that moves every line.\npackage t;");
     project.edit(CART, "return 10", "int renamed = 0; return renamed");

@@ -153,7 +153,7 @@ impl Builder<'_> {
                 let Notes { lifecycle, skipped_checks, .. } = record.notes.clone();
                 let skipped =
                     if drift.sources.is_empty() { skipped_checks } else { lifecycle.checks.clone() };
-                let set_up = record.set_up.paths().cloned().chain(footprint.set_up).collect();
+                let set_up = record.set_up.paths().map(Path::to_owned).chain(footprint.set_up).collect();
                 (Footprint { set_up, ..record.footprint.clone() }, Some(lifecycle), skipped)
             }
             (Some(Ended { mut footprint, lifecycle, .. }), _) => {
@@ -283,8 +283,12 @@ impl Builder<'_> {
         let footprint = attempt.ended.as_ref().map(|ended| &ended.footprint);
         // A narrow build reads no pom, and so names none.
         let earlier = self.memory.last.iter().flat_map(|(record, _)| record.set_up.paths());
-        let files =
-            footprint.into_iter().flat_map(|it| &it.set_up).chain(earlier).chain(&self.set_up).cloned();
+        let files = footprint
+            .into_iter()
+            .flat_map(|it| &it.set_up)
+            .chain(&self.set_up)
+            .cloned()
+            .chain(earlier.map(Path::to_owned));
         Terms {
             key: self.key,
             set_up: self.memory.set_up_now(files),

@@ -10,7 +10,7 @@ use std::time::SystemTime;
 
 use super::lifecycle::{Compilation, Lifecycle};
 use crate::tools::memory::Drift;
-use crate::world::changed_since;
+use crate::world::last_change;
 use crate::world::snapshot::{self, Snapshot};
 
 /// A module's class folders, as the build left them for its tests.
@@ -32,8 +32,9 @@ impl Outputs {
             let inside = self.folders.iter().find_map(|folder| file.strip_prefix(folder).ok());
             inside.is_some_and(|inside| sources.paths().any(|source| source.ends_with(inside)))
         };
-        let has_changed =
-            |file: &&PathBuf| !file.is_dir() && (!file.exists() || changed_since(file, self.ready));
+        let has_changed = |file: &&PathBuf| {
+            fs::metadata(file).map_or(true, |now| now.is_file() && last_change(&now) > self.ready)
+        };
         self.files.iter().filter(has_changed).filter(move |file| is_class(file) || is_copy(file)).cloned()
     }
 }
@@ -53,7 +54,7 @@ pub fn delete_classes(lifecycle: &Lifecycle, drift: &Drift, sources: &Snapshot) 
             || compilation.class_path.iter().any(|entry| stale.contains(entry))
         {
             stale.insert(&compilation.output);
-            delete(compilation, sources.paths().chain(drift.sources.iter().map(|(path, _)| path)));
+            delete(compilation, sources.paths().chain(drift.sources.iter().map(|(path, _)| &**path)));
         }
     }
 }
@@ -63,7 +64,7 @@ fn is_class(path: &Path) -> bool {
 }
 
 /// Only classes that are named after one of the `sources`, since others may have been put there in another way.
-fn delete<'a>(compilation: &Compilation, sources: impl Iterator<Item = &'a PathBuf>) {
+fn delete<'a>(compilation: &Compilation, sources: impl Iterator<Item = &'a Path>) {
     let stems: HashSet<PathBuf> = sources
         .filter_map(|source| compilation.inside(source))
         .map(|it| compilation.output.join(it.with_extension("")))

@@ -180,7 +180,9 @@ impl<'a> Session<'a> {
 
     fn start_turn(&mut self, number: usize, units: Vec<UnitId>, is_retry: bool) {
         let Some(steered) = self.steered.get_mut(&number) else { return };
-        let agent = self.agent_works.then(|| agent_option(self.maven, number, !steered.inputs.is_static()));
+        let agent = self.agent_works.then(|| {
+            agent_option(self.maven, number, !steered.inputs.is_static() && !steered.round.is_proven)
+        });
         let (extension, message) = (steered.extension, steered.start_turn(units, agent, is_retry));
         self.reply(extension, message.into_iter().chain(self.is_tuned.then(super::users_options)));
     }
@@ -213,7 +215,7 @@ impl<'a> Session<'a> {
         turn.agent_heard = true;
         let classes: Vec<String> = turn.units.iter().map(|unit| execution.class(unit).to_owned()).collect();
         let is_alone = classes.len() == 1 || (execution.has_one_fork() && !execution.is_fork_per_class());
-        let trail = inputs.trail(execution, &self.maven.root);
+        let trail = inputs.trail(execution, &self.maven.root).filter(|_| !round.is_proven);
         self.forks.insert(caller, Fork::new(number, process, classes.clone(), is_alone, trail));
         let order = if round.reordered { "reorder" } else { "keep" };
         self.reply(caller, [order.to_owned()].into_iter().chain(classes));
