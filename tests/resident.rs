@@ -252,3 +252,38 @@ fn a_class_that_the_quick_jit_slows_down_does_not_keep_it_from_the_others() {
     project.test("HotTest", &body(6000, 1)).run("run").passes();
     assert_eq!(project.ran(), ["BriefTest", "true", "HotTest", "false"]);
 }
+
+#[test]
+fn a_wrapper_may_stand_between_us_and_the_resident() {
+    let project = shop(POM);
+    project.script("mvnw", r#"mvn "$@"; exit $?"#).run("run").passes();
+    project.edit(CART, "return 10", "return 11");
+    project.run("run").passes().builds("narrow");
+    project
+        .script("mvnw", r#"exec mvn "$@" </dev/null"#)
+        .run("run")
+        .passes()
+        .builds("cold")
+        .never_says("stays in memory");
+    wait_until(|| !project.plain("ps", "-A -ww -o args=").stdout.contains(project.home().to_str().unwrap()));
+}
+
+#[test]
+fn a_commit_counts_as_a_change_where_a_plugin_notes_it() {
+    let plugins = plugin("org.codehaus.mojo:buildnumber-maven-plugin:3.2.1", "validate", "create", "");
+    let project = shop(Pom { plugins: &plugins, ..POM });
+    project.edit(
+        "pom.xml",
+        "<modules>",
+        "<scm><connection>scm:git:file:///nowhere</connection></scm><modules>",
+    );
+    project.plain("git", "init").exits(0);
+    let commit = || {
+        project.plain("git", "-c user.name=t -c user.email=t@localhost commit --allow-empty -m t").exits(0)
+    };
+    commit();
+    project.run("run").passes();
+    project.run("run").passes().builds("none");
+    commit();
+    project.run("run").passes().builds("warm").selects(&[]);
+}

@@ -254,3 +254,17 @@ fn a_class_of_an_engine_that_greentest_has_never_met_is_selected_like_any_other(
     project.edit(CART, "return 2", "return 3");
     assert_eq!(project.run("run").ends(1, "failed").with("failed"), ["OwnTest"]);
 }
+
+#[test]
+fn sisus_search_for_annotations_depends_on_no_methods_body() {
+    let sisu = dependency("org.eclipse.sisu:org.eclipse.sisu.inject:0.3.5")
+        + &dependency("com.google.inject:guice:5.1.0");
+    let project = shop(Pom { dependencies: &sisu, ..POM });
+    let search = r#"java.net.URL[] path = {new java.io.File("target/classes").toURI().toURL()};
+        com.google.inject.Guice.createInjector(new org.eclipse.sisu.space.SpaceModule(new org.eclipse.sisu.space.URLClassSpace(getClass().getClassLoader(), path)));"#;
+    project.test("ASearchTest", search).run("run --order original").passes();
+    project.edit(CART, "return 10", "return 11");
+    project.run("plan").selects(&["TotalTest"]);
+    project.edit(CART, "public class", "@Deprecated public class");
+    project.run("plan").because("ASearchTest", "the class Cart");
+}

@@ -57,8 +57,12 @@ impl Method {
     fn replace(&self, project: &Path, head: impl Fn(&str) -> String) -> Result<()> {
         let path = project.join(&self.file);
         let text = fs::read_to_string(&path)?;
-        let (before, after) =
-            text.split_once(&self.head).context("the method is gone; repeat `cycle first`")?;
-        Ok(fs::write(path, [before, &head(if text.contains('\r') { "\r\n" } else { "\n" }), after].concat())?)
+        let (before, after) = text
+            .split_once(&format!("\n{}", self.head))
+            .context("the method is gone; repeat `cycle first`")?;
+        Ok(fs::write(
+            path,
+            [before, "\n", &head(if text.contains('\r') { "\r\n" } else { "\n" }), after].concat(),
+        )?)
     }
 }

@@ -70,8 +70,8 @@ pub const SUBJECTS: [Subject; 9] = [
         arguments: RAT,
         takes_budgets: true,
         takes_cycle: true,
-        // Both load Jansi's native code, and so would always run.
-        settings: "[extra-inputs]\n'{ExecutionEventLogger,MavenCli}Test' = []\n",
+        // They use Jansi's native code, and so would always run.
+        settings: "[extra-inputs]\n'maven-embedder/*' = []\n",
         ..Subject::new("maven", Origin::SourceArchive("org.apache.maven:apache-maven:3.9.9"))
     },
     Subject { takes_pairs: false, faults: 20, ..Subject::new("spring", Origin::Fixture("spring")) },

@@ -19,7 +19,7 @@ use crate::history::{ModuleRecord, Sample, Subject};
 use crate::interrupt;
 use crate::notice::Notice;
 use crate::pace::Build;
-use crate::select::{Selection, Selector};
+use crate::select::{Selection, Selector, Standings};
 use crate::summary::{Action, Summary};
 use crate::tools::{Director, Ending, FixtureStep, Module, Report, Request, Status, Step};
 use crate::unit::{ModuleId, UnitId};
@@ -35,6 +35,8 @@ pub struct Conductor {
     selector: Selector,
     /// Of the modules that are not done.
     selections: HashMap<ModuleId, Selection>,
+    /// What `is_settled` has worked out, for if the module is then ready in that very world.
+    judged: Vec<(Rc<World>, (Standings, Selection))>,
     last_progress: Instant,
     stage: Stage,
 }
@@ -63,6 +65,7 @@ impl Conductor {
             sources,
             selector,
             selections: HashMap::new(),
+            judged: Vec::new(),
             last_progress: Instant::now(),
             stage,
         }
@@ -198,7 +201,9 @@ impl Director for Conductor {
             }
             Report::ModuleReady(module, world) => {
                 let build = Subject::Build(module.id.clone());
-                let (standings, selection) = self.selector.select(&module, world);
+                let known = self.judged.extract_if(.., |(its, _)| Rc::ptr_eq(its, &world)).next();
+                let (standings, selection) =
+                    known.map_or_else(|| self.selector.select(&module, world), |(_, it)| it);
                 self.selections.insert(module.id.clone(), selection);
                 machine.module_ready(module, standings, &mut |unit, path| self.sources.read(unit, path));
                 self.end_overhead(&build);
@@ -267,7 +272,12 @@ impl Director for Conductor {
     }
 
     fn is_settled(&mut self, module: &Module, world: &Rc<World>) -> bool {
-        self.stage.machine.is_settled(module, &self.selector.select(module, world.clone()).0)
+        let (standings, selection) = self.selector.select(module, world.clone());
+        let is_settled = self.stage.machine.is_settled(module, &standings);
+        self.judged.push((world.clone(), (standings, selection)));
+        // Once one module needs a build, all get new worlds.
+        self.judged.retain(|_| is_settled);
+        is_settled
     }
 }
 

@@ -213,6 +213,7 @@ pub enum Step {
 
 /// One pass over some of a module's units, in a fresh process.
 #[derive(Clone, Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct Round {
     pub units: Vec<UnitId>,
     pub trimmed: bool,

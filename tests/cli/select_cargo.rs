@@ -147,3 +147,12 @@ fn cargo_is_not_started_while_nothing_has_changed() {
     project.script("../bin/rustc", &other);
     project.run("plan").builds("cold").selects(&[DOC, UNIT, COUNT, TOTAL, TILL]);
 }
+
+#[test]
+fn a_lock_file_that_changes_while_the_tests_run_is_built_next_time() {
+    let project = workspace();
+    let touches = r#"#[test] fn it() { let lock = "../Cargo.lock"; std::fs::write(lock, std::fs::read(lock).unwrap()).unwrap(); }"#;
+    project.write("till/tests/starts.rs", touches).run("run -p till").passes();
+    project.run("run -p till").passes().builds("cold").selects(&[]);
+    project.run("run -p till").passes().builds("none");
+}

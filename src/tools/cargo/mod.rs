@@ -41,7 +41,7 @@ use crate::exit::Exit;
 use crate::interrupt;
 use crate::project::Project;
 use crate::unit::ModuleId;
-use crate::world::World;
+use crate::world::{World, changed_since};
 
 /// Every binary is built before any runs, so all units are ordered together.
 const MODULE: &str = "the workspace";
@@ -59,6 +59,7 @@ struct Built {
     binaries: Vec<Binary>,
     world: Rc<World>,
     footprint: Footprint,
+    ready: SystemTime,
 }
 
 impl Cargo {
@@ -113,6 +114,7 @@ impl Cargo {
         if !exit.is_success() {
             return Ok(Err(exit));
         }
+        let ready = SystemTime::now();
         messages.rewind()?;
         let mut said = Vec::new();
         messages.read_to_end(&mut said)?;
@@ -136,13 +138,13 @@ impl Cargo {
         let binaries = launches
             .map(|launch| Binary::inspect(launch, &artifacts, &inputs, &mut names))
             .collect::<Result<_>>()?;
-        Ok(Ok(Built { binaries, world: inputs.world, footprint }))
+        Ok(Ok(Built { binaries, world: inputs.world, footprint, ready }))
     }
 
-    /// With the build's footprint, if it succeeded.
-    fn test(&self, director: &mut dyn Director) -> Result<(Ending, Option<Footprint>)> {
+    /// With the build's footprint and its end, if it succeeded.
+    fn test(&self, director: &mut dyn Director) -> Result<(Ending, Option<(Footprint, SystemTime)>)> {
         director.hear(Report::Projects { names: vec![MODULE.to_owned()], builder: None });
-        let Built { binaries, world, footprint } = match (self.build(director)?, interrupt::signal()) {
+        let Built { binaries, world, footprint, ready } = match (self.build(director)?, interrupt::signal()) {
             (_, Some(signal)) => return Ok((self.output.ending(Exit::signalled(signal)), None)),
             (Ok(built), None) => built,
             (Err(exit), None) => {
@@ -168,7 +170,7 @@ impl Cargo {
         let failure = rounds::play(module, world.clone(), director, |round, director| {
             Ok(schedule.run(&round, director))
         })?;
-        Ok((self.output.ending(failure.unwrap_or(Exit::SUCCESS)), Some(footprint)))
+        Ok((self.output.ending(failure.unwrap_or(Exit::SUCCESS)), Some((footprint, ready))))
     }
 
     fn packages(&self) -> Result<Packages> {
@@ -210,7 +212,11 @@ impl Tool for Cargo {
         let mut minutes = Minutes::new(director);
         let (ending, footprint) = self.test(&mut minutes)?;
         match footprint {
-            Some(footprint) => memory.built(footprint, (), minutes.answer, Vec::new()),
+            Some((footprint, ready)) => {
+                let spoilt =
+                    footprint.outputs.iter().filter(|file| changed_since(file, ready)).cloned().collect();
+                memory.built(footprint, (), minutes.answer, spoilt);
+            }
             None => memory.failed(),
         }
         Ok(ending)

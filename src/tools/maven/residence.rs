@@ -83,7 +83,7 @@ impl Residence {
         self.file("bell")
     }
 
-    fn is_inhabited(&self) -> bool {
+    pub fn is_inhabited(&self) -> bool {
         File::open(self.file("life")).is_ok_and(|life| life.try_lock_shared().is_err())
     }
 

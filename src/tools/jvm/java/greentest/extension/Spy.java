@@ -31,7 +31,7 @@ public final class Spy implements EventSpy {
     @Override
     public void onEvent(Object event) throws IOException, ComponentLookupException {
         Build build = Build.current;
-        if (event instanceof MavenExecutionRequest && build == null) {
+        if (event instanceof MavenExecutionRequest) {
             begin((MavenExecutionRequest) event);
         } else if (event instanceof RepositoryEvent) {
             resolved.note((RepositoryEvent) event);

@@ -33,6 +33,8 @@ final class Callers {
         "org.springframework.util.",
     };
 
+    private static final String[] SCANNERS = {"org.springframework.core.type.classreading.", "org.eclipse.sisu.space.SpaceScanner"};
+
     private Callers() {}
 
     /** The scope that keeps what the current thread is reading; "" for none, and null if the read is no test's. */
@@ -74,10 +76,10 @@ final class Callers {
         return false;
     }
 
-    /** Whether Spring is reading a class file for its annotations, and skipping the code. */
+    /** Whether Spring or Sisu is reading a class file for its annotations, and skipping the code. */
     static boolean isScan(StackTraceElement[] stack) {
         for (StackTraceElement frame : stack) {
-            if (frame.getClassName().startsWith("org.springframework.core.type.classreading.")) {
+            if (startsWithAny(frame.getClassName(), SCANNERS)) {
                 return true;
             }
         }
