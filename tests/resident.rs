@@ -287,3 +287,18 @@ fn a_commit_counts_as_a_change_where_a_plugin_notes_it() {
     commit();
     project.run("run").passes().builds("warm").selects(&[]);
 }
+
+#[test]
+fn what_a_step_after_the_tests_does_to_the_project_is_not_there_for_the_next_tests() {
+    let sets = "<name>late</name><value>a</value><regex>a</regex><replacement>set</replacement>";
+    let plugins = plugin("org.codehaus.mojo:build-helper-maven-plugin:3.6.1", "test", "regex-property", sets);
+    let configuration = "<systemPropertyVariables><late>is ${late}</late></systemPropertyVariables>";
+    let project = shop(Pom { plugins: &plugins, configuration, ..POM });
+    project.test(
+        "TotalTest",
+        r#"Probe.check(new Cart().total() > 0 && !System.getProperty("late").equals("is set"));"#,
+    );
+    project.run("run").passes();
+    project.edit(CART, "return 10", "return 11");
+    project.run("run").passes().builds("narrow").selects(&["TotalTest"]);
+}

@@ -230,18 +230,23 @@ fn a_class_of_an_engine_that_greentest_has_never_met_is_selected_like_any_other(
             EngineDescriptor root = new EngineDescriptor(id, "own");
             request.getSelectorsByType(org.junit.platform.engine.discovery.ClassSelector.class).stream().filter(it -> Runnable.class.isAssignableFrom(it.getJavaClass()))
               .forEach(it -> root.addChild(new AbstractTestDescriptor(id.append("class", it.getClassName()), it.getClassName(), ClassSource.from(it.getJavaClass())) {
-                public Type getType() { return Type.TEST; } }));
+                { addChild(new AbstractTestDescriptor(getUniqueId().append("method", "run"), "run", MethodSource.from(it.getClassName(), "run")) {
+                  public Type getType() { return Type.TEST; } }); }
+                public Type getType() { return Type.CONTAINER; } }));
             return root;
           }
           public void execute(ExecutionRequest request) {
             EngineExecutionListener listener = request.getEngineExecutionListener();
             listener.executionStarted(request.getRootTestDescriptor());
             for (TestDescriptor test : request.getRootTestDescriptor().getChildren()) {
+              TestDescriptor method = test.getChildren().iterator().next();
               listener.executionStarted(test);
+              listener.executionStarted(method);
               TestExecutionResult result = TestExecutionResult.successful();
               try { ((Runnable) ((ClassSource) test.getSource().get()).getJavaClass().getConstructor().newInstance()).run(); }
               catch (Throwable e) { result = TestExecutionResult.failed(e); }
-              listener.executionFinished(test, result);
+              listener.executionFinished(method, result);
+              listener.executionFinished(test, TestExecutionResult.successful());
             }
             listener.executionFinished(request.getRootTestDescriptor(), TestExecutionResult.successful());
           } }"#;

@@ -96,7 +96,7 @@ final class Replay {
         try {
             scope.seed(MavenSession.class, step.session);
             legacy.setSession(step.session);
-            step.session.setCurrentProject(step.project);
+            step.restore();
             plugins.executeMojo(step.session, execution);
             return null;
         } catch (AbstractMojoExecutionException | PluginConfigurationException | PluginManagerException e) {

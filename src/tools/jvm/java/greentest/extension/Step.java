@@ -1,6 +1,10 @@
 package greentest.extension;
 
 import java.util.Arrays;
+import java.util.LinkedHashSet;
+import java.util.Properties;
+import java.util.Set;
+import org.apache.maven.artifact.Artifact;
 import org.apache.maven.execution.MavenSession;
 import org.apache.maven.execution.MojoExecutionEvent;
 import org.apache.maven.plugin.MojoExecution;
@@ -15,10 +19,15 @@ final class Step {
     /** The {@code step} message. */
     final Pairs description = new Pairs("step");
 
+    private final Set<Artifact> artifacts;
+    private final Properties properties;
+
     Step(MojoExecutionEvent event) {
         session = event.getSession();
         project = event.getProject();
         execution = event.getExecution();
+        artifacts = new LinkedHashSet<>(project.getArtifacts());
+        properties = (Properties) project.getProperties().clone();
         runsTests = Surefire.runsTests(event.getMojo());
         description.add("plugin", execution.getArtifactId());
         description.add("goal", execution.getGoal());
@@ -37,6 +46,14 @@ final class Step {
             // Then greentest knows too little of it to pass it over.
             description.add("unknown", true);
         }
+    }
+
+    /** Puts the project back as this step found it. Maven narrows its dependencies to what each mojo asks for. */
+    void restore() {
+        session.setCurrentProject(project);
+        project.setArtifacts(new LinkedHashSet<>(artifacts));
+        project.getProperties().clear();
+        project.getProperties().putAll(properties);
     }
 
     static boolean isCompiler(MojoExecution execution) {
