@@ -222,7 +222,11 @@ fn add_lombok(folder: &Path) -> Result<()> {
     let lombok = "<dependencies><dependency><groupId>org.projectlombok</groupId><artifactId>lombok</artifactId></dependency>";
     edit(folder.join("pom.xml"), "<dependencies>", lombok)?;
     for file in faults::sources(folder).iter().filter(|file| faults::is_main_code(file)) {
-        edit(folder.join(file), "\npublic ", "\n@lombok.extern.slf4j.Slf4j\n@lombok.ToString\npublic ")?;
+        edit(
+            folder.join(file),
+            "\npublic class ",
+            "\n@lombok.extern.slf4j.Slf4j\n@lombok.ToString\npublic class ",
+        )?;
     }
     Ok(())
 }
