@@ -12,6 +12,7 @@ mod exit;
 mod history;
 mod input;
 mod interrupt;
+mod model;
 mod notice;
 mod order;
 mod pace;

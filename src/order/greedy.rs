@@ -12,7 +12,7 @@ use std::collections::binary_heap::PeekMut;
 use rand::seq::SliceRandom;
 use rand::{Rng, RngExt};
 
-use super::terms::Vector;
+use crate::model::terms::Vector;
 
 /// Furthest first, and the earlier unit among equals.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -85,8 +85,8 @@ mod tests {
     use rand::SeedableRng;
     use rand_chacha::ChaCha8Rng;
 
-    use super::super::terms::{Vocabulary, tf_idf};
     use super::*;
+    use crate::model::terms::{Vocabulary, tf_idf};
 
     const WORDS: usize = 24;
 

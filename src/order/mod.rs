@@ -1,7 +1,6 @@
 //! Puts units in order. Pure: the same units and seed give the same order on every machine.
 
 mod greedy;
-mod terms;
 
 use clap::ValueEnum;
 use meters::Joules;
@@ -9,8 +8,7 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-pub use terms::{Terms, Vocabulary};
-
+use crate::model::terms::{self, Terms};
 use crate::unit::UnitId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -84,6 +82,7 @@ impl Order {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::terms::Vocabulary;
 
     fn arrange(strategy: Strategy, seed: u64, units: &[(&str, Option<f64>)]) -> Vec<String> {
         let mut vocabulary = Vocabulary::default();

@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::history::{History, RunId};
-use crate::order::{Item, Order, Strategy, Terms};
+use crate::model::terms::Terms;
+use crate::order::{Item, Order, Strategy};
 use crate::predict::Forecast;
 use crate::tools::Round;
 use crate::unit::{FixtureId, ModuleId, UnitId};

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::order::{Terms, Vocabulary};
+use crate::model::terms::{Terms, Vocabulary};
 use crate::unit::{Fingerprint, UnitId};
 
 #[derive(Default)]

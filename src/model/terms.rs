@@ -1,4 +1,4 @@
-//! A unit's source as a bag of words, and bags as TF-IDF vectors.
+//! A text as a bag of words, and bags as TF-IDF vectors.
 
 use std::collections::HashMap;
 
@@ -18,12 +18,10 @@ impl Vocabulary {
     pub fn count(&mut self, text: &str) -> Terms {
         let text = text.to_lowercase();
         let words = text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| word.len() > 1);
-        let mut numbers: Vec<u32> = words.map(|word| self.number(word)).collect();
-        numbers.sort_unstable();
-        Terms(numbers.chunk_by(u32::eq).map(|run| (run[0], narrow(run.len()))).collect())
+        words.map(|word| self.number(word)).collect()
     }
 
-    fn number(&mut self, word: &str) -> u32 {
+    pub fn number(&mut self, word: &str) -> u32 {
         if let Some(&number) = self.0.get(word) {
             return number;
         }
@@ -33,12 +31,51 @@ impl Vocabulary {
     }
 }
 
+impl Terms {
+    pub fn words(&self) -> impl ExactSizeIterator<Item = u32> {
+        self.0.iter().map(|&(word, _)| word)
+    }
+}
+
+impl FromIterator<u32> for Terms {
+    fn from_iter<I: IntoIterator<Item = u32>>(numbers: I) -> Self {
+        let mut numbers: Vec<u32> = numbers.into_iter().collect();
+        numbers.sort_unstable();
+        Self(numbers.chunk_by(u32::eq).map(|run| (run[0], narrow(run.len()))).collect())
+    }
+}
+
+/// The parts of a name that have two letters or more: `parseHTTPUrl_v2` has `parse`, `HTTP` and `Url`.
+pub fn parts(name: &str) -> impl Iterator<Item = &str> {
+    let bytes = name.as_bytes();
+    let mut start = 0;
+    let next = move || {
+        start += bytes[start..].iter().position(u8::is_ascii_alphabetic)?;
+        let capitals = bytes[start..].iter().take_while(|byte| byte.is_ascii_uppercase()).count();
+        let small = bytes[start + capitals..].iter().take_while(|byte| byte.is_ascii_lowercase()).count();
+        // The last capital of an acronym starts the next part.
+        let length = if capitals > 1 && small > 0 { capitals - 1 } else { capitals + small };
+        start += length;
+        Some(&name[start - length..start])
+    };
+    std::iter::from_fn(next).filter(|part| part.len() > 1)
+}
+
 fn narrow(count: usize) -> u32 {
     u32::try_from(count).unwrap_or(u32::MAX)
 }
 
 /// Weighs each word by its count times ln(texts / texts that hold it).
 pub fn tf_idf(texts: &[&Terms]) -> Vec<Vector> {
+    weigh(texts, |count| count)
+}
+
+/// As [`tf_idf`], but a word said twenty times counts as four: what a test is about matters more than how often.
+pub fn damped_tf_idf(texts: &[&Terms]) -> Vec<Vector> {
+    weigh(texts, |count| 1.0 + count.ln())
+}
+
+fn weigh(texts: &[&Terms], damp: fn(f64) -> f64) -> Vec<Vector> {
     let words = texts.iter().filter_map(|terms| terms.0.last()).map(|&(word, _)| word as usize + 1).max();
     let mut holders = vec![0.0; words.unwrap_or(0)];
     for &(word, _) in texts.iter().flat_map(|terms| &terms.0) {
@@ -46,7 +83,7 @@ pub fn tf_idf(texts: &[&Terms]) -> Vec<Vector> {
     }
     let rarity: Vec<f64> = holders.iter().map(|holders| (texts.len() as f64 / holders).ln()).collect();
     let vector = |terms: &&Terms| {
-        let weights = terms.0.iter().map(|&(word, count)| (word, f64::from(count) * rarity[word as usize]));
+        let weights = terms.0.iter().map(|&(word, count)| (word, damp(count.into()) * rarity[word as usize]));
         let mut vector: Vector = weights.filter(|&(_, weight)| weight > 0.0).collect();
         let length = vector.iter().map(|(_, weight)| weight * weight).sum::<f64>().sqrt();
         for (_, weight) in &mut vector {
@@ -65,6 +102,15 @@ mod tests {
     fn case_punctuation_and_line_endings_do_not_matter() {
         let mut vocabulary = Vocabulary::default();
         assert_eq!(vocabulary.count("\u{feff}Cart.add(x);\r\nCART").0, vocabulary.count("cart add\ncart").0);
+    }
+
+    #[test]
+    fn names_split_at_capitals_digits_and_underscores() {
+        let split = |name| parts(name).collect::<Vec<_>>();
+        assert_eq!(split("parseHTTPUrl_v2"), ["parse", "HTTP", "Url"]);
+        assert_eq!(split("MAX_SIZE"), ["MAX", "SIZE"]);
+        assert_eq!(split("größeÄndern"), ["gr", "ndern"]);
+        assert!(split("x1").is_empty());
     }
 
     #[test]

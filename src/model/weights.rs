@@ -1,0 +1,70 @@
+//! The shipped weights, and a test's words as they see them.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::flakiness::Mix;
+use super::terms::{self, Terms, Vocabulary};
+
+#[derive(Debug, Default, Deserialize, Serialize)]
+pub struct Weights {
+    pub mix: Mix,
+    /// How much slower than its project's others a test is that has this part in a name. Durations
+    /// label every test, where few are known to be flaky; and slow tests are the flaky ones.
+    pub slowness: BTreeMap<String, f64>,
+}
+
+impl Weights {
+    pub fn shipped() -> Self {
+        serde_json::from_str(include_str!("weights.json")).expect("a test reads the shipped weights")
+    }
+}
+
+/// What the models know of some source text.
+#[derive(Clone, Debug, Default)]
+pub struct Text {
+    pub parts: Terms,
+    /// The logarithm of its number of words.
+    pub length: f64,
+    pub slowness: f64,
+}
+
+pub struct Reader {
+    /// The parts that have a weight are numbered first.
+    vocabulary: Vocabulary,
+    slowness: Vec<f64>,
+}
+
+impl Reader {
+    pub fn new(weights: &Weights) -> Self {
+        let mut vocabulary = Vocabulary::default();
+        for part in weights.slowness.keys() {
+            vocabulary.number(part);
+        }
+        Self { vocabulary, slowness: weights.slowness.values().copied().collect() }
+    }
+
+    /// Reads the `words` of a test, or of a whole class. The class's name, without its package, counts among them.
+    pub fn read<'a>(&mut self, class: &'a str, words: impl IntoIterator<Item = &'a str>) -> Text {
+        let mut count = 0_u32;
+        let mut lower = String::new();
+        let words = words.into_iter().inspect(|_| count += 1).chain(class.rsplit(['.', ':']).next());
+        let numbers = words.flat_map(terms::parts).map(|part| {
+            lower.replace_range(.., part);
+            lower.make_ascii_lowercase();
+            self.vocabulary.number(&lower)
+        });
+        let parts: Terms = numbers.collect();
+        Text { slowness: slowness(&parts, &self.slowness), parts, length: f64::from(count).ln_1p() }
+    }
+}
+
+pub fn slowness(parts: &Terms, weights: &[f64]) -> f64 {
+    parts.words().filter_map(|part| weights.get(part as usize)).sum::<f64>() * scale(parts)
+}
+
+/// Keeps a long text from outweighing a short one by length alone.
+pub fn scale(parts: &Terms) -> f64 {
+    (parts.words().len() as f64 + 1.0).sqrt().recip()
+}
