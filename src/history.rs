@@ -7,6 +7,7 @@ use meters::Joules;
 
 use crate::cost::Cost;
 use crate::pace::{Build, Jit};
+use crate::track::Track;
 use crate::unit::{Fingerprint, FixtureId, ModuleId, UnitId};
 
 /// A run's number in its store. Later runs have higher ones.
@@ -71,6 +72,7 @@ pub struct UnitRecord {
     pub changes: Fingerprint,
     /// It has ended differently in our order and in the tool's.
     pub order_dependent: bool,
+    pub track: Track,
 }
 
 impl UnitRecord {
@@ -88,6 +90,7 @@ impl UnitRecord {
             unchecked_failure: false,
             changes: Fingerprint::default(),
             order_dependent: false,
+            track: Track::default(),
         }
     }
 

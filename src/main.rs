@@ -9,6 +9,7 @@ mod commands;
 mod cost;
 mod events;
 mod exit;
+mod flaky;
 mod history;
 mod input;
 mod interrupt;
@@ -25,6 +26,7 @@ mod settings;
 mod store;
 mod summary;
 mod tools;
+mod track;
 mod unit;
 mod world;
 

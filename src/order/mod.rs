@@ -1,5 +1,6 @@
 //! Puts units in order. Pure: the same units and seed give the same order on every machine.
 
+mod chance;
 mod greedy;
 
 use clap::ValueEnum;
@@ -13,7 +14,7 @@ use crate::unit::UnitId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Strategy {
-    /// What a budget deferred, then greedy-e; the tool's own order until there is a profile
+    /// What a budget deferred, then the likeliest to fail for each joule, then as greedy-e
     Auto,
     /// Of the units least like those already chosen, the cheapest
     GreedyE,
@@ -79,6 +80,19 @@ impl Order {
     }
 }
 
+/// The second half of `auto`, which follows [`Order::arrange`]: the units that may fail go first, by their
+/// chance for each joule, and those that cannot go last. Equals keep their order.
+pub fn by_promise<T>(units: &mut [T], prospect: impl Fn(&T) -> (Option<f64>, Option<Joules>)) {
+    // The bits of a float that is not negative sort as the float does.
+    units.sort_by_cached_key(|unit| match prospect(unit) {
+        (Some(chance), joules) if chance > 0.0 => {
+            (0, (joules.map_or(0.0, |joules| joules.0).max(f64::MIN_POSITIVE) / chance).to_bits())
+        }
+        (None, _) => (1, 0),
+        (Some(_), _) => (2, 0),
+    });
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -109,6 +123,13 @@ mod tests {
             ["bb", "cc", "aa"]
         );
         assert_eq!(arrange(Strategy::Auto, 3, &UNITS), arrange(Strategy::GreedyE, 3, &UNITS));
+    }
+
+    #[test]
+    fn a_likely_failure_is_worth_more_joules() {
+        let mut units = [(Some(0.0), 0.1), (None, 0.2), (Some(0.1), 2.0), (Some(0.6), 6.0), (Some(0.1), 0.5)];
+        by_promise(&mut units, |&(chance, joules)| (chance, Some(Joules(joules))));
+        assert_eq!(units.map(|unit| unit.1.to_string()), ["0.5", "6", "2", "0.2", "0.1"]);
     }
 
     #[test]

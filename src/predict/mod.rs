@@ -1,10 +1,12 @@
 //! Turns samples into what things will cost next time. Pure.
 
+mod estimate;
 mod profile;
 mod tab;
 
 use std::collections::HashMap;
 
+pub use estimate::Estimate;
 pub use profile::Profile;
 pub use tab::{Price, Tab};
 
@@ -36,6 +38,7 @@ pub struct Forecast {
     /// The kind of this run's build; until that is known, of the last run's.
     build: Build,
     profiles: HashMap<UnitId, Profile>,
+    estimates: HashMap<UnitId, Estimate>,
     fixtures: HashMap<FixtureId, Cost>,
     modules: HashMap<ModuleId, ModuleCosts>,
     /// The average module, which stands in for one that has not been seen.
@@ -52,6 +55,7 @@ impl Forecast {
             history,
             cold_build,
             profiles: HashMap::new(),
+            estimates: HashMap::new(),
             fixtures: HashMap::new(),
             modules: HashMap::new(),
             usual_module: ModuleCosts::default(),
@@ -151,7 +155,7 @@ impl Forecast {
         self.profiles.get(unit)
     }
 
-    /// The average unit, which stands in for one with no profile when a budget is shared out.
+    /// The average unit, which stands in for one with no profile or estimate when a budget is shared out.
     /// It is never reported as that unit's energy.
     pub fn guess(&self) -> Option<Cost> {
         (!self.profiles.is_empty()).then(|| self.profiled * (self.profiles.len() as f64).recip())

@@ -53,7 +53,7 @@ impl Tab {
         self.0.retain(|(owner, _)| owner != module);
     }
 
-    /// What running these units adds to the bill. One with no profile is priced at the guess.
+    /// What running these units adds to the bill. One with no profile or estimate is priced at the guess.
     pub fn charge<'a>(&mut self, forecast: &Forecast, units: impl IntoIterator<Item = &'a UnitId>) -> Price {
         let mut price = Price::default();
         for unit in units {
@@ -63,7 +63,7 @@ impl Tab {
             let mut owes = |shared| shares_nothing || self.0.insert((record.module.clone(), shared));
 
             price.tests +=
-                forecast.profile(unit).map(|profile| profile.mean).or(forecast.guess()).unwrap_or_default();
+                forecast.cost(unit).or(forecast.guess()).unwrap_or_default();
             if owes(Shared::Process) {
                 price.overhead += costs.launch + costs.close;
             }

@@ -8,7 +8,7 @@ use meters::Joules;
 
 use crate::budget::Budget;
 use crate::cost::Cost;
-use crate::predict::{Forecast, Price, Tab};
+use crate::predict::{Estimate, Forecast, Price, Tab};
 use crate::unit::{ModuleId, UnitId};
 
 /// What the run has cost so far.
@@ -84,13 +84,17 @@ impl Allowance {
         }
     }
 
-    /// A unit with no profile starts while anything is left beyond what it is known to bring with it.
+    /// The top of an estimate's interval has to fit, until the unit has waited once for that. A unit of which
+    /// nothing is known starts while anything is left beyond what it is known to bring with it.
     fn fits(&self, forecast: &Forecast, unit: &UnitId, price: f64, left: f64) -> bool {
-        if forecast.profile(unit).is_some() {
-            return price <= left;
+        let weigh = |tests: Cost| self.weigh(Price { tests, ..Price::default() });
+        match forecast.estimate(unit) {
+            Some(Estimate { median, spread }) if forecast.history.units[unit].deferred_since.is_none() => {
+                price + weigh(median) * (spread - 1.0) <= left
+            }
+            _ if forecast.cost(unit).is_some() => price <= left,
+            _ => price - weigh(forecast.guess().unwrap_or_default()) < left,
         }
-        let guess = Price { tests: forecast.guess().unwrap_or_default(), ..Price::default() };
-        price - self.weigh(guess) < left
     }
 
     /// Promises the budget to `candidates` in turn. One that does not fit is passed over, so that
@@ -126,7 +130,7 @@ impl Allowance {
     /// since the framework loads and inspects it.
     pub fn spares(&self, outlook: &Outlook<'_>, candidates: &[&UnitId]) -> HashSet<UnitId> {
         let own_price = |unit: &UnitId| {
-            let tests = outlook.forecast.profile(unit).map(|profile| profile.mean).unwrap_or_default();
+            let tests = outlook.forecast.cost(unit).unwrap_or_default();
             self.weigh(Price { tests, ..Price::default() })
         };
         let mut spares = candidates.to_vec();

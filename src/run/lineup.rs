@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use crate::history::{History, RunId};
 use crate::model::terms::Terms;
-use crate::order::{Item, Order, Strategy};
+use crate::order::{self, Item, Order, Strategy};
 use crate::predict::Forecast;
 use crate::tools::Round;
 use crate::unit::{FixtureId, ModuleId, UnitId};
@@ -13,6 +13,8 @@ use crate::unit::{FixtureId, ModuleId, UnitId};
 #[derive(Default)]
 pub struct Ranking {
     pub terms: HashMap<UnitId, Terms>,
+    /// Each unit's chance of failure, as it was before it ran.
+    pub chances: HashMap<UnitId, Option<f64>>,
     ranks: HashMap<UnitId, usize>,
 }
 
@@ -20,23 +22,22 @@ impl Ranking {
     /// Sorts `units`, which come in the tool's own order. The ranks are kept from one module to the
     /// next, until a unit turns up that the last run did not know.
     pub fn sort(&mut self, units: &mut [&UnitId], order: Order, forecast: &Forecast) {
+        let joules = |unit: &UnitId| forecast.profile(unit).map(|profile| profile.mean.joules);
         if !units.iter().all(|unit| self.ranks.contains_key(unit)) {
             let no_terms = Terms::default();
             let items = units.iter().map(|&id| Item {
                 id,
                 terms: self.terms.get(id).unwrap_or(&no_terms),
-                joules: forecast.profile(id).map(|profile| profile.mean.joules),
+                joules: joules(id),
             });
-            let mut ranked = order.arrange(items.collect());
-            if order.strategy == Strategy::Auto {
-                // The longest wait first, so that repeated runs get round the whole suite.
-                ranked.sort_by_key(|unit| {
-                    forecast.history.units[unit].deferred_since.unwrap_or(RunId(i64::MAX))
-                });
-            }
-            self.ranks = ranked.into_iter().cloned().zip(0..).collect();
+            self.ranks = order.arrange(items.collect()).into_iter().cloned().zip(0..).collect();
         }
         units.sort_by_key(|unit| self.ranks[unit]);
+        if order.strategy == Strategy::Auto {
+            order::by_promise(units, |&unit| (self.chances.get(unit).copied().flatten(), joules(unit)));
+            // The longest wait first, so that repeated runs get round the whole suite.
+            units.sort_by_key(|unit| forecast.history.units[unit].deferred_since.unwrap_or(RunId(i64::MAX)));
+        }
     }
 }
 

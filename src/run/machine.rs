@@ -15,6 +15,7 @@ use crate::cost::Cost;
 use crate::events::Purpose;
 use crate::history::{History, ModuleRecord, RunId, Sample, Subject, UnitRecord};
 use crate::notice::Notice;
+use crate::order;
 use crate::pace::{Build, Jit};
 use crate::predict::Forecast;
 use crate::select::{Standing, Standings};
@@ -100,6 +101,7 @@ impl Machine {
         // The first module's sources are read when it is ready, which is before any are needed.
         for unit in modules.iter().skip(1).flat_map(|module| history.tests_of(module)) {
             self.ranking.terms.insert(unit.clone(), read(unit, history.units[unit].path.as_deref()).terms);
+            self.ranking.chances.insert(unit.clone(), order::chance(unit, &history.units[unit], None));
         }
         if let Some(measurement) = &self.policy.measurement {
             let expected = measurement.expected(&self.forecast, &modules, 0);
@@ -139,6 +141,7 @@ impl Machine {
             }
             record.path = source.path;
             self.ranking.terms.insert(unit.id.clone(), source.terms);
+            self.ranking.chances.insert(unit.id.clone(), order::chance(&unit.id, record, Some(standing)));
         }
         let units = module.units.iter().map(|unit| unit.id.clone()).collect();
         let record = ModuleRecord {

@@ -1,9 +1,12 @@
 //! Reads units' sources, and keeps of each only what ordering and profiles need.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::flaky;
 use crate::model::terms::{Terms, Vocabulary};
+use crate::model::weights::{Reader, Text, Weights};
 use crate::unit::{Fingerprint, UnitId};
 
 #[derive(Default)]
@@ -17,21 +20,37 @@ pub struct Source {
 pub struct Sources {
     root: PathBuf,
     vocabulary: Vocabulary,
+    reader: Option<Reader>,
+    texts: HashMap<UnitId, Text>,
 }
 
 impl Sources {
     pub fn new(root: &Path) -> Self {
-        Self { root: root.to_owned(), vocabulary: Vocabulary::default() }
+        Self { root: root.to_owned(), vocabulary: Vocabulary::default(), reader: None, texts: HashMap::new() }
     }
 
     /// A unit with no file has its name for a text.
-    pub(super) fn read(&mut self, unit: &UnitId, path: Option<&Path>) -> Source {
-        let bytes =
-            path.and_then(|path| fs::read(self.root.join(path)).ok()).unwrap_or_else(|| unit.as_str().into());
+    fn bytes(&self, unit: &UnitId, path: Option<&Path>) -> Vec<u8> {
+        path.and_then(|path| fs::read(self.root.join(path)).ok()).unwrap_or_else(|| unit.as_str().into())
+    }
+
+    pub fn read(&mut self, unit: &UnitId, path: Option<&Path>) -> Source {
+        let bytes = self.bytes(unit, path);
         Source {
             path: path.map(|path| path.strip_prefix(&self.root).unwrap_or(path).to_owned()),
             fingerprint: Fingerprint::of(&bytes),
             terms: self.vocabulary.count(&String::from_utf8_lossy(&bytes)),
         }
+    }
+
+    /// As the cost model reads it.
+    pub(super) fn text(&mut self, unit: &UnitId, path: Option<&Path>) -> Text {
+        if !self.texts.contains_key(unit) {
+            let bytes = self.bytes(unit, path);
+            let source = String::from_utf8_lossy(&bytes);
+            let reader = self.reader.get_or_insert_with(|| Reader::new(&Weights::shipped()));
+            self.texts.insert(unit.clone(), reader.read(unit.as_str(), flaky::words_of(&source, path)));
+        }
+        self.texts[unit].clone()
     }
 }

@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use clap::ValueEnum;
 
-pub use proofs::{Pass, Proofs};
+pub use proofs::{Failure, Pass, Proofs};
 pub use rules::{ExtraInputs, Rules};
 
 use self::judge::Judge;
@@ -35,6 +35,7 @@ pub enum Select {
 pub trait Archive {
     /// The latest first.
     fn passes(&self, unit: &UnitId) -> Vec<Pass>;
+    fn failures(&self) -> HashMap<UnitId, Failure>;
     fn chunk(&self, id: Fingerprint) -> Option<Vec<Fingerprint>>;
     fn fact(&self, id: Fingerprint) -> Option<Fact>;
 
@@ -89,6 +90,10 @@ pub struct Selection {
     world: Rc<World>,
     applied: Applied,
     prover: Prover,
+    /// The pass that holds for each unaffected unit. If one runs all the same, its inputs may go unrecorded.
+    held: HashMap<UnitId, Pass>,
+    /// The units with a failure on record, and its cases if the inputs are still the same.
+    failures: HashMap<UnitId, Vec<String>>,
 }
 
 impl Selector {
@@ -96,13 +101,14 @@ impl Selector {
     pub fn select(&self, module: &Module, world: Rc<World>) -> (Standings, Selection) {
         let applied = self.rules.apply(&world);
         let mut judge = Judge::new(&*self.archive, &world);
-        let standing = |judge: &mut Judge<'_>, unit: &UnitId| {
+        let mut held = HashMap::new();
+        let mut standing = |judge: &mut Judge<'_>, unit: &UnitId| {
             let passes = self.archive.passes(unit);
             let rules = applied.key(unit);
+            let holding = passes.iter().find(|pass| pass.rules == rules && judge.holds(pass));
+            held.extend(holding.map(|pass| (unit.clone(), pass.clone())));
             let standing = match passes.first() {
-                _ if passes.iter().any(|pass| pass.rules == rules && judge.holds(pass)) => {
-                    Standing::Unaffected
-                }
+                _ if holding.is_some() => Standing::Unaffected,
                 Some(latest) if latest.rules == rules => judge.explain(latest),
                 Some(_) => Standing::Changed(Kind::Setting.of("`extra-inputs`"), rules),
                 None => Standing::Unproven,
@@ -120,7 +126,14 @@ impl Selector {
             judge.look_at(latest.flat_map(|pass| pass.chunks).collect());
             standings.extend(units().map(|unit| (unit.clone(), standing(&mut judge, unit))));
         });
-        (standings, Selection { world, applied, prover: Prover::default() })
+        let mut failures = HashMap::new();
+        for (unit, Failure { inputs, cases }) in self.archive.failures() {
+            if standings.contains_key(&unit) {
+                let is_alike = inputs.rules == applied.key(&unit) && judge.holds(&inputs);
+                failures.insert(unit, if is_alike { cases } else { Vec::new() });
+            }
+        }
+        (standings, Selection { world, applied, prover: Prover::default(), held, failures })
     }
 }
 
@@ -133,9 +146,21 @@ impl Selection {
         self.prover.add(unit, rules, inputs, &self.world);
     }
 
-    /// The passes of the units for which `passed` holds.
-    pub fn proofs(self, passed: impl Fn(&UnitId) -> bool) -> Proofs {
-        self.prover.finish(passed, &self.world)
+    /// The cases that have failed before with just the inputs that their unit has now.
+    pub fn earlier_failures(&self) -> impl Iterator<Item = (&UnitId, &[String])> {
+        self.failures.iter().map(|(unit, cases)| (unit, cases.as_slice())).filter(|(_, cases)| !cases.is_empty())
+    }
+
+    /// The passes of the units for which `passed` holds, and the failures of the cases in `failed`.
+    pub fn proofs(mut self, passed: impl Fn(&UnitId) -> bool, failed: HashMap<UnitId, Vec<String>>) -> Proofs {
+        let mut proofs = self.prover.finish(|unit| passed(unit) || failed.contains_key(unit), &self.world);
+        for (unit, cases) in failed {
+            if let Some(inputs) = proofs.passes.remove(&unit).or_else(|| self.held.remove(&unit)) {
+                proofs.failures.insert(unit, Failure { inputs, cases });
+            }
+        }
+        proofs.recovered = self.failures.into_keys().filter(passed).collect();
+        proofs
     }
 }
 
@@ -151,6 +176,10 @@ mod tests {
     impl Archive for Proofs {
         fn passes(&self, unit: &UnitId) -> Vec<Pass> {
             Vec::from_iter(self.passes.get(unit).cloned())
+        }
+
+        fn failures(&self) -> HashMap<UnitId, Failure> {
+            self.failures.clone()
         }
 
         fn chunk(&self, id: Fingerprint) -> Option<Vec<Fingerprint>> {
@@ -176,7 +205,7 @@ mod tests {
         let reason_after_a_pass_in = |earlier| {
             let (_, mut selection) = select(Proofs::default(), earlier);
             selection.used(unit.clone(), Vec::new());
-            select(selection.proofs(|_| true), world()).0[&unit].reason()
+            select(selection.proofs(|_| true, HashMap::new()), world()).0[&unit].reason()
         };
         let older = world();
         older.give(World::basics(), Fingerprint::of(b"0.0.1"));

@@ -25,10 +25,20 @@ impl Pass {
     }
 }
 
-/// New passes, with all that they refer to.
+/// Some cases failed while these inputs were as a pass would have them.
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub inputs: Pass,
+    pub cases: Vec<String>,
+}
+
+/// New passes and failures, with all that they refer to.
 #[derive(Debug, Default)]
 pub struct Proofs {
     pub passes: HashMap<UnitId, Pass>,
+    pub failures: HashMap<UnitId, Failure>,
+    /// Units that had a failure on record, and have passed.
+    pub recovered: Vec<UnitId>,
     pub chunks: HashMap<Fingerprint, Vec<Fingerprint>>,
     pub facts: HashMap<Fingerprint, Fact>,
 }
@@ -71,9 +81,9 @@ impl Prover {
     }
 
     /// A pass whose inputs moved while the tests ran is kept only to say so.
-    pub fn finish(mut self, passed: impl Fn(&UnitId) -> bool, world: &World) -> Proofs {
-        let Proofs { passes, chunks, facts } = &mut self.proofs;
-        passes.retain(|unit, _| passed(unit));
+    pub fn finish(mut self, is_kept: impl Fn(&UnitId) -> bool, world: &World) -> Proofs {
+        let Proofs { passes, chunks, facts, .. } = &mut self.proofs;
+        passes.retain(|unit, _| is_kept(unit));
         let moved: HashMap<Fingerprint, &Input> = facts
             .iter()
             .map(|(&id, fact)| (id, &fact.input))

@@ -142,6 +142,7 @@ fn unit_record(row: &Row<'_>) -> Result<UnitRecord> {
         unchecked_failure: row.get("unchecked_failure")?,
         changes: Fingerprint(row.get("changes")?),
         order_dependent: row.get("order_dependent")?,
+        track: serde_json::from_str(text(row, "track")?)?,
     })
 }
 

@@ -1,6 +1,6 @@
-//! The passes that let a unit be left out.
+//! The passes that let a unit be left out, and the failures that may yet turn out to be flips.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 use rusqlite::{Connection, Params, Row, TransactionBehavior, params};
@@ -8,7 +8,7 @@ use rusqlite::{Connection, Params, Row, TransactionBehavior, params};
 use super::Store;
 use crate::history::RunId;
 use crate::input::{Fact, Kind};
-use crate::select::{Archive, Pass, Proofs};
+use crate::select::{Archive, Failure, Pass, Proofs};
 use crate::unit::{Fingerprint, UnitId};
 
 /// How many passes a unit keeps: enough for the branches that someone moves between.
@@ -46,6 +46,16 @@ impl Archive for Store {
         passes.into_iter().filter(|(id, pass)| pass.id().0 == *id).map(|(_, pass)| pass).collect()
     }
 
+    fn failures(&self) -> HashMap<UnitId, Failure> {
+        let read = |row: &Row<'_>| {
+            let inputs = Pass { rules: Fingerprint(row.get(1)?), chunks: ids(row, 2)? };
+            let cases = serde_json::from_str(row.get_ref(3)?.as_str()?).unwrap_or_default();
+            Ok((UnitId::new(row.get_ref(0)?.as_str()?), Failure { inputs, cases }))
+        };
+        let failures = rows(&self.connection, "SELECT unit, rules, chunks, cases FROM failure", [], read);
+        failures.into_iter().flatten().collect()
+    }
+
     fn chunk(&self, id: Fingerprint) -> Option<Vec<Fingerprint>> {
         let facts = rows(&self.connection, "SELECT facts FROM chunk WHERE id = ?", [id.0], |row| ids(row, 0));
         facts.ok()?.pop().filter(|facts| Fingerprint::of_ids(facts.iter().copied()) == id)
@@ -74,7 +84,6 @@ impl Store {
         let execute = |query: &str, parameters: &[&dyn rusqlite::ToSql]| {
             transaction.prepare_cached(query)?.execute(parameters)
         };
-        let (mut chunks, mut facts) = (HashSet::new(), Vec::new());
         for (unit, pass) in &proofs.passes {
             let row = params![unit.as_str(), pass.id().0, run.0, pass.rules.0, to_blob(&pass.chunks)];
             execute("INSERT OR REPLACE INTO pass VALUES (?, ?, ?, ?, ?)", row)?;
@@ -82,11 +91,22 @@ impl Store {
                 "DELETE FROM pass WHERE rowid IN (SELECT rowid FROM pass WHERE unit = ? ORDER BY run DESC LIMIT -1 OFFSET ?)",
                 params![unit.as_str(), KEPT],
             )?;
-            for chunk in pass.chunks.iter().filter(|&&chunk| chunks.insert(chunk)) {
-                let row = params![chunk.0, to_blob(&proofs.chunks[chunk])];
-                if execute("INSERT OR IGNORE INTO chunk VALUES (?, ?)", row)? > 0 {
-                    facts.extend(&proofs.chunks[chunk]);
-                }
+        }
+        for unit in &proofs.recovered {
+            execute("DELETE FROM failure WHERE unit = ?", params![unit.as_str()])?;
+        }
+        for (unit, Failure { inputs, cases }) in &proofs.failures {
+            let row = params![unit.as_str(), inputs.rules.0, to_blob(&inputs.chunks), serde_json::to_string(cases)?];
+            execute("INSERT OR REPLACE INTO failure VALUES (?, ?, ?, ?)", row)?;
+        }
+        let lists = proofs.passes.values().chain(proofs.failures.values().map(|failure| &failure.inputs));
+        let (mut seen, mut facts) = (HashSet::new(), Vec::new());
+        for chunk in lists.flat_map(|pass| &pass.chunks).filter(|&&chunk| seen.insert(chunk)) {
+            // One that is not new has come from the store.
+            if let Some(ids) = proofs.chunks.get(chunk)
+                && execute("INSERT OR IGNORE INTO chunk VALUES (?, ?)", params![chunk.0, to_blob(ids)])? > 0
+            {
+                facts.extend(ids);
             }
         }
         facts.sort_unstable_by_key(|id: &Fingerprint| id.0);
@@ -108,7 +128,8 @@ impl Store {
             return Ok(());
         }
         let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        for (table, lists) in [("chunk", "SELECT chunks FROM pass"), ("fact", "SELECT facts FROM chunk")] {
+        let chunks = "SELECT chunks FROM pass UNION ALL SELECT chunks FROM failure";
+        for (table, lists) in [("chunk", chunks), ("fact", "SELECT facts FROM chunk")] {
             let mut used = HashSet::new();
             rows(&transaction, lists, [], |row| ids(row, 0).map(|ids| used.extend(ids)))?;
             let all = rows(&transaction, &format!("SELECT id FROM {table}"), [], |row| {

@@ -104,7 +104,7 @@ impl Journal {
         }
         let mut save = transaction.prepare_cached(
             "INSERT OR REPLACE INTO unit VALUES (?1, ?2, ?3, coalesce(?4, (SELECT position FROM unit WHERE mode = ?1 AND name = ?2)),
-             ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)",
+             ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)",
         )?;
         for (position, id) in (0_i64..).zip(&record.units) {
             let unit = &history.units[id];
@@ -124,6 +124,7 @@ impl Journal {
                 unit.order_dependent,
                 unit.unchecked_failure,
                 unit.changes.0,
+                serde_json::to_string(&unit.track)?,
             ])?;
         }
         drop(save);
@@ -156,8 +157,8 @@ impl Journal {
         )?;
         for unit in &summary.tests {
             let row =
-                params![self.run.0, unit.id.as_str(), unit.outcome.name(), i64::try_from(unit.attempts)?];
-            transaction.prepare_cached("INSERT OR REPLACE INTO outcome VALUES (?, ?, ?, ?)")?.execute(row)?;
+                params![self.run.0, unit.id.as_str(), unit.outcome.name(), i64::try_from(unit.attempts)?, unit.chance];
+            transaction.prepare_cached("INSERT OR REPLACE INTO outcome VALUES (?, ?, ?, ?, ?)")?.execute(row)?;
         }
         Ok(transaction.commit()?)
     }

@@ -1,0 +1,116 @@
+//! Which uses of a name are signs of flakiness.
+
+use super::lexer::{Language, Token};
+use crate::model::signs::{Sign, Signs};
+
+/// A name in its surroundings.
+struct Use<'t, 'a> {
+    name: &'a str,
+    /// The name before `.` or `::`.
+    owner: Option<&'a str>,
+    after: &'t [Token<'a>],
+}
+
+impl Use<'_, '_> {
+    fn is_before(&self, texts: &[&str]) -> bool {
+        texts.len() <= self.after.len() && texts.iter().zip(self.after).all(|(text, token)| token.is(text))
+    }
+
+    fn is_called(&self) -> bool {
+        self.is_before(&["("]) || self.is_before(&["{"])
+    }
+}
+
+/// What the name at `at` is a member of: empty if that is an expression, and `None` if it is nothing.
+pub fn owner<'a>(tokens: &[Token<'a>], at: usize) -> Option<&'a str> {
+    match tokens[..at] {
+        [.., owner, dot] if dot.is(".") => Some(owner.name().unwrap_or_default()),
+        [.., owner, one, two] if one.is(":") && two.is(":") => Some(owner.name().unwrap_or_default()),
+        _ => None,
+    }
+}
+
+pub fn signs(tokens: &[Token<'_>], language: Language) -> Signs {
+    // Up to here, the tokens are an annotation's arguments.
+    let mut annotated = 0;
+    let sign = |(at, token): (usize, &Token<'_>)| {
+        let used = Use { name: token.name()?, owner: owner(tokens, at), after: &tokens[at + 1..] };
+        if at > 0 && tokens[at - 1].is("@") && used.is_before(&["("]) {
+            annotated = at + used.after[0].span;
+        }
+        if language == Language::Rust { in_rust(&used) } else { on_the_jvm(&used, at < annotated) }
+    };
+    tokens.iter().enumerate().filter_map(sign).collect()
+}
+
+fn on_the_jvm(used: &Use<'_, '_>, is_in_annotation: bool) -> Option<Sign> {
+    let is_type = used.name.starts_with(char::is_uppercase);
+    match used.name {
+        "Date" | "GregorianCalendar" if used.is_before(&["(", ")"]) => Some(Sign::Clock),
+        "getInstance" if used.owner == Some("Calendar") => Some(Sign::Clock),
+        // With a seed, or a clock that may be a fixed one, the result is the same each time.
+        "Random" if !(used.is_before(&["(", ")"]) || used.is_before(&["."])) => None,
+        "now" | "random" if !used.is_before(&["(", ")"]) => None,
+        // `Thread.sleep` and `Thread.currentThread` start no thread.
+        "Thread" if used.is_before(&["."]) => None,
+        "thread" if used.owner.is_none() && used.is_before(&["{"]) => Some(Sign::Threads),
+        // A variable that is called `timeout` does nothing.
+        name => Sign::of(name).filter(|_| is_type || is_in_annotation || used.is_called()),
+    }
+}
+
+/// There are no labelled tests in Rust, so nothing has validated these.
+fn in_rust(used: &Use<'_, '_>) -> Option<Sign> {
+    let called = if used.is_before(&["("]) || used.is_before(&[":", ":", "<"]) { used.name } else { "" };
+    Some(match (used.owner, called, used.name) {
+        (_, "sleep" | "sleep_until" | "park_timeout", _) => Sign::Sleep,
+        (Some("thread"), _, "spawn" | "scope" | "Builder")
+        | (Some("tokio" | "task" | "rayon"), "spawn" | "spawn_blocking", _)
+        | (_, "par_iter" | "into_par_iter", _) => Sign::Threads,
+        (_, "timeout" | "recv_timeout" | "wait_timeout" | "set_read_timeout", _) => Sign::Timeout,
+        (.., "TcpListener" | "TcpStream" | "UdpSocket" | "UnixListener" | "UnixStream" | "MockServer")
+        | (Some("reqwest" | "ureq"), ..) => Sign::Socket,
+        (_, "now" | "now_utc" | "elapsed", _) => Sign::Clock,
+        (_, "thread_rng" | "from_entropy" | "from_os_rng", _)
+        | (Some("rand"), "rng" | "random" | "random_range", _)
+        | (Some("fastrand"), ..)
+        | (.., "OsRng" | "quickcheck" | "proptest") => Sign::Random,
+        (Some("Command"), "new" | "cargo_bin", _) => Sign::Process,
+        (Some("fs" | "File"), ..) | (.., "tempdir" | "TempDir" | "NamedTempFile" | "temp_dir") => Sign::Files,
+        (.., "HashMap" | "HashSet") => Sign::HashOrder,
+        (_, "set_var" | "remove_var" | "set_current_dir", _) => Sign::GlobalState,
+        _ => return None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::lexer::tokens;
+    use super::*;
+
+    fn reasons(source: &str, language: Language) -> String {
+        signs(&tokens(source, language), language).iter().map(Sign::reason).collect::<Vec<_>>().join(", ")
+    }
+
+    #[test]
+    fn only_doing_a_thing_is_a_sign_of_it() {
+        let steady = r#"int timeout = 5; long now = 0; say("Thread.sleep(1)"); new Random(42); new Date(0);
+            Instant.now(clock); Thread.currentThread(); // new Socket()"#;
+        assert_eq!(reasons(steady, Language::Java), "");
+        assert_eq!(reasons("Thread.sleep(5); new Socket();", Language::Java), "sleeps, opens a socket");
+        assert_eq!(
+            reasons("@Test(timeout = 5) void a() { new Date(); new Random(); }", Language::Java),
+            "has a time limit, reads the clock, draws random numbers"
+        );
+        assert_eq!(reasons("thread { delay(5) }", Language::Kotlin), "sleeps, uses threads");
+    }
+
+    #[test]
+    fn rust_has_its_own_rules() {
+        assert_eq!(reasons("let timeout = job().await; StdRng::seed_from_u64(1);", Language::Rust), "");
+        assert_eq!(
+            reasons("thread::spawn(|| rand::random::<u8>()); Instant::now();", Language::Rust),
+            "uses threads, reads the clock, draws random numbers"
+        );
+    }
+}

@@ -1,0 +1,64 @@
+//! Finds and reads the sources that may hold tests or their helpers.
+
+use std::fs;
+use std::path::Path;
+
+use ignore::{DirEntry, WalkBuilder};
+
+use super::lexer::Language;
+use super::outline::Outline;
+use super::reach::{self, Found};
+use crate::model::flakiness::Mix;
+use crate::model::weights::Weights;
+
+/// A folder of this name holds a build's output if it is beside one of these files. Elsewhere it may be a package.
+const OUTPUTS: [(&str, [&str; 2]); 2] =
+    [("target", ["pom.xml", "Cargo.toml"]), ("build", ["build.gradle", "build.gradle.kts"])];
+
+pub struct Scan {
+    pub(super) tests: Vec<Found>,
+    pub(super) mix: Mix,
+    /// Each file or folder that could not be read, and why.
+    pub unread: Vec<String>,
+}
+
+impl Scan {
+    /// Of all in `folder` that git does not ignore. Paths are given from `root`, as those of units are.
+    pub fn of(folder: &Path, root: &Path) -> Self {
+        let weights = Weights::shipped();
+        let (mut outline, mut unread) = (Outline::new(&weights), Vec::new());
+        let mut walk = WalkBuilder::new(folder);
+        for entry in walk.sort_by_file_name(Ord::cmp).filter_entry(|entry| !is_output(entry)).build() {
+            let Ok(entry) = entry.map_err(|error| unread.push(error.to_string())) else { continue };
+            let path = entry.path().strip_prefix(root).unwrap_or(entry.path());
+            let language = Language::of(path).filter(|&language| !is_main_code(path, language));
+            if let Some(language) = language.filter(|_| entry.path().is_file()) {
+                match fs::read(entry.path()) {
+                    Ok(bytes) => outline.add(path, language, &String::from_utf8_lossy(&bytes)),
+                    Err(error) => unread.push(format!("{}: {error}", entry.path().display())),
+                }
+            }
+        }
+        Self { tests: reach::tests(&outline), mix: weights.mix, unread }
+    }
+
+    #[cfg(test)]
+    pub fn of_texts(files: &[(&str, &str)]) -> Self {
+        let weights = Weights::shipped();
+        let mut outline = Outline::new(&weights);
+        for (path, source) in files {
+            outline.add(path.as_ref(), Language::of(path.as_ref()).unwrap(), source);
+        }
+        Self { tests: reach::tests(&outline), mix: weights.mix, unread: Vec::new() }
+    }
+}
+
+fn is_output(entry: &DirEntry) -> bool {
+    let is_beside = |file: &&str| entry.path().with_file_name(file).exists();
+    OUTPUTS.iter().any(|(name, files)| entry.file_name() == *name && files.iter().any(is_beside))
+}
+
+/// Nearly every test reaches some code that reads a clock or starts a thread, so that says nothing.
+fn is_main_code(path: &Path, language: Language) -> bool {
+    language != Language::Rust && path.ancestors().any(|folder| folder.ends_with("src/main"))
+}
