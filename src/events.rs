@@ -19,6 +19,12 @@ pub enum Purpose {
     Testing,
     /// The whole module in the tool's own order, to judge a result that ours may have caused.
     OrderCheck,
+    /// Failed units again, with what they may have depended on. It can only excuse a failure.
+    Rerun,
+    Hunting {
+        number: u32,
+        of: u32,
+    },
     /// The first round of a measurement again, with the quick JIT. It has no say in the verdict.
     JitTrial,
     Measuring {

@@ -58,6 +58,18 @@ pub enum Notice {
         suspects: Vec<UnitId>,
     },
     OrderDependent(UnitId),
+    /// `why` is what its failing tests do, or `None` if every failure is rerun.
+    Rerunning {
+        unit: UnitId,
+        why: Option<String>,
+    },
+    NoRerun {
+        unit: UnitId,
+        cause: &'static str,
+    },
+    PossibleRace(UnitId),
+    ReportsUnmarked(String),
+    Unread(String),
     Unmeasured(usize),
     /// Tests failed, and the tool calls the build a success.
     FailureIgnored,
@@ -111,6 +123,8 @@ impl Notice {
                 | Self::AskedByName
                 | Self::StaticSelection { is_fallback: false }
                 | Self::CheckingOrder { .. }
+                | Self::Rerunning { .. }
+                | Self::NoRerun { .. }
                 | Self::Resuming
                 | Self::ResidentStays { .. }
                 | Self::ResidentIsBusy
@@ -178,6 +192,19 @@ impl fmt::Display for Notice {
                 f,
                 "{unit} ends differently in another order, or is flaky; from now on it runs after all that the tool puts before it"
             ),
+            Self::Rerunning { unit, why: Some(why) } => {
+                write!(f, "running {unit} again, since what failed may be flaky: it {why}")
+            }
+            Self::Rerunning { unit, why: None } => write!(f, "running {unit} again, as every failed unit is"),
+            Self::NoRerun { unit, cause } => write!(f, "{unit} is not run again, since {cause}"),
+            Self::PossibleRace(unit) => write!(
+                f,
+                "{unit} has flaked for the first time, on code that was just edited: a possible new race; `greentest flaky --hunt` repeats it"
+            ),
+            Self::ReportsUnmarked(cause) => {
+                write!(f, "Surefire's reports may show only the last attempt at a class: {cause}")
+            }
+            Self::Unread(cause) => write!(f, "some sources are not scored: {cause}"),
             Self::Unmeasured(units) => write!(
                 f,
                 "{} ran where greentest cannot see one start and end, and got no energy figure; try `greentest measure`, or --isolate",

@@ -12,6 +12,7 @@ use toml::{Table, Value};
 
 use crate::cli::{Building, Choosing, Everywhere, Measuring};
 use crate::exit::{UsageError, misuse};
+use crate::order::Order;
 use crate::select::{ExtraInputs, Rules};
 use crate::tools::Commands;
 
@@ -74,6 +75,11 @@ impl Settings {
             );
         }
         Ok(settings)
+    }
+
+    pub fn order(&self) -> Order {
+        let Choosing { order: strategy, kappa, rho, .. } = self.choosing;
+        Order { strategy, seed: self.building.seed, kappa: kappa as usize, rho: rho as usize }
     }
 }
 

@@ -45,6 +45,7 @@ pub enum Action {
     Run,
     Measure,
     Plan,
+    Hunt,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -73,6 +74,17 @@ pub struct Saving {
     pub full_run_joules: Joules,
 }
 
+/// What it saved to repeat only the suspects.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Repeats {
+    /// Units that were rerun after a failure, or hunted.
+    pub repeated: usize,
+    /// Those that were not, for being no suspects.
+    pub spared: usize,
+    /// What it would have taken to repeat those too, by their profiles.
+    pub saved_joules: Option<Joules>,
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Summary {
     pub schema: u32,
@@ -86,6 +98,8 @@ pub struct Summary {
     pub spent_joules: Option<Joules>,
     /// Set if units were left out as unaffected, and there has been a run of them all.
     pub saving: Option<Saving>,
+    /// Set in a hunt, and if a failed unit was rerun or spared that.
+    pub reruns: Option<Repeats>,
     pub budget: Option<Budget>,
     pub fallback: bool,
     pub interrupted: bool,
@@ -120,6 +134,7 @@ impl Summary {
             seconds: None,
             spent_joules: None,
             saving: None,
+            reruns: None,
             extent: None,
             budget: None,
             fallback: false,
@@ -165,8 +180,13 @@ pub struct UnitSummary {
     /// The profile's mean, which leaves out shared fixtures.
     pub profile_joules: Option<Joules>,
     pub deviation_joules: Option<Joules>,
-    /// The 95% interval of the profile's mean.
+    /// The 95% interval of the profile's mean, or the 90% interval of a prediction.
     pub interval_joules: Option<[Joules; 2]>,
+    /// It has no samples. The interval, and in a plan `joules` and `seconds`, are predicted from its source.
+    pub predicted: bool,
+    /// By which `--order auto` placed it.
+    #[serde(skip)]
+    pub chance: Option<f64>,
     pub order_dependent: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deferral: Option<Deferral>,
@@ -177,12 +197,13 @@ pub struct Cases {
     pub passed: usize,
     pub skipped: usize,
     pub failed: Vec<String>,
+    pub flaky: Vec<String>,
 }
 
 /// Why a unit did not fit: in seconds under a time budget, and otherwise in joules.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Deferral {
-    /// With what it would have had to start or load. Unknown if it has no profile.
+    /// With what it would have had to start or load. Unknown if it has no profile or estimate.
     pub price: Option<f64>,
     pub left: f64,
     /// The budget that it needs, if it would not fit in this one even alone.

@@ -15,6 +15,7 @@ pub use split::Words;
 
 use crate::budget::Budget;
 use crate::order::Strategy;
+use crate::run::RerunPolicy;
 use crate::select::Select;
 
 const AFTER_HELP: &str = "\
@@ -60,6 +61,27 @@ pub enum Command {
     Plan(RunOptions),
     /// Run the tests now, and again whenever a file is saved
     Watch(RunOptions),
+    /// Score every Java, Kotlin and Rust test for flakiness, from its source; builds and runs nothing
+    Flaky {
+        #[command(flatten)]
+        hunting: Hunting,
+        #[command(flatten)]
+        building: Building,
+        #[command(flatten)]
+        everywhere: Everywhere,
+        #[command(flatten)]
+        rest: ToolArguments,
+    },
+    /// Compare the orders by the energy that they spend to find a failure; runs nothing
+    Evaluate {
+        #[command(flatten)]
+        comparing: Comparing,
+        #[command(flatten)]
+        everywhere: Everywhere,
+        /// A JSON Lines file of units to use instead of this project; or the tool's arguments, as the tests had them
+        #[arg(value_name = "FILE | BUILD TOOL ARGUMENTS", help_heading = None::<&str>)]
+        arguments: Vec<OsString>,
+    },
     /// Say which meter is used, why not the others, and how to enable them
     Doctor {
         /// Add up the CPU energy in saved powermetrics output instead
@@ -116,14 +138,59 @@ pub struct Choosing {
     #[arg(long, value_name = "WHICH")]
     pub select: Option<Select>,
     /// Which failed units are run again in the hope that they pass
-    #[arg(long, value_name = "WHICH", default_value = "none")]
-    rerun_policy: RerunPolicy,
+    #[arg(long, value_name = "WHICH", default_value = "predicted")]
+    pub rerun_policy: RerunPolicy,
+    /// Run a failed unit again at most this often
+    #[arg(long, value_name = "N", default_value = "2", value_parser = value_parser!(u32).range(0..=100))]
+    pub reruns: u32,
+    /// Fail the build if a test fails and then passes
+    #[arg(long, switch())]
+    pub flaky_fails: bool,
     /// Start no unit after the first failure
     #[arg(long, switch())]
     pub bail: bool,
     /// Exit with 3 unless every unit ran or was unaffected
     #[arg(long, switch())]
     pub require_complete: bool,
+}
+
+/// All but `hunt` are here for the help alone: [`crate::settings::Settings`] reads them.
+#[derive(Args)]
+#[command(next_help_heading = "Hunting")]
+pub struct Hunting {
+    /// Build, and repeat only the suspects, to expose flakes
+    #[arg(long)]
+    pub hunt: bool,
+    /// Stop at this much energy (800mWh, 2.9kJ), wall time (90s) or share of one full run (300%)
+    #[arg(long, value_parser = Limit::parse, requires = "hunt")]
+    budget: Option<Limit>,
+    /// Run each suspect N times, unless it flakes sooner [default: 10]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=10_000), requires = "hunt")]
+    runs: Option<u32>,
+    /// Fail if a flake is exposed
+    #[arg(long, switch())]
+    flaky_fails: bool,
+}
+
+/// All but `seeds` are here for the help alone.
+#[derive(Args)]
+#[command(next_help_heading = "Comparing")]
+pub struct Comparing {
+    /// How many seeds each order is tried with
+    #[arg(long, value_name = "N", default_value = "50", value_parser = value_parser!(u32).range(1..=10_000))]
+    pub seeds: u32,
+    /// The first of them
+    #[arg(long, value_name = "N", default_value = "0")]
+    seed: u64,
+    /// How many of the most dissimilar units each greedy step considers
+    #[arg(long, value_name = "N", default_value = "30", value_parser = value_parser!(u32).range(1..))]
+    kappa: u32,
+    /// How many of those each greedy step takes
+    #[arg(long, value_name = "N", default_value = "1", value_parser = value_parser!(u32).range(1..))]
+    rho: u32,
+    /// Use the profiles that --isolate has made
+    #[arg(long, switch())]
+    isolate: bool,
 }
 
 #[derive(Args, Clone, Debug)]
@@ -210,11 +277,6 @@ impl Limit {
     fn parse(text: &str) -> Result<Self, String> {
         if text == "none" { Ok(Self(None)) } else { text.parse().map(Some).map(Self) }
     }
-}
-
-#[derive(Clone, Copy, Debug, ValueEnum)]
-enum RerunPolicy {
-    None,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

@@ -2,7 +2,10 @@
 
 mod detect;
 mod doctor;
+mod evaluate;
+mod flaky;
 mod meter;
+mod past;
 mod test;
 mod watch;
 
@@ -14,6 +17,8 @@ use clap_complete::Shell;
 use serde_json::json;
 
 pub use doctor::{doctor, read_recording};
+pub use evaluate::evaluate;
+pub use flaky::flaky;
 pub use test::test;
 pub use watch::watch;
 

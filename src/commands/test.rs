@@ -1,4 +1,4 @@
-//! `run`, `measure` and `plan`.
+//! `run`, `measure`, `plan` and `flaky --hunt`.
 
 use std::ffi::OsString;
 
@@ -8,20 +8,23 @@ use meters::{Kind, Meter, Model};
 use super::{detect, meter};
 use crate::events::{Event, Listener};
 use crate::exit::{Exit, UsageError, misuse};
+use crate::flaky::Predictor;
 use crate::history::RunId;
 use crate::interrupt;
 use crate::notice::Notice;
-use crate::order::{Order, Strategy};
+use crate::order::Strategy;
 use crate::predict::Forecast;
 use crate::project::{self, Project};
 use crate::report::{self, Console, Terminal};
-use crate::run::{self, Conductor, Machine, Measurement, Policy, Sources, Unaffected};
+use crate::run::{self, Conductor, Machine, Measurement, Policy, RerunPolicy, Reruns, Sources, Unaffected};
 use crate::select::{Select, Selector};
 use crate::settings::Settings;
 use crate::store::machine::ThisMachine;
 use crate::store::{Scope, Store};
 use crate::summary::{Action, Summary};
 use crate::tools::{Director, Job, Report, Request, Survey, Tool};
+
+const HUNTING_ROUNDS: u32 = 10;
 
 pub fn test(action: Action, settings: &Settings, words: &[OsString]) -> Result<Exit> {
     let (project, tool) = detect::detect(settings, words)?;
@@ -42,7 +45,7 @@ pub fn test(action: Action, settings: &Settings, words: &[OsString]) -> Result<E
     });
     let mut summary = match result {
         Err(_) if interrupt::signal().is_some() => Summary::new(action, kind, Exit::SUCCESS),
-        Err(error) if action != Action::Plan && !error.is::<UsageError>() => {
+        Err(error) if !matches!(action, Action::Plan | Action::Hunt) && !error.is::<UsageError>() => {
             invocation.fall_back(&error, kind)?
         }
         result => result?,
@@ -57,27 +60,29 @@ pub fn test(action: Action, settings: &Settings, words: &[OsString]) -> Result<E
 }
 
 fn policy(action: Action, settings: &Settings, request: &Request) -> Result<Policy> {
-    let Settings { choosing, building, measuring, .. } = settings;
+    let Settings { choosing, measuring, .. } = settings;
     let is_measuring = action == Action::Measure;
     let budget = choosing.budget.0.filter(|_| !is_measuring);
+    let hunt = (action == Action::Hunt).then(|| measuring.runs.unwrap_or(HUNTING_ROUNDS));
     let unaffected = match (choosing.select, budget) {
-        _ if is_measuring || request.ships.is_some() => Unaffected::Run,
+        _ if is_measuring || hunt.is_some() || request.ships.is_some() => Unaffected::Run,
         (Some(Select::All), _) => Unaffected::Run,
         (None, Some(_)) => Unaffected::RunLast,
         _ => Unaffected::LeftOut,
     };
     let mut policy = Policy {
         unaffected,
-        order: Order {
-            strategy: choosing.order,
-            seed: building.seed,
-            kappa: choosing.kappa as usize,
-            rho: choosing.rho as usize,
-        },
+        order: settings.order(),
         budget,
-        bail: choosing.bail && !is_measuring,
+        bail: choosing.bail && !is_measuring && hunt.is_none(),
         require_complete: choosing.require_complete,
         isolate: request.isolated,
+        reruns: Reruns {
+            policy: if is_measuring { RerunPolicy::None } else { choosing.rerun_policy },
+            limit: choosing.reruns,
+            flaky_fails: choosing.flaky_fails,
+        },
+        hunt,
         measurement: is_measuring.then(|| Measurement { rounds: measuring.runs, resumes: Vec::new() }),
     };
     if let Some(goal) = &request.ships {
@@ -88,7 +93,7 @@ fn policy(action: Action, settings: &Settings, request: &Request) -> Result<Poli
         }
         if action != Action::Run || policy.isolate {
             misuse!(
-                "`plan`, `measure` and `--isolate` would carry out `{goal}` with tests left out or repeated; give only `clean` and `test`"
+                "`plan`, `measure`, `--hunt` and `--isolate` would carry out `{goal}` with tests left out or repeated; give only `clean` and `test`"
             );
         }
         (policy.order.strategy, policy.bail) = (Strategy::Original, false);
@@ -125,7 +130,7 @@ impl Invocation<'_> {
             history.jits.clear();
         }
         let forecast = Forecast::new(history, request.cleans);
-        let sources = Sources::new(&self.project.root);
+        let (sources, predictor) = (Sources::new(&self.project.root), Predictor::new(&self.project.root));
         let mut terminal = Terminal::new(
             self.action,
             meter.kind().into(),
@@ -138,7 +143,7 @@ impl Invocation<'_> {
         if self.action == Action::Plan {
             let kind = meter.kind();
             drop(meter);
-            let machine = Machine::new(self.policy.clone(), forecast, RunId(i64::MAX));
+            let machine = Machine::new(self.policy.clone(), forecast, predictor, RunId(i64::MAX));
             let (survey, ending) = Survey::of(self.tool.as_mut(), selects, &|module, world| {
                 machine.is_settled(module, &selector.select(module, world.clone()).0)
             })?;
@@ -161,7 +166,7 @@ impl Invocation<'_> {
             self.action,
             self.policy.measurement.as_ref().and_then(|measurement| measurement.rounds),
         )?;
-        let machine = Machine::new(self.policy.clone(), forecast, journal.run);
+        let machine = Machine::new(self.policy.clone(), forecast, predictor, journal.run);
         let mut conductor = Conductor::new(
             machine,
             sources,
@@ -175,7 +180,7 @@ impl Invocation<'_> {
         }
         let job = Job {
             selects,
-            partial: selects || self.policy.is_gated() || self.policy.is_serial(),
+            partial: selects || self.policy.hunt.is_some() || self.policy.is_gated() || self.policy.is_serial(),
             serial: self.policy.is_serial(),
             ..Job::default()
         };
@@ -192,6 +197,7 @@ impl Invocation<'_> {
         let asked = [
             (self.policy.budget.is_some(), "the budget"),
             (self.policy.bail, "--bail"),
+            (self.policy.reruns.flaky_fails, "--flaky-fails"),
             (self.policy.isolate, "--isolate"),
         ];
         let dropped = asked.into_iter().filter_map(|(is_asked, what)| is_asked.then_some(what));

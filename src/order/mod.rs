@@ -9,6 +9,8 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
+pub use chance::chance;
+
 use crate::model::terms::{self, Terms};
 use crate::unit::UnitId;
 

@@ -10,7 +10,7 @@ use super::meter_label;
 use crate::cost::{Energy, Time, count};
 use crate::notice::some_of;
 use crate::pace::Build;
-use crate::summary::{Action, Saving, Summary, UnitSummary, Verdict};
+use crate::summary::{Action, Repeats, Saving, Summary, UnitSummary, Verdict};
 use crate::unit::Outcome;
 
 /// How many units a list names before it refers to `--json`.
@@ -29,17 +29,17 @@ impl Display for Closing<'_> {
             writeln!(f, "\n{}", summary.last_words)?;
         }
         match summary.command {
-            Action::Run => self.costliest(f)?,
+            Action::Run | Action::Hunt => self.costliest(f)?,
             Action::Measure => self.profiles(f)?,
             Action::Plan => self.plan(f)?,
         }
         if summary.command != Action::Plan {
             self.list(f, "Deferred", Outcome::Deferred, |unit| plain(&unit.reason))?;
         }
-        self.list(f, "Flaky", Outcome::Flaky, |_| "failed, then passed when rerun".to_owned())?;
-        self.list(f, "Failed", Outcome::Failed, |unit| {
-            unit.cases.failed.iter().take(3).map(|case| plain(case)).collect::<Vec<_>>().join(", ")
+        self.list(f, "Flaky", Outcome::Flaky, |unit| {
+            format!("{} failed, then passed when rerun", first_of(&unit.cases.flaky)).trim_start().to_owned()
         })?;
+        self.list(f, "Failed", Outcome::Failed, |unit| first_of(&unit.cases.failed))?;
         if !summary.unchecked.is_empty() {
             writeln!(
                 f,
@@ -117,7 +117,7 @@ impl Closing<'_> {
         let mut together = Some(Joules::default());
         for (place, unit) in (1..).zip(self.summary.with(Outcome::Planned)) {
             together = together.zip(unit.joules).map(|(sum, joules)| sum + joules);
-            let [energy, together] = [unit.joules, together].map(|joules| or_dash(joules.map(Energy)));
+            let (energy, together) = (planned(unit), or_dash(together.map(Energy)));
             writeln!(
                 f,
                 "{place:>5} {energy:>11} {together:>11} {:>8}  {}  {FAINT}{}{FAINT:#}",
@@ -130,7 +130,7 @@ impl Closing<'_> {
             if place == 0 {
                 writeln!(f, "{DOUBTFUL}----- cut-off: the budget defers the rest -----{DOUBTFUL:#}")?;
             }
-            let energy = or_dash(unit.joules.map(Energy));
+            let energy = planned(unit);
             writeln!(
                 f,
                 "{:>5} {energy:>11} {:>11} {:>8}  {}  {FAINT}{}{FAINT:#}",
@@ -140,6 +140,10 @@ impl Closing<'_> {
                 plain(unit.id.as_str()),
                 plain(&unit.reason)
             )?;
+        }
+        for unit in self.summary.tests.iter().filter(|unit| unit.predicted).take(LISTED) {
+            let [low, high] = unit.interval_joules.unwrap_or_default().map(Energy);
+            writeln!(f, "? {} is predicted from its source: {low} to {high}.", plain(unit.id.as_str()))?;
         }
         self.list(f, "Unaffected", Outcome::Unaffected, |unit| plain(&unit.reason))
     }
@@ -171,6 +175,31 @@ impl Closing<'_> {
             writeln!(f, "  and {} more, which --json lists", units.len() - shown)?;
         }
         Ok(())
+    }
+
+    fn savings(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let summary = self.summary;
+        if let Some(Saving { joules, full_run_joules: full }) = summary.saving {
+            let verb = if summary.command == Action::Plan { "Would save" } else { "Saved" };
+            let share = 100.0 * joules.0 / full.0;
+            let saved = if joules.0 > 0.0 { format!("{} ({share:.0}%)", Energy(joules)) } else { "nothing".to_owned() };
+            writeln!(f, "{verb} {saved} against the last full run's {}.", Energy(full))?;
+        }
+        let Some(Repeats { repeated, spared: spared @ 1.., saved_joules }) = summary.reruns else { return Ok(()) };
+        let (spared, saved) = (count(spared, "unit"), saved_joules.map(Energy));
+        match (summary.command, saved) {
+            (Action::Hunt, saved) => {
+                write!(f, "Repeated {} and left out {spared}. ", count(repeated, "suspect"))?;
+                match saved {
+                    Some(saved) => writeln!(f, "Saved {saved} against repeating everything, by the profiles."),
+                    None => writeln!(f, "What that saved is unknown until they have all run once."),
+                }
+            }
+            (_, Some(saved)) => {
+                writeln!(f, "Not rerun, as no flake is suspected: {spared}. Saved up to {saved} against rerunning every failure.")
+            }
+            (_, None) => writeln!(f, "Not rerun, as no flake is suspected: {spared}."),
+        }
     }
 
     fn totals(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -212,7 +241,7 @@ impl Closing<'_> {
         let [total, tests, overhead] = [summary.joules.total, summary.joules.tests, summary.joules.overhead]
             .map(|joules| joules.map_or_else(|| "unknown".to_owned(), |joules| Energy(joules).to_string()));
         let what = match summary.command {
-            Action::Run => "Energy",
+            Action::Run | Action::Hunt => "Energy",
             Action::Measure => "A full run",
             Action::Plan => "Predicted",
         };
@@ -223,20 +252,7 @@ impl Closing<'_> {
             "{what}: {total}{lasting}{limit} (tests {tests}, overhead {overhead}), {}.",
             meter_label(summary.meter)
         )?;
-        if let Some(Saving { joules, full_run_joules: full }) = summary.saving {
-            let verb = if summary.command == Action::Plan { "Would save" } else { "Saved" };
-            if joules.0 > 0.0 {
-                let share = 100.0 * joules.0 / full.0;
-                writeln!(
-                    f,
-                    "{verb} {} ({share:.0}%) against the last full run's {}.",
-                    Energy(joules),
-                    Energy(full)
-                )?;
-            } else {
-                writeln!(f, "{verb} nothing against the last full run's {}.", Energy(full))?;
-            }
-        }
+        self.savings(f)?;
         if let Some(spent) = summary.spent_joules.filter(|_| summary.command == Action::Measure) {
             writeln!(f, "Measuring took {}.", Energy(spent))?;
         }
@@ -256,6 +272,15 @@ impl Closing<'_> {
             _ => Ok(()),
         }
     }
+}
+
+fn first_of(cases: &[String]) -> String {
+    cases.iter().take(3).map(|case| plain(case)).collect::<Vec<_>>().join(", ")
+}
+
+/// A question mark sets apart what no sample stands behind.
+fn planned(unit: &UnitSummary) -> String {
+    format!("{}{}", if unit.predicted { "?" } else { "" }, or_dash(unit.joules.map(Energy)))
 }
 
 fn time(seconds: Option<f64>) -> String {

@@ -2,9 +2,11 @@
 
 mod closing;
 mod console;
+mod suspects;
 mod terminal;
 
 pub use console::{Console, print_error, print_json, use_colours};
+pub use suspects::Suspects;
 pub use terminal::Terminal;
 
 use crate::summary::MeterUsed;

@@ -22,7 +22,7 @@ use crate::pace::Build;
 use crate::select::{Selection, Selector, Standings};
 use crate::summary::{Action, Summary};
 use crate::tools::{Director, Ending, FixtureStep, Module, Report, Request, Status, Step};
-use crate::unit::{ModuleId, UnitId};
+use crate::unit::{ModuleId, Outcome, UnitId};
 use crate::world::World;
 
 /// Drawing costs energy too.
@@ -103,14 +103,23 @@ impl Conductor {
 
     /// A build that packages has jars on its class paths that no later build will have again.
     fn keep_passes(&mut self, module: &ModuleId) {
-        let machine = &self.stage.machine;
-        let run = machine.index_of(module).map(|index| &machine.modules[index]);
-        if let (Some(selection), Some(run), None) =
-            (self.selections.remove(module), run, &self.stage.request.ships)
-        {
-            let proofs = selection.proofs(|unit| run.has_earned_pass(unit, machine.history()));
-            self.stage.emit(Event::Proved(&proofs));
+        let machine = &mut self.stage.machine;
+        let (Some(selection), Some(index), None) =
+            (self.selections.remove(module), machine.index_of(module), &self.stage.request.ships)
+        else {
+            return;
+        };
+        for (unit, cases) in selection.earlier_failures() {
+            let run = &machine.modules[index];
+            if run.has_earned_pass(unit, machine.history()) && run.standing(unit).is_some_and(|it| it.skipped == 0) {
+                machine.flipped(unit, cases);
+            }
         }
+        let run = &machine.modules[index];
+        let units = run.counted().flat_map(|round| &round.started);
+        let failed = units.filter_map(|unit| Some((unit.clone(), run.own_failures(unit)?))).collect();
+        let proofs = selection.proofs(|unit| run.has_earned_pass(unit, machine.history()), failed);
+        self.stage.emit(Event::Proved(&proofs));
     }
 
     /// Takes in what the meter has settled, and passes on what the machine has to say.
@@ -155,7 +164,7 @@ impl Conductor {
             stage.machine.modules.iter().filter(|run| !run.done).map(|run| run.module.id.clone());
         unfinished.collect::<Vec<_>>().iter().for_each(|module| stage.remember(module));
 
-        let action = if stage.machine.policy.measurement.is_some() { Action::Measure } else { Action::Run };
+        let action = stage.machine.policy.action();
         let cut: HashSet<UnitId> =
             all.iter().filter(|entry| !entry.is_complete()).filter_map(|entry| entry.payer.clone()).collect();
         let mut summary = stage.machine.sum_up(action, meter, ending, &cut);
@@ -167,6 +176,7 @@ impl Conductor {
         if signal.is_none() && stage.request.ships.is_none() {
             stage.machine.add_saving(&mut summary);
         }
+        summary.reruns = stage.machine.repeats();
         if let Some(signal) = signal {
             summary.interrupt(signal);
         }
@@ -206,6 +216,9 @@ impl Director for Conductor {
                     known.map_or_else(|| self.selector.select(&module, world), |(_, it)| it);
                 self.selections.insert(module.id.clone(), selection);
                 machine.module_ready(module, standings, &mut |unit, path| self.sources.read(unit, path));
+                if machine.policy.budget.is_some() {
+                    machine.estimate(&mut self.sources);
+                }
                 self.end_overhead(&build);
             }
             Report::Hollow(unit) => machine.hollow(&unit),
@@ -220,7 +233,7 @@ impl Director for Conductor {
             }
             Report::Case { unit, case } => {
                 machine.case(&unit, &case);
-                if case.status == Status::Failed && !machine.is_on_trial(&unit) {
+                if case.status == Status::Failed && !machine.has_no_say(&unit) {
                     if machine.contradicts_a_pass(&unit) {
                         self.stage.emit(Event::Refuted(&unit));
                     }
@@ -244,6 +257,7 @@ impl Director for Conductor {
                     selection.used(unit, inputs);
                 }
             }
+            Report::Inherits { unit, from } => machine.inherits(&unit, from),
             Report::RoundEnds { module, passed } => self.round_ends(&module, passed),
             Report::Notice(notice) => self.stage.say(notice),
             Report::Waiting => {}
@@ -269,6 +283,11 @@ impl Director for Conductor {
 
     fn may_start(&mut self, unit: &UnitId) -> bool {
         !self.stage.machine.policy.is_gated() || self.stage.machine.may_start(unit, self.books.spent())
+    }
+
+    fn outcome(&self, unit: &UnitId) -> Option<Outcome> {
+        let machine = &self.stage.machine;
+        machine.modules[machine.index_of(&machine.history().units.get(unit)?.module)?].outcome(unit)
     }
 
     fn is_settled(&mut self, module: &Module, world: &Rc<World>) -> bool {

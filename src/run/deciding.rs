@@ -7,7 +7,8 @@ use std::time::Duration;
 use super::allowance::{Outlook, Refusal, Spent};
 use super::attempt::Attempt;
 use super::machine::{Machine, Upcoming};
-use super::module_run::{ModuleRun, RoundRun};
+use super::module_run::ModuleRun;
+use super::round_run::RoundRun;
 use super::{Unaffected, lineup};
 use crate::budget::Budget;
 use crate::cost::Cost;
@@ -23,25 +24,34 @@ use crate::unit::{ModuleId, UnitId};
 /// A measurement of one module among many announces its cost if it takes this long.
 const LONG: Duration = Duration::from_secs(10);
 
+/// A round that has been decided on.
+pub struct Next {
+    pub round: Round,
+    pub purpose: Purpose,
+    pub targets: Vec<UnitId>,
+}
+
 impl Machine {
     pub(super) fn next_step(&mut self, module: &ModuleId, spent: Spent) -> Step {
         let Some(index) = self.index_of(module) else { return Step::Done { verdict: None } };
         self.forecast.refresh(slice::from_ref(module));
         self.judge_jit_trial(index);
-        let next = self.order_check(index, spent).or_else(|| match self.policy.measurement {
-            Some(_) => self.jit_trial(&self.modules[index]).or_else(|| self.measuring_round(index)),
-            None => Some((self.testing_round(index, spent)?, Purpose::Testing)),
-        });
-        let Some((mut round, purpose)) = next else { return self.conclude(index) };
+        let repeat = match self.policy.hunt {
+            Some(rounds) => self.hunting_round(index, rounds, spent),
+            None => self.rerun(index, spent),
+        };
+        let Some(Next { mut round, purpose, targets }) = repeat.or_else(|| self.new_round(index, spent)) else {
+            return self.conclude(index);
+        };
 
         round.jit = self.jit_for(&self.modules[index], &round, purpose);
-        let run = &mut self.modules[index];
-        // A profile is for the runs that follow an edit, and those record.
-        round.is_proven =
-            self.policy.measurement.is_none() && run.is_proven(&round.units, &self.forecast.history);
+        let (run, history) = (&mut self.modules[index], &self.forecast.history);
+        // A profile is for the runs that follow an edit, and those record. A repeat has nothing new to record.
+        round.is_proven = matches!(purpose, Purpose::Rerun | Purpose::Hunting { number: 2.., .. })
+            || (self.policy.measurement.is_none() && run.is_proven(&round.units, history));
         round.serial = self.policy.is_serial() && purpose != Purpose::OrderCheck;
-        round.gated = self.policy.is_gated() && !run.must_run_whole(&self.forecast.history);
-        let started = RoundRun::new(round, purpose, &run.module);
+        round.gated = self.policy.is_gated() && !run.must_run_whole(history) && purpose != Purpose::Rerun;
+        let started = RoundRun::new(round, purpose, targets, &run.module);
         let step = Step::Round(started.round.clone());
         run.rounds.push(started);
         if let Some(allowance) = &mut self.allowance {
@@ -50,24 +60,48 @@ impl Machine {
         step
     }
 
+    fn new_round(&mut self, index: usize, spent: Spent) -> Option<Next> {
+        self.settle(index);
+        let next = self.order_check(index, spent).or_else(|| match self.policy.measurement {
+            _ if self.policy.hunt.is_some() => None,
+            Some(_) => self.jit_trial(&self.modules[index]).or_else(|| self.measuring_round(index)),
+            None => Some((self.testing_round(index, spent)?, Purpose::Testing)),
+        });
+        next.map(|(round, purpose)| Next { round, purpose, targets: Vec::new() })
+    }
+
+    /// Whether the budget, if there is one, can pay for these units in a fresh process.
+    pub(super) fn affords<'a>(&self, units: impl IntoIterator<Item = &'a UnitId>, spent: Spent) -> bool {
+        self.allowance.as_ref().is_none_or(|allowance| {
+            allowance.affords(&outlook(allowance.budget, &self.forecast, &self.modules, &self.ahead, spent), units)
+        })
+    }
+
+    /// Shares out the budget, if there is one, and returns the units that have got some.
+    pub(super) fn allot(&mut self, candidates: &[&UnitId], spent: Spent) -> Option<&[UnitId]> {
+        let allowance = self.allowance.as_mut()?;
+        allowance.allot(&outlook(allowance.budget, &self.forecast, &self.modules, &self.ahead, spent), candidates);
+        Some(allowance.promised())
+    }
+
     fn conclude(&mut self, index: usize) -> Step {
         let run = &mut self.modules[index];
         run.done = true;
         let is_left_out = |unit: &UnitId| run.attempts(unit).next().is_none();
-        let is_chosen_by_us = !run.unaffected.is_empty() || self.allowance.is_some();
+        let is_chosen_by_us = !run.unaffected.is_empty() || self.allowance.is_some() || self.policy.hunt.is_some();
         if run.module.has_coverage
             && is_chosen_by_us
             && self.forecast.history.tests_of(&run.module.id).any(is_left_out)
         {
             self.notices.push(Notice::PartialCoverage);
         }
-        for unit in self.allowance.iter().flat_map(|allowance| allowance.refusals.keys()) {
+        for unit in self.allowance.iter().filter(|_| self.policy.hunt.is_none()).flat_map(|allowance| allowance.refusals.keys()) {
             let record = self.forecast.history.units.get_mut(unit);
             if let Some(record) = record.filter(|record| record.module == run.module.id) {
                 record.deferred_since.get_or_insert(self.id);
             }
         }
-        Step::Done { verdict: run.verdict() }
+        Step::Done { verdict: run.verdict(self.policy.reruns.flaky_fails) }
     }
 
     /// If the budget cannot pay for the check, the results stand as they are.
@@ -83,13 +117,8 @@ impl Machine {
             round.units.retain(|unit| !run.unaffected.contains(unit));
             (round.trimmed, round.pinned) = (round.units.len() < round.pinned, round.units.len());
         }
-        if let Some(allowance) = &self.allowance {
-            let outlook = outlook(allowance.budget, &self.forecast, &self.modules, &self.ahead, spent);
-            if !allowance
-                .affords(&outlook, round.units.iter().filter(|unit| !self.history().units[*unit].hollow))
-            {
-                return None;
-            }
+        if !self.affords(round.units.iter().filter(|unit| !self.history().units[*unit].hollow), spent) {
+            return None;
         }
         self.notices.push(Notice::CheckingOrder { module, suspects });
         Some((round, Purpose::OrderCheck))
@@ -111,7 +140,11 @@ impl Machine {
         if self.policy.bail && self.modules.iter().any(ModuleRun::has_failure) {
             return None;
         }
-        match run.rounds.last() {
+        match run.counted().next_back() {
+            Some(last) if last.purpose == Purpose::Testing && !last.unfinished.is_empty() => {
+                let units: Vec<&UnitId> = last.unfinished.iter().collect();
+                return Some(lineup::round(history, &run.module.id, &[&units], last.round.reordered));
+            }
             // Another round can spend what is left of a budget.
             Some(last) if self.allowance.is_some() && last.can_be_followed(history) => {}
             Some(_) => return None,
@@ -172,7 +205,7 @@ impl Machine {
         }
         // A failure that the tool is going to rerun may not be one.
         let has_bailed = self.policy.bail && !run.module.reruns && round.has_failure();
-        let is_budgeted = round.purpose == Purpose::Testing && run.module.control.cannot_stop.is_none();
+        let is_budgeted = matches!(round.purpose, Purpose::Testing | Purpose::Hunting { .. }) && run.module.control.cannot_stop.is_none();
         let answer = match &mut self.allowance {
             Some(allowance) if is_budgeted && !has_bailed => {
                 let needs = self.forecast.history.with_needs(unit);

@@ -2,7 +2,8 @@
 
 use super::attempt::Attempt;
 use super::machine::Machine;
-use super::module_run::{ModuleRun, RoundRun};
+use super::module_run::ModuleRun;
+use super::round_run::RoundRun;
 use crate::cost::Cost;
 use crate::events::Purpose;
 use crate::history::Subject;
@@ -26,7 +27,8 @@ impl Machine {
     pub(super) fn jit_for(&self, run: &ModuleRun, round: &Round, purpose: Purpose) -> Jit {
         match purpose {
             Purpose::JitTrial => Jit::Quick,
-            Purpose::OrderCheck => Jit::Own,
+            Purpose::OrderCheck | Purpose::Hunting { .. } => Jit::Own,
+            Purpose::Rerun => round.jit,
             _ if self.compares_jits(run) && run.trial().is_none() => Jit::Own,
             // A budget rests on the profiles, which are of the module's JIT.
             Purpose::Testing if round.trimmed && self.allowance.is_none() && self.suits_quick(run, round) => {

@@ -9,10 +9,11 @@ use super::allowance::Allowance;
 use super::attempt::Attempt;
 use super::lineup::Ranking;
 use super::module_run::{ModuleRun, needs_no_run};
-use super::sources::Source;
+use super::sources::{Source, Sources};
 use super::{Policy, Unaffected};
 use crate::cost::Cost;
 use crate::events::Purpose;
+use crate::flaky::Predictor;
 use crate::history::{History, ModuleRecord, RunId, Sample, Subject, UnitRecord};
 use crate::notice::Notice;
 use crate::order;
@@ -34,6 +35,9 @@ pub struct Upcoming {
 pub struct Machine {
     pub(super) policy: Policy,
     pub(super) forecast: Forecast,
+    pub(super) predictor: Predictor,
+    /// Whether any unit had a profile when the run began.
+    pub(super) has_profiles: bool,
     pub(super) id: RunId,
     pub(super) modules: Vec<ModuleRun>,
 
@@ -57,13 +61,15 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub fn new(policy: Policy, forecast: Forecast, id: RunId) -> Self {
+    pub fn new(policy: Policy, forecast: Forecast, predictor: Predictor, id: RunId) -> Self {
         let (modules, ahead, passed_over, started, notices, was_waiting, was_unknown, ranking) =
             Default::default();
         let allowance = policy.budget.map(Allowance::new);
         Self {
             policy,
+            has_profiles: forecast.guess().is_some(),
             forecast,
+            predictor,
             id,
             modules,
             ahead,
@@ -165,6 +171,16 @@ impl Machine {
         self.modules.push(run);
     }
 
+    /// Estimates the units of the module that has just become ready which have no profile. A first run has only
+    /// its own first units to go by, which would say little.
+    pub(super) fn estimate(&mut self, sources: &mut Sources) {
+        let Some(run) = self.modules.last().filter(|_| self.has_profiles) else { return };
+        let units: Vec<UnitId> = run.waiting(self.history()).cloned().collect();
+        self.forecast.estimate_missing(&units, |unit, forecast| {
+            sources.text(unit, forecast.history.units[unit].path.as_deref())
+        });
+    }
+
     pub(super) fn index_of(&self, module: &ModuleId) -> Option<usize> {
         self.modules.iter().rposition(|run| run.module.id == *module)
     }
@@ -205,6 +221,14 @@ impl Machine {
         if let Some((attempt, _)) = self.attempt(unit) {
             attempt.timed = true;
             attempt.unstoppable = start.unstoppable;
+            attempt.process = start.process;
+        }
+    }
+
+    pub(super) fn inherits(&mut self, unit: &UnitId, from: Vec<UnitId>) {
+        let round = self.index_for(unit).and_then(|index| self.modules[index].running());
+        if let Some(attempt) = round.and_then(|round| round.attempts.get_mut(unit)) {
+            attempt.inherits.extend(from);
         }
     }
 
@@ -246,8 +270,8 @@ impl Machine {
     pub(super) fn round_ends(&mut self, module: &ModuleId, passed: bool) {
         let Some(index) = self.index_of(module) else { return };
         let run = &mut self.modules[index];
-        let dependent = run.end_round(passed, &mut self.forecast.history);
-        self.notices.extend(dependent.into_iter().map(Notice::OrderDependent));
+        run.running().into_iter().for_each(|round| round.passed = Some(passed));
+        run.excuse();
         let Some(round) = run.rounds.last() else { return };
         if let Some(allowance) = &mut self.allowance {
             allowance.round_ends(module, &round.round.units);
@@ -259,10 +283,6 @@ impl Machine {
             && !planned.eq(&round.started)
         {
             self.notices.push(Notice::OrderOverridden(module.clone()));
-        }
-        if run.blames_the_jit() && self.history().jits.contains_key(module) {
-            self.notices.push(Notice::JitTried { module: module.clone(), chosen: Jit::Own, ratios: None });
-            self.choose_jit(index, None);
         }
     }
 
@@ -280,11 +300,17 @@ impl Machine {
         run.rounds.iter().rev().find_map(|round| round.attempts.get(unit))
     }
 
-    /// Whether a unit is running only to try a JIT.
-    pub(super) fn is_on_trial(&mut self, unit: &UnitId) -> bool {
-        self.index_for(unit)
-            .and_then(|index| self.modules[index].running())
-            .is_some_and(|round| round.is_trial())
+    /// Whether a unit is running only to try a JIT, or to keep another company, so that its result has no say.
+    pub(super) fn has_no_say(&mut self, unit: &UnitId) -> bool {
+        let round = self.index_for(unit).and_then(|index| self.modules[index].running());
+        round.is_some_and(|round| !round.counts() && !round.targets.contains(unit))
+    }
+
+    /// Notes that cases which failed in an earlier run have passed, with the same inputs.
+    pub(super) fn flipped(&mut self, unit: &UnitId, cases: &[String]) {
+        if let Some(record) = self.forecast.history.units.get_mut(unit).filter(|record| !record.order_dependent) {
+            record.track.flips.extend(cases.iter().cloned());
+        }
     }
 
     /// Whether a module would have nothing to run.

@@ -5,7 +5,8 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-use super::module_run::{ModuleRun, RoundRun};
+use super::module_run::ModuleRun;
+use super::round_run::RoundRun;
 use super::{jit, lineup};
 use crate::events::Purpose;
 use crate::history::{History, RunId, Subject};

@@ -6,12 +6,16 @@ mod attempt;
 mod books;
 mod conductor;
 mod deciding;
+mod hunting;
 mod jit;
 mod lineup;
 mod machine;
 mod measuring;
 mod module_run;
 mod rehearsal;
+mod rerunning;
+mod round_run;
+mod settling;
 mod sources;
 mod summing_up;
 #[cfg(test)]
@@ -22,10 +26,12 @@ pub use conductor::Conductor;
 pub use machine::Machine;
 pub use measuring::Measurement;
 pub use rehearsal::rehearse;
+pub use rerunning::{RerunPolicy, Reruns};
 pub use sources::Sources;
 
 use crate::budget::Budget;
 use crate::order::{Order, Strategy};
+use crate::summary::Action;
 
 /// What becomes of a unit that has passed with the same inputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,11 +51,22 @@ pub struct Policy {
     pub bail: bool,
     pub require_complete: bool,
     pub isolate: bool,
+    pub reruns: Reruns,
+    /// Run only the suspects of flakiness, for so many rounds.
+    pub hunt: Option<u32>,
     /// Repeat every unit to build its profile, rather than run it once.
     pub measurement: Option<Measurement>,
 }
 
 impl Policy {
+    pub fn action(&self) -> Action {
+        match (&self.measurement, self.hunt) {
+            (Some(_), _) => Action::Measure,
+            (_, Some(_)) => Action::Hunt,
+            _ => Action::Run,
+        }
+    }
+
     pub fn is_serial(&self) -> bool {
         self.isolate || self.measurement.is_some()
     }

@@ -2,7 +2,6 @@
 //! predicted to, so that the plan cannot differ from what `run` would decide.
 
 use std::collections::HashSet;
-use std::path::Path;
 
 use meters::Kind;
 
@@ -16,7 +15,6 @@ use crate::predict::{Price, Tab};
 use crate::select::Selector;
 use crate::summary::{Action, Summary};
 use crate::tools::{Ending, Start, Step, Survey};
-use crate::unit::UnitId;
 
 pub fn rehearse(
     mut machine: Machine,
@@ -27,15 +25,15 @@ pub fn rehearse(
     meter: Kind,
     mut notices: Vec<Notice>,
 ) -> (Summary, Vec<Notice>) {
-    let mut read = |unit: &UnitId, path: Option<&Path>| sources.read(unit, path);
     machine.build = survey.build;
-    machine.expect(&survey.projects, true, &mut read);
+    machine.expect(&survey.projects, true, &mut |unit, path| sources.read(unit, path));
     let mut fixed = machine.forecast.overhead(&Subject::Startup).unwrap_or_default();
     let mut price = Price::default();
     for (module, world) in survey.modules {
         let id = module.id.clone();
         let (standings, _) = selector.select(&module, world);
-        machine.module_ready(module, standings, &mut read);
+        machine.module_ready(module, standings, &mut |unit, path| sources.read(unit, path));
+        machine.estimate(&mut sources);
         let costs = machine.forecast.module(&id);
         fixed += costs.build;
         let spent = |price: Price| Spent { total: fixed + price.total(), tests: price.tests.joules };
@@ -57,7 +55,7 @@ pub fn rehearse(
             machine.round_ends(&id, true);
             // No test ran, so no result needs a second opinion.
             for run in &mut machine.modules {
-                run.suspects = None;
+                run.settled = run.rounds.len();
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Turns a finished [`Machine`] into the run's [`Summary`].
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use meters::{Joules, Kind, Usage};
@@ -13,9 +13,9 @@ use super::module_run::ModuleRun;
 use crate::budget::Budget;
 use crate::cost::{Energy, Time};
 use crate::exit::Exit;
-use crate::predict::{Price, Tab};
+use crate::predict::{Estimate, Price, Tab};
 use crate::select::Standing;
-use crate::summary::{Action, Cases, Deferral, Saving, Split, Summary, UnitSummary, Verdict};
+use crate::summary::{Action, Cases, Deferral, Repeats, Saving, Split, Summary, UnitSummary, Verdict};
 use crate::tools::Ending;
 use crate::unit::{Fingerprint, ModuleId, Outcome, UnitId};
 
@@ -54,9 +54,13 @@ impl Machine {
         let has = |outcome| summary.with(outcome).next().is_some();
         let nothing_fitted =
             has(Outcome::Deferred) && summary.tests.iter().all(|unit| unit.outcome.is_left_out());
-        let is_partial = has(Outcome::Deferred) || (has(Outcome::NotRun) && action != Action::Measure);
+        let is_partial = has(Outcome::Deferred) || (has(Outcome::NotRun) && matches!(action, Action::Run | Action::Plan));
         (summary.verdict, summary.exit) = match ending.exit {
             exit if has(Outcome::Failed) => (Verdict::Failed, exit),
+            // The tool passes the flakes that it has rerun by itself.
+            exit if has(Outcome::Flaky) && self.policy.reruns.flaky_fails => {
+                (Verdict::Failed, if exit.is_success() { Exit::FAILURE } else { exit })
+            }
             exit if !exit.is_success() => (Verdict::BuildFailed, exit),
             _ if nothing_fitted || (is_partial && self.policy.require_complete) => {
                 (Verdict::Incomplete, Exit::INCOMPLETE)
@@ -69,12 +73,12 @@ impl Machine {
     fn describe(&self, unit: &UnitId, action: Action, is_cut: bool) -> UnitSummary {
         let record = &self.history().units[unit];
         let run = self.index_of(&record.module).map(|index| &self.modules[index]);
-        let attempts = run.map_or(0, |run| run.attempts(unit).count());
+        let attempts = run.map_or(0, |run| run.times_run(unit));
         // Half a unit is no pass.
         let attempt = run
             .and_then(|run| run.standing(unit))
             .filter(|attempt| !is_cut || attempts > 1 || attempt.has_failed());
-        let profile = self.forecast.profile(unit);
+        let (profile, estimate) = (self.forecast.profile(unit), self.forecast.estimate(unit));
         let refusal =
             self.allowance.as_ref().and_then(|allowance| Some((allowance, *allowance.refusals.get(unit)?)));
         let deferral = refusal
@@ -82,13 +86,13 @@ impl Machine {
             .map(|(allowance, refusal)| self.deferral(unit, allowance, refusal));
         let (outcome, reason) = match (run, attempt, deferral) {
             (Some(run), Some(_), _) if action == Action::Plan => (Outcome::Planned, self.why_run(run, unit)),
-            (Some(run), Some(attempt), _) => (attempt.outcome(), self.why_run(run, unit)),
+            (Some(run), Some(attempt), _) => (run.outcome(unit).unwrap_or(attempt.outcome()), self.why_run(run, unit)),
             (Some(run), ..) if run.unaffected.contains(unit) => {
                 (Outcome::Unaffected, run.selection(unit).reason())
             }
-            (_, _, Some(deferral)) => (Outcome::Deferred, self.why_deferred(deferral)),
+            (_, _, Some(deferral)) => (Outcome::Deferred, self.why_deferred(deferral, estimate)),
             (None, ..) => (Outcome::NotRun, "the build did not reach its module".to_owned()),
-            (Some(run), ..) => (Outcome::NotRun, self.why_not_run(run).to_owned()),
+            (Some(run), ..) => (Outcome::NotRun, self.why_not_run(run, unit).to_owned()),
         };
         UnitSummary {
             id: unit.clone(),
@@ -99,14 +103,16 @@ impl Machine {
             seconds: None,
             apportioned: false,
             attempts: if action == Action::Plan { 0 } else { attempts },
-            cases: attempt.map(cases).unwrap_or_default(),
+            cases: run.zip(attempt).map(|(run, attempt)| cases(attempt, run.flakes(unit))).unwrap_or_default(),
             samples: profile.map_or(0, |profile| profile.samples),
             profile_joules: profile.map(|profile| profile.mean.joules),
             deviation_joules: profile.and_then(|profile| profile.deviation),
-            interval_joules: profile.and_then(|profile| {
-                let (mean, margin) = (profile.mean.joules, profile.margin?);
+            interval_joules: estimate.map(Estimate::interval).or_else(|| {
+                let (mean, margin) = (profile?.mean.joules, profile?.margin?);
                 Some([Joules((mean - margin).0.max(0.0)), mean + margin])
             }),
+            predicted: estimate.is_some(),
+            chance: self.ranking.chances.get(unit).copied().flatten(),
             order_dependent: record.order_dependent,
             deferral,
         }
@@ -118,6 +124,8 @@ impl Machine {
         let is_affected = *selection != Standing::Unaffected && self.policy.unaffected != Unaffected::Run;
         let reason = match (self.policy.budget, run.module.control.cannot_trim) {
             _ if run.module.asked_for => "asked for by name",
+            _ if self.policy.hunt.is_some() && run.spared.contains(unit) => "run for the sake of a suspect",
+            _ if self.policy.hunt.is_some() => "is suspected of flakiness",
             _ if run.unaffected.contains(unit) => {
                 "unaffected, but run to judge another unit in the tool's own order"
             }
@@ -129,14 +137,16 @@ impl Machine {
             _ if selects => "a unit that depends on the order needs it",
             (None, _) => "every unit is selected",
             _ if self.was_waiting.contains(unit) => "deferred by an earlier run",
+            _ if self.forecast.estimate(unit).is_some() => "has no profile, and is predicted to fit",
             _ if self.was_unknown.contains(unit) => "has no profile, so it starts while budget remains",
             _ => "predicted to fit in the budget",
         };
         reason.to_owned()
     }
 
-    fn why_not_run(&self, run: &ModuleRun) -> &'static str {
+    fn why_not_run(&self, run: &ModuleRun, unit: &UnitId) -> &'static str {
         match &self.policy.measurement {
+            _ if run.spared.contains(unit) => "is not suspected of flakiness",
             _ if !run.done => "the run was cut short",
             Some(measurement) if !measurement.resumes.is_empty() => "measured before the interruption",
             _ if self.policy.bail => "--bail stopped at the first failure",
@@ -144,11 +154,15 @@ impl Machine {
         }
     }
 
-    fn why_deferred(&self, deferral: Deferral) -> String {
+    fn why_deferred(&self, deferral: Deferral, estimate: Option<Estimate>) -> String {
         let show = |amount: f64| match self.policy.budget {
             Some(Budget::Time(_)) => Time(Duration::from_secs_f64(amount)).to_string(),
             _ => Energy(Joules(amount)).to_string(),
         };
+        if let (Some(price), Some(Estimate { spread, .. })) = (deferral.price, estimate) {
+            let (price, left) = (show(price), show(deferral.left));
+            return format!("has no profile: predicted to take {price}, or up to {spread:.0} times that, with {left} left");
+        }
         match deferral {
             Deferral { needs: Some(needs), .. } => format!("can never fit: it needs a budget of {needs}"),
             Deferral { price: Some(price), left, .. } => {
@@ -171,7 +185,7 @@ impl Machine {
             }
         };
         Deferral {
-            price: is_known.then_some(refusal.price),
+            price: self.forecast.cost(unit).map(|_| refusal.price),
             left: refusal.left.max(0.0),
             needs: (is_known && too_much).then_some(needs),
         }
@@ -207,16 +221,34 @@ impl Machine {
         }
     }
 
+    /// A hunt is set against as many rounds of every unit; a run against rerunning each failure to the limit.
+    pub(super) fn repeats(&self) -> Option<Repeats> {
+        let (mut repeated, mut spared, mut saved) = (0, 0, Some(Joules::default()));
+        for run in &self.modules {
+            let targets: HashSet<&UnitId> = run.rounds.iter().flat_map(|round| &round.targets).collect();
+            let idle = || run.spared.iter().filter(|unit| self.policy.hunt.is_none() || run.times_run(unit) == 0);
+            let price = Tab::default().charge(&self.forecast, idle());
+            let is_known = idle().all(|unit| self.forecast.profile(unit).is_some());
+            // They would have shared a process with the suspects.
+            let once = if targets.is_empty() { price.total() } else { price.tests };
+            let hunted = targets.iter().map(|unit| run.turns(unit)).max().filter(|_| self.allowance.is_some());
+            let times = self.policy.hunt.map_or(self.policy.reruns.limit, |rounds| hunted.unwrap_or(rounds));
+            saved = saved.filter(|_| is_known).map(|saved| saved + once.joules * f64::from(times));
+            (repeated, spared) = (repeated + targets.len(), spared + idle().count());
+        }
+        (repeated + spared > 0).then_some(Repeats { repeated, spared, saved_joules: saved })
+    }
+
     /// Fills in what the profiles say a run of the listed units costs. `price` is theirs, or everything's.
     pub(super) fn add_profiles(&self, summary: &mut Summary, price: Option<Price>) {
         let price = price.unwrap_or_else(|| self.full_price());
         let mut all_known = true;
         for unit in &mut summary.tests {
-            let profile = self.forecast.profile(&unit.id);
-            all_known &= profile.is_some() || matches!(unit.outcome, Outcome::Deferred | Outcome::Unaffected);
-            unit.joules = profile.map(|profile| profile.mean.joules);
+            let (profile, cost) = (self.forecast.profile(&unit.id), self.forecast.cost(&unit.id));
+            all_known &= cost.is_some() || matches!(unit.outcome, Outcome::Deferred | Outcome::Unaffected);
+            unit.joules = cost.map(|cost| cost.joules);
             unit.meter_joules = profile.and_then(|profile| profile.meter_joules);
-            unit.seconds = profile.map(|profile| profile.mean.time.as_secs_f64());
+            unit.seconds = cost.map(|cost| cost.time.as_secs_f64());
             unit.apportioned = profile.is_some_and(|profile| profile.apportioned);
         }
         let tests = all_known.then_some(price.tests);
@@ -245,11 +277,12 @@ pub fn add_usage(summary: &mut Summary, by_unit: &HashMap<UnitId, Usage>, total:
     summary.seconds = Some(total.wall.as_secs_f64());
 }
 
-fn cases(attempt: &Attempt) -> Cases {
+fn cases(attempt: &Attempt, flakes: BTreeSet<&String>) -> Cases {
     Cases {
         passed: attempt.passed,
         skipped: attempt.skipped,
         failed: attempt.failing.keys().cloned().collect(),
+        flaky: flakes.into_iter().cloned().collect(),
     }
 }
 

@@ -12,6 +12,7 @@ use super::sources::Source;
 use super::*;
 use crate::cost::Cost;
 use crate::exit::Exit;
+use crate::flaky::Predictor;
 use crate::history::{History, RunId, Sample, Subject};
 use crate::order::Strategy;
 use crate::predict::Forecast;
@@ -36,6 +37,7 @@ struct World {
     /// A unit whose cost doubles in every other round.
     noisy: Option<&'static str>,
     standings: Vec<(&'static str, Standing)>,
+    sources: &'static [(&'static str, &'static str)],
     history: History,
     runs: i64,
     spent: Spent,
@@ -52,6 +54,8 @@ fn policy(budget: Option<Budget>) -> Policy {
         bail: false,
         require_complete: false,
         isolate: false,
+        reruns: Reruns { policy: RerunPolicy::Predicted, limit: 2, flaky_fails: false },
+        hunt: None,
         measurement: None,
     }
 }
@@ -86,7 +90,7 @@ impl World {
     fn run(&mut self, policy: Policy) -> Summary {
         (self.runs, self.spent, self.rounds) = (self.runs + 1, Spent::default(), 0);
         let mut machine =
-            Machine::new(policy, Forecast::new(std::mem::take(&mut self.history), false), RunId(self.runs));
+            Machine::new(policy, Forecast::new(std::mem::take(&mut self.history), false), Predictor::of(self.sources), RunId(self.runs));
         let mut read = |_: &UnitId, _: Option<&std::path::Path>| Source {
             fingerprint: Fingerprint(1),
             ..Source::default()

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Control, Director, Module, Report, Round, Step, Unit, rounds};
 use crate::notice::Notice;
 use crate::pace::Build;
-use crate::unit::{ModuleId, UnitId};
+use crate::unit::{ModuleId, Outcome, UnitId};
 use crate::world::{Digests, Premises};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -97,5 +97,9 @@ impl Director for Minutes<'_> {
 
     fn may_start(&mut self, unit: &UnitId) -> bool {
         self.director.may_start(unit)
+    }
+
+    fn outcome(&self, unit: &UnitId) -> Option<Outcome> {
+        self.director.outcome(unit)
     }
 }

@@ -30,7 +30,7 @@ use crate::exit::Exit;
 use crate::input::Input;
 use crate::notice::Notice;
 use crate::pace::{Build, Jit};
-use crate::unit::{ModuleId, UnitId};
+use crate::unit::{ModuleId, Outcome, UnitId};
 use crate::world::World;
 
 pub trait Tool {
@@ -98,6 +98,11 @@ pub trait Director {
     /// The gate. Within a round, a unit gets the same answer every time.
     fn may_start(&mut self, unit: &UnitId) -> bool;
 
+    /// What a unit's attempts so far come to, if it has had one.
+    fn outcome(&self, _: &UnitId) -> Option<Outcome> {
+        None
+    }
+
     /// Whether none of a module's units would run, so that it need not be built.
     fn is_settled(&mut self, _: &Module, _: &Rc<World>) -> bool {
         false
@@ -142,6 +147,11 @@ pub enum Report {
     Used {
         unit: UnitId,
         inputs: Vec<Input>,
+    },
+    /// A unit has used state that these others left in its process.
+    Inherits {
+        unit: UnitId,
+        from: Vec<UnitId>,
     },
     RoundEnds {
         module: ModuleId,
@@ -196,6 +206,7 @@ pub struct Control {
     pub cannot_order: Option<&'static str>,
     pub cannot_stop: Option<&'static str>,
     pub cannot_trim: Option<&'static str>,
+    pub cannot_rerun: Option<&'static str>,
     pub process_per_unit: bool,
     /// Running one unit at a time is not what the tool would do, so it may change results.
     pub overlaps: bool,
@@ -236,15 +247,21 @@ pub struct Case {
     pub trace: String,
     /// What it printed, if it failed.
     pub output: String,
+    /// It is no test, but the end of the whole process.
+    pub is_crash: bool,
 }
 
 impl Case {
     pub fn new(name: impl Into<String>, status: Status) -> Self {
-        Self { name: name.into(), status, trace: String::new(), output: String::new() }
+        Self { name: name.into(), status, trace: String::new(), output: String::new(), is_crash: false }
     }
 
     pub fn failed(name: impl Into<String>, trace: impl Into<String>, output: impl Into<String>) -> Self {
-        Self { name: name.into(), status: Status::Failed, trace: trace.into(), output: output.into() }
+        Self { trace: trace.into(), output: output.into(), ..Self::new(name, Status::Failed) }
+    }
+
+    pub fn crashed(trace: impl Into<String>, output: impl Into<String>) -> Self {
+        Self { is_crash: true, ..Self::failed("", trace, output) }
     }
 }
 

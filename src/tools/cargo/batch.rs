@@ -120,9 +120,10 @@ impl<'a> Batch<'a> {
             ),
         };
         if let Some(fault) = fault.as_ref().filter(|_| !has_failure || !self.is_accounted_for()) {
-            cases.extend(
-                self.timed.iter().map(|&place| (place, Case::failed("", fault, self.transcript.tail.text()))),
-            );
+            // Without a harness, that is how a test fails.
+            let is_crash = !matches!(self.binary.contents, Contents::Opaque);
+            let case = Case { is_crash, ..Case::failed("", fault, self.transcript.tail.text()) };
+            cases.extend(self.timed.iter().map(|&place| (place, case.clone())));
         }
         for (place, case) in cases {
             director.hear(Report::Case { unit: self.unit(place), case });

@@ -89,7 +89,7 @@ impl<'a> Schedule<'a> {
                 self.running.insert(process, Batch::start(binary, places, process, director));
             }
             Err(error) => {
-                let case = Case::failed("", format!("{error:#}"), "");
+                let case = Case::crashed(format!("{error:#}"), "");
                 director.hear(Report::Case { unit: binary.units[places[0]].id.clone(), case });
                 self.failure.get_or_insert((binary, TESTS_FAILED));
             }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::file_uses::{FileUse, FileUses};
-use super::uses::{Node, ROOT_STORE, Use, Uses};
+use super::uses::{Node, ROOT_STORE, UNIT, Use, Uses};
 use crate::input::{Input, Kind};
 use crate::world::{Reach, World};
 
@@ -73,7 +73,7 @@ impl Trail {
     }
 
     fn unit(&mut self, class: &str) -> Node {
-        let unit = self.uses.scope(format!("unit {class}"));
+        let unit = self.uses.scope(format!("{UNIT}{class}"));
         for member in self.family(class) {
             let inspection = self.uses.node(Use::Inspection(member));
             self.uses.link(unit, inspection);
@@ -302,6 +302,15 @@ impl Trail {
             FileUse::MadeBy(makers) => makers.into_iter().for_each(|maker| self.charge(maker, "")),
             FileUse::Nothing => {}
         }
+    }
+
+    /// For each class that used a field which others had filled, or a file that they had made: those others.
+    pub fn inheritances(&self) -> impl Iterator<Item = (&str, Vec<&str>)> {
+        let all = self.ended.iter().map(|(class, reached)| {
+            let classes = reached.iter().filter_map(|&node| self.uses.get(node).unit());
+            (class.as_str(), classes.filter(|other| other != class).collect::<Vec<_>>())
+        });
+        all.filter(|(_, others)| !others.is_empty())
     }
 
     /// The inputs of each of the `listed` classes that ran in this JVM or turned out to be `hollow`.

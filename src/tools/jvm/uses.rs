@@ -65,7 +65,8 @@ impl Uses {
         while let Some(node) = waiting.pop() {
             waiting.extend(self.graph[node.0].1.iter().filter(|&&next| seen.insert(next)));
         }
-        seen.into_iter().filter(|&node| matches!(self.get(node), Use::Input(_))).collect()
+        let is_kept = |used: &Use| matches!(used, Use::Input(_)) || used.unit().is_some();
+        seen.into_iter().filter(|&node| is_kept(self.get(node))).collect()
     }
 
     /// What the bytecode says, which so needs no probe.

@@ -144,6 +144,10 @@ impl Execution {
         self.is_parallel()
     }
 
+    fn is_debugged(&self) -> bool {
+        !matches!(self.get("debugForkedProcess"), "" | "false") || self.get("argLine").contains("jdwp")
+    }
+
     fn control(&self, has_agent: bool, serial: bool) -> Control {
         let cause = |applies: bool, cause: &'static str| applies.then_some(cause);
         let cannot_trim = self.cannot_trim();
@@ -164,6 +168,10 @@ impl Execution {
                 "TestNG cannot be stopped between classes",
             )),
             cannot_trim,
+            cannot_rerun: cannot_trim
+                .or(cause(self.stops_early(), "skipAfterFailureCount cuts the other classes short"))
+                .or(cause(self.get("goal") != "test", "Failsafe keeps its own count of failures"))
+                .or(cause(self.is_debugged(), "the test JVM would wait for a debugger again")),
             process_per_unit: self.is_fork_per_class(),
             overlaps: self.forks() != Forks::One,
             can_choose_jit: has_agent
@@ -194,14 +202,12 @@ impl Execution {
             units[place].may_hold_tests |=
                 facts.is_none_or(|facts| facts.may_hold_tests) && !self.runs_suite_file();
         }
-        let debugged =
-            !matches!(self.get("debugForkedProcess"), "" | "false") || self.get("argLine").contains("jdwp");
         Module {
             id: self.id.clone(),
             project: self.project.clone(),
             units,
             control: self.control(has_agent, serial),
-            asked_for: !self.get("test").is_empty() || debugged,
+            asked_for: !self.get("test").is_empty() || self.is_debugged(),
             reruns: !matches!(self.get("rerunFailingTestsCount"), "" | "0"),
             has_coverage: self
                 .all("configuration")

@@ -93,7 +93,7 @@ impl Fork {
                 let name = case_name(execution.class(&unit), source, name, label);
                 Some(Report::Case {
                     unit,
-                    case: Case { name, status, trace: trace.to_owned(), output: output.to_owned() },
+                    case: Case { status, ..Case::failed(name, trace, output) },
                 })
             }
             [verb, class, number] => {
@@ -126,6 +126,10 @@ impl Fork {
     pub fn ended(self, execution: &Execution, inputs: &Inputs, director: &mut dyn Director) {
         let is_proof = !self.broke_off(execution);
         if let Some(trail) = self.trail.filter(|_| is_proof) {
+            for (class, others) in trail.inheritances() {
+                let from = others.into_iter().map(|class| execution.unit(class)).collect();
+                director.hear(Report::Inherits { unit: execution.unit(class), from });
+            }
             trail.finish(&self.listed, &self.hollow, |class, used| {
                 director.hear(Report::Used { unit: execution.unit(class), inputs: inputs.with_shared(used) });
             });
@@ -133,7 +137,7 @@ impl Fork {
         for unit in self.running {
             let trace =
                 "The test JVM ended while this class ran: System.exit, a crash, or Surefire's time limit.";
-            director.hear(Report::Case { unit: unit.clone(), case: Case::failed("", trace, "") });
+            director.hear(Report::Case { unit: unit.clone(), case: Case::crashed(trace, "") });
             director.hear(Report::UnitEnds(unit));
         }
     }

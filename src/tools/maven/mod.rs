@@ -4,6 +4,7 @@
 mod arguments;
 mod builder;
 mod errand;
+mod editions;
 mod execution;
 mod fork;
 mod inputs;

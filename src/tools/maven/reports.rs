@@ -61,19 +61,23 @@ pub struct Listed {
 impl Listed {
     /// Deletes what runs before `since` reported of them, since whoever publishes the folder would take it for news.
     pub fn delete_reports(&self, since: SystemTime) {
-        for entry in fs::read_dir(&self.reports).into_iter().flatten().flatten() {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            let stem = name
-                .strip_prefix("TEST-")
-                .and_then(|rest| rest.strip_suffix(".xml"))
-                .or(name.strip_suffix(".txt"));
-            // After the class may come a nested one, Surefire's `reportNameSuffix`, or `-output`.
-            let class = stem.and_then(|stem| stem.split('-').next()).map(top_level);
-            if class.is_some_and(|class| self.names.contains(class)) && !changed_since(&entry.path(), since) {
-                let _ = fs::remove_file(entry.path());
+        for (class, path) in by_class(&self.reports) {
+            if self.names.contains(&class) && !changed_since(&path, since) {
+                let _ = fs::remove_file(path);
             }
         }
     }
+}
+
+/// The files of a report folder, each with the top-level class that it is about.
+pub fn by_class(folder: &Path) -> impl Iterator<Item = (String, PathBuf)> {
+    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let xml = name.strip_prefix("TEST-").and_then(|rest| rest.strip_suffix(".xml"));
+        // After the class may come a nested one, Surefire's `reportNameSuffix`, or `-output`.
+        let class = xml.or(name.strip_suffix(".txt"))?.split('-').next()?;
+        Some((top_level(class).to_owned(), entry.path()))
+    })
 }
 
 fn read(path: &Path, results: &mut Vec<Reported>) -> Result<()> {
@@ -108,7 +112,7 @@ fn read(path: &Path, results: &mut Vec<Reported>) -> Result<()> {
     }
 }
 
-fn attribute(element: &BytesStart<'_>, name: &str) -> Result<String> {
+pub fn attribute(element: &BytesStart<'_>, name: &str) -> Result<String> {
     let value = element.try_get_attribute(name)?.map(|found| found.normalized_value(XmlVersion::Implicit1_0));
     Ok(value.transpose()?.unwrap_or_default().into_owned())
 }

@@ -5,10 +5,12 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
+use super::editions::Editions;
 use super::execution::Execution;
 use super::inputs::Inputs;
 use super::reports::OldReports;
 use super::tuning::QUICK_JIT;
+use crate::notice::Notice;
 use crate::pace::Jit;
 use crate::tools::jvm::channel::Caller;
 use crate::tools::{Director, Report, Round, Step};
@@ -26,6 +28,7 @@ pub struct Steered {
     /// For each round, its first turn that failed.
     failures: Vec<Option<usize>>,
     turns: usize,
+    editions: Editions,
     pub turn: Turn,
 }
 
@@ -57,8 +60,8 @@ pub enum Aftermath {
 
 impl Steered {
     pub fn new(execution: Execution, inputs: Inputs, extension: Caller) -> Self {
-        let (round, is_in_round, waiting, failures, turns, turn) = Default::default();
-        Self { execution, inputs, extension, round, is_in_round, waiting, failures, turns, turn }
+        let (round, is_in_round, waiting, failures, turns, editions, turn) = Default::default();
+        Self { execution, inputs, extension, round, is_in_round, waiting, failures, turns, editions, turn }
     }
 
     pub fn next(&mut self, director: &mut dyn Director) -> Next {
@@ -75,7 +78,10 @@ impl Steered {
             }
             self.round = match director.next_step(&module) {
                 Step::Round(round) => round,
-                Step::Done { verdict } => return Next::Done(verdict.and_then(|round| self.failures[round])),
+                Step::Done { verdict } => {
+                    self.publish(director);
+                    return Next::Done(verdict.and_then(|round| self.failures[round]));
+                }
             };
             self.failures.push(None);
             let Round { units, reordered, gated, serial, .. } = &self.round;
@@ -86,6 +92,13 @@ impl Steered {
         }
     }
 
+    fn publish(&mut self, director: &mut dyn Director) {
+        let (execution, editions) = (&self.execution, std::mem::take(&mut self.editions));
+        if let Err(error) = editions.publish(execution.reports(), |class| director.outcome(&execution.unit(class))) {
+            director.hear(Report::Notice(Notice::ReportsUnmarked(format!("{error:#}"))));
+        }
+    }
+
     /// Returns the message that starts it. `agent` is the JVM's option for one, if one works.
     pub fn start_turn(&mut self, units: Vec<UnitId>, agent: Option<String>, is_retry: bool) -> [String; 5] {
         let agent = agent.filter(|_| !is_retry && self.execution.takes_agent(self.round.serial));
@@ -93,6 +106,9 @@ impl Steered {
             .map(|agent| if self.round.jit == Jit::Quick { format!("{QUICK_JIT} {agent}") } else { agent });
         let exclude = self.execution.exclude_all_but(&units);
         let may_run_nothing = self.round.gated || !exclude.is_empty();
+        // A measurement has many rounds, and reruns nothing.
+        let classes = units.iter().filter(|_| !self.round.serial).map(|unit| self.execution.class(unit));
+        self.editions.keep(classes, self.execution.reports());
         let old_reports = OldReports::in_folder(self.execution.reports());
         self.turn = Turn { units, with_agent: agent.is_some(), is_retry, old_reports, ..Turn::default() };
         let serial = self.round.serial.to_string();
@@ -118,6 +134,7 @@ impl Steered {
                 director.hear(Report::Used { unit: unit.clone(), inputs });
             }
         }
+        self.editions.forget_unless(|class| director.outcome(&execution.unit(class)).is_some());
         self.turns += 1;
         if !passed && !tests_ran && with_agent && execution.has_classes() {
             return Aftermath::RetryWithoutAgent(units);

@@ -1,0 +1,39 @@
+//! What `greentest flaky` prints.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::console::{DOUBTFUL, FAINT, STRONG, plain};
+use crate::cost::count;
+use crate::flaky::Suspicion;
+
+const LISTED: usize = 50;
+
+/// All the tests, the most suspect first.
+pub struct Suspects<'a>(pub &'a [Suspicion]);
+
+impl Display for Suspects<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let tests = self.0;
+        if tests.is_empty() {
+            return write!(f, "Found no Java, Kotlin or Rust tests here; name their folder with --dir.");
+        }
+        writeln!(f, "{STRONG}{:>6} {:7}  test{STRONG:#}", "chance", "")?;
+        for test in tests.iter().take(LISTED) {
+            let (label, reasons) = (if test.suspect { "suspect" } else { "" }, plain(&test.reasons.join(", ")));
+            let (percent, id) = (100.0 * test.score, plain(&test.id));
+            writeln!(f, "{percent:>5.1}% {DOUBTFUL}{label:7}{DOUBTFUL:#}  {id}  {FAINT}{reasons}{FAINT:#}")?;
+        }
+        if tests.len() > LISTED {
+            writeln!(f, "and {} more, which --json lists", tests.len() - LISTED)?;
+        }
+        let suspects = tests.iter().filter(|test| test.suspect).count();
+        write!(f, "\n{}: {}.", count(tests.len(), "test"), count(suspects, "suspect"))?;
+        if suspects > 0 {
+            write!(f, " A suspect that fails is run again; `greentest flaky --hunt` repeats them now.")?;
+        }
+        if tests.iter().any(|test| !test.validated) {
+            write!(f, "\nRust tests are scored by rules, which are unvalidated: there are no labelled ones.")?;
+        }
+        Ok(())
+    }
+}
