@@ -112,6 +112,14 @@ pub struct ModuleRecord {
     pub process_per_unit: bool,
 }
 
+/// A run in which units failed.
+#[derive(Clone, Debug, Default)]
+pub struct FailingRun {
+    pub failed: Vec<UnitId>,
+    /// The chances of failure by which `--order auto` placed the units then.
+    pub chances: HashMap<UnitId, f64>,
+}
+
 /// A project's past under one machine, meter and mode.
 #[derive(Clone, Debug, Default)]
 pub struct History {

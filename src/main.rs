@@ -70,9 +70,13 @@ fn dispatch() -> Result<Exit> {
         Some(Command::Measure { .. }) => commands::test(Action::Measure, &settings()?, &words.theirs),
         Some(Command::Plan(_)) => commands::test(Action::Plan, &settings()?, &words.theirs),
         Some(Command::Watch(_)) => commands::watch(&settings, &words.theirs),
-        Some(Command::Flaky { hunting, .. }) if hunting.hunt => commands::test(Action::Hunt, &settings()?, &words.theirs),
+        Some(Command::Flaky { hunting, .. }) if hunting.hunt => {
+            commands::test(Action::Hunt, &settings()?, &words.theirs)
+        }
         Some(Command::Flaky { .. }) => commands::flaky(&settings()?, &words.theirs),
-        Some(Command::Evaluate { comparing, .. }) => commands::evaluate(&settings()?, comparing.seeds, &words.theirs),
+        Some(Command::Evaluate { comparing, .. }) => {
+            commands::evaluate(&settings()?, comparing.seeds, &words.theirs)
+        }
         Some(Command::Stop(_)) => commands::stop(&settings()?),
         Some(Command::Doctor { recording: Some(path), .. }) => commands::read_recording(&settings()?, &path),
         Some(Command::Doctor { recording: None, .. }) => Ok(commands::doctor(&settings()?)),

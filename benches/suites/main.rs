@@ -9,6 +9,7 @@ mod cycle_report;
 mod edits;
 mod faults;
 mod ordering;
+mod prediction;
 mod report;
 mod scale;
 mod selection;
@@ -120,6 +121,19 @@ impl Bench {
         steps.into_iter().try_for_each(take).and(cycle.stop())
     }
 
+    fn try_predictions(&self, subject: &Subject) -> Result<()> {
+        if subject.faults > 0 {
+            self.step(subject, "auto", || {
+                self.hastily(|| self.record(subject).and_then(|()| prediction::order(self, subject)))
+            })?;
+        }
+        if subject.name == prediction::PAPERS_SUBJECT {
+            self.step(subject, "paper shared", || prediction::paper(self, subject, false))?;
+            self.step(subject, "paper isolated", || prediction::paper(self, subject, true))?;
+        }
+        Ok(())
+    }
+
     fn seed_faults(&self, subject: &Subject) -> Result<()> {
         for number in 1.. {
             let (trials, step) = (self.trials(subject), format!("fault {number}"));
@@ -173,6 +187,7 @@ fn main() -> Result<()> {
             }
         }
         bench.seed_faults(subject)?;
+        bench.try_predictions(subject)?;
         for number in (1..=REPEATS).filter(|_| subject.takes_edits) {
             bench.step(subject, &format!("edit {number}"), || {
                 bench.record(subject)?;
@@ -189,8 +204,12 @@ fn main() -> Result<()> {
     if bench.is_due("ordering") {
         bench.keep("ordering", || ordering::run(&bench))?;
     }
+    if bench.is_due("scoring") {
+        bench.keep("scoring", || prediction::scoring(&bench))?;
+    }
     Command::new(&bench.greentest).arg("stop").env("GREENTEST_HOME", bench.work.join("home")).output()?;
     cycle_report::print(&bench);
     report::print(&bench);
+    prediction::print(&bench);
     selection_report::print(&bench)
 }

@@ -44,7 +44,9 @@ pub fn flaky(settings: &Settings, words: &[OsString]) -> Result<Exit> {
 
     let console = Console::new(settings.everywhere.json);
     let notices: Vec<Notice> = scan.unread.into_iter().map(Notice::Unread).collect();
-    notices.iter().for_each(|notice| console.notice(notice));
+    for notice in &notices {
+        console.notice(notice);
+    }
     console.line(Suspects(&tests));
     if settings.everywhere.json {
         let notices = notices.iter().map(ToString::to_string).collect();

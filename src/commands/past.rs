@@ -12,13 +12,19 @@ use crate::store::{Scope, Store};
 use crate::tools::Request;
 
 /// `None` if the project has never run.
-pub fn past(settings: &Settings, project: &Project, request: &Request, kind: Kind) -> Result<Option<(Store, Forecast)>> {
+pub fn past(
+    settings: &Settings,
+    project: &Project,
+    request: &Request,
+    kind: Kind,
+) -> Result<Option<(Store, Forecast)>> {
     if !project.store.exists() {
         return Ok(None);
     }
     let machine = ThisMachine::new(&project.home);
     let model = meter::options(&settings.everywhere, &machine).model;
-    let scope = Scope { machine: machine.name, meter: kind, mode: request.mode.clone(), isolated: request.isolated };
+    let scope =
+        Scope { machine: machine.name, meter: kind, mode: request.mode.clone(), isolated: request.isolated };
     let store = Store::open(&project.store, scope)?;
     let forecast = Forecast::new(store.history(model)?, false);
     Ok(Some((store, forecast)))

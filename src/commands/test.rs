@@ -180,7 +180,10 @@ impl Invocation<'_> {
         }
         let job = Job {
             selects,
-            partial: selects || self.policy.hunt.is_some() || self.policy.is_gated() || self.policy.is_serial(),
+            partial: selects
+                || self.policy.hunt.is_some()
+                || self.policy.is_gated()
+                || self.policy.is_serial(),
             serial: self.policy.is_serial(),
             ..Job::default()
         };

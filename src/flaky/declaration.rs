@@ -37,10 +37,20 @@ pub enum Shape<'t, 'a> {
     Package,
     Import,
     /// A class or the like; or a module, `impl` or trait. `head` is all before the body.
-    Container { name: &'a str, head: &'t [Token<'a>], body: &'t [Token<'a>] },
+    Container {
+        name: &'a str,
+        head: &'t [Token<'a>],
+        body: &'t [Token<'a>],
+    },
     /// A macro's call, which may hold tests.
-    Macro { name: &'a str, body: &'t [Token<'a>] },
-    Function { name: &'a str, has_parameters: bool },
+    Macro {
+        name: &'a str,
+        body: &'t [Token<'a>],
+    },
+    Function {
+        name: &'a str,
+        has_parameters: bool,
+    },
     /// A field or an initialiser, for the most part.
     Other,
 }
@@ -90,7 +100,10 @@ fn length(tokens: &[Token<'_>], language: Language) -> usize {
 
 fn inside<'t, 'a>(tokens: &'t [Token<'a>], opening: usize) -> &'t [Token<'a>] {
     let group = &tokens[opening + 1..(opening + tokens[opening].span).min(tokens.len())];
-    group.split_last().filter(|(last, _)| ["}", ")", "]"].iter().any(|it| last.is(it))).map_or(group, |it| it.1)
+    group
+        .split_last()
+        .filter(|(last, _)| ["}", ")", "]"].iter().any(|it| last.is(it)))
+        .map_or(group, |it| it.1)
 }
 
 /// The last name of the path that `tokens` start with, and the path's length.
@@ -167,6 +180,7 @@ fn shape<'t, 'a>(
             .map(container)
             .or_else(|| parameters.and(before.last().copied()).map(function)),
     };
-    let companion = || (language == Language::Kotlin && place(&["companion"]).is_some()).then(|| container(""));
+    let companion =
+        || (language == Language::Kotlin && place(&["companion"]).is_some()).then(|| container(""));
     companion().or(found).unwrap_or(Shape::Other)
 }

@@ -44,7 +44,10 @@ pub struct Member {
 }
 
 pub enum Role {
-    Test { title: String, text: Text },
+    Test {
+        title: String,
+        text: Text,
+    },
     /// It runs for every test of its class.
     SetUp,
     Helper,
@@ -101,7 +104,10 @@ impl Outline {
         self.files.push(File { path: path.to_owned(), language, mentions });
         self.classes.push(Class { file, outer: None, name, title, supertypes, is_abstract: false, members });
         let class = self.classes.len() - 1;
-        self.add_body(&tokens, Within { class, language, depth: 0, is_all_tests: false, signs: Signs::default() });
+        self.add_body(
+            &tokens,
+            Within { class, language, depth: 0, is_all_tests: false, signs: Signs::default() },
+        );
     }
 
     fn add_body(&mut self, tokens: &[Token<'_>], within: Within) {
@@ -114,7 +120,9 @@ impl Outline {
                 Shape::Other if within.language == Language::Rust => {}
                 Shape::Import => {}
                 Shape::Container { name: "", body, .. } => self.add_body(body, deeper),
-                Shape::Container { name, head, body } => self.add_class(declaration, name, head, body, deeper),
+                Shape::Container { name, head, body } => {
+                    self.add_class(declaration, name, head, body, deeper);
+                }
                 Shape::Macro { name, body } => {
                     let draws = ["proptest", "quickcheck"].contains(&name).then_some(Sign::Random);
                     self.add_body(body, Within { signs: draws.into_iter().collect(), ..deeper });
@@ -127,7 +135,10 @@ impl Outline {
                     let is_own = self.classes[within.class].name == self.names.number(name);
                     let is_set_up = is_set_up(declaration, name) || is_own;
                     let is_test = is_marked_as_test(declaration)
-                        || (is_plain && within.depth > 0 && !is_set_up && (is_named_so || within.is_all_tests));
+                        || (is_plain
+                            && within.depth > 0
+                            && !is_set_up
+                            && (is_named_so || within.is_all_tests));
                     let role = match () {
                         () if is_test => self.test(within.class, name, declaration.tokens),
                         () if is_set_up && within.language != Language::Rust => Role::SetUp,
@@ -191,7 +202,9 @@ impl Outline {
             let name = pair[0].name().filter(|_| pair[1].is("(") || pair[1].is("{"))?;
             let on = match rules::owner(tokens, at) {
                 None | Some("this" | "super" | "self" | "Self") => Receiver::Unnamed,
-                Some(owner) if owner.starts_with(char::is_uppercase) => Receiver::Type(self.names.number(owner)),
+                Some(owner) if owner.starts_with(char::is_uppercase) => {
+                    Receiver::Type(self.names.number(owner))
+                }
                 Some(_) => Receiver::Value,
             };
             Some(Call { name: self.names.number(name), on })

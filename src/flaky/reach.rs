@@ -55,16 +55,22 @@ pub fn tests(outline: &Outline) -> Vec<Found> {
         let lineage = &lineages[place];
         // An inherited test may call what the heir has put in the place of a helper.
         let overrides = |member: &Member| {
-            lineage[1..].iter().any(|&base| base != member.class && !index.named(base, member.name).is_empty())
+            lineage[1..]
+                .iter()
+                .any(|&base| base != member.class && !index.named(base, member.name).is_empty())
         };
         let is_set_up = |&member: &usize| match &outline.members[member] {
             Member { role: Role::Test { .. }, .. } => false,
-            member => matches!(member.role, Role::SetUp) || (lineage.contains(&member.class) && overrides(member)),
+            member => {
+                matches!(member.role, Role::SetUp) || (lineage.contains(&member.class) && overrides(member))
+            }
         };
         let around = index.surroundings(place, &lineages);
-        let set_up = index.members_of(&around).filter(is_set_up).fold(Signs::default(), |all, it| all | signs[it]);
+        let set_up =
+            index.members_of(&around).filter(is_set_up).fold(Signs::default(), |all, it| all | signs[it]);
         let (file, mut named) = (&outline.files[class.file], HashSet::new());
-        for member in index.members_of(lineage).filter(|_| !(class.is_abstract && inherited.contains(&place))) {
+        for member in index.members_of(lineage).filter(|_| !(class.is_abstract && inherited.contains(&place)))
+        {
             if let Role::Test { title, text } = &outline.members[member].role
                 && named.insert(title)
             {
@@ -125,7 +131,9 @@ impl<'a> Index<'a> {
         let (mut lineage, mut next) = (vec![class], 0);
         while let Some(&heir) = lineage.get(next) {
             let class = &self.outline.classes[heir];
-            for &name in class.supertypes.iter().filter(|_| self.outline.files[class.file].language != Language::Rust) {
+            for &name in
+                class.supertypes.iter().filter(|_| self.outline.files[class.file].language != Language::Rust)
+            {
                 lineage.extend(self.class(name, class.file, Some(heir)).filter(|it| !lineage.contains(it)));
             }
             next += 1;
@@ -155,7 +163,11 @@ impl<'a> Index<'a> {
             for &caller in &class.members {
                 for &call in members[caller].calls.iter().filter(|call| known.contains(&call.name)) {
                     let meant = || self.meant_by(call, class.file, &around, &mentioned[class.file], lineages);
-                    meanings.entry(call).or_insert_with(meant).iter().for_each(|&it| callers[it].push(caller));
+                    meanings
+                        .entry(call)
+                        .or_insert_with(meant)
+                        .iter()
+                        .for_each(|&it| callers[it].push(caller));
                 }
             }
         }
@@ -212,7 +224,10 @@ mod tests {
             outline.add(Path::new(path), Language::of(Path::new(path)).unwrap(), source);
         }
         let line = |test: &Found| {
-            [test.id()].into_iter().chain(test.signs.iter().map(Sign::reason).map(Into::into)).collect::<Vec<_>>()
+            [test.id()]
+                .into_iter()
+                .chain(test.signs.iter().map(Sign::reason).map(Into::into))
+                .collect::<Vec<_>>()
         };
         tests(&outline).iter().map(|test| line(test).join("; ")).collect()
     }
@@ -232,7 +247,8 @@ mod tests {
                 @Nested class Empty { @RepeatedTest(3) void record() { System.nanoTime(); } }
             }"#;
         let waits = "package a; class Waits { static void settle() { Thread.sleep(1); } }";
-        let server = "class Server { ServerSocket socket; void start() { new Thread(); } void stop() { gc(); } }";
+        let server =
+            "class Server { ServerSocket socket; void start() { new Thread(); } void stop() { gc(); } }";
         assert_eq!(
             found(&[("CartTest.java", cart), ("Waits.java", waits), ("Server.java", server)]),
             [
@@ -246,7 +262,8 @@ mod tests {
 
     #[test]
     fn an_inherited_test_belongs_to_each_class_that_runs_it() {
-        let source = "abstract class Base extends TestCase { abstract Map make(); public void testGet() { make(); } }
+        let source =
+            "abstract class Base extends TestCase { abstract Map make(); public void testGet() { make(); } }
             class Plain extends Base { Map make() { return null; } }
             class Slow extends Base { Map make() { sleep(1); } }
             @Test class Whole { @BeforeMethod public void open() {} public void all() {} void none() {} }";

@@ -168,7 +168,8 @@ mod tests {
 
     #[test]
     fn a_flip_implicates_the_like_but_never_a_plain_test() {
-        let [add, saves, loads] = verdicts("core/a.CartTest", &["saves"], &["add", "saves", "loads"]).try_into().unwrap();
+        let [add, saves, loads] =
+            verdicts("core/a.CartTest", &["saves"], &["add", "saves", "loads"]).try_into().unwrap();
         assert_eq!((add.as_str(), saves.as_str()), ("", FLIPPED));
         assert_eq!(loads, "uses files, has a flaky classmate, resembles the flaky a.CartTest#saves");
     }

@@ -33,6 +33,8 @@ pub struct Mix {
     /// The share of a test's evidence that is its class's mean.
     pub classmates: f64,
     pub duration: f64,
+    /// How far a class's duration is shared out among its tests: 0 for not at all, 1 for evenly.
+    pub sharing: f64,
     pub by_source: [f64; 2],
     pub by_duration: [f64; 2],
     pub by_history: [f64; 4],
@@ -63,17 +65,21 @@ impl Mix {
         tests.iter().map(mixed).collect()
     }
 
-    pub fn with_duration(&self, looks: f64, seconds: f64) -> f64 {
-        looks + self.duration * (seconds + 0.001).ln()
+    /// What its class's duration, if that is known, adds to each test's looks.
+    pub fn slowness(&self, tests: &[Test]) -> Vec<Option<f64>> {
+        let classes = by_class(tests, |_| 0.0);
+        let share =
+            |test: &Test| Some((test.seconds? + 0.001).ln() - self.sharing * classes[&test.class].1.ln());
+        tests.iter().map(|test| Some(self.duration * share(test)?)).collect()
     }
 
     /// The log odds of each test, before the project's flips are heard.
     pub fn priors(&self, tests: &[Test]) -> Vec<f64> {
-        let prior = |(test, looks): (&Test, f64)| match test.seconds {
-            Some(seconds) => dot(&self.by_duration, &[1.0, self.with_duration(looks, seconds)]),
+        let prior = |(looks, slowness): (f64, Option<f64>)| match slowness {
+            Some(slowness) => dot(&self.by_duration, &[1.0, looks + slowness]),
             None => dot(&self.by_source, &[1.0, looks]),
         };
-        tests.iter().zip(self.looks(tests)).map(prior).collect()
+        self.looks(tests).into_iter().zip(self.slowness(tests)).map(prior).collect()
     }
 
     /// A test's own flip is not used: that it has flipped needs no prediction.

@@ -64,7 +64,8 @@ mod tests {
     #[test]
     fn the_nearer_a_name_is_to_the_change_the_higher_the_chance() {
         let change = Standing::Changed(Kind::Method.of("a/Cart$Line.sum(La/Tax;)V"), Fingerprint::default());
-        let chances = ["m/a.CartTest", "m/a.CartRulesTest@it", "m/a.TaxTest"].map(|it| of(it, &passed(), &change));
+        let chances =
+            ["m/a.CartTest", "m/a.CartRulesTest@it", "m/a.TaxTest"].map(|it| of(it, &passed(), &change));
         assert_eq!(chances, [Some(0.6), Some(0.225), Some(0.1)]);
     }
 

@@ -3,6 +3,8 @@
 mod chance;
 mod greedy;
 
+use std::fmt;
+
 use clap::ValueEnum;
 use meters::Joules;
 use rand::SeedableRng;
@@ -28,6 +30,12 @@ pub enum Strategy {
     Random,
     /// The build tool's own order
     Original,
+}
+
+impl fmt::Display for Strategy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.to_possible_value().map_or(Ok(()), |value| f.pad(value.get_name()))
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -39,7 +39,8 @@ impl Forecast {
         // A test that sleeps takes time and little energy, so the two are estimated apart.
         let (joules, seconds) = (amounts(|cost| cost.joules.0), amounts(|cost| cost.time.as_secs_f64()));
         let estimate = |place: usize| {
-            let (joules, seconds) = (estimator.estimate(place, &joules)?, estimator.estimate(place, &seconds)?);
+            let (joules, seconds) =
+                (estimator.estimate(place, &joules)?, estimator.estimate(place, &seconds)?);
             let time = std::time::Duration::try_from_secs_f64(seconds.median).ok()?;
             let median = Cost { joules: Joules(joules.median), time };
             Some((unknown[place].clone(), Estimate { median, spread: joules.spread.max(seconds.spread) }))

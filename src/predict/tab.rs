@@ -62,8 +62,7 @@ impl Tab {
             let shares_nothing = forecast.history.modules[&record.module].process_per_unit;
             let mut owes = |shared| shares_nothing || self.0.insert((record.module.clone(), shared));
 
-            price.tests +=
-                forecast.cost(unit).or(forecast.guess()).unwrap_or_default();
+            price.tests += forecast.cost(unit).or(forecast.guess()).unwrap_or_default();
             if owes(Shared::Process) {
                 price.overhead += costs.launch + costs.close;
             }

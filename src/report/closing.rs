@@ -182,21 +182,32 @@ impl Closing<'_> {
         if let Some(Saving { joules, full_run_joules: full }) = summary.saving {
             let verb = if summary.command == Action::Plan { "Would save" } else { "Saved" };
             let share = 100.0 * joules.0 / full.0;
-            let saved = if joules.0 > 0.0 { format!("{} ({share:.0}%)", Energy(joules)) } else { "nothing".to_owned() };
+            let saved = if joules.0 > 0.0 {
+                format!("{} ({share:.0}%)", Energy(joules))
+            } else {
+                "nothing".to_owned()
+            };
             writeln!(f, "{verb} {saved} against the last full run's {}.", Energy(full))?;
         }
-        let Some(Repeats { repeated, spared: spared @ 1.., saved_joules }) = summary.reruns else { return Ok(()) };
+        let Some(Repeats { repeated, spared: spared @ 1.., saved_joules }) = summary.reruns else {
+            return Ok(());
+        };
         let (spared, saved) = (count(spared, "unit"), saved_joules.map(Energy));
         match (summary.command, saved) {
             (Action::Hunt, saved) => {
                 write!(f, "Repeated {} and left out {spared}. ", count(repeated, "suspect"))?;
                 match saved {
-                    Some(saved) => writeln!(f, "Saved {saved} against repeating everything, by the profiles."),
+                    Some(saved) => {
+                        writeln!(f, "Saved {saved} against repeating everything, by the profiles.")
+                    }
                     None => writeln!(f, "What that saved is unknown until they have all run once."),
                 }
             }
             (_, Some(saved)) => {
-                writeln!(f, "Not rerun, as no flake is suspected: {spared}. Saved up to {saved} against rerunning every failure.")
+                writeln!(
+                    f,
+                    "Not rerun, as no flake is suspected: {spared}. Saved up to {saved} against rerunning every failure."
+                )
             }
             (_, None) => writeln!(f, "Not rerun, as no flake is suspected: {spared}."),
         }

@@ -2,10 +2,12 @@
 
 mod closing;
 mod console;
+mod orders;
 mod suspects;
 mod terminal;
 
 pub use console::{Console, print_error, print_json, use_colours};
+pub use orders::Orders;
 pub use suspects::Suspects;
 pub use terminal::Terminal;
 

@@ -19,7 +19,8 @@ impl Display for Suspects<'_> {
         }
         writeln!(f, "{STRONG}{:>6} {:7}  test{STRONG:#}", "chance", "")?;
         for test in tests.iter().take(LISTED) {
-            let (label, reasons) = (if test.suspect { "suspect" } else { "" }, plain(&test.reasons.join(", ")));
+            let (label, reasons) =
+                (if test.suspect { "suspect" } else { "" }, plain(&test.reasons.join(", ")));
             let (percent, id) = (100.0 * test.score, plain(&test.id));
             writeln!(f, "{percent:>5.1}% {DOUBTFUL}{label:7}{DOUBTFUL:#}  {id}  {FAINT}{reasons}{FAINT:#}")?;
         }
@@ -32,7 +33,10 @@ impl Display for Suspects<'_> {
             write!(f, " A suspect that fails is run again; `greentest flaky --hunt` repeats them now.")?;
         }
         if tests.iter().any(|test| !test.validated) {
-            write!(f, "\nRust tests are scored by rules, which are unvalidated: there are no labelled ones.")?;
+            write!(
+                f,
+                "\nRust tests are scored by rules, which are unvalidated: there are no labelled ones."
+            )?;
         }
         Ok(())
     }

@@ -62,9 +62,10 @@ impl Terminal {
         let dir = options.dir.iter().flat_map(|dir| ["--dir".into(), dir.to_string_lossy()]);
         let words: Vec<_> = dir.chain(request.arguments.iter().map(|word| word.to_string_lossy())).collect();
         let words = shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_default();
-        let order_check = format!("greentest run --select all --order original --budget none --rerun-policy none {words}")
-            .trim_end()
-            .to_owned();
+        let order_check =
+            format!("greentest run --select all --order original --budget none --rerun-policy none {words}")
+                .trim_end()
+                .to_owned();
         Self {
             console,
             bar,
@@ -139,7 +140,11 @@ impl Listener for Terminal {
             }
             Event::RoundStarts { module, purpose: Purpose::Hunting { number, of } } => {
                 let of = if number <= of { format!(" of {of}") } else { String::new() };
-                self.line(format_args!("{STRONG}{:>8}{STRONG:#} {number}{of}  {}", "round", plain(module.as_str())));
+                self.line(format_args!(
+                    "{STRONG}{:>8}{STRONG:#} {number}{of}  {}",
+                    "round",
+                    plain(module.as_str())
+                ));
             }
             Event::RoundStarts { module, purpose: Purpose::JitTrial } => {
                 self.line(format_args!(

@@ -61,15 +61,19 @@ impl Attempt {
         // What failed may have been a class's set-up, or the source of a test's parameters. Doctests pass unnamed.
         let is_part = |name: &String| {
             let rest = name.strip_prefix(case);
-            name.is_empty() || WHOLE_CLASS.contains(&case) || rest.is_some_and(|it| it.starts_with([' ', '[', '(', '$']))
+            name.is_empty()
+                || WHOLE_CLASS.contains(&case)
+                || rest.is_some_and(|it| it.starts_with([' ', '[', '(', '$']))
         };
         let is_whole = !later.has_failed() && (later.skipped <= self.skipped || WHOLE_CLASS.contains(&case));
-        (passing.contains(case) && !later.failing.contains_key(case)) || (is_whole && passing.iter().any(is_part))
+        (passing.contains(case) && !later.failing.contains_key(case))
+            || (is_whole && passing.iter().any(is_part))
     }
 
     /// Turns the failures that a `later` attempt has redeemed into flakes.
     pub fn excuse(&mut self, later: &Self) {
-        let cases: Vec<String> = self.failing.keys().filter(|case| self.is_redeemed(case, later)).cloned().collect();
+        let cases: Vec<String> =
+            self.failing.keys().filter(|case| self.is_redeemed(case, later)).cloned().collect();
         self.failing.retain(|case, _| !cases.contains(case));
         self.passed = if cases.is_empty() { self.passed } else { self.passed.max(later.passed) };
         self.flaked.extend(cases);
@@ -130,14 +134,18 @@ mod tests {
             let (mut first, mut later) = (Attempt::default(), Attempt::default());
             first.record(&Case::new(failed, Failed), false);
             later.passing = Some(HashSet::new());
-            cases.iter().for_each(|&(name, status)| later.record(&Case::new(name, status), false));
+            for &(name, status) in cases {
+                later.record(&Case::new(name, status), false);
+            }
             first.excuse(&later);
             first.outcome() == Outcome::Flaky
         };
         assert!(is_excused("a", &[("a", Passed)]) && is_excused("a", &[("a[1]", Passed)]));
         assert!(is_excused("", &[("a", Passed)]) && !is_excused("", &[("a", Skipped)]));
         assert!(!is_excused("a", &[("a", Skipped), ("a b", Passed)]) && !is_excused("a", &[("ab", Passed)]));
-        assert!(!is_excused("a [7]", &[("a [8]", Passed)]) && !is_excused("a", &[("a", Passed), ("a", Failed)]));
+        assert!(
+            !is_excused("a [7]", &[("a [8]", Passed)]) && !is_excused("a", &[("a", Passed), ("a", Failed)])
+        );
     }
 
     #[test]

@@ -111,7 +111,9 @@ impl Conductor {
         };
         for (unit, cases) in selection.earlier_failures() {
             let run = &machine.modules[index];
-            if run.has_earned_pass(unit, machine.history()) && run.standing(unit).is_some_and(|it| it.skipped == 0) {
+            if run.has_earned_pass(unit, machine.history())
+                && run.standing(unit).is_some_and(|it| it.skipped == 0)
+            {
                 machine.flipped(unit, cases);
             }
         }

@@ -40,7 +40,8 @@ impl Machine {
             Some(rounds) => self.hunting_round(index, rounds, spent),
             None => self.rerun(index, spent),
         };
-        let Some(Next { mut round, purpose, targets }) = repeat.or_else(|| self.new_round(index, spent)) else {
+        let Some(Next { mut round, purpose, targets }) = repeat.or_else(|| self.new_round(index, spent))
+        else {
             return self.conclude(index);
         };
 
@@ -73,14 +74,16 @@ impl Machine {
     /// Whether the budget, if there is one, can pay for these units in a fresh process.
     pub(super) fn affords<'a>(&self, units: impl IntoIterator<Item = &'a UnitId>, spent: Spent) -> bool {
         self.allowance.as_ref().is_none_or(|allowance| {
-            allowance.affords(&outlook(allowance.budget, &self.forecast, &self.modules, &self.ahead, spent), units)
+            allowance
+                .affords(&outlook(allowance.budget, &self.forecast, &self.modules, &self.ahead, spent), units)
         })
     }
 
     /// Shares out the budget, if there is one, and returns the units that have got some.
     pub(super) fn allot(&mut self, candidates: &[&UnitId], spent: Spent) -> Option<&[UnitId]> {
         let allowance = self.allowance.as_mut()?;
-        allowance.allot(&outlook(allowance.budget, &self.forecast, &self.modules, &self.ahead, spent), candidates);
+        allowance
+            .allot(&outlook(allowance.budget, &self.forecast, &self.modules, &self.ahead, spent), candidates);
         Some(allowance.promised())
     }
 
@@ -88,14 +91,20 @@ impl Machine {
         let run = &mut self.modules[index];
         run.done = true;
         let is_left_out = |unit: &UnitId| run.attempts(unit).next().is_none();
-        let is_chosen_by_us = !run.unaffected.is_empty() || self.allowance.is_some() || self.policy.hunt.is_some();
+        let is_chosen_by_us =
+            !run.unaffected.is_empty() || self.allowance.is_some() || self.policy.hunt.is_some();
         if run.module.has_coverage
             && is_chosen_by_us
             && self.forecast.history.tests_of(&run.module.id).any(is_left_out)
         {
             self.notices.push(Notice::PartialCoverage);
         }
-        for unit in self.allowance.iter().filter(|_| self.policy.hunt.is_none()).flat_map(|allowance| allowance.refusals.keys()) {
+        for unit in self
+            .allowance
+            .iter()
+            .filter(|_| self.policy.hunt.is_none())
+            .flat_map(|allowance| allowance.refusals.keys())
+        {
             let record = self.forecast.history.units.get_mut(unit);
             if let Some(record) = record.filter(|record| record.module == run.module.id) {
                 record.deferred_since.get_or_insert(self.id);
@@ -205,7 +214,8 @@ impl Machine {
         }
         // A failure that the tool is going to rerun may not be one.
         let has_bailed = self.policy.bail && !run.module.reruns && round.has_failure();
-        let is_budgeted = matches!(round.purpose, Purpose::Testing | Purpose::Hunting { .. }) && run.module.control.cannot_stop.is_none();
+        let is_budgeted = matches!(round.purpose, Purpose::Testing | Purpose::Hunting { .. })
+            && run.module.control.cannot_stop.is_none();
         let answer = match &mut self.allowance {
             Some(allowance) if is_budgeted && !has_bailed => {
                 let needs = self.forecast.history.with_needs(unit);

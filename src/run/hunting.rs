@@ -6,6 +6,7 @@ use super::deciding::Next;
 use super::lineup;
 use super::machine::Machine;
 use super::module_run::ModuleRun;
+use super::round_run::RoundRun;
 use crate::events::Purpose;
 use crate::unit::UnitId;
 
@@ -15,7 +16,7 @@ const BROKEN: usize = 4;
 impl Machine {
     pub(super) fn hunting_round(&mut self, index: usize, rounds: u32, spent: Spent) -> Option<Next> {
         let (run, history) = (&self.modules[index], &self.forecast.history);
-        if run.settled > 0 || run.rounds.last().is_some_and(|round| round.failed_unexplained()) {
+        if run.settled > 0 || run.rounds.last().is_some_and(RoundRun::failed_unexplained) {
             return None;
         }
         let (module, number) = (run.module.id.clone(), run.rounds.iter().map(|_| 1).sum::<u32>() + 1);
@@ -42,7 +43,11 @@ impl Machine {
             run.spared.extend(spared);
             lineup::round(&self.forecast.history, &module, &[&targets.iter().collect::<Vec<_>>()], false)
         };
-        (!targets.is_empty()).then_some(Next { round, purpose: Purpose::Hunting { number, of: rounds }, targets })
+        (!targets.is_empty()).then_some(Next {
+            round,
+            purpose: Purpose::Hunting { number, of: rounds },
+            targets,
+        })
     }
 }
 

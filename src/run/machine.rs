@@ -308,7 +308,9 @@ impl Machine {
 
     /// Notes that cases which failed in an earlier run have passed, with the same inputs.
     pub(super) fn flipped(&mut self, unit: &UnitId, cases: &[String]) {
-        if let Some(record) = self.forecast.history.units.get_mut(unit).filter(|record| !record.order_dependent) {
+        if let Some(record) =
+            self.forecast.history.units.get_mut(unit).filter(|record| !record.order_dependent)
+        {
             record.track.flips.extend(cases.iter().cloned());
         }
     }

@@ -170,13 +170,18 @@ impl ModuleRun {
 
     pub fn outcome(&self, unit: &UnitId) -> Option<Outcome> {
         let outcome = self.standing(unit)?.outcome();
-        Some(if outcome == Outcome::Failed || self.flakes(unit).is_empty() { outcome } else { Outcome::Flaky })
+        Some(if outcome == Outcome::Failed || self.flakes(unit).is_empty() {
+            outcome
+        } else {
+            Outcome::Flaky
+        })
     }
 
     /// The cases by which a unit has failed, if nothing but its own inputs can be the cause.
     pub fn own_failures(&self, unit: &UnitId) -> Option<Vec<String>> {
         let attempt = self.standing(unit).filter(|attempt| attempt.has_failed() && !self.module.asked_for)?;
-        let is_own = attempt.as_tool_would || (attempt.inherits.is_empty() && !attempt.may_be_the_jits_fault());
+        let is_own =
+            attempt.as_tool_would || (attempt.inherits.is_empty() && !attempt.may_be_the_jits_fault());
         (is_own && !attempt.crashed).then(|| attempt.failing.keys().cloned().collect())
     }
 

@@ -44,21 +44,29 @@ impl Machine {
             return None;
         }
         let suspicions = self.predictor.suspicions(&self.forecast);
-        let (mut targets, mut units, mut spared, mut notices) = (Vec::new(), HashSet::new(), Vec::new(), Vec::new());
+        let (mut targets, mut units, mut spared, mut notices) =
+            (Vec::new(), HashSet::new(), Vec::new(), Vec::new());
         let failed = || round.started.iter().filter(|unit| round.attempts[*unit].has_failed());
         // A failure that the quick JIT may have caused is for the order check to judge.
-        for unit in failed().filter(|unit| run.turns(unit) < limit && !round.attempts[*unit].may_be_the_jits_fault()) {
+        for unit in
+            failed().filter(|unit| run.turns(unit) < limit && !round.attempts[*unit].may_be_the_jits_fault())
+        {
             let (attempt, record) = (&round.attempts[unit], &self.history().units[unit]);
             let cases = attempt.failing.keys().map(|case| suspicions.against(unit, record, case));
             let why = cases.collect::<Option<Vec<String>>>().and_then(|whys| whys.into_iter().next());
             if why.is_none() && policy == RerunPolicy::Predicted {
-                spared.extend((run.module.control.cannot_rerun.is_none() && !attempt.crashed).then(|| unit.clone()));
+                spared.extend(
+                    (run.module.control.cannot_rerun.is_none() && !attempt.crashed).then(|| unit.clone()),
+                );
                 continue;
             }
             let with_it = &units | &self.company(run, round, unit, &suspicions);
             let obstacle = (run.module.control.cannot_rerun)
                 .or(attempt.crashed.then_some("its process ended, and other tests' results with it"))
-                .or_else(|| (!self.affords(with_it.iter().copied(), spent)).then_some("the budget cannot pay for that"));
+                .or_else(|| {
+                    (!self.affords(with_it.iter().copied(), spent))
+                        .then_some("the budget cannot pay for that")
+                });
             if let Some(cause) = obstacle {
                 notices.push(Notice::NoRerun { unit: unit.clone(), cause });
             } else {
@@ -71,7 +79,8 @@ impl Machine {
             targets.clear();
             notices.retain(|notice| !matches!(notice, Notice::Rerunning { .. }));
         }
-        let units: Vec<UnitId> = round.round.units.iter().filter(|unit| units.contains(unit)).cloned().collect();
+        let units: Vec<UnitId> =
+            round.round.units.iter().filter(|unit| units.contains(unit)).cloned().collect();
         let round = Round {
             trimmed: units.len() < run.module.units.len(),
             reordered: round.round.reordered,
@@ -82,7 +91,11 @@ impl Machine {
         };
         self.notices.append(&mut notices);
         self.modules[index].spared.extend(spared);
-        (!targets.is_empty() && !round.units.is_empty()).then_some(Next { round, purpose: Purpose::Rerun, targets })
+        (!targets.is_empty() && !round.units.is_empty()).then_some(Next {
+            round,
+            purpose: Purpose::Rerun,
+            targets,
+        })
     }
 
     /// A unit, and those that may have made it fail. Without them it would pass, and be no flake for that.
@@ -101,7 +114,8 @@ impl Machine {
             let has_left_something = attempt.inherits.contains(other)
                 || its.fixtures.iter().any(|fixture| attempt.fixtures.contains(fixture))
                 || suspicions.changes_global_state(other);
-            is_too_regular || (has_left_something && its.process == attempt.process && !control.process_per_unit)
+            is_too_regular
+                || (has_left_something && its.process == attempt.process && !control.process_per_unit)
         };
         earlier.filter(may_be_cause).chain(self.history().with_needs(unit)).collect()
     }

@@ -13,12 +13,15 @@ use crate::unit::{Outcome, UnitId};
 impl Machine {
     pub(super) fn settle(&mut self, index: usize) {
         let (run, history) = (&mut self.modules[index], &mut self.forecast.history);
-        let is_refused = |unit: &UnitId| self.allowance.as_ref().is_some_and(|it| it.refusals.contains_key(unit));
+        let is_refused =
+            |unit: &UnitId| self.allowance.as_ref().is_some_and(|it| it.refusals.contains_key(unit));
         let from = std::mem::replace(&mut run.settled, run.rounds.len());
         for round in run.rounds[from..].iter_mut().filter(|round| round.is_excused) {
             let is_missed = |unit: &&UnitId| {
                 let has_broken_off = round.never_reached(unit) && round.passed == Some(false);
-                (has_broken_off || round.was_stopped(unit)) && !history.units[*unit].hollow && !is_refused(unit)
+                (has_broken_off || round.was_stopped(unit))
+                    && !history.units[*unit].hollow
+                    && !is_refused(unit)
             };
             round.unfinished = round.round.units.iter().filter(is_missed).cloned().collect();
         }
@@ -38,7 +41,8 @@ impl Machine {
         for round in rounds() {
             let is_race = |unit: &&UnitId| {
                 let record = &history.units[*unit];
-                let is_new = self.has_profiles && record.passed_as.is_none() && self.was_unknown.contains(*unit);
+                let is_new =
+                    self.has_profiles && record.passed_as.is_none() && self.was_unknown.contains(*unit);
                 !round.attempts[*unit].flaked.is_subset(&record.track.flips)
                     && (is_new || record.is_edited() || run.selection(unit).is_edited())
             };

@@ -54,7 +54,8 @@ impl Machine {
         let has = |outcome| summary.with(outcome).next().is_some();
         let nothing_fitted =
             has(Outcome::Deferred) && summary.tests.iter().all(|unit| unit.outcome.is_left_out());
-        let is_partial = has(Outcome::Deferred) || (has(Outcome::NotRun) && matches!(action, Action::Run | Action::Plan));
+        let is_partial =
+            has(Outcome::Deferred) || (has(Outcome::NotRun) && matches!(action, Action::Run | Action::Plan));
         (summary.verdict, summary.exit) = match ending.exit {
             exit if has(Outcome::Failed) => (Verdict::Failed, exit),
             // The tool passes the flakes that it has rerun by itself.
@@ -86,7 +87,9 @@ impl Machine {
             .map(|(allowance, refusal)| self.deferral(unit, allowance, refusal));
         let (outcome, reason) = match (run, attempt, deferral) {
             (Some(run), Some(_), _) if action == Action::Plan => (Outcome::Planned, self.why_run(run, unit)),
-            (Some(run), Some(attempt), _) => (run.outcome(unit).unwrap_or(attempt.outcome()), self.why_run(run, unit)),
+            (Some(run), Some(attempt), _) => {
+                (run.outcome(unit).unwrap_or(attempt.outcome()), self.why_run(run, unit))
+            }
             (Some(run), ..) if run.unaffected.contains(unit) => {
                 (Outcome::Unaffected, run.selection(unit).reason())
             }
@@ -103,7 +106,10 @@ impl Machine {
             seconds: None,
             apportioned: false,
             attempts: if action == Action::Plan { 0 } else { attempts },
-            cases: run.zip(attempt).map(|(run, attempt)| cases(attempt, run.flakes(unit))).unwrap_or_default(),
+            cases: run
+                .zip(attempt)
+                .map(|(run, attempt)| cases(attempt, run.flakes(unit)))
+                .unwrap_or_default(),
             samples: profile.map_or(0, |profile| profile.samples),
             profile_joules: profile.map(|profile| profile.mean.joules),
             deviation_joules: profile.and_then(|profile| profile.deviation),
@@ -161,7 +167,9 @@ impl Machine {
         };
         if let (Some(price), Some(Estimate { spread, .. })) = (deferral.price, estimate) {
             let (price, left) = (show(price), show(deferral.left));
-            return format!("has no profile: predicted to take {price}, or up to {spread:.0} times that, with {left} left");
+            return format!(
+                "has no profile: predicted to take {price}, or up to {spread:.0} times that, with {left} left"
+            );
         }
         match deferral {
             Deferral { needs: Some(needs), .. } => format!("can never fit: it needs a budget of {needs}"),
@@ -226,12 +234,14 @@ impl Machine {
         let (mut repeated, mut spared, mut saved) = (0, 0, Some(Joules::default()));
         for run in &self.modules {
             let targets: HashSet<&UnitId> = run.rounds.iter().flat_map(|round| &round.targets).collect();
-            let idle = || run.spared.iter().filter(|unit| self.policy.hunt.is_none() || run.times_run(unit) == 0);
+            let idle =
+                || run.spared.iter().filter(|unit| self.policy.hunt.is_none() || run.times_run(unit) == 0);
             let price = Tab::default().charge(&self.forecast, idle());
             let is_known = idle().all(|unit| self.forecast.profile(unit).is_some());
             // They would have shared a process with the suspects.
             let once = if targets.is_empty() { price.total() } else { price.tests };
-            let hunted = targets.iter().map(|unit| run.turns(unit)).max().filter(|_| self.allowance.is_some());
+            let hunted =
+                targets.iter().map(|unit| run.turns(unit)).max().filter(|_| self.allowance.is_some());
             let times = self.policy.hunt.map_or(self.policy.reruns.limit, |rounds| hunted.unwrap_or(rounds));
             saved = saved.filter(|_| is_known).map(|saved| saved + once.joules * f64::from(times));
             (repeated, spared) = (repeated + targets.len(), spared + idle().count());

@@ -89,8 +89,12 @@ impl World {
 
     fn run(&mut self, policy: Policy) -> Summary {
         (self.runs, self.spent, self.rounds) = (self.runs + 1, Spent::default(), 0);
-        let mut machine =
-            Machine::new(policy, Forecast::new(std::mem::take(&mut self.history), false), Predictor::of(self.sources), RunId(self.runs));
+        let mut machine = Machine::new(
+            policy,
+            Forecast::new(std::mem::take(&mut self.history), false),
+            Predictor::of(self.sources),
+            RunId(self.runs),
+        );
         let mut read = |_: &UnitId, _: Option<&std::path::Path>| Source {
             fingerprint: Fingerprint(1),
             ..Source::default()

@@ -148,11 +148,18 @@ impl Selection {
 
     /// The cases that have failed before with just the inputs that their unit has now.
     pub fn earlier_failures(&self) -> impl Iterator<Item = (&UnitId, &[String])> {
-        self.failures.iter().map(|(unit, cases)| (unit, cases.as_slice())).filter(|(_, cases)| !cases.is_empty())
+        self.failures
+            .iter()
+            .map(|(unit, cases)| (unit, cases.as_slice()))
+            .filter(|(_, cases)| !cases.is_empty())
     }
 
     /// The passes of the units for which `passed` holds, and the failures of the cases in `failed`.
-    pub fn proofs(mut self, passed: impl Fn(&UnitId) -> bool, failed: HashMap<UnitId, Vec<String>>) -> Proofs {
+    pub fn proofs(
+        mut self,
+        passed: impl Fn(&UnitId) -> bool,
+        failed: HashMap<UnitId, Vec<String>>,
+    ) -> Proofs {
         let mut proofs = self.prover.finish(|unit| passed(unit) || failed.contains_key(unit), &self.world);
         for (unit, cases) in failed {
             if let Some(inputs) = proofs.passes.remove(&unit).or_else(|| self.held.remove(&unit)) {

@@ -1,5 +1,6 @@
 //! Reads a [`History`] from the store.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,12 +10,15 @@ use rusqlite::{Row, params};
 
 use super::{Store, subject};
 use crate::cost::Cost;
-use crate::history::{History, ModuleRecord, RunId, Sample, UnitRecord};
+use crate::history::{FailingRun, History, ModuleRecord, RunId, Sample, UnitRecord};
 use crate::pace::{Build, Jit};
 use crate::unit::{Fingerprint, FixtureId, ModuleId, UnitId};
 
 /// A profile is a subject's latest samples, so that it follows the code under test. `--runs` can ask for more.
 const WINDOW: u32 = 100;
+
+/// Older failures are of a suite that is no longer much like today's.
+const FAILING_RUNS: u32 = 200;
 
 impl Store {
     pub fn history(&self, model: Model) -> Result<History> {
@@ -99,6 +103,22 @@ impl Store {
             })?;
         history.full_runs = rows.collect::<Result<_, _>>()?;
         Ok(())
+    }
+
+    /// The latest ones in this mode, on any machine.
+    pub fn failing_runs(&self) -> Result<Vec<FailingRun>> {
+        let mut outcomes = self.connection.prepare(
+            "SELECT run, unit, outcome = 'failed', chance FROM outcome WHERE run IN (
+                 SELECT id FROM run WHERE verdict = 'failed' AND mode = ? ORDER BY id DESC LIMIT ?)",
+        )?;
+        let mut rows = outcomes.query(params![self.scope.mode, FAILING_RUNS])?;
+        let mut runs: BTreeMap<i64, FailingRun> = BTreeMap::new();
+        while let Some(row) = rows.next()? {
+            let (run, unit) = (runs.entry(row.get(0)?).or_default(), UnitId::new(text(row, "unit")?));
+            run.failed.extend(row.get::<_, bool>(2)?.then(|| unit.clone()));
+            run.chances.extend(row.get::<_, Option<f64>>(3)?.map(|chance| (unit, chance)));
+        }
+        Ok(runs.into_values().collect())
     }
 
     /// The runs of `measure` that were cut short since the last one that ended, if they aimed at the same.

@@ -17,8 +17,12 @@ use crate::project;
 use crate::unit::{FixtureId, ModuleId, UnitId};
 
 /// Each takes the schema one version on. Add to the end, and never edit one that has been released.
-const MIGRATIONS: &[&str] =
-    &[include_str!("001_initial.sql"), include_str!("002_passes.sql"), include_str!("003_pace.sql"), include_str!("004_failures.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("001_initial.sql"),
+    include_str!("002_passes.sql"),
+    include_str!("003_pace.sql"),
+    include_str!("004_failures.sql"),
+];
 
 /// Which profiles a run reads and adds to.
 #[derive(Clone, Debug)]

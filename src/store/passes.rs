@@ -96,7 +96,12 @@ impl Store {
             execute("DELETE FROM failure WHERE unit = ?", params![unit.as_str()])?;
         }
         for (unit, Failure { inputs, cases }) in &proofs.failures {
-            let row = params![unit.as_str(), inputs.rules.0, to_blob(&inputs.chunks), serde_json::to_string(cases)?];
+            let row = params![
+                unit.as_str(),
+                inputs.rules.0,
+                to_blob(&inputs.chunks),
+                serde_json::to_string(cases)?
+            ];
             execute("INSERT OR REPLACE INTO failure VALUES (?, ?, ?, ?)", row)?;
         }
         let lists = proofs.passes.values().chain(proofs.failures.values().map(|failure| &failure.inputs));

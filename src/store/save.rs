@@ -156,9 +156,16 @@ impl Journal {
             ],
         )?;
         for unit in &summary.tests {
-            let row =
-                params![self.run.0, unit.id.as_str(), unit.outcome.name(), i64::try_from(unit.attempts)?, unit.chance];
-            transaction.prepare_cached("INSERT OR REPLACE INTO outcome VALUES (?, ?, ?, ?, ?)")?.execute(row)?;
+            let row = params![
+                self.run.0,
+                unit.id.as_str(),
+                unit.outcome.name(),
+                i64::try_from(unit.attempts)?,
+                unit.chance
+            ];
+            transaction
+                .prepare_cached("INSERT OR REPLACE INTO outcome VALUES (?, ?, ?, ?, ?)")?
+                .execute(row)?;
         }
         Ok(transaction.commit()?)
     }

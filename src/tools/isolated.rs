@@ -34,8 +34,12 @@ impl Tool for Isolated {
         }
         director.hear(Report::Projects { names: survey.projects, builder: None });
         for (module, world) in survey.modules {
-            let control =
-                Control { cannot_trim: module.control.cannot_trim, cannot_rerun: Some("--isolate runs each unit once"), overlaps: true, ..Control::default() };
+            let control = Control {
+                cannot_trim: module.control.cannot_trim,
+                cannot_rerun: Some("--isolate runs each unit once"),
+                overlaps: true,
+                ..Control::default()
+            };
             let isolated = Module { control, ..module.clone() };
             let failure = rounds::play(isolated, world, director, |round, director| {
                 self.run_round(&module, round, director)

@@ -61,10 +61,9 @@ fn read(project: &Project, slowness: &[f64]) -> Vec<Test> {
     tests
 }
 
-/// A class with no duration counts as taking a second.
 fn timed(mix: &Mix, tests: &[Test]) -> Vec<f64> {
-    let with = |(looks, test): (f64, &Test)| mix.with_duration(looks, test.seconds.unwrap_or(1.0));
-    mix.looks(tests).into_iter().zip(tests).map(with).collect()
+    let with = |(looks, slowness): (f64, Option<f64>)| looks + slowness.unwrap_or(0.0);
+    mix.looks(tests).into_iter().zip(mix.slowness(tests)).map(with).collect()
 }
 
 /// The mix that ranks best within each project. A regression over all would learn which projects are flaky.
@@ -87,7 +86,8 @@ fn choose(unseen: &[Unseen<'_>]) -> Mix {
         }
     }
     let mix = best(mixes, Mix::looks);
-    best([0.05, 0.1, 0.2, 0.4].map(|duration| Mix { duration, ..mix.clone() }).into(), timed)
+    let with = |sharing| [0.05, 0.1, 0.2, 0.4].map(|duration| Mix { duration, sharing, ..mix.clone() });
+    best([0.0, 0.5, 1.0].into_iter().flat_map(with).collect(), timed)
 }
 
 /// The intercept and slope that make log odds of a score. Each project gets an intercept of its own, or the

@@ -16,6 +16,13 @@ pub enum Use {
     Scope(String),
 }
 
+impl Use {
+    /// The class, if this is a unit's scope.
+    pub fn unit(&self) -> Option<&str> {
+        if let Self::Scope(name) = self { name.strip_prefix(UNIT) } else { None }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Node(usize);
 
@@ -28,6 +35,8 @@ pub struct Uses {
 
 /// The scope of what extensions keep in `JUnit`'s run-wide store.
 pub const ROOT_STORE: &str = "root store";
+/// A unit's scope is named by this and its class.
+pub const UNIT: &str = "unit ";
 
 impl Uses {
     pub fn new(world: Rc<World>) -> Self {
@@ -58,7 +67,7 @@ impl Uses {
         &self.graph[node.0].0
     }
 
-    /// The inputs that can be reached from these, as the scopes stand now.
+    /// The inputs and units that can be reached from these, as the scopes stand now.
     pub fn reach(&self, from: impl IntoIterator<Item = Node>) -> Vec<Node> {
         let mut waiting: Vec<Node> = from.into_iter().collect();
         let mut seen: HashSet<Node> = waiting.iter().copied().collect();

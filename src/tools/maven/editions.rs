@@ -185,7 +185,8 @@ mod tests {
 
     #[test]
     fn a_flake_is_shown_in_its_own_case_with_its_trace() {
-        let flake = r#"<flakyFailure message="1 &lt; 2"><stackTrace><![CDATA[at <y>]]></stackTrace></flakyFailure>"#;
+        let flake =
+            r#"<flakyFailure message="1 &lt; 2"><stackTrace><![CDATA[at <y>]]></stackTrace></flakyFailure>"#;
         let expected = |case: &str| {
             let with_flake = format!(r#"name="{case}">{flake}</testcase>"#);
             PASSED.replace('0', "1").replace(&format!(r#"name="{case}"/>"#), &with_flake)

@@ -91,10 +91,7 @@ impl Fork {
                 self.has_failure |= status == Status::Failed;
                 let unit = self.owner(execution, source)?;
                 let name = case_name(execution.class(&unit), source, name, label);
-                Some(Report::Case {
-                    unit,
-                    case: Case { status, ..Case::failed(name, trace, output) },
-                })
+                Some(Report::Case { unit, case: Case { status, ..Case::failed(name, trace, output) } })
             }
             [verb, class, number] => {
                 let step = match verb {

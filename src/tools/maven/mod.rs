@@ -3,8 +3,8 @@
 
 mod arguments;
 mod builder;
-mod errand;
 mod editions;
+mod errand;
 mod execution;
 mod fork;
 mod inputs;

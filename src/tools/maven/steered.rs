@@ -94,7 +94,9 @@ impl Steered {
 
     fn publish(&mut self, director: &mut dyn Director) {
         let (execution, editions) = (&self.execution, std::mem::take(&mut self.editions));
-        if let Err(error) = editions.publish(execution.reports(), |class| director.outcome(&execution.unit(class))) {
+        if let Err(error) =
+            editions.publish(execution.reports(), |class| director.outcome(&execution.unit(class)))
+        {
             director.hear(Report::Notice(Notice::ReportsUnmarked(format!("{error:#}"))));
         }
     }

@@ -1,0 +1,86 @@
+//! A suite as JSON Lines, with a unit on each line.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use meters::Joules;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Entry, Suite};
+use crate::exit::UsageError;
+use crate::history::FailingRun;
+use crate::model::terms::Vocabulary;
+use crate::unit::UnitId;
+
+const SHAPE: &str = r#"each line is one unit, like {"id": "CartTest", "joules": 1.5, "faults": [1, 7]}"#;
+
+#[derive(Deserialize)]
+struct Line {
+    id: UnitId,
+    #[serde(alias = "cost")]
+    joules: f64,
+    #[serde(default)]
+    faults: Vec<Value>,
+    /// The faults whose change affects it.
+    selected_for: Option<Vec<Value>>,
+    text: Option<String>,
+    /// Relative to the file.
+    source: Option<PathBuf>,
+}
+
+pub fn read(path: &Path) -> Result<Suite, UsageError> {
+    let text = fs::read_to_string(path).map_err(|error| {
+        UsageError(format!("cannot read {}: {error}; it must be UTF-8 text", path.display()))
+    })?;
+    let (mut vocabulary, mut ids, mut units, mut lines) =
+        (Vocabulary::default(), HashSet::new(), Vec::new(), Vec::new());
+    for (text, number) in
+        text.trim_start_matches('\u{feff}').lines().zip(1..).filter(|it| !it.0.trim().is_empty())
+    {
+        let fault = |fault: String| UsageError(format!("{}, line {number}: {fault}", path.display()));
+        let line: Line = serde_json::from_str(text).map_err(|error| {
+            fault(format!("{}; {SHAPE}", error.to_string().replace("at line 1 column", "at column")))
+        })?;
+        if line.joules < 0.0 {
+            return Err(fault("`joules` is below zero".to_owned()));
+        }
+        if !ids.insert(line.id.clone()) {
+            return Err(fault(format!("`{}` is on an earlier line too; give each unit one line", line.id)));
+        }
+        let source = line.source.as_ref().map(|source| path.with_file_name("").join(source)).map(|source| {
+            fs::read(&source).map_err(|error| fault(format!("cannot read {}: {error}", source.display())))
+        });
+        let source = source.transpose()?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let terms = vocabulary.count(line.text.as_deref().or(source.as_deref()).unwrap_or(line.id.as_str()));
+        units.push(Entry { id: line.id.clone(), joules: Joules(line.joules), terms });
+        lines.push(line);
+    }
+    if !lines.iter().any(|line| line.joules > 0.0) {
+        return Err(UsageError(format!("{} has no unit that costs anything; {SHAPE}", path.display())));
+    }
+    let has_text = lines.iter().any(|line| line.text.is_some() || line.source.is_some());
+    let notice = "no unit has a `text` or `source`, so the greedy orders tell them apart by name alone";
+    let notices = Vec::from_iter((!has_text).then(|| notice.to_owned()));
+    Ok(Suite { units, faults: faults(&lines), meter: None, notices })
+}
+
+/// A file does not say what changed, so `auto` takes the selected units to be equally likely to fail.
+fn faults(lines: &[Line]) -> Vec<FailingRun> {
+    let name = |fault: &Value| fault.as_str().map_or_else(|| fault.to_string(), str::to_owned);
+    let mut faults: BTreeMap<String, FailingRun> = BTreeMap::new();
+    for line in lines {
+        for fault in &line.faults {
+            faults.entry(name(fault)).or_default().failed.push(line.id.clone());
+        }
+    }
+    for line in lines {
+        let Some(selected) = &line.selected_for else { continue };
+        let selected: HashSet<String> = selected.iter().map(name).collect();
+        for (fault, run) in &mut faults {
+            run.chances.insert(line.id.clone(), f64::from(selected.contains(fault)));
+        }
+    }
+    faults.into_values().collect()
+}
