@@ -12,11 +12,15 @@ fn ran(name: impl std::fmt::Display) {
     std::io::Write::write_all(&mut log, format!("{name}\n").as_bytes()).unwrap();
 }
 #[allow(dead_code)]
+fn times(name: &str) -> usize {
+    std::fs::read_to_string(std::env::var("RAN").unwrap()).unwrap().lines().filter(|line| *line == name).count()
+}
+#[allow(dead_code)]
 fn sleep(milliseconds: u64) { std::thread::sleep(std::time::Duration::from_millis(milliseconds)) }
 "#;
 
 /// A package `p` with these integration tests and no doctests.
-fn package(tests: &[(&str, &str)]) -> Sandbox {
+pub fn package(tests: &[(&str, &str)]) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox
         .write(
@@ -31,7 +35,7 @@ fn package(tests: &[(&str, &str)]) -> Sandbox {
 }
 
 /// A module with one test, which notes the module's name and then does `body`.
-fn module(name: &str, body: &str) -> String {
+pub fn module(name: &str, body: &str) -> String {
     format!("mod {name} {{ #[test] fn it() {{ super::ran(\"{name}\"); {body} }} }}\n")
 }
 

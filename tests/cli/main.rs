@@ -5,11 +5,15 @@ mod support;
 
 mod cargo;
 mod command;
+mod evaluate;
+mod flaky;
 mod maven_budget;
 mod maven_set_ups;
 mod maven_trouble;
 mod maven_verdicts;
 mod meters;
+mod predictions;
+mod reruns;
 mod resident;
 mod select_cargo;
 mod select_command;

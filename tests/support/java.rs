@@ -90,6 +90,9 @@ public class Probe {
     public static void ran(String name) throws Exception {
         Files.write(Paths.get(System.getenv("RAN")), (name + "\n").getBytes(), StandardOpenOption.CREATE, StandardOpenOption.APPEND);
     }
+    public static int times(String name) throws Exception {
+        return java.util.Collections.frequency(Files.readAllLines(Paths.get(System.getenv("RAN"))), name);
+    }
     public static void check(boolean condition) {
         if (!condition) throw new AssertionError("check failed");
     }
@@ -158,6 +161,12 @@ impl MavenProject {
             "{annotation} public void testIt() throws Exception {{ Probe.ran(\"{class}\"); {body} }}"
         );
         self.class(name, &format!("public class {class} {parent} {{ {method} }}"))
+    }
+
+    /// A class that sleeps, and fails on the turn with this number since `ran` was last called.
+    pub fn flaky(&self, name: &str, turn: u32) -> &Self {
+        let class = name.rsplit('/').next().unwrap();
+        self.test(name, &format!("Thread.sleep(1); Probe.check(Probe.times(\"{class}\") != {turn});"))
     }
 
     pub fn tests(&self, names: &[&str], body: &str) -> &Self {
