@@ -5,7 +5,8 @@ mod support;
 use support::java::Framework::{JUnit3, JUnit4, Jupiter, TestNg};
 use support::java::{MavenProject, POM, Pom, dependency};
 
-/// Orders and measures; then defers a costly class and shows failures; then runs only what is affected.
+/// Orders and measures; then defers a costly class and shows failures; then runs only what is affected, and
+/// reruns a flake.
 fn check(pom: Pom<'_>) {
     let project = MavenProject::new(pom);
     project.tests(&["ATest", "CTest"], "").test("BTest", "Thread.sleep(3500);");
@@ -35,12 +36,14 @@ fn check(pom: Pom<'_>) {
     assert_eq!((project.ran().len(), project.take_reports().len()), (3, 3));
 
     // CTest is back as it was when it passed.
-    project.test("CTest", "").test("DTest", "").edit("src/test/java/t/BTest.java", "3500", "1");
-    project
+    project.test("CTest", "").flaky("DTest", 1).edit("src/test/java/t/BTest.java", "3500", "1");
+    let run = project
         .run("run --select affected")
         .passes()
         .selects(&["BTest", "DTest"])
         .because("BTest", "BTest.testIt()");
+    assert_eq!(run.with("flaky"), ["DTest"]);
+    assert!(project.read("target/surefire-reports/TEST-t.DTest.xml").contains("<flaky"));
 }
 
 macro_rules! matrix {

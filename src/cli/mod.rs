@@ -1,4 +1,4 @@
-//! The command line. Every option here is also a `GREENTEST_*` variable and a key of `greentest.toml`.
+//! The command line. Nearly every option here is also a `GREENTEST_*` variable and a key of `greentest.toml`.
 
 #[cfg(test)]
 mod manual;
@@ -23,7 +23,7 @@ Whatever is not greentest's own goes to the build tool, unchanged and in order:
   greentest clean test -pl core -Dtest='Cart*'
   greentest run --workspace import -- --nocapture
 
-Each option can also be set by a variable, such as GREENTEST_BUDGET, or in greentest.toml.
+Each option of `run` can also be set by a variable, such as GREENTEST_BUDGET, or in greentest.toml.
 
 Exit codes: 0 passed; the build tool's own if the build or a test failed; 2 bad usage; 3 incomplete; 130 Ctrl-C.";
 
