@@ -30,11 +30,10 @@ pub struct Test {
 pub struct Mix {
     pub length: f64,
     pub signs: f64,
+    pub topics: f64,
     /// The share of a test's evidence that is its class's mean.
     pub classmates: f64,
     pub duration: f64,
-    /// How far a class's duration is shared out among its tests: 0 for not at all, 1 for evenly.
-    pub sharing: f64,
     pub by_source: [f64; 2],
     pub by_duration: [f64; 2],
     pub by_history: [f64; 4],
@@ -55,7 +54,10 @@ impl Mix {
     /// For each test, a number that grows with how flaky its source looks.
     pub fn looks(&self, tests: &[Test]) -> Vec<f64> {
         let own = |test: &Test| {
-            test.text.slowness + self.length * test.text.length + self.signs * f64::from(test.signs.count())
+            test.text.slowness
+                + self.length * test.text.length
+                + self.signs * f64::from(test.signs.count())
+                + self.topics * f64::from(test.text.topics)
         };
         let classes = by_class(tests, own);
         let mixed = |test: &Test| {
@@ -65,21 +67,17 @@ impl Mix {
         tests.iter().map(mixed).collect()
     }
 
-    /// What its class's duration, if that is known, adds to each test's looks.
-    pub fn slowness(&self, tests: &[Test]) -> Vec<Option<f64>> {
-        let classes = by_class(tests, |_| 0.0);
-        let share =
-            |test: &Test| Some((test.seconds? + 0.001).ln() - self.sharing * classes[&test.class].1.ln());
-        tests.iter().map(|test| Some(self.duration * share(test)?)).collect()
+    pub fn with_duration(&self, looks: f64, seconds: f64) -> f64 {
+        looks + self.duration * (seconds + 0.001).ln()
     }
 
     /// The log odds of each test, before the project's flips are heard.
     pub fn priors(&self, tests: &[Test]) -> Vec<f64> {
-        let prior = |(looks, slowness): (f64, Option<f64>)| match slowness {
-            Some(slowness) => dot(&self.by_duration, &[1.0, looks + slowness]),
+        let prior = |(test, looks): (&Test, f64)| match test.seconds {
+            Some(seconds) => dot(&self.by_duration, &[1.0, self.with_duration(looks, seconds)]),
             None => dot(&self.by_source, &[1.0, looks]),
         };
-        self.looks(tests).into_iter().zip(self.slowness(tests)).map(prior).collect()
+        tests.iter().zip(self.looks(tests)).map(prior).collect()
     }
 
     /// A test's own flip is not used: that it has flipped needs no prediction.

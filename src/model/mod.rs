@@ -8,4 +8,5 @@ pub mod linear;
 pub mod neighbours;
 pub mod signs;
 pub mod terms;
+mod topics;
 pub mod weights;

@@ -1,11 +1,12 @@
 //! The shipped weights, and a test's words as they see them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
 use super::flakiness::Mix;
 use super::terms::{self, Terms, Vocabulary};
+use super::topics::TOPICS;
 
 #[derive(Debug, Default, Deserialize, Serialize)]
 pub struct Weights {
@@ -28,12 +29,16 @@ pub struct Text {
     /// The logarithm of its number of words.
     pub length: f64,
     pub slowness: f64,
+    /// How many of the `TOPICS` it touches.
+    pub topics: u32,
 }
 
 pub struct Reader {
     /// The parts that have a weight are numbered first.
     vocabulary: Vocabulary,
     slowness: Vec<f64>,
+    /// For each part that has a topic, the bit of that.
+    topics: HashMap<u32, u8>,
 }
 
 impl Reader {
@@ -42,7 +47,12 @@ impl Reader {
         for part in weights.slowness.keys() {
             vocabulary.number(part);
         }
-        Self { vocabulary, slowness: weights.slowness.values().copied().collect() }
+        let parts = TOPICS
+            .iter()
+            .zip(0..)
+            .flat_map(|(parts, topic)| parts.iter().map(move |part| (part, 1 << topic)));
+        let topics = parts.map(|(part, bit)| (vocabulary.number(part), bit)).collect();
+        Self { vocabulary, slowness: weights.slowness.values().copied().collect(), topics }
     }
 
     /// Reads the `words` of a test, or of a whole class. The class's name, without its package, counts among them.
@@ -56,7 +66,12 @@ impl Reader {
             self.vocabulary.number(&lower)
         });
         let parts: Terms = numbers.collect();
-        Text { slowness: slowness(&parts, &self.slowness), parts, length: f64::from(count).ln_1p() }
+        let topics = parts
+            .words()
+            .filter_map(|part| self.topics.get(&part))
+            .fold(0, |all, bit| all | bit)
+            .count_ones();
+        Text { slowness: slowness(&parts, &self.slowness), topics, parts, length: f64::from(count).ln_1p() }
     }
 }
 

@@ -19,7 +19,8 @@ fn score(run: &Run, order: &str, measure: &str) -> String {
 #[test]
 fn a_file_gives_the_curves_and_both_measures() {
     let project = Sandbox::new();
-    let run = project.write("units.jsonl", UNITS).run("evaluate units.jsonl").exits(0).says("4 units and 2 faults");
+    let run =
+        project.write("units.jsonl", UNITS).run("evaluate units.jsonl").exits(0).says("4 units and 2 faults");
     let scores = |measure| ["original", "cheapest", "auto"].map(|order| score(&run, order, measure));
     assert_eq!(scores("apfd_e"), ["0.6250", "0.5500", "0.8500"]);
     assert_eq!(scores("apfd"), ["0.7500", "0.3750", "0.8750"]);

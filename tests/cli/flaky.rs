@@ -24,7 +24,10 @@ fn any_folder_of_sources_is_scored_without_a_build() {
         .write("till/target/package/src/lib.rs", "#[test] fn copy() {}");
     let run = project.run("flaky").exits(0).says("4 tests: 3 suspects").says("unvalidated");
     let [adds, serves] = ["shop.CartTest#adds", "shop.CartTest#serves"].map(|id| run.unit(id));
-    assert_eq!(json!([serves["reasons"], serves["suspect"], adds["suspect"]]), json!([["sleeps", "opens a socket"], true, false]));
+    assert_eq!(
+        json!([serves["reasons"], serves["suspect"], adds["suspect"]]),
+        json!([["sleeps", "opens a socket"], true, false])
+    );
     assert!(serves["score"].as_f64() > adds["score"].as_f64());
     assert_eq!(run.unit("TaxTest#rounds up")["reasons"], json!(["reads the clock"]));
     assert_eq!(run.unit("till/src/lib.rs#waits")["validated"], false);
@@ -46,7 +49,10 @@ fn a_hunt_repeats_only_the_suspects() {
     project.run("run").passes();
     project.ran();
     let run = project.run("flaky --hunt --runs 4").passes().says("against repeating everything");
-    assert_eq!(["flaky", "passed", "not-run"].map(|it| run.with(it)), [["FlakyTest"], ["SleepyTest"], ["PlainTest"]]);
+    assert_eq!(
+        ["flaky", "passed", "not-run"].map(|it| run.with(it)),
+        [["FlakyTest"], ["SleepyTest"], ["PlainTest"]]
+    );
     assert_eq!([&run.unit("FlakyTest")["attempts"], &run.unit("SleepyTest")["attempts"]], [3, 4]);
     assert_eq!(project.ran().len(), 7);
     assert!(run.json["reruns"]["saved_joules"].as_f64().unwrap() > 0.0);

@@ -20,15 +20,22 @@ fn a_suspect_is_rerun_and_labelled_and_a_plain_failure_is_not() {
         json!(["flaky", 2, {"passed": 1, "skipped": 0, "failed": [], "flaky": ["testIt"]}])
     );
     let report = project.read(REPORT);
-    assert!(report.contains(r#"<flakyFailure message="check failed""#) && !report.contains("<failure"), "{report}");
+    assert!(
+        report.contains(r#"<flakyFailure message="check failed""#) && !report.contains("<failure"),
+        "{report}"
+    );
     assert_eq!(project.run("flaky").unit("FlakyTest#testIt")["score"], 1.0);
 
     assert_eq!(project.run("run --flaky-fails").ends(1, "failed").with("flaky"), ["FlakyTest"]);
     project.ran();
 
     project.test("FlakyTest", "Thread.sleep(1); Probe.check(false);");
-    project.class("PlainTest", "class PlainTest { @Test void adds() { Assertions.assertEquals(3, 1 + 1); } }");
-    let run = project.run("run --order original").ends(1, "failed").says("Not rerun, as no flake is suspected: 1 unit");
+    project
+        .class("PlainTest", "class PlainTest { @Test void adds() { Assertions.assertEquals(3, 1 + 1); } }");
+    let run = project
+        .run("run --order original")
+        .ends(1, "failed")
+        .says("Not rerun, as no flake is suspected: 1 unit");
     assert_eq!([&run.unit("FlakyTest")["attempts"], &run.unit("PlainTest")["attempts"]], [3, 1]);
     assert!(run.json["reruns"]["saved_joules"].as_f64().unwrap() > 0.0);
     assert!(project.read(REPORT).contains("<failure") && !project.read(REPORT).contains("flakyF"));
@@ -49,7 +56,10 @@ fn a_suspect_that_another_class_breaks_is_no_flake() {
 #[test]
 fn a_first_flake_after_an_edit_may_be_a_new_race() {
     let project = shop(POM);
-    project.test("TotalTest", r#"Thread.sleep(1); Probe.check(new Cart().total() == 10 || Probe.times("TotalTest") > 1);"#);
+    project.test(
+        "TotalTest",
+        r#"Thread.sleep(1); Probe.check(new Cart().total() == 10 || Probe.times("TotalTest") > 1);"#,
+    );
     project.run("run").passes();
     project.ran();
     project.edit(CART, "10", "11");
@@ -61,7 +71,8 @@ fn a_first_flake_after_an_edit_may_be_a_new_race() {
 
 #[test]
 fn surefires_own_reruns_are_not_multiplied() {
-    let project = MavenProject::new(Pom { configuration: "<rerunFailingTestsCount>1</rerunFailingTestsCount>", ..POM });
+    let project =
+        MavenProject::new(Pom { configuration: "<rerunFailingTestsCount>1</rerunFailingTestsCount>", ..POM });
     project.test("BrokenTest", "Thread.sleep(1); Probe.check(false);");
     project.run("run --rerun-policy all").ends(1, "failed");
     assert_eq!(project.ran().len(), 2);
@@ -71,9 +82,13 @@ fn surefires_own_reruns_are_not_multiplied() {
 #[test]
 fn cargo_goes_on_to_the_binaries_that_a_flake_kept_from_running() {
     let flaky = module("flaky", r#"super::sleep(1); assert!(super::times("flaky") > 1);"#);
-    let project = package(&[("a", &flaky), ("b", &module("later", r#"assert!(option_env!("CARGO").is_some());"#))]);
+    let project =
+        package(&[("a", &flaky), ("b", &module("later", r#"assert!(option_env!("CARGO").is_some());"#))]);
     let run = project.run("run --order original").passes();
-    assert_eq!((run.with("flaky"), project.ran()), (vec!["p/test:a/flaky"], ["flaky", "flaky", "later"].map(String::from).into()));
+    assert_eq!(
+        (run.with("flaky"), project.ran()),
+        (vec!["p/test:a/flaky"], ["flaky", "flaky", "later"].map(String::from).into())
+    );
 
     project.edit("tests/b.rs", "is_some", "is_none");
     assert_eq!(project.run("run --order original").ends(101, "failed").with("failed"), ["p/test:b/later"]);
@@ -95,7 +110,10 @@ fn the_policy_and_the_limit_are_kept() {
     };
     assert_eq!(attempts("", 1, "failed"), "flaky later");
     assert_eq!(attempts("--rerun-policy all", 1, "failed"), "flaky later flaky flaky");
-    assert_eq!(attempts("--rerun-policy all --reruns 9 --bail", 0, "passed"), "flaky flaky flaky flaky later");
+    assert_eq!(
+        attempts("--rerun-policy all --reruns 9 --bail", 0, "passed"),
+        "flaky flaky flaky flaky later"
+    );
     // By now it is known to be flaky.
     assert_eq!(attempts("--reruns 3", 0, "passed"), "flaky later flaky flaky flaky");
     assert_eq!(attempts("--rerun-policy none", 1, "failed"), "flaky later");
@@ -121,6 +139,9 @@ fn a_failure_and_a_later_pass_are_a_flip_only_with_the_same_inputs() {
     project.write("mended", "true").run("run --order original").passes();
 
     project.write("../ran.fails", "").write("mended", "false");
-    let run = project.run("run --order original").ends(1, "failed").says("failed and then passed with the same inputs");
+    let run = project
+        .run("run --order original")
+        .ends(1, "failed")
+        .says("failed and then passed with the same inputs");
     assert_eq!([&run.unit("flaky")["attempts"], &run.unit("mended")["attempts"]], [3, 1]);
 }

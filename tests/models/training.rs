@@ -61,9 +61,10 @@ fn read(project: &Project, slowness: &[f64]) -> Vec<Test> {
     tests
 }
 
+/// A class with no duration counts as taking a second.
 fn timed(mix: &Mix, tests: &[Test]) -> Vec<f64> {
-    let with = |(looks, slowness): (f64, Option<f64>)| looks + slowness.unwrap_or(0.0);
-    mix.looks(tests).into_iter().zip(mix.slowness(tests)).map(with).collect()
+    let with = |(looks, test): (f64, &Test)| mix.with_duration(looks, test.seconds.unwrap_or(1.0));
+    mix.looks(tests).into_iter().zip(tests).map(with).collect()
 }
 
 /// The mix that ranks best within each project. A regression over all would learn which projects are flaky.
@@ -76,18 +77,13 @@ fn choose(unseen: &[Unseen<'_>]) -> Mix {
     };
     let mut mixes = Vec::new();
     for length in [0.0, 0.05, 0.1] {
-        for signs in [0.05, 0.1, 0.2] {
-            mixes.extend([0.25, 0.5, 0.75].map(|classmates| Mix {
-                length,
-                signs,
-                classmates,
-                ..Mix::default()
-            }));
+        for (signs, topics) in [(0.05, 0.0), (0.05, 0.05), (0.05, 0.1), (0.05, 0.2), (0.1, 0.1), (0.2, 0.0)] {
+            let with = |classmates| Mix { length, signs, topics, classmates, ..Mix::default() };
+            mixes.extend([0.25, 0.5, 0.75].map(with));
         }
     }
     let mix = best(mixes, Mix::looks);
-    let with = |sharing| [0.05, 0.1, 0.2, 0.4].map(|duration| Mix { duration, sharing, ..mix.clone() });
-    best([0.0, 0.5, 1.0].into_iter().flat_map(with).collect(), timed)
+    best([0.05, 0.1, 0.2, 0.4].map(|duration| Mix { duration, ..mix.clone() }).into(), timed)
 }
 
 /// The intercept and slope that make log odds of a score. Each project gets an intercept of its own, or the
