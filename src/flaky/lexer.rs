@@ -152,11 +152,13 @@ fn string(text: &str, language: Language) -> Option<usize> {
     }
     let (bytes, quote) = (text.as_bytes(), if is_block { &b"\"\"\""[..] } else { b"\"" });
     // Within Kotlin's `${...}`, a quote belongs to another string.
-    let (mut at, mut braces) = (quote.len(), 0);
+    let (mut at, mut braces, mut is_nested) = (quote.len(), 0, false);
     while at < bytes.len() {
         match bytes[at..] {
             [b'\\', ..] => at += 1,
             [b'$', b'{', ..] if braces == 0 && language == Language::Kotlin => (at, braces) = (at + 1, 1),
+            [b'"', ..] if braces > 0 => is_nested = !is_nested,
+            _ if is_nested => {}
             [b'{', ..] if braces > 0 => braces += 1,
             [b'}', ..] if braces > 0 => braces -= 1,
             _ if braces == 0 && bytes[at..].starts_with(quote) => return Some(at + quote.len()),

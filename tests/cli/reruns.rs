@@ -12,6 +12,8 @@ const REPORT: &str = "target/surefire-reports/TEST-t.FlakyTest.xml";
 fn a_suspect_is_rerun_and_labelled_and_a_plain_failure_is_not() {
     let project = MavenProject::new(POM);
     project.flaky("FlakyTest", 1).test("SteadyTest", "");
+    // Or SteadyTest would make the log that FlakyTest reads, and have to keep it company.
+    project.ran();
     let run = project.run("run").passes().says("may be flaky: it sleeps").never_says("new race");
     assert_eq!(project.ran(), ["SteadyTest", "FlakyTest", "FlakyTest"]);
     let unit = run.unit("FlakyTest");
@@ -133,7 +135,7 @@ fn a_rerun_has_to_fit_in_the_budget() {
 #[test]
 fn a_failure_and_a_later_pass_are_a_flip_only_with_the_same_inputs() {
     let project = scripts(&[("flaky", r#"[ ! -e "$RAN.fails" ]"#), ("mended", "false")]);
-    project.write("greentest.toml", project.read("greentest.toml") + "inputs = ['{}']\n");
+    project.write("greentest.toml", project.read("greentest.toml") + "inputs = ['units']\n");
     project.write("../ran.fails", "").run("run --order original").ends(1, "failed");
     std::fs::remove_file(project.beside("ran.fails")).unwrap();
     project.write("mended", "true").run("run --order original").passes();
