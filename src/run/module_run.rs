@@ -133,6 +133,11 @@ impl ModuleRun {
         self.rounds.iter().filter(|round| !round.is_trial() && round.attempts.contains_key(unit)).count()
     }
 
+    /// Whether a unit has been repeated for another's sake.
+    pub fn has_kept_company(&self, unit: &UnitId) -> bool {
+        self.rounds.iter().any(|round| !round.targets.is_empty() && round.attempts.contains_key(unit))
+    }
+
     /// How many reruns, or rounds of a hunt, a unit has had. One that another's failure kept it from is none.
     pub fn turns(&self, unit: &UnitId) -> u32 {
         let was_its_turn = |round: &&RoundRun| {

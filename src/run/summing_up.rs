@@ -234,8 +234,7 @@ impl Machine {
         let (mut repeated, mut spared, mut saved) = (0, 0, Some(Joules::default()));
         for run in &self.modules {
             let targets: HashSet<&UnitId> = run.rounds.iter().flat_map(|round| &round.targets).collect();
-            let idle =
-                || run.spared.iter().filter(|unit| self.policy.hunt.is_none() || run.times_run(unit) == 0);
+            let idle = || run.spared.iter().filter(|unit| !run.has_kept_company(unit));
             let price = Tab::default().charge(&self.forecast, idle());
             let is_known = idle().all(|unit| self.forecast.profile(unit).is_some());
             // They would have shared a process with the suspects.

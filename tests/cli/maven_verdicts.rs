@@ -78,7 +78,9 @@ fn a_failure_that_an_edit_explains_stands_and_comes_with_the_command_to_check_it
     project.test("ATest", "Probe.check(false);").ran();
     let run = project.run("run --order cheapest --bail -Dcolour='deep red'").ends(1, "failed");
     assert_eq!((project.ran(), run.with("not-run")), (vec!["ATest".to_owned()], vec!["BTest"]));
-    run.says("greentest run --select all --order original --budget none '-Dcolour=deep red'");
+    run.says(
+        "greentest run --select all --order original --budget none --rerun-policy none '-Dcolour=deep red'",
+    );
 }
 
 #[test]

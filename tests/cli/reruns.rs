@@ -28,9 +28,6 @@ fn a_suspect_is_rerun_and_labelled_and_a_plain_failure_is_not() {
     );
     assert_eq!(project.run("flaky").unit("FlakyTest#testIt")["score"], 1.0);
 
-    assert_eq!(project.run("run --flaky-fails").ends(1, "failed").with("flaky"), ["FlakyTest"]);
-    project.ran();
-
     project.test("FlakyTest", "Thread.sleep(1); Probe.check(false);");
     project
         .class("PlainTest", "class PlainTest { @Test void adds() { Assertions.assertEquals(3, 1 + 1); } }");
@@ -41,6 +38,10 @@ fn a_suspect_is_rerun_and_labelled_and_a_plain_failure_is_not() {
     assert_eq!([&run.unit("FlakyTest")["attempts"], &run.unit("PlainTest")["attempts"]], [3, 1]);
     assert!(run.json["reruns"]["saved_joules"].as_f64().unwrap() > 0.0);
     assert!(project.read(REPORT).contains("<failure") && !project.read(REPORT).contains("flakyF"));
+
+    project.ran();
+    project.flaky("FlakyTest", 1).test("PlainTest", "");
+    assert_eq!(project.run("run --flaky-fails").ends(1, "failed").with("flaky"), ["FlakyTest"]);
 }
 
 #[test]
