@@ -83,10 +83,28 @@ impl Serialize for Budget {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     fn parse(text: &str) -> Result<Budget, String> {
         text.parse()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_text_is_refused_or_is_a_budget_above_zero(
+            text in r"[-+ ]?([0-9]{0,20}|inf|nan|.)[.e]?-?[0-9]{0,3} ?(%|[mkM]?(Wh|J)|[hms]|min|ns|.{0,2})",
+        ) {
+            if let Ok(budget) = parse(&text) {
+                let json = serde_json::to_value(budget).unwrap();
+                let amount = json.as_object().and_then(|fields| fields.values().next()?.as_f64());
+                prop_assert!(amount.is_some_and(|amount| amount > 0.0), "{budget}");
+            }
+        }
     }
 
     #[test]

@@ -320,14 +320,21 @@ impl Stage {
         }
     }
 
-    /// Keeps an entry as a sample, if it says something about the next run.
+    /// A unit is shown as finished only once its sample is safe.
     fn settle(&mut self, entry: &Entry) {
+        self.keep_sample(entry);
+        if let Subject::Unit(unit) = &entry.subject {
+            self.machine.billed(unit);
+            self.unit_finished(unit, entry.usage);
+        }
+    }
+
+    /// If the entry says something about the next run.
+    fn keep_sample(&mut self, entry: &Entry) {
         let (id, build) = ((self.machine.id, entry.number), self.machine.build);
         let jit = self.machine.jit_of(&entry.subject, entry.payer.as_ref()).unwrap_or_default();
         let mut sample = Sample { id, cold: entry.cold, build, jit, ..Sample::default() };
         if let Subject::Unit(unit) = &entry.subject {
-            self.machine.billed(unit);
-            self.unit_finished(unit, entry.usage);
             sample.source = self.machine.history().units[unit].source;
             sample.failed = self.machine.latest(unit).is_some_and(Attempt::has_failed);
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use meters::{Joules, Kind, Model};
 use rusqlite::{Row, params};
 
@@ -25,7 +25,8 @@ impl Store {
         let mut history = History::default();
         let loaded = self.load_catalogue(&mut history).and_then(|()| self.load_samples(&mut history, model));
         let loaded = loaded.and_then(|()| self.load_full_runs(&mut history));
-        loaded.context("cannot read the store; it may be damaged, and `greentest forget` deletes it")?;
+        loaded
+            .map_err(|error| self.failed(error, "cannot read the store, which `greentest forget` deletes"))?;
         Ok(history)
     }
 

@@ -1,11 +1,12 @@
 //! A project's profiles, history and passes, in SQLite. Each sample is committed as it arrives.
 
+mod damage;
 mod load;
 pub mod machine;
 mod passes;
 mod save;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -36,33 +37,39 @@ pub struct Scope {
 pub struct Store {
     connection: Connection,
     scope: Scope,
+    path: PathBuf,
 }
 
 impl Store {
     pub fn open(path: &Path, scope: Scope) -> Result<Self> {
         path.parent().map_or(Ok(()), project::create_private)?;
-        let connection =
-            connect(path, MIGRATIONS).with_context(|| format!("cannot use the store {}", path.display()))?;
-        Ok(Self { connection, scope })
+        let connection = connect(path, MIGRATIONS)
+            .with_context(|| format!("cannot use the store {}", path.display()))
+            .map_err(|error| damage::set_aside_after(error, path))?;
+        Ok(Self { connection, scope, path: path.to_owned() })
+    }
+
+    /// Explains an error. If that is damage, the store is set aside.
+    fn failed(&self, error: anyhow::Error, what: &'static str) -> anyhow::Error {
+        damage::set_aside_after(error.context(what), &self.path)
     }
 }
 
 fn connect(path: &Path, migrations: &[&str]) -> Result<Connection> {
-    const DAMAGED: &str = "it may be damaged; move it away, or delete it with `greentest forget`";
     let mut connection = Connection::open(path)?;
     // Runs in other worktrees share the store, each for a moment at a time.
     connection.busy_timeout(Duration::from_secs(10))?;
     let version = |connection: &Connection| {
         connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))
     };
-    let found = version(&connection).context(DAMAGED)?;
+    let found = version(&connection)?;
     if found as usize > migrations.len() {
         bail!(
             "a newer greentest wrote it (schema {found}); upgrade, or set GREENTEST_HOME to another folder"
         );
     }
     // A commit then survives a crash of this process without waiting for the disk.
-    connection.pragma_update(None, "journal_mode", "wal").context(DAMAGED)?;
+    connection.pragma_update(None, "journal_mode", "wal")?;
     connection.pragma_update(None, "synchronous", "normal")?;
     // Facts are looked up all over their table. Negative means KiB, and it is taken only as needed.
     connection.pragma_update(None, "cache_size", -32 * 1024)?;
@@ -70,7 +77,7 @@ fn connect(path: &Path, migrations: &[&str]) -> Result<Connection> {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         // Asked again, since another run may have got here first.
         for (number, migration) in (1_u32..).zip(migrations).skip(version(&transaction)? as usize) {
-            transaction.execute_batch(migration).context(DAMAGED)?;
+            transaction.execute_batch(migration).context("it cannot be brought up to date")?;
             transaction.pragma_update(None, "user_version", number)?;
         }
         transaction.commit()?;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rusqlite::{TransactionBehavior, params};
 
 use super::{Store, columns};
@@ -11,6 +11,8 @@ use crate::history::{History, RunId, Sample, Subject};
 use crate::pace::Jit;
 use crate::summary::{Action, Summary};
 use crate::unit::ModuleId;
+
+const UNWRITABLE: &str = "cannot write to the store; check that its disk has room";
 
 /// The store, open for one run.
 pub struct Journal {
@@ -35,10 +37,7 @@ impl Store {
             ],
             |row| row.get(0).map(RunId),
         );
-        Ok(Journal {
-            run: run.context("cannot write to the store; check that its disk has room")?,
-            store: self,
-        })
+        Ok(Journal { run: run.map_err(|error| self.failed(error.into(), UNWRITABLE))?, store: self })
     }
 }
 
@@ -53,13 +52,13 @@ impl Listener for Journal {
             Event::Finished(summary) => self.end_run(summary).and_then(|()| self.store.sweep(self.run)),
             _ => Ok(()),
         };
-        saved.context("cannot write to the store")
+        saved.map_err(|error| self.store.failed(error, UNWRITABLE))
     }
 }
 
 impl Journal {
     fn add_sample(&mut self, subject: &Subject, sample: &Sample, cpu: Duration) -> Result<()> {
-        let Store { connection, scope } = &mut self.store;
+        let Store { connection, scope, .. } = &mut self.store;
         let (kind, name) = columns(subject);
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let profile: i64 = transaction
@@ -93,7 +92,7 @@ impl Journal {
 
     /// A unit that has gone keeps its row, for when a branch that has it is checked out again.
     fn save_module(&mut self, history: &History, module: &ModuleId, is_whole: bool) -> Result<()> {
-        let Store { connection, scope } = &mut self.store;
+        let Store { connection, scope, .. } = &mut self.store;
         let Some(record) = history.modules.get(module) else { return Ok(()) };
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         if is_whole {
@@ -132,7 +131,7 @@ impl Journal {
     }
 
     fn save_jit(&self, module: &ModuleId, jit: Option<Jit>) -> Result<()> {
-        let Store { connection, scope } = &self.store;
+        let Store { connection, scope, .. } = &self.store;
         let row = params![scope.machine, scope.mode, module.as_str(), jit == Some(Jit::Quick)];
         match jit {
             Some(_) => connection.execute("INSERT OR REPLACE INTO jit VALUES (?, ?, ?, ?)", row)?,

@@ -95,26 +95,6 @@ fn a_sample_that_ctrl_z_fell_in_is_void() {
 }
 
 #[test]
-fn a_damaged_store_is_left_as_it_is_and_the_tests_run() {
-    let project = scripts(&[("bad", "exit 1"), ("good", "")]);
-    project.run("run").ends(1, "failed");
-    project.ran();
-    fs::write(project.store(), "not a database, though long enough to have a header").unwrap();
-    let run =
-        project.run("run --budget 1J").ends(1, "failed").says("greentest forget").says("without the budget");
-    assert_eq!((&run.json["fallback"], project.ran().len()), (&true.into(), 2));
-    assert!(fs::read_to_string(project.store()).unwrap().starts_with("not a database"));
-}
-
-#[test]
-fn a_home_that_cannot_be_made_does_not_block_the_tests() {
-    let mut project = scripts(&[("good", "")]);
-    project.set("GREENTEST_HOME", project.root().join("good/below a file"));
-    assert_eq!(project.run("run").ends(0, "passed").says("set GREENTEST_HOME").json["fallback"], true);
-    assert_eq!(project.ran(), ["good"]);
-}
-
-#[test]
 fn two_runs_in_one_checkout_take_turns() {
     let project = scripts(&[("unit", "until [ -e ../go ]; do sleep 0.05; done")]);
     let start = |log: &str| {

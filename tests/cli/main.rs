@@ -6,6 +6,7 @@ mod support;
 mod cargo;
 mod command;
 mod evaluate;
+mod faults;
 mod flaky;
 mod maven_budget;
 mod maven_set_ups;

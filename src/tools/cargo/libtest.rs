@@ -10,6 +10,9 @@ use anstream::adapter::strip_str;
 use crate::tools::watched::Tail;
 use crate::tools::{Case, Status};
 
+/// A summary that counts more is something that a test has printed.
+const MOST_TESTS: usize = 1_000_000;
+
 /// The counts of the closing `test result:` line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
@@ -93,13 +96,18 @@ fn result(line: &str) -> Option<(String, Status)> {
 /// `test result: ok. 3 passed; 0 failed; 1 ignored; 0 measured; ...`
 fn summary(line: &str) -> Option<Counts> {
     let (_, counts) = line.split_once("test result: ")?.1.split_once(". ")?;
-    let count =
-        |label: &str| counts.split("; ").find_map(|part| part.strip_suffix(label)?.trim().parse().ok());
+    let count = |label: &str| {
+        let count = counts.split("; ").find_map(|part| part.strip_suffix(label)?.trim().parse().ok());
+        count.filter(|&count| count <= MOST_TESTS)
+    };
     Some(Counts { passed: count("passed")?, failed: count("failed")?, ignored: count("ignored")? })
 }
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     const OUTPUT: &str = "
@@ -121,6 +129,20 @@ failures:
 
 test result: FAILED. 2 passed; 1 failed; 1 ignored; 0 measured; 7 filtered out; finished in 0.00s
 ";
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn garbled_output_never_gives_a_count_beyond_reason(at: prop::sample::Index, junk in "[0-9]{0,22}|[-: .\n\x1b\\[é]{0,9}") {
+            let mut transcript = Transcript::default();
+            let (before, after) = OUTPUT.split_at(at.index(OUTPUT.len()));
+            for line in [before, &junk, after].concat().replace("2 passed", &format!("{junk}2 passed")).split_inclusive('\n') {
+                transcript.read(line);
+            }
+            prop_assert!(transcript.summaries.iter().all(|it| it.passed.max(it.failed).max(it.ignored) <= MOST_TESTS));
+        }
+    }
 
     #[test]
     fn reads_results_failures_and_the_summary() {

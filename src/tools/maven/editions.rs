@@ -12,6 +12,9 @@ use quick_xml::{Reader, Writer};
 use super::reports::{self, attribute};
 use crate::unit::Outcome;
 
+/// A class with a longer report keeps just its last one. Nearly all of that is its output.
+const LONGEST: u64 = 16 << 20;
+
 /// A class's files, after one turn.
 type Edition = Vec<(PathBuf, String)>;
 
@@ -43,11 +46,17 @@ impl Editions {
     }
 
     fn read(&mut self, folder: &Path, is_wanted: impl Fn(&str) -> bool) {
-        let mut now: HashMap<String, Edition> = HashMap::new();
+        let mut now: HashMap<String, Vec<PathBuf>> = HashMap::new();
         for (class, path) in reports::by_class(folder).filter(|(class, _)| is_wanted(class)) {
-            now.entry(class).or_default().extend(fs::read_to_string(&path).map(|text| (path, text)));
+            now.entry(class).or_default().push(path);
         }
-        for (class, mut edition) in now {
+        for (class, paths) in now {
+            if paths.iter().any(|path| path.metadata().is_ok_and(|file| file.len() > LONGEST)) {
+                self.earlier.remove(&class);
+                continue;
+            }
+            let read = |path: PathBuf| fs::read_to_string(&path).ok().map(|text| (path, text));
+            let mut edition: Edition = paths.into_iter().filter_map(read).collect();
             edition.sort();
             let editions = self.earlier.entry(class).or_default();
             editions.extend((editions.last() != Some(&edition)).then_some(edition));
@@ -181,6 +190,17 @@ mod tests {
         assert_eq!(published(&[FAILED, PASSED], Outcome::Failed), FAILED);
         assert_eq!(published(&[FAILED, PASSED], Outcome::Passed), PASSED);
         assert_eq!(published(&[PASSED, FAILED], Outcome::Passed), PASSED);
+    }
+
+    #[test]
+    fn a_report_that_a_crash_cut_off_anywhere_does_not_spoil_the_next() {
+        for end in 0..FAILED.len() {
+            let report = published(&[&FAILED[..end], PASSED], Outcome::Flaky);
+            assert!(
+                cases(&report).count() == 2 && events(&report).last() == events(PASSED).last(),
+                "{report}"
+            );
+        }
     }
 
     #[test]

@@ -147,3 +147,38 @@ fn case_name(class: &str, source: &str, name: &str, label: &str) -> String {
     let label = if label == name { "" } else { label };
     [place, name, label].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::world::Digests;
+
+    const VERBS: &str = "hollow|ends|case|uses|loading|trail (jdk|probes|hits|opens|closes|inherits|fills|names|bundle|variable|outside|makes|reads|lists|unprobed)";
+    const FIELD: &str = r"|a\.B|a\.B\$é|passed|failed|true|library|-?[0-9]{1,20}|[./$\[;L( é]{0,6}";
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn whatever_an_agent_says_a_result_goes_to_a_class_of_its_module(
+            messages in prop::collection::vec((VERBS, prop::collection::vec(FIELD, 0..7)), 0..30),
+        ) {
+            let root = tempfile::tempdir().unwrap();
+            let settings = ["project", "core", "goal", "test", "execution", "default-test", "class", "a.B"];
+            let execution = Execution::new(&settings.map(str::to_owned));
+            let inputs = Inputs::new(&execution, root.path(), &Digests::default(), false);
+            let mut fork = Fork::new(1, None, vec!["a.B".to_owned()], true, inputs.trail(&execution, root.path()));
+            fork.starts(&execution, execution.unit("a.B"), false);
+            for (verb, fields) in &messages {
+                let message: Vec<&str> = verb.split(' ').chain(fields.iter().map(String::as_str)).collect();
+                if let Some(Report::Case { unit, .. }) = fork.report(&execution, &message) {
+                    prop_assert_eq!(unit.as_str(), "core/a.B");
+                }
+            }
+            fork.trail.unwrap().finish(&fork.listed, &fork.hollow, |_, _| {});
+        }
+    }
+}
