@@ -3,13 +3,40 @@
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering};
 
-use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM};
-use signal_hook::low_level::register;
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM, SIGTSTP};
+use signal_hook::low_level::{emulate_default_handler, register};
 
 static SIGNAL: AtomicI32 = AtomicI32::new(0);
 static TIMES: AtomicUsize = AtomicUsize::new(0);
 static IS_LISTENING: AtomicBool = AtomicBool::new(false);
 static RESUMED: AtomicBool = AtomicBool::new(false);
+static FOLLOWER: AtomicI32 = AtomicI32::new(0);
+
+/// While this lives, a process group that the terminal does not know is suspended and resumed with us.
+pub struct Follower;
+
+impl Follower {
+    pub fn new(leader: u32) -> Self {
+        FOLLOWER.store(leader.cast_signed(), Ordering::SeqCst);
+        Self
+    }
+
+    fn send(signal: Signal) {
+        let leader = FOLLOWER.load(Ordering::SeqCst);
+        if leader > 1 {
+            // A Maven that is in our own group leads none, and has heard from the terminal.
+            let _ = killpg(Pid::from_raw(leader), signal);
+        }
+    }
+}
+
+impl Drop for Follower {
+    fn drop(&mut self) {
+        FOLLOWER.store(0, Ordering::SeqCst);
+    }
+}
 
 pub fn listen() -> io::Result<()> {
     if IS_LISTENING.swap(true, Ordering::SeqCst) {
@@ -24,8 +51,22 @@ pub fn listen() -> io::Result<()> {
         // SAFETY: the handler only writes atomics, which is async-signal-safe.
         unsafe { register(signal, note) }?;
     }
-    // SAFETY: as above.
-    unsafe { register(SIGCONT, || RESUMED.store(true, Ordering::SeqCst)) }?;
+    let suspend = || {
+        // A group with no terminal would ignore SIGTSTP.
+        Follower::send(Signal::SIGSTOP);
+        let _ = emulate_default_handler(SIGTSTP);
+    };
+    let resume = || {
+        RESUMED.store(true, Ordering::SeqCst);
+        Follower::send(Signal::SIGCONT);
+    };
+    // SAFETY: besides atomics these only send signals, which is async-signal-safe too.
+    unsafe {
+        register(SIGCONT, resume)?;
+        if !is_ignored(SIGTSTP) {
+            register(SIGTSTP, suspend)?;
+        }
+    }
     Ok(())
 }
 

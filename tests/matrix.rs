@@ -9,14 +9,14 @@ use support::java::{MavenProject, POM, Pom, dependency};
 /// reruns a flake.
 fn check(pom: Pom<'_>) {
     let project = MavenProject::new(pom);
-    project.tests(&["ATest", "CTest"], "").test("BTest", "Thread.sleep(3500);");
+    project.tests(&["ATest", "CTest", "DTest"], "").test("BTest", "Thread.sleep(3500);");
     let run = project.run("run --order cheapest").passes().never_says("warning");
     assert_eq!(run.with("passed"), project.ran());
     let is_ordered = !(matches!(pom.framework, TestNg(_)) && pom.surefire.starts_with("3.6"));
     assert_eq!(run.stderr.contains("keeps its own order"), !is_ordered);
     assert_eq!(
         if is_ordered { run.with("passed") } else { run.sorted("passed") },
-        ["ATest", "BTest", "CTest"]
+        ["ATest", "BTest", "CTest", "DTest"]
     );
     assert!(run.joules("BTest") > run.joules("CTest"));
 

@@ -2,8 +2,14 @@
 
 mod support;
 
+use std::os::unix::process::CommandExt;
+use std::process::Stdio;
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+
 use support::java::{CART, MavenProject, POM, Pom, dependency, shop};
-use support::{is_running, wait_until};
+use support::{Run, is_running, wait_until};
 
 fn plugin(coordinates: &str, phase: &str, goal: &str, configuration: &str) -> String {
     let [group, artifact, version] = coordinates.split(':').collect::<Vec<_>>()[..] else {
@@ -301,4 +307,30 @@ fn what_a_step_after_the_tests_does_to_the_project_is_not_there_for_the_next_tes
     project.run("run").passes();
     project.edit(CART, "return 10", "return 11");
     project.run("run").passes().builds("narrow").selects(&["TotalTest"]);
+}
+
+#[test]
+fn ctrl_z_suspends_the_resident_with_its_tests_and_bills_nobody_for_the_pause() {
+    let project = shop(POM);
+    let body = r#"Probe.ran("waits"); while (new java.io.File("../wait").exists()) Thread.sleep(20);"#;
+    project.test("WaitingTest", body);
+    project.write("../wait", "");
+    let mut command = project.greentest("run --json -Dtest=WaitingTest");
+    let child = command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    wait_until(|| project.read("../ran").contains("waits"));
+
+    let (job, resident) = (Pid::from_raw(child.id().cast_signed()), project.resident().unwrap());
+    killpg(job, Signal::SIGTSTP).unwrap();
+    wait_until(|| {
+        let listing = project.plain("ps", "-A -o pgid=,stat=").stdout;
+        let states = listing.lines().filter_map(|line| line.trim().split_once(' '));
+        let ours = states.filter(|(group, _)| [job, resident].iter().any(|id| id.to_string() == *group));
+        ours.filter(|(_, state)| state.trim().starts_with('T')).count() >= 3
+    });
+    std::fs::remove_file(project.beside("wait")).unwrap();
+    killpg(job, Signal::SIGCONT).unwrap();
+
+    let run = Run::from(child.wait_with_output().unwrap()).passes();
+    assert!(run.unit("WaitingTest")["joules"].is_null());
+    assert_eq!(project.resident(), Some(resident));
 }

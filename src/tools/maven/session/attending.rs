@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 
 use super::Session;
 use crate::exit::Exit;
-use crate::interrupt;
+use crate::interrupt::{self, Follower};
 use crate::tools::Report;
 use crate::tools::jvm::channel::{Call, Door};
 use crate::tools::maven::errand::Errand;
@@ -85,6 +85,7 @@ impl Session<'_> {
         arrivals: &Receiver<Arrival>,
         mut deadline: Option<Instant>,
     ) -> Stop {
+        let _follower = Follower::new(self.process);
         // A resident keeps one conversation open for as long as it builds.
         let mut lifeline = None;
         loop {
