@@ -44,6 +44,8 @@ fn check(pom: Pom<'_>) {
         .because("BTest", "BTest.testIt()");
     assert_eq!(run.with("flaky"), ["DTest"]);
     assert!(project.read("target/surefire-reports/TEST-t.DTest.xml").contains("<flaky"));
+    let reports = project.take_reports();
+    assert!(reports.len() == 2 && !reports.iter().any(|case| case.ends_with("failure")), "{reports:?}");
 }
 
 macro_rules! matrix {

@@ -13,7 +13,7 @@ use super::reports::{self, attribute};
 use crate::unit::Outcome;
 
 /// A class with a longer report keeps just its last one. Nearly all of that is its output.
-const LONGEST: u64 = 16 << 20;
+pub const LONGEST: u64 = 16 << 20;
 
 /// A class's files, after one turn.
 type Edition = Vec<(PathBuf, String)>;
@@ -102,7 +102,7 @@ fn xml_of(edition: &Edition) -> impl Iterator<Item = &str> {
 }
 
 /// As far as they can be read: a crash cuts a report short.
-fn events(xml: &str) -> impl Iterator<Item = Event<'_>> {
+pub fn events(xml: &str) -> impl Iterator<Item = Event<'_>> {
     let mut reader = Reader::from_str(xml);
     reader.config_mut().expand_empty_elements = true;
     std::iter::from_fn(move || reader.read_event().ok().filter(|event| *event != Event::Eof))

@@ -8,6 +8,7 @@ mod errand;
 mod execution;
 mod fork;
 mod inputs;
+mod joint_report;
 mod lifecycle;
 mod narrow;
 mod pairs;

@@ -12,6 +12,7 @@ use quick_xml::{Reader, XmlVersion};
 use serde::{Deserialize, Serialize};
 
 use super::execution::top_level;
+use super::joint_report;
 use crate::tools::{Case, Status};
 use crate::world::changed_since;
 
@@ -35,6 +36,10 @@ impl OldReports {
                 .filter_map(|entry| Some((entry.path(), entry.metadata().ok()?.modified().ok()?)))
                 .collect(),
         )
+    }
+
+    pub fn is_newer(&self, report: &Path) -> bool {
+        report.metadata().and_then(|file| file.modified()).is_ok_and(|time| self.0.get(report) != Some(&time))
     }
 
     /// The results written since, in the order in which they were written.
@@ -62,7 +67,7 @@ impl Listed {
     /// Deletes what runs before `since` reported of them, since whoever publishes the folder would take it for news.
     pub fn delete_reports(&self, since: SystemTime) {
         for (class, path) in by_class(&self.reports) {
-            if self.names.contains(&class) && !changed_since(&path, since) {
+            if (self.names.contains(&class) || class == joint_report::NAME) && !changed_since(&path, since) {
                 let _ = fs::remove_file(path);
             }
         }

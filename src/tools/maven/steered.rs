@@ -8,6 +8,7 @@ use std::time::Instant;
 use super::editions::Editions;
 use super::execution::Execution;
 use super::inputs::Inputs;
+use super::joint_report;
 use super::reports::OldReports;
 use super::tuning::QUICK_JIT;
 use crate::notice::Notice;
@@ -29,6 +30,8 @@ pub struct Steered {
     failures: Vec<Option<usize>>,
     turns: usize,
     editions: Editions,
+    /// The last turn has left one report for several classes.
+    has_joint_report: bool,
     pub turn: Turn,
 }
 
@@ -61,7 +64,20 @@ pub enum Aftermath {
 impl Steered {
     pub fn new(execution: Execution, inputs: Inputs, extension: Caller) -> Self {
         let (round, is_in_round, waiting, failures, turns, editions, turn) = Default::default();
-        Self { execution, inputs, extension, round, is_in_round, waiting, failures, turns, editions, turn }
+        let has_joint_report = false;
+        Self {
+            execution,
+            inputs,
+            extension,
+            round,
+            is_in_round,
+            waiting,
+            failures,
+            turns,
+            editions,
+            has_joint_report,
+            turn,
+        }
     }
 
     pub fn next(&mut self, director: &mut dyn Director) -> Next {
@@ -76,7 +92,11 @@ impl Steered {
                 let passed = self.failures.last().is_some_and(Option::is_none);
                 director.hear(Report::RoundEnds { module: module.clone(), passed });
             }
-            self.round = match director.next_step(&module) {
+            let step = director.next_step(&module);
+            if self.turns > 1 || matches!(step, Step::Round(_)) {
+                self.split_joint_report(director);
+            }
+            self.round = match step {
                 Step::Round(round) => round,
                 Step::Done { verdict } => {
                     self.publish(director);
@@ -89,6 +109,14 @@ impl Steered {
                 return Next::Turn(units.clone());
             }
             self.waiting = units.clone().into();
+        }
+    }
+
+    fn split_joint_report(&mut self, director: &mut dyn Director) {
+        if std::mem::take(&mut self.has_joint_report)
+            && let Err(error) = joint_report::split(self.execution.reports())
+        {
+            director.hear(Report::Notice(Notice::ReportsUnmarked(format!("{error:#}"))));
         }
     }
 
@@ -122,6 +150,9 @@ impl Steered {
             std::mem::take(&mut self.turn);
         let execution = &self.execution;
         let results = if agent_heard { Vec::new() } else { old_reports.read_newer(execution.reports()) };
+        self.has_joint_report = !self.round.serial
+            && !execution.lists(joint_report::NAME)
+            && old_reports.is_newer(&joint_report::path(execution.reports()));
         let tests_ran = agent_heard || !results.is_empty();
         for result in results {
             let class =

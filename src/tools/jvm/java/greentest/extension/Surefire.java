@@ -10,6 +10,7 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Properties;
 import java.util.Set;
 import org.apache.maven.artifact.Artifact;
 import org.apache.maven.execution.MojoExecutionEvent;
@@ -114,6 +115,9 @@ final class Surefire {
             Object argLine = members.get("argLine");
             members.set("argLine", argLine == null ? round.agent : argLine + " " + round.agent);
         }
+        // Release 2.12 lists a round's classes in these, over those of the round before.
+        Object properties = members.get("properties");
+        members.set("properties", properties instanceof Properties ? ((Properties) properties).clone() : properties);
         members.set("effectiveForkCount", -1);
         if (round.serial) {
             boolean perClass = Arrays.asList("always", "pertest", "perthread").contains(members.get("forkMode"));
