@@ -62,7 +62,7 @@ pub struct UnitRecord {
     pub unstoppable: bool,
     pub fixtures: Vec<FixtureId>,
     pub deferred_since: Option<RunId>,
-    /// The source that last passed.
+    /// The source that last passed, or was skipped by its framework.
     pub passed_as: Option<Fingerprint>,
     /// How this source fails in the tool's own order, if it does.
     pub own_failure: Option<Fingerprint>,

@@ -31,13 +31,15 @@ pub enum Kind {
     Environment,
     /// Something out of sight, said as what the unit does. Only the settings can vouch for it.
     Outside,
+    /// The same, but brought into its process by an earlier unit.
+    Exposure,
     /// Why this pass proves nothing.
     Doubt,
 }
 
 impl Kind {
     /// These names are stored.
-    const NAMES: [(Self, &str); 13] = [
+    const NAMES: [(Self, &str); 14] = [
         (Self::Setting, "setting"),
         (Self::Product, "product"),
         (Self::Method, "method"),
@@ -50,6 +52,7 @@ impl Kind {
         (Self::Variable, "variable"),
         (Self::Environment, "environment"),
         (Self::Outside, "outside"),
+        (Self::Exposure, "exposure"),
         (Self::Doubt, "doubt"),
     ];
 
@@ -75,7 +78,7 @@ pub struct Input {
 impl Input {
     /// Whether it has a state that can be compared.
     pub fn is_visible(&self) -> bool {
-        !matches!(self.kind, Kind::Outside | Kind::Doubt)
+        !matches!(self.kind, Kind::Outside | Kind::Exposure | Kind::Doubt)
     }
 
     /// Why a unit runs when this input is no longer as it was.
@@ -88,6 +91,7 @@ impl Input {
             Kind::Presence => format!("looks for {self}, which changed"),
             Kind::Listing => format!("lists {self}, which changed"),
             Kind::Outside => format!("{self}, so it always runs unless `extra-inputs` names its inputs"),
+            Kind::Exposure => format!("{self}, so it runs until it has passed without that"),
             Kind::Doubt => format!("its last pass proves nothing: {self}"),
         }
     }

@@ -29,6 +29,8 @@ pub fn chance(unit: &UnitId, record: &UnitRecord, standing: Option<&Standing>) -
         Some(Standing::Changed(input, _)) if input.kind != Kind::Setting => {
             Some(AFFECTED + NAMESAKE * closeness(unit, input).powi(2))
         }
+        // What it loads or leaves open would keep all later units from earning a pass.
+        Some(Standing::Always(input)) if input.kind == Kind::Outside => Some(0.0),
         _ => None,
     };
     let untried = (record.passed_as != Some(record.source)).then_some(UNTRIED);

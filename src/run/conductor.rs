@@ -104,7 +104,7 @@ impl Conductor {
     /// A build that packages has jars on its class paths that no later build will have again.
     fn keep_passes(&mut self, module: &ModuleId) {
         let machine = &mut self.stage.machine;
-        let (Some(selection), Some(index), None) =
+        let (Some(mut selection), Some(index), None) =
             (self.selections.remove(module), machine.index_of(module), &self.stage.request.ships)
         else {
             return;
@@ -118,8 +118,9 @@ impl Conductor {
             }
         }
         let run = &machine.modules[index];
-        let units = run.counted().flat_map(|round| &round.started);
-        let failed = units.filter_map(|unit| Some((unit.clone(), run.own_failures(unit)?))).collect();
+        let units = || run.counted().flat_map(|round| &round.started);
+        units().filter(|unit| run.reported_no_test(unit)).for_each(|unit| selection.reported_no_test(unit));
+        let failed = units().filter_map(|unit| Some((unit.clone(), run.own_failures(unit)?))).collect();
         let proofs = selection.proofs(|unit| run.has_earned_pass(unit, machine.history()), failed);
         self.stage.emit(Event::Proved(&proofs));
     }

@@ -290,7 +290,8 @@ impl Machine {
     /// debugger they cannot be compared, and so are dropped too.
     pub(super) fn contradicts_a_pass(&mut self, unit: &UnitId) -> bool {
         self.index_for(unit).map(|index| &self.modules[index]).is_some_and(|run| {
-            run.module.asked_for || matches!(run.selection(unit), Standing::Unaffected | Standing::Always(_))
+            run.module.asked_for
+                || matches!(run.selection(unit), Standing::Unaffected | Standing::Always(_) | Standing::Named)
         })
     }
 

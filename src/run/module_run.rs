@@ -76,6 +76,12 @@ impl ModuleRun {
         is_sound && has_run && !self.module.asked_for && self.attempts(unit).all(is_clean)
     }
 
+    /// As a class does whose set-up finds that it cannot run here.
+    pub fn reported_no_test(&self, unit: &UnitId) -> bool {
+        let is_empty = |attempt: &Attempt| attempt.outcome() == Outcome::Skipped && attempt.skipped == 0;
+        !self.module.asked_for && self.attempts(unit).all(is_empty)
+    }
+
     /// Whether each of these units has a pass that holds, or plainly no test.
     pub fn is_proven(&self, units: &[UnitId], history: &History) -> bool {
         let listed: HashSet<&UnitId> = units.iter().collect();

@@ -123,6 +123,7 @@ impl ModuleRun {
                     record.passed_as = Some(record.source);
                     record.track.passed();
                 }
+                Outcome::Skipped => record.passed_as = Some(record.source),
                 _ => {}
             }
             if attempt.as_tool_would && !self.module.asked_for {

@@ -311,7 +311,7 @@ fn a_budget_goes_to_the_affected_units_before_cheaper_ones() {
 #[test]
 fn a_failure_that_no_edit_explains_is_judged_with_the_units_that_were_left_out() {
     let mut world = World { needs: Some(("0.1", "0.0")), ..World::new(&[&[1.0, 1.0, 1.0]]) };
-    let always = Standing::Always("starts a process".to_owned());
+    let always = Standing::Named;
     world.standings = vec![("0.0", Standing::Unaffected), ("0.1", always), ("0.2", Standing::Unaffected)];
     let selecting = Policy { unaffected: Unaffected::LeftOut, ..policy(None) };
     assert_eq!(ids(&world.run(selecting.clone()), Outcome::Passed), ["0.1", "0.0", "0.2"]);

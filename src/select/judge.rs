@@ -60,7 +60,7 @@ impl<'a> Judge<'a> {
             Some(Fact { input, .. }) if input.is_visible() => {
                 Standing::Changed(input.clone(), Fingerprint::of_ids(changed.iter().map(Fact::id)))
             }
-            Some(Fact { input, .. }) => Standing::Always(input.reason()),
+            Some(Fact { input, .. }) => Standing::Always(input.clone()),
             None => Standing::Unproven,
         }
     }

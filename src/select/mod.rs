@@ -5,7 +5,7 @@ mod judge;
 mod proofs;
 mod rules;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use clap::ValueEnum;
@@ -53,7 +53,9 @@ pub enum Standing {
     /// The changed input of its latest pass that is most worth telling, and a fingerprint of all the changes.
     Changed(Input, Fingerprint),
     /// No pass can speak for it, for this reason.
-    Always(String),
+    Always(Input),
+    /// The settings say that it always runs.
+    Named,
     Unaffected,
 }
 
@@ -71,8 +73,8 @@ impl Standing {
     pub fn reason(&self) -> String {
         match self {
             Self::Unproven => "has no pass on record".to_owned(),
-            Self::Changed(input, _) => input.reason(),
-            Self::Always(reason) => reason.clone(),
+            Self::Changed(input, _) | Self::Always(input) => input.reason(),
+            Self::Named => "`always-run` names it".to_owned(),
             Self::Unaffected => "has passed with the same inputs".to_owned(),
         }
     }
@@ -94,6 +96,7 @@ pub struct Selection {
     held: HashMap<UnitId, Pass>,
     /// The units with a failure on record, and its cases if the inputs are still the same.
     failures: HashMap<UnitId, Vec<String>>,
+    empty: HashSet<UnitId>,
 }
 
 impl Selector {
@@ -115,7 +118,7 @@ impl Selector {
             };
             let is_always = self.rules.always_run.iter().any(|pattern| pattern.matches(unit));
             match standing {
-                Standing::Unaffected if is_always => Standing::Always("`always-run` names it".to_owned()),
+                Standing::Unaffected if is_always => Standing::Named,
                 standing => standing,
             }
         };
@@ -133,7 +136,10 @@ impl Selector {
                 failures.insert(unit, if is_alike { cases } else { Vec::new() });
             }
         }
-        (standings, Selection { world, applied, prover: Prover::default(), held, failures })
+        (
+            standings,
+            Selection { world, applied, prover: Prover::default(), held, failures, empty: HashSet::new() },
+        )
     }
 }
 
@@ -144,6 +150,13 @@ impl Selection {
         inputs.push(World::basics());
         let rules = self.applied.key(&unit);
         self.prover.add(unit, rules, inputs, &self.world);
+    }
+
+    /// A unit that reports no test has not passed: Surefire has been known to lose failures so. Its inputs are kept
+    /// only to say why it runs again.
+    pub fn reported_no_test(&mut self, unit: &UnitId) {
+        self.used(unit.clone(), vec![Kind::Doubt.of("it reported no test")]);
+        self.empty.insert(unit.clone());
     }
 
     /// The cases that have failed before with just the inputs that their unit has now.
@@ -160,7 +173,8 @@ impl Selection {
         passed: impl Fn(&UnitId) -> bool,
         failed: HashMap<UnitId, Vec<String>>,
     ) -> Proofs {
-        let mut proofs = self.prover.finish(|unit| passed(unit) || failed.contains_key(unit), &self.world);
+        let is_kept = |unit: &UnitId| passed(unit) || failed.contains_key(unit) || self.empty.contains(unit);
+        let mut proofs = self.prover.finish(is_kept, &self.world);
         for (unit, cases) in failed {
             if let Some(inputs) = proofs.passes.remove(&unit).or_else(|| self.held.remove(&unit)) {
                 proofs.failures.insert(unit, Failure { inputs, cases });

@@ -96,7 +96,9 @@ impl Applied {
     /// Naming a unit's inputs vouches for what it does out of sight. A list for all units does not.
     pub fn amend(&self, unit: &UnitId, inputs: &mut Vec<Input>) {
         for rule in self.of(unit) {
-            inputs.retain(|input| input.kind != Kind::Outside || rule.units.is_none());
+            inputs.retain(|input| {
+                !matches!(input.kind, Kind::Outside | Kind::Exposure) || rule.units.is_none()
+            });
             inputs.extend(rule.inputs.iter().cloned());
         }
     }

@@ -157,7 +157,7 @@ impl World {
                 let all = environment::meaningful();
                 Fingerprint::of_all(all.iter().flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]))
             }
-            Kind::Outside | Kind::Doubt => Fingerprint::default(),
+            Kind::Outside | Kind::Exposure | Kind::Doubt => Fingerprint::default(),
         }
     }
 

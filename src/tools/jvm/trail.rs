@@ -133,6 +133,7 @@ impl Trail {
                 World::environment().for_each(|input| self.charge_input(input, keeper));
             }
             ["outside", what, keeper] => self.charge_input(Kind::Outside.of(what), keeper),
+            ["exposure", what, keeper] => self.charge_input(Kind::Exposure.of(what), keeper),
             ["makes", path, ..] => {
                 let makers = self.workers();
                 self.files.makes(path.as_ref(), makers);

@@ -51,6 +51,7 @@ const INDIFFERENT: Goals = &[
     "build-helper:regex-property",
     "build-helper:timestamp-property",
     "buildnumber:*",
+    "cyclonedx:*",
     "dependency:build-classpath",
     "dependency:copy",
     "dependency:copy-dependencies",

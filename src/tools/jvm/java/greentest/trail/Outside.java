@@ -32,14 +32,14 @@ public final class Outside {
     public static void noteLeftOpen() {
         for (Process process : PROCESSES.toArray(new Process[0])) {
             if (process.isAlive()) {
-                Trail.addOnce("outside", "may use a process that an earlier class left running", "");
+                Trail.addOnce("exposure", "may use a process that an earlier class left running", "");
             } else {
                 PROCESSES.remove(process);
             }
         }
         for (Object connection : CONNECTIONS.keySet().toArray()) {
             if (isOpen(connection)) {
-                Trail.addOnce("outside", "may use an open connection to " + CONNECTIONS.get(connection), "");
+                Trail.addOnce("exposure", "may use an open connection to " + CONNECTIONS.get(connection), "");
             } else {
                 CONNECTIONS.remove(connection);
             }
@@ -64,7 +64,8 @@ public final class Outside {
         boolean isJdks = origin.startsWith("jrt:") || origin.contains(System.getProperty("java.home"));
         String keeper = isJdks ? null : Callers.keeper();
         if (keeper != null) {
-            Trail.addOnce("outside", "may call the native code that " + asker.getName() + " loads", keeper);
+            Trail.addOnce("outside", "loads native code through " + asker.getName(), "");
+            Trail.addOnce("exposure", "may call the native code that " + asker.getName() + " has loaded", keeper);
         }
     }
 
