@@ -156,3 +156,17 @@ fn a_lock_file_that_changes_while_the_tests_run_is_built_next_time() {
     project.run("run -p till").passes().builds("cold").selects(&[]);
     project.run("run -p till").passes().builds("none");
 }
+
+#[test]
+fn a_library_with_no_doctest_needs_no_build_until_it_may_have_one() {
+    let mut project = Sandbox::new();
+    project.selecting();
+    project
+        .write("Cargo.toml", "[package]\nname = 'p'\nedition = '2021'")
+        .write("src/lib.rs", "#[test] fn it() {}");
+    project.plain("cargo", "generate-lockfile --offline").exits(0);
+    assert_eq!(project.run("run").passes().with("skipped").len(), 1);
+    project.run("run").passes().builds("none");
+    project.write("src/lib.rs", "#[test] fn it() {}\n/// ```\n/// panic!()\n/// ```\npub fn f() {}");
+    project.run("run").ends(101, "failed");
+}

@@ -162,6 +162,10 @@ impl<'a> Batch<'a> {
                 };
                 return self.failed.iter().chain(garbled).map(case).collect();
             }
+            // Many a library has no doctest. Rustdoc's word for that earns a pass, as an ignored test would.
+            Contents::Unlisted if status.success() && transcript.has_counted_nothing() => {
+                vec![Case::new("", Status::Skipped)]
+            }
             Contents::Unlisted => {
                 let counts = transcript
                     .summaries

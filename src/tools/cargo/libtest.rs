@@ -68,6 +68,10 @@ impl Transcript {
         result
     }
 
+    pub fn has_counted_nothing(&self) -> bool {
+        !self.summaries.is_empty() && self.summaries.iter().all(|it| it.passed + it.failed + it.ignored == 0)
+    }
+
     /// A failed test, with what it printed. Its first line is the same whenever it fails alike.
     pub fn failure(&self, name: &str) -> Case {
         let output = self.captured.get(name).map(Tail::text).unwrap_or_default();
