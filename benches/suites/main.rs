@@ -129,7 +129,12 @@ impl Bench {
         }
         if subject.name == prediction::PAPERS_SUBJECT {
             self.step(subject, "paper shared", || prediction::paper(self, subject, false))?;
-            self.step(subject, "paper isolated", || prediction::paper(self, subject, true))?;
+            while self.is_due(&format!("{} paper isolated", subject.name)) {
+                self.keep(&format!("{} prepare", subject.name), || steps::prepare(self, subject))?;
+                if prediction::measure_isolated(self, subject)? {
+                    self.step(subject, "paper isolated", || prediction::paper(self, subject, true))?;
+                }
+            }
         }
         Ok(())
     }

@@ -17,6 +17,7 @@ use crate::{Bench, REPEATS, faults};
 
 const ORDERS: [&str; 3] = ["auto", "cheapest", "greedy-e"];
 pub const PAPERS_SUBJECT: &str = "maven";
+const TIMED_OUT: i32 = 124;
 const CLASSES: usize = 5000;
 const METHODS: usize = 20;
 
@@ -65,12 +66,18 @@ fn apfd_e(order: &[&Value], fault: &Value) -> f64 {
     first.map_or(0.0, |first| (joules(&order[first..]) - joules(&order[first..=first]) / 2.0) / joules(order))
 }
 
+/// Goes on with a round of a Maven for each class, which is too long for one step. True once it is complete.
+pub fn measure_isolated(bench: &Bench, subject: &Subject) -> Result<bool> {
+    let greentest = bench.greentest.to_string_lossy();
+    let words = ["--foreground", "9m", &greentest, "measure", "--runs=1", "--isolate=true", "--offline"];
+    let timed = bench.run(subject, Path::new("timeout"), &words)?;
+    ensure!(matches!(timed.exit, Some(0 | TIMED_OUT)), "{}{}", timed.stdout, timed.stderr);
+    Ok(timed.exit == Some(0))
+}
+
 /// `evaluate`, on the profiles that every suite gets, or on one round with a Maven for each class.
 pub fn paper(bench: &Bench, subject: &Subject, is_isolated: bool) -> Result<Value> {
     let isolate = format!("--isolate={is_isolated}");
-    if is_isolated {
-        bench.ours(subject, &["measure", "--runs=1", &isolate])?;
-    }
     let evaluated = bench.run(subject, &bench.greentest, &["evaluate", "--json", "--offline", &isolate])?;
     serde_json::from_str(&evaluated.stdout).context(evaluated.stderr)
 }
