@@ -48,7 +48,7 @@ pub enum Event<'a> {
         purpose: Purpose,
     },
     UnitStarts(&'a UnitId),
-    CaseFailed {
+    CaseEnded {
         unit: &'a UnitId,
         case: &'a Case,
     },

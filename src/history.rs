@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use meters::Joules;
 
 use crate::cost::Cost;
@@ -10,9 +11,19 @@ use crate::pace::{Build, Jit};
 use crate::track::Track;
 use crate::unit::{Fingerprint, FixtureId, ModuleId, UnitId};
 
-/// A run's number in its store. Later runs have higher ones.
+/// When a run started, in Unix nanoseconds, so that the runs of many stores fit into one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RunId(pub i64);
+
+impl RunId {
+    pub fn at(time: Timestamp) -> Self {
+        Self(time.as_nanosecond().try_into().unwrap_or(i64::MAX))
+    }
+
+    pub fn time(self) -> Timestamp {
+        Timestamp::from_second(self.0 / 1_000_000_000).unwrap_or_default()
+    }
+}
 
 /// What a stretch of a run is billed to. Everything but units and fixtures is overhead.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -110,6 +121,23 @@ pub struct ModuleRecord {
     /// In the tool's own order.
     pub units: Vec<UnitId>,
     pub process_per_unit: bool,
+}
+
+/// A run that came to an end.
+#[derive(Clone, Debug)]
+pub struct PastRun {
+    pub id: RunId,
+    pub verdict: String,
+    pub is_measurement: bool,
+    pub is_full: bool,
+    pub joules: Option<Joules>,
+    pub test_joules: Option<Joules>,
+    /// What it used itself, all rounds together.
+    pub spent_joules: Option<Joules>,
+    /// The last full run before it, if it left out unaffected units.
+    pub baseline_joules: Option<Joules>,
+    pub ran: u32,
+    pub unaffected: u32,
 }
 
 /// A run in which units failed.

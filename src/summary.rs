@@ -3,13 +3,15 @@
 
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use meters::{Joules, Kind};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::budget::Budget;
 use crate::exit::Exit;
 use crate::notice::Notice;
 use crate::pace::Build;
+use crate::portion::Shard;
 use crate::unit::{Fingerprint, Outcome, UnitId};
 
 pub const SCHEMA: u32 = 1;
@@ -48,15 +50,15 @@ pub enum Action {
     Hunt,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MeterUsed {
-    pub name: &'static str,
+    pub name: String,
     pub measured: bool,
 }
 
 impl From<Kind> for MeterUsed {
     fn from(kind: Kind) -> Self {
-        Self { name: kind.name(), measured: kind.is_measured() }
+        Self { name: kind.name().to_owned(), measured: kind.is_measured() }
     }
 }
 
@@ -90,6 +92,7 @@ pub struct Summary {
     pub schema: u32,
     pub command: Action,
     pub verdict: Verdict,
+    pub time: Timestamp,
     pub meter: MeterUsed,
     /// This run's under `run`, one full run's on average under `measure`, the prediction under `plan`.
     pub joules: Split,
@@ -101,6 +104,7 @@ pub struct Summary {
     /// Set in a hunt, and if a failed unit was rerun or spared that.
     pub reruns: Option<Repeats>,
     pub budget: Option<Budget>,
+    pub shard: Option<Shard>,
     pub fallback: bool,
     pub interrupted: bool,
     /// `None` if the plain command ran.
@@ -129,6 +133,8 @@ impl Summary {
             schema: SCHEMA,
             command,
             verdict: if exit.is_success() { Verdict::Passed } else { Verdict::Failed },
+            time: Timestamp::now(),
+            shard: None,
             meter: meter.into(),
             joules: Split::default(),
             seconds: None,
@@ -190,6 +196,19 @@ pub struct UnitSummary {
     pub order_dependent: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deferral: Option<Deferral>,
+    /// The one that it belongs to, in a sharded run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<u32>,
+    /// It did not run, since that is another run's job.
+    #[serde(skip)]
+    pub is_elsewhere: bool,
+}
+
+impl UnitSummary {
+    /// Whether the run is incomplete without it.
+    pub fn is_missed(&self) -> bool {
+        matches!(self.outcome, Outcome::Deferred | Outcome::NotRun) && !self.is_elsewhere
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize)]

@@ -26,6 +26,6 @@ pub fn past(
     let scope =
         Scope { machine: machine.name, meter: kind, mode: request.mode.clone(), isolated: request.isolated };
     let store = Store::open(&project.store, scope)?;
-    let forecast = Forecast::new(store.history(model)?, false);
+    let forecast = Forecast::new(store.history(Some(model))?, false);
     Ok(Some((store, forecast)))
 }

@@ -13,6 +13,7 @@ use crate::history::RunId;
 use crate::interrupt;
 use crate::notice::Notice;
 use crate::order::Strategy;
+use crate::portion::Portion;
 use crate::predict::Forecast;
 use crate::project::{self, Project};
 use crate::report::{self, Console, Terminal};
@@ -83,6 +84,7 @@ fn policy(action: Action, settings: &Settings, request: &Request) -> Result<Poli
             flaky_fails: choosing.flaky_fails,
         },
         hunt,
+        portion: Portion::Whole,
         measurement: is_measuring.then(|| Measurement { rounds: measuring.runs, resumes: Vec::new() }),
     };
     if let Some(goal) = &request.ships {
@@ -125,7 +127,7 @@ impl Invocation<'_> {
         let archive = Box::new(Store::open(&self.project.store, scope)?);
         let selector = Selector { archive, rules: self.settings.rules.clone() };
         let selects = self.policy.unaffected == Unaffected::LeftOut;
-        let mut history = store.history(self.model)?;
+        let mut history = store.history(Some(self.model))?;
         if self.policy.is_faithful() {
             history.jits.clear();
         }
@@ -133,7 +135,7 @@ impl Invocation<'_> {
         let (sources, predictor) = (Sources::new(&self.project.root), Predictor::new(&self.project.root));
         let mut terminal = Terminal::new(
             self.action,
-            meter.kind().into(),
+            &meter.kind().into(),
             self.policy.budget,
             &request,
             &self.settings.everywhere,

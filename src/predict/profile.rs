@@ -3,14 +3,12 @@
 use meters::Joules;
 
 use crate::cost::Cost;
-use crate::history::Sample;
+use crate::history::{RunId, Sample};
+use crate::statistics::{deviation, median, t_95};
 use crate::unit::Fingerprint;
 
 /// With this many samples of an edited source, those of its earlier versions have faded away.
 const FRESH_ENOUGH: usize = 3;
-
-/// Student's t for a two-sided 95% interval, by degrees of freedom from 1.
-const T_95: [f64; 10] = [12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228];
 
 #[derive(Clone, Debug)]
 pub struct Profile {
@@ -26,6 +24,8 @@ pub struct Profile {
     pub used: usize,
     pub outliers: usize,
     pub apportioned: bool,
+    /// Every sample behind the mean failed, or paid for a shared fixture.
+    pub is_flawed: bool,
     /// How much more the unit costs when it runs first, if it has been seen both ways.
     pub warm_up: Option<Cost>,
 }
@@ -60,8 +60,20 @@ impl Profile {
             used: used.len(),
             outliers: outliers(&joules),
             apportioned: used.iter().any(|sample| sample.apportioned),
+            is_flawed: used.iter().any(|sample| sample.cold || sample.failed),
             warm_up: mean_cost(&cold).filter(|_| seen_warm).map(|cold| cold.beyond(mean)),
         })
+    }
+
+    /// Of only the samples that runs from `first` on took. `None` if none of those is typical.
+    pub fn since(samples: &[&Sample], first: RunId) -> Option<Self> {
+        let newer: Vec<&Sample> = typical(samples).into_iter().filter(|it| it.id.0 >= first).collect();
+        let source = newer.last()?.source;
+        Self::of(newer.into_iter().filter(|sample| sample.source == source), source)
+    }
+
+    pub fn interval(&self) -> Option<[Joules; 2]> {
+        self.margin.map(|margin| [Joules((self.mean.joules - margin).0.max(0.0)), self.mean.joules + margin])
     }
 
     /// Whether the mean is known to within `share` of itself. Two samples can agree by luck.
@@ -81,19 +93,6 @@ fn mean_cost(samples: &[&Sample]) -> Option<Cost> {
     Cost::mean(samples.iter().map(|sample| sample.cost))
 }
 
-fn deviation(values: &[f64]) -> Option<f64> {
-    let count = values.len() as f64;
-    let mean = values.iter().sum::<f64>() / count;
-    let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
-    (values.len() > 1).then(|| (squares / (count - 1.0)).sqrt())
-}
-
-fn t_95(freedom: usize) -> f64 {
-    // Beyond the table, the first terms of the Cornish-Fisher expansion are right to 0.002.
-    let n = freedom as f64;
-    T_95.get(freedom - 1).copied().unwrap_or(1.96 + 2.372 / n + 2.822 / (n * n))
-}
-
 /// Counts values far from the median, by Iglewicz and Hoaglin's modified z-score. One within a
 /// quarter of the median is not worth a warning, however well the others agree.
 fn outliers(values: &[f64]) -> usize {
@@ -104,11 +103,6 @@ fn outliers(values: &[f64]) -> usize {
     let distances: Vec<f64> = values.iter().map(|value| (value - middle).abs()).collect();
     let limit = (3.5 * median(distances.clone()) / 0.6745).max(middle / 4.0);
     distances.iter().filter(|&&distance| distance > limit).count()
-}
-
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    f64::midpoint(values[(values.len() - 1) / 2], values[values.len() / 2])
 }
 
 #[cfg(test)]
@@ -131,7 +125,6 @@ mod tests {
         assert!(near(profile.mean.joules, 10.0) && near(profile.deviation.unwrap(), 1.5811));
         assert!(near(profile.margin.unwrap(), 1.963));
         assert!(profile.is_known_to(0.2) && !profile.is_known_to(0.1));
-        assert!((t_95(11) - 2.201).abs() < 0.003 && (t_95(49) - 2.010).abs() < 0.001);
     }
 
     #[test]

@@ -10,6 +10,7 @@ use super::meter_label;
 use crate::cost::{Energy, Time, count};
 use crate::notice::some_of;
 use crate::pace::Build;
+use crate::portion::Shard;
 use crate::summary::{Action, Repeats, Saving, Summary, UnitSummary, Verdict};
 use crate::unit::Outcome;
 
@@ -235,6 +236,10 @@ impl Closing<'_> {
             Verdict::Incomplete => (DOUBTFUL, "Incomplete"),
         };
         writeln!(f, "\n{style}{verdict}.{style:#} {counts}.")?;
+        if let Some(Shard { index, count: all, .. }) = summary.shard {
+            let others = summary.tests.iter().filter(|unit| unit.is_elsewhere).count();
+            writeln!(f, "This is shard {index} of {all}. The others have {}.", count(others, "unit"))?;
+        }
 
         match summary.build {
             Some(Build::None) => writeln!(f, "Nothing has changed since the last build, so there was none.")?,
@@ -261,7 +266,7 @@ impl Closing<'_> {
         writeln!(
             f,
             "{what}: {total}{lasting}{limit} (tests {tests}, overhead {overhead}), {}.",
-            meter_label(summary.meter)
+            meter_label(&summary.meter)
         )?;
         self.savings(f)?;
         if let Some(spent) = summary.spent_joules.filter(|_| summary.command == Action::Measure) {

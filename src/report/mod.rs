@@ -14,7 +14,7 @@ pub use terminal::Terminal;
 use crate::summary::MeterUsed;
 
 /// Completes "Energy is ...".
-pub fn meter_label(meter: MeterUsed) -> String {
+pub fn meter_label(meter: &MeterUsed) -> String {
     if meter.measured {
         format!("measured by {}", meter.name)
     } else {

@@ -15,7 +15,7 @@ pub struct Orders<'a>(pub &'a Comparison);
 impl Display for Orders<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Comparison { units, faults, joules, seeds, kappa, rho, .. } = *self.0;
-        let origin = self.0.meter.map_or_else(|| "as the file has it".to_owned(), meter_label);
+        let origin = self.0.meter.as_ref().map_or_else(|| "as the file has it".to_owned(), meter_label);
         writeln!(
             f,
             "{} and {}. Energy: {}, {origin}.",

@@ -15,7 +15,7 @@ use crate::cli::Everywhere;
 use crate::cost::{Energy, Time};
 use crate::events::{Event, Listener, Progress, Purpose};
 use crate::summary::{Action, MeterUsed};
-use crate::tools::{Case, Request};
+use crate::tools::{Case, Request, Status};
 use crate::unit::{Outcome, UnitId};
 use crate::world::environment;
 
@@ -39,7 +39,7 @@ pub struct Terminal {
 impl Terminal {
     pub fn new(
         action: Action,
-        meter: MeterUsed,
+        meter: &MeterUsed,
         budget: Option<Budget>,
         request: &Request,
         options: &Everywhere,
@@ -154,7 +154,7 @@ impl Listener for Terminal {
                 ));
             }
             Event::UnitStarts(unit) => self.running = plain(unit.as_str()),
-            Event::CaseFailed { unit, case } => self.case_failed(unit, case),
+            Event::CaseEnded { unit, case } if case.status == Status::Failed => self.case_failed(unit, case),
             Event::UnitFinished { unit, outcome, usage } if self.action == Action::Run => {
                 self.unit_finished(unit, outcome, usage);
             }
@@ -166,6 +166,7 @@ impl Listener for Terminal {
                 self.console.line(Closing { summary, order_check: &self.order_check }.to_string().trim_end());
             }
             Event::RoundStarts { .. }
+            | Event::CaseEnded { .. }
             | Event::UnitFinished { .. }
             | Event::Sampled { .. }
             | Event::JitChosen { .. }

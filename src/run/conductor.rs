@@ -236,11 +236,11 @@ impl Director for Conductor {
             }
             Report::Case { unit, case } => {
                 machine.case(&unit, &case);
-                if case.status == Status::Failed && !machine.has_no_say(&unit) {
-                    if machine.contradicts_a_pass(&unit) {
+                if !machine.has_no_say(&unit) {
+                    if case.status == Status::Failed && machine.contradicts_a_pass(&unit) {
                         self.stage.emit(Event::Refuted(&unit));
                     }
-                    self.stage.emit(Event::CaseFailed { unit: &unit, case: &case });
+                    self.stage.emit(Event::CaseEnded { unit: &unit, case: &case });
                 }
                 // Cases come by the ten thousand, and settle nothing.
                 return;
@@ -371,7 +371,7 @@ impl Stage {
         }
         let mut untested = std::mem::take(&mut self.machine.passed_over);
         untested.append(&mut self.machine.ahead);
-        for Upcoming { project, module } in untested {
+        for Upcoming { project, module, .. } in untested {
             let empty = ModuleRecord { project, ..ModuleRecord::default() };
             self.machine.forecast.history.modules.insert(module.clone(), empty);
             self.remember(&module);

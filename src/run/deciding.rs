@@ -16,6 +16,7 @@ use crate::events::Purpose;
 use crate::history::{History, Subject};
 use crate::notice::Notice;
 use crate::order::Strategy;
+use crate::portion::Portion;
 use crate::predict::{Forecast, Tab};
 use crate::select::Standing;
 use crate::tools::{Round, Step};
@@ -66,7 +67,10 @@ impl Machine {
         let next = self.order_check(index, spent).or_else(|| match self.policy.measurement {
             _ if self.policy.hunt.is_some() => None,
             Some(_) => self.jit_trial(&self.modules[index]).or_else(|| self.measuring_round(index)),
-            None => Some((self.testing_round(index, spent)?, Purpose::Testing)),
+            None => {
+                let round = self.testing_round(index, spent)?;
+                Some((self.modules[index].elsewhere.take_out_of(round), Purpose::Testing))
+            }
         });
         next.map(|(round, purpose)| Next { round, purpose, targets: Vec::new() })
     }
@@ -91,8 +95,9 @@ impl Machine {
         let run = &mut self.modules[index];
         run.done = true;
         let is_left_out = |unit: &UnitId| run.attempts(unit).next().is_none();
-        let is_chosen_by_us =
-            !run.unaffected.is_empty() || self.allowance.is_some() || self.policy.hunt.is_some();
+        let is_chosen_by_us = !(run.unaffected.is_empty() && run.elsewhere.is_empty())
+            || self.allowance.is_some()
+            || self.policy.hunt.is_some();
         if run.module.has_coverage
             && is_chosen_by_us
             && self.forecast.history.tests_of(&run.module.id).any(is_left_out)
@@ -115,7 +120,8 @@ impl Machine {
 
     /// If the budget cannot pay for the check, the results stand as they are.
     fn order_check(&mut self, index: usize, spent: Spent) -> Option<(Round, Purpose)> {
-        let suspects = self.modules[index].suspects.clone()?;
+        let is_judged = matches!(self.policy.portion, Portion::Only(_));
+        let suspects = self.modules[index].suspects.clone().filter(|_| !is_judged)?;
         let module = self.modules[index].module.id.clone();
         // If an edit explains the failures, all that is in question is how we arranged the affected units.
         let run = &self.modules[index];
@@ -123,7 +129,7 @@ impl Machine {
             |unit: &UnitId| run.selection(unit).is_edited() && run.attempts(unit).any(Attempt::has_failed);
         let mut round = lineup::whole(self.history(), &module);
         if !suspects.is_empty() && suspects.iter().all(is_explained) {
-            round.units.retain(|unit| !run.unaffected.contains(unit));
+            round.units.retain(|unit| !run.unaffected.contains(unit) && !run.elsewhere.has(unit));
             (round.trimmed, round.pinned) = (round.units.len() < round.pinned, round.units.len());
         }
         if !self.affords(round.units.iter().filter(|unit| !self.history().units[*unit].hollow), spent) {
@@ -146,7 +152,7 @@ impl Machine {
 
     fn testing_round(&mut self, index: usize, spent: Spent) -> Option<Round> {
         let (run, history) = (&self.modules[index], &self.forecast.history);
-        if self.policy.bail && self.modules.iter().any(ModuleRun::has_failure) {
+        if run.elsewhere.is_all || (self.policy.bail && self.modules.iter().any(ModuleRun::has_failure)) {
             return None;
         }
         match run.counted().next_back() {
@@ -241,10 +247,10 @@ impl Machine {
 
 /// The units that may still run, in the tool's own order. One whose needs have run without it is
 /// not among them: it could only run with them again.
-fn waiting<'a>(history: &'a History, modules: &'a [ModuleRun], ahead: &[Upcoming]) -> Vec<&'a UnitId> {
+fn waiting<'a>(history: &'a History, modules: &'a [ModuleRun], ahead: &'a [Upcoming]) -> Vec<&'a UnitId> {
     let here = modules.iter().filter(|run| !run.done).flat_map(|run| run.waiting(history));
     let mut units: Vec<&UnitId> =
-        here.chain(ahead.iter().flat_map(|next| history.tests_of(&next.module))).collect();
+        here.chain(ahead.iter().flat_map(|next| next.tests(history))).collect();
     let all: HashSet<&UnitId> = units.iter().copied().collect();
     units.retain(|unit| history.with_needs(unit).iter().all(|need| all.contains(need)));
     units
@@ -278,8 +284,9 @@ fn outlook<'a>(
     let building: Cost = ahead.iter().map(|next| forecast.module(&next.module).build).sum();
     let owed = closing + building + forecast.overhead(&Subject::Tail).unwrap_or_default();
 
-    let all = modules.iter().map(|run| &run.module.id).chain(ahead.iter().map(|next| &next.module));
-    let units = all.flat_map(|module| forecast.history.tests_of(module));
+    let history = &forecast.history;
+    let reached = modules.iter().flat_map(|run| run.tests(history));
+    let units = reached.chain(ahead.iter().flat_map(|next| next.tests(history)));
     let needs_suite = matches!(budget, Budget::Share(_)) && forecast.guess().is_some();
     let suite = needs_suite.then(|| Tab::default().charge(forecast, units).tests.joules);
     Outlook { forecast, spent, owed, suite }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::allowance::Allowance;
 use super::attempt::Attempt;
+use super::elsewhere::Elsewhere;
 use super::lineup::Ranking;
 use super::module_run::{ModuleRun, needs_no_run};
 use super::sources::{Source, Sources};
@@ -30,6 +31,14 @@ pub type Reader<'a> = &'a mut dyn FnMut(&UnitId, Option<&Path>) -> Source;
 pub struct Upcoming {
     pub project: String,
     pub module: ModuleId,
+    elsewhere: Elsewhere,
+}
+
+impl Upcoming {
+    /// Those that this run is responsible for.
+    pub fn tests<'a>(&'a self, history: &'a History) -> impl Iterator<Item = &'a UnitId> {
+        history.tests_of(&self.module).filter(|unit| !self.elsewhere.has(unit))
+    }
 }
 
 pub struct Machine {
@@ -100,8 +109,11 @@ impl Machine {
             if modules.is_empty() {
                 modules.push(ModuleId::new(project));
             }
-            self.ahead
-                .extend(modules.into_iter().map(|module| Upcoming { project: project.clone(), module }));
+            for module in modules {
+                let units = history.modules.get(&module).map_or(&[][..], |record| &record.units);
+                let elsewhere = Elsewhere::among(&self.policy.portion, units, history);
+                self.ahead.push(Upcoming { project: project.clone(), module, elsewhere });
+            }
         }
         let modules: Vec<ModuleId> = self.ahead.iter().map(|next| next.module.clone()).collect();
         // The first module's sources are read when it is ready, which is before any are needed.
@@ -161,7 +173,8 @@ impl Machine {
         self.was_waiting
             .extend(ids.clone().filter(|unit| self.forecast.history.units[unit].deferred_since.is_some()));
         self.was_unknown.extend(ids.filter(|unit| self.forecast.profile(unit).is_none()));
-        let mut run = ModuleRun::new(module, standings);
+        let elsewhere = Elsewhere::of(&self.policy.portion, &module, self.history());
+        let mut run = ModuleRun::new(module, standings, elsewhere);
         if self.policy.unaffected == Unaffected::LeftOut {
             run.leave_out_unaffected(&self.forecast.history);
         }
@@ -318,8 +331,10 @@ impl Machine {
 
     /// Whether a module would have nothing to run.
     pub fn is_settled(&self, module: &Module, standings: &Standings) -> bool {
+        let elsewhere = Elsewhere::of(&self.policy.portion, module, self.history());
+        let mut ours = module.units.iter().filter(|unit| !elsewhere.has(&unit.id));
         self.policy.unaffected == Unaffected::LeftOut
-            && module.units.iter().all(|unit| needs_no_run(unit, standings, self.history()))
+            && ours.all(|unit| needs_no_run(unit, standings, self.history()))
     }
 
     /// How many units are expected to start yet, and how long the run will go on, if that can be told.
@@ -330,7 +345,7 @@ impl Machine {
             round.round.units.iter().filter(|unit| round.never_reached(unit) && !history.units[*unit].hollow)
         });
         let mut units: Vec<&UnitId> =
-            listed.chain(self.ahead.iter().flat_map(|next| history.tests_of(&next.module))).collect();
+            listed.chain(self.ahead.iter().flat_map(|next| next.tests(history))).collect();
         units.retain(|unit| {
             self.allowance.as_ref().is_none_or(|allowance| !allowance.refusals.contains_key(unit))
         });

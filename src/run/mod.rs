@@ -6,6 +6,7 @@ mod attempt;
 mod books;
 mod conductor;
 mod deciding;
+mod elsewhere;
 mod hunting;
 mod jit;
 mod lineup;
@@ -31,6 +32,7 @@ pub use sources::Sources;
 
 use crate::budget::Budget;
 use crate::order::{Order, Strategy};
+use crate::portion::Portion;
 use crate::summary::Action;
 
 /// What becomes of a unit that has passed with the same inputs.
@@ -45,6 +47,7 @@ pub enum Unaffected {
 /// What the user wants of a run.
 #[derive(Clone, Debug)]
 pub struct Policy {
+    pub portion: Portion,
     pub unaffected: Unaffected,
     pub order: Order,
     pub budget: Option<Budget>,

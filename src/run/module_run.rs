@@ -4,6 +4,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::attempt::Attempt;
+use super::elsewhere::Elsewhere;
 use super::round_run::RoundRun;
 use crate::events::Purpose;
 use crate::history::History;
@@ -17,6 +18,7 @@ pub struct ModuleRun {
     standings: Standings,
     /// The units that are left out for having passed with the same inputs.
     pub unaffected: HashSet<UnitId>,
+    pub elsewhere: Elsewhere,
     pub rounds: Vec<RoundRun>,
     /// So many of them have their final results.
     pub settled: usize,
@@ -28,11 +30,12 @@ pub struct ModuleRun {
 }
 
 impl ModuleRun {
-    pub fn new(module: Module, standings: Standings) -> Self {
+    pub fn new(module: Module, standings: Standings, elsewhere: Elsewhere) -> Self {
         Self {
             module,
             standings,
             unaffected: HashSet::new(),
+            elsewhere,
             rounds: Vec::new(),
             settled: 0,
             spared: BTreeSet::new(),
@@ -54,8 +57,8 @@ impl ModuleRun {
         let last_dependent = units.iter().rposition(|unit| history.units[*unit].order_dependent);
         let needed = last_dependent.filter(|&last| last >= first_affected).map_or(0, |last| last + 1);
         if !self.must_run_whole(history) {
-            self.unaffected =
-                units[needed..].iter().copied().filter(|unit| is_unaffected(unit)).cloned().collect();
+            let ours = units[needed..].iter().copied().filter(|unit| !self.elsewhere.has(unit));
+            self.unaffected = ours.filter(|unit| is_unaffected(unit)).cloned().collect();
         }
     }
 
@@ -216,9 +219,12 @@ impl ModuleRun {
                     .filter(|unit| round.gate.get(unit).map_or(round.passed.is_some(), |&yes| yes))
             })
             .collect();
-        history
-            .tests_of(&self.module.id)
-            .filter(move |unit| !had_chance.contains(unit) && !self.unaffected.contains(unit))
+        self.tests(history).filter(move |unit| !had_chance.contains(unit) && !self.unaffected.contains(unit))
+    }
+
+    /// Those that this run is responsible for.
+    pub fn tests<'a>(&'a self, history: &'a History) -> impl Iterator<Item = &'a UnitId> {
+        history.tests_of(&self.module.id).filter(|unit| !self.elsewhere.has(unit))
     }
 
     /// Whether the round's units ran in one process, where they can share a fixture.

@@ -13,6 +13,7 @@ use super::module_run::ModuleRun;
 use crate::budget::Budget;
 use crate::cost::{Energy, Time};
 use crate::exit::Exit;
+use crate::portion::{Portion, Shard};
 use crate::predict::{Estimate, Price, Tab};
 use crate::select::Standing;
 use crate::summary::{Action, Cases, Deferral, Repeats, Saving, Split, Summary, UnitSummary, Verdict};
@@ -32,6 +33,7 @@ impl Machine {
         (summary.last_words, summary.log, summary.budget) =
             (ending.last_words, ending.log, self.policy.budget);
         (summary.build, summary.skipped_checks) = (Some(self.build), ending.skipped_checks);
+        summary.shard = self.policy.portion.shard().cloned();
 
         let unreached = self
             .passed_over
@@ -54,8 +56,8 @@ impl Machine {
         let has = |outcome| summary.with(outcome).next().is_some();
         let nothing_fitted =
             has(Outcome::Deferred) && summary.tests.iter().all(|unit| unit.outcome.is_left_out());
-        let is_partial =
-            has(Outcome::Deferred) || (has(Outcome::NotRun) && matches!(action, Action::Run | Action::Plan));
+        let is_partial = has(Outcome::Deferred)
+            || (summary.tests.iter().any(UnitSummary::is_missed) && matches!(action, Action::Run | Action::Plan));
         (summary.verdict, summary.exit) = match ending.exit {
             exit if has(Outcome::Failed) => (Verdict::Failed, exit),
             // The tool passes the flakes that it has rerun by itself.
@@ -85,6 +87,12 @@ impl Machine {
         let deferral = refusal
             .filter(|_| run.is_some() && attempt.is_none())
             .map(|(allowance, refusal)| self.deferral(unit, allowance, refusal));
+        let portion = &self.policy.portion;
+        let is_elsewhere = run.map_or_else(|| !portion.has(unit), |run| run.elsewhere.has(unit));
+        let shard = portion.shard().map(|shard| match run {
+            Some(run) if run.module.control.cannot_trim.is_some() => shard.by_hash(run.module.id.as_str()),
+            _ => shard.of(unit),
+        });
         let (outcome, reason) = match (run, attempt, deferral) {
             (Some(run), Some(_), _) if action == Action::Plan => (Outcome::Planned, self.why_run(run, unit)),
             (Some(run), Some(attempt), _) => {
@@ -92,6 +100,10 @@ impl Machine {
             }
             (Some(run), ..) if run.unaffected.contains(unit) => {
                 (Outcome::Unaffected, run.selection(unit).reason())
+            }
+            _ if is_elsewhere => {
+                let reason = shard.map(|shard| format!("belongs to shard {shard}"));
+                (Outcome::NotRun, reason.unwrap_or_else(|| "is not among those in question".to_owned()))
             }
             (_, _, Some(deferral)) => (Outcome::Deferred, self.why_deferred(deferral, estimate)),
             (None, ..) => (Outcome::NotRun, "the build did not reach its module".to_owned()),
@@ -113,14 +125,13 @@ impl Machine {
             samples: profile.map_or(0, |profile| profile.samples),
             profile_joules: profile.map(|profile| profile.mean.joules),
             deviation_joules: profile.and_then(|profile| profile.deviation),
-            interval_joules: estimate.map(Estimate::interval).or_else(|| {
-                let (mean, margin) = (profile?.mean.joules, profile?.margin?);
-                Some([Joules((mean - margin).0.max(0.0)), mean + margin])
-            }),
+            interval_joules: estimate.map(Estimate::interval).or_else(|| profile?.interval()),
             predicted: estimate.is_some(),
             chance: self.ranking.chances.get(unit).copied().flatten(),
             order_dependent: record.order_dependent,
             deferral,
+            shard,
+            is_elsewhere: is_elsewhere && outcome == Outcome::NotRun,
         }
     }
 
@@ -129,6 +140,9 @@ impl Machine {
         let selects = self.policy.unaffected == Unaffected::LeftOut;
         let is_affected = *selection != Standing::Unaffected && self.policy.unaffected != Unaffected::Run;
         let reason = match (self.policy.budget, run.module.control.cannot_trim) {
+            _ if !self.policy.portion.has(unit) && run.module.control.cannot_trim.is_none() => {
+                "another shard's, but run for the sake of a unit that may depend on the order"
+            }
             _ if run.module.asked_for => "asked for by name",
             _ if self.policy.hunt.is_some() && run.spared.contains(unit) => "run for the sake of a suspect",
             _ if self.policy.hunt.is_some() => "is suspected of flakiness",
@@ -213,14 +227,16 @@ impl Machine {
     pub(super) fn add_saving(&self, summary: &mut Summary) {
         let mut modules: Vec<&str> = self.module_ids().map(ModuleId::as_str).collect();
         modules.sort_unstable();
-        let extent = Fingerprint::of_all(modules);
+        let shard = self.policy.portion.shard().map(Shard::key);
+        let extent = Fingerprint::of_all(modules.into_iter().chain(shard.as_deref()));
         // A run that broke off, or ran a unit twice, is no measure of either.
         let is_partial = summary.verdict == Verdict::BuildFailed
-            || summary.tests.iter().any(|unit| matches!(unit.outcome, Outcome::Deferred | Outcome::NotRun))
+            || summary.tests.iter().any(UnitSummary::is_missed)
+            || matches!(self.policy.portion, Portion::Only(_))
             || self.modules.iter().any(|run| run.module.asked_for);
         if summary.with(Outcome::Unaffected).next().is_none() {
-            let is_once =
-                summary.command == Action::Measure || summary.tests.iter().all(|unit| unit.attempts == 1);
+            let is_once = summary.command == Action::Measure
+                || summary.tests.iter().all(|unit| unit.attempts == 1 || unit.is_elsewhere);
             summary.extent = (is_once && !is_partial).then_some(extent);
         } else if let (Some(&full), Some(total), false) =
             (self.history().full_runs.get(&extent), summary.joules.total, is_partial)
@@ -254,7 +270,7 @@ impl Machine {
         let mut all_known = true;
         for unit in &mut summary.tests {
             let (profile, cost) = (self.forecast.profile(&unit.id), self.forecast.cost(&unit.id));
-            all_known &= cost.is_some() || matches!(unit.outcome, Outcome::Deferred | Outcome::Unaffected);
+            all_known &= cost.is_some() || unit.is_elsewhere || matches!(unit.outcome, Outcome::Deferred | Outcome::Unaffected);
             unit.joules = cost.map(|cost| cost.joules);
             unit.meter_joules = profile.and_then(|profile| profile.meter_joules);
             unit.seconds = cost.map(|cost| cost.time.as_secs_f64());

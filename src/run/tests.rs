@@ -48,6 +48,7 @@ struct World {
 fn policy(budget: Option<Budget>) -> Policy {
     let order = Order { strategy: Strategy::Auto, seed: 0, kappa: 30, rho: 1 };
     Policy {
+        portion: crate::portion::Portion::Whole,
         unaffected: Unaffected::Run,
         order,
         budget,

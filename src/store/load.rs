@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use meters::{Joules, Kind, Model};
 use rusqlite::{Row, params};
 
 use super::{Store, subject};
 use crate::cost::Cost;
 use crate::history::{FailingRun, History, ModuleRecord, RunId, Sample, UnitRecord};
+use crate::hotspot::Hotspots;
 use crate::pace::{Build, Jit};
 use crate::unit::{Fingerprint, FixtureId, ModuleId, UnitId};
 
@@ -21,13 +22,29 @@ const WINDOW: u32 = 100;
 const FAILING_RUNS: u32 = 200;
 
 impl Store {
-    pub fn history(&self, model: Model) -> Result<History> {
+    /// `model` prices the samples afresh, if the scope is a modelled one. It is this machine's.
+    pub fn history(&self, model: Option<Model>) -> Result<History> {
         let mut history = History::default();
         let loaded = self.load_catalogue(&mut history).and_then(|()| self.load_samples(&mut history, model));
         let loaded = loaded.and_then(|()| self.load_full_runs(&mut history));
         loaded
             .map_err(|error| self.failed(error, "cannot read the store, which `greentest forget` deletes"))?;
         Ok(history)
+    }
+
+    pub(super) fn read_every_row(&self) -> Result<()> {
+        let each = |table: &str, read: &dyn Fn(&Row<'_>) -> Result<()>| {
+            let mut rows = self.connection.prepare(&format!("SELECT * FROM {table}"))?;
+            rows.query_and_then([], read)?.collect::<Result<()>>()
+        };
+        each("unit", &|row| unit_record(row).map(drop))?;
+        each("sample", &|row| sample(row, None).map(drop))?;
+        each("hotspots", &|row| Ok(serde_json::from_str::<Hotspots>(text(row, "methods")?).map(drop)?))?;
+        // Each new run has to come after all others.
+        each("run", &|row| {
+            ensure!((0..i64::MAX / 2).contains(&row.get("id")?), "a run is dated wrongly");
+            Ok(())
+        })
     }
 
     fn load_catalogue(&self, history: &mut History) -> Result<()> {
@@ -61,9 +78,9 @@ impl Store {
 
     /// Meters never mix. But the model needs only CPU and wall time, which every sample has: so it
     /// prices them all afresh, and one privileged `measure` serves the runs that have no counter.
-    fn load_samples(&self, history: &mut History, model: Model) -> Result<()> {
+    fn load_samples(&self, history: &mut History, model: Option<Model>) -> Result<()> {
         let scope = &self.scope;
-        let is_modelled = scope.meter == Kind::Model;
+        let model = model.filter(|_| scope.meter == Kind::Model);
         let rounds = "SELECT max(?, coalesce(max(rounds), 0)) FROM run WHERE id = (SELECT max(id) FROM run WHERE measuring)";
         let window: u32 = self.connection.query_one(rounds, [WINDOW], |row| row.get(0))?;
         let mut profiles = self.connection.prepare(
@@ -77,14 +94,14 @@ impl Store {
             scope.mode,
             scope.isolated,
             scope.meter.name(),
-            is_modelled
+            model.is_some()
         ])?;
         while let Some(row) = rows.next()? {
             let Some(subject) = subject(text(row, "kind")?, text(row, "name")?) else { continue };
             let all = history.samples.entry(subject).or_default();
             let mut rows = samples.query(params![row.get::<_, i64>("id")?, window])?;
             while let Some(row) = rows.next()? {
-                all.push(sample(row, is_modelled.then_some(model))?);
+                all.push(sample(row, model)?);
             }
             all.sort_by_key(|sample| sample.id);
             all.drain(..all.len().saturating_sub(window as usize));

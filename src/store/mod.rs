@@ -1,9 +1,11 @@
 //! A project's profiles, history and passes, in SQLite. Each sample is committed as it arrives.
 
 mod damage;
+mod exchange;
 mod load;
 pub mod machine;
 mod passes;
+mod past;
 mod save;
 
 use std::path::{Path, PathBuf};
@@ -12,6 +14,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use meters::Kind;
 use rusqlite::{Connection, TransactionBehavior};
+
+pub use exchange::{Export, Tally};
+pub use past::RawSample;
 
 use crate::history::Subject;
 use crate::project;
@@ -23,6 +28,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("002_passes.sql"),
     include_str!("003_pace.sql"),
     include_str!("004_failures.sql"),
+    include_str!("005_exchange.sql"),
 ];
 
 /// Which profiles a run reads and adds to.
@@ -34,9 +40,15 @@ pub struct Scope {
     pub isolated: bool,
 }
 
+impl Default for Scope {
+    fn default() -> Self {
+        Self { machine: String::new(), meter: Kind::Model, mode: String::new(), isolated: false }
+    }
+}
+
 pub struct Store {
     connection: Connection,
-    scope: Scope,
+    pub scope: Scope,
     path: PathBuf,
 }
 

@@ -100,9 +100,10 @@ impl Store {
                 unit.as_str(),
                 inputs.rules.0,
                 to_blob(&inputs.chunks),
-                serde_json::to_string(cases)?
+                serde_json::to_string(cases)?,
+ run.0
             ];
-            execute("INSERT OR REPLACE INTO failure VALUES (?, ?, ?, ?)", row)?;
+            execute("INSERT OR REPLACE INTO failure VALUES (?, ?, ?, ?, ?)", row)?;
         }
         let lists = proofs.passes.values().chain(proofs.failures.values().map(|failure| &failure.inputs));
         let (mut seen, mut facts) = (HashSet::new(), Vec::new());
@@ -124,12 +125,14 @@ impl Store {
         Ok(transaction.commit()?)
     }
 
-    pub(super) fn forget_passes(&self, unit: &UnitId) -> Result<()> {
+    pub(super) fn refute(&self, unit: &UnitId, run: RunId) -> Result<()> {
+        self.connection.execute("INSERT OR REPLACE INTO refutation VALUES (?, ?)", params![unit.as_str(), run.0])?;
         Ok(self.connection.execute("DELETE FROM pass WHERE unit = ?", [unit.as_str()]).map(drop)?)
     }
 
-    pub(super) fn sweep(&mut self, run: RunId) -> Result<()> {
-        if run.0 % SWEEP_EVERY != 0 {
+    pub(super) fn sweep(&mut self) -> Result<()> {
+        let runs: i64 = self.connection.query_one("SELECT count(*) FROM run", [], |row| row.get(0))?;
+        if runs % SWEEP_EVERY != 0 {
             return Ok(());
         }
         let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use rusqlite::{TransactionBehavior, params};
 
 use super::{Store, columns};
@@ -24,10 +25,13 @@ impl Store {
     /// `rounds` is what `measure --runs` asked for.
     pub fn begin_run(self, action: Action, rounds: Option<u32>) -> Result<Journal> {
         let scope = &self.scope;
+        // It comes after every run here, even one from a machine whose clock is ahead.
         let run = self.connection.query_one(
-            "INSERT INTO run (started_at, machine, meter, mode, isolated, measuring, rounds)
-             VALUES (unixepoch(), ?, ?, ?, ?, ?, ?) RETURNING id",
+            "INSERT INTO run (id, started_at, machine, meter, mode, isolated, measuring, rounds)
+             VALUES (max(?, coalesce((SELECT max(id) FROM run) + 1 + abs(random() % 1000), 0)), unixepoch(), ?, ?, ?, ?, ?, ?)
+             RETURNING id",
             params![
+                RunId::at(Timestamp::now()).0,
                 scope.machine,
                 scope.meter.name(),
                 scope.mode,
@@ -48,8 +52,8 @@ impl Listener for Journal {
             Event::Learned { history, module, is_whole } => self.save_module(history, module, is_whole),
             Event::JitChosen { module, jit } => self.save_jit(module, jit),
             Event::Proved(proofs) => self.store.save_proofs(proofs, self.run),
-            Event::Refuted(unit) => self.store.forget_passes(unit),
-            Event::Finished(summary) => self.end_run(summary).and_then(|()| self.store.sweep(self.run)),
+            Event::Refuted(unit) => self.store.refute(unit, self.run),
+            Event::Finished(summary) => self.end_run(summary).and_then(|()| self.store.sweep()),
             _ => Ok(()),
         };
         saved.map_err(|error| self.store.failed(error, UNWRITABLE))
@@ -96,8 +100,8 @@ impl Journal {
         let Some(record) = history.modules.get(module) else { return Ok(()) };
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         if is_whole {
-            let row = params![scope.mode, module.as_str(), record.project, record.process_per_unit];
-            transaction.execute("INSERT OR REPLACE INTO module VALUES (?, ?, ?, ?)", row)?;
+            let row = params![scope.mode, module.as_str(), record.project, record.process_per_unit, self.run.0];
+            transaction.execute("INSERT OR REPLACE INTO module VALUES (?, ?, ?, ?, ?)", row)?;
             transaction
                 .execute("UPDATE unit SET position = NULL WHERE mode = ? AND module = ?", &row[..2])?;
         }
@@ -144,13 +148,16 @@ impl Journal {
     fn end_run(&mut self, summary: &Summary) -> Result<()> {
         let transaction = self.store.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         transaction.execute(
-            "UPDATE run SET verdict = ?, joules = ?, test_joules = ?, seconds = ?, extent = ? WHERE id = ?",
+            "UPDATE run SET verdict = ?, joules = ?, test_joules = ?, seconds = ?, extent = ?, spent_joules = ?,
+             baseline_joules = ? WHERE id = ?",
             params![
                 (!summary.interrupted).then_some(summary.verdict.name()),
                 summary.joules.total.map(|joules| joules.0),
                 summary.joules.tests.map(|joules| joules.0),
                 summary.seconds,
                 summary.extent.map(|extent| extent.0),
+                summary.spent_joules.map(|joules| joules.0),
+                summary.saving.map(|saving| saving.full_run_joules.0),
                 self.run.0,
             ],
         )?;

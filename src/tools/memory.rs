@@ -14,7 +14,6 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use super::answer::Answer;
-use crate::project;
 use crate::unit::Fingerprint;
 use crate::world::snapshot::{self, Change, Snapshot};
 use crate::world::{self, environment};
@@ -47,10 +46,9 @@ impl Footprint {
         self
     }
 
-    /// CI systems can cache greentest's home only if it is in the project.
     fn sources(&self) -> Vec<PathBuf> {
         let mut sources =
-            snapshot::below(&self.trees, &[&self.build_folders[..], &[project::home()]].concat());
+            snapshot::below(&self.trees, &self.build_folders);
         let files: Vec<&PathBuf> = self
             .outputs
             .iter()

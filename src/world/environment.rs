@@ -1,4 +1,4 @@
-//! Tells the variables that may matter to a test from those that a terminal keeps for itself.
+//! Tells the variables that may matter to a test from those that a terminal or a CI job keeps for itself.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -34,8 +34,23 @@ fn is_the_terminals(name: &str) -> bool {
         || PREFIXES.split(' ').any(has_prefix)
 }
 
+/// A variable that tells of a CI system, and the prefixes of those that describe its job.
+const OF_THE_JOB: [(&str, &str); 7] = [
+    ("GITHUB_ACTIONS", "GITHUB_ RUNNER_ ACTIONS_ STATS_"),
+    ("GITLAB_CI", "CI_ GITLAB_ RUNNER_ FF_ TRACEPARENT"),
+    ("CIRCLECI", "CIRCLE_ BASH_ENV"),
+    ("BUILDKITE", "BUILDKITE_"),
+    ("JENKINS_URL", "BUILD_ JOB_ JENKINS_ HUDSON_ RUN_ NODE_NAME NODE_LABELS EXECUTOR_NUMBER WORKSPACE GIT_ STAGE_NAME"),
+    ("SLURM_JOB_ID", "SLURM_ SLURMD_"),
+    ("JOB_COMPLETION_INDEX", "JOB_COMPLETION_INDEX"),
+];
+
+/// All but the terminal's and the CI job's.
 pub fn meaningful() -> BTreeMap<OsString, OsString> {
-    env::vars_os().filter(|(name, _)| !is_the_terminals(&name.to_string_lossy())).collect()
+    let systems = OF_THE_JOB.iter().filter(|(sign, _)| env::var_os(sign).is_some());
+    let prefixes: Vec<&str> = systems.flat_map(|(_, prefixes)| prefixes.split(' ').chain(["HOSTNAME"])).collect();
+    let is_meaningful = |name: &str| !is_the_terminals(name) && !prefixes.iter().any(|it| name.starts_with(it));
+    env::vars_os().filter(|(name, _)| is_meaningful(&name.to_string_lossy())).collect()
 }
 
 /// What a build and its tests inherit, less the bookkeeping.

@@ -11,6 +11,7 @@ use std::time::{Duration, SystemTime};
 
 use ignore::WalkBuilder;
 
+use super::own::is_ours;
 use crate::unit::Fingerprint;
 
 /// The files that this run has hashed, so that the modules of a build read a jar once.
@@ -99,6 +100,6 @@ pub fn unignored_entries(
     let mut walk = WalkBuilder::new(folder);
     // Only the project's own rules count: a home folder that is a repository often ignores everything.
     walk.standard_filters(false).git_ignore(true).require_git(false).follow_links(true);
-    walk.filter_entry(move |entry| entry.file_name() != ".git" && !skip(entry.path()));
+    walk.filter_entry(move |entry| entry.file_name() != ".git" && !is_ours(entry.path()) && !skip(entry.path()));
     walk.build().flatten().map(ignore::DirEntry::into_path)
 }

@@ -47,7 +47,8 @@ fn matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
         return Vec::new();
     };
     let mut walk = WalkBuilder::new(&start);
-    walk.standard_filters(false).follow_links(true).filter_entry(|entry| entry.file_name() != ".git");
+    walk.standard_filters(false).follow_links(true);
+    walk.filter_entry(|entry| entry.file_name() != ".git" && !super::own::is_ours(entry.path()));
     let is_match = |path: &PathBuf| {
         let mut below = path.strip_prefix(&start).unwrap_or(path).ancestors();
         rest.is_empty() || below.any(|part| !part.as_os_str().is_empty() && matcher.is_match(part))

@@ -7,6 +7,7 @@ pub mod environment;
 mod files;
 mod globs;
 mod names;
+pub mod own;
 pub mod snapshot;
 
 use std::cell::{Cell, RefCell};

@@ -1,0 +1,54 @@
+//! The units of a module that are for other runs, such as other shards, to run.
+
+use std::collections::HashSet;
+
+use crate::history::History;
+use crate::portion::Portion;
+use crate::tools::{Module, Round};
+use crate::unit::UnitId;
+
+#[derive(Default)]
+pub struct Elsewhere {
+    units: HashSet<UnitId>,
+    /// Nothing of the module is left for this run.
+    pub is_all: bool,
+}
+
+impl Elsewhere {
+    /// `units` are in the tool's own order. One that depends on the order keeps all before it here.
+    pub fn among(portion: &Portion, units: &[UnitId], history: &History) -> Self {
+        let has_needs =
+            |unit: &UnitId| portion.has(unit) && history.units.get(unit).is_some_and(|it| it.order_dependent);
+        let rest = &units[units.iter().rposition(has_needs).unwrap_or(0)..];
+        let others: HashSet<UnitId> = rest.iter().filter(|unit| !portion.has(unit)).cloned().collect();
+        Self { is_all: !others.is_empty() && others.len() == units.len(), units: others }
+    }
+
+    /// A module that cannot be taken apart goes to one run as a whole.
+    pub fn of(portion: &Portion, module: &Module, history: &History) -> Self {
+        let units: Vec<UnitId> = module.units.iter().map(|unit| unit.id.clone()).collect();
+        let is_ours = match portion {
+            Portion::Whole => true,
+            _ if module.control.cannot_trim.is_none() => return Self::among(portion, &units, history),
+            Portion::Shard(shard) => shard.by_hash(module.id.as_str()) == shard.index,
+            Portion::Only(ours) => {
+                ours.iter().any(|unit| history.units.get(unit).is_none_or(|it| it.module == module.id))
+            }
+        };
+        if is_ours { Self::default() } else { Self { units: units.into_iter().collect(), is_all: true } }
+    }
+
+    pub fn has(&self, unit: &UnitId) -> bool {
+        self.units.contains(unit)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.units.is_empty()
+    }
+
+    pub fn take_out_of(&self, mut round: Round) -> Round {
+        round.pinned -= round.units[..round.pinned].iter().filter(|unit| self.has(unit)).count();
+        round.trimmed |= round.units.extract_if(.., |unit| self.has(unit)).count() > 0;
+        round
+    }
+}

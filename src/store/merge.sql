@@ -1,0 +1,58 @@
+-- Merges the store `theirs`, which is a scratch copy, into `main`. Doing it twice changes nothing.
+
+-- A pass that the failing store never saw may be of the very inputs that later failed.
+DELETE FROM main.pass AS p WHERE run < (SELECT run FROM theirs.failure WHERE unit = p.unit)
+    AND NOT EXISTS (SELECT 1 FROM theirs.pass WHERE unit = p.unit AND id = p.id);
+DELETE FROM theirs.pass AS p WHERE run < (SELECT run FROM main.failure WHERE unit = p.unit)
+    AND NOT EXISTS (SELECT 1 FROM main.pass WHERE unit = p.unit AND id = p.id);
+
+-- Every shard saves every unit. The row that counts is from the store in which the unit last had its turn.
+CREATE TEMP TABLE newer_unit AS
+    SELECT mode, unit AS name FROM (
+        SELECT mode, unit, run AS theirs, 0 AS ours FROM theirs.outcome JOIN theirs.run ON id = run
+            WHERE attempts > 0 OR outcome = 'deferred'
+        UNION ALL
+        SELECT mode, unit, 0, run FROM main.outcome JOIN main.run ON id = run
+            WHERE attempts > 0 OR outcome = 'deferred')
+    GROUP BY mode, unit HAVING max(theirs) > max(ours);
+
+-- A module's list of units is from the store that last saw all of it.
+CREATE TEMP TABLE newer_module AS
+    SELECT * FROM theirs.module AS m
+    WHERE run > coalesce((SELECT run FROM main.module WHERE mode = m.mode AND name = m.name), -1);
+UPDATE main.unit AS u SET position = (SELECT position FROM theirs.unit WHERE mode = u.mode AND name = u.name)
+    WHERE (mode, module) IN (SELECT mode, name FROM newer_module);
+UPDATE theirs.unit AS u SET position = (SELECT position FROM main.unit WHERE mode = u.mode AND name = u.name)
+    WHERE (mode, module) NOT IN (SELECT mode, name FROM newer_module);
+INSERT OR REPLACE INTO main.module SELECT * FROM newer_module;
+INSERT OR REPLACE INTO main.unit SELECT * FROM theirs.unit WHERE (mode, name) IN newer_unit;
+INSERT OR IGNORE INTO main.unit SELECT * FROM theirs.unit;
+DROP TABLE newer_unit;
+DROP TABLE newer_module;
+
+INSERT OR IGNORE INTO main.run SELECT * FROM theirs.run;
+INSERT OR IGNORE INTO main.outcome SELECT * FROM theirs.outcome;
+INSERT OR IGNORE INTO main.jit SELECT * FROM theirs.jit;
+
+INSERT OR IGNORE INTO main.profile (machine, mode, isolated, meter, kind, name)
+    SELECT machine, mode, isolated, meter, kind, name FROM theirs.profile;
+INSERT OR IGNORE INTO main.sample
+    SELECT ours.id, run, number, joules, meter_joules, cpu_seconds, seconds, source, cold, failed, apportioned,
+        build, quick_jit
+    FROM theirs.sample JOIN theirs.profile AS its ON its.id = sample.profile
+    JOIN main.profile AS ours USING (machine, mode, isolated, meter, kind, name);
+
+INSERT OR IGNORE INTO main.fact SELECT * FROM theirs.fact;
+INSERT OR IGNORE INTO main.chunk SELECT * FROM theirs.chunk;
+INSERT INTO main.pass SELECT * FROM theirs.pass WHERE true
+    ON CONFLICT DO UPDATE SET run = max(run, excluded.run);
+INSERT INTO main.refutation SELECT * FROM theirs.refutation WHERE true
+    ON CONFLICT DO UPDATE SET run = max(run, excluded.run);
+DELETE FROM main.pass AS p WHERE run <= (SELECT run FROM main.refutation WHERE unit = p.unit);
+
+INSERT OR REPLACE INTO main.failure SELECT * FROM theirs.failure AS f
+    WHERE run > coalesce((SELECT run FROM main.failure WHERE unit = f.unit), -1);
+DELETE FROM main.failure AS f WHERE run < (SELECT max(run) FROM main.pass WHERE unit = f.unit);
+
+INSERT OR REPLACE INTO main.hotspots SELECT * FROM theirs.hotspots AS h
+    WHERE run > coalesce((SELECT run FROM main.hotspots WHERE mode = h.mode), -1);
