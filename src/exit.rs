@@ -12,6 +12,7 @@ impl Exit {
     pub const FAILURE: Self = Self(1);
     pub const USAGE: Self = Self(2);
     pub const INCOMPLETE: Self = Self(3);
+    pub const ENERGY_ROSE: Self = Self(4);
 
     /// As a shell reports it: 130 for Ctrl-C.
     pub fn signalled(signal: i32) -> Self {

@@ -3,10 +3,13 @@
 //! A run flows one way, and a folder is a stage: `cli` and `settings`, then `tools`, `select`,
 //! `predict`, `order` and `run`, whose `events` go to `store` and `report`. `commands` wires them together.
 
+mod batch;
 mod budget;
+mod carbon;
 mod cli;
 mod commands;
 mod cost;
+mod document;
 mod evaluation;
 mod events;
 mod exit;
@@ -19,6 +22,7 @@ mod model;
 mod notice;
 mod order;
 mod output_file;
+mod overview;
 mod pace;
 mod portion;
 mod predict;
@@ -27,6 +31,7 @@ mod report;
 mod run;
 mod select;
 mod settings;
+mod shards;
 mod statistics;
 mod store;
 mod summary;
@@ -81,6 +86,11 @@ fn dispatch() -> Result<Exit> {
         Some(Command::Evaluate { comparing, .. }) => {
             commands::evaluate(&settings()?, comparing.seeds, &words.theirs)
         }
+        Some(Command::Report { reporting, .. }) => commands::report(&settings()?, &reporting, &words.theirs),
+        Some(Command::Batch { .. }) => commands::batch(&settings()?, &words.theirs),
+        Some(Command::Schedule { scheduling, .. }) => commands::schedule(&settings()?, &scheduling, &words.theirs),
+        Some(Command::Export { file, .. }) => commands::export(&settings()?, &file),
+        Some(Command::Import { files, .. }) => commands::import(&settings()?, &files),
         Some(Command::Stop(_)) => commands::stop(&settings()?),
         Some(Command::Doctor { recording: Some(path), .. }) => commands::read_recording(&settings()?, &path),
         Some(Command::Doctor { recording: None, .. }) => Ok(commands::doctor(&settings()?)),

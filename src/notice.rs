@@ -35,6 +35,9 @@ pub enum Notice {
         cause: String,
     },
     StoreFailed(String),
+    /// A file that the user asked for is incomplete.
+    OutputFailed(String),
+    NoForecast(String),
     CannotOrder {
         cause: &'static str,
     },
@@ -164,6 +167,7 @@ impl fmt::Display for Notice {
                 write!(f, "without greentest's agent, classes are not measured one by one: {cause}")
             }
             Self::StoreFailed(cause) => write!(f, "the rest of this run will not be remembered: {cause}"),
+            Self::OutputFailed(cause) | Self::NoForecast(cause) => f.write_str(cause),
             Self::CannotOrder { cause } => write!(f, "the tool keeps its own order, since {cause}"),
             Self::CannotStop { cause } => write!(f, "what runs is chosen beforehand, since {cause}"),
             Self::CannotTrim { cause } => write!(f, "the budget cannot leave anything out, since {cause}"),

@@ -10,7 +10,7 @@ use anyhow::Result;
 use clap::{Arg, CommandFactory, Parser};
 use toml::{Table, Value};
 
-use crate::cli::{Building, Choosing, Everywhere, Measuring};
+use crate::cli::{Building, Choosing, Everywhere, Footprint, Grid, Measuring, Pipeline};
 use crate::exit::{UsageError, misuse};
 use crate::order::Order;
 use crate::select::{ExtraInputs, Rules};
@@ -21,7 +21,10 @@ pub const FILE: &str = "greentest.toml";
 /// Keys that only the file has.
 const RULES: [&str; 2] = ["always-run", "extra-inputs"];
 
-#[derive(Parser, Debug)]
+/// In the file, these are relative to it.
+const FILES: [&str; 4] = ["shard-plan", "junit", "events", "carbon-forecast"];
+
+#[derive(Parser, Clone, Debug)]
 #[command(no_binary_name = true, args_override_self = true, disable_help_flag = true)]
 pub struct Settings {
     #[command(flatten)]
@@ -30,6 +33,12 @@ pub struct Settings {
     pub measuring: Measuring,
     #[command(flatten)]
     pub building: Building,
+    #[command(flatten)]
+    pub pipeline: Pipeline,
+    #[command(flatten)]
+    pub footprint: Footprint,
+    #[command(flatten)]
+    pub grid: Grid,
     #[command(flatten)]
     pub everywhere: Everywhere,
     /// The folder to work in, with links resolved.
@@ -75,6 +84,18 @@ impl Settings {
             );
         }
         Ok(settings)
+    }
+
+    /// The same settings for a copy at `to` of the tree at `from`, with no part in a pipeline.
+    pub fn moved(&self, from: &Path, to: &Path) -> Self {
+        let mut moved = Self { pipeline: Pipeline::default(), ..self.clone() };
+        let file = moved.command.as_mut().map(|(file, _)| file);
+        for path in [&mut moved.folder, &mut moved.rules.folder].into_iter().chain(file) {
+            if let Ok(within) = path.strip_prefix(from) {
+                *path = to.iter().chain(within).collect();
+            }
+        }
+        moved
     }
 
     pub fn order(&self) -> Order {
@@ -166,7 +187,8 @@ fn from_table(table: Table, names: &[&str], path: &Path) -> Result<Vec<OsString>
                 other.type_str()
             ),
         };
-        flags.push(as_flag(&key, text.into(), &origin)?);
+        let value = if FILES.contains(&key.as_str()) { path.with_file_name("").join(text).into() } else { text.into() };
+        flags.push(as_flag(&key, value, &origin)?);
     }
     Ok(flags)
 }

@@ -9,30 +9,9 @@ use crate::exit::UsageError;
 
 /// Long options of Maven, Cargo and libtest that are only a slip of the finger from one of ours,
 /// or could become so. They pass before any near miss is looked for.
-const TOOL_OPTIONS: [&str; 22] = [
-    "all",
-    "bench",
-    "bin",
-    "bins",
-    "builder",
-    "color",
-    "config",
-    "debug",
-    "doc",
-    "errors",
-    "file",
-    "help",
-    "jobs",
-    "lib",
-    "list",
-    "quiet",
-    "raw-streams",
-    "resume",
-    "skip",
-    "test",
-    "tests",
-    "verbose",
-];
+const TOOL_OPTIONS: &str = "all bench bin bins builder color config debug doc errors example examples file \
+    format frozen help jobs lib list offline package profile projects quiet raw-streams release resume skip \
+    settings target test tests threads timings verbose version";
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Words {
@@ -94,7 +73,7 @@ impl Words {
 
 fn near_miss<'a>(name: &str, ours: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let slips = |option: &str| strsim::damerau_levenshtein(name, option);
-    let nearest = ours.min_by_key(|option| slips(option)).filter(|_| !TOOL_OPTIONS.contains(&name));
+    let nearest = ours.min_by_key(|option| slips(option)).filter(|_| !TOOL_OPTIONS.split(' ').any(|it| it == name));
     nearest.filter(|option| slips(option) <= if option.len() > 5 { 2 } else { 1 })
 }
 
@@ -138,5 +117,20 @@ mod tests {
         let known =
             "--builder x --bin a --doc --no-run --all --errors --offline --threads 2 --release --locked -V";
         assert_eq!(split(known).unwrap()[2], known);
+    }
+
+    #[test]
+    fn every_long_option_of_maven_and_cargo_reaches_its_tool() {
+        for (program, words) in [("mvn", &["--help"][..]), ("cargo", &["test", "--help"])] {
+            let help = std::process::Command::new(program).args(words).output().unwrap().stdout;
+            let help = String::from_utf8(help).unwrap();
+            let words = help.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
+            let is_shared = |word: &str| ["--help", "--color", "--version"].contains(&word);
+            let options: Vec<&str> = words.filter(|word| word.starts_with("--") && !is_shared(word)).collect();
+            assert!(options.len() > 20);
+            for option in options {
+                assert_eq!(split(option).unwrap()[2], option);
+            }
+        }
     }
 }

@@ -1,11 +1,17 @@
 //! The subcommands. Each puts the stages together, and holds no rule of its own about what runs.
 
+mod batch;
 mod detect;
 mod doctor;
 mod evaluate;
+mod exchange;
 mod flaky;
+mod invocation;
 mod meter;
 mod past;
+mod policy;
+mod report;
+mod schedule;
 mod test;
 mod watch;
 
@@ -16,6 +22,10 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 use serde_json::json;
 
+pub use batch::batch;
+pub use exchange::{export, import};
+pub use report::report;
+pub use schedule::schedule;
 pub use doctor::{doctor, read_recording};
 pub use evaluate::evaluate;
 pub use flaky::flaky;
@@ -27,7 +37,7 @@ use crate::cost::count;
 use crate::exit::Exit;
 use crate::notice::Notice;
 use crate::project;
-use crate::report::{self, Console};
+use crate::report::{Console, print_json};
 use crate::settings::Settings;
 use crate::summary::SCHEMA;
 use crate::tools::Residence;
@@ -45,7 +55,7 @@ pub fn forget(settings: &Settings) -> Result<Exit> {
     let deed = if folder.is_some() { "Deleted the profiles and history of" } else { "Nothing is stored for" };
     console.line(format_args!("{deed} {}.", project.root.display()));
     if settings.everywhere.json {
-        report::print_json(&json!({"schema": SCHEMA, "deleted": folder.is_some()}));
+        print_json(&json!({"schema": SCHEMA, "deleted": folder.is_some()}));
     }
     Ok(Exit::SUCCESS)
 }
@@ -63,7 +73,7 @@ pub fn stop(settings: &Settings) -> Result<Exit> {
         _ => console.line(format_args!("Stopped {}.", count(stopped, "resident Maven"))),
     }
     if settings.everywhere.json {
-        report::print_json(&json!({"schema": SCHEMA, "stopped": stopped}));
+        print_json(&json!({"schema": SCHEMA, "stopped": stopped}));
     }
     Ok(Exit::SUCCESS)
 }

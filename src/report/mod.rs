@@ -1,15 +1,30 @@
-//! Shows a run to people. Reporters only consume events.
+//! Shows a run, or a project's past, to people and to other programs. Reporters only consume what they are given.
 
+mod blame;
 mod closing;
 mod console;
+mod digest;
+mod event_log;
+mod files;
+mod findings;
+mod junit;
+mod markdown;
 mod orders;
+pub mod page;
+pub mod sheet;
 mod suspects;
 mod terminal;
+mod timetable;
 
+pub use blame::Blame;
 pub use console::{Console, print_error, print_json, use_colours};
+pub use digest::Digest;
+pub use files::Files;
+pub use markdown::Markdown;
 pub use orders::Orders;
 pub use suspects::Suspects;
 pub use terminal::Terminal;
+pub use timetable::Timetable;
 
 use crate::summary::MeterUsed;
 

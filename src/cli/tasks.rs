@@ -1,0 +1,88 @@
+//! The options that belong to one subcommand.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, value_parser};
+use jiff::Timestamp;
+
+use super::values::{Limit, Switch, percentage, span};
+
+/// All but `hunt` are here for the help alone: [`crate::settings::Settings`] reads them.
+#[derive(Args)]
+#[command(next_help_heading = "Hunting")]
+pub struct Hunting {
+    /// Build, and repeat only the suspects, to expose flakes
+    #[arg(long)]
+    pub hunt: bool,
+    /// Stop at this much energy (800mWh, 2.9kJ), wall time (90s) or share of one full run (300%)
+    #[arg(long, value_parser = Limit::parse, requires = "hunt")]
+    budget: Option<Limit>,
+    /// Run each suspect N times, unless it flakes sooner [default: 10]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=10_000), requires = "hunt")]
+    runs: Option<u32>,
+    /// Fail if a flake is exposed
+    #[arg(long, switch())]
+    flaky_fails: bool,
+}
+
+/// All but `seeds` are here for the help alone.
+#[derive(Args)]
+#[command(next_help_heading = "Comparing")]
+pub struct Comparing {
+    /// How many seeds each order is tried with
+    #[arg(long, value_name = "N", default_value = "50", value_parser = value_parser!(u32).range(1..=10_000))]
+    pub seeds: u32,
+    /// The first of them
+    #[arg(long, value_name = "N", default_value = "0")]
+    seed: u64,
+    /// How many of the most dissimilar units each greedy step considers
+    #[arg(long, value_name = "N", default_value = "30", value_parser = value_parser!(u32).range(1..))]
+    kappa: u32,
+    /// How many of those each greedy step takes
+    #[arg(long, value_name = "N", default_value = "1", value_parser = value_parser!(u32).range(1..))]
+    rho: u32,
+    /// Use the profiles that --isolate has made
+    #[arg(long, switch())]
+    isolate: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Reporting")]
+pub struct Reporting {
+    /// Write one self-contained page
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    /// Write a summary for a CI job or a pull request
+    #[arg(long, value_name = "FILE")]
+    pub markdown: Option<PathBuf>,
+    /// Write each unit's profile as a table
+    #[arg(long, value_name = "FILE")]
+    pub csv: Option<PathBuf>,
+    /// Put every raw sample in that table instead
+    #[arg(long, requires = "csv")]
+    pub samples: bool,
+    /// Exit with 4 if a unit costs more than in this export, or this output of `report --json` or `measure --json`
+    #[arg(long, value_name = "FILE")]
+    pub against: Option<PathBuf>,
+    /// How much more a unit may cost, beyond the noise
+    #[arg(long, value_name = "PERCENT", default_value = "20%", value_parser = percentage, requires = "against")]
+    pub max_increase: f64,
+    /// Use the profiles that --isolate has made
+    #[arg(long, switch())]
+    isolate: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Scheduling")]
+pub struct Scheduling {
+    /// The run is to be over within this time
+    #[arg(long, value_name = "TIME", default_value = "12h", value_parser = span)]
+    pub within: Duration,
+    /// The regions to choose from, with commas between [default: --carbon-region, or all of a file's]
+    #[arg(long, value_name = "REGIONS", value_delimiter = ',')]
+    pub regions: Vec<String>,
+    /// The earliest start, such as 2027-01-31T22:00Z [default: now]
+    #[arg(long, value_name = "MOMENT")]
+    pub from: Option<Timestamp>,
+}

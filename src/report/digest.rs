@@ -1,0 +1,61 @@
+//! What `greentest report` prints.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::console::{BAD, FAINT, GOOD, STRONG, plain};
+use super::findings::{self, Table};
+use crate::overview::Overview;
+
+const ROWS: usize = 10;
+const RUNS: usize = 40;
+
+pub struct Digest<'a>(pub &'a Overview);
+
+impl Display for Digest<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let overview = self.0;
+        writeln!(f, "{STRONG}{}{STRONG:#}: {}", plain(&overview.project), findings::meter(overview))?;
+        writeln!(f, "{}", findings::full_run(overview))?;
+        findings::tables(overview, ROWS).try_for_each(|table| write!(f, "\n{table}"))?;
+        writeln!(f, "\n{STRONG}Trend{STRONG:#}  {}\n{}", sparks(overview), findings::trend(overview))?;
+        writeln!(f, "\n{}\n{FAINT}{}{FAINT:#}", findings::savings(overview), findings::carbon(overview))?;
+        overview.against.iter().try_for_each(|against| {
+            let style = if against.increases.is_empty() { GOOD } else { BAD };
+            writeln!(f, "\n{style}{}{style:#}", findings::gate(against))
+        })
+    }
+}
+
+/// A bar for each of the latest runs.
+fn sparks(overview: &Overview) -> String {
+    let joules: Vec<f64> = overview.runs.iter().filter_map(|run| Some(run.joules?.0)).collect();
+    let joules = &joules[joules.len().saturating_sub(RUNS)..];
+    let most = joules.iter().copied().fold(0.0, f64::max);
+    let bar = |joules: &f64| "▁▂▃▄▅▆▇".chars().zip(1..).find(|bar| joules * 8.0 <= most * f64::from(bar.1));
+    joules.iter().map(|joules| bar(joules).map_or('█', |bar| bar.0)).collect()
+}
+
+impl Display for Table {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Some((last, headings)) = self.headings.split_last() else { return Ok(()) };
+        let width = |(column, heading): (usize, &&str)| {
+            self.rows.iter().map(|row| row.figures[column].chars().count()).fold(heading.len(), usize::max) + 2
+        };
+        let widths: Vec<usize> = headings.iter().enumerate().map(width).collect();
+        write!(f, "{STRONG}{}{STRONG:#}\n{FAINT}", self.title)?;
+        headings.iter().zip(&widths).try_for_each(|(heading, width)| write!(f, "{heading:>width$}"))?;
+        writeln!(f, "  {last}{FAINT:#}")?;
+        for row in &self.rows {
+            row.figures.iter().zip(&widths).try_for_each(|(figure, width)| write!(f, "{figure:>width$}"))?;
+            write!(f, "  {}", plain(&row.name))?;
+            if !row.remark.is_empty() {
+                write!(f, "  {FAINT}{}{FAINT:#}", plain(&row.remark))?;
+            }
+            writeln!(f)?;
+        }
+        if self.more > 0 {
+            writeln!(f, "  and {} more, which --json lists", self.more)?;
+        }
+        Ok(())
+    }
+}
