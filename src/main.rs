@@ -88,7 +88,9 @@ fn dispatch() -> Result<Exit> {
         }
         Some(Command::Report { reporting, .. }) => commands::report(&settings()?, &reporting, &words.theirs),
         Some(Command::Batch { .. }) => commands::batch(&settings()?, &words.theirs),
-        Some(Command::Schedule { scheduling, .. }) => commands::schedule(&settings()?, &scheduling, &words.theirs),
+        Some(Command::Schedule { scheduling, .. }) => {
+            commands::schedule(&settings()?, &scheduling, &words.theirs)
+        }
         Some(Command::Export { file, .. }) => commands::export(&settings()?, &file),
         Some(Command::Import { files, .. }) => commands::import(&settings()?, &files),
         Some(Command::Stop(_)) => commands::stop(&settings()?),

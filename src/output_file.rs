@@ -15,8 +15,8 @@ pub fn create(path: &Path) -> Result<File, UsageError> {
 }
 
 pub fn write(path: &Path, fill: impl FnOnce(&mut BufWriter<File>) -> Result<()>) -> Result<(), UsageError> {
-    let mut file = BufWriter::new(create(path)?);
-    fill(&mut file).and_then(|()| Ok(file.flush()?)).map_err(|error| cannot_write(path, &error))
+    let mut to = BufWriter::new(create(path)?);
+    fill(&mut to).and_then(|()| Ok(to.flush()?)).map_err(|error| cannot_write(path, &error))
 }
 
 pub fn cannot_write(path: &Path, error: &dyn std::fmt::Display) -> UsageError {

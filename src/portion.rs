@@ -70,7 +70,8 @@ mod tests {
     fn the_hash_is_the_same_in_every_release() {
         let shard = Shard { index: 1, count: 1000, planned: BTreeMap::new() };
         // BLAKE3 of nothing starts af 13 49 b9 f5 f9 a1 a6.
-        let expected = i64::from_le_bytes([0xaf, 0x13, 0x49, 0xb9, 0xf5, 0xf9, 0xa1, 0xa6]).rem_euclid(1000) + 1;
+        let expected =
+            i64::from_le_bytes([0xaf, 0x13, 0x49, 0xb9, 0xf5, 0xf9, 0xa1, 0xa6]).rem_euclid(1000) + 1;
         assert_eq!(i64::from(shard.by_hash("")), expected);
     }
 }

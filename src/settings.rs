@@ -187,7 +187,11 @@ fn from_table(table: Table, names: &[&str], path: &Path) -> Result<Vec<OsString>
                 other.type_str()
             ),
         };
-        let value = if FILES.contains(&key.as_str()) { path.with_file_name("").join(text).into() } else { text.into() };
+        let value = if FILES.contains(&key.as_str()) {
+            path.with_file_name("").join(text).into()
+        } else {
+            text.into()
+        };
         flags.push(as_flag(&key, value, &origin)?);
     }
     Ok(flags)

@@ -44,3 +44,33 @@ fn a_two_socket_tree_has_two_zones_and_is_refused_for_standing_still() {
     let run = sandbox.run("doctor --meter powercap").exits(0).says("package-0 + package-10");
     assert_eq!(run.json["meter"]["name"], "model");
 }
+
+#[test]
+fn every_carbon_sample_gives_its_value() {
+    for (file, from, start, grams) in [
+        ("neso-national.json", "2017-10-01T11:30Z", "2017-10-02T05:00:00Z", 97.0),
+        ("neso-regional.json", "2020-05-19T20:00Z", "2020-05-20T14:00:00Z", 161.0),
+    ] {
+        let file = samples("carbon").join(file);
+        let line = format!("schedule --within 2d --from {from} --carbon-forecast '{}'", file.display());
+        let json = Sandbox::new().run(&line).exits(0).json;
+        assert_eq!((json["start"].as_str(), json["grams_per_kwh"].as_f64()), (Some(start), Some(grams)));
+    }
+    let ember: serde_json::Value = serde_json::from_slice(
+        &std::fs::read(samples("carbon").join("ember-average-intensities.json")).unwrap(),
+    )
+    .unwrap();
+    let project = Sandbox::new();
+    project
+        .write("greentest.toml", "[command]\nlist = ['echo', 'a']\nrun = ['true', '{}']")
+        .run("run")
+        .passes();
+    for (key, row) in ember.as_object().unwrap() {
+        let report = project.run(&format!("report --carbon-country \"{key}\"")).exits(0);
+        assert_eq!(
+            report.json["carbon"]["grams_per_kwh"].as_f64(),
+            row["emissions_intensity_gco2_per_kwh"].as_f64(),
+            "{key}"
+        );
+    }
+}

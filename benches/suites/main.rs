@@ -9,6 +9,7 @@ mod cycle_report;
 mod edits;
 mod faults;
 mod ordering;
+mod pipeline;
 mod prediction;
 mod report;
 mod scale;
@@ -191,6 +192,11 @@ fn main() -> Result<()> {
                 })?;
             }
         }
+        match subject.name {
+            "collections" => bench.step(subject, "shards", || pipeline::shards(&bench, subject))?,
+            "validator" => bench.step(subject, "batch", || pipeline::batch(&bench, subject))?,
+            _ => {}
+        }
         bench.seed_faults(subject)?;
         bench.try_predictions(subject)?;
         for number in (1..=REPEATS).filter(|_| subject.takes_edits) {
@@ -216,5 +222,6 @@ fn main() -> Result<()> {
     cycle_report::print(&bench);
     report::print(&bench);
     prediction::print(&bench);
+    pipeline::print(&bench);
     selection_report::print(&bench)
 }

@@ -6,9 +6,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use nix::sys::prctl::set_child_subreaper;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
-use nix::sys::wait::{Id, WaitPidFlag, waitid};
+use nix::sys::wait::{Id, WaitPidFlag, wait, waitid};
 use nix::unistd::Pid;
 use serde::Serialize;
 use tempfile::NamedTempFile;
@@ -53,6 +54,17 @@ pub fn timed(command: &mut Command) -> Result<Timed> {
     let text = |file| fs::read(file).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     let megabytes = watcher.join().ok().flatten();
     Ok(Timed { cpu, user_cpu, own_cpu, wall, exit, megabytes, stdout: text(stdout)?, stderr: text(stderr)? })
+}
+
+/// Like [`timed`], and waits for and counts the processes that have left their parent, as a resident does.
+pub fn with_orphans(command: &mut Command) -> Result<Timed> {
+    // A resident that an earlier step left is not ours, and is not waited for.
+    set_child_subreaper(true)?;
+    let before: f64 = children_cpu()?.iter().sum();
+    let timed = timed(command)?;
+    while wait().is_ok() {}
+    set_child_subreaper(false)?;
+    Ok(Timed { cpu: children_cpu()?.iter().sum::<f64>() - before, ..timed })
 }
 
 /// A living process's, with that of the children that it has reaped.

@@ -36,12 +36,20 @@ pub fn bisect<F: Clone + PartialEq, E>(
             continue;
         }
         // So far the base has only been taken to pass, and the tip to fail every time.
-        if good == 0 && let Some(failing) = probe(0, &failures)? {
+        if good == 0
+            && let Some(failing) = probe(0, &failures)?
+        {
             failures.retain(|failure| !failing.contains(failure));
             found.push((Origin::Earlier, failing));
         }
-        if bad == tip && !failures.is_empty() && let Some(failing) = probe(tip, &failures)? {
-            found.push((Origin::NotRepeated, failures.extract_if(.., |failure| !failing.contains(failure)).collect()));
+        if bad == tip
+            && !failures.is_empty()
+            && let Some(failing) = probe(tip, &failures)?
+        {
+            found.push((
+                Origin::NotRepeated,
+                failures.extract_if(.., |failure| !failing.contains(failure)).collect(),
+            ));
         }
         found.push((Origin::Among(good + 1..=bad), failures));
     }

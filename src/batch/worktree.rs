@@ -31,17 +31,21 @@ impl Range {
         let Some(ends) = text.split_once("..").filter(|ends| !ends.1.starts_with('.')) else {
             misuse!("`{text}` is no range; write A..B, such as main..HEAD, as the first argument");
         };
-        let top = git(folder, &["rev-parse", "--show-toplevel"]).map_err(|error| UsageError(format!("{error:#}")))?;
+        let top = git(folder, &["rev-parse", "--show-toplevel"])
+            .map_err(|error| UsageError(format!("{error:#}")))?;
         let top = Path::new(top.trim_end_matches('\n')).canonicalize()?;
         let resolve = |name: &str| {
             let name = if name.is_empty() { "HEAD" } else { name };
             let id = git(&top, &["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")]);
-            id.map(|id| id.trim().to_owned())
-                .map_err(|_| UsageError(format!("there is no commit `{name}`; in a shallow clone, fetch more history")))
+            id.map(|id| id.trim().to_owned()).map_err(|_| {
+                UsageError(format!("there is no commit `{name}`; in a shallow clone, fetch more history"))
+            })
         };
         let (start, tip) = (resolve(ends.0)?, resolve(ends.1)?);
         let commits = list(&top, &["--first-parent", "--reverse", &format!("{start}..{tip}")])?;
-        let Some(first) = commits.first() else { misuse!("there is no commit in {text}; the older end comes first") };
+        let Some(first) = commits.first() else {
+            misuse!("there is no commit in {text}; the older end comes first")
+        };
         let base = resolve(&format!("{}^", first.id)).unwrap_or(start);
         let base = list(&top, &["-1", &base])?.pop().context("git does not show the range's base")?;
         Ok(Self { top, base, commits })
@@ -62,7 +66,8 @@ pub struct Worktree {
 
 impl Worktree {
     pub fn add(range: &Range, commit: &Commit) -> Result<Self> {
-        let scratch = TempDir::with_prefix("greentest-").context("cannot make a temporary folder; check TMPDIR")?;
+        let scratch =
+            TempDir::with_prefix("greentest-").context("cannot make a temporary folder; check TMPDIR")?;
         let path = scratch.path().canonicalize()?.join(range.top.file_name().unwrap_or("tree".as_ref()));
         git(&range.top, &["worktree", "add", "--quiet", "--detach", &path.to_string_lossy(), &commit.id])?;
         let worktree = Self { path, top: range.top.clone(), _scratch: scratch };
@@ -71,7 +76,8 @@ impl Worktree {
     }
 
     pub fn check_out(&self, commit: &Commit) -> Result<()> {
-        let removed = git(&self.path, &["diff", "--name-only", "--no-renames", "--diff-filter=D", "HEAD", &commit.id])?;
+        let removed =
+            git(&self.path, &["diff", "--name-only", "--no-renames", "--diff-filter=D", "HEAD", &commit.id])?;
         git(&self.path, &["checkout", "--quiet", "--force", "--detach", &commit.id])?;
         // Maven keeps its copy of a resource that has gone.
         if !removed.is_empty() {
@@ -95,7 +101,8 @@ impl Drop for Worktree {
 }
 
 fn list(top: &Path, which: &[&str]) -> Result<Vec<Commit>> {
-    let lines = git(top, &[&["rev-list", "--no-abbrev-commit", "--pretty=oneline"], which, &["--"]].concat())?;
+    let lines =
+        git(top, &[&["rev-list", "--no-abbrev-commit", "--pretty=oneline"], which, &["--"]].concat())?;
     let commit = |line: &str| {
         let (id, subject) = line.split_once(' ').unwrap_or((line, ""));
         Commit { id: id.to_owned(), subject: subject.to_owned() }

@@ -18,7 +18,8 @@ pub struct Country {
 
 impl Country {
     fn all() -> Vec<Self> {
-        let mut table = csv::ReaderBuilder::new().comment(Some(b'#')).from_reader(&include_bytes!("averages.csv")[..]);
+        let mut table =
+            csv::ReaderBuilder::new().comment(Some(b'#')).from_reader(&include_bytes!("averages.csv")[..]);
         table.deserialize().flatten().collect()
     }
 

@@ -31,11 +31,16 @@ pub fn read(file: &Path) -> Result<Vec<Outlook>, UsageError> {
 fn parse(text: &str) -> Result<Vec<Outlook>, String> {
     let text = text.trim_start_matches('\u{feff}');
     if !text.trim_start().starts_with(['{', '[']) {
-        return b",;\t".iter().find_map(|&separator| table(text, separator)).unwrap_or_else(|| Err(SHAPE.to_owned()));
+        return b",;\t"
+            .iter()
+            .find_map(|&separator| table(text, separator))
+            .unwrap_or_else(|| Err(SHAPE.to_owned()));
     }
     let saved = serde_json::from_str(text).map_err(|error| error.to_string())?;
     match reply::points(&saved) {
-        points if points.is_empty() => Err("it holds no forecast of NESO, Electricity Maps or WattTime".to_owned()),
+        points if points.is_empty() => {
+            Err("it holds no forecast of NESO, Electricity Maps or WattTime".to_owned())
+        }
         points => Ok(vec![Outlook::new(reply::region(&saved), points)]),
     }
 }
@@ -73,11 +78,15 @@ fn outlooks(rows: impl Iterator<Item = StringRecord>, columns: &Columns) -> Resu
     }
     points.sort_by(|a, b| (&a.0.0, a.1.0).cmp(&(&b.0.0, b.1.0)));
     points.dedup_by(|a, b| a.0.0 == b.0.0 && a.1 == b.1);
-    if let Some(pair) = points.windows(2).find(|pair| pair[0].0.0 == pair[1].0.0 && pair[0].1.0 == pair[1].1.0) {
+    if let Some(pair) =
+        points.windows(2).find(|pair| pair[0].0.0 == pair[1].0.0 && pair[0].1.0 == pair[1].1.0)
+    {
         return Err(format!("lines {} and {} give two figures for one time", pair[0].2, pair[1].2));
     }
     let regions = points.chunk_by(|a, b| a.0.0 == b.0.0);
-    Ok(regions.map(|rows| Outlook::new(rows[0].0.1.clone(), rows.iter().map(|row| row.1).collect())).collect())
+    Ok(regions
+        .map(|rows| Outlook::new(rows[0].0.1.clone(), rows.iter().map(|row| row.1).collect()))
+        .collect())
 }
 
 fn point(row: &StringRecord, columns: &Columns) -> Result<Point, String> {
@@ -85,9 +94,13 @@ fn point(row: &StringRecord, columns: &Columns) -> Result<Point, String> {
         return Err("it has more cells than there are columns; write decimals with a point".to_owned());
     }
     let [time, figure] = [columns.time, columns.intensity].map(|column| row.get(column).unwrap_or_default());
-    let time: Timestamp = time.parse().map_err(|_| format!("`{time}` is not a time with its zone, such as 2027-01-31T22:00Z"))?;
+    let time: Timestamp = time
+        .parse()
+        .map_err(|_| format!("`{time}` is not a time with its zone, such as 2027-01-31T22:00Z"))?;
     if figure.split_once(',').is_some_and(|(_, rest)| rest.len() == 3) {
-        return Err(format!("the comma in `{figure}` could mark decimals or thousands; use a point, or nothing"));
+        return Err(format!(
+            "the comma in `{figure}` could mark decimals or thousands; use a point, or nothing"
+        ));
     }
     Ok((time, (!figure.is_empty()).then(|| figure.replace(',', ".").parse::<Intensity>()).transpose()?))
 }

@@ -49,12 +49,18 @@ impl Outlook {
     }
 
     /// The earliest of the cleanest starts that end `within` so long. A run too long for that starts at once.
-    pub fn cleanest(&self, from: Timestamp, within: Duration, length: Duration) -> Option<(Timestamp, Intensity)> {
+    pub fn cleanest(
+        &self,
+        from: Timestamp,
+        within: Duration,
+        length: Duration,
+    ) -> Option<(Timestamp, Intensity)> {
         let (first, span) = (from.as_second(), seconds(length));
         let last = first.max(first + seconds(within) - span);
         // The mean changes its slope only where either end of the run crosses from one slot to the next.
         let edges = self.slots.iter().flat_map(|slot| [slot.start, slot.end - span]);
-        let mut starts: Vec<i64> = edges.chain([first, last]).filter(|start| (first..=last).contains(start)).collect();
+        let mut starts: Vec<i64> =
+            edges.chain([first, last]).filter(|start| (first..=last).contains(start)).collect();
         starts.sort_unstable();
         let starts = starts.into_iter().filter_map(|start| Timestamp::from_second(start).ok());
         let means = starts.filter_map(|start| Some((start, self.mean(start, length)?)));

@@ -48,6 +48,10 @@ pub struct Service {
 
 impl Service {
     pub fn new(provider: Provider, url: Option<&str>, patience: Duration) -> Self {
+        #[expect(
+            deprecated,
+            reason = "it lacks post-quantum ciphers, but is far quicker to build than the default"
+        )]
         let tls = TlsConfig::builder()
             .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
         let config = Agent::config_builder()
@@ -61,7 +65,12 @@ impl Service {
     }
 
     /// An error completes "There is no forecast: ...".
-    pub fn outlook(&self, region: Option<&str>, from: Timestamp, within: Duration) -> Result<Outlook, String> {
+    pub fn outlook(
+        &self,
+        region: Option<&str>,
+        from: Timestamp,
+        within: Duration,
+    ) -> Result<Outlook, String> {
         let named = || region.ok_or("no region is named; set --carbon-region");
         let request = match self.provider {
             Provider::Neso => self.get(&neso_path(region, from)?),
@@ -89,7 +98,9 @@ impl Service {
 
     fn log_in(&self) -> Result<String, String> {
         let pair = [secret("GREENTEST_WATTTIME_USER")?, secret("GREENTEST_WATTTIME_PASSWORD")?].join(":");
-        let reply = send(self.get("/login").header("Authorization", format!("Basic {}", BASE64_STANDARD.encode(pair))))?;
+        let reply = send(
+            self.get("/login").header("Authorization", format!("Basic {}", BASE64_STANDARD.encode(pair))),
+        )?;
         reply["token"].as_str().map(str::to_owned).ok_or_else(|| "logging in gave no token".to_owned())
     }
 }
@@ -99,7 +110,9 @@ fn neso_path(region: Option<&str>, from: Timestamp) -> Result<String, String> {
     // Only the first half of a postcode counts.
     match region.and_then(|region| region.split_whitespace().next()).map(str::to_uppercase).as_deref() {
         None | Some("GB" | "UK") => Ok(forecast),
-        Some(id) if id.bytes().all(|it| it.is_ascii_digit()) => Ok(format!("/regional{forecast}/regionid/{id}")),
+        Some(id) if id.bytes().all(|it| it.is_ascii_digit()) => {
+            Ok(format!("/regional{forecast}/regionid/{id}"))
+        }
         Some(code) if code.bytes().all(|it| it.is_ascii_alphanumeric()) => {
             Ok(format!("/regional{forecast}/postcode/{code}"))
         }

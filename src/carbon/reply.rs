@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::intensity::Intensity;
 use super::outlook::Point;
 
-/// `WattTime` gives pounds for a megawatt-hour.
+/// WattTime gives pounds for a megawatt-hour.
 const GRAMS_IN_A_POUND: f64 = 453.592_37;
 
 /// Each provider's list of points, a point's time and figure, and the factor to grams for a kWh.

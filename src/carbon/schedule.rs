@@ -60,7 +60,9 @@ impl Schedule {
                 regions.push(Choice { region, start, grams_per_kwh });
             } else {
                 let place = region.map(|region| format!(" for {region}")).unwrap_or_default();
-                notices.push(format!("the forecast{place} does not cover the time from {from}; get a newer one"));
+                notices.push(format!(
+                    "the forecast{place} does not cover the time from {from}; get a newer one"
+                ));
             }
         }
         regions.sort_by(|a, b| a.grams_per_kwh.0.total_cmp(&b.grams_per_kwh.0).then(a.start.cmp(&b.start)));

@@ -174,4 +174,3 @@ pub struct ToolArguments {
     #[arg(value_name = "BUILD TOOL ARGUMENTS")]
     arguments: Vec<OsString>,
 }
-

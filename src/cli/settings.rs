@@ -104,7 +104,6 @@ pub struct Everywhere {
     pub color: ColorChoice,
 }
 
-
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "In a pipeline")]
 pub struct Pipeline {
@@ -116,7 +115,6 @@ pub struct Pipeline {
     pub shard_plan: Option<PathBuf>,
     /// Write the results as JUnit XML, with energy as properties
     #[arg(long, value_name = "FILE")]
-    #[expect(clippy::doc_markdown, reason = "this is help text")]
     pub junit: Option<PathBuf>,
     /// Write what happens as JSON lines, while it happens
     #[arg(long, value_name = "FILE")]
@@ -139,6 +137,7 @@ pub struct Footprint {
 
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Carbon")]
+#[expect(clippy::struct_field_names, reason = "they are the options' names")]
 pub struct Grid {
     /// Who forecasts the grid's carbon intensity
     #[arg(long, value_name = "WHO")]

@@ -73,7 +73,8 @@ impl Words {
 
 fn near_miss<'a>(name: &str, ours: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let slips = |option: &str| strsim::damerau_levenshtein(name, option);
-    let nearest = ours.min_by_key(|option| slips(option)).filter(|_| !TOOL_OPTIONS.split(' ').any(|it| it == name));
+    let nearest =
+        ours.min_by_key(|option| slips(option)).filter(|_| !TOOL_OPTIONS.split(' ').any(|it| it == name));
     nearest.filter(|option| slips(option) <= if option.len() > 5 { 2 } else { 1 })
 }
 
@@ -126,7 +127,8 @@ mod tests {
             let help = String::from_utf8(help).unwrap();
             let words = help.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
             let is_shared = |word: &str| ["--help", "--color", "--version"].contains(&word);
-            let options: Vec<&str> = words.filter(|word| word.starts_with("--") && !is_shared(word)).collect();
+            let options: Vec<&str> =
+                words.filter(|word| word.starts_with("--") && !is_shared(word)).collect();
             assert!(options.len() > 20);
             for option in options {
                 assert_eq!(split(option).unwrap()[2], option);

@@ -80,7 +80,7 @@ impl Wait {
 pub fn span(text: &str) -> Result<Duration, String> {
     let span = text.trim().to_lowercase().parse::<Span>();
     let time = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-    let time = time.ok().filter(|time| time.is_positive()).map(|time| time.unsigned_abs());
+    let time = time.ok().filter(jiff::SignedDuration::is_positive).map(jiff::SignedDuration::unsigned_abs);
     time.filter(|&time| time <= LONGEST_SPAN)
         .ok_or_else(|| "write a time above zero and under a year, with its unit: 90min, 12h or 2d".to_owned())
 }
@@ -98,7 +98,8 @@ mod tests {
 
     #[test]
     fn a_span_needs_its_unit() {
-        let hours = ["12h", "12 H", "2d", "1h 30min", "1.5h"].map(|text| span(text).unwrap().as_secs() / 1800);
+        let hours =
+            ["12h", "12 H", "2d", "1h 30min", "1.5h"].map(|text| span(text).unwrap().as_secs() / 1800);
         assert_eq!(hours, [24, 24, 96, 3, 3]);
         for text in ["12", "0h", "-1h", "", "9999d", "1 month"] {
             assert!(span(text).is_err(), "{text}");

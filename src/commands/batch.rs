@@ -39,7 +39,9 @@ struct Search<'a> {
 }
 
 pub fn batch(settings: &Settings, words: &[OsString]) -> Result<Exit> {
-    let Some((text, words)) = words.split_first() else { misuse!("name the commits: `greentest batch main..HEAD`") };
+    let Some((text, words)) = words.split_first() else {
+        misuse!("name the commits: `greentest batch main..HEAD`")
+    };
     let range = Range::read(&settings.folder, text)?;
     if let Some(goal) = &detect(settings, words)?.1.request().ships {
         misuse!("`batch` would carry out `{goal}` for several commits; give only `clean` and `test`");
@@ -51,7 +53,8 @@ pub fn batch(settings: &Settings, words: &[OsString]) -> Result<Exit> {
     let settings = settings.moved(&range.top, &worktree.path);
     let (project, _) = detect(&settings, words)?;
 
-    let search = Search { range: &range, worktree: &worktree, settings, words, console, builds: 1, spent: None };
+    let search =
+        Search { range: &range, worktree: &worktree, settings, words, console, builds: 1, spent: None };
     let (json, batch) = (search.settings.everywhere.json, search.carry_out());
     Residence { checkout: project.checkout.clone() }.stop();
     // Only the log of a failure is of any more use.
@@ -71,7 +74,8 @@ pub fn batch(settings: &Settings, words: &[OsString]) -> Result<Exit> {
 
 impl Search<'_> {
     fn carry_out(mut self) -> Result<Batch> {
-        let tip = Invocation::new(Action::Run, &self.settings, self.words, Portion::Whole)?.run(&Audience::default())?;
+        let tip = Invocation::new(Action::Run, &self.settings, self.words, Portion::Whole)?
+            .run(&Audience::default())?;
         self.spent = tip.spent_joules;
         let log = tip.log.as_ref().map(|log| (log, log.with_extension("tip")));
         let kept = log.filter(|(log, aside)| fs::copy(log, aside).is_ok());
@@ -83,7 +87,8 @@ impl Search<'_> {
             (Verdict::Failed, units) => units,
         };
         (self.settings.choosing.budget.0, self.settings.choosing.bail) = (None, false);
-        let found = batch::bisect(self.range.commits.len(), failures, |place, failures| self.probe(place, failures));
+        let found =
+            batch::bisect(self.range.commits.len(), failures, |place, failures| self.probe(place, failures));
         // The log that the user was pointed to is the tip's.
         kept.map(|(log, aside)| fs::rename(aside, log)).transpose()?;
         let found = if interrupt::signal().is_some() { Vec::new() } else { found? };
@@ -115,30 +120,44 @@ impl Search<'_> {
         let action = if failures == [Failure::Build] { Action::Plan } else { Action::Run };
         let audience = Audience { is_quiet: true, ..Audience::default() };
         // An old commit may not be a project yet.
-        let summary = Invocation::new(action, &self.settings, self.words, portion).and_then(|it| it.run(&audience)).ok();
+        let summary = Invocation::new(action, &self.settings, self.words, portion)
+            .and_then(|it| it.run(&audience))
+            .ok();
         anyhow::ensure!(interrupt::signal().is_none(), "interrupted");
         self.builds += 1;
-        self.spent = self.spent.zip(summary.as_ref().and_then(|it| it.spent_joules)).map(|(before, more)| before + more);
+        self.spent = self
+            .spent
+            .zip(summary.as_ref().and_then(|it| it.spent_joules))
+            .map(|(before, more)| before + more);
 
         let failing = summary.and_then(|summary| {
             let failed = self.failed(&summary);
             let has = |failure: &&Failure| match failure {
                 Failure::Unit(_) => failed.contains(failure),
-                Failure::Build | Failure::Whole => matches!(summary.verdict, Verdict::Failed | Verdict::BuildFailed),
+                Failure::Build | Failure::Whole => {
+                    matches!(summary.verdict, Verdict::Failed | Verdict::BuildFailed)
+                }
             };
-            let is_cut_short = summary.tests.iter().any(|unit| unit.is_missed() && failures.contains(&Failure::Unit(unit.id.clone())));
-            let is_unexplained = failed.is_empty() && matches!(summary.verdict, Verdict::Failed | Verdict::BuildFailed);
+            let is_cut_short = summary
+                .tests
+                .iter()
+                .any(|unit| unit.is_missed() && failures.contains(&Failure::Unit(unit.id.clone())));
+            let is_unexplained =
+                failed.is_empty() && matches!(summary.verdict, Verdict::Failed | Verdict::BuildFailed);
             let is_unknown = matches!(failures[0], Failure::Unit(_)) && (is_cut_short || is_unexplained);
             (!is_unknown).then(|| failures.iter().filter(has).cloned().collect::<Vec<_>>())
         });
-        let word = failing.as_ref().map_or("unknown", |failing| if failing.is_empty() { "good" } else { "bad" });
+        let word =
+            failing.as_ref().map_or("unknown", |failing| if failing.is_empty() { "good" } else { "bad" });
         self.console.line(format_args!("{word:>8} {commit}"));
         Ok(failing)
     }
 
     fn culprit(&self, origin: Origin, failures: Vec<Failure>) -> Culprit {
         let (cause, commits) = match origin {
-            Origin::Among(places) => (Cause::Commit, places.map(|place| self.range.at(place).clone()).collect()),
+            Origin::Among(places) => {
+                (Cause::Commit, places.map(|place| self.range.at(place).clone()).collect())
+            }
             Origin::Earlier => (Cause::Earlier, Vec::new()),
             Origin::NotRepeated => (Cause::NotRepeated, Vec::new()),
         };
@@ -147,5 +166,8 @@ impl Search<'_> {
 }
 
 fn units(failures: Vec<Failure>) -> Vec<UnitId> {
-    failures.into_iter().filter_map(|failure| if let Failure::Unit(unit) = failure { Some(unit) } else { None }).collect()
+    failures
+        .into_iter()
+        .filter_map(|failure| if let Failure::Unit(unit) = failure { Some(unit) } else { None })
+        .collect()
 }

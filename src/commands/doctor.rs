@@ -61,7 +61,7 @@ pub fn doctor(settings: &Settings) -> Exit {
     let store = detect::detect(settings, &[]).ok().map(|(project, _)| project.store);
 
     let console = Console::new(settings.everywhere.json);
-    console.line(format_args!("Energy here is {}.\n", report::meter_label(used.into())));
+    console.line(format_args!("Energy here is {}.\n", report::meter_label(&used.into())));
     for finding in &findings {
         console.line(format_args!(
             "{:<13} {:<4} {}",

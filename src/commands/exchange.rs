@@ -16,7 +16,11 @@ use crate::summary::SCHEMA;
 /// A project that has never run gives an empty export, so that a pipeline needs no special first run.
 pub fn export(settings: &Settings, file: &Path) -> Result<Exit> {
     let tally = open(settings)?.export(file)?;
-    Console::new(settings.everywhere.json).line(format_args!("Exported {} to {}.", describe(tally), file.display()));
+    Console::new(settings.everywhere.json).line(format_args!(
+        "Exported {} to {}.",
+        describe(tally),
+        file.display()
+    ));
     if settings.everywhere.json {
         report::print_json(&json!({"schema": SCHEMA, "command": "export", "exported": tally}));
     }
@@ -32,10 +36,17 @@ pub fn import(settings: &Settings, files: &[PathBuf]) -> Result<Exit> {
     let (mut store, mut all) = (open(settings)?, Tally::default());
     for (file, export) in files.iter().zip(exports) {
         let new = store.import(export).with_context(|| format!("cannot import {}", file.display()))?;
-        all = Tally { runs: all.runs + new.runs, samples: all.samples + new.samples, passes: all.passes + new.passes };
+        all = Tally {
+            runs: all.runs + new.runs,
+            samples: all.samples + new.samples,
+            passes: all.passes + new.passes,
+        };
     }
-    Console::new(settings.everywhere.json)
-        .line(format_args!("Imported {}. New here: {}.", count(files.len(), "file"), describe(all)));
+    Console::new(settings.everywhere.json).line(format_args!(
+        "Imported {}. New here: {}.",
+        count(files.len(), "file"),
+        describe(all)
+    ));
     if settings.everywhere.json {
         report::print_json(&json!({"schema": SCHEMA, "command": "import", "added": all}));
     }

@@ -53,7 +53,8 @@ impl<'a> Invocation<'a> {
 
     pub fn run(mut self, audience: &Audience) -> Result<Summary> {
         let (action, everywhere) = (self.action, &self.settings.everywhere);
-        let lock = project::lock(&self.project.checkout, || Console::new(everywhere.json).notice(&Notice::Queued));
+        let lock =
+            project::lock(&self.project.checkout, || Console::new(everywhere.json).notice(&Notice::Queued));
         world::own::claim(&self.project.home);
         let (meter, notice) = meter::open(everywhere.meter, &self.options);
         let kind = meter.kind();
@@ -96,7 +97,13 @@ impl<'a> Invocation<'a> {
         let mut listeners: Vec<Box<dyn Listener>> = vec![Box::new(audience.files.clone())];
         if !audience.is_quiet {
             let (meter, options) = (meter.kind().into(), &self.settings.everywhere);
-            listeners.push(Box::new(Terminal::new(self.action, &meter, self.policy.budget, &request, options)));
+            listeners.push(Box::new(Terminal::new(
+                self.action,
+                &meter,
+                self.policy.budget,
+                &request,
+                options,
+            )));
         }
         let mut notices = Vec::from_iter(notice);
 

@@ -23,12 +23,12 @@ use clap_complete::Shell;
 use serde_json::json;
 
 pub use batch::batch;
-pub use exchange::{export, import};
-pub use report::report;
-pub use schedule::schedule;
 pub use doctor::{doctor, read_recording};
 pub use evaluate::evaluate;
+pub use exchange::{export, import};
 pub use flaky::flaky;
+pub use report::report;
+pub use schedule::schedule;
 pub use test::test;
 pub use watch::watch;
 

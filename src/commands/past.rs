@@ -32,7 +32,11 @@ pub fn past(
 }
 
 /// The profiles of every machine, under the meter that is asked for or else the one that was used last.
-pub fn anywhere(settings: &Settings, project: &Project, request: &Request) -> Result<Option<(Store, Machines)>> {
+pub fn anywhere(
+    settings: &Settings,
+    project: &Project,
+    request: &Request,
+) -> Result<Option<(Store, Machines)>> {
     if !project.store.exists() {
         return Ok(None);
     }

@@ -35,12 +35,16 @@ pub fn report(settings: &Settings, asked: &Reporting, words: &[OsString]) -> Res
         );
     };
     let name = project.root.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let records = Records { runs: store.past_runs()?, outcomes: store.last_outcomes()?, hotspots: store.hotspots()? };
+    let records =
+        Records { runs: store.past_runs()?, outcomes: store.last_outcomes()?, hotspots: store.hotspots()? };
     let mut overview = Overview::new(name, &machines, records, factor(&settings.footprint));
     if let Some(file) = &asked.against {
         let against = baseline(file, tool.request(), &machines)?.compare(&machines, asked.max_increase);
         if against.compared == 0 {
-            misuse!("{} has a profile of none of this project's units, so nothing can be compared", file.display());
+            misuse!(
+                "{} has a profile of none of this project's units, so nothing can be compared",
+                file.display()
+            );
         }
         overview.against = Some(against);
     }
@@ -54,7 +58,9 @@ pub fn report(settings: &Settings, asked: &Reporting, words: &[OsString]) -> Res
     }
     match &asked.csv {
         Some(file) if asked.samples => {
-            output_file::write(file, |to| sheet::samples(to, &overview.meter, |take| store.each_sample(take)))?;
+            output_file::write(file, |to| {
+                sheet::samples(to, &overview.meter, |take| store.each_sample(take))
+            })?;
         }
         Some(file) => output_file::write(file, |to| sheet::profiles(to, &overview))?,
         None => {}
@@ -78,7 +84,10 @@ fn baseline(file: &Path, request: &Request, now: &Machines) -> Result<Baseline> 
         let fault = |error| UsageError(format!("cannot use {}: {error:#}", file.display()));
         let mut export = Export::open(file).map_err(fault)?;
         let Some(machines) = past::machines(&mut export.store, request, Some(now.meter))? else {
-            misuse!("{} has no profiles by the {meter} meter with these arguments, and meters never mix", file.display());
+            misuse!(
+                "{} has no profiles by the {meter} meter with these arguments, and meters never mix",
+                file.display()
+            );
         };
         let end = export.store.past_runs()?.last().map_or(0, |run| run.id.0 + 1);
         Baseline::of_machines(&machines, RunId(end))
@@ -95,7 +104,12 @@ fn baseline(file: &Path, request: &Request, now: &Machines) -> Result<Baseline> 
     Ok(baseline)
 }
 
-fn orders(settings: &Settings, project: &Project, store: &Store, machines: &Machines) -> Result<Option<Comparison>> {
+fn orders(
+    settings: &Settings,
+    project: &Project,
+    store: &Store,
+    machines: &Machines,
+) -> Result<Option<Comparison>> {
     let mut sources = Sources::new(&project.root);
     let units = machines.units().filter_map(|unit| {
         let joules = machines.profile(unit)?.1.mean.joules;
@@ -107,6 +121,11 @@ fn orders(settings: &Settings, project: &Project, store: &Store, machines: &Mach
         return Ok(None);
     }
     let seeds = u32::try_from((UNITS_TO_ORDER / units.len()).clamp(1, SEEDS))?;
-    let suite = Suite { units, faults: store.failing_runs()?, meter: Some(machines.meter.into()), notices: Vec::new() };
+    let suite = Suite {
+        units,
+        faults: store.failing_runs()?,
+        meter: Some(machines.meter.into()),
+        notices: Vec::new(),
+    };
     Ok(Some(suite.compare(settings.order(), seeds)))
 }

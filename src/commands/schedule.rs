@@ -35,7 +35,8 @@ pub fn schedule(settings: &Settings, scheduling: &Scheduling, words: &[OsString]
 /// Returns at the cleanest time, or on Ctrl-C.
 pub fn wait(settings: &Settings, words: &[OsString], within: Duration) -> Result<()> {
     let now = Timestamp::now();
-    let forecasts = forecasts(&settings.grid, settings.grid.carbon_region.as_deref().as_slice(), now, within)?;
+    let forecasts =
+        forecasts(&settings.grid, settings.grid.carbon_region.as_deref().as_slice(), now, within)?;
     if forecasts.outlooks.len() > 1 {
         misuse!("the forecast has several regions; name this machine's with --carbon-region");
     }
@@ -47,9 +48,16 @@ pub fn wait(settings: &Settings, words: &[OsString], within: Duration) -> Result
     Ok(())
 }
 
-fn announce(settings: &Settings, words: &[OsString], forecasts: Forecasts, from: Timestamp, within: Duration) -> Schedule {
+fn announce(
+    settings: &Settings,
+    words: &[OsString],
+    forecasts: Forecasts,
+    from: Timestamp,
+    within: Duration,
+) -> Schedule {
     // A job that only routes may have no checkout.
-    let past = detect(settings, words).and_then(|(project, tool)| past::anywhere(settings, &project, tool.request()));
+    let past = detect(settings, words)
+        .and_then(|(project, tool)| past::anywhere(settings, &project, tool.request()));
     let run = past.ok().flatten().and_then(|(_, machines)| machines.full_run());
     let schedule = Schedule::new(forecasts, from, within, run);
     let console = Console::new(settings.everywhere.json);
@@ -63,11 +71,14 @@ fn forecasts(grid: &Grid, regions: &[&str], from: Timestamp, within: Duration) -
     if let Some(file) = &grid.carbon_forecast {
         let outlooks = choose(carbon::read(file)?, regions)?;
         let home = home.or_else(|| outlooks.first().filter(|_| outlooks.len() == 1)?.region.clone());
-        let warnings = Vec::from_iter(outlooks.is_empty().then(|| "the forecast file has no rows".to_owned()));
+        let warnings =
+            Vec::from_iter(outlooks.is_empty().then(|| "the forecast file has no rows".to_owned()));
         return Ok(Forecasts { source: file.display().to_string(), home, outlooks, warnings });
     }
     let Some(provider) = grid.carbon_provider else {
-        misuse!("there is no forecast to go by; set --carbon-provider, or name a file with --carbon-forecast");
+        misuse!(
+            "there is no forecast to go by; set --carbon-provider, or name a file with --carbon-forecast"
+        );
     };
     let service = Service::new(provider, grid.carbon_url.as_deref(), grid.carbon_timeout);
     let (mut outlooks, mut warnings) = (Vec::new(), Vec::new());
@@ -88,7 +99,10 @@ fn choose(all: Vec<Outlook>, regions: &[&str]) -> Result<Vec<Outlook>> {
     }
     let find = |wanted: &&str| {
         let is_it = |outlook: &&Outlook| {
-            outlook.region.as_ref().map_or(regions.len() == 1, |name| name.to_lowercase() == wanted.to_lowercase())
+            outlook
+                .region
+                .as_ref()
+                .map_or(regions.len() == 1, |name| name.to_lowercase() == wanted.to_lowercase())
         };
         let Some(mut outlook) = all.iter().find(is_it).cloned() else {
             let known: Vec<&str> = all.iter().filter_map(|outlook| outlook.region.as_deref()).collect();

@@ -59,9 +59,13 @@ impl Level {
     /// Why a rise to `now` may mean nothing.
     fn doubt(&self, now: &Self) -> Option<&'static str> {
         // A lone sample is taken to be as noisy as one of the other side's.
-        let margin = |own: &Self, other: &Self| own.margin.or(other.margin.map(|it| it * (other.samples as f64).sqrt()));
+        let margin = |own: &Self, other: &Self| {
+            own.margin.or(other.margin.map(|it| it * (other.samples as f64).sqrt()))
+        };
         match margin(self, now).zip(margin(now, self)) {
-            _ if self.machine.is_some() && self.machine != now.machine => Some("measured on another kind of machine"),
+            _ if self.machine.is_some() && self.machine != now.machine => {
+                Some("measured on another kind of machine")
+            }
             _ if now.is_flawed => Some("its samples failed, or paid for a cold start"),
             None => Some("one sample on each side says nothing of the noise"),
             Some((before, after)) if now.mean - self.mean <= before + after => Some("within the noise"),
@@ -75,14 +79,23 @@ impl Baseline {
         let units = document.tests.into_iter().filter_map(|unit| {
             let mean = unit.profile_joules?;
             let margin = unit.interval_joules.map(|[_, top]| top - mean);
-            Some((unit.id, Level { mean, margin, samples: unit.samples, machine: unit.machine, is_flawed: unit.flawed }))
+            Some((
+                unit.id,
+                Level { mean, margin, samples: unit.samples, machine: unit.machine, is_flawed: unit.flawed },
+            ))
         });
         Self { meter: document.meter.name, end: RunId::at(document.time), units: units.collect() }
     }
 
     pub fn of_machines(machines: &Machines, end: RunId) -> Self {
-        let level = |unit: &UnitId| machines.profile(unit).map(|(machine, it)| (unit.clone(), Level::of(machine, it)));
-        Self { meter: machines.meter.name().to_owned(), end, units: machines.units().filter_map(level).collect() }
+        let level = |unit: &UnitId| {
+            machines.profile(unit).map(|(machine, it)| (unit.clone(), Level::of(machine, it)))
+        };
+        Self {
+            meter: machines.meter.name().to_owned(),
+            end,
+            units: machines.units().filter_map(level).collect(),
+        }
     }
 
     pub fn compare(&self, machines: &Machines, max_increase: f64) -> Against {
@@ -114,7 +127,13 @@ mod tests {
 
     fn level(mean: f64, margin: Option<f64>) -> Level {
         let samples = if margin.is_some() { 4 } else { 1 };
-        Level { mean: Joules(mean), margin: margin.map(Joules), samples, machine: Some("a".into()), is_flawed: false }
+        Level {
+            mean: Joules(mean),
+            margin: margin.map(Joules),
+            samples,
+            machine: Some("a".into()),
+            is_flawed: false,
+        }
     }
 
     #[test]

@@ -52,14 +52,16 @@ impl Machines {
     pub fn profile_since(&self, unit: &UnitId, first: RunId) -> Option<(&str, Profile)> {
         let subject = Subject::Unit(unit.clone());
         let (machine, forecast) = self.latest(&subject)?;
-        let samples: Vec<&Sample> = forecast.history.samples_in(&forecast.history.units[unit].module, &subject);
+        let samples: Vec<&Sample> =
+            forecast.history.samples_in(&forecast.history.units[unit].module, &subject);
         Some((machine, Profile::since(&samples, first).or_else(|| forecast.profile(unit).cloned())?))
     }
 
     /// A module's units and their shared fixtures.
     pub fn tests(&self, module: &ModuleId) -> Cost {
         let history = self.history();
-        let fixtures: BTreeSet<_> = history.tests_of(module).flat_map(|unit| &history.units[unit].fixtures).collect();
+        let fixtures: BTreeSet<_> =
+            history.tests_of(module).flat_map(|unit| &history.units[unit].fixtures).collect();
         let fixtures = fixtures.into_iter().filter_map(|fixture| {
             let subject = Subject::Fixture(fixture.clone());
             let samples = self.latest(&subject)?.1.history.samples_in(module, &subject);
@@ -69,7 +71,8 @@ impl Machines {
     }
 
     pub fn overhead(&self, module: &ModuleId) -> Cost {
-        let costs = self.latest(&Subject::Launch(module.clone())).unwrap_or(&self.forecasts[0]).1.module(module);
+        let costs =
+            self.latest(&Subject::Launch(module.clone())).unwrap_or(&self.forecasts[0]).1.module(module);
         let units = self.history().tests_of(module).count();
         let processes = if self.history().modules[module].process_per_unit { units } else { units.min(1) };
         costs.build + (costs.launch + costs.close) * processes as f64 + costs.warm_up + costs.framework

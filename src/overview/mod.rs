@@ -83,7 +83,8 @@ pub struct Records {
 
 impl Overview {
     pub fn new(project: String, machines: &Machines, records: Records, carbon: Factor) -> Self {
-        let mut tests: Vec<UnitRow> = machines.units().map(|unit| UnitRow::new(unit, machines, &records)).collect();
+        let mut tests: Vec<UnitRow> =
+            machines.units().map(|unit| UnitRow::new(unit, machines, &records)).collect();
         let joules = |unit: &UnitRow| unit.profile_joules.map_or(-1.0, |joules| joules.0);
         tests.sort_by(|a, b| joules(b).total_cmp(&joules(a)).then(a.id.cmp(&b.id)));
         let row = |id: &ModuleId| ModuleRow {
@@ -92,7 +93,8 @@ impl Overview {
             joules: machines.tests(id).joules,
             overhead_joules: machines.overhead(id).joules,
         };
-        let mut modules: Vec<ModuleRow> = machines.modules().map(row).filter(|module| module.units > 0).collect();
+        let mut modules: Vec<ModuleRow> =
+            machines.modules().map(row).filter(|module| module.units > 0).collect();
         modules.sort_by(|a, b| b.joules.0.total_cmp(&a.joules.0).then(a.id.cmp(&b.id)));
         let of_tests: Joules = modules.iter().map(|module| module.joules).sum();
         let total = machines.full_run().map(|run| run.joules);

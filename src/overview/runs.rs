@@ -64,21 +64,27 @@ impl Trend {
     pub fn of(runs: &[PastRun]) -> Option<Self> {
         let latest: Vec<f64> = runs.iter().rev().filter_map(|run| Some(run.joules?.0)).collect();
         let runs = Some((latest.len() / 2).min(STRETCH)).filter(|&runs| runs > 0)?;
-        let [recent_joules, earlier_joules] = [0, runs].map(|from| Joules(median(latest[from..from + runs].to_vec())));
+        let [recent_joules, earlier_joules] =
+            [0, runs].map(|from| Joules(median(latest[from..from + runs].to_vec())));
         Some(Self { runs, recent_joules, earlier_joules })
     }
 }
 
 impl Savings {
     pub fn of(runs: &[PastRun], intensity: Intensity) -> Self {
-        let pairs: Vec<(Joules, Joules)> = runs.iter().filter_map(|run| run.baseline_joules.zip(run.joules)).collect();
+        let pairs: Vec<(Joules, Joules)> =
+            runs.iter().filter_map(|run| run.baseline_joules.zip(run.joules)).collect();
         let joules = pairs.iter().map(|&(full, used)| full - used).sum();
         Self {
             runs: pairs.len(),
             full_run_joules: pairs.iter().map(|pair| pair.0).sum(),
             joules,
             grams: intensity.of(joules),
-            measuring_joules: runs.iter().filter(|run| run.is_measurement).filter_map(|run| run.spent_joules).sum(),
+            measuring_joules: runs
+                .iter()
+                .filter(|run| run.is_measurement)
+                .filter_map(|run| run.spent_joules)
+                .sum(),
         }
     }
 }

@@ -14,9 +14,15 @@ impl Display for Blame<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let batch = self.0;
         for culprit in &batch.culprits {
-            let what = if culprit.units.is_empty() { "the build".to_owned() } else { plain(&some_of(&culprit.units)) };
+            let what = if culprit.units.is_empty() {
+                "the build".to_owned()
+            } else {
+                plain(&some_of(&culprit.units))
+            };
             match (culprit.cause, &culprit.commits[..]) {
-                (Cause::Commit, [commit]) => writeln!(f, "\n{BAD}This commit broke{BAD:#} {what}:\n  {commit}")?,
+                (Cause::Commit, [commit]) => {
+                    writeln!(f, "\n{BAD}This commit broke{BAD:#} {what}:\n  {commit}")?;
+                }
                 (Cause::Commit, commits) => {
                     writeln!(f, "\n{BAD}One of these broke{BAD:#} {what}; only the last could be tested:")?;
                     commits.iter().try_for_each(|commit| writeln!(f, "  {commit}"))?;

@@ -39,7 +39,8 @@ impl Display for Table {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Some((last, headings)) = self.headings.split_last() else { return Ok(()) };
         let width = |(column, heading): (usize, &&str)| {
-            self.rows.iter().map(|row| row.figures[column].chars().count()).fold(heading.len(), usize::max) + 2
+            self.rows.iter().map(|row| row.figures[column].chars().count()).fold(heading.len(), usize::max)
+                + 2
         };
         let widths: Vec<usize> = headings.iter().enumerate().map(width).collect();
         write!(f, "{STRONG}{}{STRONG:#}\n{FAINT}", self.title)?;

@@ -48,10 +48,16 @@ impl EventLog {
                 self.write("case-finished", fields)
             }
             Event::UnitFinished { unit, outcome, usage } => {
-                let (joules, seconds) = (usage.and_then(|it| it.joules), usage.map(|it| it.wall.as_secs_f64()));
-                self.write("unit-finished", json!({"unit": unit, "outcome": outcome, "joules": joules, "seconds": seconds}))
+                let (joules, seconds) =
+                    (usage.and_then(|it| it.joules), usage.map(|it| it.wall.as_secs_f64()));
+                self.write(
+                    "unit-finished",
+                    json!({"unit": unit, "outcome": outcome, "joules": joules, "seconds": seconds}),
+                )
             }
-            Event::Notice(notice) => self.write("notice", json!({"text": notice.to_string(), "warning": notice.is_warning()})),
+            Event::Notice(notice) => {
+                self.write("notice", json!({"text": notice.to_string(), "warning": notice.is_warning()}))
+            }
             _ => Ok(()),
         }
     }
@@ -62,7 +68,8 @@ impl EventLog {
 
     /// In one write, so that a reader never sees half a line.
     fn write(&mut self, event: &str, mut fields: Value) -> io::Result<()> {
-        (fields["event"], fields["elapsed_seconds"]) = (event.into(), self.start.elapsed().as_secs_f64().into());
+        (fields["event"], fields["elapsed_seconds"]) =
+            (event.into(), self.start.elapsed().as_secs_f64().into());
         self.file.write_all(format!("{fields}\n").as_bytes())
     }
 }

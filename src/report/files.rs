@@ -44,7 +44,9 @@ impl Files {
     pub fn finish(self, summary: &Summary) -> impl Iterator<Item = Notice> {
         let Open { junit, events, mut faults } = self.0.take();
         if let Some((path, file, junit)) = junit {
-            faults.extend(junit.write(BufWriter::new(file), summary).err().map(|error| cannot_write(&path, &error)));
+            faults.extend(
+                junit.write(BufWriter::new(file), summary).err().map(|error| cannot_write(&path, &error)),
+            );
         }
         if let Some((path, mut log)) = events {
             faults.extend(log.finish(summary).err().map(|error| cannot_write(&path, &error)));
@@ -59,7 +61,9 @@ impl Listener for Files {
         if let Some((_, _, junit)) = junit {
             junit.hear(event);
         }
-        if let Some(fault) = events.as_mut().and_then(|(path, log)| Some(cannot_write(path, &log.hear(event).err()?))) {
+        if let Some(fault) =
+            events.as_mut().and_then(|(path, log)| Some(cannot_write(path, &log.hear(event).err()?)))
+        {
             faults.push(fault);
             *events = None;
         }

@@ -30,7 +30,12 @@ pub struct Row {
 }
 
 impl Table {
-    fn new(title: &str, headings: &'static [&'static str], most: usize, rows: impl Iterator<Item = Row>) -> Option<Self> {
+    fn new(
+        title: &str,
+        headings: &'static [&'static str],
+        most: usize,
+        rows: impl Iterator<Item = Row>,
+    ) -> Option<Self> {
         let mut rows: Vec<Row> = rows.collect();
         let more = rows.len().saturating_sub(most);
         rows.truncate(most);
@@ -51,7 +56,10 @@ pub fn percent(share: f64) -> String {
 }
 
 pub fn interval(unit: &UnitRow) -> String {
-    or_dash(unit.interval_joules.map(|[low, high]| format!("{} to {}", energy(low).trim_end_matches(" mWh"), Energy(high))))
+    or_dash(
+        unit.interval_joules
+            .map(|[low, high]| format!("{} to {}", energy(low).trim_end_matches(" mWh"), Energy(high))),
+    )
 }
 
 pub fn time(unit: &UnitRow) -> String {
@@ -61,7 +69,13 @@ pub fn time(unit: &UnitRow) -> String {
 pub fn costliest(overview: &Overview, most: usize) -> Option<Table> {
     let rows = overview.tests.iter().filter_map(|unit| {
         let joules = unit.profile_joules?;
-        let figures = [energy(joules), percent(overview.share(joules)), interval(unit), time(unit), unit.samples.to_string()];
+        let figures = [
+            energy(joules),
+            percent(overview.share(joules)),
+            interval(unit),
+            time(unit),
+            unit.samples.to_string(),
+        ];
         Some(row(figures, &unit.id, ""))
     });
     Table::new("Costliest units", &["mean", "share", "95% interval", "time", "samples", "unit"], most, rows)
@@ -69,7 +83,12 @@ pub fn costliest(overview: &Overview, most: usize) -> Option<Table> {
 
 pub fn modules(overview: &Overview, most: usize) -> Option<Table> {
     let rows = overview.modules.iter().filter(|_| overview.modules.len() > 1).map(|it| {
-        let figures = [energy(it.joules), percent(overview.share(it.joules)), energy(it.overhead_joules), it.units.to_string()];
+        let figures = [
+            energy(it.joules),
+            percent(overview.share(it.joules)),
+            energy(it.overhead_joules),
+            it.units.to_string(),
+        ];
         row(figures, &it.id, "")
     });
     Table::new("Modules", &["tests", "share", "overhead", "units", "module"], most, rows)
@@ -77,8 +96,13 @@ pub fn modules(overview: &Overview, most: usize) -> Option<Table> {
 
 pub fn flaky(overview: &Overview, most: usize) -> Option<Table> {
     let rows = overview.flaky().into_iter().map(|unit| {
-        let cases: Vec<&str> = unit.flaky_cases.iter().map(String::as_str).filter(|it| !it.is_empty()).take(3).collect();
-        row([unit.flaky_runs.to_string(), or_dash(unit.profile_joules.map(Energy))], &unit.id, &cases.join(", "))
+        let cases: Vec<&str> =
+            unit.flaky_cases.iter().map(String::as_str).filter(|it| !it.is_empty()).take(3).collect();
+        row(
+            [unit.flaky_runs.to_string(), or_dash(unit.profile_joules.map(Energy))],
+            &unit.id,
+            &cases.join(", "),
+        )
     });
     Table::new("Flaky units", &["flaky runs", "a rerun costs", "unit"], most, rows)
 }
@@ -86,28 +110,51 @@ pub fn flaky(overview: &Overview, most: usize) -> Option<Table> {
 pub fn increases(against: &Against, most: usize) -> impl Iterator<Item = Table> {
     let table = move |title: &str, units: &[Increase]| {
         let rows = units.iter().map(|it| {
-            let rise = (it.before_joules.0 > 0.0).then(|| format!("+{}", percent(it.joules.0 / it.before_joules.0 - 1.0)));
-            row([energy(it.before_joules), energy(it.joules), or_dash(rise)], &it.id, it.doubt.unwrap_or_default())
+            let rise = (it.before_joules.0 > 0.0)
+                .then(|| format!("+{}", percent(it.joules.0 / it.before_joules.0 - 1.0)));
+            row(
+                [energy(it.before_joules), energy(it.joules), or_dash(rise)],
+                &it.id,
+                it.doubt.unwrap_or_default(),
+            )
         });
         Table::new(title, &["before", "now", "rise", "unit"], most, rows)
     };
-    [table("Energy rose", &against.increases), table("Over the limit, but in doubt", &against.doubtful)].into_iter().flatten()
+    [table("Energy rose", &against.increases), table("Over the limit, but in doubt", &against.doubtful)]
+        .into_iter()
+        .flatten()
 }
 
 pub fn hotspots(hotspots: &Hotspots, most: usize) -> impl Iterator<Item = Table> {
     let share = |joules: Joules| percent(joules.0 / hotspots.joules.0.max(f64::MIN_POSITIVE));
     let hot = hotspots.methods.iter().filter(|it| it.own_joules.0 > 0.0).map(|it| {
-        let names: Vec<&str> = it.units.iter().take(2).filter_map(|unit| unit.as_str().rsplit('.').next()).collect();
-        let figures = [energy(it.own_joules), share(it.own_joules), energy(it.total_joules), it.units.len().to_string()];
-        row(figures, &it.id, &format!("{}{}", names.join(", "), if it.units.len() > 2 { ", ..." } else { "" }))
+        let names: Vec<&str> =
+            it.units.iter().take(2).filter_map(|unit| unit.as_str().rsplit('.').next()).collect();
+        let figures = [
+            energy(it.own_joules),
+            share(it.own_joules),
+            energy(it.total_joules),
+            it.units.len().to_string(),
+        ];
+        row(
+            figures,
+            &it.id,
+            &format!("{}{}", names.join(", "), if it.units.len() > 2 { ", ..." } else { "" }),
+        )
     });
-    let mut mocks: Vec<_> = hotspots.methods.iter().filter_map(|it| Some((it.mock.as_ref()?, &it.id))).collect();
+    let mut mocks: Vec<_> =
+        hotspots.methods.iter().filter_map(|it| Some((it.mock.as_ref()?, &it.id))).collect();
     mocks.sort_by(|a, b| b.0.saved_joules.0.total_cmp(&a.0.saved_joules.0));
     let mocks = mocks.into_iter().map(|(mock, id)| {
         row([energy(mock.saved_joules), share(mock.saved_joules), mock.units.to_string()], id, "")
     });
     let hot = Table::new("Hot methods", &["in it", "share", "and under it", "units", "method"], most, hot);
-    let mocks = Table::new("Candidates for mocking", &["would save", "share", "units passing", "method"], most, mocks);
+    let mocks = Table::new(
+        "Candidates for mocking",
+        &["would save", "share", "units passing", "method"],
+        most,
+        mocks,
+    );
     [hot, mocks].into_iter().flatten()
 }
 
@@ -121,7 +168,9 @@ pub fn tables(overview: &Overview, most: usize) -> impl Iterator<Item = Table> {
 pub fn meter(overview: &Overview) -> String {
     let machines = match overview.machines {
         1 => String::new(),
-        several => format!(" Of {several} kinds of machine, each unit has the profile from the one that ran it last."),
+        several => format!(
+            " Of {several} kinds of machine, each unit has the profile from the one that ran it last."
+        ),
     };
     format!("Energy is {}.{machines}", meter_label(&overview.meter))
 }
@@ -134,7 +183,9 @@ pub fn full_run(overview: &Overview) -> String {
         unknown => format!(" Not in that, for having no profile: {}.", count(unknown, "unit")),
     };
     let units = count(overview.tests.len(), "unit");
-    format!("By the profiles, a full run of {units} takes {total} (tests {tests}, overhead {overhead}).{unknown}")
+    format!(
+        "By the profiles, a full run of {units} takes {total} (tests {tests}, overhead {overhead}).{unknown}"
+    )
 }
 
 pub fn trend(overview: &Overview) -> String {
@@ -150,23 +201,39 @@ pub fn trend(overview: &Overview) -> String {
 
 pub fn savings(overview: &Overview) -> String {
     let Savings { runs, full_run_joules: full, joules, grams, measuring_joules } = overview.savings;
-    let measuring =
-        if measuring_joules.0 > 0.0 { format!(" Measuring took {}.", Energy(measuring_joules)) } else { String::new() };
+    let measuring = if measuring_joules.0 > 0.0 {
+        format!(" Measuring took {}.", Energy(measuring_joules))
+    } else {
+        String::new()
+    };
     let runs = match runs {
-        0 => return format!("Nothing is saved so far: no run has left out unaffected units after a full run.{measuring}"),
+        0 => {
+            return format!(
+                "Nothing is saved so far: no run has left out unaffected units after a full run.{measuring}"
+            );
+        }
         runs => count(runs, "run"),
     };
-    let saved =
-        if joules.0 > 0.0 { format!("{} ({}) and {grams}", Energy(joules), percent(joules.0 / full.0)) } else { "nothing".to_owned() };
-    format!("Saved so far: {saved} in {runs}. This is an estimate, against the last full run before each.{measuring}")
+    let saved = if joules.0 > 0.0 {
+        format!("{} ({}) and {grams}", Energy(joules), percent(joules.0 / full.0))
+    } else {
+        "nothing".to_owned()
+    };
+    format!(
+        "Saved so far: {saved} in {runs}. This is an estimate, against the last full run before each.{measuring}"
+    )
 }
 
 pub fn carbon(overview: &Overview) -> String {
-    format!("CO2e is of the CPU's energy alone, at {}: {}.", overview.carbon.grams_per_kwh, overview.carbon.source)
+    format!(
+        "CO2e is of the CPU's energy alone, at {}: {}.",
+        overview.carbon.grams_per_kwh, overview.carbon.source
+    )
 }
 
 pub fn gate(against: &Against) -> String {
-    let risen = if against.increases.is_empty() { "none".to_owned() } else { against.increases.len().to_string() };
+    let risen =
+        if against.increases.is_empty() { "none".to_owned() } else { against.increases.len().to_string() };
     let (compared, limit) = (count(against.compared, "unit"), (1000.0 * against.max_increase).round() / 10.0);
     format!("Of {compared} compared with the baseline, {risen} rose beyond both {limit}% and the noise.")
 }

@@ -42,7 +42,9 @@ impl Junit {
     pub fn hear(&mut self, event: Event<'_>) {
         match event {
             Event::RoundStarts { .. } => self.round += 1,
-            Event::CaseEnded { unit, case } => self.cases.entry(unit.clone()).or_default().push((self.round, case.clone())),
+            Event::CaseEnded { unit, case } => {
+                self.cases.entry(unit.clone()).or_default().push((self.round, case.clone()));
+            }
             _ => {}
         }
     }
@@ -55,19 +57,30 @@ impl Junit {
             let trace = Some(summary.last_words.as_str()).filter(|words| !words.is_empty());
             let name = summary.verdict.name();
             let entry = Entry { name, mark: Some("error"), trace: trace.unwrap_or(name), output: "" };
-            suites.push(Suite { name: "greentest", seconds: None, properties: Vec::new(), entries: vec![entry] });
+            suites.push(Suite {
+                name: "greentest",
+                seconds: None,
+                properties: Vec::new(),
+                entries: vec![entry],
+            });
         }
-        let mut xml = Writer::new_with_indent(to, b' ', 2);
+        let mut xml = Writer::new_with_indent(to, ' ', 2);
         xml.get_mut().write_all(b"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n")?;
         let attributes = attributes("greentest", summary.seconds, &suites);
-        let all = xml.create_element("testsuites").with_attributes(attributes.iter().map(|it| (it.0, it.1.as_str())));
+        let all = xml
+            .create_element("testsuites")
+            .with_attributes(attributes.iter().map(|it| (it.0, it.1.as_str())));
         all.write_inner_content(|xml| suites.iter().try_for_each(|suite| suite.write(xml)))?;
         writeln!(xml.get_mut())?;
         xml.get_mut().flush()
     }
 
     fn suite<'a>(&'a self, unit: &'a UnitSummary, summary: &Summary) -> Suite<'a> {
-        let figures = [("joules", unit.joules), ("meter_joules", unit.meter_joules), ("profile_joules", unit.profile_joules)];
+        let figures = [
+            ("joules", unit.joules),
+            ("meter_joules", unit.meter_joules),
+            ("profile_joules", unit.profile_joules),
+        ];
         let figures = figures.into_iter().filter_map(|(name, joules)| Some((name, joules?.0.to_string())));
         let facts = [
             ("outcome", unit.outcome.name().to_owned()),
@@ -104,7 +117,10 @@ impl Junit {
                 entries.push(Entry { name: &case.name, mark, trace: &case.trace, output: &case.output });
             }
         }
-        let rest = fullest.iter().map(|(_, case)| case).filter(|case| !case.is_crash && !marks.contains_key(&case.name));
+        let rest = fullest
+            .iter()
+            .map(|(_, case)| case)
+            .filter(|case| !case.is_crash && !marks.contains_key(&case.name));
         let mark = |case: &Case| (case.status == Status::Skipped).then_some("skipped");
         entries.extend(rest.map(|case| Entry { name: &case.name, mark: mark(case), trace: "", output: "" }));
         entries
@@ -118,7 +134,9 @@ impl Suite<'_> {
 
     fn write(&self, xml: &mut Writer<impl Write>) -> io::Result<()> {
         let attributes = attributes(self.name, self.seconds, std::slice::from_ref(self));
-        let suite = xml.create_element("testsuite").with_attributes(attributes.iter().map(|it| (it.0, it.1.as_str())));
+        let suite = xml
+            .create_element("testsuite")
+            .with_attributes(attributes.iter().map(|it| (it.0, it.1.as_str())));
         let written = suite.write_inner_content(|xml| {
             xml.create_element("properties").write_inner_content(|xml| {
                 self.properties.iter().try_for_each(|(name, value)| {
@@ -135,7 +153,8 @@ impl Suite<'_> {
 impl Entry<'_> {
     fn write(&self, xml: &mut Writer<impl Write>, unit: &str) -> io::Result<()> {
         let names = [if self.name.is_empty() { unit } else { self.name }, unit].map(legal);
-        let case = xml.create_element("testcase").with_attributes([("name", &*names[0]), ("classname", &*names[1])]);
+        let case =
+            xml.create_element("testcase").with_attributes([("name", &*names[0]), ("classname", &*names[1])]);
         let Some(mark) = self.mark else { return case.write_empty().map(drop) };
         let written = case.write_inner_content(|xml| {
             let message = legal(self.trace.lines().find(|line| !line.trim().is_empty()).unwrap_or_default());

@@ -15,7 +15,9 @@ impl Display for Markdown<'_> {
         let overview = self.0;
         writeln!(f, "## Test energy of {}\n", Literal(&overview.project))?;
         overview.against.iter().try_for_each(|against| writeln!(f, "**{}**\n", findings::gate(against)))?;
-        [findings::full_run, findings::savings, findings::trend].iter().try_for_each(|it| writeln!(f, "- {}", it(overview)))?;
+        [findings::full_run, findings::savings, findings::trend]
+            .iter()
+            .try_for_each(|it| writeln!(f, "- {}", it(overview)))?;
         let hot = overview.hotspots.iter().flat_map(|hotspots| findings::hotspots(hotspots, ROWS));
         findings::tables(overview, ROWS).chain(hot).try_for_each(|it| table(f, &it))?;
         writeln!(f, "\n{} {}", findings::meter(overview), findings::carbon(overview))
@@ -49,7 +51,9 @@ impl Display for Literal<'_> {
         }
         // Renderers disagree on escapes within a table's code span, but not on entities.
         f.write_str("<code>")?;
-        text.chars().try_for_each(|c| if c.is_ascii_punctuation() { write!(f, "&#{};", u32::from(c)) } else { f.write_char(c) })?;
+        text.chars().try_for_each(|c| {
+            if c.is_ascii_punctuation() { write!(f, "&#{};", u32::from(c)) } else { f.write_char(c) }
+        })?;
         f.write_str("</code>")
     }
 }

@@ -30,8 +30,10 @@ pub fn samples(
     meter: &MeterUsed,
     each: impl FnOnce(&mut dyn FnMut(RawSample) -> Result<()>) -> Result<()>,
 ) -> Result<()> {
-    let mut sheet =
-        start(to, "run kind name joules meter_joules cpu_seconds seconds cold failed apportioned machine meter measured")?;
+    let mut sheet = start(
+        to,
+        "run kind name joules meter_joules cpu_seconds seconds cold failed apportioned machine meter measured",
+    )?;
     each(&mut |it| {
         Ok(sheet.serialize((
             (it.run.time(), text(&it.kind), text(&it.name)),
@@ -50,6 +52,7 @@ fn start<W: Write>(to: W, columns: &str) -> Result<csv::Writer<W>> {
 
 /// A spreadsheet would take a cell that starts so for a formula.
 fn text(name: &str) -> String {
-    let is_formula = name.starts_with(['\t', '\r', '\n']) || name.trim_start().starts_with(['=', '+', '-', '@']);
+    let is_formula =
+        name.starts_with(['\t', '\r', '\n']) || name.trim_start().starts_with(['=', '+', '-', '@']);
     format!("{}{name}", if is_formula { "'" } else { "" })
 }

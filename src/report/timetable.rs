@@ -21,7 +21,8 @@ impl Display for Timetable<'_> {
             0 => "now".to_owned(),
             wait => format!("at {} (in {})", moment(schedule.start), Time(Duration::from_secs(wait))),
         };
-        let place = schedule.region.as_ref().map(|region| format!(" in {}", plain(region))).unwrap_or_default();
+        let place =
+            schedule.region.as_ref().map(|region| format!(" in {}", plain(region))).unwrap_or_default();
         write!(f, "{STRONG}Run {when}{place}{STRONG:#}: {intensity}")?;
         if let Some(now) = schedule.now_grams_per_kwh.filter(|now| *now > intensity) {
             write!(f, ", {:.0}% less than {now} here and now", 100.0 * (1.0 - intensity.0 / now.0))?;

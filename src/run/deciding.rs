@@ -249,8 +249,7 @@ impl Machine {
 /// not among them: it could only run with them again.
 fn waiting<'a>(history: &'a History, modules: &'a [ModuleRun], ahead: &'a [Upcoming]) -> Vec<&'a UnitId> {
     let here = modules.iter().filter(|run| !run.done).flat_map(|run| run.waiting(history));
-    let mut units: Vec<&UnitId> =
-        here.chain(ahead.iter().flat_map(|next| next.tests(history))).collect();
+    let mut units: Vec<&UnitId> = here.chain(ahead.iter().flat_map(|next| next.tests(history))).collect();
     let all: HashSet<&UnitId> = units.iter().copied().collect();
     units.retain(|unit| history.with_needs(unit).iter().all(|need| all.contains(need)));
     units

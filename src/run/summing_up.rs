@@ -57,7 +57,8 @@ impl Machine {
         let nothing_fitted =
             has(Outcome::Deferred) && summary.tests.iter().all(|unit| unit.outcome.is_left_out());
         let is_partial = has(Outcome::Deferred)
-            || (summary.tests.iter().any(UnitSummary::is_missed) && matches!(action, Action::Run | Action::Plan));
+            || (summary.tests.iter().any(UnitSummary::is_missed)
+                && matches!(action, Action::Run | Action::Plan));
         (summary.verdict, summary.exit) = match ending.exit {
             exit if has(Outcome::Failed) => (Verdict::Failed, exit),
             // The tool passes the flakes that it has rerun by itself.
@@ -270,7 +271,9 @@ impl Machine {
         let mut all_known = true;
         for unit in &mut summary.tests {
             let (profile, cost) = (self.forecast.profile(&unit.id), self.forecast.cost(&unit.id));
-            all_known &= cost.is_some() || unit.is_elsewhere || matches!(unit.outcome, Outcome::Deferred | Outcome::Unaffected);
+            all_known &= cost.is_some()
+                || unit.is_elsewhere
+                || matches!(unit.outcome, Outcome::Deferred | Outcome::Unaffected);
             unit.joules = cost.map(|cost| cost.joules);
             unit.meter_joules = profile.and_then(|profile| profile.meter_joules);
             unit.seconds = cost.map(|cost| cost.time.as_secs_f64());

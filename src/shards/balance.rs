@@ -19,7 +19,8 @@ pub fn assign(units: &[Listed], shards: u32) -> BTreeMap<UnitId, u32> {
     // Units that the plan leaves out are spread by themselves, since a shard with another store may run them.
     for is_left_out in [false, true] {
         let group = units.iter().filter(|unit| unit.is_left_out() == is_left_out);
-        let mut group: Vec<(f64, &UnitId)> = group.map(|unit| (cost(unit).unwrap_or(usual), &unit.id)).collect();
+        let mut group: Vec<(f64, &UnitId)> =
+            group.map(|unit| (cost(unit).unwrap_or(usual), &unit.id)).collect();
         group.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
         let mut loads: Vec<(f64, usize, u32)> = (1..=shards).map(|shard| (0.0, 0, shard)).collect();
         for (cost, unit) in group {
@@ -41,7 +42,8 @@ mod tests {
     use super::*;
 
     fn listed(seconds: &[f64]) -> Vec<Listed> {
-        let unit = |(place, seconds)| serde_json::from_value(json!({"id": format!("u{place}"), "seconds": seconds}));
+        let unit =
+            |(place, seconds)| serde_json::from_value(json!({"id": format!("u{place}"), "seconds": seconds}));
         seconds.iter().enumerate().map(unit).collect::<Result<_, _>>().unwrap()
     }
 

@@ -38,7 +38,9 @@ impl FromStr for ShardName {
             }
             _ => None,
         };
-        name.ok_or_else(|| format!("write K/N, where K counts from 1 to N and N is at most {MOST}; or `auto`"))
+        name.ok_or_else(|| {
+            format!("write K/N, where K counts from 1 to N and N is at most {MOST}; or `auto`")
+        })
     }
 }
 

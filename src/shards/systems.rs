@@ -31,8 +31,11 @@ pub fn place(variables: Variables<'_>, stated: Option<u32>) -> Result<(u32, u32)
         // A job that is not parallel.
         (1, 1)
     } else {
-        return Err("this is no job of GitLab, CircleCI or Buildkite, no Slurm array and no indexed Kubernetes job; \
-            write K/N, as GitHub Actions needs".to_owned());
+        return Err(
+            "this is no job of GitLab, CircleCI or Buildkite, no Slurm array and no indexed Kubernetes job; \
+            write K/N, as GitHub Actions needs"
+                .to_owned(),
+        );
     };
     match stated {
         Some(stated) if stated != count => Err(format!("the CI system runs {count} jobs, not {stated}")),
@@ -42,9 +45,12 @@ pub fn place(variables: Variables<'_>, stated: Option<u32>) -> Result<(u32, u32)
 
 /// An array may start anywhere and have a step. From one such as `1,2,7`, a task cannot tell its place.
 fn slurm(id: u32, min: u32, max: u32, step: u32, count: u32) -> Result<(u32, u32), String> {
-    let place = |id: u32| id.checked_sub(min).filter(|past| past % step == 0)?.checked_div(step)?.checked_add(1);
+    let place =
+        |id: u32| id.checked_sub(min).filter(|past| past % step == 0)?.checked_div(step)?.checked_add(1);
     let place = place(id).filter(|_| place(max) == Some(count));
-    place.map(|place| (place, count)).ok_or_else(|| "the Slurm array has gaps; use a range such as 1-4".to_owned())
+    place
+        .map(|place| (place, count))
+        .ok_or_else(|| "the Slurm array has gaps; use a range such as 1-4".to_owned())
 }
 
 #[cfg(test)]
@@ -88,7 +94,11 @@ mod tests {
     fn what_cannot_be_told_is_refused() {
         assert!(under("JOB_COMPLETION_INDEX=2", None).unwrap_err().contains("auto/N"));
         assert!(under("GITHUB_ACTIONS=true", None).unwrap_err().contains("K/N"));
-        assert!(under("GITLAB_CI=true CI_NODE_INDEX=1 CI_NODE_TOTAL=3", Some(4)).unwrap_err().contains("3 jobs"));
-        assert!(under("GITLAB_CI=true CI_NODE_INDEX=x CI_NODE_TOTAL=3", None).unwrap_err().contains("no number"));
+        assert!(
+            under("GITLAB_CI=true CI_NODE_INDEX=1 CI_NODE_TOTAL=3", Some(4)).unwrap_err().contains("3 jobs")
+        );
+        assert!(
+            under("GITLAB_CI=true CI_NODE_INDEX=x CI_NODE_TOTAL=3", None).unwrap_err().contains("no number")
+        );
     }
 }

@@ -26,8 +26,11 @@ pub struct Tally {
 
 impl Tally {
     fn of(connection: &Connection) -> Result<Self> {
-        let query = "SELECT (SELECT count(*) FROM run), (SELECT count(*) FROM sample), (SELECT count(*) FROM pass)";
-        let read = |row: &rusqlite::Row<'_>| Ok(Self { runs: row.get(0)?, samples: row.get(1)?, passes: row.get(2)? });
+        let query =
+            "SELECT (SELECT count(*) FROM run), (SELECT count(*) FROM sample), (SELECT count(*) FROM pass)";
+        let read = |row: &rusqlite::Row<'_>| {
+            Ok(Self { runs: row.get(0)?, samples: row.get(1)?, passes: row.get(2)? })
+        };
         Ok(connection.query_one(query, [], read)?)
     }
 }

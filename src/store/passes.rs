@@ -101,7 +101,7 @@ impl Store {
                 inputs.rules.0,
                 to_blob(&inputs.chunks),
                 serde_json::to_string(cases)?,
- run.0
+                run.0
             ];
             execute("INSERT OR REPLACE INTO failure VALUES (?, ?, ?, ?, ?)", row)?;
         }
@@ -126,7 +126,8 @@ impl Store {
     }
 
     pub(super) fn refute(&self, unit: &UnitId, run: RunId) -> Result<()> {
-        self.connection.execute("INSERT OR REPLACE INTO refutation VALUES (?, ?)", params![unit.as_str(), run.0])?;
+        self.connection
+            .execute("INSERT OR REPLACE INTO refutation VALUES (?, ?)", params![unit.as_str(), run.0])?;
         Ok(self.connection.execute("DELETE FROM pass WHERE unit = ?", [unit.as_str()]).map(drop)?)
     }
 

@@ -34,7 +34,8 @@ impl Store {
              GROUP BY machine, meter, mode, isolated ORDER BY max(run) DESC",
         )?;
         let read = |row: &Row<'_>| {
-            let (machine, name, mode, isolated) = (row.get(0)?, row.get::<_, String>(1)?, row.get(2)?, row.get(3)?);
+            let (machine, name, mode, isolated) =
+                (row.get(0)?, row.get::<_, String>(1)?, row.get(2)?, row.get(3)?);
             let meter = Kind::ALL.iter().copied().find(|kind| kind.name() == name);
             Ok(meter.map(|meter| Scope { machine, meter, mode, isolated }))
         };
@@ -107,7 +108,8 @@ impl Store {
 
     pub fn hotspots(&self) -> Result<Option<Hotspots>> {
         let query = "SELECT methods FROM hotspots WHERE mode = ?";
-        let text: Option<String> = self.connection.query_one(query, [&self.scope.mode], |row| row.get(0)).optional()?;
+        let text: Option<String> =
+            self.connection.query_one(query, [&self.scope.mode], |row| row.get(0)).optional()?;
         Ok(text.map(|text| serde_json::from_str(&text)).transpose()?)
     }
 

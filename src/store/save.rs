@@ -100,7 +100,8 @@ impl Journal {
         let Some(record) = history.modules.get(module) else { return Ok(()) };
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         if is_whole {
-            let row = params![scope.mode, module.as_str(), record.project, record.process_per_unit, self.run.0];
+            let row =
+                params![scope.mode, module.as_str(), record.project, record.process_per_unit, self.run.0];
             transaction.execute("INSERT OR REPLACE INTO module VALUES (?, ?, ?, ?, ?)", row)?;
             transaction
                 .execute("UPDATE unit SET position = NULL WHERE mode = ? AND module = ?", &row[..2])?;

@@ -47,8 +47,7 @@ impl Footprint {
     }
 
     fn sources(&self) -> Vec<PathBuf> {
-        let mut sources =
-            snapshot::below(&self.trees, &self.build_folders);
+        let mut sources = snapshot::below(&self.trees, &self.build_folders);
         let files: Vec<&PathBuf> = self
             .outputs
             .iter()

@@ -40,7 +40,10 @@ const OF_THE_JOB: [(&str, &str); 7] = [
     ("GITLAB_CI", "CI_ GITLAB_ RUNNER_ FF_ TRACEPARENT"),
     ("CIRCLECI", "CIRCLE_ BASH_ENV"),
     ("BUILDKITE", "BUILDKITE_"),
-    ("JENKINS_URL", "BUILD_ JOB_ JENKINS_ HUDSON_ RUN_ NODE_NAME NODE_LABELS EXECUTOR_NUMBER WORKSPACE GIT_ STAGE_NAME"),
+    (
+        "JENKINS_URL",
+        "BUILD_ JOB_ JENKINS_ HUDSON_ RUN_ NODE_NAME NODE_LABELS EXECUTOR_NUMBER WORKSPACE GIT_ STAGE_NAME",
+    ),
     ("SLURM_JOB_ID", "SLURM_ SLURMD_"),
     ("JOB_COMPLETION_INDEX", "JOB_COMPLETION_INDEX"),
 ];
@@ -48,8 +51,10 @@ const OF_THE_JOB: [(&str, &str); 7] = [
 /// All but the terminal's and the CI job's.
 pub fn meaningful() -> BTreeMap<OsString, OsString> {
     let systems = OF_THE_JOB.iter().filter(|(sign, _)| env::var_os(sign).is_some());
-    let prefixes: Vec<&str> = systems.flat_map(|(_, prefixes)| prefixes.split(' ').chain(["HOSTNAME"])).collect();
-    let is_meaningful = |name: &str| !is_the_terminals(name) && !prefixes.iter().any(|it| name.starts_with(it));
+    let prefixes: Vec<&str> =
+        systems.flat_map(|(_, prefixes)| prefixes.split(' ').chain(["HOSTNAME"])).collect();
+    let is_meaningful =
+        |name: &str| !is_the_terminals(name) && !prefixes.iter().any(|it| name.starts_with(it));
     env::vars_os().filter(|(name, _)| is_meaningful(&name.to_string_lossy())).collect()
 }
 

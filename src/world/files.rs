@@ -100,6 +100,8 @@ pub fn unignored_entries(
     let mut walk = WalkBuilder::new(folder);
     // Only the project's own rules count: a home folder that is a repository often ignores everything.
     walk.standard_filters(false).git_ignore(true).require_git(false).follow_links(true);
-    walk.filter_entry(move |entry| entry.file_name() != ".git" && !is_ours(entry.path()) && !skip(entry.path()));
+    walk.filter_entry(move |entry| {
+        entry.file_name() != ".git" && !is_ours(entry.path()) && !skip(entry.path())
+    });
     walk.build().flatten().map(ignore::DirEntry::into_path)
 }

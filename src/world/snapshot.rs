@@ -115,7 +115,9 @@ pub fn below(tops: &[PathBuf], skipped: &[PathBuf]) -> Vec<PathBuf> {
         let mut walk = WalkBuilder::new(top);
         walk.standard_filters(false).follow_links(true).filter_entry(move |entry| {
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            !(is_clutter(entry.file_name()) || super::own::is_ours(entry.path()) || (is_folder && skipped.iter().any(|it| it == entry.path())))
+            !(is_clutter(entry.file_name())
+                || super::own::is_ours(entry.path())
+                || (is_folder && skipped.iter().any(|it| it == entry.path())))
         });
         walk.build().flatten().map(ignore::DirEntry::into_path)
     };

@@ -3,9 +3,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod batch;
+mod carbon;
 mod cargo;
 mod command;
 mod evaluate;
+mod exchange;
 mod faults;
 mod flaky;
 mod maven_budget;
@@ -14,11 +17,14 @@ mod maven_trouble;
 mod maven_verdicts;
 mod meters;
 mod predictions;
+mod reports;
 mod reruns;
 mod resident;
+mod run_files;
 mod select_cargo;
 mod select_command;
 mod select_maven;
 mod select_scenarios;
 mod settings;
+mod shards;
 mod watch;

@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test binary uses its own part")]
 
 pub mod java;
+pub mod server;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -161,6 +162,28 @@ impl Sandbox {
             .filter(|file| file.ends_with("resident/process"));
         let mut ids = files.map(|file| fs::read_to_string(self.home().join("checkouts").join(file)).unwrap());
         ids.find(|id| is_running(id)).map(|id| Pid::from_raw(id.parse().unwrap()))
+    }
+
+    pub fn git(&self, line: &str) -> String {
+        let who = "-c user.name=greentest -c user.email=greentest@example.invalid -c commit.gpgsign=false";
+        self.plain("git", &format!("{who} {line}")).exits(0).stdout.trim().to_owned()
+    }
+
+    /// Commits everything, in a new repository if need be.
+    pub fn commit(&self, subject: &str) {
+        self.git("init -q -b main");
+        self.git("add -A");
+        self.git(&format!("commit -q --allow-empty -m '{subject}'"));
+    }
+
+    /// The same files at another path, with nothing stored.
+    pub fn clone_of(other: &Self) -> Self {
+        let mut sandbox = Self::new();
+        sandbox.variables.clone_from(&other.variables);
+        for file in files_in(&other.root()).into_iter().filter(|file| !file.contains("target/")) {
+            sandbox.write(&file, fs::read(other.root().join(&file)).unwrap());
+        }
+        sandbox
     }
 
     pub fn store(&self) -> PathBuf {

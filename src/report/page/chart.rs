@@ -42,26 +42,33 @@ impl Shape {
         let step = WIDTH / columns as f64;
         let width = (step * 0.8).min(48.0);
         let x = step * (place as f64 + 0.5) - width / 2.0;
-        let [x, y, width, height] = [x, HEIGHT * (1.0 - to), width, HEIGHT * (to - from).max(0.0)].map(tenths);
+        let [x, y, width, height] =
+            [x, HEIGHT * (1.0 - to), width, HEIGHT * (to - from).max(0.0)].map(tenths);
         Self { x, y, width, height, class, title }
     }
 }
 
 impl Chart {
     pub fn distribution(overview: &Overview) -> Option<Self> {
-        let class = |joules: Joules| (joules.milliwatt_hours().max(SMALLEST_MILLIWATT_HOURS).log10() * CLASSES_IN_A_DECADE).floor();
-        let mut classes: Vec<f64> = overview.tests.iter().filter_map(|unit| unit.profile_joules.map(class)).collect();
+        let class = |joules: Joules| {
+            (joules.milliwatt_hours().max(SMALLEST_MILLIWATT_HOURS).log10() * CLASSES_IN_A_DECADE).floor()
+        };
+        let mut classes: Vec<f64> =
+            overview.tests.iter().filter_map(|unit| unit.profile_joules.map(class)).collect();
         classes.sort_by(f64::total_cmp);
         let (first, last) = (*classes.first()?, *classes.last()?);
-        let all: Vec<f64> = (0..40).map(|step| first + f64::from(step)).take_while(|&class| class <= last).collect();
+        let all: Vec<f64> =
+            (0..40).map(|step| first + f64::from(step)).take_while(|&class| class <= last).collect();
         let size = |class: f64| classes.iter().filter(|&&it| (it - class).abs() < 0.5).count();
         let top = round_up(all.iter().map(|&class| size(class) as f64).fold(4.0, f64::max));
         let edge = |class: f64| number(10_f64.powf(class / CLASSES_IN_A_DECADE));
         let column = |(place, &class): (usize, &f64)| {
-            let title = format!("{} from {} to {} mWh", count(size(class), "unit"), edge(class), edge(class + 1.0));
+            let title =
+                format!("{} from {} to {} mWh", count(size(class), "unit"), edge(class), edge(class + 1.0));
             Shape::new(place, all.len(), [0.0, size(class) as f64 / top], "tests", title)
         };
-        let tick = |place: usize| (tenths(WIDTH * place as f64 / all.len() as f64), edge(first + place as f64));
+        let tick =
+            |place: usize| (tenths(WIDTH * place as f64 / all.len() as f64), edge(first + place as f64));
         Some(Self {
             label: "mWh for one run of a unit",
             across: (0..=all.len()).step_by(all.len().div_ceil(8)).map(tick).collect(),
@@ -72,14 +79,22 @@ impl Chart {
     }
 
     pub fn history(overview: &Overview) -> Option<Self> {
-        let runs: Vec<(&Run, Joules)> = overview.runs.iter().filter_map(|run| Some((run, run.joules?))).collect();
+        let runs: Vec<(&Run, Joules)> =
+            overview.runs.iter().filter_map(|run| Some((run, run.joules?))).collect();
         let runs = &runs[runs.len().saturating_sub(RUNS)..];
-        let highest = |&(run, joules): &(&Run, Joules)| run.full_run_joules.filter(|full| *full > joules).unwrap_or(joules);
+        let highest = |&(run, joules): &(&Run, Joules)| {
+            run.full_run_joules.filter(|full| *full > joules).unwrap_or(joules)
+        };
         let top = round_up(runs.iter().map(|run| highest(run).milliwatt_hours()).reduce(f64::max)?);
         let mut boxes = Vec::new();
         for (place, pair @ &(run, joules)) in runs.iter().enumerate() {
             let when = run.time.strftime("%Y-%m-%d %H:%M UTC");
-            let title = format!("{when}: {}, {}, {} run", run.verdict, Energy(joules), count(run.ran as usize, "unit"));
+            let title = format!(
+                "{when}: {}, {}, {} run",
+                run.verdict,
+                Energy(joules),
+                count(run.ran as usize, "unit")
+            );
             let levels = [Joules(0.0), run.test_joules.unwrap_or_default(), joules, highest(pair)];
             let levels = levels.map(|joules| joules.milliwatt_hours() / top);
             let tests = if run.verdict == "passed" { "tests" } else { "failed" };
@@ -88,10 +103,19 @@ impl Chart {
             }
         }
         let date = |place: usize| {
-            (tenths(WIDTH * (place as f64 + 0.5) / runs.len() as f64), runs[place].0.time.strftime("%b %-d").to_string())
+            (
+                tenths(WIDTH * (place as f64 + 0.5) / runs.len() as f64),
+                runs[place].0.time.strftime("%b %-d").to_string(),
+            )
         };
         let across = (0..runs.len()).step_by(runs.len().div_ceil(5)).map(date).collect();
-        Some(Self { label: "mWh for each run, the latest last", across, up: ticks_up(0.0, top, number), boxes, ..Self::default() })
+        Some(Self {
+            label: "mWh for each run, the latest last",
+            across,
+            up: ticks_up(0.0, top, number),
+            boxes,
+            ..Self::default()
+        })
     }
 
     pub fn within_budget(orders: &Comparison) -> Self {
@@ -106,7 +130,11 @@ impl Chart {
     pub fn saving(orders: &Comparison) -> Self {
         let points = || orders.saving.iter().filter_map(|it| Some((it.share_of_tests, it.saved?.max(-1.0))));
         let bottom = if points().any(|point| point.1 < -0.005) { -1.0 } else { 0.0 };
-        Self::of_shares("share of the units run", bottom, vec![("greedy-e".to_owned(), line(points(), bottom))])
+        Self::of_shares(
+            "share of the units run",
+            bottom,
+            vec![("greedy-e".to_owned(), line(points(), bottom))],
+        )
     }
 
     fn of_shares(label: &'static str, bottom: f64, lines: Vec<(String, String)>) -> Self {
@@ -122,7 +150,9 @@ fn line(points: impl Iterator<Item = (f64, f64)>, bottom: f64) -> String {
 }
 
 fn ticks_up(bottom: f64, top: f64, label: impl Fn(f64) -> String) -> Vec<(f64, String)> {
-    [0.0, 0.25, 0.5, 0.75, 1.0].map(|share| (HEIGHT * (1.0 - share), label(bottom + (top - bottom) * share))).into()
+    [0.0, 0.25, 0.5, 0.75, 1.0]
+        .map(|share| (HEIGHT * (1.0 - share), label(bottom + (top - bottom) * share)))
+        .into()
 }
 
 /// The next figure whose quarters are round.

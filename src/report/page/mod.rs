@@ -67,9 +67,21 @@ fn cards(overview: &Overview) -> Value {
     let has_saved = savings.joules.0 > 0.0;
     json!([
         ["A full run", or_dash(total.map(Energy)), count(overview.tests.len(), "unit")],
-        ["Overhead", or_dash(overhead.map(|(part, total)| percent(part.0 / total.0))), "building and starting"],
-        ["Energy saved", or_dash(has_saved.then(|| energy(savings.joules))), format!("estimated, in {}", count(savings.runs, "run"))],
-        ["Carbon saved", or_dash(has_saved.then_some(savings.grams)), format!("estimated, at {}", overview.carbon.grams_per_kwh)],
+        [
+            "Overhead",
+            or_dash(overhead.map(|(part, total)| percent(part.0 / total.0))),
+            "building and starting"
+        ],
+        [
+            "Energy saved",
+            or_dash(has_saved.then(|| energy(savings.joules))),
+            format!("estimated, in {}", count(savings.runs, "run"))
+        ],
+        [
+            "Carbon saved",
+            or_dash(has_saved.then_some(savings.grams)),
+            format!("estimated, at {}", overview.carbon.grams_per_kwh)
+        ],
         ["Flaky units", overview.flaky().len(), "seen to fail and then pass"],
     ])
 }
@@ -78,7 +90,14 @@ fn cards(overview: &Overview) -> Value {
 fn spread(overview: &Overview) -> String {
     let joules: Vec<f64> = overview.tests.iter().filter_map(|unit| Some(unit.profile_joules?.0)).collect();
     let mut left = joules.iter().sum::<f64>() / 2.0;
-    let few = joules.iter().take_while(|&&joules| { let before = left; left -= joules; before > 0.0 }).count();
+    let few = joules
+        .iter()
+        .take_while(|&&joules| {
+            let before = left;
+            left -= joules;
+            before > 0.0
+        })
+        .count();
     format!("Half of the units' energy goes to {few} of {}.", count(joules.len(), "unit"))
 }
 
