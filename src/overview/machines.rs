@@ -29,7 +29,7 @@ impl Machines {
     }
 
     pub fn modules(&self) -> impl Iterator<Item = &ModuleId> {
-        BTreeSet::from_iter(self.history().modules.keys()).into_iter()
+        self.history().modules.keys().collect::<BTreeSet<_>>().into_iter()
     }
 
     /// In the tool's own order.

@@ -69,6 +69,6 @@ mod tests {
 
     #[test]
     fn units_that_cost_nothing_are_spread_too() {
-        assert_eq!(Vec::from_iter(assign(&listed(&[0.0; 4]), 2).into_values()), [1, 2, 1, 2]);
+        assert_eq!(assign(&listed(&[0.0; 4]), 2).into_values().collect::<Vec<_>>(), [1, 2, 1, 2]);
     }
 }

@@ -19,7 +19,7 @@ fn selecting(units: &[(&str, &str)]) -> Sandbox {
     let mut project = scripts(units);
     project.selecting();
     project.set("RAN", "/dev/null");
-    project.write("greentest.toml", project.read("greentest.toml") + "inputs = ['{}']\n");
+    project.write("greentest.toml", project.read("greentest.toml") + "inputs = ['units']\n");
     project
 }
 
@@ -65,7 +65,7 @@ fn no_import_brings_back_a_pass_that_a_later_failure_has_refuted() {
 #[test]
 fn a_home_inside_the_project_is_no_input() {
     let mut project = selecting(&[("a", "")]);
-    project.edit("greentest.toml", "inputs = ['{}']", "inputs = ['**']");
+    project.edit("greentest.toml", "inputs = ['units']", "inputs = ['**']");
     project.set("GREENTEST_HOME", project.root().join(".greentest"));
     project.run("run --junit out/junit.xml").passes();
     project.run("run --junit out/junit.xml").passes().selects(&[]);

@@ -13,13 +13,13 @@ fn near(a: &serde_json::Value, b: f64) -> bool {
 fn the_costliest_the_flaky_and_the_savings_are_told_with_their_basis() {
     let flaky = "test -e ../flaked || { touch ../flaked; exit 1; }";
     let mut project = scripts(&[("quick", ""), ("slow", "sleep 0.5"), ("odd", flaky)]);
-    project.write("greentest.toml", project.read("greentest.toml") + "inputs = ['{}']\n");
+    project.write("greentest.toml", project.read("greentest.toml") + "inputs = ['units']\n");
     project.say("report").exits(2).says("run `greentest`");
     project.run("run --rerun-policy all").passes();
     project.run("measure --runs 3").passes();
     project.say("report").exits(0).says("Nothing is saved so far").says("Measuring took");
     project.selecting();
-    let saved = project.write("quick", "").run("run").passes().json["saving"]["joules"].as_f64().unwrap();
+    let saved = project.run("run").passes().json["saving"]["joules"].as_f64().unwrap();
 
     let report = project.run("report --carbon-country fr").exits(0);
     let report =
