@@ -14,10 +14,13 @@ mod evaluation;
 mod events;
 mod exit;
 mod flaky;
+mod gauge;
 mod history;
 mod hotspot;
+mod improve;
 mod input;
 mod interrupt;
+mod method;
 mod model;
 mod notice;
 mod order;
@@ -29,6 +32,7 @@ mod predict;
 mod project;
 mod report;
 mod run;
+mod sampling;
 mod select;
 mod settings;
 mod shards;
@@ -72,6 +76,10 @@ fn dispatch() -> Result<Exit> {
     if env::args_os().next().is_some_and(|name| name == "cargo-greentest") {
         words.ours.insert(0, "--tool=cargo".into());
     }
+    if matches!(cli.command, Some(Command::Improve { .. })) {
+        // It has values there that the setting of that name lacks.
+        words.ours.retain(|word| !word.as_encoded_bytes().starts_with(b"--select="));
+    }
     let settings =
         || Settings::load(&words.ours).inspect(|settings| report::use_colours(settings.everywhere.color));
     match cli.command {
@@ -87,6 +95,10 @@ fn dispatch() -> Result<Exit> {
             commands::evaluate(&settings()?, comparing.seeds, &words.theirs)
         }
         Some(Command::Report { reporting, .. }) => commands::report(&settings()?, &reporting, &words.theirs),
+        Some(Command::Hotspots { .. }) => commands::hotspots(&settings()?, &words.theirs),
+        Some(Command::Improve { improving, .. }) => {
+            commands::improve(&settings()?, &improving, &words.theirs)
+        }
         Some(Command::Batch { .. }) => commands::batch(&settings()?, &words.theirs),
         Some(Command::Schedule { scheduling, .. }) => {
             commands::schedule(&settings()?, &scheduling, &words.theirs)

@@ -15,10 +15,10 @@ use clap_complete::Shell;
 
 pub use settings::{Building, Choosing, Everywhere, Footprint, Grid, Measuring, Pipeline};
 pub use split::Words;
-pub use tasks::{Reporting, Scheduling};
+pub use tasks::{Improving, Reporting, Scheduling};
 pub use values::{MeterName, ToolName};
 
-use self::tasks::{Comparing, Hunting};
+use self::tasks::{Comparing, Hunting, Profiling};
 
 const AFTER_HELP: &str = "\
 Whatever is not greentest's own goes to the build tool, unchanged and in order:
@@ -91,6 +91,24 @@ pub enum Command {
         reporting: Reporting,
         #[command(flatten)]
         footprint: Footprint,
+        #[command(flatten)]
+        everywhere: Everywhere,
+        #[command(flatten)]
+        rest: ToolArguments,
+    },
+    /// Rank a Maven project's methods by the test energy spent in them
+    Hotspots {
+        #[command(flatten)]
+        profiling: Profiling,
+        #[command(flatten)]
+        everywhere: Everywhere,
+        #[command(flatten)]
+        rest: ToolArguments,
+    },
+    /// Search for a patch that makes a hot Java method cheaper; changes nothing
+    Improve {
+        #[command(flatten)]
+        improving: Improving,
         #[command(flatten)]
         everywhere: Everywhere,
         #[command(flatten)]

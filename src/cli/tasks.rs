@@ -7,6 +7,8 @@ use clap::{Args, value_parser};
 use jiff::Timestamp;
 
 use super::values::{Limit, Switch, percentage, span};
+use crate::budget::Budget;
+use crate::improve::{Fitness, Goal, Search, Testers};
 
 /// All but `hunt` are here for the help alone: [`crate::settings::Settings`] reads them.
 #[derive(Args)]
@@ -85,4 +87,54 @@ pub struct Scheduling {
     /// The earliest start, such as 2027-01-31T22:00Z [default: now]
     #[arg(long, value_name = "MOMENT")]
     pub from: Option<Timestamp>,
+}
+
+/// Here for the help alone.
+#[derive(Args)]
+#[command(next_help_heading = "Sampling")]
+pub struct Profiling {
+    /// Sample N rounds of the suite, and merge them [default: 3]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=10_000))]
+    runs: Option<u32>,
+    /// Show the build tool's own output, instead of keeping it in a log
+    #[arg(long, switch())]
+    show_build: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Searching")]
+pub struct Improving {
+    /// The method, as pkg.Class#name [default: the hottest]
+    #[arg(long, value_name = "METHOD")]
+    pub method: Option<String>,
+    /// Write the patch here as a unified diff, if there is one; it is never applied
+    #[arg(long, value_name = "FILE")]
+    pub patch: Option<PathBuf>,
+    /// How patches are found
+    #[arg(long, value_name = "HOW", default_value = "gp")]
+    pub search: Search,
+    /// The patches in a generation
+    #[arg(long, value_name = "N", default_value = "40", value_parser = value_parser!(u32).range(1..=10_000))]
+    pub population: u32,
+    /// Local search tries as many patches as so many generations have
+    #[arg(long, value_name = "N", default_value = "10", value_parser = value_parser!(u32).range(1..=10_000))]
+    pub generations: u32,
+    /// Seed for every random choice
+    #[arg(long, value_name = "N", default_value = "0")]
+    pub seed: u64,
+    /// Keep within this much energy (2Wh), wall time (10min) or share of one build with its tests (3000%)
+    #[arg(long)]
+    pub budget: Option<Budget>,
+    /// Which units test the variants
+    #[arg(long, value_name = "WHICH", default_value = "affected")]
+    pub select: Testers,
+    /// What a patch is to save
+    #[arg(long, value_name = "WHAT", default_value = "energy")]
+    pub fitness: Fitness,
+    /// What to look for
+    #[arg(long, value_name = "WHAT", default_value = "best")]
+    pub goal: Goal,
+    /// Show the build tool's own output, instead of keeping it in a log
+    #[arg(long, switch())]
+    show_build: bool,
 }

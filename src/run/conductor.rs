@@ -263,7 +263,7 @@ impl Director for Conductor {
             Report::Inherits { unit, from } => machine.inherits(&unit, from),
             Report::RoundEnds { module, passed } => self.round_ends(&module, passed),
             Report::Notice(notice) => self.stage.say(notice),
-            Report::Waiting => {}
+            Report::TestJvm(_) | Report::Waiting => {}
         }
         self.catch_up();
     }

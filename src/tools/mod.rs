@@ -23,6 +23,7 @@ use serde::{Deserialize, Serialize};
 pub use cargo::{Cargo, stand_in};
 pub use command::{AnyCommand, Commands};
 pub use isolated::Isolated;
+pub use jvm::{class_file::ClassFacts, graph, lab};
 pub use maven::{Limits, Maven, Residence, Shortcuts};
 pub use survey::Survey;
 
@@ -75,6 +76,8 @@ pub struct Job {
     pub dry: bool,
     /// The project is built already, and only this one matters.
     pub only: Option<String>,
+    /// Flight Recorder is to sample each test JVM, and leave its files in this folder.
+    pub samples_into: Option<PathBuf>,
 }
 
 /// How an invocation ended.
@@ -123,6 +126,8 @@ pub enum Report {
     },
     /// With the state of its inputs.
     ModuleReady(Module, Rc<World>),
+    /// In a job that samples, of the module that has just become ready.
+    TestJvm(Box<lab::TestJvm>),
     /// A listed unit has turned out to hold no test.
     Hollow(UnitId),
     /// A unit may start and end several times in a round; its parts add up.

@@ -4,6 +4,7 @@ pub mod channel;
 pub mod class_file;
 pub mod file_uses;
 pub mod graph;
+pub mod lab;
 pub mod trail;
 mod uses;
 
@@ -22,6 +23,9 @@ use crate::unit::Fingerprint;
 
 /// The agent's one dependency, which Maven fetches for us.
 pub const ASM: &str = "org.ow2.asm:asm:9.9";
+
+/// The quick compiler alone shrinks the code cache to a fifth, which a large suite fills.
+pub const QUICK_JIT: &str = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m";
 
 macro_rules! sources {
     ($($name:literal),* $(,)?) => {
@@ -78,6 +82,24 @@ const AGENT: Sources = sources![
     "weaver/Woven",
 ];
 
+/// What `hotspots` and `improve` run. It alone needs JDK 11.
+const LAB: Sources = sources![
+    "lab/Comparison",
+    "lab/Compiler",
+    "lab/Frameworks",
+    "lab/Marks",
+    "lab/Nudges",
+    "lab/Outline",
+    "lab/Portrait",
+    "lab/Runner",
+    "lab/Sampler",
+    "lab/Stacks",
+    "lab/Talk",
+    "lab/Variant",
+];
+
+const LAB_MANIFEST: &str = "Manifest-Version: 1.0\nPremain-Class: greentest.lab.Sampler\n";
+
 /// The agent's classes go on the boot class path, where every class loader finds them.
 const AGENT_MANIFEST: &str = "Manifest-Version: 1.0\nPremain-Class: greentest.agent.Agent\nBoot-Class-Path: agent.jar\nCan-Retransform-Classes: true\n";
 
@@ -116,8 +138,23 @@ impl Jars {
         self.folder.join("weaver.jar")
     }
 
+    /// It has no part in [`Self::version`], which every pass depends on.
+    pub fn lab(&self) -> PathBuf {
+        self.folder.join(format!("lab-{}.jar", Fingerprint::of_all(LAB.iter().map(|(_, text)| *text))))
+    }
+
+    pub fn build_lab(&self, javac: &Path) -> Result<()> {
+        let classes = self.compile(javac, "11", LAB, ".".into());
+        let classes = classes.context("this needs Maven to run on JDK 11 or later; set JAVA_HOME")?;
+        self.pack(
+            &self.lab(),
+            [("META-INF/MANIFEST.MF".to_owned(), LAB_MANIFEST.into())].into_iter().chain(classes),
+        )
+    }
+
     pub fn build_extension(&self, toolchain: &Toolchain) -> Result<()> {
-        let classes = self.compile(&toolchain.javac, EXTENSION, toolchain.maven_home.join("lib/*").into())?;
+        let classes =
+            self.compile(&toolchain.javac, "8", EXTENSION, toolchain.maven_home.join("lib/*").into())?;
         let index = (
             "META-INF/sisu/javax.inject.Named".to_owned(),
             b"greentest.extension.Extension\ngreentest.extension.Spy\n".to_vec(),
@@ -126,7 +163,7 @@ impl Jars {
     }
 
     pub fn build_agent(&self, javac: &Path, asm: &Path) -> Result<()> {
-        let classes = self.compile(javac, AGENT, asm.into())?;
+        let classes = self.compile(javac, "8", AGENT, asm.into())?;
         let (mut weaver, agent): (Vec<_>, Vec<_>) =
             classes.into_iter().partition(|(name, _)| name.contains("/weaver/"));
         let mut library = ZipArchive::new(File::open(asm)?)?;
@@ -151,6 +188,7 @@ impl Jars {
     fn compile(
         &self,
         javac: &Path,
+        release: &str,
         sources: Sources,
         class_path: OsString,
     ) -> Result<Vec<(String, Vec<u8>)>> {
@@ -159,7 +197,16 @@ impl Jars {
         let scratch = tempfile::tempdir_in(&self.folder)?;
         let mut command = Command::new(javac);
         // Unlike --release, these options exist on JDK 8 too. CI checks that no newer API is used.
-        command.args(["-J-XX:TieredStopAtLevel=1", "-source", "8", "-target", "8", "-proc:none", "-d", "."]);
+        command.args([
+            "-J-XX:TieredStopAtLevel=1",
+            "-source",
+            release,
+            "-target",
+            release,
+            "-proc:none",
+            "-d",
+            ".",
+        ]);
         command
             .args(["-encoding", "UTF-8", "-cp"])
             .arg(class_path)

@@ -18,6 +18,7 @@ mod session;
 mod set_up;
 mod stale;
 mod steered;
+mod test_jvm;
 mod tuning;
 
 use std::ffi::OsString;
@@ -67,6 +68,11 @@ impl Maven {
         let named = dir.join(Arguments::new(words).file().unwrap_or_default());
         let pom = if named.is_dir() { named.join("pom.xml") } else { named };
         Some(pom.parent().filter(|_| pom.is_file())?.canonicalize().ok()?.join(pom.file_name()?))
+    }
+
+    /// The same arguments for another pom.
+    pub fn with_pom(words: &[OsString], pom: &Path) -> Vec<OsString> {
+        Arguments::new(words).without_option("-f").with(["-f", &pom.to_string_lossy()]).words()
     }
 
     /// The folder of the topmost pom above this one, so that a module built alone keeps its profiles.
@@ -209,6 +215,9 @@ impl Tool for Maven {
             director.hear(Report::Installing(true));
             self.jars.build_extension(&self.toolchain()?)?;
             director.hear(Report::Installing(false));
+        }
+        if job.samples_into.is_some() && !self.jars.lab().exists() {
+            self.jars.build_lab(&self.toolchain()?.javac)?;
         }
         self.prepare_woven()?;
         let Built { exit, is_steered, skipped_checks } = builder::build(self, job, director)?;

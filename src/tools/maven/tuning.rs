@@ -3,8 +3,7 @@
 use std::path::Path;
 use std::{env, fs};
 
-/// The quick compiler alone shrinks the code cache to a fifth, which a large suite fills.
-pub const QUICK_JIT: &str = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m";
+use crate::tools::jvm::QUICK_JIT;
 
 const READ_BY_EVERY_JVM: [&str; 3] = ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"];
 

@@ -8,16 +8,17 @@ use std::time::{Instant, SystemTime};
 
 pub use attending::Stop;
 
-use super::Maven;
 use super::execution::Execution;
 use super::fork::Fork;
 use super::inputs::Inputs;
 use super::reports::Listed;
 use super::stale::Outputs;
 use super::steered::{Aftermath, Next, Steered};
+use super::{Maven, test_jvm};
 use crate::notice::Notice;
 use crate::tools::jvm::ASM;
 use crate::tools::jvm::channel::{Caller, Replies};
+use crate::tools::jvm::lab;
 use crate::tools::jvm::trail::Trail;
 use crate::tools::process::TICK;
 use crate::tools::{Director, Job, Report};
@@ -152,6 +153,9 @@ impl<'a> Session<'a> {
             self.notice(Notice::StaticSelection { is_fallback: !self.maven.request.is_static });
         }
         self.director.hear(Report::ModuleReady(module, inputs.world.clone()));
+        if self.job.samples_into.is_some() {
+            self.director.hear(Report::TestJvm(Box::new(test_jvm::of(&execution))));
+        }
         self.compiled.push(Outputs::now(execution.class_folders()));
         self.listed.push(execution.listed());
         self.steered.insert(self.listed.len(), Steered::new(execution, inputs, extension));
@@ -181,7 +185,13 @@ impl<'a> Session<'a> {
     fn start_turn(&mut self, number: usize, units: Vec<UnitId>, is_retry: bool) {
         let Some(steered) = self.steered.get_mut(&number) else { return };
         let agent = self.agent_works.then(|| {
-            agent_option(self.maven, number, !steered.inputs.is_static() && !steered.round.is_proven)
+            let ours =
+                agent_option(self.maven, number, !steered.inputs.is_static() && !steered.round.is_proven);
+            // The sampler comes first, so that its own start is not recorded as something that the tests use.
+            match &self.job.samples_into {
+                Some(folder) => format!("{} {ours}", lab::sampling_options(&self.maven.jars.lab(), folder)),
+                None => ours,
+            }
         });
         let (extension, message) = (steered.extension, steered.start_turn(units, agent, is_retry));
         self.reply(extension, message.into_iter().chain(self.is_tuned.then(super::users_options)));

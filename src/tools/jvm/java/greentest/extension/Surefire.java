@@ -62,6 +62,8 @@ final class Surefire {
         }
         message.add("suiteXmlFile", members.get("suiteXmlFiles"));
         message.add("sourceRoot", event.getProject().getTestCompileSourceRoots());
+        message.add("mainSourceRoot", event.getProject().getCompileSourceRoots());
+        message.add("encoding", event.getProject().getProperties().getProperty("project.build.sourceEncoding"));
         message.add("testNg", event.getProject().getArtifactMap().containsKey("org.testng:testng"));
         message.add("negatesTests", members.field("specificTests") != null);
         message.add("class", scan());

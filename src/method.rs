@@ -1,0 +1,69 @@
+//! A Java method's name.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// As the JVM has it: `com/acme/Cart.total(ILjava/util/List;)J`. It is shown as `com.acme.Cart#total(int, List)`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Method(pub Arc<str>);
+
+const PRIMITIVES: [&str; 8] = ["Bbyte", "Cchar", "Ddouble", "Ffloat", "Iint", "Jlong", "Sshort", "Zboolean"];
+
+impl Method {
+    pub fn class(&self) -> &str {
+        self.0.split_once('.').unwrap_or_default().0
+    }
+
+    pub fn top_level_class(&self) -> &str {
+        self.class().split('$').next().unwrap_or_default()
+    }
+
+    pub fn name(&self) -> &str {
+        self.0[self.class().len()..].trim_start_matches('.').split('(').next().unwrap_or_default()
+    }
+
+    /// Whether the user means it by `pkg.Class#name`, or with less of the package, or with the parameters.
+    pub fn is_called(&self, wanted: &str) -> bool {
+        let plain = |text: &str| format!(".{}", text.replace(' ', "").replace('$', ".").replace("::", "#"));
+        let (own, wanted) = (plain(&self.to_string()), plain(wanted));
+        own.ends_with(&wanted) || own.split('(').next().is_some_and(|name| name.ends_with(&wanted))
+    }
+
+    fn parameters(&self) -> Vec<String> {
+        let mut rest = self.0.split(['(', ')']).nth(1).unwrap_or_default();
+        let mut types = Vec::new();
+        while let Some(start) = rest.find(|c| c != '[') {
+            let end = if rest[start..].starts_with('L') { rest.find(';').unwrap_or(start) } else { start };
+            let primitive = PRIMITIVES.iter().find_map(|it| it.strip_prefix(&rest[start..=start]));
+            let name = primitive.or_else(|| rest.get(start + 1..end)?.rsplit(['/', '$']).next());
+            types.push(format!("{}{}", name.unwrap_or_default(), "[]".repeat(start)));
+            rest = &rest[end + 1..];
+        }
+        types
+    }
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}#{}({})", self.class().replace('/', "."), self.name(), self.parameters().join(", "))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_method_is_named_as_its_author_would() {
+        let method = Method("a/b/Cart$Line.total([[ILjava/util/Map$Entry;Z[LÉ;)J".into());
+        assert_eq!(method.to_string(), "a.b.Cart$Line#total(int[][], Entry, boolean, É[])");
+        for name in
+            ["a.b.Cart$Line#total", "Cart.Line#total", "Line::total", "Line#total(int[][],Entry,boolean,É[])"]
+        {
+            assert!(method.is_called(name), "{name}");
+        }
+        for name in ["ine#total", "Cart#total", "Line#total()", "Line#tot"] {
+            assert!(!method.is_called(name), "{name}");
+        }
+    }
+}

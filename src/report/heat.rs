@@ -1,0 +1,28 @@
+//! What `greentest hotspots` prints.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::{findings, meter_label};
+use crate::cost::{Energy, count};
+use crate::hotspot::Hotspots;
+
+const ROWS: usize = 15;
+
+pub struct Heat<'a>(pub &'a Hotspots);
+
+impl Display for Heat<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Hotspots { meter, rounds, samples, joules, methods, .. } = self.0;
+        findings::hotspots(self.0, ROWS).try_for_each(|table| write!(f, "\n{table}"))?;
+        if methods.is_empty() {
+            writeln!(f, "\nNo sample fell in the project's main code.")?;
+        }
+        let (samples, rounds) = (count(*samples, "sample"), count(*rounds as usize, "round"));
+        write!(
+            f,
+            "\nThe tests take {}, {}. The methods' shares are estimated from {samples} in {rounds}.",
+            Energy(*joules),
+            meter_label(meter)
+        )
+    }
+}

@@ -1,0 +1,57 @@
+//! What `greentest improve` prints at its end.
+
+use std::fmt::{self, Display, Formatter};
+use std::time::Duration;
+
+use super::console::{DOUBTFUL, GOOD, STRONG, or_dash, plain};
+use super::meter_label;
+use crate::cost::{Energy, Time, count};
+use crate::improve::{Fate, Fitness, Improvement, Proposal};
+
+pub struct Patches<'a>(pub &'a Improvement);
+
+impl Display for Patches<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let result = self.0;
+        let fates = Fate::ALL
+            .map(|(fate, words)| (result.variants.iter().filter(|it| it.fate == fate).count(), words));
+        let fates: Vec<String> =
+            fates.iter().filter(|it| it.0 > 0).map(|(number, words)| format!("{number} {words}")).collect();
+        if !fates.is_empty() {
+            writeln!(f, "\nOf {}, {}.", count(result.variants.len(), "variant"), fates.join(", "))?;
+        }
+        result.rejected.iter().try_for_each(|why| writeln!(f, "Turned down: {why}."))?;
+        result.patches.iter().try_for_each(|patch| self.patch(f, patch))?;
+        if result.patches.is_empty() {
+            writeln!(f, "\n{STRONG}No reliable improvement{STRONG:#} for {}.", plain(&result.method))?;
+        }
+        result
+            .notices
+            .iter()
+            .try_for_each(|notice| writeln!(f, "{DOUBTFUL}warning:{DOUBTFUL:#} {notice}"))?;
+        let (energy, time) =
+            (or_dash(result.spent_joules.map(Energy)), Time(Duration::from_secs_f64(result.seconds)));
+        write!(f, "The search took {energy} in {time}, {}.", meter_label(&result.meter))?;
+        match result.patches.first().and_then(|patch| patch.break_even_runs) {
+            Some(runs) => write!(f, " That is won back in {runs} runs of those units."),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Patches<'_> {
+    fn patch(&self, f: &mut Formatter<'_>, patch: &Proposal) -> fmt::Result {
+        let [gain, low, high] = [patch.gain, patch.interval[0], patch.interval[1]].map(|share| 100.0 * share);
+        let what = if self.0.wishes.fitness == Fitness::Time { "time" } else { "energy" };
+        write!(f, "\n{}", String::from_utf8_lossy(&patch.diff))?;
+        writeln!(
+            f,
+            "\n{GOOD}Saves {gain:.0}%{GOOD:#} (95% interval: {low:.0}% to {high:.0}%) of the {what} of the units that reach the method."
+        )?;
+        let inputs = count(patch.compared_inputs, "input");
+        writeln!(
+            f,
+            "The whole suite passes under Maven, and old and new agree on {inputs}. It has not been applied: review it."
+        )
+    }
+}

@@ -1,0 +1,43 @@
+package greentest.lab;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.nio.file.Path;
+import jdk.jfr.consumer.RecordedEvent;
+import jdk.jfr.consumer.RecordedFrame;
+import jdk.jfr.consumer.RecordedMethod;
+import jdk.jfr.consumer.RecordingFile;
+
+/** Prints each sample of some recordings as a line: its Unix milliseconds, then its frames from the top, with tabs between. */
+public final class Stacks {
+    private Stacks() {}
+
+    public static void main(String[] files) throws IOException {
+        try (PrintWriter out = new PrintWriter(System.out, false, UTF_8)) {
+            for (String file : files) {
+                try (RecordingFile recording = new RecordingFile(Path.of(file))) {
+                    while (recording.hasMoreEvents()) {
+                        print(recording.readEvent(), out);
+                    }
+                }
+            }
+        }
+    }
+
+    private static void print(RecordedEvent event, PrintWriter out) {
+        if (!event.getEventType().getName().equals("jdk.ExecutionSample") || event.getStackTrace() == null) {
+            return;
+        }
+        out.print(event.getStartTime().toEpochMilli());
+        for (RecordedFrame frame : event.getStackTrace().getFrames()) {
+            RecordedMethod method = frame.getMethod();
+            String type = method == null || method.getType() == null ? "java." : method.getType().getName();
+            if (!type.startsWith("java.") && !type.startsWith("jdk.") && !type.startsWith("org.junit.platform.")) {
+                out.print("\t" + type.replace('.', '/') + "." + method.getName() + method.getDescriptor());
+            }
+        }
+        out.print('\n');
+    }
+}
