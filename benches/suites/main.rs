@@ -8,6 +8,7 @@ mod cycle;
 mod cycle_report;
 mod edits;
 mod faults;
+mod improving;
 mod ordering;
 mod pipeline;
 mod prediction;
@@ -193,7 +194,9 @@ fn main() -> Result<()> {
             }
         }
         match subject.name {
-            "collections" => bench.step(subject, "shards", || pipeline::shards(&bench, subject))?,
+            "collections" => (1..=REPEATS).try_for_each(|number| {
+                bench.step(subject, &format!("shards {number}"), || pipeline::shards(&bench, subject))
+            })?,
             "validator" => bench.step(subject, "batch", || pipeline::batch(&bench, subject))?,
             _ => {}
         }
@@ -206,6 +209,7 @@ fn main() -> Result<()> {
             })?;
         }
     }
+    improving::take(&bench)?;
     for size in scale::SIZES {
         let step = format!("scale {size}");
         if bench.is_due(&step) {
@@ -223,5 +227,6 @@ fn main() -> Result<()> {
     report::print(&bench);
     prediction::print(&bench);
     pipeline::print(&bench);
+    improving::print(&bench);
     selection_report::print(&bench)
 }

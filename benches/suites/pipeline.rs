@@ -109,7 +109,7 @@ fn git(folder: &Path, words: &[&str]) -> Result<()> {
 
 pub fn print(bench: &Bench) {
     let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
-    if let Some(result) = bench.result("collections shards") {
+    for result in bench.repeats("collections shards") {
         let ran = |run: &Value| {
             list(&run["tests"]).into_iter().filter(|unit| unit["attempts"] != 0).collect::<Vec<_>>()
         };

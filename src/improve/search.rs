@@ -50,7 +50,9 @@ impl Searcher {
         let mut any = || self.random.random_range(0..population.len());
         let parents = [any().min(any()), any().min(any())];
         let mut children = [Patch::new(), Patch::new()];
-        for edit in parents.into_iter().flat_map(|parent| &population[parent].1) {
+        // One that failed stands for the original, since its children would fail too.
+        let viable = parents.into_iter().map(|parent| &population[parent]).filter(|it| it.0.is_finite());
+        for edit in viable.flat_map(|parent| &parent.1) {
             let child = &mut children[usize::from(self.random.random_bool(0.5))];
             child.extend((!child.contains(edit)).then_some(edit));
         }

@@ -31,7 +31,7 @@ impl Compiler {
         let mut helper =
             Helper::start(lab.command(&jvm.java, &quick(), "Compiler").arg(file).arg(&jvm.encoding))?;
         let answer =
-            helper.ask(&["path", &joined(&jvm.class_path)], AMPLE).context("cannot start the compiler")?;
+            helper.ask(&["path", &joined(jvm.class_path.iter().chain([&lab.jar]))], AMPLE).context("cannot start the compiler")?;
         if let [_, fault] = &answer[..] {
             bail!("cannot start the compiler: {fault}");
         }
