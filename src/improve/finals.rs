@@ -1,5 +1,7 @@
 //! One search from start to end, and what its finalists have to get through: minimising, fresh measurements, and Maven.
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 use meters::Joules;
 use rand::SeedableRng;
@@ -245,12 +247,7 @@ impl Finals<'_> {
         if let Err(why) = (self.improver.validate)(&patched)? {
             return Ok(Err(why));
         }
-        let mut diff = Vec::new();
-        let [old, new] = ["a", "b"].map(|side| format!("{side}/{}\t", file.display()));
-        TextDiff::from_lines(&subject.source[..], &patched[..])
-            .unified_diff()
-            .header(&old, &new)
-            .to_writer(&mut diff)?;
+        let diff = diff(file, &subject.source, &patched)?;
         let compared_inputs = finalist.compared_inputs;
         Ok(Ok(Proposal {
             diff,
@@ -292,6 +289,14 @@ impl Finals<'_> {
         result.patches.sort_by(|a, b| b.gain.total_cmp(&a.gain));
         result
     }
+}
+
+/// The tab ends a name that has spaces in it.
+fn diff(file: &Path, old: &[u8], new: &[u8]) -> Result<Vec<u8>> {
+    let mut diff = format!("--- a/{0}\t\n+++ b/{0}\t\n", file.display()).into_bytes();
+    // Hunk by hunk, since the writer of a whole diff replaces what is not UTF-8.
+    TextDiff::from_lines(old, new).unified_diff().iter_hunks().try_for_each(|hunk| hunk.to_writer(&mut diff))?;
+    Ok(diff)
 }
 
 /// The share saved and its 95% interval, from the logarithms of some ratios.

@@ -16,9 +16,9 @@ use crate::unit::UnitId;
 
 /// For the original, whose time is not known yet.
 const FIRST_PATIENCE: Duration = Duration::from_mins(10);
-/// On top of twice the original's time; and again for the first unit in a JVM, which loads the framework.
+/// On top of twice the original's time; and more in a new JVM, which has its libraries to load.
 const GRACE: Duration = Duration::from_secs(1);
-const COLD_GRACE: Duration = Duration::from_secs(5);
+const COLD_GRACE: Duration = Duration::from_secs(8);
 
 pub struct Tester {
     pub unit: UnitId,
@@ -26,21 +26,22 @@ pub struct Tester {
     module: usize,
     pub reaches: bool,
     pub is_chosen: bool,
-    /// The longest that it has taken on the original.
-    time: Option<Duration>,
+    /// What it takes on the original, and what it took last.
+    time: Duration,
+    latest: Duration,
     tries: u32,
     kills: u32,
 }
 
 impl Tester {
     pub fn new(unit: UnitId, class: &str, module: usize, reaches: bool, is_chosen: bool) -> Self {
-        Self { unit, class: class.to_owned(), module, reaches, is_chosen, time: None, tries: 0, kills: 0 }
+        Self { unit, class: class.to_owned(), module, reaches, is_chosen, time: Duration::ZERO, latest: Duration::ZERO, tries: 0, kills: 0 }
     }
 
     /// Its time for each failure that it can be expected to find.
     fn price(&self) -> f64 {
         let prior = if self.reaches { 1.0 } else { 0.001 };
-        self.time.unwrap_or_default().as_secs_f64() * f64::from(self.tries + 2)
+        self.time.as_secs_f64() * f64::from(self.tries + 2)
             / (f64::from(self.kills) + prior)
     }
 }
@@ -51,7 +52,7 @@ pub struct Stand<'a> {
     gauge: &'a Gauge,
     pub testers: Vec<Tester>,
     runners: HashMap<usize, Runner>,
-    keeps_jars: bool,
+    is_frugal: bool,
     is_quick: bool,
 }
 
@@ -66,17 +67,17 @@ pub struct Lap {
 
 impl<'a> Stand<'a> {
     pub fn new(lab: &'a Lab, sampling: &'a Sampling, gauge: &'a Gauge, testers: Vec<Tester>) -> Self {
-        Self { lab, sampling, gauge, testers, runners: HashMap::new(), keeps_jars: true, is_quick: true }
+        Self { lab, sampling, gauge, testers, runners: HashMap::new(), is_frugal: true, is_quick: true }
     }
 
     /// Times every unit on the marked original. Those that pass only under Maven are taken out, and returned.
     pub fn admit(&mut self, marked: &Classes) -> Result<Vec<UnitId>> {
         let mut failing = self.try_all(marked)?;
         if !failing.is_empty() {
-            self.keeps_jars = false;
+            self.is_frugal = false;
             let still_failing = self.try_all(marked)?;
-            self.keeps_jars = still_failing.len() >= failing.len();
-            if !self.keeps_jars {
+            self.is_frugal = still_failing.len() >= failing.len();
+            if !self.is_frugal {
                 failing = still_failing;
             }
         }
@@ -92,13 +93,17 @@ impl<'a> Stand<'a> {
             if !self.runners.contains_key(&module) {
                 self.runner(module)?.0.load(classes)?;
             }
-            let start = Instant::now();
             if self.run_one(place, FIRST_PATIENCE).is_some() {
                 failing.push(self.testers[place].unit.clone());
             }
-            self.testers[place].time = self.testers[place].time.max(Some(start.elapsed()));
         }
+        self.note_times();
         Ok(failing)
+    }
+
+    /// After a run of the original. The first had a cold JVM and marks in it, and would let a hang go on for long.
+    pub fn note_times(&mut self) {
+        self.testers.iter_mut().for_each(|tester| tester.time = tester.latest);
     }
 
     /// What the marked original has noted: the statements that ran, and calls to compare variants on.
@@ -109,7 +114,7 @@ impl<'a> Stand<'a> {
             hits.extend(own_hits);
             calls = [calls, own_calls].join(" ").trim().to_owned();
         }
-        // `admit` may have changed its mind about the jars since these started.
+        // `admit` may have changed its mind since these started.
         self.runners.clear();
         Ok((hits, calls))
     }
@@ -169,8 +174,9 @@ impl<'a> Stand<'a> {
         let (failure, cost) = self.gauge.measure(|| {
             places.into_iter().find_map(|place| {
                 let tester = &mut self.testers[place];
-                let grace = if cold.remove(&tester.module) { COLD_GRACE } else { GRACE };
-                let patience = 2 * tester.time.unwrap_or_default() + grace;
+                let grace = if cold.contains(&tester.module) { COLD_GRACE } else { GRACE };
+                // Under the project's own JIT, the original has not been timed.
+                let patience = if self.is_quick { 2 * tester.time + grace } else { FIRST_PATIENCE };
                 tester.tries += 1;
                 self.run_one(place, patience).inspect(|_| self.testers[place].kills += 1)
             })
@@ -180,9 +186,10 @@ impl<'a> Stand<'a> {
 
     /// How it failed, if it did.
     fn run_one(&mut self, place: usize, patience: Duration) -> Option<Fate> {
-        let tester = &self.testers[place];
+        let (tester, start) = (&mut self.testers[place], Instant::now());
         let Some(runner) = self.runners.get_mut(&tester.module) else { return Some(Fate::Crashed) };
         let result = runner.passes(&tester.class, patience);
+        tester.latest = start.elapsed();
         if result.is_err() || runner.is_spoilt {
             self.runners.remove(&tester.module);
         }
@@ -199,7 +206,7 @@ impl<'a> Stand<'a> {
             Entry::Occupied(runner) => (runner.into_mut(), false),
             Entry::Vacant(place) => {
                 let jvm = self.sampling.modules[module].jvm.as_ref().context("the module was not sampled")?;
-                (place.insert(Runner::start(self.lab, jvm, self.keeps_jars, self.is_quick)?), true)
+                (place.insert(Runner::start(self.lab, jvm, self.is_frugal, self.is_quick)?), true)
             }
         })
     }

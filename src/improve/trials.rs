@@ -177,6 +177,7 @@ impl<'a> Trials<'a> {
         for _ in 0..3 {
             let lap = self.stand.lap(&original)?;
             if let Ok(cost) = self.warm(&original, lap)? {
+                self.stand.note_times();
                 self.lap = cost;
                 self.baseline.push(self.fitness.of(cost));
                 return Ok(self.fitness.of(cost));

@@ -8,8 +8,8 @@ use super::compiler::Classes;
 use super::helper::{AMPLE, Helper, Silence};
 use super::{Lab, TestJvm, joined, quick};
 
-/// Before the project's own options, which beat them. A variant that hoards memory is to end soon.
-const OPTIONS: [&str; 2] = ["-Xmx1g", "-XX:+ExitOnOutOfMemoryError"];
+/// Before the project's own options, which beat it. A variant that hoards memory is to fail soon.
+const HEAP: &str = "-Xmx1g";
 
 const COMPARING: Duration = Duration::from_secs(20);
 
@@ -26,15 +26,15 @@ pub struct Likeness {
 }
 
 impl Runner {
-    /// `keeps_jars` loads them once, though a library that looks for the project's classes by itself then fails.
-    /// `is_quick` leaves out the optimising compiler, whose work would fall on whichever variant came next.
-    pub fn start(lab: &Lab, jvm: &TestJvm, keeps_jars: bool, is_quick: bool) -> Result<Self> {
-        let ours = OPTIONS.map(str::to_owned).into_iter().chain(quick().into_iter().filter(|_| is_quick));
+    /// A frugal one has a small heap and loads the jars once, though a library that looks for the project's
+    /// classes by itself then fails. A quick one has no optimising compiler, whose work would fall on a later variant.
+    pub fn start(lab: &Lab, jvm: &TestJvm, is_frugal: bool, is_quick: bool) -> Result<Self> {
+        let ours = is_frugal.then(|| HEAP.to_owned()).into_iter().chain(quick().into_iter().filter(|_| is_quick));
         let mut command =
             lab.command(&jvm.java, &ours.chain(jvm.options.clone()).collect::<Vec<_>>(), "Runner");
         let mut helper = Helper::start(command.current_dir(&jvm.folder).envs(jvm.variables.clone()))?;
         let (kept, fresh): (Vec<_>, Vec<_>) =
-            jvm.class_path.iter().partition(|entry| keeps_jars && entry.is_file());
+            jvm.class_path.iter().partition(|entry| is_frugal && entry.is_file());
         let started = helper.ask(&["path", &joined(fresh), &joined(kept)], AMPLE);
         started.with_context(|| format!("cannot start a test JVM with the options {:?}", jvm.options))?;
         Ok(Self { helper, is_spoilt: false })
@@ -47,7 +47,8 @@ impl Runner {
     pub fn passes(&mut self, class: &str, patience: Duration) -> Result<bool, Silence> {
         let answer = self.helper.ask(&["run", class], patience)?;
         self.is_spoilt |= answer.last().is_some_and(|it| it == "true");
-        Ok(answer[0] == "passed")
+        // What a framework lets through, such as a full heap, may have left anything half done.
+        if answer[0] == "error" { Err(Silence::Exited) } else { Ok(answer[0] == "passed") }
     }
 
     /// After a marked variant has run: the statements that it executed, and some of the calls to it.

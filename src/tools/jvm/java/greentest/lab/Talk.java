@@ -36,7 +36,7 @@ final class Talk {
             String answer;
             try {
                 answer = String.join("\t", handler.answer(questions.take().split("\t", -1)));
-            } catch (Exception | LinkageError | StackOverflowError e) {
+            } catch (Exception | Error e) {
                 answer = "error\t" + e.toString().replaceAll("\\s+", " ");
             }
             // A test may have left the thread interrupted, and a child process half a line on the stream.
