@@ -33,6 +33,7 @@ mod ledger;
 mod meter;
 mod model;
 mod neighbours;
+mod options;
 mod os;
 #[cfg(target_os = "linux")]
 mod perf;
@@ -46,8 +47,9 @@ mod tree;
 mod units;
 mod usage;
 
-pub use meter::{Kind, Meter, Options};
+pub use meter::{Kind, Meter};
 pub use model::{Calibration, Model};
+pub use options::Options;
 pub use powermetrics::powermetrics_recording;
 pub use recorder::Recorder;
 pub use source::Unavailable;

@@ -1,10 +1,9 @@
 //! Chooses and opens a meter. A meter counts as available only once it has been seen to advance.
 
 use std::fmt;
-use std::path::PathBuf;
 
 use crate::source::Source;
-use crate::{Model, Unavailable, powercap, powermetrics, rusage};
+use crate::{Model, Options, Unavailable, powercap, powermetrics, rusage};
 
 /// A way of finding out how much energy the CPU uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,17 +48,6 @@ impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
     }
-}
-
-/// How to open a meter.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// A folder to use in place of `/sys/class/powercap`.
-    pub powercap_root: Option<PathBuf>,
-    /// Read root-only powercap files through `sudo -n`. See [`ask_for_password`](crate::ask_for_password).
-    pub sudo: bool,
-    /// The model meter's coefficients. If calibrated, they also tell the other meters the idle power.
-    pub model: Model,
 }
 
 /// An open meter, ready for a [`Recorder`](crate::Recorder).

@@ -208,3 +208,18 @@ impl History {
         earlier.chain([unit]).collect()
     }
 }
+
+/// A sample as it was taken.
+pub struct RawSample {
+    pub run: RunId,
+    pub machine: String,
+    pub kind: String,
+    pub name: String,
+    pub joules: Joules,
+    pub meter_joules: Option<Joules>,
+    pub cpu_seconds: f64,
+    pub seconds: f64,
+    pub cold: bool,
+    pub failed: bool,
+    pub apportioned: bool,
+}

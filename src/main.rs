@@ -2,6 +2,7 @@
 //!
 //! A run flows one way, and a folder is a stage: `cli` and `settings`, then `tools`, `select`,
 //! `predict`, `order` and `run`, whose `events` go to `store` and `report`. `commands` wires them together.
+//! `batch`, `carbon`, `improve` and `shards` sit on top. `docs/architecture.md` has the whole map.
 
 mod batch;
 mod budget;
@@ -19,6 +20,7 @@ mod history;
 mod hotspot;
 mod improve;
 mod input;
+mod intensity;
 mod interrupt;
 mod method;
 mod model;

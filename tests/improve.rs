@@ -41,8 +41,13 @@ fn fates(run: &Run) -> Vec<&str> {
 fn hot_methods_are_ranked_with_their_units_and_a_costly_helper_is_a_candidate_for_mocking() {
     let project = MavenProject::new(POM);
     project.write(WORK, format!("package t; public class Work {{ {BURN} public static void hash() {{ Runnable it = () -> burn(); it.run(); }} }}"));
-    project.write("src/main/java/t/Door.java", "package t; public class Door { public static void open() { Work.hash(); } }");
-    project.tests(&["ATest", "BTest", "CTest", "DoorTest"], "Door.open();").test("IdleTest", "Thread.sleep(1000);");
+    project.write(
+        "src/main/java/t/Door.java",
+        "package t; public class Door { public static void open() { Work.hash(); } }",
+    );
+    project
+        .tests(&["ATest", "BTest", "CTest", "DoorTest"], "Door.open();")
+        .test("IdleTest", "Thread.sleep(1000);");
     let run = project.run("hotspots --runs 2").exits(0).says("Candidates for mocking").says("modelled");
     assert_eq!(project.ran().len(), 10);
     let method = |id: &str| list(&run, "methods").iter().find(|method| method["id"] == id).unwrap();
@@ -62,7 +67,8 @@ fn hot_methods_are_ranked_with_their_units_and_a_costly_helper_is_a_candidate_fo
 
 #[test]
 fn waste_is_found_in_a_copy_and_the_patch_applies_to_a_file_in_latin_1_with_crlf() {
-    let project = work(LIGHT, "int sum = n;\nnap();\nsum += n; // é\nreturn sum;", "Probe.check(Work.twice(4) == 8);");
+    let project =
+        work(LIGHT, "int sum = n;\nnap();\nsum += n; // é\nreturn sum;", "Probe.check(Work.twice(4) == 8);");
     project.edit("pom.xml", "UTF-8", "ISO-8859-1");
     let source = project.read(WORK).replace("public class", "/* é */ public class").replace('\n', "\r\n");
     let latin = |text: &str| text.chars().map(|c| u8::try_from(c).unwrap()).collect::<Vec<u8>>();
@@ -77,7 +83,9 @@ fn waste_is_found_in_a_copy_and_the_patch_applies_to_a_file_in_latin_1_with_crlf
     assert_eq!(files_in(&project.root()), before);
     project.git("apply ../fix.diff");
     let patched = std::fs::read(project.root().join(WORK)).unwrap();
-    assert!(!patched.windows(6).any(|it| it == b"nap();") && patched.starts_with(&latin("package t;\r\n/* é */")));
+    assert!(
+        !patched.windows(6).any(|it| it == b"nap();") && patched.starts_with(&latin("package t;\r\n/* é */"))
+    );
 }
 
 #[test]
@@ -87,7 +95,9 @@ fn a_hang_an_exit_and_a_full_heap_each_cost_one_variant() {
     let leave = "public static int mode; static int leave(int n) { nap(); if (mode == 6) System.exit(3); while (mode == 5) {}
         java.util.List<long[]> all = new java.util.ArrayList<>(); while (mode == 3) all.add(new long[1 << 20]); return mode + 1; }";
     project.edit(WORK, "public static int twice", &format!("{leave} public static int twice"));
-    let run = project.run("improve --method Work#twice --fitness time --search ls --population 30 --generations 1 --patch ../fix.diff");
+    let run = project.run(
+        "improve --method Work#twice --fitness time --population 30 --generations 1 --patch ../fix.diff",
+    );
     let run = run.exits(0).says("No reliable improvement");
     let fate = |line: u32| {
         let is_it = |variant: &&Value| variant["edits"][0] == format!("delete line {line}");
@@ -101,8 +111,15 @@ fn a_hang_an_exit_and_a_full_heap_each_cost_one_variant() {
 fn what_only_weak_tests_allow_is_caught_on_other_inputs_and_a_guard_stays() {
     let body = "if (n > 9) throw new IllegalArgumentException();\nint sum = n + n;\nsum = floor(sum);\nsink++;\nsink += 2;\nreturn sum;";
     let project = work(LIGHT, body, "Probe.check(Work.twice(4) == 8);");
-    project.edit(WORK, "public static int twice", "static int floor(int n) { nap(); return Math.max(n, 8); } public static int twice");
-    let run = improve(&project, "--population 40 --fitness time").exits(0).says("too weak to trust").says("No reliable improvement");
+    project.edit(
+        WORK,
+        "public static int twice",
+        "static int floor(int n) { nap(); return Math.max(n, 8); } public static int twice",
+    );
+    let run = improve(&project, "--population 40 --fitness time")
+        .exits(0)
+        .says("too weak to trust")
+        .says("No reliable improvement");
     assert!(fates(&run).contains(&"differs") && !run.stdout.contains("delete line 5"));
 }
 
@@ -110,7 +127,9 @@ fn what_only_weak_tests_allow_is_caught_on_other_inputs_and_a_guard_stays() {
 fn a_patch_that_breaks_a_unit_which_was_left_out_is_turned_down_by_maven() {
     let project = work(LIGHT, "nap();\nreturn n + n;", "Probe.check(Work.twice(4) == 8);");
     project.test("OtherTest", r#"Probe.check(new String(java.nio.file.Files.readAllBytes(java.nio.file.Paths.get("src/main/java/t/Work.java"))).contains("nap();"));"#);
-    let run = improve(&project, "--goal first --fitness time").exits(0).says("under Maven, app/t.OtherTest does not pass");
+    let run = improve(&project, "--search ls --goal first --fitness time")
+        .exits(0)
+        .says("under Maven, app/t.OtherTest does not pass");
     assert!(list(&run, "patches").is_empty());
 }
 
@@ -121,8 +140,16 @@ fn every_framework_runs_variants_and_each_way_of_selecting_has_its_units() {
         (Framework::JUnit4("4.13.2"), "static", 2),
         (Framework::TestNg("7.5.1"), "affected", 1),
     ] {
-        let project = work(Pom { framework, ..POM }, "int sum = n;\nsum += slow(n);\nreturn sum;", "Probe.check(Work.twice(4) == 8);");
-        project.edit(WORK, "public static int twice", "static int slow(int n) { nap(); return n; } public static int twice");
+        let project = work(
+            Pom { framework, ..POM },
+            "int sum = n;\nsum += slow(n);\nreturn sum;",
+            "Probe.check(Work.twice(4) == 8);",
+        );
+        project.edit(
+            WORK,
+            "public static int twice",
+            "static int slow(int n) { nap(); return n; } public static int twice",
+        );
         project.test("NearTest", "new Work();");
         let run = improve(&project, &format!("--fitness time --select {select}")).exits(0);
         assert!(list(&run, "units").len() == units && fates(&run).contains(&"failed"), "{framework:?}");
@@ -134,7 +161,8 @@ fn a_method_is_tested_from_other_modules_and_diverse_gives_each_patch_its_file()
     let project = MavenProject::new(Pom { modules: &["core", "app2"], ..LIGHT });
     let core = "<dependencies><dependency><groupId>t</groupId><artifactId>core</artifactId><version>1</version></dependency></dependencies>";
     project.edit("app2/pom.xml", "</project>", &format!("{core}</project>"));
-    let twice = "public static int twice(int n) {\nnap();\nagain();\nreturn n + n;\n} static void again() { nap(); }";
+    let twice =
+        "public static int twice(int n) {\nnap();\nagain();\nreturn n + n;\n} static void again() { nap(); }";
     project.write(&format!("core/{WORK}"), format!("package t;\npublic class Work {{ {NAP} {twice} }}"));
     project.test("app2/UseTest", "Probe.check(Work.twice(4) == 8);");
     let run = improve(&project, "--goal diverse --fitness time --population 30 --patch ../fix.diff").exits(0);
@@ -146,10 +174,17 @@ fn a_method_is_tested_from_other_modules_and_diverse_gives_each_patch_its_file()
 #[test]
 fn a_budget_ends_the_search_and_what_cannot_be_searched_is_refused() {
     let project = work(LIGHT, "nap();\nreturn n + n;", "Probe.check(Work.twice(4) == 8);");
-    assert!(fates(&improve(&project, "--budget 1mWh").exits(0).says("the budget ended the search")).is_empty());
+    assert!(
+        fates(&improve(&project, "--budget 1mWh").exits(0).says("the budget ended the search")).is_empty()
+    );
     project.say("improve --method Work#thrice").exits(2).says("no test reaches");
     project.say("improve --method Work").exits(2).says("has no #");
     project.say("improve install").exits(2).says("would carry out `install`");
-    project.test("OtherTest", "Probe.check(false);").say("improve").exits(1).says("already fails").says("OtherTest");
+    project
+        .test("OtherTest", "Probe.check(false);")
+        .say("improve")
+        .exits(1)
+        .says("already fails")
+        .says("OtherTest");
     Sandbox::fixture("workspace").say("hotspots").exits(2).says("needs a Maven project");
 }

@@ -47,7 +47,10 @@ pub fn take(bench: &Bench) -> Result<()> {
             step(subject, format!("all {seed}"), &|| {
                 let first = bench.result(&format!("{} improve affected {seed}", subject.name));
                 let method = first.context("`affected` must run first")?["document"]["method"].take();
-                Ok(format!("--seed={seed}\t--select=all\t--generations=1\t--method={}", method.as_str().unwrap_or_default()))
+                Ok(format!(
+                    "--seed={seed}\t--select=all\t--generations=1\t--method={}",
+                    method.as_str().unwrap_or_default()
+                ))
             })?;
         }
     }
@@ -63,31 +66,51 @@ fn search(bench: &Bench, subject: &Subject, words: &str) -> Result<Value> {
 }
 
 pub fn print(bench: &Bench) {
-    println!("\n| Method | Waste | Searches | With a patch | Waste removed | Gains, % |\n|---|---|---|---|---|---|");
+    println!(
+        "\n| Method | Waste | Searches | With a patch | Waste removed | Gains, % |\n|---|---|---|---|---|---|"
+    );
     for (method, waste) in PLANTED {
-        let results: Vec<Value> = SEEDS.iter().filter_map(|seed| bench.result(&format!("waste improve {method} {seed}"))).collect();
+        let results: Vec<Value> =
+            SEEDS.iter().filter_map(|seed| bench.result(&format!("waste improve {method} {seed}"))).collect();
         let patches: Vec<&Value> = results.iter().filter_map(|it| it["document"]["patches"].get(0)).collect();
-        let removes = |patch: &&&Value| {
-            let lines = |sign| patch["diff"].as_str().unwrap_or_default().lines().filter(move |it| it.starts_with(sign));
-            let times = |sign| lines(sign).filter(|line| waste.is_some_and(|waste| line.contains(waste))).count();
+        let has_less = |patch: &&&Value| {
+            let lines = |sign| {
+                patch["diff"].as_str().unwrap_or_default().lines().filter(move |it| it.starts_with(sign))
+            };
+            let times =
+                |sign| lines(sign).filter(|line| waste.is_some_and(|waste| line.contains(waste))).count();
             times('-') > times('+')
         };
         let gains: Vec<String> = patches.iter().map(|patch| percent(&patch["gain"])).collect();
-        let (all, removed) = (results.len(), patches.iter().filter(removes).count());
-        println!("| {method} | {} | {all} | {} | {removed} | {} |", waste.is_some(), patches.len(), gains.join(", "));
+        let (all, removed) = (results.len(), patches.iter().filter(has_less).count());
+        println!(
+            "| {method} | {} | {all} | {} | {removed} | {} |",
+            waste.is_some(),
+            patches.len(),
+            gains.join(", ")
+        );
     }
-    println!("\n| Suite | Seed | Method | Units | Variants | Minutes | Relative cost | Passed both ways | Gain, % |");
+    println!(
+        "\n| Suite | Seed | Method | Units | Variants | Minutes | Relative cost | Passed both ways | Gain, % |"
+    );
     println!("|---|---|---|---|---|---|---|---|---|");
     for (subject, seed) in libraries().flat_map(|subject| SEEDS.map(|seed| (subject.name, seed))) {
-        let [affected, all] = ["affected", "all"].map(|select| bench.result(&format!("{subject} improve {select} {seed}")));
+        let [affected, all] =
+            ["affected", "all"].map(|select| bench.result(&format!("{subject} improve {select} {seed}")));
         let Some(affected) = affected else { continue };
-        let (search, minutes) = (&affected["document"], affected["timed"]["wall"].as_f64().map(|wall| wall / 60.0));
+        let (search, minutes) =
+            (&affected["document"], affected["timed"]["wall"].as_f64().map(|wall| wall / 60.0));
         let (cost, safety) = all.map(|all| against_all(search, &all["document"])).unwrap_or_default();
         let length = |name: &str| search[name].as_array().map_or(0, Vec::len);
         println!(
             "| {subject} | {seed} | {} | {} of {} | {} | {} | {} | {safety} | {} |",
-            search["method"], length("units"), search["suite_units"], length("variants"),
-            show(minutes, 1), show(cost, 2), percent(&search["patches"][0]["gain"]),
+            search["method"],
+            length("units"),
+            search["suite_units"],
+            length("variants"),
+            show(minutes, 1),
+            show(cost, 2),
+            percent(&search["patches"][0]["gain"]),
         );
     }
 }
@@ -103,10 +126,14 @@ fn against_all(affected: &Value, all: &Value) -> (Option<f64>, String) {
     let pair = |variant: Value| Some((selected.remove(&variant["edits"].to_string())?, variant));
     let pairs: Vec<(Value, Value)> = variants(all).into_iter().filter_map(pair).collect();
     let joules = |variant: &Value| variant["test_joules"].as_f64().unwrap_or_default();
-    let (few, every) = pairs.iter().fold((0.0, 0.0), |sums, it| (sums.0 + joules(&it.0), sums.1 + joules(&it.1)));
-    let passes = |variant: &Value| variant["fate"] == "passed" || variant["fate"] == "differs";
-    let passed: Vec<_> = pairs.iter().filter(|it| passes(&it.0)).collect();
-    ((every > 0.0).then(|| few / every), format!("{} of {}", passed.iter().filter(|it| passes(&it.1)).count(), passed.len()))
+    let (few, every) =
+        pairs.iter().fold((0.0, 0.0), |sums, it| (sums.0 + joules(&it.0), sums.1 + joules(&it.1)));
+    let is_green = |variant: &Value| variant["fate"] == "passed" || variant["fate"] == "differs";
+    let passed: Vec<_> = pairs.iter().filter(|it| is_green(&it.0)).collect();
+    (
+        (every > 0.0).then(|| few / every),
+        format!("{} of {}", passed.iter().filter(|it| is_green(&it.1)).count(), passed.len()),
+    )
 }
 
 fn percent(share: &Value) -> String {

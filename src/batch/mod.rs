@@ -1,12 +1,14 @@
 //! Tests many commits at once, and finds the ones that broke something. Serialised, [`Batch`] is the `--json` document.
 
 mod bisection;
+mod blame;
 mod worktree;
 
 use meters::Joules;
 use serde::Serialize;
 
 pub use bisection::{Origin, bisect};
+pub use blame::Blame;
 pub use worktree::{Commit, Range, Worktree};
 
 use crate::summary::{Summary, Verdict};

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 
-use super::intensity::{Factor, Intensity};
+use crate::intensity::{Factor, Intensity};
 
 /// Or a larger region, such as the EU or the world.
 #[derive(Clone, Debug, Deserialize)]

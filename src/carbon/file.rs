@@ -7,10 +7,10 @@ use std::path::Path;
 use csv::StringRecord;
 use jiff::Timestamp;
 
-use super::intensity::Intensity;
 use super::outlook::{Outlook, Point};
 use super::reply;
 use crate::exit::UsageError;
+use crate::intensity::Intensity;
 
 const LARGEST: u64 = 16 << 20;
 

@@ -2,15 +2,15 @@
 
 mod country;
 mod file;
-mod intensity;
 mod outlook;
 mod provider;
 mod reply;
 mod schedule;
+mod timetable;
 
 pub use country::Country;
 pub use file::read;
-pub use intensity::{Factor, Grams, Intensity};
 pub use outlook::Outlook;
 pub use provider::{Provider, Service};
 pub use schedule::{Forecasts, Schedule};
+pub use timetable::Timetable;

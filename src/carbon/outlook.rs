@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::intensity::Intensity;
+use crate::intensity::Intensity;
 
 /// From this moment until the next point's. A point with no figure is a gap.
 pub type Point = (Timestamp, Option<Intensity>);

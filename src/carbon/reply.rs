@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::intensity::Intensity;
 use super::outlook::Point;
+use crate::intensity::Intensity;
 
 /// WattTime gives pounds for a megawatt-hour.
 const GRAMS_IN_A_POUND: f64 = 453.592_37;

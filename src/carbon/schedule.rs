@@ -6,9 +6,9 @@ use jiff::Timestamp;
 use meters::Joules;
 use serde::Serialize;
 
-use super::intensity::{Grams, Intensity};
 use super::outlook::Outlook;
 use crate::cost::Cost;
+use crate::intensity::{Grams, Intensity};
 use crate::summary::SCHEMA;
 
 /// What could be had for the regions that were asked about.

@@ -6,7 +6,8 @@ use std::time::Duration;
 use clap::{Args, ColorChoice, value_parser};
 
 use super::values::{Limit, MeterName, Switch, ToolName, Wait, span};
-use crate::carbon::{Country, Intensity, Provider};
+use crate::carbon::{Country, Provider};
+use crate::intensity::Intensity;
 use crate::order::Strategy;
 use crate::run::RerunPolicy;
 use crate::select::Select;

@@ -8,12 +8,12 @@ use meters::Joules;
 
 use super::detect::detect;
 use super::invocation::{Audience, Invocation};
-use crate::batch::{self, Batch, Cause, Culprit, Origin, Range, Worktree};
+use crate::batch::{self, Batch, Blame, Cause, Culprit, Origin, Range, Worktree};
 use crate::cost::count;
 use crate::exit::{Exit, misuse};
 use crate::interrupt;
 use crate::portion::Portion;
-use crate::report::{self, Blame, Console};
+use crate::report::{self, Console};
 use crate::settings::Settings;
 use crate::summary::{Action, SCHEMA, Summary, Verdict};
 use crate::tools::Residence;

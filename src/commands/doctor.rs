@@ -80,6 +80,7 @@ pub fn doctor(settings: &Settings) -> Exit {
     if settings.everywhere.json {
         report::print_json(&json!({
             "schema": SCHEMA,
+            "command": "doctor",
             "meter": MeterUsed::from(used),
             "meters": findings,
             "calibrated": options.model.is_calibrated(),
@@ -101,7 +102,7 @@ pub fn read_recording(settings: &Settings, path: &Path) -> Result<Exit> {
         );
     };
     if settings.everywhere.json {
-        report::print_json(&json!({"schema": SCHEMA, "joules": joules}));
+        report::print_json(&json!({"schema": SCHEMA, "command": "recording", "joules": joules}));
     } else {
         Console::new(false).line(format_args!("{:.6} J ({}) of CPU energy", joules.0, Energy(joules)));
     }

@@ -78,7 +78,9 @@ pub fn maven(settings: &Settings, words: &[OsString]) -> Result<(Project, Maven)
 pub fn gauge(settings: &Settings, project: &Project) -> Gauge {
     let options = meter::options(&settings.everywhere, &ThisMachine::new(&project.home));
     let (meter, notice) = meter::open(settings.everywhere.meter, &options);
-    notice.iter().for_each(|notice| Console::new(settings.everywhere.json).notice(notice));
+    if let Some(notice) = notice {
+        Console::new(settings.everywhere.json).notice(&notice);
+    }
     Gauge::start(meter)
 }
 

@@ -11,9 +11,9 @@ use super::hotspots::{failure, gauge, maven};
 use crate::cli::Improving;
 use crate::exit::{Exit, misuse};
 use crate::gauge::Gauge;
-use crate::improve::{Improvement, Improver, ProjectCopy, Target, Wishes};
+use crate::improve::{Improvement, Improver, Patches, ProjectCopy, Target, Wishes};
 use crate::project::Project;
-use crate::report::{self, Console, Patches};
+use crate::report::{self, Console};
 use crate::sampling::Sampling;
 use crate::settings::Settings;
 use crate::tools::lab::Lab;
@@ -119,7 +119,7 @@ impl Job<'_> {
         let pom = copy.root.join(pom.strip_prefix(root)?);
         let words = Maven::with_pom(self.words, &pom);
         let (mut project, _) = maven(&settings, &words)?;
-        project.checkout = copy.spare.clone();
+        project.checkout.clone_from(&copy.spare);
         let mut tool =
             Maven::new(&project, &words, settings.building.show_build, settings.everywhere.json, false, None);
         Sampling::take(&mut tool, &self.gauge, lab, rounds)

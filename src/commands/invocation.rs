@@ -102,7 +102,8 @@ impl<'a> Invocation<'a> {
                 &meter,
                 self.policy.budget,
                 &request,
-                options,
+                Console::new(options.json),
+                options.dir.as_deref(),
             )));
         }
         let mut notices = Vec::from_iter(notice);

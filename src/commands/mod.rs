@@ -59,7 +59,7 @@ pub fn forget(settings: &Settings) -> Result<Exit> {
     let deed = if folder.is_some() { "Deleted the profiles and history of" } else { "Nothing is stored for" };
     console.line(format_args!("{deed} {}.", project.root.display()));
     if settings.everywhere.json {
-        print_json(&json!({"schema": SCHEMA, "deleted": folder.is_some()}));
+        print_json(&json!({"schema": SCHEMA, "command": "forget", "deleted": folder.is_some()}));
     }
     Ok(Exit::SUCCESS)
 }
@@ -77,7 +77,7 @@ pub fn stop(settings: &Settings) -> Result<Exit> {
         _ => console.line(format_args!("Stopped {}.", count(stopped, "resident Maven"))),
     }
     if settings.everywhere.json {
-        print_json(&json!({"schema": SCHEMA, "stopped": stopped}));
+        print_json(&json!({"schema": SCHEMA, "command": "stop", "stopped": stopped}));
     }
     Ok(Exit::SUCCESS)
 }

@@ -8,12 +8,12 @@ use anyhow::Result;
 
 use super::detect::detect;
 use super::past;
-use crate::carbon::Factor;
 use crate::cli::{Footprint, Reporting};
 use crate::document::Document;
 use crate::evaluation::{Comparison, Entry, Suite};
 use crate::exit::{Exit, UsageError, misuse};
 use crate::history::RunId;
+use crate::intensity::Factor;
 use crate::output_file;
 use crate::overview::{Baseline, Machines, Overview, Records};
 use crate::project::Project;

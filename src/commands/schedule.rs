@@ -9,12 +9,12 @@ use jiff::Timestamp;
 
 use super::detect::detect;
 use super::past;
-use crate::carbon::{self, Forecasts, Outlook, Schedule, Service};
+use crate::carbon::{self, Forecasts, Outlook, Schedule, Service, Timetable};
 use crate::cli::{Grid, Scheduling};
 use crate::exit::{Exit, misuse};
 use crate::interrupt;
 use crate::notice::Notice;
-use crate::report::{self, Console, Timetable};
+use crate::report::{self, Console};
 use crate::settings::Settings;
 
 pub fn schedule(settings: &Settings, scheduling: &Scheduling, words: &[OsString]) -> Result<Exit> {

@@ -8,7 +8,8 @@ use super::lexer::{self, Language, Token};
 use super::rules;
 use crate::model::signs::{Sign, Signs};
 use crate::model::terms::Vocabulary;
-use crate::model::weights::{Reader, Text, Weights};
+use crate::model::text::Text;
+use crate::model::weights::{Reader, Weights};
 
 /// Deeper classes are not looked into, so that no text can exhaust the stack.
 const DEEPEST: usize = 32;

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use super::lexer::Language;
 use super::outline::{Call, Member, Name, Outline, Receiver, Role};
 use crate::model::signs::Signs;
-use crate::model::weights::Text;
+use crate::model::text::Text;
 
 pub struct Found {
     /// That of the class which runs it, not of the one that it is inherited from.

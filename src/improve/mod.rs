@@ -2,84 +2,23 @@
 //! Regression Test Selection" (TOSEM 2024): searches for statement edits that make one method cheaper.
 
 mod copy;
+mod diff;
 mod edit;
 mod finals;
+mod gain;
+mod improver;
 mod outcome;
+mod patches;
 mod search;
 mod stand;
 mod subject;
 mod target;
 mod trials;
-
-use clap::ValueEnum;
-use serde::Serialize;
+mod wishes;
 
 pub use copy::ProjectCopy;
-pub use finals::Improver;
-pub use outcome::{Fate, Improvement, Proposal};
+pub use improver::Improver;
+pub use outcome::Improvement;
+pub use patches::Patches;
 pub use target::Target;
-
-use crate::budget::Budget;
-use crate::cost::Cost;
-
-/// What the user wants of a search.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Wishes {
-    pub search: Search,
-    pub population: u32,
-    pub generations: u32,
-    pub seed: u64,
-    pub select: Testers,
-    pub fitness: Fitness,
-    pub goal: Goal,
-    pub budget: Option<Budget>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Search {
-    /// Genetic programming
-    Gp,
-    /// Local search
-    Ls,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Testers {
-    /// Those that were seen to reach the method
-    Affected,
-    /// Those from which the class graph leads to its class
-    Static,
-    /// A random subset, for comparison
-    Random,
-    All,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Fitness {
-    Energy,
-    Time,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Goal {
-    /// The patch that gains most
-    Best,
-    /// The first one that holds up
-    First,
-    /// Up to five different ones
-    Diverse,
-}
-
-impl Fitness {
-    fn of(self, cost: Cost) -> f64 {
-        match self {
-            Self::Energy => cost.joules.0,
-            Self::Time => cost.time.as_secs_f64(),
-        }
-        .max(f64::MIN_POSITIVE)
-    }
-}
+pub use wishes::{Fitness, Goal, Search, Testers, Wishes};

@@ -35,14 +35,23 @@ pub struct Tester {
 
 impl Tester {
     pub fn new(unit: UnitId, class: &str, module: usize, reaches: bool, is_chosen: bool) -> Self {
-        Self { unit, class: class.to_owned(), module, reaches, is_chosen, time: Duration::ZERO, latest: Duration::ZERO, tries: 0, kills: 0 }
+        Self {
+            unit,
+            class: class.to_owned(),
+            module,
+            reaches,
+            is_chosen,
+            time: Duration::ZERO,
+            latest: Duration::ZERO,
+            tries: 0,
+            kills: 0,
+        }
     }
 
     /// Its time for each failure that it can be expected to find.
     fn price(&self) -> f64 {
         let prior = if self.reaches { 1.0 } else { 0.001 };
-        self.time.as_secs_f64() * f64::from(self.tries + 2)
-            / (f64::from(self.kills) + prior)
+        self.time.as_secs_f64() * f64::from(self.tries + 2) / (f64::from(self.kills) + prior)
     }
 }
 
@@ -108,15 +117,15 @@ impl<'a> Stand<'a> {
 
     /// What the marked original has noted: the statements that ran, and calls to compare variants on.
     pub fn marks(&mut self) -> Result<(BTreeSet<usize>, String)> {
-        let (mut hits, mut calls) = (BTreeSet::new(), String::new());
+        let (mut hits, mut calls) = (BTreeSet::new(), Vec::new());
         for runner in self.runners.values_mut() {
             let (own_hits, own_calls) = runner.marks()?;
             hits.extend(own_hits);
-            calls = [calls, own_calls].join(" ").trim().to_owned();
+            calls.extend((!own_calls.is_empty()).then_some(own_calls));
         }
         // `admit` may have changed its mind since these started.
         self.runners.clear();
-        Ok((hits, calls))
+        Ok((hits, calls.join(" ")))
     }
 
     /// Runs the chosen units until one fails, those first that find a failure for the least.

@@ -31,7 +31,7 @@ impl Subject {
             match statements.iter_mut().rfind(|it| it.place.start == place.start) {
                 // `int a, b;` is two statements to javac.
                 Some(first) => {
-                    (first.place.end, first.is_guarded) = (place.end, first.is_guarded || is_guarded)
+                    (first.place.end, first.is_guarded) = (place.end, first.is_guarded || is_guarded);
                 }
                 None => statements.push(Statement { place, is_guarded, is_executed: false }),
             }

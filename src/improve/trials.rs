@@ -24,7 +24,7 @@ const SMALLEST_GAIN: f64 = 0.03;
 pub struct Trials<'a> {
     pub target: Target,
     pub stand: Stand<'a>,
-    fitness: Fitness,
+    pub fitness: Fitness,
     pub original: Classes,
     calls: String,
     baseline: Vec<f64>,
@@ -65,7 +65,9 @@ impl<'a> Trials<'a> {
             target.method
         );
         let (executed, calls) = stand.marks()?;
-        executed.into_iter().for_each(|statement| target.subject.statements[statement].is_executed = true);
+        for statement in executed {
+            target.subject.statements[statement].is_executed = true;
+        }
         let seen = HashMap::from([(
             original.clone(),
             Judgement { patch: Patch::new(), ratio: 1.0, compared_inputs: 0 },

@@ -2,7 +2,7 @@
 
 use super::linear::{dot, solve};
 use super::neighbours::Neighbours;
-use super::weights::Text;
+use super::text::Text;
 
 const NEIGHBOURS: usize = 30;
 /// How much of a neighbour's cost is taken to be its own affair, against a twin's cosine of one.

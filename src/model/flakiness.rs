@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::linear::{dot, logistic};
 use super::neighbours::Neighbours;
 use super::signs::Signs;
-use super::weights::Text;
+use super::text::Text;
 
 /// How many neighbours vote, as in FLAST.
 const VOTERS: usize = 7;

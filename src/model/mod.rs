@@ -8,5 +8,6 @@ pub mod linear;
 pub mod neighbours;
 pub mod signs;
 pub mod terms;
+pub mod text;
 mod topics;
 pub mod weights;

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::flakiness::Mix;
 use super::terms::{self, Terms, Vocabulary};
+use super::text::Text;
 use super::topics::TOPICS;
 
 #[derive(Debug, Default, Deserialize, Serialize)]
@@ -20,17 +21,6 @@ impl Weights {
     pub fn shipped() -> Self {
         serde_json::from_str(include_str!("weights.json")).expect("a test reads the shipped weights")
     }
-}
-
-/// What the models know of some source text.
-#[derive(Clone, Debug, Default)]
-pub struct Text {
-    pub parts: Terms,
-    /// The logarithm of its number of words.
-    pub length: f64,
-    pub slowness: f64,
-    /// How many of the `TOPICS` it touches.
-    pub topics: u32,
 }
 
 pub struct Reader {

@@ -14,9 +14,9 @@ pub use increase::{Against, Baseline, Increase};
 pub use machines::Machines;
 pub use runs::{Run, Savings, Trend};
 
-use crate::carbon::Factor;
 use crate::history::PastRun;
 use crate::hotspot::Hotspots;
+use crate::intensity::Factor;
 use crate::summary::{MeterUsed, SCHEMA, Split};
 use crate::unit::{ModuleId, UnitId};
 

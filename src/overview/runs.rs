@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use meters::Joules;
 use serde::Serialize;
 
-use crate::carbon::{Grams, Intensity};
 use crate::history::PastRun;
+use crate::intensity::{Grams, Intensity};
 use crate::statistics::median;
 
 /// A trend compares so many runs with as many before them.

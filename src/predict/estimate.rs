@@ -5,7 +5,7 @@ use meters::Joules;
 use super::Forecast;
 use crate::cost::Cost;
 use crate::model::cost::Estimator;
-use crate::model::weights::Text;
+use crate::model::text::Text;
 use crate::unit::UnitId;
 
 #[derive(Clone, Copy, Debug)]

@@ -1,8 +1,7 @@
 //! Shows a run, or a project's past, to people and to other programs. Reporters only consume what they are given.
 
-mod blame;
 mod closing;
-mod console;
+pub mod console;
 mod digest;
 mod event_log;
 mod files;
@@ -12,23 +11,18 @@ mod junit;
 mod markdown;
 mod orders;
 pub mod page;
-mod patches;
 pub mod sheet;
 mod suspects;
 mod terminal;
-mod timetable;
 
-pub use blame::Blame;
 pub use console::{Console, print_error, print_json, use_colours};
 pub use digest::Digest;
 pub use files::Files;
 pub use heat::Heat;
 pub use markdown::Markdown;
 pub use orders::Orders;
-pub use patches::Patches;
 pub use suspects::Suspects;
 pub use terminal::Terminal;
-pub use timetable::Timetable;
 
 use crate::summary::MeterUsed;
 

@@ -4,8 +4,8 @@ use std::io::Write;
 
 use anyhow::Result;
 
+use crate::history::RawSample;
 use crate::overview::Overview;
-use crate::store::RawSample;
 use crate::summary::MeterUsed;
 
 pub fn profiles(to: impl Write, overview: &Overview) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::io::{self, IsTerminal};
+use std::path::Path;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -11,7 +12,6 @@ use super::closing::Closing;
 use super::console::{BAD, Console, FAINT, STRONG, or_dash, plain, style_of};
 use super::meter_label;
 use crate::budget::Budget;
-use crate::cli::Everywhere;
 use crate::cost::{Energy, Time};
 use crate::events::{Event, Listener, Progress, Purpose};
 use crate::summary::{Action, MeterUsed};
@@ -42,9 +42,9 @@ impl Terminal {
         meter: &MeterUsed,
         budget: Option<Budget>,
         request: &Request,
-        options: &Everywhere,
+        console: Console,
+        dir: Option<&Path>,
     ) -> Self {
-        let console = Console::new(options.json);
         let advice = if meter.measured { "" } else { " (`greentest doctor` says why)" };
         let limit = budget.map(|budget| format!("; budget {budget}")).unwrap_or_default();
         console
@@ -59,7 +59,7 @@ impl Terminal {
         if let Ok(style) = ProgressStyle::with_template("[{bar:20}] {wide_msg}") {
             bar.set_style(style.progress_chars("=> "));
         }
-        let dir = options.dir.iter().flat_map(|dir| ["--dir".into(), dir.to_string_lossy()]);
+        let dir = dir.into_iter().flat_map(|dir| ["--dir".into(), dir.to_string_lossy()]);
         let words: Vec<_> = dir.chain(request.arguments.iter().map(|word| word.to_string_lossy())).collect();
         let words = shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_default();
         let order_check =

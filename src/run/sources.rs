@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use crate::flaky;
 use crate::model::terms::{Terms, Vocabulary};
-use crate::model::weights::{Reader, Text, Weights};
+use crate::model::text::Text;
+use crate::model::weights::{Reader, Weights};
 use crate::unit::{Fingerprint, UnitId};
 
 #[derive(Default)]

@@ -117,7 +117,9 @@ impl Director for Sampler<'_> {
                 });
             }
             Report::TestJvm(jvm) => {
-                sampling.modules.last_mut().into_iter().for_each(|it| it.jvm = Some(*jvm.clone()))
+                if let Some(module) = sampling.modules.last_mut() {
+                    module.jvm = Some(*jvm);
+                }
             }
             Report::UnitStarts { unit, start } => {
                 sampling.modules.last_mut().into_iter().for_each(|it| it.processes.extend(start.process));
@@ -142,7 +144,9 @@ impl Director for Sampler<'_> {
                 }
             }
             Report::RoundEnds { module, passed } => {
-                self.module(&module).into_iter().for_each(|it| it.has_failed = !passed)
+                if let Some(module) = self.module(&module) {
+                    module.has_failed = !passed;
+                }
             }
             Report::Notice(notice) if !sampling.notices.contains(&notice) => sampling.notices.push(notice),
             _ => {}

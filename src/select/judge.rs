@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::{Archive, Pass, Standing};
+use super::archive::Archive;
+use super::proofs::Pass;
+use super::standing::Standing;
 use crate::input::Fact;
 use crate::unit::Fingerprint;
 use crate::world::World;

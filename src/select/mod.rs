@@ -1,24 +1,28 @@
 //! Which units a change can affect. A unit is unaffected only if it has passed with every input just
 //! as it is now; anything else is a reason to run it.
 
+mod archive;
 mod judge;
 mod proofs;
 mod rules;
+mod standing;
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use clap::ValueEnum;
 
+pub use archive::Archive;
 pub use proofs::{Failure, Pass, Proofs};
 pub use rules::{ExtraInputs, Rules};
+pub use standing::{Standing, Standings};
 
 use self::judge::Judge;
 use self::proofs::Prover;
 use self::rules::Applied;
-use crate::input::{Fact, Input, Kind};
+use crate::input::{Input, Kind};
 use crate::tools::Module;
-use crate::unit::{Fingerprint, UnitId};
+use crate::unit::UnitId;
 use crate::world::World;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -30,57 +34,6 @@ pub enum Select {
     /// Every unit
     All,
 }
-
-/// Where earlier passes are kept. What it cannot give counts as missing, so that the unit runs.
-pub trait Archive {
-    /// The latest first.
-    fn passes(&self, unit: &UnitId) -> Vec<Pass>;
-    fn failures(&self) -> HashMap<UnitId, Failure>;
-    fn chunk(&self, id: Fingerprint) -> Option<Vec<Fingerprint>>;
-    fn fact(&self, id: Fingerprint) -> Option<Fact>;
-
-    /// Calls `read`, which is going to ask for a great deal.
-    fn reading(&self, read: &mut dyn FnMut()) {
-        read();
-    }
-}
-
-/// What a unit's passes say about today.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Standing {
-    #[default]
-    Unproven,
-    /// The changed input of its latest pass that is most worth telling, and a fingerprint of all the changes.
-    Changed(Input, Fingerprint),
-    /// No pass can speak for it, for this reason.
-    Always(Input),
-    /// The settings say that it always runs.
-    Named,
-    Unaffected,
-}
-
-impl Standing {
-    /// Whether something that this unit in particular uses has changed, which would explain a failure.
-    pub fn is_edited(&self) -> bool {
-        matches!(self, Self::Changed(input, _) if input.kind != Kind::Setting)
-    }
-
-    /// Tells whether two runs of a unit without a pass between them had the same inputs, as far as is known.
-    pub fn changes(&self) -> Fingerprint {
-        if let Self::Changed(_, changes) = self { *changes } else { Fingerprint::default() }
-    }
-
-    pub fn reason(&self) -> String {
-        match self {
-            Self::Unproven => "has no pass on record".to_owned(),
-            Self::Changed(input, _) | Self::Always(input) => input.reason(),
-            Self::Named => "`always-run` names it".to_owned(),
-            Self::Unaffected => "has passed with the same inputs".to_owned(),
-        }
-    }
-}
-
-pub type Standings = HashMap<UnitId, Standing>;
 
 pub struct Selector {
     pub archive: Box<dyn Archive>,
@@ -190,7 +143,9 @@ mod tests {
     use std::path::Path;
 
     use super::*;
+    use crate::input::Fact;
     use crate::tools::{Control, Unit};
+    use crate::unit::Fingerprint;
     use crate::unit::ModuleId;
     use crate::world::Digests;
 

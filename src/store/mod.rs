@@ -16,7 +16,6 @@ use meters::Kind;
 use rusqlite::{Connection, TransactionBehavior};
 
 pub use exchange::{Export, Tally};
-pub use past::RawSample;
 
 use crate::history::Subject;
 use crate::project;

@@ -7,24 +7,9 @@ use meters::{Joules, Kind};
 use rusqlite::{OptionalExtension, Row, params};
 
 use super::{Scope, Store};
-use crate::history::{PastRun, RunId};
+use crate::history::{PastRun, RawSample, RunId};
 use crate::hotspot::Hotspots;
 use crate::unit::UnitId;
-
-/// A sample as it was taken.
-pub struct RawSample {
-    pub run: RunId,
-    pub machine: String,
-    pub kind: String,
-    pub name: String,
-    pub joules: Joules,
-    pub meter_joules: Option<Joules>,
-    pub cpu_seconds: f64,
-    pub seconds: f64,
-    pub cold: bool,
-    pub failed: bool,
-    pub apportioned: bool,
-}
 
 impl Store {
     /// Those that have samples, the most recently used first.

@@ -11,6 +11,7 @@ mod evaluate;
 mod exchange;
 mod faults;
 mod flaky;
+mod layers;
 mod maven_budget;
 mod maven_set_ups;
 mod maven_trouble;

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use crate::command::scripts;
-use crate::support::Sandbox;
 use crate::support::java::{MavenProject, POM};
+use crate::support::{Sandbox, shapes};
 
 /// Each `testcase` of `../junit.xml`, as `class: name` and what is marked in it. The file must be well-formed.
 fn cases(project: &Sandbox) -> Vec<String> {
@@ -85,6 +85,9 @@ fn events_can_be_read_while_the_run_goes_on() {
     assert_eq!(run.with("passed"), ["second"]);
     let events: Vec<Value> =
         project.read("../events").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    for event in events.iter().filter(|event| event["event"] != "finished") {
+        shapes::check(&format!("event-{}", event["event"].as_str().unwrap()), event);
+    }
     let of_first: Vec<&Value> = events.iter().filter(|event| event["unit"] == "first").collect();
     assert_eq!(
         of_first.iter().map(|it| &it["event"]).collect::<Vec<_>>(),

@@ -4,6 +4,7 @@
 
 pub mod java;
 pub mod server;
+pub mod shapes;
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -138,7 +139,11 @@ impl Sandbox {
 
     /// Runs greentest with `--json`, which goes after the subcommand that `line` starts with.
     pub fn run(&self, line: &str) -> Run {
-        self.say(&with_json(line))
+        let run = self.say(&with_json(line));
+        if !run.json.is_null() {
+            shapes::check(run.json["command"].as_str().unwrap(), &run.json);
+        }
+        run
     }
 
     pub fn plain(&self, program: &str, line: &str) -> Run {

@@ -48,3 +48,10 @@ fn may_hold_tests(class: &ClassFile<'_>) -> bool {
                 annotated(&method.attributes) || method.name.starts_with("test") || method.name == "suite"
             }))
 }
+
+/// Must agree with `Fork.unitOf` in the agent.
+pub fn top_level(class: &str) -> &str {
+    let simple_name = class.rfind('.').map_or(0, |dot| dot + 1);
+    let nested = class.match_indices('$').map(|(at, _)| at).find(|&at| at > simple_name);
+    &class[..nested.unwrap_or(class.len())]
+}

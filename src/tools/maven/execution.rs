@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::pairs::Pairs;
 use super::reports::Listed;
 use super::tuning;
-use crate::tools::jvm::class_file::ClassFacts;
+use crate::tools::jvm::class_file::{ClassFacts, top_level};
 use crate::tools::{Control, Module, Unit};
 use crate::unit::{ModuleId, UnitId};
 
@@ -244,13 +244,6 @@ impl Execution {
             _ => format!(r"%regex[(?>{}|).*\.class]", any_of(&kept)),
         }
     }
-}
-
-/// Must agree with `Fork.unitOf` in the agent.
-pub fn top_level(class: &str) -> &str {
-    let simple_name = class.rfind('.').map_or(0, |dot| dot + 1);
-    let nested = class.match_indices('$').map(|(at, _)| at).find(|&at| at > simple_name);
-    &class[..nested.unwrap_or(class.len())]
 }
 
 #[cfg(test)]

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::execution::{Execution, top_level};
+use super::execution::Execution;
 use super::inputs::Inputs;
 use crate::notice::Notice;
+use crate::tools::jvm::class_file::top_level;
 use crate::tools::jvm::trail::Trail;
 use crate::tools::{Case, Director, FixtureStep, Report, Start, Status};
 use crate::unit::UnitId;

@@ -3,12 +3,11 @@
 
 mod arguments;
 mod builder;
-mod editions;
 mod errand;
 mod execution;
 mod fork;
 mod inputs;
-mod joint_report;
+mod launcher;
 mod lifecycle;
 mod narrow;
 mod pairs;
@@ -21,154 +20,26 @@ mod steered;
 mod test_jvm;
 mod tuning;
 
-use std::ffi::OsString;
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
+use std::process::Stdio;
 
 use anyhow::{Context, Result, bail};
-use nix::unistd::{AccessFlags, access};
 
-pub use builder::{Limits, Shortcuts};
+pub use launcher::{Limits, Maven, Shortcuts};
 pub use residence::Residence;
 
-use self::arguments::{Arguments, EXTENSION_PATH};
 use self::builder::Built;
-use super::jvm::{Jars, Toolchain};
-use super::process::{self, BuildOutput};
-use super::{Director, Ending, Job, Report, Request, Tool};
+use super::jvm::Toolchain;
+use super::{Director, Ending, Job, Report, Request, Tool, process};
 use crate::exit::Exit;
 use crate::notice::Notice;
-use crate::project::{self, Project};
+use crate::project;
 
 /// How many lines of Maven's output explain a failed build.
 const LAST_LINES: usize = 50;
 
-pub struct Maven {
-    dir: PathBuf,
-    root: PathBuf,
-    /// The folder of `.mvn`.
-    base: PathBuf,
-    home: PathBuf,
-    checkout: PathBuf,
-    shortcuts: Option<Shortcuts>,
-    wrapper: Option<PathBuf>,
-    arguments: Arguments,
-    request: Request,
-    output: BuildOutput,
-    jars: Jars,
-    channel: PathBuf,
-    /// The cache of classes with their probes in.
-    woven: PathBuf,
-}
-
 impl Maven {
-    /// The pom that these arguments would build.
-    pub fn pom(dir: &Path, words: &[OsString]) -> Option<PathBuf> {
-        let named = dir.join(Arguments::new(words).file().unwrap_or_default());
-        let pom = if named.is_dir() { named.join("pom.xml") } else { named };
-        Some(pom.parent().filter(|_| pom.is_file())?.canonicalize().ok()?.join(pom.file_name()?))
-    }
-
-    /// The same arguments for another pom.
-    pub fn with_pom(words: &[OsString], pom: &Path) -> Vec<OsString> {
-        Arguments::new(words).without_option("-f").with(["-f", &pom.to_string_lossy()]).words()
-    }
-
-    /// The folder of the topmost pom above this one, so that a module built alone keeps its profiles.
-    pub fn root(pom: &Path) -> PathBuf {
-        let folder = pom.parent().unwrap_or(pom);
-        folder
-            .ancestors()
-            .skip(1)
-            .take_while(|above| above.join("pom.xml").is_file())
-            .last()
-            .unwrap_or(folder)
-            .to_owned()
-    }
-
-    pub fn new(
-        project: &Project,
-        words: &[OsString],
-        show_build: bool,
-        json: bool,
-        is_static: bool,
-        shortcuts: Option<Shortcuts>,
-    ) -> Self {
-        let arguments = Arguments::new(words);
-        let start =
-            Self::pom(&project.dir, words).map_or_else(|| project.dir.clone(), |pom| pom.with_file_name(""));
-        let base = start.ancestors().find(|folder| folder.join(".mvn").is_dir()).unwrap_or(&project.root);
-        let arguments = arguments.with_hidden(base);
-        let mut request = arguments.request();
-        request.shows_build |= show_build;
-        request.is_static = is_static;
-        Self {
-            dir: project.dir.clone(),
-            root: project.root.clone(),
-            base: base.to_owned(),
-            home: project.home.clone(),
-            checkout: project.checkout.clone(),
-            shortcuts,
-            woven: project.checkout.join("woven").join(Jars::version().to_string()),
-            wrapper: [&start, base, &project.root]
-                .iter()
-                .map(|folder| folder.join("mvnw"))
-                .find(|path| path.is_file()),
-            output: BuildOutput::new(&request, json, project),
-            request,
-            arguments,
-            jars: Jars::new(&project.home),
-            // The same path in every run, because Surefire names a file after its configuration.
-            channel: project.checkout.join("channel"),
-        }
-    }
-
-    fn launcher(&self) -> Command {
-        let mut command = match &self.wrapper {
-            None => Command::new("mvn"),
-            Some(wrapper) if access(wrapper, AccessFlags::X_OK).is_ok() => Command::new(wrapper),
-            // A wrapper that was committed on Windows has lost its mode.
-            Some(wrapper) => {
-                let mut shell = Command::new("sh");
-                shell.arg(wrapper);
-                shell
-            }
-        };
-        command.current_dir(&self.dir);
-        command
-    }
-
-    /// The user's, as far as the job allows.
-    fn arguments(&self, job: &Job) -> Arguments {
-        let mut arguments = self.arguments.clone();
-        if job.serial && arguments.has("-T") {
-            arguments = arguments.without_option("-T").with(["-T1"]);
-        }
-        if let Some(project) = &job.only {
-            arguments = arguments.without_clean();
-            if !arguments.has("-pl") && !arguments.has("-rf") {
-                let selector = if project.contains(':') { project.clone() } else { format!(":{project}") };
-                arguments = arguments.with(["-pl", &selector, "-am"]);
-            }
-        }
-        arguments
-    }
-
-    fn command(&self, job: &Job) -> Result<Command> {
-        let mut extensions: OsString =
-            self.arguments.property(EXTENSION_PATH).map(|own| format!("{own}:")).unwrap_or_default().into();
-        extensions.push(self.jars.extension());
-        let mut command = self.launcher();
-        command.arg(define(EXTENSION_PATH, extensions)).arg(define("greentest.channel", &self.channel));
-        if job.partial {
-            command.arg(define("maven.build.cache.skipSave", "true"));
-        }
-        command.args(self.arguments(job).without_property(EXTENSION_PATH).words());
-        self.output.attach(&mut command)?;
-        Ok(command)
-    }
-
     /// Classes that another release has woven are of no more use.
     fn prepare_woven(&self) -> Result<()> {
         if let Some(all) = self.woven.parent().filter(|all| all.exists() && !self.woven.exists()) {
@@ -230,14 +101,6 @@ impl Tool for Maven {
         }
         Ok(Ending { last_words: last_words(&tail), skipped_checks, ..self.output.ending(exit) })
     }
-}
-
-fn users_options() -> String {
-    std::env::var("MAVEN_OPTS").unwrap_or_default()
-}
-
-fn define(name: &str, value: impl Into<OsString>) -> OsString {
-    [format!("-D{name}=").into(), value.into()].into_iter().collect()
 }
 
 /// What the failing step and Maven said, without the advice that Maven appends to every failure.

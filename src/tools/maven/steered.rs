@@ -5,11 +5,11 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
-use super::editions::Editions;
 use super::execution::Execution;
 use super::inputs::Inputs;
-use super::joint_report;
+use super::reports::Editions;
 use super::reports::OldReports;
+use super::reports::joint;
 use crate::notice::Notice;
 use crate::pace::Jit;
 use crate::tools::jvm::QUICK_JIT;
@@ -114,7 +114,7 @@ impl Steered {
 
     fn split_joint_report(&mut self, director: &mut dyn Director) {
         if std::mem::take(&mut self.has_joint_report)
-            && let Err(error) = joint_report::split(self.execution.reports())
+            && let Err(error) = joint::split(self.execution.reports())
         {
             director.hear(Report::Notice(Notice::ReportsUnmarked(format!("{error:#}"))));
         }
@@ -151,8 +151,8 @@ impl Steered {
         let execution = &self.execution;
         let results = if agent_heard { Vec::new() } else { old_reports.read_newer(execution.reports()) };
         self.has_joint_report = !self.round.serial
-            && !execution.lists(joint_report::NAME)
-            && old_reports.is_newer(&joint_report::path(execution.reports()));
+            && !execution.lists(joint::NAME)
+            && old_reports.is_newer(&joint::path(execution.reports()));
         let tests_ran = agent_heard || !results.is_empty();
         for result in results {
             let class =

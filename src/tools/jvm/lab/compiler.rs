@@ -30,8 +30,9 @@ impl Compiler {
     pub fn start(lab: &Lab, jvm: &TestJvm, file: &Path) -> Result<Self> {
         let mut helper =
             Helper::start(lab.command(&jvm.java, &quick(), "Compiler").arg(file).arg(&jvm.encoding))?;
-        let answer =
-            helper.ask(&["path", &joined(jvm.class_path.iter().chain([&lab.jar]))], AMPLE).context("cannot start the compiler")?;
+        let answer = helper
+            .ask(&["path", &joined(jvm.class_path.iter().chain([&lab.jar]))], AMPLE)
+            .context("cannot start the compiler")?;
         if let [_, fault] = &answer[..] {
             bail!("cannot start the compiler: {fault}");
         }

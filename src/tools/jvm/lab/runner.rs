@@ -29,7 +29,8 @@ impl Runner {
     /// A frugal one has a small heap and loads the jars once, though a library that looks for the project's
     /// classes by itself then fails. A quick one has no optimising compiler, whose work would fall on a later variant.
     pub fn start(lab: &Lab, jvm: &TestJvm, is_frugal: bool, is_quick: bool) -> Result<Self> {
-        let ours = is_frugal.then(|| HEAP.to_owned()).into_iter().chain(quick().into_iter().filter(|_| is_quick));
+        let ours =
+            is_frugal.then(|| HEAP.to_owned()).into_iter().chain(quick().into_iter().filter(|_| is_quick));
         let mut command =
             lab.command(&jvm.java, &ours.chain(jvm.options.clone()).collect::<Vec<_>>(), "Runner");
         let mut helper = Helper::start(command.current_dir(&jvm.folder).envs(jvm.variables.clone()))?;

@@ -4,14 +4,15 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Builder, Limits, Notes};
+use super::{Builder, Notes};
 use crate::notice::Notice;
 use crate::pace::Build;
 use crate::tools::maven::errand::{Ended, Errand, Narrow, Orders};
+use crate::tools::maven::launcher::{Limits, define, users_options};
 use crate::tools::maven::narrow::{self, Obstacle};
 use crate::tools::maven::residence::{Residence, Terms, Unfit};
 use crate::tools::maven::session::{Session, Stop};
-use crate::tools::maven::{define, stale, tuning, users_options};
+use crate::tools::maven::{stale, tuning};
 use crate::tools::{Job, Report, process};
 
 /// How one Maven fared.

@@ -3,17 +3,18 @@
 mod attempt;
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::errand::{Ended, Errand};
+use super::launcher::{Maven, Shortcuts};
 use super::lifecycle::Lifecycle;
 use super::reports::Listed;
 use super::residence::Residence;
 use super::session::Session;
-use super::{Maven, set_up};
+use super::set_up;
 use crate::exit::Exit;
 use crate::pace::Build;
 use crate::project;
@@ -21,20 +22,6 @@ use crate::tools::answer::Minutes;
 use crate::tools::memory::{self, Footprint, Memory};
 use crate::tools::{Director, Job, process};
 use crate::unit::Fingerprint;
-
-/// What the settings allow.
-#[derive(Clone, Copy)]
-pub struct Shortcuts {
-    pub resident: Option<Limits>,
-    pub narrow: bool,
-}
-
-/// When a resident goes.
-#[derive(Clone, Copy)]
-pub struct Limits {
-    pub idle: Duration,
-    pub megabytes: u64,
-}
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Notes {

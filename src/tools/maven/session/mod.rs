@@ -11,6 +11,7 @@ pub use attending::Stop;
 use super::execution::Execution;
 use super::fork::Fork;
 use super::inputs::Inputs;
+use super::launcher::users_options;
 use super::reports::Listed;
 use super::stale::Outputs;
 use super::steered::{Aftermath, Next, Steered};
@@ -194,7 +195,7 @@ impl<'a> Session<'a> {
             }
         });
         let (extension, message) = (steered.extension, steered.start_turn(units, agent, is_retry));
-        self.reply(extension, message.into_iter().chain(self.is_tuned.then(super::users_options)));
+        self.reply(extension, message.into_iter().chain(self.is_tuned.then(users_options)));
     }
 
     /// Goes on once Surefire has returned and its forks have had their say.

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::console::{STRONG, plain};
-use crate::carbon::Schedule;
+use super::Schedule;
 use crate::cost::{Energy, Time};
+use crate::report::console::{STRONG, plain};
 
 pub struct Timetable<'a>(pub &'a Schedule);
 

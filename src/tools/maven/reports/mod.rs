@@ -1,18 +1,23 @@
 //! Reads results from Surefire's XML, for set-ups in which no agent can tell us, and clears
 //! away the reports that are out of date.
 
+mod editions;
+pub mod joint;
+mod xml;
+
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::Result;
-use quick_xml::events::{BytesStart, Event};
-use quick_xml::{Reader, XmlVersion};
+use quick_xml::Reader;
+use quick_xml::events::Event;
 use serde::{Deserialize, Serialize};
 
-use super::execution::top_level;
-use super::joint_report;
+pub use editions::Editions;
+
+use self::xml::{attribute, by_class};
 use crate::tools::{Case, Status};
 use crate::world::changed_since;
 
@@ -45,7 +50,7 @@ impl OldReports {
     /// The results written since, in the order in which they were written.
     pub fn read_newer(&self, folder: &Path) -> Vec<Reported> {
         let now = Self::in_folder(folder).0;
-        let mut fresh: Vec<_> = now.iter().filter(|(path, time)| self.0.get(*path) != Some(time)).collect();
+        let mut fresh: Vec<_> = now.iter().filter(|(path, _)| self.is_newer(path)).collect();
         fresh.sort_by_key(|&(path, time)| (time, path));
         let mut results = Vec::new();
         for (path, _) in fresh {
@@ -67,22 +72,11 @@ impl Listed {
     /// Deletes what runs before `since` reported of them, since whoever publishes the folder would take it for news.
     pub fn delete_reports(&self, since: SystemTime) {
         for (class, path) in by_class(&self.reports) {
-            if (self.names.contains(&class) || class == joint_report::NAME) && !changed_since(&path, since) {
+            if (self.names.contains(&class) || class == joint::NAME) && !changed_since(&path, since) {
                 let _ = fs::remove_file(path);
             }
         }
     }
-}
-
-/// The files of a report folder, each with the top-level class that it is about.
-pub fn by_class(folder: &Path) -> impl Iterator<Item = (String, PathBuf)> {
-    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        let xml = name.strip_prefix("TEST-").and_then(|rest| rest.strip_suffix(".xml"));
-        // After the class may come a nested one, Surefire's `reportNameSuffix`, or `-output`.
-        let class = xml.or(name.strip_suffix(".txt"))?.split('-').next()?;
-        Some((top_level(class).to_owned(), entry.path()))
-    })
 }
 
 fn read(path: &Path, results: &mut Vec<Reported>) -> Result<()> {
@@ -115,9 +109,4 @@ fn read(path: &Path, results: &mut Vec<Reported>) -> Result<()> {
             _ => {}
         }
     }
-}
-
-pub fn attribute(element: &BytesStart<'_>, name: &str) -> Result<String> {
-    let value = element.try_get_attribute(name)?.map(|found| found.normalized_value(XmlVersion::Implicit1_0));
-    Ok(value.transpose()?.unwrap_or_default().into_owned())
 }

@@ -2,11 +2,11 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::console::{BAD, DOUBTFUL, STRONG, plain};
-use super::meter_label;
-use crate::batch::{Batch, Cause, Commit};
+use super::{Batch, Cause, Commit};
 use crate::cost::{Energy, count};
 use crate::notice::some_of;
+use crate::report::console::{BAD, DOUBTFUL, STRONG, plain};
+use crate::report::meter_label;
 
 pub struct Blame<'a>(pub &'a Batch);
 

@@ -3,10 +3,11 @@
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
-use super::console::{DOUBTFUL, GOOD, STRONG, or_dash, plain};
-use super::meter_label;
+use super::Fitness;
+use super::outcome::{Fate, Improvement, Proposal};
 use crate::cost::{Energy, Time, count};
-use crate::improve::{Fate, Fitness, Improvement, Proposal};
+use crate::report::console::{DOUBTFUL, GOOD, STRONG, or_dash, plain};
+use crate::report::meter_label;
 
 pub struct Patches<'a>(pub &'a Improvement);
 

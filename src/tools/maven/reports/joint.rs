@@ -9,9 +9,8 @@ use anyhow::Result;
 use quick_xml::Writer;
 use quick_xml::events::{BytesEnd, BytesStart, Event};
 
-use super::editions::{LONGEST, events};
-use super::execution::top_level;
-use super::reports::attribute;
+use super::xml::{LONGEST, attribute, events};
+use crate::tools::jvm::class_file::top_level;
 
 /// It stands where a class's name would.
 pub const NAME: &str = "TestSuite";

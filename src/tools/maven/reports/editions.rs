@@ -9,11 +9,8 @@ use anyhow::Result;
 use quick_xml::events::{BytesEnd, BytesStart, Event};
 use quick_xml::{Reader, Writer};
 
-use super::reports::{self, attribute};
+use super::xml::{LONGEST, attribute, by_class, events};
 use crate::unit::Outcome;
-
-/// A class with a longer report keeps just its last one. Nearly all of that is its output.
-pub const LONGEST: u64 = 16 << 20;
 
 /// A class's files, after one turn.
 type Edition = Vec<(PathBuf, String)>;
@@ -47,7 +44,7 @@ impl Editions {
 
     fn read(&mut self, folder: &Path, is_wanted: impl Fn(&str) -> bool) {
         let mut now: HashMap<String, Vec<PathBuf>> = HashMap::new();
-        for (class, path) in reports::by_class(folder).filter(|(class, _)| is_wanted(class)) {
+        for (class, path) in by_class(folder).filter(|(class, _)| is_wanted(class)) {
             now.entry(class).or_default().push(path);
         }
         for (class, paths) in now {
@@ -99,13 +96,6 @@ fn is_xml(path: &Path) -> bool {
 
 fn xml_of(edition: &Edition) -> impl Iterator<Item = &str> {
     edition.iter().filter(|(path, _)| is_xml(path)).map(|(_, text)| text.as_str())
-}
-
-/// As far as they can be read: a crash cuts a report short.
-pub fn events(xml: &str) -> impl Iterator<Item = Event<'_>> {
-    let mut reader = Reader::from_str(xml);
-    reader.config_mut().expand_empty_elements = true;
-    std::iter::from_fn(move || reader.read_event().ok().filter(|event| *event != Event::Eof))
 }
 
 fn case_of(event: &Event<'_>) -> Option<[String; 2]> {

@@ -1,0 +1,69 @@
+//! The options of a search.
+
+use clap::ValueEnum;
+use serde::Serialize;
+
+use crate::budget::Budget;
+use crate::cost::Cost;
+
+/// What the user wants of a search.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Wishes {
+    pub search: Search,
+    pub population: u32,
+    pub generations: u32,
+    pub seed: u64,
+    pub select: Testers,
+    pub fitness: Fitness,
+    pub goal: Goal,
+    pub budget: Option<Budget>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Search {
+    /// Genetic programming
+    Gp,
+    /// Local search
+    Ls,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Testers {
+    /// Those that were seen to reach the method
+    Affected,
+    /// Those from which the class graph leads to its class
+    Static,
+    /// A random subset, for comparison
+    Random,
+    All,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Fitness {
+    Energy,
+    Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Goal {
+    /// The patch that gains most
+    Best,
+    /// The first one that holds up
+    First,
+    /// Up to five different ones
+    Diverse,
+}
+
+impl Fitness {
+    pub(super) fn of(self, cost: Cost) -> f64 {
+        match self {
+            Self::Energy => cost.joules.0,
+            Self::Time => cost.time.as_secs_f64(),
+        }
+        .max(f64::MIN_POSITIVE)
+    }
+}
