@@ -1,5 +1,7 @@
 //! The two searches. They know nothing of Java: `judge` gives a patch's cost against the original's.
 
+use std::collections::HashSet;
+
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
@@ -26,16 +28,19 @@ impl Searcher {
         };
     }
 
+    /// Most edits fail, and so would their children. Those leave no offspring, or they would crowd out the few that work.
     fn evolve(&mut self, size: usize, generations: usize, judge: Judge<'_>) -> Option<()> {
-        let mut population: Vec<(f64, Patch)> = Vec::new();
+        let mut population = vec![(1.0, Patch::new())];
+        let mut tried = HashSet::from([Patch::new()]);
         for _ in 0..generations {
-            let mut offspring = Vec::new();
-            while offspring.len() < size {
-                let pair = if population.is_empty() { Default::default() } else { self.cross(&population) };
-                offspring.extend(pair.map(|child| self.mutate(child)));
-            }
-            for child in offspring.into_iter().take(size) {
-                population.push((judge(&child)?, child));
+            let offspring: Vec<Patch> = (0..size.div_ceil(2)).flat_map(|_| self.cross(&population)).collect();
+            for mut child in offspring.into_iter().take(size) {
+                if tried.contains(&child) || self.random.random_bool(MUTATION) {
+                    child.push(self.deck.draw(&mut self.random));
+                }
+                tried.insert(child.clone());
+                let cost = judge(&child)?;
+                population.extend(cost.is_finite().then_some((cost, child)));
             }
             population
                 .sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.len().cmp(&b.1.len())).then(a.1.cmp(&b.1)));
@@ -50,20 +55,11 @@ impl Searcher {
         let mut any = || self.random.random_range(0..population.len());
         let parents = [any().min(any()), any().min(any())];
         let mut children = [Patch::new(), Patch::new()];
-        // One that failed stands for the original, since its children would fail too.
-        let viable = parents.into_iter().map(|parent| &population[parent]).filter(|it| it.0.is_finite());
-        for edit in viable.flat_map(|parent| &parent.1) {
+        for edit in parents.into_iter().flat_map(|parent| &population[parent].1) {
             let child = &mut children[usize::from(self.random.random_bool(0.5))];
             child.extend((!child.contains(edit)).then_some(edit));
         }
         children
-    }
-
-    fn mutate(&mut self, mut patch: Patch) -> Patch {
-        if patch.is_empty() || self.random.random_bool(MUTATION) {
-            patch.push(self.deck.draw(&mut self.random));
-        }
-        patch
     }
 
     /// A neighbour of the best so far has one edit more, or one less.
@@ -114,7 +110,7 @@ mod tests {
     #[test]
     fn both_searches_try_400_patches_and_combine_two_gains() {
         for (search, seed) in
-            [Search::Gp, Search::Ls].into_iter().flat_map(|search| [(search, 1), (search, 2)])
+            [Search::Gp, Search::Ls].into_iter().flat_map(|search| (1..=20).map(move |seed| (search, seed)))
         {
             let patches = tried(search, seed);
             assert_eq!(patches.len(), 400);
