@@ -16,7 +16,9 @@ fn imports() -> BTreeMap<String, BTreeSet<String>> {
         files_in(&source).iter().filter(|file| Path::new(file).extension().is_some_and(|it| it == "rs"))
     {
         let (module, text) = (first_word(file), fs::read_to_string(source.join(file)).unwrap());
-        let paths = text.split("crate::").skip(1).flat_map(|rest| match rest.strip_prefix('{') {
+        let code = text.lines().take_while(|line| *line != "mod tests {");
+        let code: String = code.filter(|line| !line.trim_start().starts_with("//")).collect();
+        let paths = code.split("crate::").skip(1).flat_map(|rest| match rest.strip_prefix('{') {
             Some(list) => list.split('}').next().unwrap().split(',').map(str::trim).collect(),
             None => vec![rest],
         });

@@ -28,4 +28,5 @@ mod select_maven;
 mod select_scenarios;
 mod settings;
 mod shards;
+mod stored;
 mod watch;
