@@ -11,7 +11,7 @@ use crate::support::Sandbox;
 use crate::support::java::{CART, POM, shop};
 
 fn export(project: &Sandbox) -> String {
-    project.say("export ../out/store.greentest").exits(0);
+    project.run("export ../out/store.greentest").exits(0);
     format!("'{}'", project.beside("out/store.greentest").display())
 }
 
@@ -28,9 +28,12 @@ fn a_fresh_clone_with_an_imported_store_runs_only_what_is_affected() {
     let mut project = shop(POM);
     let ran = project.beside("ran");
     project.set("RAN", ran);
-    project.run("run").passes();
+    // With an agent of its own, which the other machine does not have.
+    fs::remove_file(project.home().join("jvm")).unwrap();
+    project.run("run --no-resident").passes();
     let clone = Sandbox::clone_of(&project);
     clone.say(&format!("import {}", export(&project))).exits(0).says("2 passes");
+    fs::remove_dir_all(project.home()).unwrap();
     clone.edit(CART, "return 2", "return 3");
     clone.run("run").passes().selects(&["CountTest"]);
 }

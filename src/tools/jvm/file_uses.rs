@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::Jars;
 use super::uses::Node;
 use crate::input::{Input, Kind};
 use crate::world::World;
@@ -66,8 +67,8 @@ impl FileUses {
         let is_surefires = |part: &Path| {
             part.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"surefire"))
         };
-        let is_ignored =
-            self.ignored.iter().any(|folder| path.starts_with(folder)) && !path.starts_with(&self.root);
+        let is_ignored = Jars::is_agent(path)
+            || (self.ignored.iter().any(|folder| path.starts_with(folder)) && !path.starts_with(&self.root));
         // What other programs have left there is chance too.
         let is_chance = kind == Kind::Listing && path == self.temporary && !path.starts_with(&self.root);
         if is_ignored || is_chance || (self.is_scratch(path) && path.ancestors().take(2).any(is_surefires)) {

@@ -134,6 +134,12 @@ impl Jars {
         self.folder.join("agent.jar")
     }
 
+    /// Whether this is the agent's jar, under any home. Whoever searches the class path opens it.
+    pub fn is_agent(path: &Path) -> bool {
+        path.ends_with("agent.jar")
+            && path.parent().is_some_and(|it| it.ends_with(Self::version().to_string()))
+    }
+
     pub fn weaver(&self) -> PathBuf {
         self.folder.join("weaver.jar")
     }
