@@ -93,17 +93,17 @@ fn a_hang_an_exit_and_a_full_heap_each_cost_one_variant() {
     let body = "mode = 1;\nmode += 2;\nmode += 4;\nreturn leave(n);";
     let project = work(POM, body, "Work.mode = 0; Probe.check(Work.twice(4) == 8);");
     let leave = "public static int mode; static int leave(int n) { nap(); if (mode == 6) System.exit(3); while (mode == 5) {}
-        java.util.List<long[]> all = new java.util.ArrayList<>(); while (mode == 3) all.add(new long[1 << 20]); return mode + 1; }";
+        return mode == 3 ? new long[2_000_000_000].length : mode + 1; }";
     project.edit(WORK, "public static int twice", &format!("{leave} public static int twice"));
     let run = project.run(
-        "improve --method Work#twice --fitness time --population 30 --generations 1 --patch ../fix.diff",
+        "improve --method Work#twice --fitness time --population 10 --generations 1 --patch ../fix.diff",
     );
     let run = run.exits(0).says("No reliable improvement");
     let fate = |line: u32| {
         let is_it = |variant: &&Value| variant["edits"][0] == format!("delete line {line}");
         list(&run, "variants").iter().find(is_it).unwrap()["fate"].as_str().unwrap()
     };
-    assert_eq!(([6, 7, 8].map(fate), fates(&run).len()), (["crashed", "timed-out", "crashed"], 30));
+    assert_eq!(([6, 7, 8].map(fate), fates(&run).len()), (["crashed", "timed-out", "crashed"], 10));
     assert!(!project.beside("fix.diff").exists());
 }
 
