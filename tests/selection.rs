@@ -275,23 +275,22 @@ fn sisus_search_for_annotations_depends_on_no_methods_body() {
 }
 
 #[test]
-fn a_class_that_brings_native_code_into_the_jvm_goes_last_so_that_the_others_earn_passes() {
+fn classes_that_bring_native_code_into_the_jvm_go_last_so_that_the_others_earn_passes() {
     let project = shop(Pom { dependencies: &dependency("net.java.dev.jna:jna:5.17.0"), ..POM });
     let like_testcontainers =
         "@BeforeAll static void open() { Assumptions.assumeTrue(com.sun.jna.Native.POINTER_SIZE == 0); }";
-    project.class(
-        "WithoutDockerTest",
-        &format!("class WithoutDockerTest {{ {like_testcontainers} @Test void it() {{}} }}"),
-    );
+    let loaders = ["WithoutDockerTest", "WithoutPodmanTest"];
+    for name in loaders {
+        project.class(name, &format!("class {name} {{ {like_testcontainers} @Test void it() {{}} }}"));
+    }
     project.run("run --order original").passes();
     project
         .run("run")
         .passes()
-        .selects(&["CountTest", "TotalTest", "WithoutDockerTest"])
+        .selects(&["CountTest", "TotalTest", "WithoutDockerTest", "WithoutPodmanTest"])
         .because("TotalTest", "may call the native code that com.sun.jna.Native has loaded");
-    project
-        .run("run")
-        .passes()
-        .selects(&["WithoutDockerTest"])
-        .because("WithoutDockerTest", "loads native code");
+    // A run shows only the first loader.
+    project.run("run").passes();
+    let last = project.run("plan").selects(&loaders);
+    loaders.iter().fold(last, |run, name| run.because(name, "loads native code"));
 }

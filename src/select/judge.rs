@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::archive::Archive;
 use super::proofs::Pass;
 use super::standing::Standing;
-use crate::input::Fact;
+use crate::input::{Fact, Kind};
 use crate::unit::Fingerprint;
 use crate::world::World;
 
@@ -55,7 +55,19 @@ impl<'a> Judge<'a> {
         pass.chunks.iter().all(|&chunk| self.changes(chunk).is_some_and(<[Fact]>::is_empty))
     }
 
-    pub fn explain(&mut self, pass: &Pass) -> Standing {
+    /// Of several units that would load a native library, only the first is seen to. The others are merely
+    /// exposed to it, and unless they are remembered as loaders they take turns at exposing everyone else.
+    pub fn explain(&mut self, latest: &Pass, earlier: &[Pass]) -> Standing {
+        let is_for = |kind, standing: &Standing| matches!(standing, Standing::Always(it) if it.kind == kind);
+        let standing = self.standing(latest);
+        if !is_for(Kind::Exposure, &standing) {
+            return standing;
+        }
+        let alike = earlier.iter().filter(|pass| pass.rules == latest.rules);
+        alike.map(|pass| self.standing(pass)).find(|then| is_for(Kind::Outside, then)).unwrap_or(standing)
+    }
+
+    fn standing(&mut self, pass: &Pass) -> Standing {
         let changed: Vec<Fact> =
             pass.chunks.iter().flat_map(|&chunk| self.changes(chunk).unwrap_or_default().to_vec()).collect();
         match changed.iter().min_by_key(|fact| &fact.input) {

@@ -65,7 +65,7 @@ impl Selector {
             held.extend(holding.map(|pass| (unit.clone(), pass.clone())));
             let standing = match passes.first() {
                 _ if holding.is_some() => Standing::Unaffected,
-                Some(latest) if latest.rules == rules => judge.explain(latest),
+                Some(latest) if latest.rules == rules => judge.explain(latest, &passes[1..]),
                 Some(_) => Standing::Changed(Kind::Setting.of("`extra-inputs`"), rules),
                 None => Standing::Unproven,
             };
