@@ -172,6 +172,18 @@ fn a_method_is_tested_from_other_modules_and_diverse_gives_each_patch_its_file()
 }
 
 #[test]
+fn the_default_target_is_not_a_hotter_method_of_one_statement() {
+    let project = work(
+        LIGHT,
+        "for (int i = 0; i < 1_000_000; i++) sink += show(i).length();\nreturn n + n;",
+        "Work.twice(4);",
+    );
+    let show = "static String show(int i) { return String.valueOf(i * 0.37) + i * 0.41; }";
+    project.edit(WORK, "public static int twice", &format!("{show} public static int twice"));
+    assert_eq!(project.run("improve --budget 1mWh").exits(0).json["method"], "t.Work#twice(int)");
+}
+
+#[test]
 fn a_budget_ends_the_search_and_what_cannot_be_searched_is_refused() {
     let project = work(LIGHT, "nap();\nreturn n + n;", "Probe.check(Work.twice(4) == 8);");
     assert!(

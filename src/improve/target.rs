@@ -46,10 +46,16 @@ impl Target {
         {
             misuse!("--method could mean {first} or {other}; give the package too");
         }
+        // A lone statement, such as a call that returns a library's result, leaves edits nothing to work with.
+        let mut lone = None;
         for &method in &named {
-            if let Some(target) = Self::open(sampling, method, lab, root)? {
-                return Ok(target);
+            match Self::open(sampling, method, lab, root)? {
+                Some(target) if target.subject.statements.len() > 1 => return Ok(target),
+                target => lone = lone.or(target),
             }
+        }
+        if let Some(target) = lone {
+            return Ok(target);
         }
         match (wanted, named.is_empty()) {
             (Some(wanted), true) => misuse!(
