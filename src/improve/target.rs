@@ -28,7 +28,7 @@ pub struct Target {
 }
 
 impl Target {
-    /// The hottest method that has statements in a Java source under `root`, or the hottest of that name.
+    /// The hottest method that has statements to edit in a Java source under `root`, or the hottest of that name.
     pub fn choose(
         sampling: &Sampling,
         ranking: &Ranking,
