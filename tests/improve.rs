@@ -11,8 +11,8 @@ const WORK: &str = "src/main/java/t/Work.java";
 /// Costs a few tenths of a second, and the JIT cannot tell that it is useless.
 const BURN: &str = "static int sink; static void burn() { for (int i = 0; i < 300_000; i++) sink += String.valueOf(i * 0.37).length(); }";
 
-/// Waste that no load on the machine can drown.
-const NAP: &str = "static void nap() { java.util.concurrent.locks.LockSupport.parkNanos(400_000_000); }";
+/// Waste that no load on the machine can drown. Not `parkNanos`, which may return at once.
+const NAP: &str = "static void nap() { try { Thread.sleep(400); } catch (InterruptedException e) {} }";
 
 /// It starts for less than Jupiter.
 const LIGHT: Pom<'_> = Pom { framework: Framework::JUnit4("4.13.2"), ..POM };
