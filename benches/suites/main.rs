@@ -56,7 +56,7 @@ impl Bench {
 
     /// The results of a repeated step that have come in.
     fn repeats(&self, step: &str) -> Vec<Value> {
-        (1..=REPEATS).filter_map(|number| self.result(&format!("{step} {number}"))).collect()
+        (1..=u32::MAX).map_while(|number| self.result(&format!("{step} {number}"))).collect()
     }
 
     fn is_due(&self, step: &str) -> bool {
@@ -92,9 +92,8 @@ impl Bench {
         result
     }
 
-    /// The results of a subject's seeded faults that have come in.
     fn trials(&self, subject: &Subject) -> Vec<Value> {
-        (1..=u32::MAX).map_while(|number| self.result(&format!("{} fault {number}", subject.name))).collect()
+        self.repeats(&format!("{} fault", subject.name))
     }
 
     fn record(&self, subject: &Subject) -> Result<()> {
@@ -183,7 +182,7 @@ fn main() -> Result<()> {
         bench.edit_cycle(subject)?;
     }
     for subject in &SUBJECTS {
-        for number in (1..=REPEATS).filter(|_| subject.takes_pairs) {
+        for number in 1..=subject.pairs {
             bench.step(subject, &format!("pair {number}"), || steps::pair(&bench, subject, number))?;
         }
         for number in (1..=REPEATS).filter(|_| subject.takes_budgets) {

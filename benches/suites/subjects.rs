@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use zip::ZipArchive;
 
-use crate::faults;
+use crate::{REPEATS, faults};
 
 const MAVEN: &str = "org.apache.maven:apache-maven:3.9.16";
 
@@ -28,7 +28,7 @@ pub struct Subject {
     pub name: &'static str,
     pub origin: Origin,
     pub arguments: &'static [&'static str],
-    pub takes_pairs: bool,
+    pub pairs: u32,
     pub takes_budgets: bool,
     /// Faults are seeded until tests have caught this many.
     pub faults: usize,
@@ -62,6 +62,8 @@ pub const SUBJECTS: [Subject; 9] = [
     },
     Subject {
         arguments: RAT,
+        // Most of its cost is the JIT's, which varies too much for five to settle.
+        pairs: 11,
         faults: 15,
         patience: 90,
         ..Subject::new("collections", Origin::Jars("org.apache.commons:commons-collections4:4.5.0"))
@@ -74,8 +76,8 @@ pub const SUBJECTS: [Subject; 9] = [
         settings: "[extra-inputs]\n'maven-embedder/*' = []\n",
         ..Subject::new("maven", Origin::SourceArchive("org.apache.maven:apache-maven:3.9.9"))
     },
-    Subject { takes_pairs: false, faults: 20, ..Subject::new("spring", Origin::Fixture("spring")) },
-    Subject { takes_pairs: false, takes_cycle: true, ..Subject::new("lombok", Origin::WithLombok("spring")) },
+    Subject { pairs: 0, faults: 20, ..Subject::new("spring", Origin::Fixture("spring")) },
+    Subject { pairs: 0, takes_cycle: true, ..Subject::new("lombok", Origin::WithLombok("spring")) },
     Subject {
         takes_budgets: true,
         takes_edits: true,
@@ -92,7 +94,7 @@ impl Subject {
             name,
             origin,
             arguments: &[],
-            takes_pairs: true,
+            pairs: REPEATS,
             takes_budgets,
             faults: 0,
             patience: 40,
