@@ -102,10 +102,12 @@ impl Chart {
                 boxes.push(Shape::new(place, runs.len(), [ends[0], ends[1]], class, title.clone()));
             }
         }
+        let hours = runs.last()?.0.time.duration_since(runs[0].0.time).as_hours();
+        let format = if hours < 24 { "%H:%M" } else { "%b %-d" };
         let date = |place: usize| {
             (
                 tenths(WIDTH * (place as f64 + 0.5) / runs.len() as f64),
-                runs[place].0.time.strftime("%b %-d").to_string(),
+                runs[place].0.time.strftime(format).to_string(),
             )
         };
         let across = (0..runs.len()).step_by(runs.len().div_ceil(5)).map(date).collect();

@@ -106,7 +106,8 @@ fn bars(parts: Vec<(&str, f64, f64)>) -> Vec<Value> {
     let most = parts.iter().map(|it| it.1 + it.2).fold(f64::MIN_POSITIVE, f64::max);
     let bar = |(name, tests, overhead): (&str, f64, f64)| {
         let [own, more] = [tests, overhead].map(|joules| format!("{:.1}", 100.0 * joules / most));
-        json!({"name": name, "figure": energy(meters::Joules(tests + overhead)), "tests": own, "overhead": more})
+        let figure = energy(meters::Joules(tests + overhead));
+        json!({"id": name, "name": split(name).1, "figure": figure, "tests": own, "overhead": more})
     };
     parts.into_iter().map(bar).collect()
 }
@@ -115,8 +116,10 @@ fn bars(parts: Vec<(&str, f64, f64)>) -> Vec<Value> {
 fn row(overview: &Overview, unit: &UnitRow) -> Value {
     let key = |figure: Option<f64>| format!("{:.5e}", figure.unwrap_or(-1.0));
     let joules = key(unit.profile_joules.map(|joules| joules.0));
+    let (package, name) = split(unit.id.as_str());
     json!({
-        "id": unit.id,
+        "package": package,
+        "name": name,
         "outcome": or_dash(unit.outcome.as_ref()),
         "cells": [
             [or_dash(unit.profile_joules.map(Energy)), joules],
@@ -127,4 +130,25 @@ fn row(overview: &Overview, unit: &UnitRow) -> Value {
             [unit.flaky_runs, unit.flaky_runs],
         ],
     })
+}
+
+/// Parts a class's own name from its module and package, which would crowd it out. Any other name stays whole.
+fn split(id: &str) -> (&str, &str) {
+    let (package, name) = id.split_at(id.rfind('.').map_or(0, |dot| dot + 1));
+    let is_class =
+        name.starts_with(char::is_uppercase) && name.chars().all(|it| it.is_alphanumeric() || it == '_');
+    if is_class { (package, name) } else { ("", id) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_class_is_parted_from_its_package() {
+        assert_eq!(split("shop/org.shop.CartTest"), ("shop/org.shop.", "CartTest"));
+        for whole in ["CartTest", "tests/test_cart.py", "shop/lib::cart", "v1.Two words", "ends."] {
+            assert_eq!(split(whole), ("", whole));
+        }
+    }
 }
