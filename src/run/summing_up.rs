@@ -11,8 +11,9 @@ use super::attempt::Attempt;
 use super::machine::Machine;
 use super::module_run::ModuleRun;
 use crate::budget::Budget;
-use crate::cost::{Energy, Time};
+use crate::cost::{Cost, Energy, Time};
 use crate::exit::Exit;
+use crate::pace::Build;
 use crate::portion::{Portion, Shard};
 use crate::predict::{Estimate, Price, Tab};
 use crate::select::Standing;
@@ -280,7 +281,12 @@ impl Machine {
             unit.apportioned = profile.is_some_and(|profile| profile.apportioned);
         }
         let tests = all_known.then_some(price.tests);
-        let overhead = self.forecast.fixed_cost(self.module_ids()).map(|fixed| fixed + price.overhead);
+        // With no build, a run only looks at the files. That is never sampled, and costs next to nothing.
+        let fixed = match self.build {
+            Build::None => Some(Cost::default()),
+            _ => self.forecast.fixed_cost(self.module_ids()),
+        };
+        let overhead = fixed.map(|fixed| fixed + price.overhead);
         let total = tests.zip(overhead).map(|(tests, overhead)| tests + overhead);
         let [total_joules, tests, overhead] =
             [total, tests, overhead].map(|cost| cost.map(|cost| cost.joules));

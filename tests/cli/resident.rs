@@ -48,7 +48,7 @@ fn each_change_gets_the_least_build_that_is_sound() {
 
     assert_eq!(project.run("stop").exits(0).json["stopped"], 1);
     assert!(!is_running(&resident.to_string()));
-    project.run("plan").passes().builds("none");
+    assert_eq!(project.run("plan").passes().builds("none").json["joules"]["total"], 0.0);
 }
 
 #[test]
