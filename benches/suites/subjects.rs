@@ -23,7 +23,6 @@ pub enum Origin {
     WithLombok(&'static str),
 }
 
-#[expect(clippy::struct_excessive_bools, reason = "each switches on one kind of step")]
 pub struct Subject {
     pub name: &'static str,
     pub origin: Origin,
