@@ -4,10 +4,13 @@
 //! The vectors have length one, so these are the units whose dot product with the *sum* of the
 //! chosen is smallest. No weight is negative, so a dot product only grows: an old value is a lower
 //! bound, and only the units at the top of a heap need a new one. The result is exact.
+//!
+//! Units with one vector would all need a new value at every step. So each of these twins joins the
+//! heap only when the one before it has been taken from the top.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
+use std::collections::{BinaryHeap, HashMap};
 
 use rand::seq::SliceRandom;
 use rand::{Rng, RngExt};
@@ -15,7 +18,7 @@ use rand::{Rng, RngExt};
 use crate::model::terms::Vector;
 
 /// Furthest first, and the earlier unit among equals.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Candidate {
     /// The bits of a float that is not negative sort as the float does.
     likeness: u64,
@@ -41,14 +44,25 @@ pub fn order(
     let mut chosen = vec![first];
     add(&mut sum, &vectors[first]);
 
-    let rest = (0..vectors.len()).filter(|&index| index != first);
-    let mut waiting: BinaryHeap<_> =
-        rest.map(|index| Reverse(Candidate { likeness: 0, index, as_of: 0 })).collect();
+    let (mut waiting, mut next_twin) = (BinaryHeap::new(), vec![None; vectors.len()]);
+    let mut last_twin = HashMap::new();
+    for index in (0..vectors.len()).filter(|&index| index != first) {
+        let bits: Vec<_> = vectors[index].iter().map(|&(word, weight)| (word, weight.to_bits())).collect();
+        match last_twin.insert(bits, index) {
+            Some(before) => next_twin[before] = Some(index),
+            None => waiting.push(Reverse(Candidate { likeness: 0, index, as_of: 0 })),
+        }
+    }
     while !waiting.is_empty() {
         let mut furthest = Vec::new();
         while let Some(mut top) = waiting.peek_mut().filter(|_| furthest.len() < kappa) {
             if top.0.as_of == chosen.len() {
-                furthest.push(PeekMut::pop(top).0);
+                let taken = top.0;
+                match next_twin[taken.index].take() {
+                    Some(twin) => top.0.index = twin,
+                    None => drop(PeekMut::pop(top)),
+                }
+                furthest.push(taken);
             } else {
                 top.0.likeness = dot(&vectors[top.0.index], &sum).to_bits();
                 top.0.as_of = chosen.len();
@@ -158,6 +172,15 @@ mod tests {
             prop_assume!(expected.is_some());
             prop_assert_eq!(Some(order(&vectors, energies, kappa, rho, &mut ChaCha8Rng::seed_from_u64(seed))), expected);
         }
+    }
+
+    #[test]
+    fn twins_come_as_they_do_in_the_naive_algorithm() {
+        let vectors: Vec<Vector> = (0..60).map(|unit| vec![(unit % 3 / 2, 1.0)]).collect();
+        let energies: Vec<f64> = (0..60).map(|unit| f64::from(unit * 7 % 11)).collect();
+        let dense: Vec<_> = vectors.iter().map(dense).collect();
+        let expected = naive(&dense[..], Some(&energies), 4, 2, 0);
+        assert_eq!(Some(order(&vectors, Some(&energies), 4, 2, &mut ChaCha8Rng::seed_from_u64(0))), expected);
     }
 
     #[test]
