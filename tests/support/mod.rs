@@ -18,6 +18,10 @@ use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 
+/// Starting Maven is most of the tests' time. A test JVM still verifies the classes that the agent rewrites.
+const QUICK_START: &str =
+    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote";
+
 pub struct Sandbox {
     folder: TempDir,
     variables: Vec<(String, String)>,
@@ -118,7 +122,7 @@ impl Sandbox {
             .env("RAN", self.beside("ran"));
         // Most tests are about what happens to units that run. `selecting` takes this away.
         command.env("GREENTEST_SELECT", "all");
-        command.env("MAVEN_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xshare:auto");
+        command.env("MAVEN_OPTS", QUICK_START);
         command
             .env_remove("CARGO_TARGET_DIR")
             .env_remove("RUST_TEST_THREADS")
