@@ -5,8 +5,9 @@
 //! chosen is smallest. No weight is negative, so a dot product only grows: an old value is a lower
 //! bound, and only the units at the top of a heap need a new one. The result is exact.
 //!
-//! Units with one vector would all need a new value at every step. So each of these twins joins the
-//! heap only when the one before it has been taken from the top.
+//! Units that differ only in words of their own, such as `case-1` and `case-2`, would all need the
+//! same new value at every step. So each of these twins joins the heap only when the one before it
+//! has been taken from the top.
 
 use std::cmp::Reverse;
 use std::collections::binary_heap::PeekMut;
@@ -45,9 +46,14 @@ pub fn order(
     add(&mut sum, &vectors[first]);
 
     let (mut waiting, mut next_twin) = (BinaryHeap::new(), vec![None; vectors.len()]);
+    let mut users = vec![0_usize; sum.len()];
+    for &(word, _) in vectors.iter().flatten() {
+        users[word as usize] += 1;
+    }
     let mut last_twin = HashMap::new();
     for index in (0..vectors.len()).filter(|&index| index != first) {
-        let bits: Vec<_> = vectors[index].iter().map(|&(word, weight)| (word, weight.to_bits())).collect();
+        let shared = vectors[index].iter().filter(|&&(word, _)| users[word as usize] > 1);
+        let bits: Vec<_> = shared.map(|&(word, weight)| (word, weight.to_bits())).collect();
         match last_twin.insert(bits, index) {
             Some(before) => next_twin[before] = Some(index),
             None => waiting.push(Reverse(Candidate { likeness: 0, index, as_of: 0 })),
