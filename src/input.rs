@@ -20,12 +20,14 @@ pub enum Kind {
     Code,
     /// Which classes the project has in a package.
     Package,
-    /// A file's content, or that it is missing. A path in the project is relative to its root.
+    /// A file's content and permissions, or that it is missing. A path in the project is relative to its root.
     File,
     /// Whether a path is a file, of what size, or a folder, or missing.
     Presence,
     /// The names in a folder.
     Listing,
+    /// Where a path leads, if it is a symbolic link.
+    Link,
     Variable,
     /// Every variable, but for a terminal's own.
     Environment,
@@ -39,7 +41,7 @@ pub enum Kind {
 
 impl Kind {
     /// These names are stored.
-    const NAMES: [(Self, &str); 14] = [
+    const NAMES: [(Self, &str); 15] = [
         (Self::Setting, "setting"),
         (Self::Product, "product"),
         (Self::Method, "method"),
@@ -49,6 +51,7 @@ impl Kind {
         (Self::File, "file"),
         (Self::Presence, "presence"),
         (Self::Listing, "listing"),
+        (Self::Link, "link"),
         (Self::Variable, "variable"),
         (Self::Environment, "environment"),
         (Self::Outside, "outside"),
@@ -90,6 +93,7 @@ impl Input {
             Kind::File | Kind::Variable | Kind::Environment => format!("reads {self}, which changed"),
             Kind::Presence => format!("looks for {self}, which changed"),
             Kind::Listing => format!("lists {self}, which changed"),
+            Kind::Link => format!("follows the link {self}, which changed"),
             Kind::Outside => format!("{self}, so it always runs unless `extra-inputs` names its inputs"),
             Kind::Exposure => format!("{self}, so it runs until it has passed without that"),
             Kind::Doubt => format!("its last pass proves nothing: {self}"),

@@ -6,6 +6,7 @@
 
 mod batch;
 mod budget;
+mod cache_file;
 mod carbon;
 mod cli;
 mod commands;
@@ -42,6 +43,7 @@ mod statistics;
 mod store;
 mod summary;
 mod tools;
+mod trace;
 mod track;
 mod unit;
 mod world;
@@ -62,6 +64,7 @@ use crate::summary::Action;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    trace::run_if_tracer();
     let exit = dispatch().unwrap_or_else(|error| {
         report::print_error(&error);
         if error.is::<UsageError>() { Exit::USAGE } else { Exit::FAILURE }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::budget::Budget;
 use crate::cost::{Cost, Energy, Time, count};
 use crate::pace::Jit;
+use crate::trace::Disturbance;
 use crate::unit::{ModuleId, UnitId};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -90,6 +91,11 @@ pub enum Notice {
         budget: Budget,
     },
     Leaked(UnitId),
+    /// A test binary or a command is run again, untraced.
+    Untraced {
+        name: String,
+        why: Disturbance,
+    },
     ResidentStays {
         process: u32,
         idle: Duration,
@@ -97,6 +103,10 @@ pub enum Notice {
     ResidentIsBusy,
     ResidentLost,
     NoResident {
+        plugin: String,
+    },
+    /// A step failed with the options that greentest gives Maven's JVM, and passed without them.
+    NoTuning {
         plugin: String,
     },
     WholeLifecycle {
@@ -129,8 +139,10 @@ impl Notice {
                 | Self::Rerunning { .. }
                 | Self::NoRerun { .. }
                 | Self::Resuming
+                | Self::Untraced { .. }
                 | Self::ResidentStays { .. }
                 | Self::ResidentIsBusy
+                | Self::NoTuning { .. }
                 | Self::WholeLifecycle { .. }
                 | Self::JitTried { .. }
                 | Self::ExpectedCost { .. }
@@ -172,10 +184,13 @@ impl fmt::Display for Notice {
             Self::CannotStop { cause } => write!(f, "what runs is chosen beforehand, since {cause}"),
             Self::CannotTrim { cause } => write!(f, "the budget cannot leave anything out, since {cause}"),
             Self::AskedByName => write!(f, "tests that are named or debugged all run, whatever the budget"),
-            Self::StaticSelection { is_fallback } => write!(
+            Self::StaticSelection { is_fallback: true } => write!(
                 f,
-                "{}classes are selected from the class graph, which cannot see reflection; `--select all` runs every one",
-                if *is_fallback { "with no agent in the test JVM, " } else { "" }
+                "with no agent in the test JVM, every class runs after any change to a class, a file or a variable; `--select static` runs fewer, but cannot see reflection"
+            ),
+            Self::StaticSelection { is_fallback: false } => write!(
+                f,
+                "classes are selected from the class graph, which cannot see reflection; `--select all` runs every one"
             ),
             Self::IncompleteRecord { cause } => write!(f, "some classes will run every time, since {cause}"),
             Self::PartialCoverage => write!(
@@ -259,6 +274,10 @@ impl fmt::Display for Notice {
                 f,
                 "{plugin} failed in a Maven that had built before, and not in a new one; so this project gets a new Maven each time, until its set-up changes"
             ),
+            Self::NoTuning { plugin } => write!(
+                f,
+                "{plugin} failed with greentest's options for Maven's JVM, and not without them; so this project does without, until its set-up changes"
+            ),
             Self::WholeLifecycle { cause } => write!(f, "the whole lifecycle runs, since {cause}"),
             Self::JitTried { module, chosen, ratios } => {
                 let verb = if *chosen == Jit::Quick { "gets the quick JIT" } else { "keeps its own JIT" };
@@ -273,6 +292,7 @@ impl fmt::Display for Notice {
                     ),
                 }
             }
+            Self::Untraced { name, why } => write!(f, "running {name} again without tracing, since {why}"),
             Self::Leaked(unit) => {
                 write!(f, "{unit} left a process running, whose energy may be billed to later units")
             }

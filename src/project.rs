@@ -93,6 +93,11 @@ fn repository(folder: &Path) -> Option<(&Path, PathBuf)> {
     ))
 }
 
+/// The top of the git checkout that `folder` is in, or else `folder`.
+pub fn repository_top(folder: &Path) -> &Path {
+    repository(folder).map_or(folder, |(top, _)| top)
+}
+
 /// The file that grows with each commit and checkout.
 pub fn git_log(folder: &Path) -> Option<PathBuf> {
     Some(repository(folder)?.1.join("logs/HEAD"))

@@ -58,6 +58,7 @@ pub struct Measuring {
 
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "How it runs")]
+#[expect(clippy::struct_excessive_bools, reason = "they are the command line's switches")]
 pub struct Building {
     /// Seed for every random choice
     #[arg(long, value_name = "N", default_value = "0")]
@@ -74,6 +75,9 @@ pub struct Building {
     /// Run the whole lifecycle after every edit, with checks such as Checkstyle
     #[arg(long, switch())]
     pub no_narrow: bool,
+    /// Trace no system calls; every file of the repository then counts as an input
+    #[arg(long, switch())]
+    pub no_trace: bool,
     /// End a resident Maven that has been idle for this long
     #[arg(long, value_name = "SECONDS", default_value = "1800", value_parser = value_parser!(u32).range(1..))]
     pub resident_idle: u32,

@@ -12,6 +12,7 @@ use crate::project::Project;
 use crate::select::Select;
 use crate::settings::{FILE, Settings};
 use crate::tools::{AnyCommand, Cargo, Isolated, Limits, Maven, Shortcuts, Tool};
+use crate::trace::Tracing;
 use crate::world::environment;
 
 /// The project that the settings and the tool's arguments point to, and its tool.
@@ -28,21 +29,30 @@ pub fn detect(settings: &Settings, words: &[OsString]) -> Result<(Project, Box<d
     let root = match name {
         ToolName::Command => file.parent().unwrap_or(folder).to_owned(),
         ToolName::Maven => Maven::root(&file),
-        ToolName::Cargo => Cargo::root(&file),
+        ToolName::Cargo => Cargo::root(folder, words, &file),
     };
     let project = Project::new(folder.clone(), root, name.label());
     let (show_build, json) = (settings.building.show_build, settings.everywhere.json);
+    let tracing = Tracing::new(&project.checkout, !settings.building.no_trace);
     let tool: Box<dyn Tool> = match (name, &settings.command) {
         // A command has a process for each unit already.
         (ToolName::Command, Some((_, commands))) => {
-            let tool = AnyCommand::new(&project, commands.clone(), words, show_build, json);
+            let tool = AnyCommand::new(&project, commands.clone(), words, show_build, json, tracing);
             return Ok((project, Box::new(tool)));
         }
         (ToolName::Maven, _) => {
             let is_static = settings.choosing.select == Some(Select::Static);
-            Box::new(Maven::new(&project, words, show_build, json, is_static, shortcuts(&settings.building)))
+            Box::new(Maven::new(
+                &project,
+                words,
+                show_build,
+                json,
+                is_static,
+                shortcuts(&settings.building),
+                tracing,
+            ))
         }
-        _ => Box::new(Cargo::new(&project, words, show_build, json)),
+        _ => Box::new(Cargo::new(&project, words, show_build, json, tracing)),
     };
     Ok((project, if settings.building.isolate { Box::new(Isolated::new(tool)) } else { tool }))
 }

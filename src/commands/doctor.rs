@@ -1,4 +1,4 @@
-//! `greentest doctor`: which meter is used, why not the others, and the cure.
+//! `greentest doctor`: which meter is used, why not the others, and the cure; and whether inputs can be traced.
 
 use std::fs;
 use std::path::Path;
@@ -16,6 +16,7 @@ use crate::report::{self, Console};
 use crate::settings::Settings;
 use crate::store::machine::ThisMachine;
 use crate::summary::{MeterUsed, SCHEMA};
+use crate::trace::Tracing;
 
 #[derive(Serialize)]
 struct Finding {
@@ -58,7 +59,10 @@ pub fn doctor(settings: &Settings) -> Exit {
         findings.extend(passed_over.into_iter().map(|(kind, why)| failing(kind, why)).chain([working(best)]));
     }
     let used = findings.last().map_or(Kind::Model, |finding| finding.kind);
-    let store = detect::detect(settings, &[]).ok().map(|(project, _)| project.store);
+    let project = detect::detect(settings, &[]).ok().map(|(project, _)| project);
+    let tracing =
+        Tracing::new(project.as_ref().map_or(&home, |it| &it.checkout), !settings.building.no_trace);
+    let store = project.map(|project| project.store);
 
     let console = Console::new(settings.everywhere.json);
     console.line(format_args!("Energy here is {}.\n", report::meter_label(&used.into())));
@@ -73,6 +77,17 @@ pub fn doctor(settings: &Settings) -> Exit {
             console.line(format_args!("{:<18} cure: {}", "", cure.replace('\n', &format!("\n{:<25}", ""))));
         }
     }
+    match tracing.obstacle() {
+        None => console.line("\nInputs are observed by tracing system calls."),
+        Some(cause) => console.line(format_args!(
+            "\nInputs are not traced, so every file of the repository counts as one: {cause}"
+        )),
+    }
+    for name in tracing.untraced() {
+        console.line(format_args!(
+            "{name} is not traced, since that disturbed it; `greentest forget` tries again."
+        ));
+    }
     console.line(format_args!("\nMachine: {}\nData:    {}", machine.name, home.display()));
     if let Some(store) = &store {
         console.line(format_args!("Store:   {}", store.display()));
@@ -84,6 +99,11 @@ pub fn doctor(settings: &Settings) -> Exit {
             "meter": MeterUsed::from(used),
             "meters": findings,
             "calibrated": options.model.is_calibrated(),
+            "tracing": {
+                "works": tracing.obstacle().is_none(),
+                "obstacle": tracing.obstacle(),
+                "untraced": tracing.untraced(),
+            },
             "machine": machine.name,
             "home": home.to_string_lossy(),
             "store": store.as_ref().map(|store| store.to_string_lossy()),

@@ -21,6 +21,7 @@ use crate::store::{Scope, Store};
 use crate::summary::SCHEMA;
 use crate::tools::lab::Lab;
 use crate::tools::{Ending, Maven, Tool};
+use crate::trace::Tracing;
 
 const ROUNDS: u32 = 3;
 
@@ -71,7 +72,8 @@ pub fn maven(settings: &Settings, words: &[OsString]) -> Result<(Project, Maven)
         misuse!("this would carry out `{goal}` with the tests repeated; give only `clean` and `test`");
     }
     let Settings { building, everywhere, .. } = settings;
-    let maven = Maven::new(&project, words, building.show_build, everywhere.json, false, None);
+    let tracing = Tracing::new(&project.checkout, !building.no_trace);
+    let maven = Maven::new(&project, words, building.show_build, everywhere.json, false, None, tracing);
     Ok((project, maven))
 }
 

@@ -18,6 +18,7 @@ use crate::sampling::Sampling;
 use crate::settings::Settings;
 use crate::tools::lab::Lab;
 use crate::tools::{Ending, Maven};
+use crate::trace::Tracing;
 use crate::{interrupt, output_file};
 
 /// The first round has probes in it, which favour small methods.
@@ -120,8 +121,15 @@ impl Job<'_> {
         let words = Maven::with_pom(self.words, &pom);
         let (mut project, _) = maven(&settings, &words)?;
         project.checkout.clone_from(&copy.spare);
-        let mut tool =
-            Maven::new(&project, &words, settings.building.show_build, settings.everywhere.json, false, None);
+        let mut tool = Maven::new(
+            &project,
+            &words,
+            settings.building.show_build,
+            settings.everywhere.json,
+            false,
+            None,
+            Tracing::new(&project.checkout, !settings.building.no_trace),
+        );
         Sampling::take(&mut tool, &self.gauge, lab, rounds)
     }
 }

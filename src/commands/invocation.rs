@@ -86,7 +86,11 @@ impl<'a> Invocation<'a> {
         };
         let store = Store::open(&self.project.store, scope.clone())?;
         let archive = Box::new(Store::open(&self.project.store, scope)?);
-        let selector = Selector { archive, rules: self.settings.rules.clone() };
+        let allows_splitting = self.policy.budget.is_some()
+            || self.policy.is_serial()
+            || !self.policy.portion.is_whole()
+            || self.policy.hunt.is_some();
+        let selector = Selector { archive, rules: self.settings.rules.clone(), allows_splitting };
         let selects = self.policy.unaffected == Unaffected::LeftOut;
         let mut history = store.history(Some(self.options.model))?;
         if self.policy.is_faithful() {

@@ -45,12 +45,14 @@ use crate::report::{Console, print_json};
 use crate::settings::Settings;
 use crate::summary::SCHEMA;
 use crate::tools::Residence;
+use crate::trace::Tracing;
 
 pub fn forget(settings: &Settings) -> Result<Exit> {
     let (project, _) = detect::detect(settings, &[])?;
     let console = Console::new(settings.everywhere.json);
     let _lock = project::lock(&project.checkout, || console.notice(&Notice::Queued))?;
     Residence { checkout: project.checkout.clone() }.forget();
+    Tracing::forget(&project.checkout);
     // SQLite keeps its journal beside the store.
     let folder = project.store.parent().filter(|folder| folder.exists());
     if let Some(folder) = folder {

@@ -95,7 +95,7 @@ impl Tree {
             path == home || path.file_name().is_some_and(snapshot::is_clutter) || is_built(path)
         };
         let (folders, files): (Vec<PathBuf>, Vec<PathBuf>) =
-            world::unignored_entries(&self.root, skip).partition(|path| path.is_dir());
+            world::unignored(&self.root, skip).partition(|path| path.is_dir());
         // Linux pays for each folder, so the build's are left out. macOS pays for each watch.
         let (folders, mode) = if cfg!(target_os = "macos") {
             (vec![self.root.clone()], RecursiveMode::Recursive)

@@ -53,6 +53,7 @@ impl Machine {
             || (self.policy.measurement.is_none() && run.is_proven(&round.units, history));
         round.serial = self.policy.is_serial() && purpose != Purpose::OrderCheck;
         round.gated = self.policy.is_gated() && !run.must_run_whole(history) && purpose != Purpose::Rerun;
+        round.is_budgeted = round.gated && self.allowance.is_some();
         let started = RoundRun::new(round, purpose, targets, &run.module);
         let step = Step::Round(started.round.clone());
         run.rounds.push(started);

@@ -35,7 +35,7 @@ pub struct RoundRun {
 impl RoundRun {
     pub fn new(mut round: Round, purpose: Purpose, targets: Vec<UnitId>, module: &Module) -> Self {
         // A tool that overlaps its units has to take them apart for the meter or the gate.
-        let is_split = round.serial || (round.gated && round.pinned < round.units.len());
+        let is_split = round.serial || (round.is_budgeted && round.pinned < round.units.len());
         let is_rearranged = round.reordered || (is_split && module.control.overlaps);
         let faithful = !(round.trimmed || is_rearranged) && round.jit == Jit::Own && targets.is_empty();
         if !is_rearranged {

@@ -22,7 +22,7 @@ use self::proofs::Prover;
 use self::rules::Applied;
 use crate::input::{Input, Kind};
 use crate::tools::Module;
-use crate::unit::UnitId;
+use crate::unit::{Fingerprint, UnitId};
 use crate::world::World;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -38,6 +38,8 @@ pub enum Select {
 pub struct Selector {
     pub archive: Box<dyn Archive>,
     pub rules: Rules,
+    /// The user has asked for something that runs units apart which the tool runs together, such as a budget.
+    pub allows_splitting: bool,
 }
 
 /// A module's selection, and the passes that its run is earning.
@@ -55,6 +57,7 @@ pub struct Selection {
 impl Selector {
     /// Must be called before the module's tests start.
     pub fn select(&self, module: &Module, world: Rc<World>) -> (Standings, Selection) {
+        world.give(World::splitting(), Fingerprint::of(&[self.allows_splitting.into()]));
         let applied = self.rules.apply(&world);
         let mut judge = Judge::new(&*self.archive, &world);
         let mut held = HashMap::new();
@@ -145,7 +148,6 @@ mod tests {
     use super::*;
     use crate::input::Fact;
     use crate::tools::{Control, Unit};
-    use crate::unit::Fingerprint;
     use crate::unit::ModuleId;
     use crate::world::Digests;
 
@@ -176,7 +178,8 @@ mod tests {
             Module { id, project, units, control, asked_for: false, reruns: false, has_coverage: false };
         let world = || Rc::new(World::new(Path::new("/"), Vec::new(), Digests::default()));
         let select = |proofs: Proofs, world| {
-            Selector { archive: Box::new(proofs), rules: Rules::default() }.select(&module, world)
+            Selector { archive: Box::new(proofs), rules: Rules::default(), allows_splitting: false }
+                .select(&module, world)
         };
         let reason_after_a_pass_in = |earlier| {
             let (_, mut selection) = select(Proofs::default(), earlier);

@@ -29,8 +29,8 @@ struct Told {
 
 impl Answer {
     /// Tells it, if `director` would run no test. Returns whether it did.
-    pub fn give(&self, director: &mut dyn Director) -> bool {
-        let (digests, mut modules) = (Digests::default(), Vec::new());
+    pub fn give(&self, digests: &Digests, director: &mut dyn Director) -> bool {
+        let mut modules = Vec::new();
         for Told { id, project, units, process_per_unit, premises } in self.modules.iter().cloned() {
             let control = Control { process_per_unit, ..Control::default() };
             let module =
@@ -69,9 +69,7 @@ impl Director for Minutes<'_> {
     fn hear(&mut self, report: Report) {
         match (&report, &mut self.answer) {
             (Report::Projects { names, .. }, Some(answer)) => answer.projects.clone_from(names),
-            (Report::ModuleReady(module, _), _)
-                if module.asked_for || module.control.cannot_trim.is_some() =>
-            {
+            (Report::ModuleReady(module, _), _) if module.asked_for || module.control.has_unlisted_units => {
                 self.answer = None;
             }
             (Report::ModuleReady(module, world), Some(answer)) => answer.modules.push(Told {

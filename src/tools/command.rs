@@ -1,11 +1,10 @@
 //! Any other test command: one command lists the units, and another runs one of them.
 
 use std::collections::HashSet;
-use std::env;
 use std::ffi::OsString;
 use std::io::{Read, Seek};
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
@@ -21,8 +20,9 @@ use crate::input::{Input, Kind};
 use crate::interrupt;
 use crate::notice::Notice;
 use crate::project::Project;
+use crate::trace::{Attribution, Log, Tracing};
 use crate::unit::{ModuleId, UnitId};
-use crate::world::{Digests, Globs, World};
+use crate::world::{Digests, Globs, World, environment};
 
 const PLACEHOLDER: &str = "{}";
 const MODULE: &str = "the listed units";
@@ -33,7 +33,7 @@ const MODULE: &str = "the listed units";
 pub struct Commands {
     list: Vec<String>,
     run: Vec<String>,
-    /// The files that every unit depends on. Without them, all units always run.
+    /// The files that every unit depends on. Without them, each unit's inputs are traced.
     inputs: Option<Globs>,
 }
 
@@ -55,8 +55,17 @@ pub struct AnyCommand {
     commands: Commands,
     /// The folder of the settings file.
     root: PathBuf,
+    checkout: PathBuf,
     request: Request,
     output: BuildOutput,
+    tracing: Tracing,
+}
+
+/// How one invocation of the `run` command ended.
+struct Finished {
+    status: ExitStatus,
+    leaked: bool,
+    output: Tail,
 }
 
 impl AnyCommand {
@@ -66,6 +75,7 @@ impl AnyCommand {
         words: &[OsString],
         show_build: bool,
         json: bool,
+        tracing: Tracing,
     ) -> Self {
         let mode = words.join(" ".as_ref()).to_string_lossy().into_owned();
         let request =
@@ -74,34 +84,34 @@ impl AnyCommand {
             commands,
             root: project.root.clone(),
             output: BuildOutput::new(&request, json, project),
+            checkout: project.checkout.clone(),
             request,
+            tracing,
         }
     }
 
-    fn command(&self, words: &[String]) -> Command {
+    fn command(&self, words: &[String], log: Option<&Log>) -> Result<Command> {
         // A path is meant from the settings file; a bare name is looked up on PATH.
-        let mut command = Command::new(if words[0].contains('/') {
-            self.root.join(&words[0])
-        } else {
-            words[0].clone().into()
-        });
-        command.args(&words[1..]).current_dir(&self.root);
-        command
+        let program =
+            if words[0].contains('/') { self.root.join(&words[0]) } else { words[0].clone().into() };
+        let mut command = Log::command_if(log, program.as_os_str(), &self.root)?;
+        command.args(&words[1..]);
+        Ok(command)
     }
 
-    fn run_command(&self, unit: &UnitId) -> Command {
+    fn run_command(&self, unit: &UnitId, log: Option<&Log>) -> Result<Command> {
         let words: Vec<String> =
             self.commands.run.iter().map(|word| word.replace(PLACEHOLDER, unit.as_str())).collect();
         let extra = self.request.arguments.as_slice();
-        let mut command = self.command(&words);
+        let mut command = self.command(&words, log)?;
         command.args(extra.strip_prefix(&["--".into()]).unwrap_or(extra));
-        command
+        Ok(command)
     }
 
     /// `None` if the listing fails.
     fn list(&self, output: &BuildOutput) -> Result<Option<Vec<UnitId>>> {
         let mut listing = tempfile::tempfile().context("cannot make a temporary file; check TMPDIR")?;
-        let mut command = self.command(&self.commands.list);
+        let mut command = self.command(&self.commands.list, None)?;
         output.attach(&mut command)?;
         if !process::run(command.stdin(Stdio::null()).stdout(listing.try_clone()?), || {})?.is_success() {
             return Ok(None);
@@ -136,11 +146,7 @@ impl AnyCommand {
         let words = self.commands.run.iter().chain(globs).cloned().chain(arguments);
         let mut inputs = vec![world.setting("the command", words)];
         inputs.extend(World::environment());
-        let name = &self.commands.run[0];
-        let folders = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
-        let places = if name.contains('/') { vec![self.root.clone()] } else { folders };
-        let program =
-            places.iter().map(|folder| self.root.join(folder).join(name)).find(|path| path.is_file());
+        let program = environment::find_program(self.commands.run[0].as_ref(), &self.root);
         match self.commands.inputs.as_ref().map(|globs| globs.files(&self.root)) {
             Some(Ok(files)) => inputs.extend(
                 world
@@ -149,15 +155,64 @@ impl AnyCommand {
             Some(Err(pattern)) => {
                 inputs.push(Kind::Doubt.of(format!("`{pattern}` in `inputs` matches no file")));
             }
-            None => inputs.push(Kind::Outside.of("is run by a command with no `inputs`")),
+            None => {}
         }
         inputs
+    }
+
+    /// `None` after Ctrl-C.
+    fn invoke(
+        command: Command,
+        watched: &mut Watched,
+        director: &mut dyn Director,
+    ) -> Result<Option<Finished>> {
+        watched.start(command)?;
+        let mut output = Tail::default();
+        loop {
+            match watched.next(director) {
+                Some((_, Happening::Line(line))) => output.push(line),
+                Some((_, Happening::Exited { status, leaked })) => {
+                    return Ok(Some(Finished { status, leaked, output }));
+                }
+                None => return Ok(None),
+            }
+        }
+    }
+
+    /// Also returns the inputs that are the unit's own. `None` after Ctrl-C.
+    fn run_unit(
+        &self,
+        unit: &UnitId,
+        world: &World,
+        watched: &mut Watched,
+        director: &mut dyn Director,
+    ) -> Result<Option<(Finished, Vec<Input>)>> {
+        let is_declared = self.commands.inputs.is_some();
+        if !is_declared && self.tracing.covers(unit.as_str()) {
+            let log = self.tracing.log("command");
+            let Some(finished) = Self::invoke(self.run_command(unit, Some(&log))?, watched, director)? else {
+                return Ok(None);
+            };
+            let trace = log.read();
+            let Some(why) = trace.disturbance(!finished.status.success()) else {
+                return Ok(Some((finished, Attribution::new(&trace, &self.root).inputs(world, |_| None))));
+            };
+            self.tracing.learn(unit.as_str(), &why);
+            director.hear(Report::Notice(Notice::Untraced { name: unit.to_string(), why }));
+        }
+        // An arbitrary command could read anything, so there is no safe guess at its inputs.
+        let unknown =
+            (!is_declared).then(|| Kind::Outside.of("is run untraced by a command with no `inputs`"));
+        let source = self.unit(unit.clone()).source.map(|file| world.path(Kind::File, &file));
+        let finished = Self::invoke(self.run_command(unit, None)?, watched, director)?;
+        Ok(finished.map(|finished| (finished, source.into_iter().chain(unknown).collect())))
     }
 
     fn run_round(
         &self,
         round: Round,
-        inputs: &dyn Fn(&UnitId) -> Vec<Input>,
+        world: &World,
+        shared: &[Input],
         watched: &mut Watched,
         director: &mut dyn Director,
     ) -> Result<Option<Exit>> {
@@ -167,24 +222,20 @@ impl AnyCommand {
                 continue;
             }
             director.hear(Report::UnitStarts { unit: unit.clone(), start: Start::default() });
-            watched.start(self.run_command(&unit))?;
-            let mut tail = Tail::default();
-            let (status, leaked) = loop {
-                match watched.next(director) {
-                    Some((_, Happening::Line(line))) => tail.push(line),
-                    Some((_, Happening::Exited { status, leaked })) => break (status, leaked),
-                    None => return Ok(None),
-                }
+            let Some((Finished { status, leaked, output }, own)) =
+                self.run_unit(&unit, world, watched, director)?
+            else {
+                return Ok(None);
             };
             let case = if status.success() {
                 Case::new("", Status::Passed)
             } else {
-                Case::failed("", status.to_string(), tail.text())
+                Case::failed("", status.to_string(), output.text())
             };
             failure = failure.or((!status.success()).then_some(Exit::FAILURE));
             director.hear(Report::Case { unit: unit.clone(), case });
             director.hear(Report::UnitEnds(unit.clone()));
-            director.hear(Report::Used { unit: unit.clone(), inputs: inputs(&unit) });
+            director.hear(Report::Used { unit: unit.clone(), inputs: [shared, &own].concat() });
             if leaked {
                 director.hear(Report::Notice(Notice::Leaked(unit)));
             }
@@ -202,7 +253,7 @@ impl Tool for AnyCommand {
         let Some(units) = self.list(&BuildOutput::Shown { json })? else { return Ok(Exit::FAILURE) };
         let mut exit = Exit::SUCCESS;
         for unit in units.iter().take_while(|_| interrupt::signal().is_none()) {
-            if !process::run_plainly(&mut self.run_command(unit), json)?.is_success() {
+            if !process::run_plainly(&mut self.run_command(unit, None)?, json)?.is_success() {
                 exit = Exit::FAILURE;
             }
         }
@@ -215,12 +266,8 @@ impl Tool for AnyCommand {
             let last_words = format!("{}The `list` command of [command] failed.", self.output.tail());
             return Ok(Ending { last_words, ..self.output.ending(Exit::FAILURE) });
         };
-        let world = Rc::new(World::new(&self.root, Vec::new(), Digests::default()));
+        let world = Rc::new(World::new(&self.root, Vec::new(), Digests::kept_in(&self.checkout)));
         let shared = self.shared_inputs(&world);
-        let inputs = |unit: &UnitId| {
-            let own = self.unit(unit.clone()).source.map(|file| world.path(Kind::File, &file));
-            shared.iter().cloned().chain(own).collect()
-        };
         let module = Module {
             id: ModuleId::new(MODULE),
             project: MODULE.to_owned(),
@@ -232,7 +279,7 @@ impl Tool for AnyCommand {
         };
         let mut watched = Watched::new(&self.output)?;
         let failure = rounds::play(module, world.clone(), director, |round, director| {
-            self.run_round(round, &inputs, &mut watched, director)
+            self.run_round(round, &world, &shared, &mut watched, director)
         })?;
         Ok(self.output.ending(failure.unwrap_or(Exit::SUCCESS)))
     }

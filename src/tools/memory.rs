@@ -4,16 +4,14 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
 
 use super::answer::Answer;
+use crate::cache_file;
 use crate::unit::Fingerprint;
 use crate::world::snapshot::{self, Change, Snapshot};
 use crate::world::{self, environment};
@@ -26,8 +24,13 @@ pub struct Footprint {
     /// The tool, its settings and what it has fetched.
     #[serde(skip)]
     pub set_up: Vec<PathBuf>,
-    /// Folders of sources, or single files.
+    /// Folders of sources, or single files. Clutter, such as an editor's files, is left out.
     pub trees: Vec<PathBuf>,
+    /// Folders in which every file counts, whatever its name.
+    pub whole_trees: Vec<PathBuf>,
+    /// Paths that the build was seen to use, and folders that it was seen to list.
+    pub files: Vec<PathBuf>,
+    pub listed: Vec<PathBuf>,
     pub build_folders: Vec<PathBuf>,
     /// What of the build's work the tests use.
     pub outputs: Vec<PathBuf>,
@@ -38,8 +41,10 @@ pub struct Footprint {
 impl Footprint {
     /// Drops the trees that another covers, and those that the build generates.
     pub fn tidy(mut self) -> Self {
-        self.trees.retain(|tree| !self.build_folders.iter().any(|folder| tree.starts_with(folder)));
-        for paths in [&mut self.trees, &mut self.outputs] {
+        for trees in [&mut self.trees, &mut self.whole_trees] {
+            trees.retain(|tree| !self.build_folders.iter().any(|folder| tree.starts_with(folder)));
+        }
+        for paths in [&mut self.trees, &mut self.whole_trees, &mut self.outputs] {
             paths.sort();
             paths.dedup_by(|path, above| path.starts_with(above));
         }
@@ -48,17 +53,17 @@ impl Footprint {
 
     fn sources(&self) -> Vec<PathBuf> {
         let mut sources = snapshot::below(&self.trees, &self.build_folders);
-        let files: Vec<&PathBuf> = self
-            .outputs
-            .iter()
-            .filter(|output| !self.build_folders.iter().any(|it| output.starts_with(it)))
-            .collect();
-        sources.retain(|path| !files.contains(&path));
+        sources.extend(snapshot::all_below(&self.whole_trees, &self.build_folders));
+        sources.extend(
+            self.listed.iter().flat_map(|folder| snapshot::entries(folder)).chain(self.files.clone()),
+        );
+        let is_built = |path: &PathBuf| self.outputs.iter().chain(&self.build_folders).any(|it| it == path);
+        sources.retain(|path| !is_built(path));
         sources
     }
 
     fn outputs(&self) -> Vec<PathBuf> {
-        snapshot::below(&self.outputs, &[])
+        snapshot::all_below(&self.outputs, &[])
     }
 }
 
@@ -91,6 +96,7 @@ pub struct Record<Notes> {
 
 /// How the files differ from the record's.
 pub struct Drift {
+    pub has_new_set_up: bool,
     pub sources: Vec<(PathBuf, Change)>,
     pub outputs: Vec<(PathBuf, Change)>,
 }
@@ -100,8 +106,10 @@ pub struct Memory<Notes> {
     file: PathBuf,
     root: PathBuf,
     key: Fingerprint,
-    /// `None` unless it was invoked and set up in the same way.
-    pub last: Option<(Record<Notes>, Drift)>,
+    /// Before the next build began.
+    pub opened: SystemTime,
+    /// However it was invoked and set up.
+    pub previous: Option<(Record<Notes>, Drift)>,
     set_up: Snapshot,
     pub sources: Snapshot,
     outputs: Snapshot,
@@ -111,9 +119,7 @@ impl<Notes: Serialize + DeserializeOwned> Memory<Notes> {
     /// `guess` is what is known of the footprint without a build.
     pub fn open(checkout: &Path, root: &Path, key: Fingerprint, guess: &Footprint) -> Self {
         let file = checkout.join(FILE);
-        // One that cannot be read, perhaps from another release, only costs a build.
-        let record: Option<Record<Notes>> =
-            fs::read(&file).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let record: Option<Record<Notes>> = cache_file::read(&file);
         let nothing = Snapshot::default();
         let (footprint, [set_up, sources, outputs]) = match &record {
             Some(record) => (&record.footprint, [&record.set_up, &record.sources, &record.outputs]),
@@ -121,22 +127,36 @@ impl<Notes: Serialize + DeserializeOwned> Memory<Notes> {
         };
         let set_up = set_up.retake(set_up.paths().map(Path::to_owned).chain(guess.set_up.clone()));
         let (sources, outputs) = (sources.retake(footprint.sources()), outputs.retake(footprint.outputs()));
-        let is_alike = |record: &Record<Notes>| {
-            record.key == key
-                && record.set_up.changes(&set_up).next().is_none()
-                && record.footprint.expiry.is_none_or(|expiry| SystemTime::now() < expiry)
-        };
-        let last = record.filter(is_alike).map(|record| {
+        let previous = record.map(|record| {
+            let has_new_set_up = record.set_up.changes(&set_up).next().is_some();
             let [sources, outputs] = [(&record.sources, &sources), (&record.outputs, &outputs)]
                 .map(|(then, now)| then.changes(now).map(|(path, how)| (path.to_owned(), how)).collect());
-            (record, Drift { sources, outputs })
+            (record, Drift { has_new_set_up, sources, outputs })
         });
-        Self { file, root: root.to_owned(), key, last, set_up, sources, outputs }
+        Self {
+            file,
+            root: root.to_owned(),
+            key,
+            opened: SystemTime::now(),
+            previous,
+            set_up,
+            sources,
+            outputs,
+        }
+    }
+
+    /// The last build, if it was invoked and set up in the same way.
+    pub fn last(&self) -> Option<&(Record<Notes>, Drift)> {
+        self.previous.as_ref().filter(|(record, drift)| {
+            record.key == self.key
+                && !drift.has_new_set_up
+                && record.footprint.expiry.is_none_or(|expiry| self.opened < expiry)
+        })
     }
 
     /// The record, if nothing at all has changed since.
     pub fn unchanged(&self) -> Option<&Record<Notes>> {
-        let (record, drift) = self.last.as_ref()?;
+        let (record, drift) = self.last()?;
         (drift.sources.is_empty() && drift.outputs.is_empty()).then_some(record)
     }
 
@@ -154,44 +174,38 @@ impl<Notes: Serialize + DeserializeOwned> Memory<Notes> {
         let mut sources = self.sources.retake(footprint.sources());
         let mut touched = self.sources.touched(&sources);
         if !touched.is_empty() {
-            // What git ignores and the run wrote, such as a log, is taken to be the run's own.
-            let tracked: HashSet<PathBuf> = world::unignored(&self.root, |_| false).into_iter().collect();
+            // What git ignores and the run wrote, such as a log, is taken to be the run's own, unless the build takes it.
+            let tracked: HashSet<PathBuf> = world::unignored(&self.root, |_| false).collect();
+            let is_taken = |path: &PathBuf| {
+                footprint.files.contains(path)
+                    || footprint.whole_trees.iter().any(|tree| path.starts_with(tree))
+            };
             let is_source = |inside: &Path| inside.iter().any(|part| part == "src");
-            let is_tracked =
-                |path: &Path| tracked.contains(path) || tracked.iter().any(|file| file.starts_with(path));
             touched.retain(|path| {
-                !path.exists() || is_tracked(path) || path.strip_prefix(&self.root).map_or(true, is_source)
+                !path.exists()
+                    || tracked.contains(path)
+                    || is_taken(path)
+                    || path.strip_prefix(&self.root).map_or(true, is_source)
             });
             sources.doubt(touched);
         }
         let mut outputs = self.outputs.retake(footprint.outputs());
         outputs.doubt(spoilt);
         let set_up = self.set_up_now(footprint.set_up.iter().cloned());
-        keep(&self.file, &Record { key: self.key, footprint, set_up, sources, outputs, notes, answer });
+        cache_file::write(
+            &self.file,
+            &Record { key: self.key, footprint, set_up, sources, outputs, notes, answer },
+        );
     }
 
     /// Notes a build that broke off. Whatever broke it may do so again with the same files.
     pub fn failed(self) {
-        match self.last {
-            Some((record, _)) => keep(&self.file, &Record { answer: None, ..record }),
-            None => drop(fs::remove_file(&self.file)),
+        if let Some((record, _)) = self.previous {
+            cache_file::write(&self.file, &Record { answer: None, ..record });
         }
     }
 }
 
 pub fn forget(checkout: &Path) {
     let _ = fs::remove_file(checkout.join(FILE));
-}
-
-/// Writes a file whole, or else takes the old one away: all that it can cost is a build.
-pub fn keep(file: &Path, content: &impl Serialize) {
-    let write = || -> Result<()> {
-        let mut draft = BufWriter::new(NamedTempFile::new_in(file.with_file_name(""))?);
-        serde_json::to_writer(&mut draft, content)?;
-        draft.into_inner().map_err(std::io::IntoInnerError::into_error)?.persist(file)?;
-        Ok(())
-    };
-    if write().is_err() {
-        let _ = fs::remove_file(file);
-    }
 }

@@ -212,6 +212,8 @@ pub struct Control {
     pub cannot_stop: Option<&'static str>,
     pub cannot_trim: Option<&'static str>,
     pub cannot_rerun: Option<&'static str>,
+    /// The tool may run units that it has not named, so that no pass speaks for the module.
+    pub has_unlisted_units: bool,
     pub process_per_unit: bool,
     /// Running one unit at a time is not what the tool would do, so it may change results.
     pub overlaps: bool,
@@ -239,6 +241,8 @@ pub struct Round {
     pub serial: bool,
     /// The gate may say no.
     pub gated: bool,
+    /// A budget has to be able to stop each unit, even if that takes a process for each.
+    pub is_budgeted: bool,
     pub jit: Jit,
     /// All its units have passed with what they use as it is now, so that need not be recorded again.
     pub is_proven: bool,

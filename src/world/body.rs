@@ -1,7 +1,7 @@
 //! A method's code, reduced to a fingerprint and to what it can reach.
 
 use std::io::Write;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use cafebabe::attributes::{BootstrapMethodEntry, CodeData};
 use cafebabe::bytecode::Opcode;
@@ -36,6 +36,20 @@ pub enum Reach {
     Spring,
     /// `JUnit`'s run-wide store, where extensions keep things for later classes.
     RootStore,
+    /// A library, which may keep in its static fields what one test class gives it, and hand that to the next.
+    Library,
+}
+
+/// The starts of the names of the classes that keep nothing for later tests, one a line.
+pub const STATELESS_PACKAGES: &str = include_str!("stateless-packages.txt");
+
+/// Whether a class that is not the project's, named with slashes, may keep something for later tests.
+pub(super) fn may_keep_state(class: &str) -> bool {
+    static PREFIXES: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let lines = STATELESS_PACKAGES.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+        lines.map(|prefix| prefix.replace('.', "/")).collect()
+    });
+    !class.starts_with('[') && !PREFIXES.iter().any(|prefix| class.starts_with(prefix))
 }
 
 impl Reach {
@@ -145,6 +159,12 @@ impl Code<'_> {
         self.word(&member.name);
         self.word(&member.descriptor);
         self.found.reaches.extend(Reach::of_call(class, &member.name));
+        if !self.found.reaches.contains(&Reach::Library)
+            && (self.find)(class).is_none()
+            && may_keep_state(class)
+        {
+            self.found.reaches.push(Reach::Library);
+        }
     }
 
     fn static_field(&mut self, class: &str, field: &NameAndType<'_>, reads: bool) {

@@ -9,7 +9,7 @@ use std::io::Write;
 use cafebabe::attributes::{Annotation, AnnotationElementValue, AttributeData, AttributeInfo};
 use cafebabe::{ClassAccessFlags, ClassFile, FieldAccessFlags, MethodAccessFlags};
 
-use super::body::{Body, Reach};
+use super::body::{Body, Reach, may_keep_state};
 use super::names::{Find, Names, add, add_types};
 use crate::unit::Fingerprint;
 
@@ -66,6 +66,9 @@ impl Compiled {
         shape.add((class.major_version, class.access_flags.bits(), &class.super_class, &class.interfaces));
         shape.found.supertypes =
             class.super_class.iter().chain(&class.interfaces).filter_map(|it| find(it)).collect();
+        // Its code can call a library's methods under its own name.
+        let extends_library = class.super_class.iter().any(|it| find(it).is_none() && may_keep_state(it));
+        shape.found.reaches.extend(extends_library.then_some(Reach::Library));
         shape.attributes(&class.attributes);
         for field in &class.fields {
             let (flags, kind) = (field.access_flags, field.descriptor.to_string());

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::env;
-use std::ffi::OsString;
-use std::path::PathBuf;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use nix::unistd::{AccessFlags, access};
 
 use crate::unit::Fingerprint;
 
@@ -12,50 +14,53 @@ pub fn is_bookkeeping(name: &str) -> bool {
     ["_", "PWD", "OLDPWD", "SHLVL"].contains(&name) || name.starts_with("GREENTEST_")
 }
 
-/// These differ between two terminals on one desk. A test that asks for one by name still depends on it.
-const OF_THE_TERMINAL: &str = "COLUMNS LINES COLORTERM COLORFGBG LS_COLORS LSCOLORS WINDOW \
-    WINDOWID STY GPG_TTY TTY PS1 PS2 PROMPT_COMMAND HISTFILE SECURITYSESSIONID INVOCATION_ID JOURNAL_STREAM \
-    SYSTEMD_EXEC_PID MANAGERPID DESKTOP_STARTUP_ID GIT_ASKPASS INSIDE_EMACS NVIM LC_TERMINAL LC_TERMINAL_VERSION \
-    XDG_ACTIVATION_TOKEN XDG_VTNR XDG_SEAT";
+/// These tell one terminal on a desk from another. Those that programs adapt to, such as `TERM` and `COLUMNS`,
+/// are not among them.
+const OF_THE_TERMINAL: &str = "WINDOW WINDOWID STY GPG_TTY TTY PS1 PS2 PROMPT_COMMAND HISTFILE SECURITYSESSIONID \
+    INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID MANAGERPID DESKTOP_STARTUP_ID GIT_ASKPASS INSIDE_EMACS NVIM \
+    LC_TERMINAL LC_TERMINAL_VERSION XDG_ACTIVATION_TOKEN XDG_VTNR XDG_SEAT TERM_SESSION_ID TERM_PROGRAM* \
+    TERMINAL_EMULATOR TMUX TMUX_PANE SSH_TTY SSH_CLIENT SSH_CONNECTION SSH_AUTH_SOCK SSH_AGENT_PID XDG_SESSION_* \
+    XPC_* __CF* ITERM_* VSCODE_* KITTY_* ALACRITTY_* WEZTERM_* GHOSTTY_* KONSOLE_* GNOME_TERMINAL_* VTE_VERSION \
+    WT_SESSION WT_PROFILE_ID WSL_INTEROP ZELLIJ* STARSHIP_* ATUIN_* DIRENV_* SHELL_SESSION_* __MISE_*";
 
-const PREFIXES: &str = "TERM TMUX SSH_ XDG_SESSION_ XPC_ __CF ITERM_ VSCODE_ KITTY_ ALACRITTY_ WEZTERM_ \
-    GHOSTTY_ KONSOLE_ GNOME_TERMINAL_ VTE_ WT_ WSL_INTEROP ZELLIJ STARSHIP_ ATUIN_ DIRENV_ SHELL_SESSION_ __MISE_";
-
-fn is_the_terminals(name: &str) -> bool {
-    // TERM is a prefix of much that is not the terminal's, such as TERMS_URL.
-    let has_prefix = |prefix: &str| match (prefix, name.strip_prefix(prefix)) {
-        ("TERM", Some(rest)) => {
-            ["_", "INAL_", "INFO", "CAP"].iter().any(|it| rest.starts_with(it)) || rest.is_empty()
-        }
-        (_, rest) => rest.is_some(),
-    };
-    is_bookkeeping(name)
-        || OF_THE_TERMINAL.split(' ').any(|known| known == name)
-        || PREFIXES.split(' ').any(has_prefix)
-}
-
-/// A variable that tells of a CI system, and the prefixes of those that describe its job.
+/// A variable that tells of a CI system, and those that describe its job.
 const OF_THE_JOB: [(&str, &str); 7] = [
-    ("GITHUB_ACTIONS", "GITHUB_ RUNNER_ ACTIONS_ STATS_"),
-    ("GITLAB_CI", "CI_ GITLAB_ RUNNER_ FF_ TRACEPARENT"),
-    ("CIRCLECI", "CIRCLE_ BASH_ENV"),
-    ("BUILDKITE", "BUILDKITE_"),
+    ("GITHUB_ACTIONS", "GITHUB_* RUNNER_* ACTIONS_*"),
+    ("GITLAB_CI", "CI_* GITLAB_* RUNNER_* TRACEPARENT"),
+    ("CIRCLECI", "CIRCLE_* BASH_ENV"),
+    ("BUILDKITE", "BUILDKITE_*"),
     (
         "JENKINS_URL",
-        "BUILD_ JOB_ JENKINS_ HUDSON_ RUN_ NODE_NAME NODE_LABELS EXECUTOR_NUMBER WORKSPACE GIT_ STAGE_NAME",
+        "BUILD_ID BUILD_NUMBER BUILD_TAG BUILD_URL BUILD_DISPLAY_NAME JOB_NAME JOB_BASE_NAME JOB_URL \
+        JOB_DISPLAY_URL JENKINS_* HUDSON_* RUN_DISPLAY_URL RUN_ARTIFACTS_DISPLAY_URL RUN_CHANGES_DISPLAY_URL \
+        RUN_TESTS_DISPLAY_URL NODE_NAME NODE_LABELS EXECUTOR_NUMBER WORKSPACE WORKSPACE_TMP GIT_COMMIT GIT_BRANCH \
+        GIT_PREVIOUS_* STAGE_NAME",
     ),
-    ("SLURM_JOB_ID", "SLURM_ SLURMD_"),
+    ("SLURM_JOB_ID", "SLURM_* SLURMD_*"),
     ("JOB_COMPLETION_INDEX", "JOB_COMPLETION_INDEX"),
 ];
 
+/// In `names`, a `*` at the end of a name stands for anything.
+fn is_among(name: &str, names: &str) -> bool {
+    names
+        .split(' ')
+        .any(|known| known.strip_suffix('*').map_or(known == name, |prefix| name.starts_with(prefix)))
+}
+
+/// The variables that only identify this terminal or CI job.
+pub fn incidental() -> BTreeMap<OsString, OsString> {
+    let systems = OF_THE_JOB.iter().filter(|(sign, _)| env::var_os(sign).is_some());
+    let lists: Vec<&str> =
+        systems.flat_map(|&(_, names)| [names, "HOSTNAME"]).chain([OF_THE_TERMINAL]).collect();
+    env::vars_os().filter(|(name, _)| lists.iter().any(|it| is_among(&name.to_string_lossy(), it))).collect()
+}
+
 /// All but the terminal's and the CI job's.
 pub fn meaningful() -> BTreeMap<OsString, OsString> {
-    let systems = OF_THE_JOB.iter().filter(|(sign, _)| env::var_os(sign).is_some());
-    let prefixes: Vec<&str> =
-        systems.flat_map(|(_, prefixes)| prefixes.split(' ').chain(["HOSTNAME"])).collect();
+    let incidental = incidental();
     let is_meaningful =
-        |name: &str| !is_the_terminals(name) && !prefixes.iter().any(|it| name.starts_with(it));
-    env::vars_os().filter(|(name, _)| is_meaningful(&name.to_string_lossy())).collect()
+        |name: &OsString| !incidental.contains_key(name) && !is_bookkeeping(&name.to_string_lossy());
+    env::vars_os().filter(|(name, _)| is_meaningful(name)).collect()
 }
 
 /// What a build and its tests inherit, less the bookkeeping.
@@ -71,10 +76,12 @@ pub fn is_ci() -> bool {
     env::var_os("CI").is_some_and(|value| !["", "0", "false"].iter().any(|no| value.eq_ignore_ascii_case(no)))
 }
 
-/// The file that starting `name` would run, with links resolved.
-pub fn program(name: &str) -> Option<PathBuf> {
-    let path = env::var_os("PATH")?;
-    env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file())?.canonicalize().ok()
+/// The file that starting `name` in `folder` would run.
+pub fn find_program(name: &OsStr, folder: &Path) -> Option<PathBuf> {
+    let is_path = name.as_encoded_bytes().contains(&b'/');
+    let search_path = if is_path { OsString::new() } else { env::var_os("PATH")? };
+    let mut files = env::split_paths(&search_path).map(|place| folder.join(place).join(name));
+    files.find(|file| file.is_file() && access(file, AccessFlags::X_OK).is_ok())
 }
 
 #[cfg(test)]
@@ -82,12 +89,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_terminals_own_variables_are_set_aside() {
-        for name in ["TERM", "TERM_SESSION_ID", "TMUX_PANE", "OLDPWD", "SSH_TTY", "GREENTEST_JSON"] {
-            assert!(is_the_terminals(name), "{name}");
+    fn only_what_identifies_a_terminal_is_set_aside() {
+        for name in ["TERM_SESSION_ID", "TMUX_PANE", "SSH_TTY", "KITTY_PID"] {
+            assert!(is_among(name, OF_THE_TERMINAL), "{name}");
         }
-        for name in ["TERMS_URL", "PATH", "TZ", "DATABASE_URL", "WINDOW_SIZE", ""] {
-            assert!(!is_the_terminals(name), "{name}");
+        for name in ["TERM", "COLUMNS", "TERMS_URL", "SSH_HOST", "PATH", "TZ", "WINDOW_SIZE", ""] {
+            assert!(!is_among(name, OF_THE_TERMINAL), "{name}");
         }
     }
 }

@@ -1,12 +1,9 @@
 //! The states of files and folders.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
 use ignore::WalkBuilder;
@@ -14,9 +11,8 @@ use ignore::WalkBuilder;
 use super::own::is_ours;
 use crate::unit::Fingerprint;
 
-/// The files that this run has hashed, so that the modules of a build read a jar once.
-#[derive(Clone, Default)]
-pub struct Digests(Rc<RefCell<HashMap<PathBuf, (Stamp, Fingerprint)>>>);
+/// A file that changed this shortly before it was read may have changed again without its time moving.
+pub(super) const COARSEST_CLOCK: Duration = Duration::from_secs(2);
 
 /// A file's inode, length and last change.
 pub type Stamp = (u64, u64, SystemTime);
@@ -25,54 +21,55 @@ pub fn stamp(metadata: &Metadata) -> Stamp {
     (metadata.ino(), metadata.len(), last_change(metadata))
 }
 
-impl Digests {
-    pub fn content(&self, path: &Path) -> Fingerprint {
-        // Opening a FIFO would wait for ever.
-        let Some(metadata) = fs::metadata(path).ok().filter(Metadata::is_file) else { return presence(path) };
-        let stamp = stamp(&metadata);
-        if let Some(&(_, known)) = self.0.borrow().get(path).filter(|(known, _)| *known == stamp) {
-            return known;
-        }
-        let mut hasher = blake3::Hasher::new();
-        hasher.update(&[u8::from(is_executable(&metadata))]);
-        let state = match File::open(path).and_then(|file| hasher.update_reader(file)) {
-            Ok(hasher) => hasher.finalize().into(),
-            Err(error) => failure(&error),
-        };
-        self.0.borrow_mut().insert(path.to_owned(), (stamp, state));
-        state
-    }
-}
-
 pub fn presence(path: &Path) -> Fingerprint {
     match fs::metadata(path) {
         Ok(file) if file.is_file() => {
-            Fingerprint::of(format!("{} {}", file.len(), is_executable(&file)).as_bytes())
+            Fingerprint::of(format!("{} {}", file.len(), permissions(&file)).as_bytes())
         }
         Ok(other) => Fingerprint::of(if other.is_dir() { b"folder" } else { b"device" }),
         Err(error) => failure(&error),
     }
 }
 
+/// The names in a folder, and which of them are folders.
 pub fn listing(path: &Path) -> Fingerprint {
-    let names = fs::read_dir(path).and_then(|entries| {
-        entries.map(|entry| Ok(entry?.file_name().into_encoded_bytes())).collect::<io::Result<Vec<_>>>()
-    });
-    names.map_or_else(
-        |error| failure(&error),
-        |mut names| {
-            names.sort();
-            Fingerprint::of_all(names)
-        },
-    )
+    let names = || -> io::Result<Vec<Vec<u8>>> {
+        let mut names = Vec::new();
+        for entry in fs::read_dir(path)? {
+            let entry = entry?;
+            if !is_tool_cache(entry.file_name().as_ref()) {
+                let is_folder = entry.file_type()?.is_dir();
+                names.push([entry.file_name().as_encoded_bytes(), &[u8::from(is_folder)]].concat());
+            }
+        }
+        names.sort();
+        Ok(names)
+    };
+    names().map_or_else(|error| failure(&error), Fingerprint::of_all)
 }
 
-fn failure(error: &io::Error) -> Fingerprint {
-    Fingerprint::of(format!("{:?}", error.kind()).as_bytes())
+/// What a symbolic link says, and where it ends up. All paths that are no links have the same state.
+pub fn link(path: &Path) -> Fingerprint {
+    let Ok(target) = fs::read_link(path) else { return Fingerprint::default() };
+    // Measured from the link, so that checkouts in different places agree.
+    let end = path.canonicalize().unwrap_or_default();
+    let shared = end.iter().zip(path).take_while(|(a, b)| a == b).count();
+    let parts = [target.as_os_str()].into_iter().chain(end.iter().skip(shared));
+    Fingerprint::of_all(parts.map(std::ffi::OsStr::as_encoded_bytes))
 }
 
-fn is_executable(metadata: &Metadata) -> bool {
-    metadata.permissions().mode() & 0o100 != 0
+/// Python and pytest reserve these names for their caches. Python checks each cached module against its
+/// source, which so becomes the input; pytest only notes there which tests it has seen.
+pub fn is_tool_cache(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name == "__pycache__" || name == ".pytest_cache")
+}
+
+pub(super) fn failure(error: &io::Error) -> Fingerprint {
+    Fingerprint::of(error.kind().to_string().as_bytes())
+}
+
+pub(super) fn permissions(metadata: &Metadata) -> u32 {
+    metadata.permissions().mode() & 0o7777
 }
 
 /// The inode's time, which no program can set back.
@@ -86,14 +83,8 @@ pub fn changed_since(path: &Path, time: SystemTime) -> bool {
     [fs::metadata(path), fs::symlink_metadata(path)].iter().flatten().any(|found| last_change(found) > time)
 }
 
-/// The files under a folder that git would not ignore, and any `.env`, which tests read all the same.
-/// Folders for which `skip` holds are not entered.
-pub fn unignored(folder: &Path, skip: impl Fn(&Path) -> bool + Send + Sync + 'static) -> Vec<PathBuf> {
-    unignored_entries(folder, skip).filter(|path| path.is_file()).chain([folder.join(".env")]).collect()
-}
-
-/// The folders too.
-pub fn unignored_entries(
+/// The files and folders under a folder that git would not ignore. Folders for which `skip` holds are not entered.
+pub fn unignored(
     folder: &Path,
     skip: impl Fn(&Path) -> bool + Send + Sync + 'static,
 ) -> impl Iterator<Item = PathBuf> {

@@ -3,6 +3,7 @@
 mod body;
 mod class_path;
 mod compiled;
+mod digests;
 pub mod environment;
 mod files;
 mod globs;
@@ -11,7 +12,7 @@ pub mod own;
 pub mod snapshot;
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -20,17 +21,24 @@ use std::{env, fmt};
 
 use serde::{Deserialize, Serialize};
 
-pub use body::Reach;
+pub use body::{Reach, STATELESS_PACKAGES};
 pub use class_path::ClassPath;
 pub use compiled::Compiled;
-pub use files::{Digests, changed_since, last_change, unignored, unignored_entries};
+pub use digests::Digests;
+pub use files::{Stamp, changed_since, is_tool_cache, last_change, listing, stamp, unignored};
 pub use globs::Globs;
 
 use crate::input::{Input, Kind};
+use crate::project;
 use crate::unit::Fingerprint;
+
+/// Names the rules for what counts as an input. Raise it when passes stored so far can no longer be trusted.
+const EVIDENCE_RULES: &str = "2";
 
 pub struct World {
     root: PathBuf,
+    /// The top of the git checkout, or else the root.
+    repository: PathBuf,
     /// When the module was ready. What changes later may not be what its tests saw.
     since: SystemTime,
     /// When the first process that reports its own reads started, if that is known.
@@ -40,6 +48,8 @@ pub struct World {
     given: RefCell<BTreeMap<Input, Fingerprint>>,
     /// Each path's state when it was first asked for.
     paths: RefCell<HashMap<Input, Fingerprint>>,
+    /// The paths that a trace has shown to be in that state while they were used.
+    confirmed: RefCell<HashSet<Input>>,
 }
 
 /// What it takes to have a world again without a build. It holds for as long as the build would do the same.
@@ -64,18 +74,18 @@ impl Premises {
 
 impl World {
     pub fn new(root: &Path, class_folders: Vec<PathBuf>, digests: Digests) -> Self {
-        let (given, paths, first_reader) = Default::default();
-        let since = SystemTime::now();
         let world = Self {
             root: root.to_owned(),
-            since,
-            first_reader,
+            repository: project::repository_top(root).to_owned(),
+            since: SystemTime::now(),
+            first_reader: Cell::default(),
             classes: ClassPath::new(root, class_folders),
             digests,
-            given,
-            paths,
+            given: RefCell::default(),
+            paths: RefCell::default(),
+            confirmed: RefCell::default(),
         };
-        let basics = [env!("CARGO_PKG_VERSION"), env::consts::OS, env::consts::ARCH];
+        let basics = [env!("CARGO_PKG_VERSION"), EVIDENCE_RULES, env::consts::OS, env::consts::ARCH];
         world.give(Self::basics(), Fingerprint::of_all(basics));
         world
     }
@@ -116,14 +126,25 @@ impl World {
         Kind::Setting.of("greentest or the platform")
     }
 
+    /// What a unit depends on if it ran without some of the units that share its process under the plain command.
+    /// A clash with those cannot have shown, so a pass from a run that splits processes holds only in such runs.
+    pub fn splitting() -> Input {
+        Kind::Setting.of("which tests share its process")
+    }
+
     /// The whole environment, with each variable named too, so that a reason can say which changed.
     pub fn environment() -> impl Iterator<Item = Input> {
         let names = environment::meaningful().into_keys();
         names.map(|name| Kind::Variable.of(name.to_string_lossy())).chain([Kind::Environment.of("")])
     }
 
+    /// A path in the repository is named from the root, so that in another worktree it means that worktree's file.
     pub fn path(&self, kind: Kind, path: &Path) -> Input {
-        let tidy: PathBuf = path.strip_prefix(&self.root).unwrap_or(path).components().collect();
+        let within = self.root.ancestors().take_while(|above| above.starts_with(&self.repository));
+        let relative = within.enumerate().find_map(|(levels, above)| {
+            Some(PathBuf::from("../".repeat(levels)).join(path.strip_prefix(above).ok()?))
+        });
+        let tidy: PathBuf = relative.as_deref().unwrap_or(path).components().collect();
         match tidy.to_str() {
             Some("") => kind.of("."),
             Some(name) => kind.of(name),
@@ -149,7 +170,7 @@ impl World {
         match input.kind {
             Kind::Setting | Kind::Product => self.given.borrow().get(input).copied().unwrap_or_default(),
             Kind::Method | Kind::Class | Kind::Code | Kind::Package => self.classes.state(input),
-            Kind::File | Kind::Presence | Kind::Listing => {
+            Kind::File | Kind::Presence | Kind::Listing | Kind::Link => {
                 *self.paths.borrow_mut().entry(input.clone()).or_insert_with(|| self.path_state(input))
             }
             Kind::Variable if environment::is_bookkeeping(name) => Fingerprint::default(),
@@ -167,8 +188,18 @@ impl World {
         match input.kind {
             Kind::File => self.digests.content(&path),
             Kind::Listing => files::listing(&path),
+            Kind::Link => files::link(&path),
             _ => files::presence(&path),
         }
+    }
+
+    /// Notes that a process, which has just ended, found a path as it is now. False if that is not the path's
+    /// [`state`](Self::state), since it has changed after it was first asked for.
+    pub fn confirm(&self, kind: Kind, path: &Path) -> bool {
+        let input = self.path(kind, path);
+        let agrees = self.state(&input) == self.path_state(&input);
+        self.confirmed.borrow_mut().extend(agrees.then_some(input));
+        agrees
     }
 
     /// Whether an input has had its [`state`](Self::state) ever since the module was ready.
@@ -177,10 +208,11 @@ impl World {
             Kind::Class | Kind::Code => {
                 self.classes.file(&input.name).is_none_or(|file| self.is_untouched(&file))
             }
-            Kind::File | Kind::Presence | Kind::Listing => {
+            Kind::File | Kind::Presence | Kind::Listing | Kind::Link => {
                 let path = self.root.join(&*input.name);
                 // A folder's time moves with its entries, which only a listing sees.
-                let is_timeless = input.kind != Kind::Listing && !path.is_file();
+                let is_timeless = (input.kind != Kind::Listing && !path.is_file())
+                    || self.confirmed.borrow().contains(input);
                 self.state(input) == self.path_state(input)
                     && (is_timeless || !changed_since(&path, self.first_reader.get().unwrap_or(self.since)))
             }

@@ -4,22 +4,22 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use ignore::WalkBuilder;
 use serde::{Deserialize, Serialize};
 
-use super::files::{self, Digests, Stamp};
+use super::Digests;
+use super::files::{self, COARSEST_CLOCK, Stamp};
 use crate::unit::Fingerprint;
-
-/// A file that changed this shortly before it was read may have changed again without its time moving.
-const COARSEST_CLOCK: Duration = Duration::from_secs(2);
 
 /// A larger file is known by its stamp alone, so that touching it counts as a change.
 const LARGEST_READ: u64 = 1 << 20;
 
-/// Folders that no build reads, or that change all day.
-const NOT_THE_PROJECT: [&str; 7] = [".git", ".hg", ".svn", ".jj", ".idea", ".vscode", "node_modules"];
+const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".svn", ".jj"];
+
+/// Folders that change all day, or are huge, and that few builds read.
+const SELDOM_READ: [&str; 3] = [".idea", ".vscode", "node_modules"];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Snapshot {
@@ -52,7 +52,8 @@ impl Snapshot {
                 (Some((_, length, _)), _) if length > LARGEST_READ => {
                     Fingerprint::of(format!("{stamp:?}").as_bytes())
                 }
-                _ => digests.content(&path),
+                (Some(_), _) => digests.content(&path),
+                (None, _) => Fingerprint::of_ids([files::presence(&path), files::link(&path)]),
             };
             (name.into_owned(), (stamp, Some(state)))
         };
@@ -97,10 +98,12 @@ impl Snapshot {
     }
 }
 
-/// Version control's folders, and what editors keep beside the files that are open.
+/// Version control's folders, and what editors and npm keep beside a project's files. It may be left out only
+/// where something else would show that a build reads it.
 pub fn is_clutter(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
-    NOT_THE_PROJECT.contains(&&*name)
+    VERSION_CONTROL.contains(&&*name)
+        || SELDOM_READ.contains(&&*name)
         || ["~", ".swp", ".swo", ".swx", ".DS_Store", "___jb_tmp___", "___jb_old___"]
             .iter()
             .any(|end| name.ends_with(end))
@@ -110,18 +113,42 @@ pub fn is_clutter(name: &OsStr) -> bool {
 
 /// These paths and all below them, less clutter and what lies in the `skipped` folders.
 pub fn below(tops: &[PathBuf], skipped: &[PathBuf]) -> Vec<PathBuf> {
+    walk(tops, skipped, is_clutter)
+}
+
+/// The same, with all clutter but version control's own folders.
+pub fn all_below(tops: &[PathBuf], skipped: &[PathBuf]) -> Vec<PathBuf> {
+    walk(tops, skipped, |name| VERSION_CONTROL.iter().any(|folder| name == *folder))
+}
+
+/// What is directly in a folder, with all clutter.
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(|path| !super::own::is_ours(path))
+}
+
+fn walk(tops: &[PathBuf], skipped: &[PathBuf], is_left_out: fn(&OsStr) -> bool) -> Vec<PathBuf> {
     let walk = |top: &PathBuf| {
         let skipped = skipped.to_vec();
         let mut walk = WalkBuilder::new(top);
         walk.standard_filters(false).follow_links(true).filter_entry(move |entry| {
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            !(is_clutter(entry.file_name())
+            !(is_left_out(entry.file_name())
                 || super::own::is_ours(entry.path())
                 || (is_folder && skipped.iter().any(|it| it == entry.path())))
         });
-        walk.build().flatten().map(ignore::DirEntry::into_path)
+        // A broken link, or a folder that cannot be read, counts as what is at its path.
+        walk.build().filter_map(|entry| entry.map_or_else(|error| path_of(&error), |it| Some(it.into_path())))
     };
     tops.iter().flat_map(walk).collect()
+}
+
+fn path_of(error: &ignore::Error) -> Option<PathBuf> {
+    match error {
+        ignore::Error::WithPath { path, .. } | ignore::Error::Loop { child: path, .. } => Some(path.clone()),
+        ignore::Error::WithDepth { err, .. } => path_of(err),
+        _ => None,
+    }
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use std::path::Path;
 use crate::tools::Request;
 
 /// Cargo's options whose value may be the next word.
-const WITH_VALUE: [&str; 20] = [
+const WITH_VALUE: [&str; 22] = [
     "-p",
     "--package",
     "--exclude",
@@ -22,7 +22,9 @@ const WITH_VALUE: [&str; 20] = [
     "--profile",
     "--target",
     "--target-dir",
+    "-m",
     "--manifest-path",
+    "--color",
     "--lockfile-path",
     "--message-format",
     "--config",
@@ -99,6 +101,21 @@ impl Arguments {
 
     pub fn has(&self, name: &str) -> bool {
         self.values(name).next().is_some()
+    }
+
+    /// The manifest that the arguments name, if they do.
+    pub fn manifest(&self) -> Option<&OsStr> {
+        self.values("--manifest-path").chain(self.values("-m")).next()
+    }
+
+    /// The options that say what Cargo builds, without those that say how much it prints or which tests it runs.
+    pub fn for_building(&self) -> impl Iterator<Item = &OsString> {
+        let is_kept = |argument: &&Argument| {
+            let name = argument.name.as_str();
+            !matches!(name, "" | "--quiet" | "--verbose" | "--color" | "--doc" | "--no-fail-fast")
+                && !name.strip_prefix('-').is_some_and(|flags| flags.chars().all(|it| it == 'q' || it == 'v'))
+        };
+        self.cargo.iter().filter(is_kept).flat_map(|argument| &argument.words)
     }
 
     pub fn names_tests(&self) -> bool {

@@ -1,14 +1,16 @@
 //! Some units of one binary, running in one process.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::process::ExitStatus;
 
 use super::binary::{Binary, Contents};
 use super::libtest::Transcript;
 use crate::exit::Exit;
+use crate::input::{Input, Kind};
 use crate::notice::Notice;
 use crate::tools::{Case, Director, Report, Start, Status};
 use crate::unit::UnitId;
+use crate::world::World;
 
 /// Cargo's exit code for a test failure that has no code of its own.
 pub const TESTS_FAILED: Exit = Exit(101);
@@ -18,7 +20,7 @@ type Test<'a> = &'a (String, usize);
 
 pub struct Batch<'a> {
     pub binary: &'a Binary,
-    places: Vec<usize>,
+    pub places: Vec<usize>,
     process: u32,
     expected: usize,
     /// libtest does not say when a test starts. But it keeps its threads busy and goes by name, so
@@ -32,16 +34,33 @@ pub struct Batch<'a> {
     /// libtest holds back why these failed until the process ends.
     failed: Vec<Test<'a>>,
     transcript: Transcript,
+    /// The tests that have been reported as passed or skipped, perhaps by a process that this one repeats.
+    reported: HashSet<String>,
 }
 
 impl<'a> Batch<'a> {
-    pub fn start(binary: &'a Binary, places: Vec<usize>, process: u32, director: &mut dyn Director) -> Self {
+    pub fn start(
+        binary: &'a Binary,
+        places: Vec<usize>,
+        process: u32,
+        reported: HashSet<String>,
+        director: &mut dyn Director,
+    ) -> Self {
         let unfinished: VecDeque<Test<'a>> =
             binary.tests().iter().filter(|(_, place)| places.contains(place)).collect();
-        let (timed, open, failed, transcript) = Default::default();
-        let (expected, threads) = (unfinished.len(), binary.threads());
-        let mut batch =
-            Self { binary, places, process, expected, unfinished, threads, timed, open, failed, transcript };
+        let mut batch = Self {
+            binary,
+            places,
+            process,
+            expected: unfinished.len(),
+            unfinished,
+            threads: binary.threads(),
+            timed: BTreeSet::new(),
+            open: BTreeSet::new(),
+            failed: Vec::new(),
+            transcript: Transcript::default(),
+            reported,
+        };
         batch.follow(director);
         batch
     }
@@ -89,20 +108,39 @@ impl<'a> Batch<'a> {
         };
         if status == Status::Failed {
             self.failed.push(test);
-        } else {
+        } else if self.reported.insert(name.clone()) {
             director.hear(Report::Case { unit: self.unit(test.1), case: Case::new(name, status) });
         }
         self.follow(director);
     }
 
-    /// Only a process that ended in good order can vouch for the units that passed in it.
-    pub fn report_inputs(&self, status: ExitStatus, director: &mut dyn Director) {
+    /// Gives up a process that has ended and is to be repeated. Returns the tests that need no second report.
+    pub fn abandon(self, director: &mut dyn Director) -> HashSet<String> {
+        for &place in &self.timed {
+            director.hear(Report::UnitPauses(self.unit(place)));
+        }
+        self.reported
+    }
+
+    /// Only a process that ended in good order can vouch for its units. `traced` is what it was seen to use.
+    pub fn report_inputs(&self, status: ExitStatus, traced: &[Input], director: &mut dyn Director) {
+        let failed = &self.transcript.failed;
         let is_clean = match self.binary.contents {
             Contents::Opaque => true,
-            _ => self.is_accounted_for() && (status.success() || !self.transcript.failed.is_empty()),
+            _ => self.is_accounted_for() && (status.success() || !failed.is_empty()),
         };
+        let failing: HashSet<usize> =
+            self.binary.tests().iter().filter(|(name, _)| failed.contains(name)).map(|test| test.1).collect();
         for &place in self.places.iter().filter(|_| is_clean) {
-            director.hear(Report::Used { unit: self.unit(place), inputs: self.binary.inputs.clone() });
+            let mut inputs = [&self.binary.inputs, traced].concat();
+            if self.places.len() < self.binary.units.len() {
+                inputs.push(World::splitting());
+            }
+            // Two tests may clash, as when both set the global logger. The one that failed would pass alone.
+            if !failing.is_empty() && !failing.contains(&place) {
+                inputs.push(Kind::Doubt.of("another test in its process failed"));
+            }
+            director.hear(Report::Used { unit: self.unit(place), inputs });
         }
     }
 

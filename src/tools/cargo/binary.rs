@@ -32,10 +32,11 @@ pub enum Contents {
 }
 
 pub struct Binary {
+    pub name: String,
     pub launch: Launch,
     pub contents: Contents,
     pub units: Vec<Unit>,
-    /// What each of its units depends on.
+    /// What each of its units depends on, besides what a trace shows.
     pub inputs: Vec<Input>,
 }
 
@@ -88,8 +89,8 @@ impl Binary {
             source: root.as_ref().map(|root| source_of(root, module)),
             may_hold_tests: true,
         };
-        let inputs = inputs.of(&name, &launch, artifact);
-        let mut binary = Self { launch, contents, units: Vec::new(), inputs };
+        let inputs = inputs.of(&name, &launch)?;
+        let mut binary = Self { name: name.clone(), launch, contents, units: Vec::new(), inputs };
         let Contents::Listed(tests) = &mut binary.contents else {
             return Ok(Self { units: vec![unit("")], ..binary });
         };
@@ -143,7 +144,7 @@ fn list(launch: &Launch) -> Result<Option<Vec<(String, usize)>>> {
         return Ok(None);
     }
     let mut listing = tempfile::tempfile()?;
-    let mut command = launch.command(&arguments.for_listing());
+    let mut command = launch.command(&arguments.for_listing(), None)?;
     command.stdin(Stdio::null()).stdout(listing.try_clone()?).stderr(Stdio::null());
     let mut text = String::new();
     let is_listed = process::run(&mut command, || {}).is_ok_and(crate::exit::Exit::is_success)

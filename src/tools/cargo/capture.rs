@@ -4,22 +4,27 @@
 //! them, it writes down its arguments, environment and folder, and exits. Nothing is rebuilt by
 //! hand, so nothing can lag behind Cargo.
 
-use std::ffi::OsString;
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use cargo_config2::{Config, PathAndArgs};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use super::arguments::Arguments;
+use super::questions::Questions;
+use crate::trace::Log;
+use crate::world::environment;
 
-const RUNNER: &str = "greentest-runner-";
+const RUNNER: &str = "greentest-runner";
 const RUSTDOC: &str = "greentest-rustdoc";
 const REAL_RUSTDOC: &str = "real-rustdoc";
+
+/// The options with which Cargo tells rustdoc of a runner. In older releases they have the shorter names.
+const RUNTOOL: [&str; 4] = ["--test-runtool", "--test-runtool-arg", "--runtool", "--runtool-arg"];
 
 /// How Cargo would have started a process.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,15 +38,11 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub fn command(&self, arguments: &[OsString]) -> Command {
-        let mut command = Command::new(&self.program[0]);
-        command
-            .args(&self.program[1..])
-            .args(arguments)
-            .current_dir(&self.folder)
-            .env_clear()
-            .envs(self.environment.iter().cloned());
-        command
+    /// With a `log`, it is traced.
+    pub fn command(&self, arguments: &[OsString], log: Option<&Log>) -> Result<Command> {
+        let mut command = Log::command_if(log, &self.program[0], self.folder())?;
+        command.args(&self.program[1..]).args(arguments).env_clear().envs(self.environment.iter().cloned());
+        Ok(command)
     }
 
     pub fn variable(&self, name: &str) -> Option<&OsString> {
@@ -52,9 +53,9 @@ impl Launch {
         self.folder().join(&self.program[self.program.len() - 1])
     }
 
-    /// The user's target runner.
-    pub fn runner(&self) -> Option<PathBuf> {
-        (self.program.len() > 1).then(|| self.folder().join(&self.program[0]))
+    /// The programs that it starts: the binary or rustdoc, and the user's runner.
+    pub fn programs(&self) -> impl Iterator<Item = PathBuf> {
+        self.program.iter().filter_map(|word| environment::find_program(word, self.folder()))
     }
 
     /// All that Cargo decides about the process: its words, and the variables that are not simply ours.
@@ -78,7 +79,7 @@ impl Launch {
 pub fn stand_in() -> Option<Result<()>> {
     let link = PathBuf::from(env::args_os().next()?);
     let name = link.file_name()?.to_str()?;
-    (name == RUSTDOC || name.starts_with(RUNNER)).then(|| write_down(&link, name == RUSTDOC))
+    (name == RUSTDOC || name == RUNNER).then(|| write_down(&link, name == RUSTDOC))
 }
 
 fn write_down(link: &Path, is_doctests: bool) -> Result<()> {
@@ -97,23 +98,15 @@ fn write_down(link: &Path, is_doctests: bool) -> Result<()> {
     Ok(fs::write(records.join(fs::read_dir(&records)?.count().to_string()), serde_json::to_vec(&launch)?)?)
 }
 
-struct Runner {
-    variable: String,
-    link: PathBuf,
-    /// The user's own, as a program and its arguments.
-    real: Vec<OsString>,
-}
-
 pub struct Capture {
     /// Private, since the environment may hold secrets.
     folder: TempDir,
-    runners: Vec<Runner>,
-    rustdoc: PathBuf,
+    /// The variable that sets the runner, for every target. Only Cargo knows which target is in use.
+    runner_variables: Vec<String>,
 }
 
 impl Capture {
-    pub fn new(dir: &Path, arguments: &Arguments) -> Result<Self> {
-        let config = Config::load_with_cwd(dir).context("cannot read Cargo's configuration")?;
+    pub fn new(targets: &[String]) -> Result<Self> {
         // Cargo splits a runner's variable at spaces.
         let temporary =
             Some(env::temp_dir()).filter(|path| !path.to_string_lossy().contains(char::is_whitespace));
@@ -122,82 +115,75 @@ impl Capture {
         let folder = private
             .tempdir_in(temporary.unwrap_or_else(|| "/tmp".into()))
             .context("cannot make a temporary folder; check TMPDIR")?;
-        let link = |name: &str, target: &Path| {
-            std::os::unix::fs::symlink(target, folder.path().join(name)).map(|()| folder.path().join(name))
-        };
-
-        let (ourselves, rustdoc) =
-            (env::current_exe()?, config.build.rustdoc.clone().unwrap_or_else(|| "rustdoc".into()));
+        let link = |name: &str, target: &Path| std::os::unix::fs::symlink(target, folder.path().join(name));
+        let ourselves = env::current_exe()?;
         fs::create_dir(folder.path().join("launches"))?;
+        link(RUNNER, &ourselves)?;
         link(RUSTDOC, &ourselves)?;
-        link(REAL_RUSTDOC, &rustdoc)?;
-
-        // A procedural macro's tests run on the host, whatever the target.
-        let mut targets = config
-            .build_target_for_config(arguments.values("--target").filter_map(|target| target.to_str()))?;
-        targets.push(config.host_triple()?.into());
-        let mut runners = Vec::new();
-        for (number, target) in targets.iter().enumerate() {
-            let real = config
-                .runner(target)?
-                .map(|PathAndArgs { path, args, .. }| [vec![path.into()], args].concat());
-            runners.push(Runner {
-                variable: format!(
-                    "CARGO_TARGET_{}_RUNNER",
-                    target.triple().to_uppercase().replace(['-', '.'], "_")
-                ),
-                link: link(&format!("{RUNNER}{number}"), &ourselves)?,
-                real: real.unwrap_or_default(),
-            });
-        }
-        Ok(Self { folder, runners, rustdoc })
+        link(REAL_RUSTDOC, env::var_os("RUSTDOC").unwrap_or_else(|| "rustdoc".into()).as_ref())?;
+        let variable = |target: &String| {
+            format!("CARGO_TARGET_{}_RUNNER", target.to_uppercase().replace(['-', '.'], "_"))
+        };
+        Ok(Self { folder, runner_variables: targets.iter().map(variable).collect() })
     }
 
     pub fn install(&self, cargo: &mut Command) {
         cargo.env("RUSTDOC", self.folder.path().join(RUSTDOC));
-        cargo.envs(self.runners.iter().map(|runner| (&runner.variable, &runner.link)));
+        cargo.envs(self.runner_variables.iter().map(|name| (name, self.folder.path().join(RUNNER))));
     }
 
-    /// What Cargo started, in its order, with every trace of the links taken out.
-    pub fn launches(&self) -> Result<Vec<Launch>> {
+    /// What Cargo started, in its order, with the user's own runner and rustdoc in place of the links.
+    pub fn launches(&self, questions: &Questions<'_>) -> Result<Vec<Launch>> {
         let records = self.folder.path().join("launches");
-        let read = |number: usize| {
-            Ok(self.restore(serde_json::from_slice(&fs::read(records.join(number.to_string()))?)?))
-        };
-        (0..fs::read_dir(&records)?.count()).map(read).collect()
+        let read = |number: usize| Ok(serde_json::from_slice(&fs::read(records.join(number.to_string()))?)?);
+        let mut launches = (0..fs::read_dir(&records)?.count()).map(read).collect::<Result<Vec<Launch>>>()?;
+        let has = |is_doctests: bool| launches.iter().any(|launch| launch.is_doctests == is_doctests);
+        let tests = if has(false) { questions.test_commands()? } else { Vec::new() };
+        let doctests = if has(true) { questions.doctest_commands()? } else { Vec::new() };
+        let mut doctests = doctests.iter();
+        for launch in &mut launches {
+            self.restore_environment(launch);
+            if launch.is_doctests {
+                launch.restore_rustdoc(doctests.next().context("Cargo does not say how it starts rustdoc")?);
+            } else {
+                launch.restore_runner(&tests)?;
+            }
+        }
+        Ok(launches)
     }
 
-    fn restore(&self, mut launch: Launch) -> Launch {
+    fn restore_environment(&self, launch: &mut Launch) {
         // Cargo's job server has gone with it.
-        for name in
-            self.runners.iter().map(|runner| runner.variable.as_str()).chain(["RUSTDOC", "CARGO_MAKEFLAGS"])
-        {
-            launch.environment.retain(|(key, _)| key != name);
-            launch.environment.extend(env::var_os(name).map(|own| (name.into(), own)));
-        }
-        let real_runner = |link: &OsString| {
-            self.runners.iter().find(|runner| runner.link == *link).map(|runner| runner.real.clone())
-        };
-        if !launch.is_doctests {
-            let binary = launch.arguments.drain(..launch.arguments.len().min(1));
-            launch.program =
-                real_runner(&launch.program[0]).unwrap_or_default().into_iter().chain(binary).collect();
-            return launch;
-        }
-        launch.program = vec![self.rustdoc.clone().into()];
-        let runtool = launch
-            .arguments
+        let ours: HashSet<&OsStr> = self
+            .runner_variables
             .iter()
-            .enumerate()
-            .find_map(|(at, word)| Some((at.checked_sub(1)?, real_runner(word)?)));
-        if let Some((at, real)) = runtool {
-            // `--test-runtool PROGRAM`, then `--test-runtool-arg WORD` for each of its arguments.
-            let option = launch.arguments[at].clone();
-            let options = [option.clone()]
-                .into_iter()
-                .chain(std::iter::repeat([option, "-arg".into()].into_iter().collect()));
-            launch.arguments.splice(at..at + 2, options.zip(real).flat_map(<[OsString; 2]>::from));
+            .map(String::as_str)
+            .chain(["RUSTDOC", "CARGO_MAKEFLAGS"])
+            .map(OsStr::new)
+            .collect();
+        launch.environment.retain(|(name, _)| !ours.contains(name.as_os_str()));
+        launch.environment.extend(env::vars_os().filter(|(name, _)| ours.contains(name.as_os_str())));
+    }
+}
+
+impl Launch {
+    /// `commands` has the words with which Cargo would start each test binary.
+    fn restore_runner(&mut self, commands: &[Vec<OsString>]) -> Result<()> {
+        let binary = self.arguments.drain(..self.arguments.len().min(1)).next().unwrap_or_default();
+        let command = commands.iter().find(|words| words.last() == Some(&binary));
+        self.program = command
+            .cloned()
+            .with_context(|| format!("Cargo does not say how it starts {}", binary.display()))?;
+        Ok(())
+    }
+
+    /// `command` has the words with which Cargo would start rustdoc.
+    fn restore_rustdoc(&mut self, command: &[OsString]) {
+        let is_runtool = |word: &OsString| RUNTOOL.iter().any(|option| word == option);
+        self.program = command[..1].to_vec();
+        if let Some(at) = self.arguments.iter().position(is_runtool) {
+            let users = command.windows(2).filter(|pair| is_runtool(&pair[0])).flatten().cloned();
+            self.arguments.splice(at..(at + 2).min(self.arguments.len()), users);
         }
-        launch
     }
 }

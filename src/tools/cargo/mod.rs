@@ -6,42 +6,39 @@ mod artifact;
 mod batch;
 mod binary;
 mod capture;
-mod footprint;
+mod compiled;
 mod inputs;
 mod libtest;
-mod packages;
+mod questions;
 mod schedule;
-mod workspace;
 
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::rc::Rc;
+use std::process::Command;
 use std::time::SystemTime;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
 pub use capture::stand_in;
 
 use self::arguments::Arguments;
-use self::artifact::{Artifact, Script};
+use self::artifact::Artifact;
 use self::binary::Binary;
-use self::capture::Capture;
+use self::capture::{Capture, Launch};
 use self::inputs::Inputs;
-use self::packages::Packages;
+use self::questions::Questions;
 use self::schedule::Schedule;
-use super::answer::Minutes;
-use super::memory::{self, Footprint, Memory};
 use super::process::{self, BuildOutput};
 use super::watched::Watched;
 use super::{Control, Director, Ending, Job, Module, Report, Request, Tool, rounds};
 use crate::exit::Exit;
 use crate::interrupt;
 use crate::project::Project;
+use crate::trace::Tracing;
 use crate::unit::ModuleId;
-use crate::world::{World, changed_since};
+use crate::world::Digests;
 
 /// Every binary is built before any runs, so all units are ordered together.
 const MODULE: &str = "the workspace";
@@ -53,29 +50,39 @@ pub struct Cargo {
     arguments: Arguments,
     request: Request,
     output: BuildOutput,
+    tracing: Tracing,
 }
 
+/// What Cargo has built, and what it would start.
 struct Built {
-    binaries: Vec<Binary>,
-    world: Rc<World>,
-    footprint: Footprint,
-    ready: SystemTime,
+    artifacts: Vec<Artifact>,
+    launches: Vec<Launch>,
+    began: SystemTime,
 }
 
 impl Cargo {
     /// The manifest that these arguments would build.
     pub fn manifest(dir: &Path, words: &[OsString]) -> Option<PathBuf> {
-        match Arguments::new(words).values("--manifest-path").next() {
+        match Arguments::new(words).manifest() {
             Some(named) => dir.join(named).canonicalize().ok(),
             None => dir.ancestors().map(|folder| folder.join("Cargo.toml")).find(|path| path.is_file()),
         }
     }
 
-    pub fn root(manifest: &Path) -> PathBuf {
-        workspace::root(manifest)
+    /// The folder of the manifest's workspace. If Cargo cannot tell, the build will say why.
+    pub fn root(dir: &Path, words: &[OsString], manifest: &Path) -> PathBuf {
+        let workspace = Questions { dir, arguments: &Arguments::new(words) }.workspace(manifest);
+        let manifest = workspace.as_deref().unwrap_or(manifest);
+        manifest.parent().unwrap_or(dir).to_owned()
     }
 
-    pub fn new(project: &Project, words: &[OsString], show_build: bool, json: bool) -> Self {
+    pub fn new(
+        project: &Project,
+        words: &[OsString],
+        show_build: bool,
+        json: bool,
+        tracing: Tracing,
+    ) -> Self {
         let arguments = Arguments::new(words);
         let mut request = arguments.request();
         request.shows_build |= show_build;
@@ -86,26 +93,26 @@ impl Cargo {
             output: BuildOutput::new(&request, json, project),
             arguments,
             request,
+            tracing,
         }
     }
 
+    fn questions(&self) -> Questions<'_> {
+        Questions { dir: &self.dir, arguments: &self.arguments }
+    }
+
     fn cargo_test(&self, ours: &[&str]) -> Command {
-        let mut command = Command::new("cargo");
-        command
-            .args(&self.arguments.toolchain)
-            .arg("test")
-            .args(ours)
-            .args(&self.arguments.words)
-            .current_dir(&self.dir);
+        let mut command = self.questions().command("cargo");
+        command.arg("test").args(ours).args(&self.arguments.words);
         command
     }
 
-    /// Builds, and returns the binaries that Cargo would run; or its exit code, if the build fails.
+    /// Gives Cargo's exit code if the build fails.
     fn build(&self, director: &mut dyn Director) -> Result<Result<Built, Exit>> {
         if let Some(obstacle) = self.arguments.obstacle(&self.dir) {
             bail!(obstacle);
         }
-        let capture = Capture::new(&self.dir, &self.arguments)?;
+        let capture = Capture::new(&self.questions().targets()?)?;
         let (mut messages, began) = (tempfile::tempfile()?, SystemTime::now());
         let mut command = self.cargo_test(&["--message-format=json-render-diagnostics"]);
         capture.install(&mut command);
@@ -114,77 +121,14 @@ impl Cargo {
         if !exit.is_success() {
             return Ok(Err(exit));
         }
-        let ready = SystemTime::now();
         messages.rewind()?;
         let mut said = Vec::new();
         messages.read_to_end(&mut said)?;
-        let artifacts = Artifact::all_in(&said);
-        let launches = capture.launches()?;
+        let (artifacts, launches) = (Artifact::all_in(&said), capture.launches(&self.questions())?);
         if let Some(missed) = artifacts.iter().find(|artifact| artifact.is_missing_from(&launches)) {
             bail!("Cargo did not pass {} through greentest's runner", missed.file().display());
         }
-        let (packages, guess) = (self.packages()?, footprint::guess(&self.dir, &self.root));
-        let footprint = footprint::of(
-            guess,
-            &self.root,
-            &packages.target_directory,
-            &artifacts,
-            &Script::all_in(&said),
-            &launches,
-        );
-        let mut names = HashSet::new();
-        let launches = launches.into_iter().take_while(|_| interrupt::signal().is_none());
-        let inputs = Inputs::new(&self.root, &artifacts, packages, began);
-        let binaries = launches
-            .map(|launch| Binary::inspect(launch, &artifacts, &inputs, &mut names))
-            .collect::<Result<_>>()?;
-        Ok(Ok(Built { binaries, world: inputs.world, footprint, ready }))
-    }
-
-    /// With the build's footprint and its end, if it succeeded.
-    fn test(&self, director: &mut dyn Director) -> Result<(Ending, Option<(Footprint, SystemTime)>)> {
-        director.hear(Report::Projects { names: vec![MODULE.to_owned()], builder: None });
-        let Built { binaries, world, footprint, ready } = match (self.build(director)?, interrupt::signal()) {
-            (_, Some(signal)) => return Ok((self.output.ending(Exit::signalled(signal)), None)),
-            (Ok(built), None) => built,
-            (Err(exit), None) => {
-                let last_words = last_words(&self.output.tail());
-                return Ok((Ending { last_words, ..self.output.ending(exit) }, None));
-            }
-        };
-        let module = Module {
-            id: ModuleId::new(MODULE),
-            project: MODULE.to_owned(),
-            units: binaries.iter().flat_map(|binary| binary.units.clone()).collect(),
-            control: Control { overlaps: true, ..Control::default() },
-            asked_for: self.arguments.names_tests(),
-            reruns: false,
-            has_coverage: false,
-        };
-        let mut schedule = Schedule::new(
-            &binaries,
-            &world,
-            !self.arguments.has("--no-fail-fast"),
-            Watched::new(&self.output)?,
-        );
-        let failure = rounds::play(module, world.clone(), director, |round, director| {
-            Ok(schedule.run(&round, director))
-        })?;
-        Ok((self.output.ending(failure.unwrap_or(Exit::SUCCESS)), Some((footprint, ready))))
-    }
-
-    fn packages(&self) -> Result<Packages> {
-        let mut command = Command::new("cargo");
-        command.args(&self.arguments.toolchain).args([
-            "metadata",
-            "--no-deps",
-            "--offline",
-            "--format-version=1",
-        ]);
-        command.arg("--manifest-path").arg(self.root.join("Cargo.toml")).current_dir(&self.dir);
-        let output = command.stdin(Stdio::null()).output()?;
-        serde_json::from_slice(&output.stdout)
-            .with_context(|| format!("`cargo metadata` failed: {}", String::from_utf8_lossy(&output.stderr)))
+        Ok(Ok(Built { artifacts, launches, began }))
     }
 }
 
@@ -197,29 +141,47 @@ impl Tool for Cargo {
         process::run_plainly(&mut self.cargo_test(&[]), json)
     }
 
-    fn drive(&mut self, job: &Job, director: &mut dyn Director) -> Result<Ending> {
-        if job.only.is_some() {
-            return Ok(self.test(director)?.0);
-        }
-        let key = memory::key(&self.dir, self.request.arguments.iter().map(|word| word.as_encoded_bytes()));
-        let memory = Memory::open(&self.checkout, &self.root, key, &footprint::guess(&self.dir, &self.root));
-        // `--config` may name a file.
-        let may_answer = job.selects && !self.request.shows_build && !self.arguments.has("--config");
-        let answer = memory.unchanged().and_then(|record| record.answer.as_ref());
-        if answer.is_some_and(|answer| may_answer && answer.give(director)) {
-            return Ok(self.output.ending(Exit::SUCCESS));
-        }
-        let mut minutes = Minutes::new(director);
-        let (ending, footprint) = self.test(&mut minutes)?;
-        match footprint {
-            Some((footprint, ready)) => {
-                let spoilt =
-                    footprint.outputs.iter().filter(|file| changed_since(file, ready)).cloned().collect();
-                memory.built(footprint, (), minutes.answer, spoilt);
+    /// Cargo is started on every run, since only Cargo knows whether anything has to be built.
+    fn drive(&mut self, _: &Job, director: &mut dyn Director) -> Result<Ending> {
+        director.hear(Report::Projects { names: vec![MODULE.to_owned()], builder: None });
+        let built = match self.build(director)? {
+            Ok(built) => built,
+            Err(exit) => {
+                let last_words =
+                    interrupt::signal().map_or_else(|| last_words(&self.output.tail()), |_| String::new());
+                return Ok(Ending { last_words, ..self.output.ending(exit) });
             }
-            None => memory.failed(),
+        };
+        let inputs = Inputs::new(
+            &self.root,
+            &built,
+            self.questions(),
+            &self.tracing,
+            Digests::kept_in(&self.checkout),
+        );
+        let mut names = HashSet::new();
+        let launches = built.launches.iter().take_while(|_| interrupt::signal().is_none());
+        let binaries = launches
+            .map(|launch| Binary::inspect(launch.clone(), &built.artifacts, &inputs, &mut names))
+            .collect::<Result<Vec<_>>>()?;
+        if let Some(signal) = interrupt::signal() {
+            return Ok(self.output.ending(Exit::signalled(signal)));
         }
-        Ok(ending)
+        let module = Module {
+            id: ModuleId::new(MODULE),
+            project: MODULE.to_owned(),
+            units: binaries.iter().flat_map(|binary| binary.units.clone()).collect(),
+            control: Control { overlaps: true, ..Control::default() },
+            asked_for: self.arguments.names_tests(),
+            reruns: false,
+            has_coverage: false,
+        };
+        let fail_fast = !self.arguments.has("--no-fail-fast");
+        let mut schedule = Schedule::new(&binaries, &inputs, fail_fast, Watched::new(&self.output)?);
+        let failure = rounds::play(module, inputs.world.clone(), director, |round, director| {
+            Ok(schedule.run(&round, director))
+        })?;
+        Ok(self.output.ending(failure.unwrap_or(Exit::SUCCESS)))
     }
 }
 

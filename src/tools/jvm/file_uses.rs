@@ -6,15 +6,18 @@ use std::path::{Path, PathBuf};
 use super::Jars;
 use super::uses::Node;
 use crate::input::{Input, Kind};
+use crate::trace::harmless;
 use crate::world::World;
 
 #[derive(Default)]
 pub struct FileUses {
-    /// The JDK's home, which counts as a whole, and the kernel's files, which are clocks and chance.
-    ignored: Vec<PathBuf>,
+    /// Where this execution of Surefire keeps its own files.
+    surefire_folders: Vec<PathBuf>,
     /// Leftovers lie in these two.
     build: PathBuf,
     temporary: PathBuf,
+    /// The temporary folder as the JVM was told it, if that is through a link, as on macOS.
+    temporary_link: Option<PathBuf>,
     root: PathBuf,
     /// Paths whose content this JVM has decided, each with the scopes that did.
     made: HashMap<PathBuf, Vec<Node>>,
@@ -37,22 +40,27 @@ pub fn leftover() -> Input {
 }
 
 impl FileUses {
-    pub fn new(root: &Path, build: &Path) -> Self {
-        let ignored = ["/dev", "/proc", "/sys"].map(PathBuf::from).into();
-        Self { ignored, build: build.to_owned(), root: root.to_owned(), ..Self::default() }
+    pub fn new(root: &Path, build: &Path, surefire_folders: Vec<PathBuf>) -> Self {
+        Self { surefire_folders, build: build.to_owned(), root: root.to_owned(), ..Self::default() }
     }
 
-    pub fn jdk(&mut self, home: &Path, temporary: &Path) {
-        self.ignored.push(home.to_owned());
-        temporary.clone_into(&mut self.temporary);
+    pub fn set_temporary(&mut self, folder: &Path) {
+        self.temporary = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+        self.temporary_link = (folder.is_absolute() && self.temporary != folder).then(|| folder.to_owned());
+    }
+
+    /// One spelling for a temporary file, whether or not the test has resolved the link.
+    fn resolved(&self, path: &Path) -> PathBuf {
+        let inside = self.temporary_link.as_ref().and_then(|link| path.strip_prefix(link).ok());
+        inside.map_or_else(|| path.to_owned(), |inside| self.temporary.iter().chain(inside).collect())
     }
 
     pub fn makes(&mut self, path: &Path, makers: Vec<Node>) {
-        self.made.insert(path.to_owned(), makers);
+        self.made.insert(self.resolved(path), makers);
     }
 
     pub fn appends(&mut self, path: &Path) {
-        self.appended.insert(path.to_owned());
+        self.appended.insert(self.resolved(path));
     }
 
     /// A project may itself lie in the temporary folder.
@@ -64,17 +72,18 @@ impl FileUses {
     }
 
     pub fn uses(&mut self, kind: Kind, path: &Path, exists: bool, world: &World) -> FileUse {
-        let is_surefires = |part: &Path| {
-            part.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"surefire"))
-        };
+        let path = &*self.resolved(path);
         let is_ignored = Jars::is_agent(path)
-            || (self.ignored.iter().any(|folder| path.starts_with(folder)) && !path.starts_with(&self.root));
+            || harmless::path(path)
+            || self.surefire_folders.iter().any(|folder| path.starts_with(folder));
         // What other programs have left there is chance too.
         let is_chance = kind == Kind::Listing && path == self.temporary && !path.starts_with(&self.root);
-        if is_ignored || is_chance || (self.is_scratch(path) && path.ancestors().take(2).any(is_surefires)) {
+        if is_ignored || is_chance {
             return FileUse::Nothing;
         }
-        if let Some(made) = path.ancestors().find(|above| self.made.contains_key(*above)) {
+        // A path with `..` in it may lead out of a folder that the test has made.
+        let mut above = path.ancestors().take_while(|above| !above.ends_with(".."));
+        if let Some(made) = above.find(|above| self.made.contains_key(*above)) {
             return if kind == Kind::Presence {
                 FileUse::Nothing
             } else {

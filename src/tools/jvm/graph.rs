@@ -47,11 +47,18 @@ pub fn inputs(classes: &ClassPath, class: &str, providers: &[Arc<str>]) -> Vec<I
                     waiting.extend(classes.starting_with(""));
                     inputs.extend(World::environment().chain([Kind::Product.of(ALL_CLASSES)]));
                 }
-                Reach::RootStore => {}
+                Reach::RootStore | Reach::Library => {}
             }
         }
     }
     inputs
+}
+
+/// For where no agent can record and the user has not asked for the graph: any class may be reached by
+/// reflection, and any variable read by a library.
+pub fn everything(classes: &ClassPath) -> Vec<Input> {
+    let all = classes.starting_with("").iter().map(|name| Kind::Code.of(name.clone()));
+    all.chain(World::environment()).chain([Kind::Product.of(ALL_CLASSES)]).collect()
 }
 
 /// The input whose state is the names of all classes.

@@ -2,6 +2,7 @@
 
 pub mod channel;
 pub mod class_file;
+pub mod facts;
 pub mod file_uses;
 pub mod graph;
 pub mod lab;
@@ -20,6 +21,7 @@ use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
 use crate::unit::Fingerprint;
+use crate::world::STATELESS_PACKAGES;
 
 /// The agent's one dependency, which Maven fetches for us.
 pub const ASM: &str = "org.ow2.asm:asm:9.9";
@@ -41,9 +43,13 @@ const EXTENSION: Sources = sources![
     "extension/Build",
     "extension/Configuration",
     "extension/Extension",
+    "extension/JvmFacts",
+    "extension/LaterSteps",
+    "extension/Marks",
     "extension/Members",
     "extension/Outcome",
     "extension/Pairs",
+    "extension/Plugins",
     "extension/Replay",
     "extension/Resident",
     "extension/Resolved",
@@ -67,6 +73,8 @@ const AGENT: Sources = sources![
     "trail/Contexts",
     "trail/FileUse",
     "trail/Heap",
+    "trail/JvmState",
+    "trail/Libraries",
     "trail/Outside",
     "trail/Probes",
     "trail/Reader",
@@ -75,6 +83,8 @@ const AGENT: Sources = sources![
     "trail/Taps",
     "trail/Trail",
     "weaver/Advice",
+    "weaver/Initialiser",
+    "weaver/LibraryClass",
     "weaver/Prober",
     "weaver/Probing",
     "weaver/Tapper",
@@ -121,7 +131,9 @@ impl Jars {
 
     pub fn version() -> Fingerprint {
         static VERSION: LazyLock<Fingerprint> = LazyLock::new(|| {
-            Fingerprint::of_all(EXTENSION.iter().chain(AGENT).map(|(_, text)| *text).chain([ASM]))
+            Fingerprint::of_all(
+                EXTENSION.iter().chain(AGENT).map(|(_, text)| *text).chain([ASM, STATELESS_PACKAGES]),
+            )
         });
         *VERSION
     }
@@ -140,8 +152,9 @@ impl Jars {
             && path.parent().is_some_and(|it| it.ends_with(Self::version().to_string()))
     }
 
-    pub fn weaver(&self) -> PathBuf {
-        self.folder.join("weaver.jar")
+    /// The agent finds the rest of itself here.
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     /// It has no part in [`Self::version`], which every pass depends on.
@@ -159,8 +172,9 @@ impl Jars {
     }
 
     pub fn build_extension(&self, toolchain: &Toolchain) -> Result<()> {
-        let classes =
-            self.compile(&toolchain.javac, "8", EXTENSION, toolchain.maven_home.join("lib/*").into())?;
+        let class_path =
+            std::env::join_paths(["lib/*", "boot/*"].map(|jars| toolchain.maven_home.join(jars)))?;
+        let classes = self.compile(&toolchain.javac, "8", EXTENSION, class_path)?;
         let index = (
             "META-INF/sisu/javax.inject.Named".to_owned(),
             b"greentest.extension.Extension\ngreentest.extension.Spy\n".to_vec(),
@@ -182,8 +196,11 @@ impl Jars {
                 weaver.push((name, bytes));
             }
         }
-        // The agent's jar comes last, since its presence says that both are there.
-        self.pack(&self.weaver(), weaver)?;
+        // The agent's jar comes last, since its presence says that the rest is there.
+        let mut packages = tempfile::NamedTempFile::new_in(&self.folder)?;
+        packages.write_all(STATELESS_PACKAGES.as_bytes())?;
+        packages.persist(self.folder.join("stateless-packages.txt"))?;
+        self.pack(&self.folder.join("weaver.jar"), weaver)?;
         self.pack(
             &self.agent(),
             [("META-INF/MANIFEST.MF".to_owned(), AGENT_MANIFEST.into())].into_iter().chain(agent),

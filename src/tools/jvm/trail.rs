@@ -24,6 +24,8 @@ pub struct Trail {
     world: Rc<World>,
     uses: Uses,
     files: FileUses,
+    /// The JDK that answered when greentest asked about this JVM.
+    java_home: String,
     /// `None` for a class that is not the project's.
     probes: Vec<Option<Use>>,
     probe_nodes: HashMap<usize, Node>,
@@ -40,13 +42,14 @@ pub struct Trail {
 }
 
 impl Trail {
-    pub fn new(world: Rc<World>, files: FileUses, is_blurred: bool) -> Self {
+    pub fn new(world: Rc<World>, files: FileUses, java_home: String, is_blurred: bool) -> Self {
         let (probes, probe_nodes, running, open, for_all, statics, ended, gaps) = Default::default();
         let uses = Uses::new(world.clone());
         Self {
             world,
             uses,
             files,
+            java_home,
             probes,
             probe_nodes,
             running,
@@ -105,9 +108,10 @@ impl Trail {
             ["jdk", home, temporary, milliseconds] => {
                 let since_epoch = Duration::from_millis(milliseconds.parse().unwrap_or_default());
                 self.world.reader_starts(SystemTime::UNIX_EPOCH + since_epoch);
-                self.files.jdk(home.as_ref(), temporary.as_ref());
-                let release = self.world.path(Kind::File, &Path::new(home).join("release"));
-                self.charge_all(release);
+                self.files.set_temporary(temporary.as_ref());
+                if home != self.java_home {
+                    self.charge_all(Kind::Doubt.of(format!("it ran on another JDK than expected, {home}")));
+                }
             }
             ["probes", class, file, ref methods @ ..] => self.add_probes(class, file.as_ref(), methods),
             ["hits", probes] => probes.split(' ').flat_map(str::parse).for_each(|probe| self.hit(probe)),
@@ -284,7 +288,7 @@ impl Trail {
 
     fn file(&mut self, verb: &str, path: &Path, exists: bool, keeper: &str) {
         if let Some(class) = self.world.classes.at(path) {
-            let used = if verb == "scans" {
+            let used = if matches!(verb, "scans" | "checks") {
                 Use::Input(Kind::Class.of(class))
             } else {
                 Use::Input(Kind::Code.of(class))

@@ -35,6 +35,8 @@ pub struct Uses {
 
 /// The scope of what extensions keep in `JUnit`'s run-wide store.
 pub const ROOT_STORE: &str = "root store";
+/// The scope of what is left in libraries' static fields. `Libraries.java` has the same name.
+const LIBRARY_STATE: &str = "library state";
 /// A unit's scope is named by this and its class.
 pub const UNIT: &str = "unit ";
 
@@ -97,6 +99,8 @@ impl Uses {
             return Vec::new();
         };
         let mut implied = vec![shape(class)];
+        let reaches = compiled.method(method).map_or(&compiled.reaches, |body| &body.reaches);
+        implied.extend(reaches.contains(&Reach::Library).then(|| Use::Scope(LIBRARY_STATE.to_owned())));
         match (kind, compiled.method(method)) {
             (Some(Kind::Method), Some(body)) => {
                 implied.extend(body.classes.iter().map(shape));

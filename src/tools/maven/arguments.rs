@@ -78,7 +78,14 @@ impl Arguments {
         };
         let for_jvm = [file("jvm.config"), variable("MAVEN_OPTS")].map(words).concat();
         self.hidden = parse(&for_jvm).into_iter().filter(|argument| argument.option == "-D").collect();
-        self.hidden.extend(parse(&[file("maven.config"), variable("MAVEN_ARGS")].map(words).concat()));
+        for argument in parse(&words(file("maven.config"))) {
+            // Since Maven 3.9 a line is one argument, spaces and all. No release allows a goal there.
+            match self.hidden.last_mut().filter(|_| argument.is_goal()) {
+                Some(last) => last.value = format!("{} {}", last.value, argument.value),
+                None => self.hidden.push(argument),
+            }
+        }
+        self.hidden.extend(parse(&words(variable("MAVEN_ARGS"))));
         self
     }
 
@@ -252,10 +259,10 @@ mod tests {
     fn the_command_line_beats_mavens_config_file() {
         let base = tempfile::tempdir().unwrap();
         fs::create_dir(base.path().join(".mvn")).unwrap();
-        fs::write(base.path().join(".mvn/maven.config"), "# deploy\r\n-T\r\n2\r\n-Da=file -Db=file\r\n")
+        fs::write(base.path().join(".mvn/maven.config"), "# deploy\r\n-T\r\n2\r\n-Da=file -Db=two words\r\n")
             .unwrap();
         let arguments = arguments("-Da=typed").with_hidden(base.path());
-        assert_eq!((arguments.property("a"), arguments.property("b")), (Some("typed"), Some("file")));
+        assert_eq!((arguments.property("a"), arguments.property("b")), (Some("typed"), Some("two words")));
         assert!(arguments.has("-T") && arguments.request().ships.is_none());
     }
 }

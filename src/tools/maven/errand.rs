@@ -34,9 +34,16 @@ pub struct Orders<'a> {
 /// Maven's own account of a build.
 pub struct Ended {
     pub exit: Exit,
-    /// What failed, if that was neither a compile error nor a test.
+    /// What failed, if that was neither an error in the sources nor a test: `group:artifact:goal`, or "Maven".
     pub culprit: Option<String>,
+    /// Maven's JVM has run out of stack or memory.
+    pub is_exhausted: bool,
     pub stays: bool,
+    /// A plugin has left a thread at work in Maven's JVM.
+    pub has_left_threads: bool,
+    /// The local repository.
+    pub repository: PathBuf,
+    pub steps: Vec<Pairs>,
     pub footprint: Footprint,
     /// There is one if it went through the whole lifecycle.
     pub lifecycle: Option<Lifecycle>,
@@ -80,7 +87,7 @@ impl<'a> Errand<'a> {
         }
     }
 
-    fn read_end(&self, end: &Pairs) -> Ended {
+    fn read_end(&mut self, end: &Pairs) -> Ended {
         let expiry =
             end.get("expiry").parse().ok().map(|it| SystemTime::UNIX_EPOCH + Duration::from_millis(it));
         let footprint = Footprint {
@@ -88,14 +95,20 @@ impl<'a> Errand<'a> {
             trees: end.paths("tree"),
             build_folders: end.paths("buildDirectory"),
             outputs: end.paths("output"),
+            whole_trees: end.paths("wholeTree"),
             expiry,
+            ..Footprint::default()
         };
         Ended {
             exit: if end.is("failed") { Exit::FAILURE } else { Exit::SUCCESS },
             culprit: end.all("culprit").first().cloned(),
             stays: end.is("stays"),
+            is_exhausted: end.is("exhausted"),
+            has_left_threads: end.is("leftThreads"),
+            repository: end.get("repository").into(),
             footprint,
             lifecycle: end.all("name").first().map(|name| Lifecycle::new(name, &self.steps)),
+            steps: std::mem::take(&mut self.steps),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::pairs::Pairs;
+use super::plugins::Role;
 use super::reports::Listed;
 use super::tuning;
 use crate::tools::jvm::class_file::{ClassFacts, top_level};
@@ -139,6 +140,23 @@ impl Execution {
             .then_some("this Surefire cannot narrow -Dtest")
     }
 
+    /// Why a later step of the build would judge a partial run wrongly, if one might.
+    pub fn needs_every_test(&self) -> Option<&'static str> {
+        let mut roles = self.all("laterStep").iter().map(|step| Role::of_id(step));
+        if self.settings.is("hasLaterGate") || roles.clone().any(|role| role == Role::CoverageGate) {
+            return Some("a coverage gate needs the coverage of every test");
+        }
+        roles
+            .any(|role| role == Role::Unknown)
+            .then_some("a plugin that runs after the tests may judge their results")
+    }
+
+    /// Where Surefire keeps the files through which it talks to a fork, and its reports.
+    pub fn own_folders(&self) -> Vec<PathBuf> {
+        let temporary = Some(self.get("tempDir")).filter(|name| !name.is_empty()).unwrap_or("surefire");
+        vec![Path::new(self.get("buildDirectory")).join(temporary), self.reports().to_owned()]
+    }
+
     /// Surefire's `parallel` reports a class's results after the class has ended.
     pub fn reports_late(&self) -> bool {
         self.is_parallel()
@@ -167,7 +185,8 @@ impl Execution {
                 self.get("testNg") == "true" && !self.goes_class_by_class(serial),
                 "TestNG cannot be stopped between classes",
             )),
-            cannot_trim,
+            cannot_trim: cannot_trim.or(self.needs_every_test()),
+            has_unlisted_units: cannot_trim.is_some(),
             cannot_rerun: cannot_trim
                 .or(cause(self.stops_early(), "skipAfterFailureCount cuts the other classes short"))
                 .or(cause(self.get("goal") != "test", "Failsafe keeps its own count of failures"))

@@ -155,6 +155,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::tools::maven::inputs::Recording;
     use crate::world::Digests;
 
     const VERBS: &str = "hollow|ends|case|uses|loading|trail (jdk|probes|hits|opens|closes|inherits|fills|names|bundle|variable|outside|makes|reads|lists|unprobed)";
@@ -170,7 +171,7 @@ mod tests {
             let root = tempfile::tempdir().unwrap();
             let settings = ["project", "core", "goal", "test", "execution", "default-test", "class", "a.B"];
             let execution = Execution::new(&settings.map(str::to_owned));
-            let inputs = Inputs::new(&execution, root.path(), &Digests::default(), false);
+            let inputs = Inputs::new(&execution, root.path(), &Digests::default(), Recording::Agent, None, true);
             let mut fork = Fork::new(1, None, vec!["a.B".to_owned()], true, inputs.trail(&execution, root.path()));
             fork.starts(&execution, execution.unit("a.B"), false);
             for (verb, fields) in &messages {

@@ -13,6 +13,7 @@ use crate::project::Project;
 use crate::tools::jvm::Jars;
 use crate::tools::process::BuildOutput;
 use crate::tools::{Job, Request};
+use crate::trace::{Log, Tracing};
 
 /// What the settings allow.
 #[derive(Clone, Copy)]
@@ -44,6 +45,7 @@ pub struct Maven {
     pub(super) channel: PathBuf,
     /// The cache of classes with their probes in.
     pub(super) woven: PathBuf,
+    pub(super) tracing: Tracing,
 }
 
 impl Maven {
@@ -78,6 +80,7 @@ impl Maven {
         json: bool,
         is_static: bool,
         shortcuts: Option<Shortcuts>,
+        tracing: Tracing,
     ) -> Self {
         let arguments = Arguments::new(words);
         let start =
@@ -94,6 +97,7 @@ impl Maven {
             home: project.home.clone(),
             checkout: project.checkout.clone(),
             shortcuts,
+            tracing,
             woven: project.checkout.join("woven").join(Jars::version().to_string()),
             wrapper: [&start, base, &project.root]
                 .iter()
@@ -108,19 +112,17 @@ impl Maven {
         }
     }
 
-    pub(super) fn launcher(&self) -> Command {
-        let mut command = match &self.wrapper {
-            None => Command::new("mvn"),
-            Some(wrapper) if access(wrapper, AccessFlags::X_OK).is_ok() => Command::new(wrapper),
+    /// With a `log`, it is traced.
+    pub(super) fn launcher(&self, log: Option<&Log>) -> Result<Command> {
+        let (program, script) = match &self.wrapper {
+            None => ("mvn".as_ref(), None),
+            Some(wrapper) if access(wrapper, AccessFlags::X_OK).is_ok() => (wrapper.as_os_str(), None),
             // A wrapper that was committed on Windows has lost its mode.
-            Some(wrapper) => {
-                let mut shell = Command::new("sh");
-                shell.arg(wrapper);
-                shell
-            }
+            Some(wrapper) => ("sh".as_ref(), Some(wrapper)),
         };
-        command.current_dir(&self.dir);
-        command
+        let mut command = Log::command_if(log, program, &self.dir)?;
+        command.args(script);
+        Ok(command)
     }
 
     /// The user's, as far as the job allows.
@@ -139,11 +141,11 @@ impl Maven {
         arguments
     }
 
-    pub(super) fn command(&self, job: &Job) -> Result<Command> {
+    pub(super) fn command(&self, job: &Job, log: Option<&Log>) -> Result<Command> {
         let mut extensions: OsString =
             self.arguments.property(EXTENSION_PATH).map(|own| format!("{own}:")).unwrap_or_default().into();
         extensions.push(self.jars.extension());
-        let mut command = self.launcher();
+        let mut command = self.launcher(log)?;
         command.arg(define(EXTENSION_PATH, extensions)).arg(define("greentest.channel", &self.channel));
         if job.partial {
             command.arg(define("maven.build.cache.skipSave", "true"));

@@ -10,7 +10,9 @@ mod inputs;
 mod launcher;
 mod lifecycle;
 mod narrow;
+mod observed;
 mod pairs;
+mod plugins;
 mod reports;
 mod residence;
 mod session;
@@ -50,7 +52,7 @@ impl Maven {
 
     /// Asks Maven where it and its JDK are. That costs a JVM, so it is done only to compile.
     fn toolchain(&self) -> Result<Toolchain> {
-        let mut command = self.launcher();
+        let mut command = self.launcher(None)?;
         command.args(["-B", "-v"]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let output = process::spawn(&mut command)?.wait_with_output()?;
         let text = String::from_utf8_lossy(&output.stdout);
@@ -71,7 +73,7 @@ impl Tool for Maven {
     }
 
     fn run_plainly(&self, json: bool) -> Result<Exit> {
-        process::run_plainly(self.launcher().args(self.arguments.words()), json)
+        process::run_plainly(self.launcher(None)?.args(self.arguments.words()), json)
     }
 
     fn drive(&mut self, job: &Job, director: &mut dyn Director) -> Result<Ending> {

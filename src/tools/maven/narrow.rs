@@ -6,6 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::lifecycle::{Compilation, Lifecycle};
+use super::observed::Observed;
 use crate::tools::jvm::class_file::ClassFacts;
 use crate::tools::memory::Drift;
 use crate::world::Compiled;
@@ -25,6 +26,7 @@ pub struct Batch {
 /// The batches in the order of the build. `outputs` is what the last build made.
 pub fn plan(
     lifecycle: &Lifecycle,
+    observed: &Observed,
     drift: &Drift,
     outputs: &Snapshot,
     root: &Path,
@@ -34,6 +36,11 @@ pub fn plan(
     let manifest = lifecycle.writes_manifest.as_ref().filter(|_| is_output("MANIFEST.MF".as_ref()));
     if let Some(goal) = lifecycle.stranger.as_ref().or(manifest) {
         return Err(format!("greentest cannot tell what an edit means to {goal}"));
+    }
+    if let Some(unseen) = &observed.unseen {
+        return Err(unseen.clone());
+    } else if lifecycle.has_coverage_gate {
+        return Err("it has a coverage gate".to_owned());
     }
     let mut batches: BTreeMap<usize, (&Compilation, Vec<PathBuf>)> = BTreeMap::new();
     for (path, change) in &drift.sources {
@@ -45,6 +52,9 @@ pub fn plan(
         match (change, &owners[..]) {
             (Change::Came, _) => return Err(format!("{} is new", name(path))),
             (Change::Went, _) => return Err(format!("{} is gone", name(path))),
+            _ if observed.source_readers.contains_key(path) => {
+                return Err(format!("{} reads {}", observed.source_readers[path], name(path)));
+            }
             (_, &[(compilation, inside)]) if is_plain => {
                 batches
                     .entry(compilation.step)
@@ -58,7 +68,17 @@ pub fn plan(
     if let Some((path, _)) = drift.outputs.first() {
         return Err(format!("{} is not as the last build left it", name(path)));
     }
-    let batch = |(compilation, sources): (&Compilation, Vec<PathBuf>)| match compilation.processor() {
+    // Maven would compile these anew, under today's set-up.
+    if let Some(old) =
+        lifecycle.with_dependants(|it| batches.contains_key(&it.step)).iter().find(|it| !it.is_current)
+    {
+        return Err(format!(
+            "the classes in {} may have been compiled under another set-up",
+            name(&old.output)
+        ));
+    }
+    let batch = |(compilation, sources): (&Compilation, Vec<PathBuf>)| match compilation.gathering_processor()
+    {
         Some(processor) => Err(format!("the annotation processor {processor} may need every source")),
         None => Ok(Batch { step: compilation.step, output: compilation.output.clone(), sources }),
     };

@@ -6,7 +6,7 @@
 //! | `process` | the id of its process and process group |
 //! | `idle.json` | what it was started for. Whoever deletes this has the resident to themselves. |
 //! | `bell` | the FIFO that wakes it |
-//! | `unfit.json` | why this project gets no resident |
+//! | `unfit.json` | why this project gets no resident, or none of our JVM options |
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -25,10 +25,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
-use crate::project;
 use crate::tools::memory;
 use crate::unit::Fingerprint;
 use crate::world::snapshot::Snapshot;
+use crate::{cache_file, project};
 
 /// How many residents a user has at most.
 const MOST: usize = 3;
@@ -58,6 +58,8 @@ pub enum Unfit {
     Plugin,
     /// The tests run inside Maven's JVM, which so has to be new and as the user set it up.
     Unforked,
+    /// A step fails with our JVM options, and not without them. It may still have a resident.
+    Options,
 }
 
 pub struct Residence {
@@ -76,7 +78,7 @@ impl Residence {
     }
 
     fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        serde_json::from_slice(&fs::read(self.file(name)).ok()?).ok()
+        cache_file::read(&self.file(name))
     }
 
     pub fn bell(&self) -> PathBuf {
@@ -87,12 +89,14 @@ impl Residence {
         File::open(self.file("life")).is_ok_and(|life| life.try_lock_shared().is_err())
     }
 
-    /// The resident's process, if it is idle and suits. Any other is stopped.
-    pub fn claim(&self, key: Fingerprint, set_up: &[PathBuf]) -> Option<u32> {
+    /// The resident's process and the files that it has loaded, if it is idle and suits. Any other is stopped.
+    pub fn claim(&self, key: Fingerprint, set_up: &[PathBuf]) -> Option<(u32, Vec<PathBuf>)> {
         let terms =
             self.read::<Terms>("idle.json").filter(|_| fs::remove_file(self.file("idle.json")).is_ok());
         let terms = terms.filter(|terms| self.is_inhabited() && terms.hold(key, set_up));
-        let claimed = terms.and_then(|_| self.read("process"));
+        let claimed = terms.and_then(|terms| {
+            Some((self.read("process")?, terms.set_up.paths().map(Path::to_owned).collect()))
+        });
         if claimed.is_none() {
             self.stop();
         }
@@ -100,7 +104,7 @@ impl Residence {
     }
 
     pub fn release(&self, terms: &Terms) {
-        memory::keep(&self.file("idle.json"), terms);
+        cache_file::write(&self.file("idle.json"), terms);
     }
 
     pub fn ring(&self) -> io::Result<()> {
@@ -145,7 +149,7 @@ impl Residence {
     }
 
     pub fn moved_in(&self, process: u32) {
-        memory::keep(&self.file("process"), &process);
+        cache_file::write(&self.file("process"), &process);
     }
 
     /// The memory of the resident and of any script that it runs under.
@@ -188,7 +192,7 @@ impl Residence {
 
     pub fn declare_unfit(&self, why: Unfit, terms: &Terms) {
         if project::create_private(&self.file("")).is_ok() {
-            memory::keep(&self.file("unfit.json"), &(why, terms));
+            cache_file::write(&self.file("unfit.json"), &(why, terms));
         }
     }
 

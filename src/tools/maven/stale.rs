@@ -1,7 +1,8 @@
 //! Makes a whole build compile what it has to.
 //!
 //! The compiler plugin goes by the files' times. It passes over a source that kept its time, takes an IDE's
-//! classes for its own, and in some releases leaves the users of a changed signature as they were.
+//! classes for its own, and in some releases leaves the users of a changed signature as they were. Nor does
+//! it notice most changes to its own set-up.
 
 use std::collections::HashSet;
 use std::fs;
@@ -10,8 +11,8 @@ use std::time::SystemTime;
 
 use super::lifecycle::{Compilation, Lifecycle};
 use crate::tools::memory::Drift;
-use crate::world::last_change;
 use crate::world::snapshot::{self, Snapshot};
+use crate::world::{changed_since, last_change};
 
 /// A module's class folders, as the build left them for its tests.
 pub struct Outputs {
@@ -22,7 +23,7 @@ pub struct Outputs {
 
 impl Outputs {
     pub fn now(folders: Vec<PathBuf>) -> Self {
-        Self { ready: SystemTime::now(), files: snapshot::below(&folders, &[]), folders }
+        Self { ready: SystemTime::now(), files: snapshot::all_below(&folders, &[]), folders }
     }
 
     /// The classes and copied resources that an IDE or a test has changed since. What tests merely keep there
@@ -39,24 +40,39 @@ impl Outputs {
     }
 }
 
-/// Deletes the classes of each compilation that has drifted, and of all that depend on one. `sources` are
-/// the last build's.
+/// The compilations whose classes may differ from those of a clean build.
+pub fn find<'a>(lifecycle: &'a Lifecycle, drift: &Drift) -> Vec<&'a Compilation> {
+    let is_source = |path: &Path| lifecycle.compilations.iter().any(|it| it.inside(path).is_some());
+    // An annotation processor may read any file, as Lombok reads `lombok.config`.
+    let has_other_change = drift.sources.iter().any(|(path, _)| !is_source(path));
+    lifecycle.with_dependants(|compilation| {
+        let is_its_class = |path: &Path| path.starts_with(&compilation.output) && is_class(path);
+        drift.has_new_set_up
+            || drift.sources.iter().any(|(path, _)| compilation.inside(path).is_some())
+            || drift.outputs.iter().any(|(path, _)| is_its_class(path))
+            || (has_other_change && !compilation.processors().is_empty())
+    })
+}
+
+/// `sources` are the last build's.
 pub fn delete_classes(lifecycle: &Lifecycle, drift: &Drift, sources: &Snapshot) {
     // A weaver might find no source changed, and leave the new classes unwoven.
     if lifecycle.stranger.is_some() {
         return;
     }
-    let mut stale: HashSet<&PathBuf> = HashSet::new();
-    for compilation in &lifecycle.compilations {
-        let is_its_class = |path: &Path| path.starts_with(&compilation.output) && is_class(path);
-        if drift.sources.iter().any(|(path, _)| compilation.inside(path).is_some())
-            || drift.outputs.iter().any(|(path, _)| is_its_class(path))
-            || compilation.class_path.iter().any(|entry| stale.contains(entry))
+    for compilation in find(lifecycle, drift) {
+        for class in
+            classes(compilation, sources.paths().chain(drift.sources.iter().map(|(path, _)| &**path)))
         {
-            stale.insert(&compilation.output);
-            delete(compilation, sources.paths().chain(drift.sources.iter().map(|(path, _)| &**path)));
+            // If it stays, the build is as it would be without us.
+            let _ = fs::remove_file(class);
         }
     }
+}
+
+/// Whether a build that `began` then has written all the classes of these `sources`.
+pub fn were_all_compiled(compilation: &Compilation, sources: &Snapshot, began: SystemTime) -> bool {
+    classes(compilation, sources.paths()).iter().all(|class| changed_since(class, began))
 }
 
 fn is_class(path: &Path) -> bool {
@@ -64,19 +80,16 @@ fn is_class(path: &Path) -> bool {
 }
 
 /// Only classes that are named after one of the `sources`, since others may have been put there in another way.
-fn delete<'a>(compilation: &Compilation, sources: impl Iterator<Item = &'a Path>) {
+fn classes<'a>(compilation: &Compilation, sources: impl Iterator<Item = &'a Path>) -> Vec<PathBuf> {
     let stems: HashSet<PathBuf> = sources
         .filter_map(|source| compilation.inside(source))
         .map(|it| compilation.output.join(it.with_extension("")))
         .collect();
-    for class in
-        snapshot::below(std::slice::from_ref(&compilation.output), &[]).iter().filter(|path| is_class(path))
-    {
+    let mut files = snapshot::all_below(std::slice::from_ref(&compilation.output), &[]);
+    files.retain(|file| {
         let top_level =
-            class.file_stem().and_then(|stem| stem.to_str()?.split('$').next()).unwrap_or_default();
-        if stems.contains(&class.with_file_name(top_level)) {
-            // If it stays, the build is as it would be without us.
-            let _ = fs::remove_file(class);
-        }
-    }
+            file.file_stem().and_then(|stem| stem.to_str()?.split('$').next()).unwrap_or_default();
+        is_class(file) && stems.contains(&file.with_file_name(top_level))
+    });
+    files
 }

@@ -11,8 +11,6 @@ use super::reports::Editions;
 use super::reports::OldReports;
 use super::reports::joint;
 use crate::notice::Notice;
-use crate::pace::Jit;
-use crate::tools::jvm::QUICK_JIT;
 use crate::tools::jvm::channel::Caller;
 use crate::tools::{Director, Report, Round, Step};
 use crate::unit::UnitId;
@@ -46,6 +44,13 @@ pub struct Turn {
     old_reports: OldReports,
     /// Whether it passed and when Maven said so, while a fork's last words are still on their way.
     pub ended: Option<(bool, Instant)>,
+}
+
+/// What greentest puts before and after the project's own `argLine`.
+#[derive(Default)]
+pub struct JvmOptions {
+    pub first: String,
+    pub last: String,
 }
 
 pub enum Next {
@@ -129,11 +134,14 @@ impl Steered {
         }
     }
 
-    /// Returns the message that starts it. `agent` is the JVM's option for one, if one works.
-    pub fn start_turn(&mut self, units: Vec<UnitId>, agent: Option<String>, is_retry: bool) -> [String; 5] {
+    /// Returns the message that starts it. There is an `agent` if one works.
+    pub fn start_turn(
+        &mut self,
+        units: Vec<UnitId>,
+        agent: Option<JvmOptions>,
+        is_retry: bool,
+    ) -> [String; 6] {
         let agent = agent.filter(|_| !is_retry && self.execution.takes_agent(self.round.serial));
-        let agent = agent
-            .map(|agent| if self.round.jit == Jit::Quick { format!("{QUICK_JIT} {agent}") } else { agent });
         let exclude = self.execution.exclude_all_but(&units);
         let may_run_nothing = self.round.gated || !exclude.is_empty();
         // A measurement has many rounds, and reruns nothing.
@@ -142,7 +150,8 @@ impl Steered {
         let old_reports = OldReports::in_folder(self.execution.reports());
         self.turn = Turn { units, with_agent: agent.is_some(), is_retry, old_reports, ..Turn::default() };
         let serial = self.round.serial.to_string();
-        ["round".to_owned(), agent.unwrap_or_default(), serial, may_run_nothing.to_string(), exclude]
+        let JvmOptions { first, last } = agent.unwrap_or_default();
+        ["round".to_owned(), first, last, serial, may_run_nothing.to_string(), exclude]
     }
 
     pub fn end_turn(&mut self, passed: bool, director: &mut dyn Director) -> Aftermath {

@@ -10,20 +10,22 @@ pub use attending::Stop;
 
 use super::execution::Execution;
 use super::fork::Fork;
-use super::inputs::Inputs;
+use super::inputs::{Inputs, Recording};
 use super::launcher::users_options;
 use super::reports::Listed;
 use super::stale::Outputs;
-use super::steered::{Aftermath, Next, Steered};
+use super::steered::{Aftermath, JvmOptions, Next, Steered};
 use super::{Maven, test_jvm};
 use crate::notice::Notice;
-use crate::tools::jvm::ASM;
+use crate::pace::Jit;
 use crate::tools::jvm::channel::{Caller, Replies};
+use crate::tools::jvm::facts::{JvmFacts, JvmQuestion};
 use crate::tools::jvm::lab;
 use crate::tools::jvm::trail::Trail;
+use crate::tools::jvm::{ASM, QUICK_JIT};
 use crate::tools::process::TICK;
 use crate::tools::{Director, Job, Report};
-use crate::unit::{ModuleId, UnitId};
+use crate::unit::{Fingerprint, ModuleId, UnitId};
 use crate::world::Digests;
 
 /// If one Maven gives way to another, the second goes on where the first left off.
@@ -37,6 +39,8 @@ pub struct Session<'a> {
     /// All that have been handed over. The first has number 1.
     pub listed: Vec<Listed>,
     pub compiled: Vec<Outputs>,
+    /// What each test JVM was asked, and what it answered.
+    pub jvms: Vec<(JvmQuestion, Option<Fingerprint>)>,
     passed: HashSet<ModuleId>,
     forks: HashMap<Caller, Fork>,
     process: u32,
@@ -53,26 +57,24 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(maven: &'a Maven, job: &'a Job, director: &'a mut dyn Director) -> Self {
-        let (replies, steered, listed, compiled, passed, forks, digests) = Default::default();
-        let (process, greeted, is_tuned, is_unforked) = Default::default();
-        let (agent_works, began) = (true, SystemTime::now());
         Self {
             maven,
             job,
             director,
-            replies,
-            steered,
-            listed,
-            compiled,
-            passed,
-            forks,
-            process,
-            greeted,
-            is_tuned,
-            is_unforked,
-            agent_works,
-            digests,
-            began,
+            replies: HashMap::new(),
+            steered: HashMap::new(),
+            listed: Vec::new(),
+            compiled: Vec::new(),
+            jvms: Vec::new(),
+            passed: HashSet::new(),
+            forks: HashMap::new(),
+            process: 0,
+            greeted: false,
+            is_tuned: false,
+            is_unforked: false,
+            agent_works: true,
+            digests: Digests::kept_in(&maven.checkout),
+            began: SystemTime::now(),
         }
     }
 
@@ -144,11 +146,24 @@ impl<'a> Session<'a> {
 
     fn on_module(&mut self, extension: Caller, execution: Execution) {
         if self.passed.contains(&execution.id) {
-            return self.reply(extension, ["done"]);
+            // This Maven may have cleaned away what the tests left for the steps that judge them.
+            let needs_results = execution.needs_every_test().is_some() && !self.job.dry;
+            return self.reply(extension, [if needs_results { "run" } else { "done" }]);
         }
-        let is_recorded = self.agent_works && execution.takes_agent(self.job.serial);
-        let is_static = self.maven.request.is_static || !is_recorded;
-        let inputs = Inputs::new(&execution, &self.maven.root, &self.digests, is_static);
+        let is_forked = execution.takes_agent(self.job.serial);
+        let recording = match (self.maven.request.is_static, self.agent_works && is_forked) {
+            (true, _) => Recording::ClassGraph,
+            (false, true) => Recording::Agent,
+            (false, false) => Recording::Nothing,
+        };
+        let is_static = recording != Recording::Agent;
+        let question = test_jvm::question(&execution, is_forked);
+        let jvm = question
+            .as_ref()
+            .and_then(|it| it.ask(&self.maven.jars, &self.maven.tracing, &self.maven.checkout));
+        self.jvms.extend(question.map(|question| (question, jvm.as_ref().map(JvmFacts::fingerprint))));
+        let inputs =
+            Inputs::new(&execution, &self.maven.root, &self.digests, recording, jvm.as_ref(), is_forked);
         let module = execution.module(self.agent_works, self.job.serial);
         if is_static && self.job.selects && !module.asked_for && !module.units.is_empty() {
             self.notice(Notice::StaticSelection { is_fallback: !self.maven.request.is_static });
@@ -185,15 +200,7 @@ impl<'a> Session<'a> {
 
     fn start_turn(&mut self, number: usize, units: Vec<UnitId>, is_retry: bool) {
         let Some(steered) = self.steered.get_mut(&number) else { return };
-        let agent = self.agent_works.then(|| {
-            let ours =
-                agent_option(self.maven, number, !steered.inputs.is_static() && !steered.round.is_proven);
-            // The sampler comes first, so that its own start is not recorded as something that the tests use.
-            match &self.job.samples_into {
-                Some(folder) => format!("{} {ours}", lab::sampling_options(&self.maven.jars.lab(), folder)),
-                None => ours,
-            }
-        });
+        let agent = self.agent_works.then(|| jvm_options(self.maven, self.job, number, steered));
         let (extension, message) = (steered.extension, steered.start_turn(units, agent, is_retry));
         self.reply(extension, message.into_iter().chain(self.is_tuned.then(users_options)));
     }
@@ -272,10 +279,20 @@ impl<'a> Session<'a> {
     }
 }
 
-/// Quoted, because Surefire splits `argLine` at spaces.
-fn agent_option(maven: &Maven, execution: usize, records: bool) -> String {
+/// See `Agent.java`. Quoted, because Surefire splits `argLine` at spaces.
+fn jvm_options(maven: &Maven, job: &Job, number: usize, steered: &Steered) -> JvmOptions {
     let escape = |path: &Path| path.to_string_lossy().replace('%', "%25").replace(',', "%2C");
-    let (weaver, channel) = (escape(&maven.jars.weaver()), escape(&maven.channel));
+    let agent = |argument: String| format!("\"-javaagent:{}={argument}\"", maven.jars.agent().display());
+    let (jars, channel) = (escape(maven.jars.folder()), escape(&maven.channel));
+    let records = !steered.inputs.is_static() && !steered.round.is_proven;
     let woven = if records { format!(",{}", escape(&maven.woven)) } else { String::new() };
-    format!("\"-javaagent:{}={execution},{weaver},{channel}{woven}\"", maven.jars.agent().display())
+    // The sampler comes first, so that its own start is not recorded as something that the tests use.
+    let sampler = job.samples_into.as_ref().map(|folder| lab::sampling_options(&maven.jars.lab(), folder));
+    let first: Vec<String> =
+        sampler.into_iter().chain(records.then(|| agent(format!("taps,{jars}")))).collect();
+    let jit = if steered.round.jit == Jit::Quick { QUICK_JIT } else { "" };
+    JvmOptions {
+        first: first.join(" "),
+        last: format!("{jit} {}", agent(format!("{number},{jars},{channel}{woven}"))),
+    }
 }

@@ -1,6 +1,8 @@
 package greentest.agent;
 
 import greentest.trail.Heap;
+import greentest.trail.Libraries;
+import greentest.trail.Reader;
 import greentest.trail.Trail;
 import java.io.File;
 import java.io.IOException;
@@ -11,13 +13,18 @@ import java.net.URLClassLoader;
 /**
  * The test JVM's entry point. It prints nothing, because Surefire owns the console, and decides
  * nothing: greentest does.
+ *
+ * <p>To record, it is given to the JVM twice. It comes first to tap the JDK, and so sees what other agents read as
+ * they start. It comes last to weave classes, so that JaCoCo gets them as they were compiled.
  */
 public final class Agent {
+    private static Class<?> weaver;
+
     private Agent() {}
 
     /**
-     * The argument is {@code module,weaver jar,channel folder}, with commas in the paths escaped; and to
-     * record what the tests use, a folder for woven classes.
+     * The argument is {@code taps,folder of the jars} or {@code module,folder of the jars,channel folder}, with
+     * commas in the paths escaped. To record, the second form also has a folder for woven classes.
      */
     public static void premain(String argument, Instrumentation instrumentation)
             throws IOException, ReflectiveOperationException {
@@ -26,16 +33,34 @@ public final class Agent {
             return;
         }
         String[] parts = argument.split(",");
-        File cache = parts.length > 3 ? new File(unescape(parts[3])) : null;
-        Hooks.install(new File(unescape(parts[2])), parts[0], cache != null);
+        File jars = new File(unescape(parts[1]));
+        Reader thread = Reader.current();
+        thread.isOurs = true;
+        try {
+            if (weaver == null) {
+                // ASM lives in a loader of its own, so that the project's copy and ours never meet.
+                URL[] path = {new File(jars, "weaver.jar").toURI().toURL()};
+                weaver = new URLClassLoader(path, null).loadClass("greentest.weaver.Weaver");
+            }
+            if (parts[0].equals("taps")) {
+                installTaps(jars, instrumentation);
+            } else {
+                File cache = parts.length > 3 ? new File(unescape(parts[3])) : null;
+                Hooks.install(new File(unescape(parts[2])), parts[0], cache != null);
+                weaver.getMethod("install", Instrumentation.class, File.class).invoke(null, instrumentation, cache);
+            }
+        } finally {
+            thread.isOurs = false;
+        }
+    }
+
+    private static void installTaps(File jars, Instrumentation instrumentation)
+            throws IOException, ReflectiveOperationException {
         Heap.install(instrumentation);
+        Libraries.install(new File(jars, "stateless-packages.txt"));
         String now = Long.toString(System.currentTimeMillis());
         Trail.add("jdk", System.getProperty("java.home"), System.getProperty("java.io.tmpdir"), now);
-
-        // ASM lives in a loader of its own, so that the project's copy and ours never meet.
-        URL[] weaver = {new File(unescape(parts[1])).toURI().toURL()};
-        Class<?> type = new URLClassLoader(weaver, null).loadClass("greentest.weaver.Weaver");
-        type.getMethod("install", Instrumentation.class, File.class).invoke(null, instrumentation, cache);
+        weaver.getMethod("installTaps", Instrumentation.class).invoke(null, instrumentation);
     }
 
     private static String unescape(String path) {

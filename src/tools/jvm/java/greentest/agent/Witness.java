@@ -2,6 +2,8 @@ package greentest.agent;
 
 import greentest.shared.Channel;
 import greentest.trail.Contexts;
+import greentest.trail.JvmState;
+import greentest.trail.Libraries;
 import greentest.trail.Outside;
 import greentest.trail.Reader;
 import greentest.trail.Statics;
@@ -47,6 +49,12 @@ final class Witness {
             }
             for (String context : Contexts.filled(isIdle)) {
                 queue("fills", context);
+            }
+            for (String scope : JvmState.filled()) {
+                queue("fills", scope);
+            }
+            if (ranCode && Libraries.wereFilled()) {
+                queue("fills", Libraries.SCOPE);
             }
             // greentest has read the bytecode, and knows which fields that code can reach.
             for (String field : ranCode ? channel.ask("statics") : new ArrayList<String>()) {

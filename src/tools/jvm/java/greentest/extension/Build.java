@@ -8,11 +8,15 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import org.apache.maven.plugin.MojoExecution;
+import org.codehaus.plexus.PlexusContainer;
 
 /** What one build has done so far. A resident Maven has many, one after another. */
 final class Build {
     /** Null in a Maven that greentest did not start. */
     static volatile Build current;
+
+    /** Maven's components. */
+    static volatile PlexusContainer container;
 
     /** The folder of greentest's door. */
     final File folder;
@@ -22,6 +26,8 @@ final class Build {
     final Map<Throwable, MojoExecution> failures = new ConcurrentHashMap<>();
 
     boolean hasGreeted;
+    /** Only single steps of an earlier build are run. */
+    boolean isReplay;
     /** Set while a compiler is to take only {@link #sources}, and put their classes here. */
     File scratch;
     List<String> sources = new ArrayList<>();

@@ -19,6 +19,7 @@ import org.apache.maven.model.Dependency;
  */
 final class Configuration {
     private final List<String> lines = new ArrayList<>();
+    private final List<File> files = new ArrayList<>();
 
     Configuration(Members mojo, MojoExecutionEvent event) throws IllegalAccessException {
         for (Field field : mojo.fields) {
@@ -41,6 +42,11 @@ final class Configuration {
         return lines;
     }
 
+    /** The files that parameters name, such as {@code systemPropertiesFile}. Surefire reads them before the agent can see. */
+    List<File> files() {
+        return files;
+    }
+
     private void add(String name, Object value) {
         if (value instanceof Object[]) {
             add(name, Arrays.asList((Object[]) value));
@@ -49,8 +55,11 @@ final class Configuration {
         } else if (value instanceof Map) {
             ((Map<?, ?>) value).forEach((key, each) -> add(name + "." + key, each == null ? "" : each));
         } else if (value instanceof String || value instanceof Number || value instanceof Boolean
-                || value instanceof File || value instanceof Dependency) {
+                || value instanceof Enum || value instanceof File || value instanceof Dependency) {
             lines.add(name + "=" + value);
+            if (value instanceof File && ((File) value).isFile()) {
+                files.add((File) value);
+            }
         }
     }
 }

@@ -45,7 +45,7 @@ public final class Extension implements MojoExecutionListener {
             Step step = new Step(event);
             build.steps.add(step);
             if (step.runsTests) {
-                takeOver(build, event);
+                takeOver(build, step, event);
             }
         } catch (IOException | IllegalAccessException e) {
             throw new MojoExecutionException("greentest has stopped, so this build stops too", e);
@@ -96,7 +96,7 @@ public final class Extension implements MojoExecutionListener {
         }
     }
 
-    private void takeOver(Build build, MojoExecutionEvent event) throws IOException {
+    private void takeOver(Build build, Step step, MojoExecutionEvent event) throws IOException {
         String project = name(event.getSession(), event.getProject());
         try (Channel channel = new Channel(build.folder)) {
             Surefire surefire;
@@ -111,7 +111,13 @@ public final class Extension implements MojoExecutionListener {
                     surefire.disarm();
                     return;
                 }
-                reply = channel.ask(surefire.describe(project, event));
+                Pairs module = surefire.describe(project, event);
+                if (!build.isReplay) {
+                    List<String> later = LaterSteps.inProject(Build.container, step);
+                    module.add("laterStep", later == null ? "unknown" : later);
+                    module.add("hasLaterGate", LaterSteps.hasGateInLaterProject(step));
+                }
+                reply = channel.ask(module.fields());
             } catch (ReflectiveOperationException | RuntimeException e) {
                 Throwable cause = e.getCause() == null ? e : e.getCause();
                 if (channel.ask("unknown", project, cause.toString()).get(0).equals("skip")) {
@@ -119,7 +125,9 @@ public final class Extension implements MojoExecutionListener {
                 }
                 return;
             }
-            runRounds(channel, surefire, reply);
+            if (!reply.get(0).equals("run")) {
+                runRounds(channel, surefire, reply);
+            }
         }
     }
 

@@ -12,12 +12,10 @@ import org.apache.maven.execution.BuildSuccess;
 import org.apache.maven.execution.BuildSummary;
 import org.apache.maven.execution.MavenExecutionRequest;
 import org.apache.maven.execution.MavenExecutionResult;
-import org.apache.maven.execution.MavenSession;
-import org.apache.maven.lifecycle.LifecycleExecutor;
 import org.apache.maven.model.Resource;
 import org.apache.maven.plugin.MojoExecution;
+import org.apache.maven.plugin.MojoFailureException;
 import org.apache.maven.project.MavenProject;
-import org.codehaus.plexus.PlexusContainer;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -33,18 +31,17 @@ final class Outcome {
     private final Resolved resolved;
     private final MavenExecutionResult result;
 
-    Outcome(PlexusContainer container, MavenExecutionRequest request, Resolved resolved, Build build,
-            MavenExecutionResult result) {
+    Outcome(MavenExecutionRequest request, Resolved resolved, Build build, MavenExecutionResult result) {
         this.request = request;
         this.resolved = resolved;
         this.build = build;
         this.result = result;
         List<MavenProject> projects = result.getTopologicallySortedProjects();
         isComplete = !projects.isEmpty() && culprit() == null
-                && projects.stream().map(result::getBuildSummary).allMatch(summary -> isThrough(container, summary));
+                && projects.stream().map(result::getBuildSummary).allMatch(this::isThrough);
     }
 
-    private boolean isThrough(PlexusContainer container, BuildSummary summary) {
+    private boolean isThrough(BuildSummary summary) {
         if (!(summary instanceof BuildFailure)) {
             return summary instanceof BuildSuccess;
         }
@@ -52,31 +49,41 @@ final class Outcome {
         if (last == null || !last.runsTests) {
             return false;
         }
-        try {
-            MavenSession session = last.session;
-            session.setCurrentProject(last.project);
-            List<MojoExecution> plan = container.lookup(LifecycleExecutor.class)
-                    .calculateExecutionPlan(session, false, request.getGoals().toArray(new String[0])).getMojoExecutions();
-            return plan.get(plan.size() - 1).toString().equals(last.execution.toString());
-        } catch (Exception e) {
-            return false;
-        }
+        List<String> later = LaterSteps.inProject(Build.container, last);
+        return later != null && later.isEmpty();
     }
 
-    /** What failed, if that was neither a compile error nor a test. */
+    /** What failed, if that was neither an error in the sources nor a test: {@code group:artifact:goal}, or "Maven". */
     private String culprit() {
         for (Throwable failure : result.getExceptions()) {
             MojoExecution execution = build.failures.get(failure);
             if (execution == null) {
                 return "Maven";
             }
-            boolean isCompileError = Step.isCompiler(execution)
-                    && failure.getCause().getClass().getSimpleName().equals("CompilationFailureException");
-            if (!isCompileError && build.steps.stream().noneMatch(step -> step.runsTests && step.execution == execution)) {
-                return execution.getArtifactId();
+            boolean isSourceError = Step.isCompiler(execution) && namesSource(failure.getCause());
+            if (!isSourceError && build.steps.stream().noneMatch(step -> step.runsTests && step.execution == execution)) {
+                return execution.getGroupId() + ":" + execution.getArtifactId() + ":" + execution.getGoal();
             }
         }
         return null;
+    }
+
+    /** The compiler plugin throws the same exception when javac crashes, but then names no source file. */
+    private static boolean namesSource(Throwable failure) {
+        return failure.getClass().getSimpleName().equals("CompilationFailureException")
+                && ((MojoFailureException) failure).getLongMessage().contains(".java:");
+    }
+
+    /** Whether the JVM ran out of stack or memory, which depends on its options. */
+    private boolean isExhausted() {
+        for (Throwable failure : result.getExceptions()) {
+            for (Throwable cause = failure; cause != null; cause = cause.getCause()) {
+                if (cause instanceof VirtualMachineError) {
+                    return true;
+                }
+            }
+        }
+        return false;
     }
 
     /** Maven's command line does this only on its way out. */
@@ -98,11 +105,15 @@ final class Outcome {
 
     /** Returns once greentest has it all. */
     void tell(Channel channel, boolean stays) throws IOException {
+        Marks.end();
         Pairs message = new Pairs("ended");
         boolean isIgnored = MavenExecutionRequest.REACTOR_FAIL_NEVER.equals(request.getReactorFailureBehavior());
         message.add("failed", result.hasExceptions() && !isIgnored);
         message.add("culprit", culprit());
+        message.add("exhausted", isExhausted());
         message.add("stays", stays);
+        message.add("leftThreads", stays && Plugins.haveLeftThreads());
+        message.add("repository", request.getLocalRepositoryPath());
         if (isComplete) {
             message.add("name", name);
             for (Step step : build.steps) {
@@ -127,8 +138,8 @@ final class Outcome {
         message.add("buildDirectory", project.getBuild().getDirectory());
         message.add("output", new String[] {project.getBuild().getOutputDirectory(), project.getBuild().getTestOutputDirectory()});
         message.add("tree", new Object[] {project.getBasedir(), project.getCompileSourceRoots(), project.getTestCompileSourceRoots()});
-        message.add("tree", project.getResources().stream().map(Resource::getDirectory).toArray());
-        message.add("tree", project.getTestResources().stream().map(Resource::getDirectory).toArray());
+        message.add("wholeTree", project.getResources().stream().map(Resource::getDirectory).toArray());
+        message.add("wholeTree", project.getTestResources().stream().map(Resource::getDirectory).toArray());
         message.add("tree", project.getBuild().getFilters().stream().filter(Objects::nonNull)
                 .map(filter -> project.getBasedir().toPath().resolve(filter)).toArray());
     }

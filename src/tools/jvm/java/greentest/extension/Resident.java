@@ -7,13 +7,16 @@ import java.lang.reflect.Field;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Properties;
+import java.util.TimeZone;
 import org.apache.maven.Maven;
 import org.apache.maven.execution.DefaultMavenExecutionRequest;
 import org.apache.maven.execution.MavenExecutionRequest;
 import org.apache.maven.execution.MavenExecutionResult;
 import org.codehaus.plexus.PlexusContainer;
+import org.codehaus.plexus.classworlds.realm.NoSuchRealmException;
 import org.codehaus.plexus.component.repository.exception.ComponentLookupException;
 import org.slf4j.LoggerFactory;
 
@@ -25,6 +28,8 @@ final class Resident {
     /** As they were before any plugin ran. */
     private final MavenExecutionRequest request;
     private final Properties systemProperties = (Properties) System.getProperties().clone();
+    private final Locale locale = Locale.getDefault();
+    private final TimeZone zone = TimeZone.getDefault();
     /** The last build that went through all its steps. */
     private Outcome kept;
 
@@ -50,15 +55,17 @@ final class Resident {
                     conclude(obey(channel), channel);
                 }
             }
-        } catch (IOException | ComponentLookupException | RuntimeException | Error e) {
+        } catch (Exception | Error e) {
             LoggerFactory.getLogger(Resident.class).error("The resident Maven gives up", e);
         } finally {
             System.exit(1);
         }
     }
 
-    private Outcome obey(Channel channel) throws IOException, ComponentLookupException {
+    private Outcome obey(Channel channel)
+            throws IOException, ComponentLookupException, IllegalAccessException, NoSuchRealmException {
         Build build = Build.current;
+        build.isReplay = true;
         List<String> order = channel.ask("awake", kept == null ? "" : kept.name);
         while (order.get(0).equals("compile")) {
             Step step = kept.build.steps.get(Integer.parseInt(order.get(1)));
@@ -67,11 +74,16 @@ final class Resident {
         }
         if (order.get(0).equals("test")) {
             MavenExecutionResult result = new Replay(container).test(kept.build.steps, request.getReactorFailureBehavior());
-            return new Outcome(container, request, resolved, build, result);
+            return new Outcome(request, resolved, build, result);
         }
         Build.current = new Build(build.folder);
+        new Plugins(container).unload();
+        // Its steps may belong to class loaders that have just been closed.
+        kept = null;
+        Locale.setDefault(locale);
+        TimeZone.setDefault(zone);
         MavenExecutionResult result = container.lookup(Maven.class).execute(requestWith(order.subList(1, order.size())));
-        return new Outcome(container, request, resolved, Build.current, result);
+        return new Outcome(request, resolved, Build.current, result);
     }
 
     private void conclude(Outcome outcome, Channel channel) throws IOException {

@@ -9,6 +9,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import org.eclipse.aether.RepositoryEvent;
 import org.eclipse.aether.metadata.Metadata;
+import org.eclipse.aether.repository.LocalRepositoryManager;
 import org.eclipse.aether.repository.RemoteRepository;
 
 /** All that this Maven has taken from repositories. It keeps what it has read, and asks for nothing twice. */
@@ -18,12 +19,22 @@ final class Resolved {
     private final AtomicLong expiry = new AtomicLong(Long.MAX_VALUE);
 
     void note(RepositoryEvent event) {
+        if (event.getType().name().endsWith("_DOWNLOADING")) {
+            Marks.open(Marks.DOWNLOAD);
+        } else if (event.getType().name().endsWith("_DOWNLOADED")) {
+            Marks.close(Marks.DOWNLOAD);
+        }
         boolean isMetadata = event.getType() == RepositoryEvent.EventType.METADATA_RESOLVED;
         if (!isMetadata && event.getType() != RepositoryEvent.EventType.ARTIFACT_RESOLVED) {
             return;
         }
         if (event.getFile() != null && event.getFile().isFile()) {
             files.add(event.getFile());
+        }
+        if (isMetadata) {
+            // It appears when a version is installed, which may then satisfy a range or replace a snapshot.
+            LocalRepositoryManager local = event.getSession().getLocalRepositoryManager();
+            files.add(new File(local.getRepository().getBasedir(), local.getPathForLocalMetadata(event.getMetadata())));
         }
         if (isMetadata && event.getRepository() instanceof RemoteRepository && !event.getSession().isOffline()) {
             boolean isSnapshot = event.getMetadata().getNature() != Metadata.Nature.RELEASE;

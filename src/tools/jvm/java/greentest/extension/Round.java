@@ -4,8 +4,9 @@ import java.util.List;
 
 /** What greentest wants from one execution of Surefire. */
 final class Round {
-    /** The JVM options that load the agent and choose the JIT, or "". */
-    final String agent;
+    /** The JVM options that go before the project's own, and those that go after. Either may be "". */
+    final String firstOptions;
+    final String lastOptions;
     /** Whether one fork at a time is wanted, whatever the project says. */
     final boolean serial;
     /** Whether every class may be stopped at the gate, which must not count as "no tests". */
@@ -16,10 +17,11 @@ final class Round {
     final String mavenOptions;
 
     Round(List<String> message) {
-        agent = message.get(1);
-        serial = Boolean.parseBoolean(message.get(2));
-        mayRunNothing = Boolean.parseBoolean(message.get(3));
-        exclude = message.get(4);
-        mavenOptions = message.size() > 5 ? message.get(5) : null;
+        firstOptions = message.get(1);
+        lastOptions = message.get(2);
+        serial = Boolean.parseBoolean(message.get(3));
+        mayRunNothing = Boolean.parseBoolean(message.get(4));
+        exclude = message.get(5);
+        mavenOptions = message.size() > 6 ? message.get(6) : null;
     }
 }

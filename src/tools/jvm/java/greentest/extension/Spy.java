@@ -26,6 +26,7 @@ public final class Spy implements EventSpy {
     @Override
     public void init(Context context) {
         container = (PlexusContainer) context.getData().get("plexus");
+        Build.container = container;
     }
 
     @Override
@@ -37,11 +38,16 @@ public final class Spy implements EventSpy {
             resolved.note((RepositoryEvent) event);
         } else if (event instanceof ExecutionEvent && build != null) {
             ExecutionEvent news = (ExecutionEvent) event;
-            if (news.getType() == ExecutionEvent.Type.MojoFailed) {
+            if (news.getType() == ExecutionEvent.Type.MojoStarted) {
+                Marks.open(Marks.nameOf(news.getMojoExecution()));
+            } else if (news.getType() == ExecutionEvent.Type.MojoSucceeded) {
+                Marks.close(Marks.nameOf(news.getMojoExecution()));
+            } else if (news.getType() == ExecutionEvent.Type.MojoFailed) {
+                Marks.close(Marks.nameOf(news.getMojoExecution()));
                 build.failures.put(news.getException(), news.getMojoExecution());
             }
         } else if (event instanceof MavenExecutionResult && build != null) {
-            Outcome outcome = new Outcome(container, request, resolved, build, (MavenExecutionResult) event);
+            Outcome outcome = new Outcome(request, resolved, build, (MavenExecutionResult) event);
             if (resident != null) {
                 resident.stay(outcome);
             }
@@ -63,23 +69,25 @@ public final class Spy implements EventSpy {
         if (channel == null) {
             return;
         }
-        if (!user.getProperty("maven.ext.class.path", "").contains(File.pathSeparator)) {
+        boolean hasOtherExtensions = user.getProperty("maven.ext.class.path", "").contains(File.pathSeparator);
+        if (!hasOtherExtensions) {
             user.remove("maven.ext.class.path");
         }
         request = first;
         Build.current = new Build(new File(channel));
-        if (bell != null && canStay()) {
+        if (bell != null && !hasOtherExtensions && canStay()) {
             resident = new Resident(container, first, resolved, new Bell(new File(bell), Long.parseLong(idleSeconds)));
         }
     }
 
-    /** Another extension's spy would wait for an end that never comes. */
+    /** A core extension may keep anything from one build to the next, and its spy would wait for an end that never comes. */
     private boolean canStay() throws ComponentLookupException {
         for (EventSpy spy : container.lookupList(EventSpy.class)) {
             if (!(spy instanceof Spy) && !spy.getClass().getName().startsWith("org.apache.maven.plugin.")) {
                 return false;
             }
         }
-        return request.getSystemProperties().getProperty("maven.version", "").startsWith("3.");
+        return !new Plugins(container).hasCoreExtension()
+                && request.getSystemProperties().getProperty("maven.version", "").startsWith("3.");
     }
 }

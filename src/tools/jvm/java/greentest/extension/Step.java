@@ -1,7 +1,11 @@
 package greentest.extension;
 
+import java.io.File;
+import java.lang.reflect.Field;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Properties;
 import java.util.Set;
 import org.apache.maven.artifact.Artifact;
@@ -29,11 +33,14 @@ final class Step {
         artifacts = new LinkedHashSet<>(project.getArtifacts());
         properties = (Properties) project.getProperties().clone();
         runsTests = Surefire.runsTests(event.getMojo());
+        description.add("mark", Marks.nameOf(execution));
+        description.add("group", execution.getGroupId());
         description.add("plugin", execution.getArtifactId());
         description.add("goal", execution.getGoal());
         description.add("runsTests", runsTests);
         try {
             Members mojo = new Members(event.getMojo());
+            describePaths(mojo);
             if (Boolean.TRUE.equals(mojo.get("skip")) || Boolean.TRUE.equals(mojo.get("skipMain"))) {
                 description.add("skipped", true);
             } else if (isCompiler(execution)) {
@@ -60,9 +67,26 @@ final class Step {
         return execution.getArtifactId().equals("maven-compiler-plugin");
     }
 
+    /** Where there is no trace, the files that a step's parameters name are taken to be its inputs. */
+    private void describePaths(Members mojo) throws IllegalAccessException {
+        for (Field field : runsTests ? new ArrayList<Field>() : mojo.fields) {
+            Object value = mojo.get(field.getName());
+            Object[] values = value instanceof Object[] ? (Object[]) value
+                    : value instanceof List ? ((List<?>) value).toArray() : new Object[] {value};
+            for (Object each : values) {
+                boolean isPath = each instanceof String && (((String) each).startsWith("/") || ((String) each).startsWith("../"));
+                if (isPath || each instanceof File) {
+                    File file = new File(each.toString());
+                    description.add("path", file.isAbsolute() ? file : new File(project.getBasedir(), file.getPath()));
+                }
+            }
+        }
+    }
+
     private void describeCompiler(Members mojo) throws ReflectiveOperationException {
         boolean isMain = execution.getGoal().equals("compile");
-        description.add("unknown", mojo.field("useIncrementalCompilation") == null ? true : null);
+        boolean isKnown = mojo.field("useIncrementalCompilation") != null && Plugins.isStateless(execution.getPlugin());
+        description.add("unknown", isKnown ? null : true);
         description.add("output", mojo.call("getOutputDirectory"));
         description.add("root", mojo.call("getCompileSourceRoots"));
         for (String name : Arrays.asList("compilerId", "proc", "annotationProcessors", "annotationProcessorPaths")) {

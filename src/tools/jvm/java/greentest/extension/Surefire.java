@@ -1,5 +1,7 @@
 package greentest.extension;
 
+import java.io.File;
+import java.lang.management.ManagementFactory;
 import java.lang.reflect.Constructor;
 import java.lang.reflect.Field;
 import java.lang.reflect.Proxy;
@@ -10,6 +12,7 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Properties;
 import java.util.Set;
 import org.apache.maven.artifact.Artifact;
@@ -19,12 +22,13 @@ import org.apache.maven.plugin.Mojo;
 import org.apache.maven.plugin.MojoExecutionException;
 import org.apache.maven.plugin.MojoFailureException;
 import org.apache.maven.plugin.logging.Log;
+import org.apache.maven.toolchain.Toolchain;
 
 /** A configured Surefire or Failsafe mojo, from release 2.12.4 on. */
 final class Surefire {
     private static final List<String> SETTINGS = Arrays.asList(
             "forkCount", "forkMode", "reuseForks", "parallel", "runOrder", "test", "debugForkedProcess", "argLine",
-            "rerunFailingTestsCount", "reportsDirectory", "testClassesDirectory", "testSourceDirectory");
+            "rerunFailingTestsCount", "reportsDirectory", "tempDir", "testClassesDirectory", "testSourceDirectory");
 
     private final Mojo mojo;
     private final Members members;
@@ -51,7 +55,7 @@ final class Surefire {
     }
 
     /** The {@code module} message. */
-    String[] describe(String project, MojoExecutionEvent event) throws ReflectiveOperationException {
+    Pairs describe(String project, MojoExecutionEvent event) throws ReflectiveOperationException {
         Pairs message = new Pairs("module");
         message.add("project", project);
         message.add("execution", event.getExecution().getExecutionId());
@@ -75,11 +79,26 @@ final class Surefire {
         message.add("classPath", members.get("additionalClasspathElements"));
         message.add("basedir", event.getProject().getBasedir());
         message.add("buildDirectory", event.getProject().getBuild().getDirectory());
-        message.add("configuration", new Configuration(members, event).lines());
+        Configuration configuration = new Configuration(members, event);
+        message.add("configuration", configuration.lines());
+        message.add("file", configuration.files());
         message.add("javaHome", System.getProperty("java.home"));
-        message.add("jdk", Arrays.asList(System.getProperty("java.vm.name"), System.getProperty("java.vm.version")));
-        message.add("jdk", members.call("getToolchain"));
-        return message.fields();
+        message.add("java", java());
+        if ("0".equals(members.get("forkCount")) || Arrays.asList("never", "none").contains(members.get("forkMode"))) {
+            message.add("mavenOption", ManagementFactory.getRuntimeMXBean().getInputArguments());
+        }
+        return message;
+    }
+
+    /** The program that starts a test JVM. The agent says later which JDK it really was. */
+    private Object java() throws ReflectiveOperationException {
+        String named = Objects.toString(members.get("jvm"), "");
+        if (!named.isEmpty()) {
+            return new File(named).getAbsolutePath();
+        }
+        Toolchain toolchain = (Toolchain) members.call("getToolchain");
+        String found = toolchain == null ? null : toolchain.findTool("java");
+        return found != null ? found : new File(System.getProperty("java.home"), "bin/java");
     }
 
     /** Surefire's own scan, so that includes, excludes and -Dtest mean what they always mean. */
@@ -112,10 +131,10 @@ final class Surefire {
             variables.putIfAbsent("MAVEN_OPTS", round.mavenOptions);
             members.set("environmentVariables", variables);
         }
-        if (!round.agent.isEmpty()) {
-            // Appended to the resolved value, so that JaCoCo's agent stays.
-            Object argLine = members.get("argLine");
-            members.set("argLine", argLine == null ? round.agent : argLine + " " + round.agent);
+        if (!round.lastOptions.isEmpty()) {
+            // Around the resolved value, so that JaCoCo's agent stays.
+            String own = Objects.toString(members.get("argLine"), "");
+            members.set("argLine", String.join(" ", round.firstOptions, own, round.lastOptions).trim());
         }
         // Release 2.12 lists a round's classes in these, over those of the round before.
         Object properties = members.get("properties");

@@ -45,7 +45,7 @@ public final class Contexts {
     static synchronized void made(Object bean) {
         String name = bean.getClass().getName();
         // Spring also initialises each test object as if it were a bean.
-        if (beansInTheMaking > 0 && (Probes.of(name) != null || name.endsWith("CacheManager"))) {
+        if (beansInTheMaking > 0 && (Heap.isLookedInto(name) || name.endsWith("CacheManager"))) {
             for (String scope : IN_USE) {
                 BEANS.putIfAbsent(scope, new ArrayList<>());
                 BEANS.get(scope).add(new WeakReference<>(bean));

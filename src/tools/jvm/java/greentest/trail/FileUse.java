@@ -93,7 +93,8 @@ final class FileUse {
         String path = file.getAbsolutePath();
         if (path.endsWith(".class") && verb.equals("reads") && file.isFile()) {
             Reader.current().readsClassFile(path);
-        } else if (path.endsWith(".class") && verb.equals("checks")) {
+        } else if (verb.equals("checks") && path.endsWith(".class")
+                && path.endsWith("/" + Reader.current().lastClassName.replace('.', '/') + ".class")) {
             // A class loader's search, which the name that it was asked for stands for.
             return;
         } else if (Trail.isNew(verb, path)) {

@@ -1,10 +1,13 @@
 package greentest.trail;
 
+import java.io.FileDescriptor;
 import java.lang.instrument.Instrumentation;
 import java.lang.ref.Reference;
 import java.lang.reflect.Array;
 import java.lang.reflect.Field;
 import java.lang.reflect.Modifier;
+import java.nio.Buffer;
+import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -15,10 +18,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicLong;
 
 /**
  * Fingerprints all that an object leads to, to tell whether a test has left something in it. It reads
- * fields and calls none of the project's code.
+ * fields and calls none of the project's code. What it cannot look into counts as changed.
  */
 public final class Heap {
     /** What cannot be fingerprinted, and so always counts as changed. */
@@ -26,28 +30,40 @@ public final class Heap {
 
     private static final int MOST_OBJECTS = 300_000;
 
-    /** These change as they are used, without holding anything for a later test. */
-    private static final String[] OPAQUE = {
-        "java.", "javax.", "jdk.", "sun.", "com.sun.", "org.slf4j.", "ch.qos.logback.", "org.apache.log",
-        "org.apache.commons.logging.", "org.jboss.logging.", "org.mockito.", "org.junit.", "org.springframework.",
-        "java.util.regex.", "java.util.logging.", "java.util.Locale", "java.util.Random", "java.util.Currency",
-        "java.util.ResourceBundle", "java.util.PropertyResourceBundle", "java.util.concurrent.locks.",
+    /**
+     * These are not looked into. They are values that only cache what they can work out again, locks, sources of
+     * chance, loggers, and the machinery of the JVM and of the frameworks whose state is followed in other ways.
+     */
+    private static final String[] HARMLESS = {
+        "java.lang.Class", "java.lang.Enum", "java.lang.Module", "java.lang.Package", "java.lang.Throwable", "java.lang.invoke.",
+        "java.lang.reflect.", "java.lang.ref.ReferenceQueue", "java.security.SecureClassLoader", "java.net.URLClassLoader",
+        "jdk.internal.loader.", "jdk.internal.reflect.", "sun.reflect.", "sun.misc.", "jdk.internal.misc.Unsafe",
+        "java.security.ProtectionDomain", "java.security.AccessControlContext", "java.security.SecureRandom",
+        "java.beans.", "com.sun.beans.", "java.math.", "java.time.", "java.io.File ", "java.net.URI ", "java.net.URL ",
+        "java.net.Inet", "sun.nio.fs.", "java.nio.charset.Charset ", "sun.nio.cs.", "java.util.regex.Pattern",
+        "java.util.Locale", "java.util.Currency", "sun.util.", "java.util.ResourceBundle", "java.util.PropertyResourceBundle",
+        "java.util.concurrent.locks.", "java.util.concurrent.ThreadLocalRandom", "java.util.logging.", "org.slf4j.",
+        "ch.qos.logback.", "org.apache.log", "org.apache.commons.logging.", "org.jboss.logging.", "org.mockito.",
+        "org.junit.", "org.apache.maven.surefire.", "org.springframework.",
     };
 
-    private static final String[] CONTAINERS = {"java.util.", "org.springframework.cache."};
+    /** Exceptions to the above, which hold data. */
+    private static final String[] CONTAINERS = {
+        "java.lang.reflect.Proxy", "org.springframework.cache.", "org.springframework.util.", "org.springframework.mock.",
+    };
 
-    /** Views that the JDK's collections make on first use. */
-    private static final List<String> VIEWS = Arrays.asList(
-            "entrySet", "keySet", "values", "navigableKeySet", "descendingMap");
+    /** Views that the JDK's collections make on first use, and what the collector keeps in a reference. */
+    private static final List<String> PASSED_OVER = Arrays.asList(
+            "entrySet", "keySet", "values", "navigableKeySet", "descendingMap", "timestamp", "discovered");
 
     private static final ClassValue<Field[]> FIELDS = new ClassValue<Field[]>() {
         @Override
         protected Field[] computeValue(Class<?> type) {
             List<Field> fields = new ArrayList<>();
-            for (Class<?> owner = type; owner != null && isTransparent(owner.getName()); owner = owner.getSuperclass()) {
+            for (Class<?> owner = type; owner != null && isLookedInto(owner.getName()); owner = owner.getSuperclass()) {
+                boolean hasViews = owner.getName().startsWith("java.util.") || owner.getName().startsWith("java.lang.ref.");
                 for (Field field : owner.getDeclaredFields()) {
-                    boolean isView = owner.getName().startsWith("java.") && VIEWS.contains(field.getName());
-                    if (!Modifier.isStatic(field.getModifiers()) && !isView) {
+                    if (!Modifier.isStatic(field.getModifiers()) && !(hasViews && PASSED_OVER.contains(field.getName()))) {
                         fields.add(unlock(field));
                     }
                 }
@@ -57,7 +73,12 @@ public final class Heap {
     };
 
     private static final Set<String> OPENED = ConcurrentHashMap.newKeySet();
+    private static final AtomicLong OBJECTS_SEEN = new AtomicLong();
     private static Instrumentation instrumentation;
+
+    private final Set<Object> seen = Collections.newSetFromMap(new IdentityHashMap<>());
+    private final Deque<Object> waiting = new ArrayDeque<>();
+    private long print;
 
     private Heap() {}
 
@@ -66,72 +87,183 @@ public final class Heap {
         instrumentation = means;
     }
 
-    /** 0 for what a field holds before anything is put in it. */
+    /** How many objects all fingerprints so far have taken in. */
+    static long objectsSeen() {
+        return OBJECTS_SEEN.get();
+    }
+
     static long fingerprint(Object[] roots) {
+        return fingerprint(roots, new Field[0]);
+    }
+
+    /** 0 for what a static field holds before anything is put in it. */
+    static long ofStaticField(Field field) {
+        return fingerprint(new Object[0], new Field[] {field});
+    }
+
+    /** The same for all static fields of a class that has been initialised. */
+    static long ofStaticFields(Class<?> type) {
         try {
-            return walk(roots);
-        } catch (IllegalAccessException | RuntimeException | LinkageError e) {
+            List<Field> fields = new ArrayList<>();
+            for (Field field : type.getDeclaredFields()) {
+                if (canHoldState(field)) {
+                    fields.add(field);
+                }
+            }
+            return fingerprint(new Object[0], fields.toArray(new Field[0]));
+        } catch (RuntimeException | LinkageError e) {
             return UNKNOWN;
         }
     }
 
-    private static long walk(Object[] roots) throws IllegalAccessException {
-        Set<Object> seen = Collections.newSetFromMap(new IdentityHashMap<>());
-        Deque<Object> waiting = new ArrayDeque<>();
-        long print = 0;
-        for (Object root : roots) {
-            print = 31 * print + visit(root, seen, waiting);
-        }
-        while (!waiting.isEmpty()) {
-            Object object = waiting.pop();
-            // What these two hold is kept elsewhere.
-            if (seen.size() > MOST_OBJECTS || object instanceof ThreadLocal || object instanceof ClassValue) {
-                return UNKNOWN;
-            } else if (object instanceof Object[]) {
-                for (Object element : (Object[]) object) {
-                    print = 31 * print + visit(element, seen, waiting);
+    /** Whether a field is static, and neither a constant nor one that JaCoCo has added. */
+    static boolean canHoldState(Field field) {
+        boolean isConstant = Modifier.isFinal(field.getModifiers())
+                && (field.getType().isPrimitive() || field.getType() == String.class);
+        return Modifier.isStatic(field.getModifiers()) && !isConstant && !field.getName().startsWith("$jacoco");
+    }
+
+    private static long fingerprint(Object[] roots, Field[] staticFields) {
+        Heap heap = new Heap();
+        try {
+            for (Object root : roots) {
+                heap.add(root);
+            }
+            for (Field field : staticFields) {
+                heap.add(unlock(field), null);
+            }
+            while (!heap.waiting.isEmpty()) {
+                if (heap.seen.size() > MOST_OBJECTS || !heap.lookInto(heap.waiting.pop())) {
+                    return UNKNOWN;
                 }
-            } else if (object.getClass().isArray()) {
-                print = 31 * print + Array.getLength(object) + Arrays.deepHashCode(new Object[] {object});
-            } else if (object instanceof StringBuilder || object instanceof StringBuffer) {
-                print = 31 * print + object.toString().hashCode();
-            } else if (object instanceof Reference && object.getClass().getClassLoader() == null) {
-                print = 31 * print + visit(((Reference<?>) object).get(), seen, waiting);
             }
-            for (Field field : FIELDS.get(object.getClass())) {
-                print = 31 * print + visit(field.get(object), seen, waiting);
+            return heap.print;
+        } catch (ReflectiveOperationException | RuntimeException | LinkageError e) {
+            return UNKNOWN;
+        } finally {
+            OBJECTS_SEEN.addAndGet(1 + heap.seen.size());
+        }
+    }
+
+    /** False if part of its state is where no field leads: on a stack, in the kernel, or in the JVM's own tables. */
+    private boolean lookInto(Object object) throws ReflectiveOperationException {
+        if (object == System.in || object == System.out || object == System.err) {
+            return true;
+        } else if (object instanceof Thread || object instanceof ClassValue || object instanceof FileDescriptor) {
+            return false;
+        } else if (object instanceof Object[]) {
+            for (Object element : (Object[]) object) {
+                add(element);
+            }
+        } else if (object.getClass().isArray()) {
+            addArray(object);
+        } else if (object instanceof ThreadLocal) {
+            addValuesOf((ThreadLocal<?>) object);
+        } else if (object instanceof Buffer && ((Buffer) object).isDirect()) {
+            return object instanceof ByteBuffer && addMemoryOf((ByteBuffer) object);
+        }
+        for (Field field : FIELDS.get(object.getClass())) {
+            add(field, object);
+        }
+        return true;
+    }
+
+    private void add(Field field, Object owner) throws IllegalAccessException {
+        Object value = field.get(owner);
+        if (field.getType().isPrimitive()) {
+            mix(bits(value));
+        } else {
+            add(value);
+        }
+    }
+
+    private void add(Object value) {
+        if (value instanceof String) {
+            mix(1);
+            for (int i = 0; i < ((String) value).length(); i++) {
+                mix(((String) value).charAt(i));
+            }
+        } else if (value instanceof Boolean || value instanceof Character
+                || (value instanceof Number && value.getClass().getName().startsWith("java.lang."))) {
+            // A cached 0 or false must not pass for null.
+            mix(value.getClass().hashCode());
+            mix(bits(value));
+        } else {
+            mix(System.identityHashCode(value));
+            if (value != null && seen.add(value)) {
+                waiting.push(value);
             }
         }
-        return print;
     }
 
-    private static long visit(Object value, Set<Object> seen, Deque<Object> waiting) {
-        if (value == null || Boolean.FALSE.equals(value)) {
-            return 0;
+    private void addArray(Object array) {
+        if (array instanceof byte[]) {
+            for (byte element : (byte[]) array) {
+                mix(element);
+            }
+        } else if (array instanceof int[]) {
+            for (int element : (int[]) array) {
+                mix(element);
+            }
+        } else if (array instanceof long[]) {
+            for (long element : (long[]) array) {
+                mix(element);
+            }
+        } else {
+            mix(Array.getLength(array) + Arrays.deepHashCode(new Object[] {array}));
         }
-        boolean isBoxed = value instanceof Boolean || value instanceof Character
-                || (value instanceof Number && value.getClass().getName().startsWith("java.lang."));
-        if (value instanceof String || isBoxed) {
-            // "" must not pass for null.
-            return value instanceof String ? 1L + Integer.toUnsignedLong(value.hashCode()) : value.hashCode();
-        }
-        if (seen.add(value)) {
-            waiting.push(value);
-        }
-        return System.identityHashCode(value);
     }
 
-    /** The longest prefix decides. */
-    private static boolean isTransparent(String name) {
-        return Probes.of(name) != null || longestPrefix(name, CONTAINERS) >= longestPrefix(name, OPAQUE);
+    private boolean addMemoryOf(ByteBuffer buffer) {
+        ByteBuffer whole = buffer.duplicate();
+        ((Buffer) whole).clear();
+        mix(buffer.position());
+        mix(buffer.limit());
+        while (whole.hasRemaining()) {
+            mix(whole.get());
+        }
+        return true;
     }
 
-    private static int longestPrefix(String name, String[] prefixes) {
-        int longest = 0;
-        for (String prefix : prefixes) {
-            longest = name.startsWith(prefix) ? Math.max(longest, prefix.length()) : longest;
+    /** Each thread keeps its own value, in a table whose entries are weak references to the variable. */
+    private void addValuesOf(ThreadLocal<?> variable) throws ReflectiveOperationException {
+        ThreadGroup top = Thread.currentThread().getThreadGroup();
+        while (top.getParent() != null) {
+            top = top.getParent();
         }
-        return longest;
+        Thread[] threads = new Thread[2 * top.activeCount() + 16];
+        String tables = variable instanceof InheritableThreadLocal ? "inheritableThreadLocals" : "threadLocals";
+        for (Thread thread : Arrays.copyOf(threads, top.enumerate(threads))) {
+            Object map = unlock(Thread.class.getDeclaredField(tables)).get(thread);
+            for (Object entry : map == null ? new Object[0] : (Object[]) read(map, "table")) {
+                if (entry != null && ((Reference<?>) entry).get() == variable) {
+                    add(read(entry, "value"));
+                }
+            }
+        }
+    }
+
+    private static Object read(Object owner, String field) throws ReflectiveOperationException {
+        return unlock(owner.getClass().getDeclaredField(field)).get(owner);
+    }
+
+    /** Of a boxed primitive; 0 for its type's default. */
+    private static long bits(Object value) {
+        return value instanceof Boolean ? ((Boolean) value ? 1 : 0)
+                : value instanceof Character ? (Character) value
+                : value instanceof Double || value instanceof Float ? Double.doubleToRawLongBits(((Number) value).doubleValue())
+                : ((Number) value).longValue();
+    }
+
+    /** Zeroes alone leave the fingerprint 0. */
+    private void mix(long value) {
+        print = Long.rotateLeft((print ^ value) * 0x9E3779B97F4A7C15L, 29);
+    }
+
+    /** A name in the lists that ends with a space means that very class. */
+    static boolean isLookedInto(String className) {
+        String name = className + " ";
+        return Probes.of(className) != null || Callers.startsWithAny(name, CONTAINERS) || !Callers.startsWithAny(name, HARMLESS);
     }
 
     /** Opens the field's package to the agent alone, so that the tests can do no more than before. */

@@ -10,6 +10,9 @@ public final class Reader {
     /** The scope of the resource bundle that it last asked for. */
     String bundle = Callers.LIBRARY;
 
+    /** The class that it last asked a class loader for. */
+    String lastClassName = "";
+
     /** A ring, because another agent may load classes between a file's being read and our turn to weave it. */
     private final String[] classFiles = new String[16];
     private final Throwable[] stacks = new Throwable[classFiles.length];

@@ -2,7 +2,6 @@ package greentest.trail;
 
 import java.lang.ref.WeakReference;
 import java.lang.reflect.Field;
-import java.lang.reflect.Modifier;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 
@@ -29,13 +28,11 @@ public final class Statics {
         try {
             PRINTS.get(type).put(INITIALISED, 0L);
             for (Field field : type.getDeclaredFields()) {
-                boolean isConstant = Modifier.isFinal(field.getModifiers())
-                        && (field.getType().isPrimitive() || field.getType() == String.class);
-                if (Modifier.isStatic(field.getModifiers()) && !isConstant && !field.getName().startsWith("$jacoco")) {
+                if (Heap.canHoldState(field)) {
                     hasChanged(field);
                 }
             }
-        } catch (IllegalAccessException | RuntimeException | LinkageError e) {
+        } catch (RuntimeException | LinkageError e) {
             // Then its fields count as filled by the first test that reads them.
         } finally {
             reader.isOurs = wasOurs;
@@ -75,11 +72,11 @@ public final class Statics {
         return true;
     }
 
-    private static boolean hasChanged(Field field) throws IllegalAccessException {
+    private static boolean hasChanged(Field field) {
         Map<String, Long> prints = PRINTS.get(field.getDeclaringClass());
         long before = prints.getOrDefault(field.getName(), 0L);
         // Finding a huge graph too large again would cost every test the walk.
-        long now = before == Heap.UNKNOWN ? before : Heap.fingerprint(new Object[] {Heap.unlock(field).get(null)});
+        long now = before == Heap.UNKNOWN ? before : Heap.ofStaticField(field);
         prints.put(field.getName(), now);
         return now == Heap.UNKNOWN || now != before;
     }

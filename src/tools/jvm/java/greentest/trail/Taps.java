@@ -4,11 +4,20 @@ package greentest.trail;
 public final class Taps {
     private Taps() {}
 
+    /** Loads the classes that every tapped call needs. */
+    public static void prepare() {
+        note(Tap.LOAD_CLASS, null, "java.lang.Object", null);
+        on(Tap.INSPECT, Object.class, null, null);
+        on(Tap.PROPERTY_READ, null, "java.home", null);
+    }
+
     /** {@code self} is null where there is none yet; the others are the first two arguments, or the result. */
     public static void on(Tap tap, Object self, Object first, Object second) {
         // Test frameworks reflect by the million.
         if (tap == Tap.INSPECT) {
             Probes.inspected((Class<?>) self);
+            return;
+        } else if (tap == Tap.PROPERTY_READ && !JvmState.isLeft(first)) {
             return;
         }
         Reader reader = Reader.current();
@@ -34,6 +43,7 @@ public final class Taps {
             case FOR_NAME:
             case LOAD_CLASS:
                 String name = (String) (first instanceof String ? first : second);
+                Reader.current().lastClassName = name;
                 if (!name.startsWith("java.") && Trail.isNew("names", name)) {
                     // Looking at the stack for every class of every library would be dear.
                     String keeper = Probes.isNearby(name) ? Callers.keeper() : null;
@@ -49,6 +59,29 @@ public final class Taps {
                 break;
             case ENVIRONMENT:
                 read("environment", "");
+                break;
+            case PROPERTY_READ:
+                JvmState.readsProperty((String) first);
+                break;
+            case PROPERTY_WRITE:
+                JvmState.setsProperty((String) first);
+                break;
+            case ALL_PROPERTIES:
+                JvmState.takesAllProperties();
+                break;
+            case DEFAULT_LOCALE:
+            case DEFAULT_ZONE:
+            case DEFAULT_STREAM:
+                JvmState.setsCommonDefault();
+                break;
+            case DEFAULT_HANDLER:
+            case DEFAULT_SELECTOR:
+            case DEFAULT_AUTHENTICATOR:
+            case DEFAULT_TLS:
+            case DEFAULT_HTTPS:
+            case DEFAULT_FACTORY:
+            case SECURITY:
+                JvmState.setsOtherDefault();
                 break;
             case PROCESS:
                 Outside.starts(((String[]) first)[0]);

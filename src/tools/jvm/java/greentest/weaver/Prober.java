@@ -1,5 +1,6 @@
 package greentest.weaver;
 
+import greentest.trail.Libraries;
 import greentest.trail.Probes;
 import greentest.trail.Reader;
 import greentest.trail.Trail;
@@ -30,7 +31,7 @@ final class Prober implements ClassFileTransformer {
             String file = read != null ? read : fileIn(domain, name);
             if (file == null) {
                 Probes.borrowed(name);
-                return null;
+                return watchLibrary(name.replace('/', '.'), loader, bytes);
             }
             if (Weaver.seesAgent(loader)) {
                 Woven woven = weave(file, bytes);
@@ -43,6 +44,23 @@ final class Prober implements ClassFileTransformer {
             thread.isOurs = wasOurs;
         }
         return null;
+    }
+
+    private static byte[] watchLibrary(String className, ClassLoader loader, byte[] bytes) {
+        // Proxies and the like are generated, and hold only what reflection would give again.
+        boolean isGenerated = className.contains("$$") || className.contains("$Proxy") || className.contains("$Mockito");
+        boolean isOursOrJdks = loader == Prober.class.getClassLoader() || loader == ClassLoader.getSystemClassLoader().getParent()
+                || className.startsWith("jdk.internal.") || className.startsWith("sun.");
+        if (isGenerated || isOursOrJdks || Libraries.isStateless(className) || !Libraries.areCompared()) {
+            return null;
+        }
+        try {
+            return LibraryClass.watch(className, loader, bytes);
+        } catch (RuntimeException e) {
+            // ASM cannot read or rewrite it. Its fields can still be compared.
+            Libraries.register(className, loader);
+            return null;
+        }
     }
 
     /** For a loader that read the file out of our sight. A class that a library has made up has no file. */

@@ -23,8 +23,7 @@ final class Tapper implements ClassFileTransformer, Opcodes {
 
     static void install(Instrumentation instrumentation) {
         // What a tap needs must be loaded before the class loaders are tapped.
-        Taps.on(Tap.LOAD_CLASS, null, "java.lang.Object", null);
-        Taps.on(Tap.INSPECT, Object.class, null, null);
+        Taps.prepare();
         instrumentation.addTransformer(new Tapper(), true);
         List<Class<?>> loaded = new ArrayList<>();
         for (Class<?> type : instrumentation.getAllLoadedClasses()) {

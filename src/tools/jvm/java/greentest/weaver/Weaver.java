@@ -19,11 +19,15 @@ public final class Weaver implements ClassFileTransformer {
 
     private Weaver() {}
 
-    /** Called by the agent. With a {@code cache} for woven classes, what the tests use is recorded too. */
+    /** Called by the agent before any other agent starts, if what the tests use is to be recorded. */
+    public static void installTaps(Instrumentation instrumentation) {
+        Tapper.install(instrumentation);
+    }
+
+    /** Called by the agent after all others have started. With a {@code cache} for woven classes, it adds probes. */
     public static void install(Instrumentation instrumentation, File cache) {
         instrumentation.addTransformer(new Weaver());
         if (cache != null) {
-            Tapper.install(instrumentation);
             instrumentation.addTransformer(new Prober(cache));
         }
     }

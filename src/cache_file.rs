@@ -1,0 +1,28 @@
+//! JSON files in which greentest keeps what it could work out again. Losing one only costs that work.
+
+use std::fs;
+use std::io::{BufWriter, IntoInnerError};
+use std::path::Path;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tempfile::NamedTempFile;
+
+/// `None` if it is missing, damaged, or from a release with another format.
+pub fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(file).ok()?).ok()
+}
+
+/// Writes a file whole, or else deletes the old one, which is out of date.
+pub fn write(file: &Path, content: &impl Serialize) {
+    let write = || -> Result<()> {
+        let mut draft = BufWriter::new(NamedTempFile::new_in(file.with_file_name(""))?);
+        serde_json::to_writer(&mut draft, content)?;
+        draft.into_inner().map_err(IntoInnerError::into_error)?.persist(file)?;
+        Ok(())
+    };
+    if write().is_err() {
+        let _ = fs::remove_file(file);
+    }
+}

@@ -1,0 +1,60 @@
+package greentest.extension;
+
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import org.apache.maven.execution.MavenSession;
+import org.apache.maven.lifecycle.LifecycleExecutor;
+import org.apache.maven.model.Plugin;
+import org.apache.maven.model.PluginExecution;
+import org.apache.maven.plugin.MojoExecution;
+import org.apache.maven.project.MavenProject;
+import org.codehaus.plexus.PlexusContainer;
+
+/** Asks Maven what comes after a step. One that follows the tests may judge what they covered. */
+final class LaterSteps {
+    private static final List<String> PHASES_AFTER_TEST = Arrays.asList("prepare-package", "package",
+            "pre-integration-test", "integration-test", "post-integration-test", "verify", "install", "deploy", "none");
+
+    private LaterSteps() {}
+
+    /** The rest of the step's project, each as {@code group:artifact:goal}; or null if Maven cannot tell. */
+    static List<String> inProject(PlexusContainer container, Step step) {
+        try {
+            MavenSession session = step.session;
+            session.setCurrentProject(step.project);
+            List<MojoExecution> plan = container.lookup(LifecycleExecutor.class)
+                    .calculateExecutionPlan(session, false, session.getGoals().toArray(new String[0])).getMojoExecutions();
+            List<String> later = null;
+            for (MojoExecution execution : plan) {
+                if (later != null) {
+                    later.add(execution.getGroupId() + ":" + execution.getArtifactId() + ":" + execution.getGoal());
+                } else if (execution.toString().equals(step.execution.toString())) {
+                    later = new ArrayList<>();
+                }
+            }
+            return later;
+        } catch (Exception e) {
+            return null;
+        }
+    }
+
+    /**
+     * Whether a later project has a coverage gate that {@code mvn test} reaches, which may
+     * merge their data. Only the poms are read: planning a later project would load plugins not yet built.
+     */
+    static boolean hasGateInLaterProject(Step step) {
+        List<MavenProject> projects = step.session.getProjects();
+        for (MavenProject project : projects.subList(projects.indexOf(step.project) + 1, projects.size())) {
+            Plugin jacoco = project.getPlugin("org.jacoco:jacoco-maven-plugin");
+            for (PluginExecution execution : jacoco == null ? new ArrayList<PluginExecution>() : jacoco.getExecutions()) {
+                // The goal's own phase is verify.
+                String phase = execution.getPhase() == null ? "verify" : execution.getPhase();
+                if (execution.getGoals().contains("check") && !PHASES_AFTER_TEST.contains(phase)) {
+                    return true;
+                }
+            }
+        }
+        return false;
+    }
+}

@@ -1,0 +1,97 @@
+package greentest.extension;
+
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import org.apache.maven.model.Plugin;
+import org.apache.maven.plugin.ExtensionRealmCache;
+import org.apache.maven.plugin.PluginDescriptorCache;
+import org.apache.maven.plugin.PluginRealmCache;
+import org.apache.maven.plugin.descriptor.PluginDescriptor;
+import org.apache.maven.project.ProjectRealmCache;
+import org.codehaus.plexus.PlexusContainer;
+import org.codehaus.plexus.classworlds.realm.ClassRealm;
+import org.codehaus.plexus.classworlds.realm.NoSuchRealmException;
+import org.codehaus.plexus.component.repository.exception.ComponentLookupException;
+
+/**
+ * Keeps one build's plugins from affecting the next build in a resident Maven. A plugin may keep anything in its
+ * static fields, or have been rebuilt by the reactor, so it gets a new class loader for each build.
+ */
+final class Plugins {
+    /** These keep nothing from one execution to the next, and are the ones that gain most from staying loaded. */
+    private static final List<String> STATELESS = Arrays.asList(
+            "maven-clean-plugin", "maven-compiler-plugin", "maven-failsafe-plugin", "maven-resources-plugin",
+            "maven-surefire-plugin");
+
+    private static final String[] JDK = {"java.", "jdk.", "sun."};
+
+    private final PlexusContainer container;
+
+    Plugins(PlexusContainer container) {
+        this.container = container;
+    }
+
+    /** A dependency that the pom adds to a plugin shares its class loader. */
+    static boolean isStateless(Plugin plugin) {
+        return isStateless(plugin.getGroupId(), plugin.getArtifactId()) && plugin.getDependencies().isEmpty();
+    }
+
+    private static boolean isStateless(String group, String artifact) {
+        return group.equals("org.apache.maven.plugins") && STATELESS.contains(artifact);
+    }
+
+    /** Whether {@code .mvn/extensions.xml} has loaded code that no later build could load anew. */
+    boolean hasCoreExtension() {
+        return hasRealm("coreExtension>");
+    }
+
+    private boolean hasRealm(String prefix) {
+        Collection<ClassRealm> realms = container.getContainerRealm().getWorld().getRealms();
+        return realms.stream().anyMatch(realm -> realm.getId().startsWith(prefix));
+    }
+
+    void unload() throws ComponentLookupException, IllegalAccessException, NoSuchRealmException {
+        PluginRealmCache realms = container.lookup(PluginRealmCache.class);
+        // Every plugin's class loader imports from those of the project's build extensions.
+        if (hasRealm("extension>")) {
+            realms.flush();
+            container.lookup(ProjectRealmCache.class).flush();
+            container.lookup(ExtensionRealmCache.class).flush();
+        }
+        Map<?, ?> loaded = (Map<?, ?>) new Members(realms).get("cache");
+        for (Iterator<? extends Map.Entry<?, ?>> entries = loaded.entrySet().iterator(); entries.hasNext(); ) {
+            Map.Entry<?, ?> entry = entries.next();
+            if (!isStateless((Plugin) new Members(entry.getKey()).get("plugin"))) {
+                ClassRealm realm = ((PluginRealmCache.CacheRecord) entry.getValue()).getRealm();
+                realm.getWorld().disposeRealm(realm.getId());
+                entries.remove();
+            }
+        }
+        Map<?, ?> descriptors = (Map<?, ?>) new Members(container.lookup(PluginDescriptorCache.class)).get("descriptors");
+        descriptors.values().removeIf(it -> !isStateless(((PluginDescriptor) it).getGroupId(), ((PluginDescriptor) it).getArtifactId()));
+    }
+
+    /** Whether a plugin has left a thread at work, such as a server's. No new class loader would end that. */
+    static boolean haveLeftThreads() {
+        return Thread.getAllStackTraces().entrySet().stream().anyMatch(thread ->
+                isUnloaded(thread.getKey().getContextClassLoader()) && thread.getKey() != Thread.currentThread()
+                        && Arrays.stream(thread.getValue()).anyMatch(frame -> !isJdks(frame.getClassName())));
+    }
+
+    private static boolean isUnloaded(ClassLoader loader) {
+        for (ClassLoader above = loader; above != null; above = above.getParent()) {
+            String[] id = above instanceof ClassRealm ? ((ClassRealm) above).getId().split("[>:]") : new String[0];
+            if (id.length > 2) {
+                return !isStateless(id[1], id[2]);
+            }
+        }
+        return false;
+    }
+
+    private static boolean isJdks(String className) {
+        return Arrays.stream(JDK).anyMatch(className::startsWith);
+    }
+}

@@ -1,0 +1,112 @@
+package greentest.trail;
+
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.TimeZone;
+import java.util.concurrent.ConcurrentHashMap;
+
+/** Tells what a test class has left in the JDK's own state: system properties, and defaults such as the locale. */
+public final class JvmState {
+    private static final String[] JDK = {"greentest.", "java.", "javax.", "jdk.", "sun.", "com.sun."};
+
+    /** The properties that earlier classes have left changed. Each is a scope. */
+    private static final Set<String> LEFT = ConcurrentHashMap.newKeySet();
+
+    /** These are as they were before the running classes first set them. */
+    private static final Map<Object, Object> PROPERTIES = new HashMap<>();
+    private static Map<Object, Object> allProperties;
+    private static List<Object> defaults;
+    private static boolean hasSetOthers;
+
+    private JvmState() {}
+
+    static boolean isLeft(Object property) {
+        return property != null && LEFT.contains(property);
+    }
+
+    static void readsProperty(String name) {
+        Trail.addOnce("inherits", "property " + name);
+    }
+
+    static synchronized void setsProperty(String name) {
+        if (!PROPERTIES.containsKey(name) && isWatched(firstOutside(JDK))) {
+            PROPERTIES.put(name, System.getProperties().get(name));
+        }
+    }
+
+    /** The caller can then read or write any of them, out of our sight. */
+    static synchronized void takesAllProperties() {
+        String caller = firstOutside(new String[] {"greentest.", "java.lang.System"});
+        if (Callers.startsWithAny(caller, JDK) || caller.startsWith("org.apache.maven.surefire.")) {
+            return;
+        }
+        for (String name : LEFT) {
+            readsProperty(name);
+        }
+        if (allProperties == null && isWatched(caller)) {
+            allProperties = new HashMap<>(System.getProperties());
+        }
+    }
+
+    /** Tests often set these and put them back, so they are compared. */
+    static synchronized void setsCommonDefault() {
+        if (defaults == null && isWatched(firstOutside(JDK))) {
+            defaults = commonDefaults();
+        }
+    }
+
+    static synchronized void setsOtherDefault() {
+        hasSetOthers |= isWatched(firstOutside(JDK));
+    }
+
+    /** The scopes that have changed since this was last asked. Any later class may use a default. */
+    public static synchronized List<String> filled() {
+        Set<Object> names = new HashSet<>(PROPERTIES.keySet());
+        if (allProperties != null) {
+            names.addAll(allProperties.keySet());
+            names.addAll(System.getProperties().keySet());
+        }
+        List<String> scopes = new ArrayList<>();
+        for (Object name : names) {
+            Object before = PROPERTIES.containsKey(name) ? PROPERTIES.get(name) : allProperties.get(name);
+            if (!Objects.equals(before, System.getProperties().get(name))) {
+                LEFT.add(name.toString());
+                scopes.add("property " + name);
+            }
+        }
+        if (hasSetOthers || (defaults != null && !defaults.equals(commonDefaults()))) {
+            scopes.add(Callers.LIBRARY);
+        }
+        PROPERTIES.clear();
+        allProperties = null;
+        defaults = null;
+        hasSetOthers = false;
+        return scopes;
+    }
+
+    private static List<Object> commonDefaults() {
+        return Arrays.asList(Locale.getDefault(), Locale.getDefault(Locale.Category.DISPLAY),
+                Locale.getDefault(Locale.Category.FORMAT), TimeZone.getDefault(), System.in, System.out, System.err);
+    }
+
+    private static boolean isWatched(String className) {
+        return Probes.of(className) != null || !(className.isEmpty() || Libraries.isStateless(className));
+    }
+
+    /** The nearest class on the stack that is in none of these packages, or "". */
+    private static String firstOutside(String[] packages) {
+        for (StackTraceElement frame : new Throwable().getStackTrace()) {
+            if (!Callers.startsWithAny(frame.getClassName(), packages)) {
+                return frame.getClassName();
+            }
+        }
+        return "";
+    }
+}

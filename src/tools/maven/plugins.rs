@@ -1,0 +1,170 @@
+//! The plugin goals whose effects greentest knows. Any other may read or write anything.
+
+/// A plugin, by its prefix, and one of its goals or all of them.
+type Goals = &'static [&'static str];
+
+/// The makers of the plugins below. Anyone else's plugin of the same name is unknown.
+const GROUPS: [&str; 23] = [
+    "com.diffplug.spotless",
+    "com.github.ekryd.sortpom",
+    "com.github.spotbugs",
+    "com.mycila",
+    "com.spotify.fmt",
+    "de.thetaphi",
+    "io.github.ascopes",
+    "io.github.git-commit-id",
+    "io.spring.javaformat",
+    "net.revelc.code",
+    "org.antlr",
+    "org.apache",
+    "org.basepom.maven",
+    "org.codehaus",
+    "org.cyclonedx",
+    "org.eclipse.sisu",
+    "org.gaul",
+    "org.jacoco",
+    "org.jsonschema2pojo",
+    "org.openapitools",
+    "org.springframework.boot",
+    "org.xolstice.maven.plugins",
+    "pl.project13.maven",
+];
+
+/// They read the code or its results, and write nothing that a test uses.
+const CHECKS: Goals = &[
+    "animal-sniffer:check",
+    "apache-rat:check",
+    "checkstyle:check",
+    "checkstyle:checkstyle",
+    "dependency:analyze-only",
+    "duplicate-finder:check",
+    "fmt:check",
+    "forbiddenapis:*",
+    "formatter:validate",
+    "impsort:check",
+    "jacoco:report",
+    "jacoco:report-aggregate",
+    "license:check",
+    "license:check-file-header",
+    "modernizer:modernizer",
+    "pmd:*",
+    "spotbugs:*",
+    "spotless:check",
+    "spring-javaformat:validate",
+    "surefire-report:report-only",
+    "taglist:taglist",
+];
+
+/// What they make comes from other files than Java sources, or from the classes' declarations alone.
+const INDIFFERENT: Goals = &[
+    "antlr4:*",
+    "artifact:check-buildplan",
+    "avro:*",
+    "build-helper:add-resource",
+    "build-helper:add-source",
+    "build-helper:add-test-resource",
+    "build-helper:add-test-source",
+    "build-helper:maven-version",
+    "build-helper:parse-version",
+    "build-helper:regex-property",
+    "build-helper:timestamp-property",
+    "buildnumber:*",
+    "cyclonedx:*",
+    "dependency:build-classpath",
+    "dependency:copy",
+    "dependency:copy-dependencies",
+    "dependency:properties",
+    "dependency:unpack",
+    "dependency:unpack-dependencies",
+    "enforcer:*",
+    "flatten:*",
+    "git-commit-id:*",
+    "jacoco:prepare-agent",
+    "jacoco:prepare-agent-integration",
+    "javacc:*",
+    "jsonschema2pojo:*",
+    "modello:*",
+    "openapi-generator:*",
+    "plexus-component-metadata:*",
+    "properties:read-project-properties",
+    "protobuf:*",
+    "remote-resources:*",
+    "resources:*",
+    "sisu:*",
+    "sortpom:verify",
+    "spring-boot:build-info",
+    "templating:*",
+    "toolchains:*",
+];
+
+/// They write the packages that the code uses into a manifest, which matters if that is on the class path.
+const WRITES_MANIFEST: Goals = &["bundle:manifest"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Compiler,
+    Tests,
+    /// See [`CHECKS`].
+    Check,
+    /// A check of what the tests have covered, which is right only if all of them have run.
+    CoverageGate,
+    /// See [`INDIFFERENT`].
+    Indifferent,
+    WritesManifest,
+    Unknown,
+}
+
+impl Role {
+    pub fn of(group: &str, plugin: &str, goal: &str) -> Self {
+        let name = short_name(plugin, goal);
+        let is_in = |goals: Goals| {
+            goals.iter().any(|known| *known == name || known.strip_suffix(":*") == Some(prefix(plugin)))
+        };
+        let is_known_maker = |known: &&str| {
+            group.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        match name.as_str() {
+            _ if !GROUPS.iter().any(is_known_maker) => Self::Unknown,
+            "compiler:compile" | "compiler:testCompile" => Self::Compiler,
+            "surefire:test" | "failsafe:integration-test" => Self::Tests,
+            "jacoco:check" => Self::CoverageGate,
+            _ if is_in(CHECKS) => Self::Check,
+            _ if is_in(INDIFFERENT) => Self::Indifferent,
+            _ if is_in(WRITES_MANIFEST) => Self::WritesManifest,
+            _ => Self::Unknown,
+        }
+    }
+
+    /// From `group:artifact:goal`.
+    pub fn of_id(id: &str) -> Self {
+        match id.split(':').collect::<Vec<_>>()[..] {
+            [group, plugin, goal] => Self::of(group, plugin, goal),
+            _ => Self::Unknown,
+        }
+    }
+}
+
+/// As it is typed on a command line, such as `jacoco:check`.
+pub fn short_name(plugin: &str, goal: &str) -> String {
+    format!("{}:{goal}", prefix(plugin))
+}
+
+pub fn prefix(plugin: &str) -> &str {
+    let name = plugin.strip_suffix("-maven-plugin").or(plugin.strip_suffix("-plugin")).unwrap_or(plugin);
+    name.strip_prefix("maven-").unwrap_or(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plugin_is_known_by_its_maker_as_well_as_its_name() {
+        assert_eq!(
+            Role::of_id("org.apache.maven.plugins:maven-resources-plugin:resources"),
+            Role::Indifferent
+        );
+        assert_eq!(Role::of_id("com.acme:resources-maven-plugin:resources"), Role::Unknown);
+        assert_eq!(Role::of_id("org.jacocoa:jacoco-maven-plugin:report"), Role::Unknown);
+    }
+}
