@@ -8,19 +8,8 @@ use std::process::Stdio;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-use support::java::{CART, MavenProject, POM, Pom, dependency, shop};
+use support::java::{CART, MavenProject, POM, Pom, dependency, plugin, shop};
 use support::{Run, is_running, wait_until};
-
-fn plugin(coordinates: &str, phase: &str, goal: &str, configuration: &str) -> String {
-    let [group, artifact, version] = coordinates.split(':').collect::<Vec<_>>()[..] else {
-        panic!("{coordinates}")
-    };
-    format!(
-        "<plugin><groupId>{group}</groupId><artifactId>{artifact}</artifactId><version>{version}</version>
-         <executions><execution><phase>{phase}</phase><goals><goal>{goal}</goal></goals></execution></executions>
-         <configuration>{configuration}</configuration></plugin>"
-    )
-}
 
 #[test]
 fn checks_that_are_passed_over_are_named_until_they_have_run() {

@@ -20,7 +20,7 @@ use crate::input::{Input, Kind};
 use crate::interrupt;
 use crate::notice::Notice;
 use crate::project::Project;
-use crate::trace::{Attribution, Log, Tracing};
+use crate::trace::{Attribution, Log, Trace, Tracing};
 use crate::unit::{ModuleId, UnitId};
 use crate::world::{Digests, Globs, World, environment};
 
@@ -66,6 +66,7 @@ struct Finished {
     status: ExitStatus,
     leaked: bool,
     output: Tail,
+    trace: Option<Trace>,
 }
 
 impl AnyCommand {
@@ -172,40 +173,45 @@ impl AnyCommand {
             match watched.next(director) {
                 Some((_, Happening::Line(line))) => output.push(line),
                 Some((_, Happening::Exited { status, leaked })) => {
-                    return Ok(Some(Finished { status, leaked, output }));
+                    return Ok(Some(Finished { status, leaked, output, trace: None }));
                 }
                 None => return Ok(None),
             }
         }
     }
 
-    /// Also returns the inputs that are the unit's own. `None` after Ctrl-C.
+    /// Traces a unit unless its inputs are declared, and runs it again if that has disturbed it. `None` after Ctrl-C.
     fn run_unit(
         &self,
         unit: &UnitId,
-        world: &World,
         watched: &mut Watched,
         director: &mut dyn Director,
-    ) -> Result<Option<(Finished, Vec<Input>)>> {
-        let is_declared = self.commands.inputs.is_some();
-        if !is_declared && self.tracing.covers(unit.as_str()) {
+    ) -> Result<Option<Finished>> {
+        if self.commands.inputs.is_none() && self.tracing.covers(unit.as_str()) {
             let log = self.tracing.log("command");
             let Some(finished) = Self::invoke(self.run_command(unit, Some(&log))?, watched, director)? else {
                 return Ok(None);
             };
             let trace = log.read();
             let Some(why) = trace.disturbance(!finished.status.success()) else {
-                return Ok(Some((finished, Attribution::new(&trace, &self.root).inputs(world, |_| None))));
+                return Ok(Some(Finished { trace: Some(trace), ..finished }));
             };
             self.tracing.learn(unit.as_str(), &why);
             director.hear(Report::Notice(Notice::Untraced { name: unit.to_string(), why }));
         }
-        // An arbitrary command could read anything, so there is no safe guess at its inputs.
-        let unknown =
-            (!is_declared).then(|| Kind::Outside.of("is run untraced by a command with no `inputs`"));
-        let source = self.unit(unit.clone()).source.map(|file| world.path(Kind::File, &file));
-        let finished = Self::invoke(self.run_command(unit, None)?, watched, director)?;
-        Ok(finished.map(|finished| (finished, source.into_iter().chain(unknown).collect())))
+        Self::invoke(self.run_command(unit, None)?, watched, director)
+    }
+
+    /// What one unit depends on, besides what they all do.
+    fn own_inputs(&self, unit: &UnitId, trace: Option<&Trace>, world: &World) -> Vec<Input> {
+        match (trace, &self.commands.inputs) {
+            (Some(trace), _) => Attribution::new(trace, &self.root).inputs(world, |_| None),
+            (None, Some(_)) => {
+                Vec::from_iter(self.unit(unit.clone()).source.map(|it| world.path(Kind::File, &it)))
+            }
+            // An arbitrary command could read anything, so there is no safe guess at its inputs.
+            (None, None) => vec![Kind::Outside.of("is run untraced by a command with no `inputs`")],
+        }
     }
 
     fn run_round(
@@ -222,8 +228,7 @@ impl AnyCommand {
                 continue;
             }
             director.hear(Report::UnitStarts { unit: unit.clone(), start: Start::default() });
-            let Some((Finished { status, leaked, output }, own)) =
-                self.run_unit(&unit, world, watched, director)?
+            let Some(Finished { status, leaked, output, trace }) = self.run_unit(&unit, watched, director)?
             else {
                 return Ok(None);
             };
@@ -235,6 +240,7 @@ impl AnyCommand {
             failure = failure.or((!status.success()).then_some(Exit::FAILURE));
             director.hear(Report::Case { unit: unit.clone(), case });
             director.hear(Report::UnitEnds(unit.clone()));
+            let own = self.own_inputs(&unit, trace.as_ref(), world);
             director.hear(Report::Used { unit: unit.clone(), inputs: [shared, &own].concat() });
             if leaked {
                 director.hear(Report::Notice(Notice::Leaked(unit)));

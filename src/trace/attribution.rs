@@ -22,6 +22,8 @@ pub enum Use {
     },
     /// Something whose state cannot be compared, such as a server. The text completes "it ...".
     Outside(String),
+    /// A device, named pipe or socket file was opened. What it gave cannot be compared either.
+    Stream(PathBuf),
 }
 
 pub struct Attribution {
@@ -127,7 +129,15 @@ impl Attribution {
                 self.is_temporary(path)
                     && (self.written_folders.contains(path) || self.temporary.iter().any(|it| it == path))
             }
-            _ if self.is_temporary(path) => is_replaced && !(kind == Kind::File && is_opened),
+            Kind::File if is_opened => false,
+            // A program that tidies up there asks about each thing that it has listed.
+            _ if self.is_temporary(path) => {
+                is_replaced
+                    || self
+                        .temporary
+                        .iter()
+                        .any(|it| path.parent() == Some(it) && self.listings.contains_key(it))
+            }
             // A test that writes its expected result when that is missing will read it next time.
             _ => is_replaced && path.is_dir(),
         }
@@ -144,7 +154,7 @@ impl Attribution {
             // The project's folder and those above it are there wherever the project is.
             Use::Path { kind: Kind::Presence | Kind::Link, path, .. } if self.root.starts_with(path) => false,
             Use::Path { kind, path, is_opened } => !self.is_output(*kind, path, *is_opened),
-            Use::Outside(_) => true,
+            Use::Outside(_) | Use::Stream(_) => true,
         })
     }
 
@@ -167,6 +177,7 @@ impl Attribution {
         let input = |used: &Use| {
             let (kind, path) = match used {
                 Use::Path { kind, path, .. } => (*kind, path),
+                Use::Stream(path) => return vec![Kind::Outside.of(format!("reads from {}", path.display()))],
                 Use::Outside(what) => return vec![Kind::Outside.of(what.as_str())],
             };
             let product = (kind == Kind::File).then(|| built(path)).flatten();
@@ -186,7 +197,7 @@ impl Attribution {
 fn uses_of(path: &Path, found: Found, is_opened: bool) -> Vec<Use> {
     let of = |kind: Kind, path: &Path| Use::Path { kind, path: path.to_owned(), is_opened };
     match found {
-        Found::Special if is_opened => vec![Use::Outside(format!("reads from {}", path.display()))],
+        Found::Special if is_opened => vec![Use::Stream(path.to_owned())],
         // Its content counts even if only its time was asked for: that is how `make` and Python notice an edit.
         Found::File(_) if is_opened => vec![of(Kind::File, path)],
         Found::File(_) => vec![of(Kind::File, path), of(Kind::Link, path)],

@@ -29,11 +29,14 @@ const PATHS: [&str; 15] = [
 const SERVICES: [&str; 5] =
     ["/run/nscd", "/var/run/nscd", "/run/systemd/userdb", "/run/systemd/resolve", "/run/systemd/journal"];
 
+/// The starts of the names of every JVM's counters and of the socket through which tools attach to it.
+const JVM_FILES: [&str; 2] = ["/tmp/hsperfdata_", "/tmp/.java_pid"];
+
 pub fn path(path: &Path) -> bool {
-    // Every JVM keeps its counters there, and looks for those of JVMs that have died.
-    let has_jvm_counters = path.as_os_str().as_encoded_bytes().starts_with(b"/tmp/hsperfdata_");
+    let is_a_jvms =
+        JVM_FILES.iter().any(|start| path.as_os_str().as_encoded_bytes().starts_with(start.as_bytes()));
     PATHS.iter().chain(&SERVICES).any(|known| path.starts_with(known))
-        || has_jvm_counters
+        || is_a_jvms
         || path.ancestors().any(is_tool_cache)
 }
 

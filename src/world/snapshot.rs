@@ -53,6 +53,7 @@ impl Snapshot {
                     Fingerprint::of(format!("{stamp:?}").as_bytes())
                 }
                 (Some(_), _) => digests.content(&path),
+                (None, _) if name.ends_with('/') => files::listing(&path),
                 (None, _) => Fingerprint::of_ids([files::presence(&path), files::link(&path)]),
             };
             (name.into_owned(), (stamp, Some(state)))
@@ -119,6 +120,11 @@ pub fn below(tops: &[PathBuf], skipped: &[PathBuf]) -> Vec<PathBuf> {
 /// The same, with all clutter but version control's own folders.
 pub fn all_below(tops: &[PathBuf], skipped: &[PathBuf]) -> Vec<PathBuf> {
     walk(tops, skipped, |name| VERSION_CONTROL.iter().any(|folder| name == *folder))
+}
+
+/// The path under which a snapshot keeps the names in a folder, rather than only that it is there.
+pub fn listing_of(folder: &Path) -> PathBuf {
+    folder.join("")
 }
 
 /// What is directly in a folder, with all clutter.

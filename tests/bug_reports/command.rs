@@ -15,11 +15,11 @@ fn checking(condition: &str) -> Sandbox {
     project
 }
 
-/// Twice, since a run may store no pass for inputs that were written just before it.
+/// The second run shows that there is a pass which could wrongly be reused.
 #[track_caller]
 fn is_green(project: &Sandbox) {
     project.run("run").passes();
-    project.run("run").passes();
+    project.run("run").passes().selects(&[]);
 }
 
 #[track_caller]

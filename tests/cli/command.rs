@@ -80,7 +80,7 @@ fn ordinary_runs_add_samples_and_an_edit_makes_the_old_ones_fade() {
 #[test]
 fn a_sample_is_kept_as_soon_as_its_unit_ends_even_if_greentest_is_killed() {
     let project = scripts(&[("finished", ""), ("cut", "while kill -0 $PPID; do sleep 0.1; done")]);
-    assert_eq!(project.interrupt("run", 2, Signal::SIGKILL).code, None);
+    assert_eq!(project.interrupt("run --no-trace", 2, Signal::SIGKILL).code, None);
     let plan = project.run("plan").passes();
     assert_eq!([&plan.unit("finished")["samples"], &plan.unit("cut")["samples"]], [1, 0]);
 }
@@ -89,7 +89,7 @@ fn a_sample_is_kept_as_soon_as_its_unit_ends_even_if_greentest_is_killed() {
 fn a_sample_that_ctrl_z_fell_in_is_void() {
     let project =
         scripts(&[("before", ""), ("suspended", "kill -STOP $PPID; sleep 0.1; kill -CONT $PPID; sleep 0.1")]);
-    let run = project.run("run").passes();
+    let run = project.run("run --no-trace").passes();
     assert!(run.unit("suspended")["joules"].is_null());
     assert_eq!([&run.unit("before")["samples"], &run.unit("suspended")["samples"]], [1, 0]);
 }

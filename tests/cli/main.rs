@@ -29,4 +29,6 @@ mod select_scenarios;
 mod settings;
 mod shards;
 mod stored;
+#[cfg(target_os = "linux")]
+mod tracing;
 mod watch;

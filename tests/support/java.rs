@@ -49,6 +49,18 @@ pub fn dependency(coordinates: &str) -> String {
     )
 }
 
+/// A plugin with one execution of one goal.
+pub fn plugin(coordinates: &str, phase: &str, goal: &str, configuration: &str) -> String {
+    let [group, artifact, version] = coordinates.split(':').collect::<Vec<_>>()[..] else {
+        panic!("{coordinates}")
+    };
+    format!(
+        "<plugin><groupId>{group}</groupId><artifactId>{artifact}</artifactId><version>{version}</version>
+         <executions><execution><phase>{phase}</phase><goals><goal>{goal}</goal></goals></execution></executions>
+         <configuration>{configuration}</configuration></plugin>"
+    )
+}
+
 impl Pom<'_> {
     fn text(&self) -> String {
         let Self { surefire, configuration, executions, dependencies, plugins, release, .. } = self;

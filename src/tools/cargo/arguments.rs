@@ -108,11 +108,11 @@ impl Arguments {
         self.values("--manifest-path").chain(self.values("-m")).next()
     }
 
-    /// The options that say what Cargo builds, without those that say how much it prints or which tests it runs.
+    /// The arguments that say what Cargo builds, without those that say how much it prints.
     pub fn for_building(&self) -> impl Iterator<Item = &OsString> {
         let is_kept = |argument: &&Argument| {
             let name = argument.name.as_str();
-            !matches!(name, "" | "--quiet" | "--verbose" | "--color" | "--doc" | "--no-fail-fast")
+            !matches!(name, "--quiet" | "--verbose" | "--color" | "--doc" | "--no-fail-fast")
                 && !name.strip_prefix('-').is_some_and(|flags| flags.chars().all(|it| it == 'q' || it == 'v'))
         };
         self.cargo.iter().filter(is_kept).flat_map(|argument| &argument.words)

@@ -145,7 +145,7 @@ impl<'a> Batch<'a> {
     }
 
     /// Returns the exit code that Cargo would give for this process, if it failed.
-    pub fn end(self, status: ExitStatus, leaked: bool, director: &mut dyn Director) -> Option<Exit> {
+    pub fn end(&self, status: ExitStatus, leaked: bool, director: &mut dyn Director) -> Option<Exit> {
         let mut cases = self.last_cases(status);
         let has_failure = cases.iter().any(|(_, case)| case.status == Status::Failed);
         let fault = match self.binary.contents {

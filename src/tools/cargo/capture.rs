@@ -170,9 +170,10 @@ impl Launch {
     /// `commands` has the words with which Cargo would start each test binary.
     fn restore_runner(&mut self, commands: &[Vec<OsString>]) -> Result<()> {
         let binary = self.arguments.drain(..self.arguments.len().min(1)).next().unwrap_or_default();
-        let command = commands.iter().find(|words| words.last() == Some(&binary));
+        let command =
+            commands.iter().find_map(|words| Some(&words[..=words.iter().position(|it| *it == binary)?]));
         self.program = command
-            .cloned()
+            .map(<[OsString]>::to_vec)
             .with_context(|| format!("Cargo does not say how it starts {}", binary.display()))?;
         Ok(())
     }

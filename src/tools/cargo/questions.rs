@@ -6,11 +6,12 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 
 use super::arguments::Arguments;
 use crate::tools::process;
+use crate::world::environment;
 
 #[derive(Clone, Copy)]
 pub struct Questions<'a> {
@@ -63,10 +64,13 @@ impl Questions<'_> {
         Ok(known.lines().chain(named).map(str::to_owned).collect())
     }
 
-    /// For each test binary, the user's runner with its arguments, if there is one, and then the binary.
+    /// For each test binary, the user's runner with its arguments, if there is one, and then the binary with its own.
     pub fn test_commands(&self) -> Result<Vec<Vec<OsString>>> {
         let said = String::from_utf8(answer(&mut self.verbose_test("--no-run"))?.stderr)?;
-        said.lines().filter_map(|line| line.trim_start().strip_prefix("Executable ")).map(words).collect()
+        said.lines()
+            .filter_map(|line| line.trim_start().strip_prefix("Executable "))
+            .map(|it| self.words(it))
+            .collect()
     }
 
     /// For each crate with doctests, in Cargo's order, the words that start rustdoc.
@@ -75,7 +79,24 @@ impl Questions<'_> {
         let said = answer(self.verbose_test("--doc").env("CARGO_ENCODED_RUSTDOCFLAGS", "--version"))?.stderr;
         let said = String::from_utf8(said)?;
         let lines = said.lines().map(str::trim_start).skip_while(|line| !line.starts_with("Doc-tests "));
-        lines.filter_map(|line| line.strip_prefix("Running ")).map(words).collect()
+        lines.filter_map(|line| line.strip_prefix("Running ")).map(|it| self.words(it)).collect()
+    }
+
+    /// Cargo prints a command between backticks. It quotes the arguments as for a shell, but not the program, so
+    /// the program is the one start of the line that can be run.
+    fn words(&self, command: &str) -> Result<Vec<OsString>> {
+        let line = command.strip_prefix('`').and_then(|rest| rest.strip_suffix('`')).unwrap_or_default();
+        let splits =
+            line.match_indices(' ').map(|(at, _)| at).chain([line.len()]).map(|at| line.split_at(at));
+        let splits: Vec<_> = splits
+            .filter(|(program, _)| environment::find_program(program.as_ref(), self.dir).is_some())
+            .collect();
+        match splits[..] {
+            [(program, rest)] if let Some(arguments) = shlex::split(rest) => {
+                Ok([program.into()].into_iter().chain(arguments.into_iter().map(OsString::from)).collect())
+            }
+            _ => bail!("cannot find the program in Cargo's command {command}"),
+        }
     }
 
     fn verbose_test(&self, option: &str) -> Command {
@@ -96,15 +117,4 @@ fn answer(command: &mut Command) -> Result<Output> {
         String::from_utf8_lossy(&output.stderr).trim_end()
     );
     Ok(output)
-}
-
-/// Cargo prints a command between backticks, quoted as for a shell.
-fn words(command: &str) -> Result<Vec<OsString>> {
-    let words = command.strip_prefix('`').and_then(|rest| shlex::split(rest.strip_suffix('`')?));
-    let words = words.filter(|words| !words.is_empty());
-    Ok(words
-        .with_context(|| format!("cannot read Cargo's command {command}"))?
-        .into_iter()
-        .map(Into::into)
-        .collect())
 }

@@ -165,6 +165,10 @@ impl<'a> Schedule<'a> {
             let reported = batch.abandon(director);
             return self.start(binary, places, None, reported, director);
         }
+        // The units end first, since reading their inputs is no part of their cost.
+        if let Some(exit) = batch.end(status, leaked, director) {
+            self.failure.get_or_insert((binary, exit));
+        }
         let traced = match trace {
             Some(trace) => Some(self.inputs.traced(&trace)),
             // The fallback's inputs are among the binary's own.
@@ -175,9 +179,6 @@ impl<'a> Schedule<'a> {
                 traced.push(Kind::Doubt.of("another build replaced its binary while the tests ran"));
             }
             batch.report_inputs(status, &traced, director);
-        }
-        if let Some(exit) = batch.end(status, leaked, director) {
-            self.failure.get_or_insert((binary, exit));
         }
     }
 }

@@ -14,8 +14,8 @@ use crate::cache_file;
 use crate::input::Kind;
 use crate::trace::{Attribution, Log, Tracing, Use};
 use crate::unit::Fingerprint;
-use crate::world::snapshot::Snapshot;
-use crate::world::{self, environment};
+use crate::world::environment;
+use crate::world::snapshot::{self, Snapshot};
 
 /// How to start the JVM.
 #[derive(Clone, Serialize, Deserialize)]
@@ -34,7 +34,6 @@ pub struct JvmFacts(Vec<(String, String)>);
 struct Cached {
     environment: Fingerprint,
     files: Snapshot,
-    listed: Vec<(PathBuf, Fingerprint)>,
     facts: JvmFacts,
 }
 
@@ -57,9 +56,7 @@ impl JvmQuestion {
         let name = Fingerprint::of_all([serde_json::to_string(self).ok()?, Jars::version().to_string()]);
         let file = checkout.join(format!("jvm-{name}.json"));
         let holds = |cached: &Cached| {
-            cached.environment == environment::inherited()
-                && cached.files.is_unchanged_with(&[])
-                && cached.listed.iter().all(|(folder, names)| world::listing(folder) == *names)
+            cached.environment == environment::inherited() && cached.files.is_unchanged_with(&[])
         };
         if let Some(cached) = cache_file::read(&file).filter(holds) {
             return Some(cached.facts);
@@ -78,25 +75,19 @@ impl JvmQuestion {
 
     /// `None` if the answer may depend on something that cannot be compared.
     fn with_evidence(&self, facts: JvmFacts, attribution: &Attribution) -> Option<Cached> {
-        let (mut files, mut listed) = (Vec::new(), Vec::new());
+        let mut files = vec![self.java.clone()];
         for (_, used) in attribution.uses() {
             match used {
                 Use::Path { kind, path, .. } if !attribution.is_unchanged(*kind, path) => return None,
                 Use::Path { kind: Kind::Listing, path, .. } => {
-                    listed.push((path.clone(), world::listing(path)));
+                    files.push(snapshot::listing_of(path));
                 }
                 Use::Path { path, .. } => files.push(path.clone()),
-                Use::Outside(_) => return None,
+                Use::Outside(_) | Use::Stream(_) => return None,
             }
         }
-        files.push(self.java.clone());
         let files = Snapshot::default().retake(files);
-        attribution.is_complete().then(|| Cached {
-            environment: environment::inherited(),
-            files,
-            listed,
-            facts,
-        })
+        attribution.is_complete().then(|| Cached { environment: environment::inherited(), files, facts })
     }
 
     fn start(&self, jars: &Jars, log: Option<&Log>) -> Option<JvmFacts> {

@@ -15,11 +15,15 @@ use crate::world::snapshot;
 /// The mark around Maven's own downloads.
 const DOWNLOAD: &str = "download";
 
+/// Maven's JVM reads these as it starts, to find its libraries, its user and its repositories. They change with
+/// the network and with every package that is installed, and make no difference to what is built.
+const OF_THE_SYSTEM: [&str; 4] = ["/etc/hosts", "/etc/ld.so.cache", "/etc/passwd", "/etc/resolv.conf"];
+
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Observed {
     /// What Maven used between the steps, such as its own files and those that activate a profile.
     #[serde(skip)]
-    pub set_up: BTreeSet<PathBuf>,
+    pub set_up: Vec<PathBuf>,
     /// What the steps read or looked for, and the folders that they listed.
     pub files: BTreeSet<PathBuf>,
     pub folders: BTreeSet<PathBuf>,
@@ -54,6 +58,7 @@ impl Observed {
         let is_elsewhere =
             |path: &Path| known.build_folders.iter().chain(elsewhere).any(|it| path.starts_with(it));
         let (mut open, mut marks) = (Vec::new(), marks(trace).peekable());
+        let mut existing = HashMap::new();
         let attribution = Attribution::new(trace, root);
         for (number, used) in attribution.uses() {
             while let Some((_, mark)) = marks.next_if(|&(at, _)| at < number) {
@@ -71,16 +76,22 @@ impl Observed {
             if !running.is_empty() && running.iter().all(|step| step.role == Role::Tests) {
                 continue;
             }
+            let who = running.first().map_or("Maven", |step| &step.name);
             match used {
+                Use::Path { path, .. } | Use::Stream(path) if is_elsewhere(path) => {}
                 Use::Outside(_) if open.contains(&DOWNLOAD) => {}
-                Use::Outside(what) => {
-                    let who = running.first().map_or("Maven", |step| &step.name);
-                    observed.unseen.get_or_insert_with(|| format!("{who} {what}"));
+                Use::Outside(what) => observed.unseen = Some(format!("{who} {what}")),
+                Use::Stream(path) => observed.unseen = Some(format!("{who} reads from {}", path.display())),
+                Use::Path { path, .. }
+                    if running.is_empty() && OF_THE_SYSTEM.iter().any(|it| path == Path::new(it)) => {}
+                Use::Path { kind: Kind::Presence | Kind::Link, path, .. } if !path.is_symlink() => {
+                    observed.add(Kind::Presence, first_missing(path, &mut existing), false, &running, known);
                 }
-                Use::Path { path, .. } if is_elsewhere(path) => {}
                 Use::Path { kind, path, is_opened } => observed.add(*kind, path, *is_opened, &running, known),
             }
         }
+        observed.set_up.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+        observed.set_up.dedup_by(|a, b| a.as_os_str() == b.as_os_str());
         observed
     }
 
@@ -90,8 +101,8 @@ impl Observed {
         let inside_tree = known.trees.iter().find_map(|tree| path.strip_prefix(tree).ok());
         let is_clutter = inside_tree.is_some_and(|inside| inside.iter().any(snapshot::is_clutter));
         match (kind, maker) {
-            (Kind::Listing, _) if running.is_empty() => self.set_up.extend(snapshot::entries(path)),
-            _ if running.is_empty() => drop(self.set_up.insert(path.to_owned())),
+            (Kind::Listing, _) if running.is_empty() => self.set_up.push(snapshot::listing_of(path)),
+            _ if running.is_empty() => self.set_up.push(path.to_owned()),
             // The compiler and the checks pass by an editor's files on their way to the sources, and take none.
             (Kind::Listing, None) if inside_tree.is_some() => {}
             (_, None) if is_clutter && !is_opened => {}
@@ -121,6 +132,14 @@ impl Step {
     }
 }
 
+/// Class loaders look for thousands of files in folders that do not exist. None can appear unless its folder
+/// does, so the folder stands for them all. `existing` remembers which folders there are.
+fn first_missing<'a>(path: &'a Path, existing: &mut HashMap<&'a Path, bool>) -> &'a Path {
+    let is_missing =
+        |folder: &&'a Path| !*existing.entry(folder).or_insert_with(|| folder.symlink_metadata().is_ok());
+    path.ancestors().skip(1).take_while(is_missing).last().unwrap_or(path)
+}
+
 /// Each with the number of its event.
 fn marks(trace: &Trace) -> impl Iterator<Item = (usize, &str)> {
     trace.events.iter().enumerate().filter_map(|(number, event)| match event {
@@ -137,7 +156,11 @@ mod tests {
     fn observe(events: &[&str]) -> Observed {
         let event = |text: &&str| match text.split_once(' ') {
             Some(("connect", server)) => Event::Connect(server.to_owned()),
-            Some((_, path)) => Event::Look { path: path.into(), found: Found::Nothing, is_opened: true },
+            Some((_, path)) => Event::Look {
+                path: path.into(),
+                found: Found::File((0, 0, std::time::UNIX_EPOCH)),
+                is_opened: true,
+            },
             None => Event::Mark((*text).to_owned()),
         };
         let step = |text: &str| Pairs::new(&text.split([' ', '=']).map(str::to_owned).collect::<Vec<_>>());
@@ -175,7 +198,7 @@ mod tests {
             "close/2",
             "end",
         ]);
-        assert_eq!(Vec::from_iter(observed.set_up), [Path::new("/strict")]);
+        assert_eq!(observed.set_up, [Path::new("/strict")]);
         assert_eq!(
             Vec::from_iter(observed.files),
             ["/app/node_modules/tool.js", "/contracts/page.json"].map(Path::new)
