@@ -9,14 +9,17 @@ mod cycle_report;
 mod edits;
 mod faults;
 mod improving;
+mod oracles;
 mod ordering;
 mod pipeline;
 mod prediction;
+mod recorded;
 mod report;
 mod scale;
 mod selection;
 mod selection_report;
 mod steps;
+mod strace;
 mod subjects;
 mod timed;
 mod verdicts;
@@ -208,6 +211,7 @@ fn main() -> Result<()> {
             })?;
         }
     }
+    oracles::take(&bench)?;
     improving::take(&bench)?;
     for size in scale::SIZES {
         let step = format!("scale {size}");
@@ -227,5 +231,6 @@ fn main() -> Result<()> {
     prediction::print(&bench);
     pipeline::print(&bench);
     improving::print(&bench);
+    oracles::print(&bench);
     selection_report::print(&bench)
 }

@@ -31,7 +31,7 @@ impl Bench {
     }
 
     /// With both JVMs' options chosen and no resident, so that greentest does the plain command's work.
-    pub fn run(&self, subject: &Subject, program: &Path, words: &[&str]) -> Result<Timed> {
+    pub fn tuned(&self, subject: &Subject, program: &Path, words: &[&str]) -> Command {
         let mut command = self.command(subject, program, words);
         command.env("GREENTEST_NO_RESIDENT", (!self.is_hasty.get()).to_string());
         command.env("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=4").env("MAVEN_OPTS", "-XX:+UseG1GC");
@@ -40,7 +40,11 @@ impl Bench {
             command.env("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -Djdk.attach.allowAttachSelf=true");
             command.env("MAVEN_OPTS", "-XX:+UseSerialGC");
         }
-        timed(&mut command)
+        command
+    }
+
+    pub fn run(&self, subject: &Subject, program: &Path, words: &[&str]) -> Result<Timed> {
+        timed(&mut self.tuned(subject, program, words))
     }
 
     pub fn plain(&self, subject: &Subject, words: &[&str]) -> Result<Timed> {
