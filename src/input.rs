@@ -16,6 +16,8 @@ pub enum Kind {
     Method,
     /// A class's place, hierarchy, members and annotations; or that there is no such class.
     Class,
+    /// Only what kind of class it is, and what it extends.
+    Hierarchy,
     /// All of a class but its debug data.
     Code,
     /// Which classes the project has in a package.
@@ -41,11 +43,12 @@ pub enum Kind {
 
 impl Kind {
     /// These names are stored.
-    const NAMES: [(Self, &str); 15] = [
+    const NAMES: [(Self, &str); 16] = [
         (Self::Setting, "setting"),
         (Self::Product, "product"),
         (Self::Method, "method"),
         (Self::Class, "class"),
+        (Self::Hierarchy, "hierarchy"),
         (Self::Code, "code"),
         (Self::Package, "package"),
         (Self::File, "file"),
@@ -88,7 +91,9 @@ impl Input {
     pub fn reason(&self) -> String {
         match self.kind {
             Kind::Setting | Kind::Product => format!("{self} changed"),
-            Kind::Method | Kind::Class | Kind::Code => format!("uses {self}, which changed"),
+            Kind::Method | Kind::Class | Kind::Hierarchy | Kind::Code => {
+                format!("uses {self}, which changed")
+            }
             Kind::Package => format!("looked for a class in {self}, which changed"),
             Kind::File | Kind::Variable | Kind::Environment => format!("reads {self}, which changed"),
             Kind::Presence => format!("looks for {self}, which changed"),
@@ -109,7 +114,7 @@ impl fmt::Display for Input {
             (Kind::Method, "<clinit>") => write!(f, "{class}'s static initialiser"),
             (Kind::Method, "<init>") => write!(f, "new {class}()"),
             (Kind::Method, method) => write!(f, "{class}.{method}()"),
-            (Kind::Class | Kind::Code, _) => write!(f, "the class {class}"),
+            (Kind::Class | Kind::Hierarchy | Kind::Code, _) => write!(f, "the class {class}"),
             (Kind::Package, _) => write!(f, "the package {}", self.name.replace('/', ".")),
             (Kind::Variable, _) => write!(f, "the variable {}", self.name),
             (Kind::Environment, _) => write!(f, "the environment"),

@@ -24,7 +24,8 @@ fn with_build_step(code: &str) -> MavenProject {
             static void write(String word) throws Exception {{ Files.write(Paths.get("target/classes/word"), word.getBytes()); }}
             public static void main(String[] words) throws Exception {{ {code} }} }}"#
     );
-    project.write("src/main/java/t/Step.java", step).test("WordTest", WORD_IS_ONE);
+    project.write("src/main/java/t/Step.java", step);
+    project.test("WordTest", WORD_IS_ONE);
     project
 }
 
@@ -33,7 +34,8 @@ fn what_a_plugins_child_process_reads_or_lists_outside_the_project_is_an_input_o
     let script = "<executable>sh</executable><arguments><argument>-c</argument>
         <argument>cat ../contracts/* node_modules/end > target/classes/word</argument></arguments>";
     let project = shop(Pom { plugins: &plugin(EXEC, "process-classes", "exec", script), ..POM });
-    project.write("../contracts/b", "on").write("node_modules/end", "e").test("WordTest", WORD_IS_ONE);
+    project.write("../contracts/b", "on").write("node_modules/end", "e");
+    project.test("WordTest", WORD_IS_ONE);
     project.run("run").passes();
     project.write("../unrelated", "").run("run").passes().builds("none");
     for (file, bad, good) in
@@ -53,9 +55,11 @@ fn without_tracing_the_repository_and_the_files_that_a_plugin_names_are_inputs_o
             .replace("</goals>", &format!("</goals><configuration>{copies}</configuration>"));
     let mut project = shop(Pom { plugins: &plugins, ..POM });
     project.set("GREENTEST_NO_TRACE", "true");
-    project.write("templates/word", "${word}").write("../filter", "word=one").test("WordTest", WORD_IS_ONE);
+    project.write("templates/word", "${word}").write("../filter", "word=one");
+    project.test("WordTest", WORD_IS_ONE);
     let kept = r#"Probe.check(getClass().getResourceAsStream("/node_modules/kept").read() == '1');"#;
-    project.write("src/test/resources/node_modules/kept", "1").test("KeptTest", kept).run("run").passes();
+    project.write("src/test/resources/node_modules/kept", "1");
+    project.test("KeptTest", kept).run("run").passes();
     project.run("run").passes().builds("none");
     project.edit(CART, "return 10", "return 11");
     project.run("run").passes().builds("narrow");
@@ -94,7 +98,8 @@ fn a_plugin_keeps_neither_its_static_fields_nor_the_locale_from_one_build_to_the
         .plain("javac", "--release 8 ../stamp/t/Stamp.java")
         .exits(0);
     project.plain("jar", "cf ../stamp.jar -C ../stamp t").exits(0);
-    project.write("../word", "one").test("WordTest", WORD_IS_ONE).run("run").passes();
+    project.write("../word", "one");
+    project.test("WordTest", WORD_IS_ONE).run("run").passes();
     project.write("../word", "two").run("run").ends(1, "failed").builds("warm");
 }
 
@@ -103,9 +108,8 @@ fn a_narrow_compile_never_builds_on_classes_that_another_set_up_has_left() {
     let project = shop(POM);
     project.edit(CART, "public int count()", "public void add(int line) {} public int count()");
     let named = r#"Probe.check(Cart.class.getMethod("add", int.class).getParameters()[0].isNamePresent());"#;
-    project
-        .write("src/main/java/t/Other.java", "package t; class Other { int n() { return 1; } }")
-        .test("NameTest", named);
+    project.write("src/main/java/t/Other.java", "package t; class Other { int n() { return 1; } }");
+    project.test("NameTest", named);
     project.plain("mvn", "-B test-compile").exits(0);
     // Maven does not notice this, until an edit makes it compile the module.
     project.edit("pom.xml", "parameters>true<", "parameters>false<");
@@ -146,9 +150,8 @@ fn what_another_agent_reads_counts_and_one_that_starts_before_ours_means_always_
     project.write("../agent/Tag.java", agent).write("../manifest", "Premain-Class: Tag\n");
     project.plain("javac", "--release 8 ../agent/Tag.java").exits(0);
     project.plain("jar", "cfm ../agent.jar ../manifest -C ../agent Tag.class").exits(0);
-    project
-        .write("../unnamed", "a")
-        .test("TagTest", r#"Probe.check(System.getProperty("tag").equals("a"));"#);
+    project.write("../unnamed", "a");
+    project.test("TagTest", r#"Probe.check(System.getProperty("tag").equals("a"));"#);
     project.run("run").passes();
     project.run("run").passes().selects(&[]);
     project.write("../unnamed", "b").run("run").ends(1, "failed").because("TagTest", "unnamed");

@@ -35,6 +35,13 @@ const EXEMPT: [&str; 5] = [
     "{**/target/surefire/*,**/target/surefire-reports,/bin/ps,/usr/bin/ps}",
 ];
 
+/// The JVM reads these as it starts. greentest asks it for what it has made of them, and records that.
+const ASKED: [(&str, &str); 3] = [
+    ("/etc/localtime", "the JVM's time zone"),
+    ("/etc/timezone", "the JVM's time zone"),
+    ("/etc/passwd", "the JVM's way of starting"),
+];
+
 #[derive(Default, Serialize, Deserialize)]
 struct Findings {
     classes: usize,
@@ -188,6 +195,9 @@ impl Findings {
             };
             match on_class_path(name) {
                 _ if shared.has(kinds, name) => {}
+                _ if ASKED
+                    .iter()
+                    .any(|&(file, setting)| file == name && shared.has(&["setting"], setting)) => {}
                 Some(file) if covers_class_file(shared, *used, file) => {}
                 // Loading one class misses, checks and reads files in several folders, which is one hole.
                 Some(file) => self.hole(class, format!("looks up `{file}` on the class path")),
@@ -202,11 +212,12 @@ fn on_class_path(name: &str) -> Option<&str> {
 }
 
 /// A `package` fact says which classes there are, so it covers a search for one but not reading it.
-/// Every `method` fact comes with a `class` fact.
+/// Every `method` fact comes with a `class` fact, and a `hierarchy` fact covers loading a class that is not used.
 fn covers_class_file(facts: &Facts, used: Use, file: &str) -> bool {
     let Some(class) = file.strip_suffix(".class") else { return false };
     let package = class.rsplit_once('/').map_or("", |(package, _)| package);
-    facts.has(&["class", "code"], class) || (used == Use::Misses && facts.has(&["package"], package))
+    facts.has(&["class", "hierarchy", "code"], class)
+        || (used == Use::Misses && facts.has(&["package"], package))
 }
 
 impl Places {

@@ -19,6 +19,8 @@ pub struct Body {
     pub name: String,
     pub code: Fingerprint,
     pub classes: Names,
+    /// The types in the signatures of the fields and methods that it uses.
+    pub member_types: Names,
     /// The static fields that it reads, and those that it writes.
     pub reads: Vec<(Arc<str>, String)>,
     pub writes: Vec<(Arc<str>, String)>,
@@ -158,6 +160,7 @@ impl Code<'_> {
         self.class(class);
         self.word(&member.name);
         self.word(&member.descriptor);
+        add_types(&mut self.found.member_types, &member.descriptor, self.find);
         self.found.reaches.extend(Reach::of_call(class, &member.name));
         if !self.found.reaches.contains(&Reach::Library)
             && (self.find)(class).is_none()

@@ -107,6 +107,7 @@ impl ClassPath {
         let folder = || self.folders[self.classes[class].0].1;
         match input.kind {
             Kind::Method => compiled.method(method).map(|body| body.code).unwrap_or_default(),
+            Kind::Hierarchy => compiled.hierarchy,
             Kind::Class => Fingerprint::of_ids([folder(), compiled.shape]),
             _ => Fingerprint::of_ids(
                 [folder(), compiled.shape].into_iter().chain(compiled.methods.iter().map(|it| it.code)),

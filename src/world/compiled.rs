@@ -5,6 +5,7 @@
 
 use std::fmt::Debug;
 use std::io::Write;
+use std::sync::Arc;
 
 use cafebabe::attributes::{Annotation, AnnotationElementValue, AttributeData, AttributeInfo};
 use cafebabe::{ClassAccessFlags, ClassFile, FieldAccessFlags, MethodAccessFlags};
@@ -17,6 +18,8 @@ use crate::unit::Fingerprint;
 pub struct Compiled {
     /// Everything but the methods' bodies. Of a file that cannot be parsed, all its bytes.
     pub shape: Fingerprint,
+    /// Its modifiers and the names of its supertypes.
+    pub hierarchy: Fingerprint,
     pub is_parsed: bool,
     pub is_annotation: bool,
     pub supertypes: Names,
@@ -56,6 +59,12 @@ impl Compiled {
         Some(Self::of(&class, bytes, &|_| None).shape)
     }
 
+    /// The classes that the JVM may load to verify this one, whichever of its methods run.
+    pub fn verified_with(&self) -> impl Iterator<Item = &Arc<str>> {
+        let in_bodies = self.methods.iter().flat_map(|body| body.classes.iter().chain(&body.member_types));
+        self.signatures.iter().chain(in_bodies)
+    }
+
     pub fn method(&self, name: &str) -> Option<&Body> {
         Some(&self.methods[self.methods.binary_search_by(|body| body.name.as_str().cmp(name)).ok()?])
     }
@@ -64,6 +73,7 @@ impl Compiled {
         let mut shape =
             Shape { own: &class.this_class, bytes, find, text: Vec::new(), found: Self::default() };
         shape.add((class.major_version, class.access_flags.bits(), &class.super_class, &class.interfaces));
+        shape.found.hierarchy = Fingerprint::of(&shape.text);
         shape.found.supertypes =
             class.super_class.iter().chain(&class.interfaces).filter_map(|it| find(it)).collect();
         // Its code can call a library's methods under its own name.

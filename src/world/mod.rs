@@ -169,7 +169,9 @@ impl World {
         let name = &*input.name;
         match input.kind {
             Kind::Setting | Kind::Product => self.given.borrow().get(input).copied().unwrap_or_default(),
-            Kind::Method | Kind::Class | Kind::Code | Kind::Package => self.classes.state(input),
+            Kind::Method | Kind::Class | Kind::Hierarchy | Kind::Code | Kind::Package => {
+                self.classes.state(input)
+            }
             Kind::File | Kind::Presence | Kind::Listing | Kind::Link => {
                 *self.paths.borrow_mut().entry(input.clone()).or_insert_with(|| self.path_state(input))
             }
@@ -205,7 +207,7 @@ impl World {
     /// Whether an input has had its [`state`](Self::state) ever since the module was ready.
     pub fn is_steady(&self, input: &Input) -> bool {
         match input.kind {
-            Kind::Class | Kind::Code => {
+            Kind::Class | Kind::Hierarchy | Kind::Code => {
                 self.classes.file(&input.name).is_none_or(|file| self.is_untouched(&file))
             }
             Kind::File | Kind::Presence | Kind::Listing | Kind::Link => {

@@ -87,7 +87,11 @@ impl Uses {
         let field = |class: &str, field: &str| {
             Some(Use::Scope(format!("field {}.{field}", classes.owner_of(class, field)?)))
         };
+        let hierarchy = |name: &Arc<str>| Use::Input(Kind::Hierarchy.of(name.clone()));
         let (kind, name) = match used {
+            Use::Input(Input { kind: Kind::Hierarchy, name }) => {
+                return classes.get(name).iter().flat_map(|it| &it.supertypes).map(hierarchy).collect();
+            }
             Use::Input(Input { kind: kind @ (Kind::Method | Kind::Class | Kind::Code), name }) => {
                 (Some(*kind), name)
             }
@@ -113,6 +117,8 @@ impl Uses {
             }
             (Some(Kind::Class), _) => {
                 implied.extend(compiled.supertypes.iter().chain(&compiled.annotations).map(shape));
+                // Only the first test to use a class sees the JVM verify it.
+                implied.extend(compiled.verified_with().map(hierarchy));
                 implied.push(Use::Scope(format!("class {class}")));
                 let unseen = [
                     (compiled.reaches.contains(&Reach::Native), Kind::Outside, "calls native code in"),

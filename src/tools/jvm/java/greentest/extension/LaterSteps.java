@@ -28,8 +28,9 @@ final class LaterSteps {
             List<String> later = null;
             for (MojoExecution execution : plan) {
                 if (later != null) {
-                    later.add(execution.getGroupId() + ":" + execution.getArtifactId() + ":" + execution.getGoal());
-                } else if (execution.toString().equals(step.execution.toString())) {
+                    later.add(Step.goalOf(execution));
+                } else if (Step.goalOf(execution).equals(Step.goalOf(step.execution))
+                        && execution.getExecutionId().equals(step.execution.getExecutionId())) {
                     later = new ArrayList<>();
                 }
             }

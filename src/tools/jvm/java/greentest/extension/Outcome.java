@@ -62,7 +62,7 @@ final class Outcome {
             }
             boolean isSourceError = Step.isCompiler(execution) && namesSource(failure.getCause());
             if (!isSourceError && build.steps.stream().noneMatch(step -> step.runsTests && step.execution == execution)) {
-                return execution.getGroupId() + ":" + execution.getArtifactId() + ":" + execution.getGoal();
+                return Step.goalOf(execution);
             }
         }
         return null;

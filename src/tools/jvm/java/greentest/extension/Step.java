@@ -63,6 +63,11 @@ final class Step {
         project.getProperties().putAll(properties);
     }
 
+    /** As {@code group:artifact:goal}. */
+    static String goalOf(MojoExecution execution) {
+        return execution.getGroupId() + ":" + execution.getArtifactId() + ":" + execution.getGoal();
+    }
+
     static boolean isCompiler(MojoExecution execution) {
         return execution.getArtifactId().equals("maven-compiler-plugin");
     }

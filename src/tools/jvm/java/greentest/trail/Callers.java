@@ -67,7 +67,8 @@ final class Callers {
 
     static boolean isTool(StackTraceElement[] stack) {
         for (StackTraceElement frame : stack) {
-            if (Probes.of(frame.getClassName()) != null) {
+            // A service file on the class path is the project's, whoever looks for it.
+            if (Probes.of(frame.getClassName()) != null || frame.getClassName().startsWith("java.util.ServiceLoader")) {
                 return false;
             } else if (startsWithAny(frame.getClassName(), TOOLS)) {
                 return true;

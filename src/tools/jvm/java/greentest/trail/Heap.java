@@ -35,7 +35,7 @@ public final class Heap {
      * chance, loggers, and the machinery of the JVM and of the frameworks whose state is followed in other ways.
      */
     private static final String[] HARMLESS = {
-        "java.lang.Class", "java.lang.Enum", "java.lang.Module", "java.lang.Package", "java.lang.Throwable", "java.lang.invoke.",
+        "java.lang.Class ", "java.lang.ClassLoader ", "java.lang.Enum", "java.lang.Module", "java.lang.Package", "java.lang.Throwable", "java.lang.invoke.",
         "java.lang.reflect.", "java.lang.ref.ReferenceQueue", "java.security.SecureClassLoader", "java.net.URLClassLoader",
         "jdk.internal.loader.", "jdk.internal.reflect.", "sun.reflect.", "sun.misc.", "jdk.internal.misc.Unsafe",
         "java.security.ProtectionDomain", "java.security.AccessControlContext", "java.security.SecureRandom",
