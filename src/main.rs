@@ -4,49 +4,23 @@
 //! `predict`, `order` and `run`, whose `events` go to `store` and `report`. `commands` wires them together.
 //! `batch`, `carbon`, `improve` and `shards` sit on top. `docs/architecture.md` has the whole map.
 
-mod batch;
-mod budget;
-mod cache_file;
+mod adapters;
 mod carbon;
+mod ci;
 mod cli;
-mod commands;
-mod cost;
-mod document;
+mod domain;
 mod evaluation;
-mod events;
-mod exit;
 mod flaky;
-mod gauge;
-mod history;
-mod hotspot;
 mod improve;
-mod input;
-mod intensity;
-mod interrupt;
-mod method;
-mod model;
-mod notice;
-mod order;
-mod output_file;
-mod overview;
-mod pace;
-mod portion;
-mod predict;
-mod project;
+mod inputs;
+mod jvm;
+mod plan;
+mod platform;
 mod report;
 mod run;
-mod sampling;
+mod rust;
 mod select;
-mod settings;
-mod shards;
-mod statistics;
 mod store;
-mod summary;
-mod tools;
-mod trace;
-mod track;
-mod unit;
-mod world;
 
 use std::env;
 use std::process::ExitCode;
@@ -54,17 +28,17 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
-use crate::cli::{Cli, Command, Words};
-use crate::exit::{Exit, UsageError};
-use crate::settings::Settings;
-use crate::summary::Action;
+use crate::cli::settings::Settings;
+use crate::cli::{Cli, Command, Words, commands};
+use crate::domain::exit::{Exit, UsageError};
+use crate::domain::summary::Action;
 
 /// Reading a large project's classes is mostly small allocations, at which the system's allocator is slow.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    trace::run_if_tracer();
+    inputs::trace::run_if_tracer();
     let exit = dispatch().unwrap_or_else(|error| {
         report::print_error(&error);
         if error.is::<UsageError>() { Exit::USAGE } else { Exit::FAILURE }
@@ -73,7 +47,7 @@ fn main() -> ExitCode {
 }
 
 fn dispatch() -> Result<Exit> {
-    if let Some(done) = tools::stand_in() {
+    if let Some(done) = adapters::stand_in() {
         return done.map(|()| Exit::SUCCESS);
     }
     let mut words = Words::split(env::args_os().skip(1))?;

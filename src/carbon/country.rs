@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 
-use crate::intensity::{Factor, Intensity};
+use crate::domain::intensity::{Factor, Intensity};
 
 /// Or a larger region, such as the EU or the world.
 #[derive(Clone, Debug, Deserialize)]

@@ -9,8 +9,8 @@ use jiff::Timestamp;
 
 use super::outlook::{Outlook, Point};
 use super::reply;
-use crate::exit::UsageError;
-use crate::intensity::Intensity;
+use crate::domain::exit::UsageError;
+use crate::domain::intensity::Intensity;
 
 const LARGEST: u64 = 16 << 20;
 

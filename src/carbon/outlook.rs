@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::intensity::Intensity;
+use crate::domain::intensity::Intensity;
 
 /// From this moment until the next point's. A point with no figure is a gap.
 pub type Point = (Timestamp, Option<Intensity>);

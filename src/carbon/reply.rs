@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::outlook::Point;
-use crate::intensity::Intensity;
+use crate::domain::intensity::Intensity;
 
 /// WattTime gives pounds for a megawatt-hour.
 const GRAMS_IN_A_POUND: f64 = 453.592_37;

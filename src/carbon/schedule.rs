@@ -7,9 +7,9 @@ use meters::Joules;
 use serde::Serialize;
 
 use super::outlook::Outlook;
-use crate::cost::Cost;
-use crate::intensity::{Grams, Intensity};
-use crate::summary::SCHEMA;
+use crate::domain::cost::Cost;
+use crate::domain::intensity::{Grams, Intensity};
+use crate::domain::summary::SCHEMA;
 
 /// What could be had for the regions that were asked about.
 pub struct Forecasts {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Schedule;
-use crate::cost::{Energy, Time};
+use crate::domain::cost::{Energy, Time};
 use crate::report::console::{STRONG, plain};
 
 pub struct Timetable<'a>(pub &'a Schedule);

@@ -1,8 +1,10 @@
 //! The command line. Nearly every option here is also a `GREENTEST_*` variable and a key of `greentest.toml`.
 
+pub mod commands;
 #[cfg(test)]
 mod manual;
-mod settings;
+mod options;
+pub mod settings;
 mod split;
 mod tasks;
 mod values;
@@ -13,7 +15,7 @@ use std::path::PathBuf;
 use clap::{ArgAction, Args, Parser, Subcommand};
 use clap_complete::Shell;
 
-pub use settings::{Building, Choosing, Everywhere, Footprint, Grid, Measuring, Pipeline};
+pub use options::{Building, Choosing, Everywhere, Footprint, Grid, Measuring, Pipeline};
 pub use split::Words;
 pub use tasks::{Improving, Reporting, Scheduling};
 pub use values::{MeterName, ToolName};

@@ -1,162 +1,198 @@
-//! The options that are also variables and keys of `greentest.toml`.
+//! One set of settings from three sources: flags, then `GREENTEST_*` variables, then `greentest.toml`.
+//!
+//! Variables and keys are turned into flags, so that all three are read by the same definitions.
 
-use std::path::PathBuf;
-use std::time::Duration;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
 
-use clap::{Args, ColorChoice, value_parser};
+use anyhow::Result;
+use clap::{Arg, CommandFactory, Parser};
+use toml::{Table, Value};
 
-use super::values::{Limit, MeterName, Switch, ToolName, Wait, span};
-use crate::carbon::{Country, Provider};
-use crate::intensity::Intensity;
-use crate::order::Strategy;
-use crate::run::RerunPolicy;
-use crate::select::Select;
-use crate::shards::ShardName;
+use crate::adapters::Commands;
+use crate::cli::{Building, Choosing, Everywhere, Footprint, Grid, Measuring, Pipeline};
+use crate::domain::exit::{UsageError, misuse};
+use crate::plan::order::Order;
+use crate::select::{ExtraInputs, Rules};
 
-#[derive(Args, Clone, Debug)]
-#[command(next_help_heading = "What runs")]
-pub struct Choosing {
-    /// Stop at this much energy (800mWh, 2.9kJ), wall time (90s) or share of the suite (30%); or `none`
-    #[arg(long, value_parser = Limit::parse, default_value = "none", hide_default_value = true)]
-    pub budget: Limit,
-    /// The order of the units
-    #[arg(long, default_value = "auto")]
-    pub order: Strategy,
-    /// How many of the most dissimilar units each greedy step considers
-    #[arg(long, value_name = "N", default_value = "30", value_parser = value_parser!(u32).range(1..))]
-    pub kappa: u32,
-    /// How many of those each greedy step takes
-    #[arg(long, value_name = "N", default_value = "1", value_parser = value_parser!(u32).range(1..))]
-    pub rho: u32,
-    /// Which units are candidates [default: affected; with a budget, all, the affected ones first]
-    #[arg(long, value_name = "WHICH")]
-    pub select: Option<Select>,
-    /// Which failed units are run again in the hope that they pass
-    #[arg(long, value_name = "WHICH", default_value = "predicted")]
-    pub rerun_policy: RerunPolicy,
-    /// Run a failed unit again at most this often
-    #[arg(long, value_name = "N", default_value = "2", value_parser = value_parser!(u32).range(0..=100))]
-    pub reruns: u32,
-    /// Fail the build if a test fails and then passes
-    #[arg(long, switch())]
-    pub flaky_fails: bool,
-    /// Start no unit after the first failure
-    #[arg(long, switch())]
-    pub bail: bool,
-    /// Exit with 3 unless every unit ran or was unaffected
-    #[arg(long, switch())]
-    pub require_complete: bool,
+pub const FILE: &str = "greentest.toml";
+
+/// Keys that only the file has.
+const RULES: [&str; 2] = ["always-run", "extra-inputs"];
+
+/// In the file, these are relative to it.
+const FILES: [&str; 4] = ["shard-plan", "junit", "events", "carbon-forecast"];
+
+#[derive(Parser, Clone, Debug)]
+#[command(no_binary_name = true, args_override_self = true, disable_help_flag = true)]
+pub struct Settings {
+    #[command(flatten)]
+    pub choosing: Choosing,
+    #[command(flatten)]
+    pub measuring: Measuring,
+    #[command(flatten)]
+    pub building: Building,
+    #[command(flatten)]
+    pub pipeline: Pipeline,
+    #[command(flatten)]
+    pub footprint: Footprint,
+    #[command(flatten)]
+    pub grid: Grid,
+    #[command(flatten)]
+    pub everywhere: Everywhere,
+    /// The folder to work in, with links resolved.
+    #[arg(skip)]
+    pub folder: PathBuf,
+    /// The `[command]` table, and the file that has it.
+    #[arg(skip)]
+    pub command: Option<(PathBuf, Commands)>,
+    #[arg(skip)]
+    pub rules: Rules,
 }
 
-#[derive(Args, Clone, Debug)]
-#[command(next_help_heading = "Measuring")]
-pub struct Measuring {
-    /// Run exactly N rounds, instead of until the costly units are known to 10% (10 at most)
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=10_000))]
-    pub runs: Option<u32>,
+impl Settings {
+    /// `flags` are our own words of the command line, which clap has accepted.
+    pub fn load(flags: &[OsString]) -> Result<Self> {
+        let definition = <Self as CommandFactory>::command();
+        let names: Vec<&str> = definition.get_arguments().filter_map(Arg::get_long).collect();
+        let is_setting = |flag: &&OsString| {
+            names.iter().any(|name| flag.to_string_lossy().split('=').next() == Some(&format!("--{name}")))
+        };
+        let mut stronger = from_variables(&names)?;
+        stronger.extend(flags.iter().filter(is_setting).cloned());
+
+        let dir = Self::try_parse_from(&stronger)?.everywhere.dir.unwrap_or_else(|| ".".into());
+        let folder = match dir.canonicalize() {
+            Ok(folder) if folder.is_dir() => folder,
+            _ => misuse!("there is no folder {}; check --dir", dir.display()),
+        };
+        let (mut weaker, mut command, mut rules) = (Vec::new(), None, Rules::default());
+        if let Some(path) = find_file(&folder) {
+            let mut table = read_table(&path)?;
+            if let Some(value) = table.remove("command") {
+                command = Some((path.clone(), commands(value, &path)?));
+            }
+            rules = take_rules(&mut table, &path)?;
+            weaker = from_table(table, &names, &path)?;
+        }
+        let settings =
+            Self { folder, command, rules, ..Self::try_parse_from(weaker.iter().chain(&stronger))? };
+        if settings.choosing.rho > settings.choosing.kappa {
+            misuse!(
+                "--rho is more than --kappa, but a greedy step takes rho of the kappa units that it considers"
+            );
+        }
+        Ok(settings)
+    }
+
+    /// The same settings for a copy at `to` of the tree at `from`, with no part in a pipeline.
+    pub fn moved(&self, from: &Path, to: &Path) -> Self {
+        let mut moved = Self { pipeline: Pipeline::default(), ..self.clone() };
+        let file = moved.command.as_mut().map(|(file, _)| file);
+        for path in [&mut moved.folder, &mut moved.rules.folder].into_iter().chain(file) {
+            if let Ok(within) = path.strip_prefix(from) {
+                *path = to.iter().chain(within).collect();
+            }
+        }
+        moved
+    }
+
+    pub fn order(&self) -> Order {
+        let Choosing { order: strategy, kappa, rho, .. } = self.choosing;
+        Order { strategy, seed: self.building.seed, kappa: kappa as usize, rho: rho as usize }
+    }
 }
 
-#[derive(Args, Clone, Debug)]
-#[command(next_help_heading = "How it runs")]
-#[expect(clippy::struct_excessive_bools, reason = "they are the command line's switches")]
-pub struct Building {
-    /// Seed for every random choice
-    #[arg(long, value_name = "N", default_value = "0")]
-    pub seed: u64,
-    /// Invoke the test command once for each unit, and bill its start-up to the unit
-    #[arg(long, switch())]
-    pub isolate: bool,
-    /// Show the build tool's own output, instead of keeping it in a log
-    #[arg(long, switch())]
-    pub show_build: bool,
-    /// Start a new Maven, and let it exit; so it always is when CI is set
-    #[arg(long, switch())]
-    pub no_resident: bool,
-    /// Run the whole lifecycle after every edit, with checks such as Checkstyle
-    #[arg(long, switch())]
-    pub no_narrow: bool,
-    /// Trace no system calls; every file of the repository then counts as an input
-    #[arg(long, switch())]
-    pub no_trace: bool,
-    /// End a resident Maven that has been idle for this long
-    #[arg(long, value_name = "SECONDS", default_value = "1800", value_parser = value_parser!(u32).range(1..))]
-    pub resident_idle: u32,
-    /// End a resident Maven that has grown beyond this
-    #[arg(long, value_name = "MB", default_value = "2000")]
-    pub resident_memory: u32,
+/// Spells a setting as a flag, and checks it alone, so that an error can name where it came from.
+fn as_flag(name: &str, value: OsString, origin: &str) -> Result<OsString, UsageError> {
+    let flag: OsString = [format!("--{name}=").into(), value].into_iter().collect();
+    match Settings::try_parse_from([&flag]) {
+        Ok(_) => Ok(flag),
+        Err(error) => Err(UsageError(format!(
+            "{origin}: {}",
+            error.to_string().trim_start_matches("error: ").trim_end()
+        ))),
+    }
 }
 
-#[derive(Args, Clone, Debug)]
-#[command(next_help_heading = "General")]
-pub struct Everywhere {
-    /// Work in this folder instead of the current one
-    #[arg(long, value_name = "FOLDER")]
-    pub dir: Option<PathBuf>,
-    /// The build tool, if the folder does not tell
-    #[arg(long)]
-    pub tool: Option<ToolName>,
-    /// Print one JSON document on stdout, and all else on stderr
-    #[arg(long, switch())]
-    pub json: bool,
-    /// Where energy figures come from
-    #[arg(long, default_value = "auto")]
-    pub meter: MeterName,
-    /// Ask for your password once, so that the meter's reader (and nothing else) runs as root
-    #[arg(long, switch())]
-    pub sudo: bool,
-    /// When to use colours
-    #[arg(long, value_name = "WHEN", default_value = "auto")]
-    pub color: ColorChoice,
+fn from_variables(names: &[&str]) -> Result<Vec<OsString>, UsageError> {
+    let flag = |name: &&str| {
+        let variable = format!("GREENTEST_{}", name.to_uppercase().replace('-', "_"));
+        // CI systems set a variable to nothing where they mean to leave it out.
+        let value = env::var_os(&variable).filter(|value| !value.is_empty())?;
+        Some(as_flag(name, value, &variable))
+    };
+    names.iter().filter_map(flag).collect()
 }
 
-#[derive(Args, Clone, Debug, Default)]
-#[command(next_help_heading = "In a pipeline")]
-pub struct Pipeline {
-    /// Run part K of N, from 1; `auto` or `auto/N` to ask the CI system; or `none`
-    #[arg(long, value_name = "K/N")]
-    pub shard: Option<ShardName>,
-    /// Balance the shards by the costs in this output of `plan --json`, which every shard must be given
-    #[arg(long, value_name = "FILE")]
-    pub shard_plan: Option<PathBuf>,
-    /// Write the results as JUnit XML, with energy as properties
-    #[arg(long, value_name = "FILE")]
-    pub junit: Option<PathBuf>,
-    /// Write what happens as JSON lines, while it happens
-    #[arg(long, value_name = "FILE")]
-    pub events: Option<PathBuf>,
-    /// Wait for the cleanest electricity within this time (12h); or `none`
-    #[arg(long, value_name = "TIME", value_parser = Wait::parse)]
-    pub when_green: Option<Wait>,
+/// The nearest settings file, within the repository.
+fn find_file(folder: &Path) -> Option<PathBuf> {
+    let top =
+        folder.ancestors().find(|folder| folder.join(FILE).is_file() || folder.join(".git").exists())?;
+    Some(top.join(FILE)).filter(|path| path.is_file())
 }
 
-#[derive(Args, Clone, Debug)]
-#[command(next_help_heading = "Carbon")]
-pub struct Footprint {
-    /// Grams of CO2e for a kWh of your electricity; it beats --carbon-country
-    #[arg(long, value_name = "GRAMS")]
-    pub carbon_intensity: Option<Intensity>,
-    /// Use this country's average, by its name or its ISO code
-    #[arg(long, value_name = "COUNTRY", default_value = "World")]
-    pub carbon_country: Country,
+fn read_table(path: &Path) -> Result<Table, UsageError> {
+    let text = fs::read_to_string(path).map_err(|error| {
+        UsageError(format!("cannot read {}: {error}; it must be UTF-8 text", path.display()))
+    })?;
+    text.parse().map_err(|error| UsageError(format!("{}: {error}", path.display())))
 }
 
-#[derive(Args, Clone, Debug)]
-#[command(next_help_heading = "Carbon")]
-#[expect(clippy::struct_field_names, reason = "they are the options' names")]
-pub struct Grid {
-    /// Who forecasts the grid's carbon intensity
-    #[arg(long, value_name = "WHO")]
-    pub carbon_provider: Option<Provider>,
-    /// A forecast as CSV, or as a provider's saved reply; it beats --carbon-provider
-    #[arg(long, value_name = "FILE")]
-    pub carbon_forecast: Option<PathBuf>,
-    /// Where this machine is, as the provider or the file names it
-    #[arg(long, value_name = "REGION")]
-    pub carbon_region: Option<String>,
-    /// The provider's base URL, if not the usual one
-    #[arg(long, value_name = "URL")]
-    pub carbon_url: Option<String>,
-    /// Give up on the provider after this long
-    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = span)]
-    pub carbon_timeout: Duration,
+fn commands(table: Value, path: &Path) -> Result<Commands, UsageError> {
+    let shape = r#"it takes lists of words, such as list = ["sh", "list-tests.sh"], run = ["pytest", "{}"] and inputs = ["src/**"]"#;
+    let parsed = table.try_into::<Commands>().map_err(|error| format!("{}; {shape}", error.message()));
+    let checked = parsed.and_then(|commands| Ok(commands.check().map(|()| commands)?));
+    checked.map_err(|fault| UsageError(format!("{}, [command]: {fault}", path.display())))
+}
+
+fn take_rules(table: &mut Table, path: &Path) -> Result<Rules, UsageError> {
+    let fault = |key: &str, fault: &str, example: &str| {
+        UsageError(format!("{}, `{key}`: {}; write it like {example}", path.display(), fault.trim_end()))
+    };
+    let [always_run, extra_inputs] = RULES.map(|key| table.remove(key).unwrap_or(Value::Array(Vec::new())));
+    let tables = r#"["data/**"] for all units, or { "*MigrationTest" = ["db/*.sql"] }"#;
+    Ok(Rules {
+        folder: path.with_file_name(""),
+        always_run: always_run
+            .try_into()
+            .map_err(|error| fault(RULES[0], error.message(), r#"["*ClockTest"]"#))?,
+        extra_inputs: ExtraInputs::try_from(extra_inputs)
+            .map_err(|error| fault(RULES[1], &error.to_string(), tables))?,
+    })
+}
+
+fn from_table(table: Table, names: &[&str], path: &Path) -> Result<Vec<OsString>> {
+    let mut flags = Vec::new();
+    for (key, value) in table {
+        let origin = format!("{}, `{key}`", path.display());
+        // The file is found from the folder, so it cannot name it.
+        let keys = names.iter().copied().filter(|&name| name != "dir");
+        if !keys.clone().any(|name| name == key) {
+            let nearest = keys
+                .chain(RULES)
+                .min_by_key(|name| strsim::damerau_levenshtein(name, &key.to_lowercase()))
+                .unwrap_or_default();
+            misuse!("{origin}: there is no such setting; the nearest is `{nearest}`");
+        }
+        let text = match value {
+            Value::String(text) => text,
+            Value::Integer(number) => number.to_string(),
+            Value::Float(number) => number.to_string(),
+            Value::Boolean(switch) => switch.to_string(),
+            other => misuse!(
+                "{origin}: it takes one value, not {} {}",
+                if other.is_array() { "an" } else { "a" },
+                other.type_str()
+            ),
+        };
+        let value = if FILES.contains(&key.as_str()) {
+            path.with_file_name("").join(text).into()
+        } else {
+            text.into()
+        };
+        flags.push(as_flag(&key, value, &origin)?);
+    }
+    Ok(flags)
 }

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use clap::{Arg, CommandFactory};
 
 use super::Cli;
-use crate::exit::UsageError;
+use crate::domain::exit::UsageError;
 
 /// Long options of Maven, Cargo and libtest that are only a slip of the finger from one of ours,
 /// or could become so. They pass before any near miss is looked for.

@@ -7,10 +7,10 @@ use clap::{Args, value_parser};
 use jiff::Timestamp;
 
 use super::values::{Limit, Switch, percentage, span};
-use crate::budget::Budget;
+use crate::domain::budget::Budget;
 use crate::improve::{Fitness, Goal, Search, Testers};
 
-/// All but `hunt` are here for the help alone: [`crate::settings::Settings`] reads them.
+/// All but `hunt` are here for the help alone: [`crate::cli::settings::Settings`] reads them.
 #[derive(Args)]
 #[command(next_help_heading = "Hunting")]
 pub struct Hunting {

@@ -6,7 +6,7 @@ use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, ValueEnum};
 use jiff::{Span, SpanRelativeTo};
 
-use crate::budget::Budget;
+use crate::domain::budget::Budget;
 
 const LONGEST_SPAN: Duration = Duration::from_hours(366 * 24);
 

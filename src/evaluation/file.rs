@@ -9,10 +9,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Entry, Suite};
-use crate::exit::UsageError;
-use crate::history::FailingRun;
-use crate::model::terms::Vocabulary;
-use crate::unit::UnitId;
+use crate::domain::exit::UsageError;
+use crate::domain::history::FailingRun;
+use crate::domain::unit::UnitId;
+use crate::flaky::model::terms::Vocabulary;
 
 const SHAPE: &str = r#"each line is one unit, like {"id": "CartTest", "joules": 1.5, "faults": [1, 7]}"#;
 

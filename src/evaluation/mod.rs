@@ -12,11 +12,11 @@ use serde::Serialize;
 pub use file::read;
 
 use self::measures::{Spread, Sums};
-use crate::history::FailingRun;
-use crate::model::terms::Terms;
-use crate::order::{self, Item, Order, Strategy};
-use crate::summary::{MeterUsed, SCHEMA};
-use crate::unit::UnitId;
+use crate::domain::history::FailingRun;
+use crate::domain::summary::{MeterUsed, SCHEMA};
+use crate::domain::unit::UnitId;
+use crate::flaky::model::terms::Terms;
+use crate::plan::order::{self, Item, Order, Strategy};
 
 pub struct Entry {
     pub id: UnitId,

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use super::lexer::Language;
 use super::reach::Found;
-use crate::history::History;
-use crate::unit::UnitId;
+use crate::domain::history::History;
+use crate::domain::unit::UnitId;
 
 /// What a framework may call a test.
 pub struct Names {

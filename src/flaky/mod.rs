@@ -6,6 +6,7 @@
 mod declaration;
 mod lexer;
 mod membership;
+pub mod model;
 mod outline;
 mod reach;
 mod rules;
@@ -19,7 +20,8 @@ pub use lexer::words_of;
 pub use scan::Scan;
 pub use suspicion::{Suspicion, Suspicions};
 
-use crate::predict::Forecast;
+use crate::domain::history::History;
+use crate::domain::unit::UnitId;
 
 /// Reads the sources only when it is first asked, so a run in which nothing fails pays nothing.
 pub struct Predictor(LazyCell<Scan, Box<dyn FnOnce() -> Scan>>);
@@ -35,7 +37,7 @@ impl Predictor {
         Self(LazyCell::new(Box::new(move || Scan::of_texts(files))))
     }
 
-    pub fn suspicions(&self, forecast: &Forecast) -> Suspicions {
-        Suspicions::new(&self.0, forecast)
+    pub fn suspicions(&self, history: &History, seconds_of: impl Fn(&UnitId) -> Option<f64>) -> Suspicions {
+        Suspicions::new(&self.0, history, seconds_of)
     }
 }

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use super::declaration::{self, Declaration, Shape};
 use super::lexer::{self, Language, Token};
 use super::rules;
-use crate::model::signs::{Sign, Signs};
-use crate::model::terms::Vocabulary;
-use crate::model::text::Text;
-use crate::model::weights::{Reader, Weights};
+use crate::flaky::model::signs::{Sign, Signs};
+use crate::flaky::model::terms::Vocabulary;
+use crate::flaky::model::text::Text;
+use crate::flaky::model::weights::{Reader, Weights};
 
 /// Deeper classes are not looked into, so that no text can exhaust the stack.
 const DEEPEST: usize = 32;

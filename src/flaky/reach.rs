@@ -7,8 +7,8 @@ use std::path::PathBuf;
 
 use super::lexer::Language;
 use super::outline::{Call, Member, Name, Outline, Receiver, Role};
-use crate::model::signs::Signs;
-use crate::model::text::Text;
+use crate::flaky::model::signs::Signs;
+use crate::flaky::model::text::Text;
 
 pub struct Found {
     /// That of the class which runs it, not of the one that it is inherited from.
@@ -215,8 +215,8 @@ mod tests {
     use std::path::Path;
 
     use super::*;
-    use crate::model::signs::Sign;
-    use crate::model::weights::Weights;
+    use crate::flaky::model::signs::Sign;
+    use crate::flaky::model::weights::Weights;
 
     fn found(files: &[(&str, &str)]) -> Vec<String> {
         let mut outline = Outline::new(&Weights::default());

@@ -1,7 +1,7 @@
 //! Which uses of a name are signs of flakiness.
 
 use super::lexer::{Language, Token};
-use crate::model::signs::{Sign, Signs};
+use crate::flaky::model::signs::{Sign, Signs};
 
 /// A name in its surroundings.
 struct Use<'t, 'a> {

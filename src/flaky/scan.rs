@@ -8,8 +8,8 @@ use ignore::{DirEntry, WalkBuilder};
 use super::lexer::Language;
 use super::outline::Outline;
 use super::reach::{self, Found};
-use crate::model::flakiness::Mix;
-use crate::model::weights::Weights;
+use crate::flaky::model::flakiness::Mix;
+use crate::flaky::model::weights::Weights;
 
 /// A folder of this name holds a build's output if it is beside one of these files. Elsewhere it may be a package.
 const OUTPUTS: [(&str, [&str; 2]); 2] =

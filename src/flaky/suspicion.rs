@@ -8,11 +8,10 @@ use super::lexer::Language;
 use super::membership::{self, Names};
 use super::reach::Found;
 use super::scan::Scan;
-use crate::history::UnitRecord;
-use crate::model::flakiness::{Kin, Test};
-use crate::model::signs::{Sign, Signs};
-use crate::predict::Forecast;
-use crate::unit::UnitId;
+use crate::domain::history::{History, UnitRecord};
+use crate::domain::unit::UnitId;
+use crate::flaky::model::flakiness::{Kin, Test};
+use crate::flaky::model::signs::{Sign, Signs};
 
 /// From this chance on, the flips around a test make a suspect of it without a strong sign of its own.
 const LIKELY: f64 = 0.2;
@@ -39,9 +38,10 @@ pub struct Suspicions {
 }
 
 impl Suspicions {
-    pub fn new(scan: &Scan, forecast: &Forecast) -> Self {
+    /// `seconds_of` gives how long a unit usually takes, if that is known.
+    pub fn new(scan: &Scan, history: &History, seconds_of: impl Fn(&UnitId) -> Option<f64>) -> Self {
         let names: Vec<Names> = scan.tests.iter().map(Names::from).collect();
-        let members = membership::by_unit(&scan.tests, &forecast.history);
+        let members = membership::by_unit(&scan.tests, history);
         let mut classes = HashMap::new();
         let mut tests: Vec<Test> = Vec::new();
         for found in &scan.tests {
@@ -51,12 +51,12 @@ impl Suspicions {
             tests.push(Test { class, text, signs, seconds: None, has_flipped: false });
         }
         for (unit, places) in &members {
-            let seconds = forecast.profile(unit).map(|profile| profile.mean.time.as_secs_f64());
+            let seconds = seconds_of(unit);
             for &place in places {
                 let known = &mut tests[place].seconds;
                 *known = known.iter().copied().chain(seconds).reduce(f64::max);
             }
-            let flips = forecast.history.units[unit].track.flips.iter();
+            let flips = history.units[unit].track.flips.iter();
             for place in flips.flat_map(|case| membership::of_case(case, places, &names)) {
                 tests[place].has_flipped = true;
             }
@@ -137,8 +137,7 @@ fn by_rule(signs: Signs, kin: Kin) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::history::History;
-    use crate::unit::ModuleId;
+    use crate::domain::unit::ModuleId;
 
     const CART: &str = "package a; class CartTest {
         @Test void add() { assertEquals(2, 1 + 1); }
@@ -156,7 +155,7 @@ mod tests {
         record.track.flips = flips.iter().map(ToString::to_string).collect();
         let history = History { units: [(id.clone(), record.clone())].into(), ..History::default() };
         let scan = Scan::of_texts(&[("CartTest.java", CART), ("src/lib.rs", LIB)]);
-        let suspicions = Suspicions::new(&scan, &Forecast::new(history, false));
+        let suspicions = Suspicions::new(&scan, &history, |_| None);
         cases.iter().map(|case| suspicions.against(&id, &record, case).unwrap_or_default()).collect()
     }
 

@@ -8,9 +8,9 @@ use super::gain::gain;
 use super::outcome::Proposal;
 use super::target::Target;
 use super::trials::{Judgement, Trials};
-use crate::cost::Cost;
-use crate::interrupt;
-use crate::tools::lab::Classes;
+use crate::domain::cost::Cost;
+use crate::jvm::lab::Classes;
+use crate::platform::interrupt;
 
 /// Of fresh JVMs, for the reported gain.
 pub const PAIRS: usize = 8;

@@ -1,6 +1,6 @@
 //! How much a patch saves, and how sure that is.
 
-use crate::statistics::{deviation, t_95};
+use crate::domain::statistics::{deviation, t_95};
 
 /// The share saved and its 95% interval, from the logarithms of some ratios.
 pub fn gain(logs: &[f64]) -> (f64, [f64; 2]) {

@@ -12,13 +12,13 @@ use super::stand::Stand;
 use super::target::Target;
 use super::trials::Trials;
 use super::{Goal, Wishes};
-use crate::budget::Budget;
-use crate::cost::{Cost, count};
-use crate::gauge::Gauge;
-use crate::notice::some_of;
-use crate::sampling::Sampling;
-use crate::summary::SCHEMA;
-use crate::tools::lab::{Classes, Lab};
+use crate::domain::budget::Budget;
+use crate::domain::cost::{Cost, count};
+use crate::domain::notice::some_of;
+use crate::domain::summary::SCHEMA;
+use crate::improve::sampling::Sampling;
+use crate::jvm::lab::{Classes, Lab};
+use crate::platform::gauge::Gauge;
 
 /// Beyond this, hardly any gain could be told from chance.
 const LOUDEST_NOISE: f64 = 0.35;

@@ -9,6 +9,7 @@ mod gain;
 mod improver;
 mod outcome;
 mod patches;
+pub mod sampling;
 mod search;
 mod stand;
 mod subject;

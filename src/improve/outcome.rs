@@ -6,8 +6,8 @@ use meters::Joules;
 use serde::{Serialize, Serializer};
 
 use super::Wishes;
-use crate::summary::MeterUsed;
-use crate::unit::UnitId;
+use crate::domain::summary::MeterUsed;
+use crate::domain::unit::UnitId;
 
 #[derive(Serialize)]
 pub struct Improvement {

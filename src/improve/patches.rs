@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Fitness;
 use super::outcome::{Fate, Improvement, Proposal};
-use crate::cost::{Energy, Time, count};
+use crate::domain::cost::{Energy, Time, count};
 use crate::report::console::{DOUBTFUL, GOOD, STRONG, or_dash, plain};
 use crate::report::meter_label;
 

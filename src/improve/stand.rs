@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::outcome::Fate;
-use crate::cost::Cost;
-use crate::gauge::Gauge;
-use crate::method::Method;
-use crate::sampling::Sampling;
-use crate::tools::lab::{Classes, Lab, Likeness, Runner, Silence};
-use crate::unit::UnitId;
+use crate::domain::cost::Cost;
+use crate::domain::method::Method;
+use crate::domain::unit::UnitId;
+use crate::improve::sampling::Sampling;
+use crate::jvm::lab::{Classes, Lab, Likeness, Runner, Silence};
+use crate::platform::gauge::Gauge;
 
 /// For the original, whose time is not known yet.
 const FIRST_PATIENCE: Duration = Duration::from_mins(10);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::edit::Edit;
-use crate::tools::lab::Outline;
+use crate::jvm::lab::Outline;
 
 pub struct Subject {
     pub source: Vec<u8>,

@@ -12,12 +12,13 @@ use rand_chacha::ChaCha8Rng;
 use super::Testers;
 use super::stand::Tester;
 use super::subject::Subject;
-use crate::exit::misuse;
-use crate::input::Kind;
-use crate::method::Method;
-use crate::sampling::{Ranking, Sampling};
-use crate::tools::lab::{Compiler, Lab};
-use crate::tools::{ClassFacts, graph};
+use crate::domain::exit::misuse;
+use crate::domain::input::Kind;
+use crate::domain::method::Method;
+use crate::improve::sampling::{Ranking, Sampling};
+use crate::jvm::class_file::ClassFacts;
+use crate::jvm::graph;
+use crate::jvm::lab::{Compiler, Lab};
 
 pub struct Target {
     pub method: Method,
@@ -69,9 +70,8 @@ impl Target {
     }
 
     fn open(sampling: &Sampling, method: &Method, lab: &Lab, root: &Path) -> Result<Option<Self>> {
-        let facts = sampling
-            .owner(method.class())
-            .and_then(|it| ClassFacts::read(&it.world.classes.file(method.class())?));
+        let facts =
+            sampling.owner(method.class()).and_then(|it| ClassFacts::read(&it.classes.file(method.class())?));
         let Some(facts) = facts else { return Ok(None) };
         let within = Path::new(method.top_level_class()).with_extension("java");
         let within = facts.source_file.map_or_else(|| within.clone(), |name| within.with_file_name(name));
@@ -101,7 +101,7 @@ impl Target {
     ) -> Vec<Tester> {
         let mut testers = Vec::new();
         for (place, sampled) in sampling.modules.iter().enumerate() {
-            let classes = &sampled.world.classes;
+            let classes = &sampled.classes;
             let providers = graph::providers(classes);
             for unit in sampled.module.units.iter().filter(|unit| sampling.passed.contains(&unit.id)) {
                 let class = unit.id.as_str()[sampled.module.project.len() + 1..]

@@ -9,11 +9,11 @@ use super::edit::{Edit, Patch};
 use super::outcome::{Fate, Variant};
 use super::stand::{Lap, Stand};
 use super::target::Target;
-use crate::cost::Cost;
-use crate::interrupt;
-use crate::statistics::{deviation, median};
-use crate::tools::lab::Classes;
-use crate::unit::UnitId;
+use crate::domain::cost::Cost;
+use crate::domain::statistics::{deviation, median};
+use crate::domain::unit::UnitId;
+use crate::jvm::lab::Classes;
+use crate::platform::interrupt;
 
 /// The original is measured so often at first, and its latest so many figures are the baseline.
 const BASELINE: usize = 5;

@@ -3,8 +3,8 @@
 use clap::ValueEnum;
 use serde::Serialize;
 
-use crate::budget::Budget;
-use crate::cost::Cost;
+use crate::domain::budget::Budget;
+use crate::domain::cost::Cost;
 
 /// What the user wants of a search.
 #[derive(Clone, Copy, Debug, Serialize)]

@@ -7,12 +7,12 @@ use meters::Joules;
 
 use super::console::{BAD, DOUBTFUL, FAINT, GOOD, STRONG, or_dash, plain};
 use super::meter_label;
-use crate::cost::{Energy, Time, count};
-use crate::notice::some_of;
-use crate::pace::Build;
-use crate::portion::Shard;
-use crate::summary::{Action, Repeats, Saving, Summary, UnitSummary, Verdict};
-use crate::unit::Outcome;
+use crate::domain::build_kind::Build;
+use crate::domain::cost::{Energy, Time, count};
+use crate::domain::notice::some_of;
+use crate::domain::shard::Shard;
+use crate::domain::summary::{Action, Repeats, Saving, Summary, UnitSummary, Verdict};
+use crate::domain::unit::Outcome;
 
 /// How many units a list names before it refers to `--json`.
 const LISTED: usize = 20;

@@ -7,8 +7,8 @@ use anstyle::{AnsiColor, Style};
 use clap::ColorChoice;
 use serde::Serialize;
 
-use crate::notice::Notice;
-use crate::unit::Outcome;
+use crate::domain::notice::Notice;
+use crate::domain::unit::Outcome;
 
 pub const STRONG: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();

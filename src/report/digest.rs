@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::console::{BAD, FAINT, GOOD, STRONG, plain};
 use super::findings::{self, Table};
-use crate::overview::Overview;
+use crate::report::overview::Overview;
 
 const ROWS: usize = 10;
 const RUNS: usize = 40;

@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use crate::events::{Event, Purpose};
-use crate::summary::{SCHEMA, Summary};
-use crate::tools::Status;
+use crate::adapters::Status;
+use crate::domain::summary::{SCHEMA, Summary};
+use crate::run::events::{Event, Purpose};
 
 pub struct EventLog {
     file: File,

@@ -10,11 +10,11 @@ use anyhow::Result;
 
 use super::event_log::EventLog;
 use super::junit::Junit;
-use crate::events::{Event, Listener};
-use crate::exit::UsageError;
-use crate::notice::Notice;
-use crate::output_file::{cannot_write, create};
-use crate::summary::Summary;
+use crate::domain::exit::UsageError;
+use crate::domain::notice::Notice;
+use crate::domain::summary::Summary;
+use crate::platform::output_file::{cannot_write, create};
+use crate::run::events::{Event, Listener};
 
 #[derive(Clone, Default)]
 pub struct Files(Rc<RefCell<Open>>);

@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::console::or_dash;
 use super::meter_label;
-use crate::cost::{Energy, Time, count};
-use crate::hotspot::Hotspots;
-use crate::overview::{Against, Increase, Overview, Savings, Trend, UnitRow};
+use crate::domain::cost::{Energy, Time, count};
+use crate::domain::hotspot::Hotspots;
+use crate::report::overview::{Against, Increase, Overview, Savings, Trend, UnitRow};
 
 /// Figures, and last a name, which is the user's text.
 #[derive(Serialize)]

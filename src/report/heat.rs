@@ -3,8 +3,8 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::{findings, meter_label};
-use crate::cost::{Energy, count};
-use crate::hotspot::Hotspots;
+use crate::domain::cost::{Energy, count};
+use crate::domain::hotspot::Hotspots;
 
 const ROWS: usize = 15;
 

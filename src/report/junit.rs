@@ -6,10 +6,10 @@ use std::io::{self, Write};
 use quick_xml::Writer;
 use quick_xml::events::BytesText;
 
-use crate::events::Event;
-use crate::summary::{Summary, UnitSummary, Verdict};
-use crate::tools::{Case, Status};
-use crate::unit::{Outcome, UnitId};
+use crate::adapters::{Case, Status};
+use crate::domain::summary::{Summary, UnitSummary, Verdict};
+use crate::domain::unit::{Outcome, UnitId};
+use crate::run::events::Event;
 
 #[derive(Default)]
 pub struct Junit {

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter, Write};
 
 use super::console::plain;
 use super::findings::{self, Table};
-use crate::overview::Overview;
+use crate::report::overview::Overview;
 
 const ROWS: usize = 20;
 

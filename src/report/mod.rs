@@ -10,6 +10,7 @@ mod heat;
 mod junit;
 mod markdown;
 mod orders;
+pub mod overview;
 pub mod page;
 pub mod sheet;
 mod suspects;
@@ -24,7 +25,7 @@ pub use orders::Orders;
 pub use suspects::Suspects;
 pub use terminal::Terminal;
 
-use crate::summary::MeterUsed;
+use crate::domain::summary::MeterUsed;
 
 /// Completes "Energy is ...".
 pub fn meter_label(meter: &MeterUsed) -> String {

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use super::console::{STRONG, or_dash};
 use super::meter_label;
-use crate::cost::{Energy, count};
+use crate::domain::cost::{Energy, count};
 use crate::evaluation::Comparison;
 
 /// The points of a curve that are shown. `--json` has every percent.

@@ -4,9 +4,9 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use crate::history::RawSample;
-use crate::overview::Overview;
-use crate::summary::MeterUsed;
+use crate::domain::history::RawSample;
+use crate::domain::summary::MeterUsed;
+use crate::report::overview::Overview;
 
 pub fn profiles(to: impl Write, overview: &Overview) -> Result<()> {
     let mut sheet = start(

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::console::{DOUBTFUL, FAINT, STRONG, plain};
-use crate::cost::count;
+use crate::domain::cost::count;
 use crate::flaky::Suspicion;
 
 const LISTED: usize = 50;

@@ -11,13 +11,13 @@ use meters::Usage;
 use super::closing::Closing;
 use super::console::{BAD, Console, FAINT, STRONG, or_dash, plain, style_of};
 use super::meter_label;
-use crate::budget::Budget;
-use crate::cost::{Energy, Time};
-use crate::events::{Event, Listener, Progress, Purpose};
-use crate::summary::{Action, MeterUsed};
-use crate::tools::{Case, Request, Status};
-use crate::unit::{Outcome, UnitId};
-use crate::world::environment;
+use crate::adapters::{Case, Request, Status};
+use crate::domain::budget::Budget;
+use crate::domain::cost::{Energy, Time};
+use crate::domain::summary::{Action, MeterUsed};
+use crate::domain::unit::{Outcome, UnitId};
+use crate::inputs::environment;
+use crate::run::events::{Event, Listener, Progress, Purpose};
 
 /// Of a unit with many failing cases, the rest are only named.
 const FAILURES_IN_FULL: usize = 10;

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use meters::Joules;
 
-use crate::budget::Budget;
-use crate::cost::Cost;
-use crate::predict::{Estimate, Forecast, Price, Tab};
-use crate::unit::{ModuleId, UnitId};
+use crate::domain::budget::Budget;
+use crate::domain::cost::Cost;
+use crate::domain::unit::{ModuleId, UnitId};
+use crate::plan::predict::{Estimate, Forecast, Price, Tab};
 
 /// What the run has cost so far.
 #[derive(Clone, Copy, Debug, Default)]

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use crate::pace::Jit;
-use crate::tools::{Case, Status};
-use crate::unit::{Fingerprint, FixtureId, Outcome, UnitId};
+use crate::adapters::{Case, Status};
+use crate::domain::build_kind::Jit;
+use crate::domain::unit::{Fingerprint, FixtureId, Outcome, UnitId};
 
 /// What Surefire's providers call a failure outside any test.
 const WHOLE_CLASS: [&str; 3] = ["", "initializationError", "classMethod"];

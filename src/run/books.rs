@@ -6,10 +6,10 @@ use std::time::Instant;
 use meters::{Joules, Recorder, Recording, Span, Usage};
 
 use super::allowance::Spent;
-use crate::cost::Cost;
-use crate::history::Subject;
-use crate::tools::Start;
-use crate::unit::{FixtureId, UnitId};
+use crate::adapters::Start;
+use crate::domain::cost::Cost;
+use crate::domain::history::Subject;
+use crate::domain::unit::{FixtureId, UnitId};
 
 /// What one subject used in one round. It may be made of several spans.
 #[derive(Clone, Debug)]

@@ -13,17 +13,17 @@ use super::machine::{Machine, Upcoming};
 use super::sources::Sources;
 use super::summing_up::add_usage;
 use super::warnings;
-use crate::cost::Cost;
-use crate::events::{Event, Listener, Progress};
-use crate::history::{ModuleRecord, Sample, Subject};
-use crate::interrupt;
-use crate::notice::Notice;
-use crate::pace::Build;
+use crate::adapters::{Director, Ending, FixtureStep, Module, Report, Request, Status, Step};
+use crate::domain::build_kind::Build;
+use crate::domain::cost::Cost;
+use crate::domain::history::{ModuleRecord, Sample, Subject};
+use crate::domain::notice::Notice;
+use crate::domain::summary::{Action, Summary};
+use crate::domain::unit::{ModuleId, Outcome, UnitId};
+use crate::inputs::World;
+use crate::platform::interrupt;
+use crate::run::events::{Event, Listener, Progress};
 use crate::select::{Selection, Selector, Standings};
-use crate::summary::{Action, Summary};
-use crate::tools::{Director, Ending, FixtureStep, Module, Report, Request, Status, Step};
-use crate::unit::{ModuleId, Outcome, UnitId};
-use crate::world::World;
 
 /// Drawing costs energy too.
 const PROGRESS_EVERY: Duration = Duration::from_millis(450);
@@ -263,7 +263,7 @@ impl Director for Conductor {
             Report::Inherits { unit, from } => machine.inherits(&unit, from),
             Report::RoundEnds { module, passed } => self.round_ends(&module, passed),
             Report::Notice(notice) => self.stage.say(notice),
-            Report::TestJvm(_) | Report::Waiting => {}
+            Report::Waiting => {}
         }
         self.catch_up();
     }

@@ -10,17 +10,17 @@ use super::machine::{Machine, Upcoming};
 use super::module_run::ModuleRun;
 use super::round_run::RoundRun;
 use super::{Unaffected, lineup};
-use crate::budget::Budget;
-use crate::cost::Cost;
-use crate::events::Purpose;
-use crate::history::{History, Subject};
-use crate::notice::Notice;
-use crate::order::Strategy;
-use crate::portion::Portion;
-use crate::predict::{Forecast, Tab};
+use crate::adapters::{Round, Step};
+use crate::domain::budget::Budget;
+use crate::domain::cost::Cost;
+use crate::domain::history::{History, Subject};
+use crate::domain::notice::Notice;
+use crate::domain::shard::Portion;
+use crate::domain::unit::{ModuleId, UnitId};
+use crate::plan::order::Strategy;
+use crate::plan::predict::{Forecast, Tab};
+use crate::run::events::Purpose;
 use crate::select::Standing;
-use crate::tools::{Round, Step};
-use crate::unit::{ModuleId, UnitId};
 
 /// A measurement of one module among many announces its cost if it takes this long.
 const LONG: Duration = Duration::from_secs(10);

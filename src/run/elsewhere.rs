@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::history::History;
-use crate::portion::Portion;
-use crate::tools::{Module, Round};
-use crate::unit::UnitId;
+use crate::adapters::{Module, Round};
+use crate::domain::history::History;
+use crate::domain::shard::Portion;
+use crate::domain::unit::UnitId;
 
 #[derive(Default)]
 pub struct Elsewhere {

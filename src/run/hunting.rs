@@ -7,8 +7,8 @@ use super::lineup;
 use super::machine::Machine;
 use super::module_run::ModuleRun;
 use super::round_run::RoundRun;
-use crate::events::Purpose;
-use crate::unit::UnitId;
+use crate::domain::unit::UnitId;
+use crate::run::events::Purpose;
 
 /// After so many failures in a row, a unit is taken to be broken.
 const BROKEN: usize = 4;
@@ -20,7 +20,8 @@ impl Machine {
             return None;
         }
         let (module, number) = (run.module.id.clone(), run.rounds.iter().map(|_| 1).sum::<u32>() + 1);
-        let suspicions = self.predictor.suspicions(&self.forecast);
+        let suspicions =
+            self.predictor.suspicions(&self.forecast.history, |unit| self.forecast.seconds(unit));
         let worst = |unit: &UnitId| suspicions.worst(unit, &history.units[unit]);
         let score = |unit: &UnitId| worst(unit).or(run.module.asked_for.then_some(1.0));
         let (mut prey, spared): (Vec<&UnitId>, Vec<&UnitId>) =

@@ -4,13 +4,13 @@ use super::attempt::Attempt;
 use super::machine::Machine;
 use super::module_run::ModuleRun;
 use super::round_run::RoundRun;
-use crate::cost::Cost;
-use crate::events::Purpose;
-use crate::history::Subject;
-use crate::notice::Notice;
-use crate::pace::Jit;
-use crate::tools::Round;
-use crate::unit::UnitId;
+use crate::adapters::Round;
+use crate::domain::build_kind::Jit;
+use crate::domain::cost::Cost;
+use crate::domain::history::Subject;
+use crate::domain::notice::Notice;
+use crate::domain::unit::UnitId;
+use crate::run::events::Purpose;
 
 /// The quick JIT may take this much of the time, if it takes less energy.
 const SLOWEST: f64 = 1.1;

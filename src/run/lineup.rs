@@ -2,12 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::history::{History, RunId};
-use crate::model::terms::Terms;
-use crate::order::{self, Item, Order, Strategy};
-use crate::predict::Forecast;
-use crate::tools::Round;
-use crate::unit::{FixtureId, ModuleId, UnitId};
+use crate::adapters::Round;
+use crate::domain::history::{History, RunId};
+use crate::domain::unit::{FixtureId, ModuleId, UnitId};
+use crate::flaky::model::terms::Terms;
+use crate::plan::order::{self, Item, Order, Strategy};
+use crate::plan::predict::Forecast;
 
 /// Which unit deserves a budget most, across modules.
 #[derive(Default)]

@@ -12,17 +12,17 @@ use super::lineup::Ranking;
 use super::module_run::{ModuleRun, needs_no_run};
 use super::sources::{Source, Sources};
 use super::{Policy, Unaffected};
-use crate::cost::Cost;
-use crate::events::Purpose;
+use crate::adapters::{Case, FixtureStep, Module, Start};
+use crate::domain::build_kind::{Build, Jit};
+use crate::domain::cost::Cost;
+use crate::domain::history::{History, ModuleRecord, RunId, Sample, Subject, UnitRecord};
+use crate::domain::notice::Notice;
+use crate::domain::unit::{FixtureId, ModuleId, UnitId};
 use crate::flaky::Predictor;
-use crate::history::{History, ModuleRecord, RunId, Sample, Subject, UnitRecord};
-use crate::notice::Notice;
-use crate::order;
-use crate::pace::{Build, Jit};
-use crate::predict::Forecast;
+use crate::plan::order;
+use crate::plan::predict::Forecast;
+use crate::run::events::Purpose;
 use crate::select::{Standing, Standings};
-use crate::tools::{Case, FixtureStep, Module, Start};
-use crate::unit::{FixtureId, ModuleId, UnitId};
 
 /// Gives a unit's source, from its name and perhaps its file.
 pub type Reader<'a> = &'a mut dyn FnMut(&UnitId, Option<&Path>) -> Source;

@@ -8,12 +8,12 @@ use rand_chacha::ChaCha8Rng;
 use super::module_run::ModuleRun;
 use super::round_run::RoundRun;
 use super::{jit, lineup};
-use crate::events::Purpose;
-use crate::history::{History, RunId, Subject};
-use crate::notice::Notice;
-use crate::predict::{Forecast, Tab};
-use crate::tools::Round;
-use crate::unit::{ModuleId, UnitId};
+use crate::adapters::Round;
+use crate::domain::history::{History, RunId, Subject};
+use crate::domain::notice::Notice;
+use crate::domain::unit::{ModuleId, UnitId};
+use crate::plan::predict::{Forecast, Tab};
+use crate::run::events::Purpose;
 
 /// By default a module is measured until the units that hold `COVERED` of its energy are each
 /// known to within `PRECISION`, or for `MOST_ROUNDS`.

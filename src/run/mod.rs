@@ -7,6 +7,7 @@ mod books;
 mod conductor;
 mod deciding;
 mod elsewhere;
+pub mod events;
 mod hunting;
 mod jit;
 mod lineup;
@@ -30,10 +31,10 @@ pub use rehearsal::rehearse;
 pub use rerunning::{RerunPolicy, Reruns};
 pub use sources::Sources;
 
-use crate::budget::Budget;
-use crate::order::{Order, Strategy};
-use crate::portion::Portion;
-use crate::summary::Action;
+use crate::domain::budget::Budget;
+use crate::domain::shard::Portion;
+use crate::domain::summary::Action;
+use crate::plan::order::{Order, Strategy};
 
 /// What becomes of a unit that has passed with the same inputs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,12 +6,12 @@ use std::collections::{BTreeSet, HashSet};
 use super::attempt::Attempt;
 use super::elsewhere::Elsewhere;
 use super::round_run::RoundRun;
-use crate::events::Purpose;
-use crate::history::History;
-use crate::pace::Jit;
+use crate::adapters::{Module, Unit};
+use crate::domain::build_kind::Jit;
+use crate::domain::history::History;
+use crate::domain::unit::{Outcome, UnitId};
+use crate::run::events::Purpose;
 use crate::select::{Standing, Standings};
-use crate::tools::{Module, Unit};
-use crate::unit::{Outcome, UnitId};
 
 pub struct ModuleRun {
     pub module: Module,

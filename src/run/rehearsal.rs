@@ -8,13 +8,13 @@ use meters::Kind;
 use super::allowance::Spent;
 use super::machine::Machine;
 use super::sources::Sources;
-use crate::cost::Cost;
-use crate::history::Subject;
-use crate::notice::Notice;
-use crate::predict::{Price, Tab};
+use crate::adapters::{Ending, Start, Step, Survey};
+use crate::domain::cost::Cost;
+use crate::domain::history::Subject;
+use crate::domain::notice::Notice;
+use crate::domain::summary::{Action, Summary};
+use crate::plan::predict::{Price, Tab};
 use crate::select::Selector;
-use crate::summary::{Action, Summary};
-use crate::tools::{Ending, Start, Step, Survey};
 
 pub fn rehearse(
     mut machine: Machine,

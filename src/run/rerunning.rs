@@ -9,11 +9,11 @@ use super::deciding::Next;
 use super::machine::Machine;
 use super::module_run::ModuleRun;
 use super::round_run::RoundRun;
-use crate::events::Purpose;
+use crate::adapters::Round;
+use crate::domain::notice::Notice;
+use crate::domain::unit::UnitId;
 use crate::flaky::Suspicions;
-use crate::notice::Notice;
-use crate::tools::Round;
-use crate::unit::UnitId;
+use crate::run::events::Purpose;
 
 /// A unit that has flaked so often without once passing outright may be failing for what runs before it.
 const TOO_REGULAR: u32 = 2;
@@ -43,7 +43,8 @@ impl Machine {
         if policy == RerunPolicy::None || run.module.reruns {
             return None;
         }
-        let suspicions = self.predictor.suspicions(&self.forecast);
+        let suspicions =
+            self.predictor.suspicions(&self.forecast.history, |unit| self.forecast.seconds(unit));
         let (mut targets, mut units, mut spared, mut notices) =
             (Vec::new(), HashSet::new(), Vec::new(), Vec::new());
         let failed = || round.started.iter().filter(|unit| round.attempts[*unit].has_failed());

@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use super::attempt::Attempt;
-use crate::events::Purpose;
-use crate::history::History;
-use crate::pace::Jit;
-use crate::tools::{Module, Round};
-use crate::unit::{FixtureId, UnitId};
+use crate::adapters::{Module, Round};
+use crate::domain::build_kind::Jit;
+use crate::domain::history::History;
+use crate::domain::unit::{FixtureId, UnitId};
+use crate::run::events::Purpose;
 
 pub struct RoundRun {
     pub round: Round,

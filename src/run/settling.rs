@@ -4,11 +4,11 @@ use super::attempt::Attempt;
 use super::machine::Machine;
 use super::module_run::ModuleRun;
 use super::round_run::RoundRun;
-use crate::events::Purpose;
-use crate::history::History;
-use crate::notice::Notice;
-use crate::pace::Jit;
-use crate::unit::{Outcome, UnitId};
+use crate::domain::build_kind::Jit;
+use crate::domain::history::History;
+use crate::domain::notice::Notice;
+use crate::domain::unit::{Outcome, UnitId};
+use crate::run::events::Purpose;
 
 impl Machine {
     pub(super) fn settle(&mut self, index: usize) {

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use crate::domain::unit::{Fingerprint, UnitId};
 use crate::flaky;
-use crate::model::terms::{Terms, Vocabulary};
-use crate::model::text::Text;
-use crate::model::weights::{Reader, Weights};
-use crate::unit::{Fingerprint, UnitId};
+use crate::flaky::model::terms::{Terms, Vocabulary};
+use crate::flaky::model::text::Text;
+use crate::flaky::model::weights::{Reader, Weights};
 
 #[derive(Default)]
 pub struct Source {

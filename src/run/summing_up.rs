@@ -10,16 +10,18 @@ use super::allowance::{Allowance, Refusal};
 use super::attempt::Attempt;
 use super::machine::Machine;
 use super::module_run::ModuleRun;
-use crate::budget::Budget;
-use crate::cost::{Cost, Energy, Time};
-use crate::exit::Exit;
-use crate::pace::Build;
-use crate::portion::{Portion, Shard};
-use crate::predict::{Estimate, Price, Tab};
+use crate::adapters::Ending;
+use crate::domain::budget::Budget;
+use crate::domain::build_kind::Build;
+use crate::domain::cost::{Cost, Energy, Time};
+use crate::domain::exit::Exit;
+use crate::domain::shard::{Portion, Shard};
+use crate::domain::summary::{
+    Action, Cases, Deferral, Repeats, Saving, Split, Summary, UnitSummary, Verdict,
+};
+use crate::domain::unit::{Fingerprint, ModuleId, Outcome, UnitId};
+use crate::plan::predict::{Estimate, Price, Tab};
 use crate::select::Standing;
-use crate::summary::{Action, Cases, Deferral, Repeats, Saving, Split, Summary, UnitSummary, Verdict};
-use crate::tools::Ending;
-use crate::unit::{Fingerprint, ModuleId, Outcome, UnitId};
 
 impl Machine {
     /// All but the energy, which depends on what the run was for. `cut` names units that never ended.

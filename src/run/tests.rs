@@ -10,16 +10,16 @@ use proptest::test_runner::RngSeed;
 use super::allowance::Spent;
 use super::sources::Source;
 use super::*;
-use crate::cost::Cost;
-use crate::exit::Exit;
+use crate::adapters::{Case, Control, Ending, FixtureStep, Module, Round, Start, Status, Step, Unit};
+use crate::domain::cost::Cost;
+use crate::domain::exit::Exit;
+use crate::domain::history::{History, RunId, Sample, Subject};
+use crate::domain::summary::{Action, Summary};
+use crate::domain::unit::{Fingerprint, ModuleId, Outcome, UnitId};
 use crate::flaky::Predictor;
-use crate::history::{History, RunId, Sample, Subject};
-use crate::order::Strategy;
-use crate::predict::Forecast;
+use crate::plan::order::Strategy;
+use crate::plan::predict::Forecast;
 use crate::select::Standing;
-use crate::summary::{Action, Summary};
-use crate::tools::{Case, Control, Ending, FixtureStep, Module, Round, Start, Status, Step, Unit};
-use crate::unit::{Fingerprint, ModuleId, Outcome, UnitId};
 
 const BUILD: f64 = 10.0;
 const LAUNCH: f64 = 2.0;
@@ -48,7 +48,7 @@ struct World {
 fn policy(budget: Option<Budget>) -> Policy {
     let order = Order { strategy: Strategy::Auto, seed: 0, kappa: 30, rho: 1 };
     Policy {
-        portion: crate::portion::Portion::Whole,
+        portion: crate::domain::shard::Portion::Whole,
         unaffected: Unaffected::Run,
         order,
         budget,
@@ -290,7 +290,7 @@ fn measuring_stops_once_the_units_that_matter_are_known_or_after_ten_rounds() {
 }
 
 fn edited() -> Standing {
-    Standing::Changed(crate::input::Kind::Method.of("Cart.total()I"), Fingerprint(1))
+    Standing::Changed(crate::domain::input::Kind::Method.of("Cart.total()I"), Fingerprint(1))
 }
 
 #[test]

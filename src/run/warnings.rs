@@ -6,10 +6,10 @@ use std::thread;
 use meters::Usage;
 
 use super::machine::Machine;
-use crate::budget::Budget;
-use crate::notice::Notice;
-use crate::summary::{Action, Summary, UnitSummary, Verdict};
-use crate::unit::UnitId;
+use crate::domain::budget::Budget;
+use crate::domain::notice::Notice;
+use crate::domain::summary::{Action, Summary, UnitSummary, Verdict};
+use crate::domain::unit::UnitId;
 
 /// Other programs' share of all CPU time at which a measurement is skewed.
 const BUSY: f64 = 0.15;

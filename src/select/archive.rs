@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::proofs::{Failure, Pass};
-use crate::input::Fact;
-use crate::unit::{Fingerprint, UnitId};
+use crate::domain::input::Fact;
+use crate::domain::unit::{Fingerprint, UnitId};
 
 /// Where earlier passes are kept. What it cannot give counts as missing, so that the unit runs.
 pub trait Archive {

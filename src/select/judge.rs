@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use super::archive::Archive;
 use super::proofs::Pass;
 use super::standing::Standing;
-use crate::input::{Fact, Kind};
-use crate::unit::Fingerprint;
-use crate::world::World;
+use crate::domain::input::{Fact, Kind};
+use crate::domain::unit::Fingerprint;
+use crate::inputs::World;
 
 pub struct Judge<'a> {
     archive: &'a dyn Archive,

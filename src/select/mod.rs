@@ -20,10 +20,10 @@ pub use standing::{Standing, Standings};
 use self::judge::Judge;
 use self::proofs::Prover;
 use self::rules::Applied;
-use crate::input::{Input, Kind};
-use crate::tools::Module;
-use crate::unit::{Fingerprint, UnitId};
-use crate::world::World;
+use crate::adapters::Module;
+use crate::domain::input::{Input, Kind};
+use crate::domain::unit::{Fingerprint, UnitId};
+use crate::inputs::World;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Select {
@@ -146,10 +146,10 @@ mod tests {
     use std::path::Path;
 
     use super::*;
-    use crate::input::Fact;
-    use crate::tools::{Control, Unit};
-    use crate::unit::ModuleId;
-    use crate::world::Digests;
+    use crate::adapters::{Control, Unit};
+    use crate::domain::input::Fact;
+    use crate::domain::unit::ModuleId;
+    use crate::inputs::Digests;
 
     impl Archive for Proofs {
         fn passes(&self, unit: &UnitId) -> Vec<Pass> {
@@ -176,7 +176,7 @@ mod tests {
         let (id, project, control) = (ModuleId::new("m"), String::new(), Control::default());
         let module =
             Module { id, project, units, control, asked_for: false, reruns: false, has_coverage: false };
-        let world = || Rc::new(World::new(Path::new("/"), Vec::new(), Digests::default()));
+        let world = || Rc::new(World::new(Path::new("/"), Digests::default()));
         let select = |proofs: Proofs, world| {
             Selector { archive: Box::new(proofs), rules: Rules::default(), allows_splitting: false }
                 .select(&module, world)

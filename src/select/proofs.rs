@@ -5,9 +5,9 @@
 
 use std::collections::HashMap;
 
-use crate::input::{Fact, Input, Kind};
-use crate::unit::{Fingerprint, UnitId};
-use crate::world::World;
+use crate::domain::input::{Fact, Input, Kind};
+use crate::domain::unit::{Fingerprint, UnitId};
+use crate::inputs::World;
 
 /// A chunk has this many facts on average.
 const CHUNK: i64 = 32;

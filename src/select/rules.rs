@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use globset::{Glob, GlobMatcher};
 use serde::Deserialize;
 
-use crate::input::{Input, Kind};
-use crate::unit::{Fingerprint, UnitId};
-use crate::world::{Globs, World};
+use crate::domain::input::{Input, Kind};
+use crate::domain::unit::{Fingerprint, UnitId};
+use crate::inputs::{Globs, World};
 
 /// Names units. `*` stands for anything.
 #[derive(Clone, Debug, Deserialize)]

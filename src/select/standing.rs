@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::input::{Input, Kind};
-use crate::unit::{Fingerprint, UnitId};
+use crate::domain::input::{Input, Kind};
+use crate::domain::unit::{Fingerprint, UnitId};
 
 /// What a unit's passes say about today.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

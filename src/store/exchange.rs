@@ -10,7 +10,7 @@ use serde::Serialize;
 use tempfile::TempDir;
 
 use super::{MIGRATIONS, Scope, Store, connect};
-use crate::output_file;
+use crate::platform::output_file;
 
 const SQLITE: &[u8] = b"SQLite format 3\0";
 

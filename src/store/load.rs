@@ -9,11 +9,11 @@ use meters::{Joules, Kind, Model};
 use rusqlite::{Row, params};
 
 use super::{Store, subject};
-use crate::cost::Cost;
-use crate::history::{FailingRun, History, ModuleRecord, RunId, Sample, UnitRecord};
-use crate::hotspot::Hotspots;
-use crate::pace::{Build, Jit};
-use crate::unit::{Fingerprint, FixtureId, ModuleId, UnitId};
+use crate::domain::build_kind::{Build, Jit};
+use crate::domain::cost::Cost;
+use crate::domain::history::{FailingRun, History, ModuleRecord, RunId, Sample, UnitRecord};
+use crate::domain::hotspot::Hotspots;
+use crate::domain::unit::{Fingerprint, FixtureId, ModuleId, UnitId};
 
 /// A profile is a subject's latest samples, so that it follows the code under test. `--runs` can ask for more.
 const WINDOW: u32 = 100;

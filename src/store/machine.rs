@@ -8,8 +8,8 @@ use meters::Calibration;
 use sysinfo::{CpuRefreshKind, System};
 use tempfile::NamedTempFile;
 
-use crate::project;
-use crate::unit::Fingerprint;
+use crate::domain::unit::Fingerprint;
+use crate::platform::project;
 
 pub struct ThisMachine {
     /// Made from the hardware and not the host's name, which changes with every CI job.

@@ -17,9 +17,9 @@ use rusqlite::{Connection, TransactionBehavior};
 
 pub use exchange::{Export, Tally};
 
-use crate::history::Subject;
-use crate::project;
-use crate::unit::{FixtureId, ModuleId, UnitId};
+use crate::domain::history::Subject;
+use crate::domain::unit::{FixtureId, ModuleId, UnitId};
+use crate::platform::project;
 
 /// Each takes the schema one version on. Add to the end, and never edit one that has been released.
 const MIGRATIONS: &[&str] = &[

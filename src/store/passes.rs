@@ -6,10 +6,10 @@ use anyhow::Result;
 use rusqlite::{Connection, Params, Row, TransactionBehavior, params};
 
 use super::Store;
-use crate::history::RunId;
-use crate::input::{Fact, Kind};
+use crate::domain::history::RunId;
+use crate::domain::input::{Fact, Kind};
+use crate::domain::unit::{Fingerprint, UnitId};
 use crate::select::{Archive, Failure, Pass, Proofs};
-use crate::unit::{Fingerprint, UnitId};
 
 /// How many passes a unit keeps: enough for the branches that someone moves between.
 const KEPT: u32 = 32;

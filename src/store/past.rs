@@ -7,9 +7,9 @@ use meters::{Joules, Kind};
 use rusqlite::{OptionalExtension, Row, params};
 
 use super::{Scope, Store};
-use crate::history::{PastRun, RawSample, RunId};
-use crate::hotspot::Hotspots;
-use crate::unit::UnitId;
+use crate::domain::history::{PastRun, RawSample, RunId};
+use crate::domain::hotspot::Hotspots;
+use crate::domain::unit::UnitId;
 
 impl Store {
     /// Those that have samples, the most recently used first.

@@ -7,11 +7,11 @@ use jiff::Timestamp;
 use rusqlite::{TransactionBehavior, params};
 
 use super::{Store, columns};
-use crate::events::{Event, Listener};
-use crate::history::{History, RunId, Sample, Subject};
-use crate::pace::Jit;
-use crate::summary::{Action, Summary};
-use crate::unit::ModuleId;
+use crate::domain::build_kind::Jit;
+use crate::domain::history::{History, RunId, Sample, Subject};
+use crate::domain::summary::{Action, Summary};
+use crate::domain::unit::ModuleId;
+use crate::run::events::{Event, Listener};
 
 const UNWRITABLE: &str = "cannot write to the store; check that its disk has room";
 

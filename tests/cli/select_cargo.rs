@@ -35,7 +35,7 @@ fn a_binary_runs_when_its_code_or_a_program_that_it_starts_has_changed() {
 
     project.edit("cart/src/lib.rs", "= 2", "= 0");
     let run = project.run("run --no-fail-fast").ends(101, "failed").selects(&[DOC, COUNT]);
-    run.because(COUNT, "the binary cart/test:count changed").because(DOC, "reads cart/src/lib.rs");
+    run.because(COUNT, "the binary cart/test:count changed").because(DOC, "the library target/");
     project.run("run").ends(101, "failed").because(TOTAL, "same inputs");
     project.edit("cart/src/lib.rs", "= 0", "= 2");
     project.run("run").passes().selects(&[]);
@@ -44,26 +44,23 @@ fn a_binary_runs_when_its_code_or_a_program_that_it_starts_has_changed() {
     project.run("run").ends(101, "failed").selects(&[DOC]);
     project.edit("cart/src/lib.rs", "> 99", "> 0");
     project.edit("till/src/main.rs", "exit(0)", "exit(1)");
-    project.run("run").ends(101, "failed").selects(&[TILL]).because(TILL, "the program till changed");
+    project
+        .run("run")
+        .ends(101, "failed")
+        .selects(&[TILL])
+        .because(TILL, "the program target/debug/till changed");
 }
 
 #[test]
-fn data_files_and_variables_count_and_what_git_ignores_does_not() {
+fn the_files_that_a_binary_reads_and_the_variables_count_and_other_files_do_not() {
     let mut project = workspace();
-    project.write("till/prices.csv", "1").write(".gitignore", "*.log").run("run").passes();
-    project.write("cart/debug.log", "");
+    project.write("cart/tests/count.rs", r#"#[test] fn it() { std::fs::read("prices.log").unwrap(); }"#);
+    project.write("cart/prices.log", "1").write(".gitignore", "*.log").run("run").passes();
+    project.write("CHANGELOG.md", "").write("cart/new.json", "");
     project.set("TERM_SESSION_ID", "another");
     project.run("plan").selects(&[]);
-    project
-        .write("till/prices.csv", "2")
-        .run("run")
-        .passes()
-        .selects(&[TILL])
-        .because(TILL, "reads till/prices.csv");
-    project.write("cart/new.json", "").run("run").passes().selects(&[DOC, UNIT, COUNT, TOTAL, TILL]);
-    project.write(".gitignore", "*.log\n.env").run("run").passes();
-    project.write(".env", "A=1").run("plan").because(UNIT, "reads .env");
-    project.run("run").passes();
+    project.write("cart/prices.log", "2");
+    project.run("run").passes().selects(&[COUNT]).because(COUNT, "reads cart/prices.log");
     project.set("DATABASE_URL", "elsewhere");
     project.run("plan").because(UNIT, "reads the environment");
 }
@@ -113,12 +110,9 @@ fn another_runner_or_compiler_setting_runs_everything() {
 }
 
 #[test]
-fn cargo_is_not_started_while_nothing_has_changed() {
+fn cargo_is_asked_what_has_changed() {
     let mut project = workspace();
-    let which = |name: &str| project.plain("sh", &format!("-c 'command -v {name}'")).stdout.trim().to_owned();
-    let (cargo, rustc) = (which("cargo"), which("rustc"));
-    project.script("../bin/cargo", &format!(r#"echo cargo >> "$RAN"; exec '{cargo}' "$@""#));
-    project.use_stand_ins();
+    let rustc = project.plain("sh", "-c 'command -v rustc'").stdout.trim().to_owned();
     project.script("../bin/rustc", &format!(r#"exec '{rustc}' "$@""#));
     project.set("RUSTC", project.beside("bin/rustc"));
     project.write("../price", "1").write(
@@ -130,13 +124,10 @@ fn cargo_is_not_started_while_nothing_has_changed() {
     );
     project.write("cart/tests/count.rs", r#"#[test] fn it() { assert_eq!(env!("PRICE"), "1"); }"#);
     project.run("run").passes().builds("cold");
-    project.ran();
-    project.run("run").passes().builds("none").selects(&[]);
-    assert!(project.ran().is_empty());
+    project.run("run").passes().selects(&[]);
 
     project.write("../price", "2").run("run").ends(101, "failed");
     project.write("../price", "1").run("run").passes();
-    project.run("run").passes().builds("none");
     std::fs::remove_dir_all(project.root().join("target")).unwrap();
     project.run("run").passes().builds("cold").selects(&[]);
 
@@ -149,16 +140,7 @@ fn cargo_is_not_started_while_nothing_has_changed() {
 }
 
 #[test]
-fn a_lock_file_that_changes_while_the_tests_run_is_built_next_time() {
-    let project = workspace();
-    let touches = r#"#[test] fn it() { let lock = "../Cargo.lock"; std::fs::write(lock, std::fs::read(lock).unwrap()).unwrap(); }"#;
-    project.write("till/tests/starts.rs", touches).run("run -p till").passes();
-    project.run("run -p till").passes().builds("cold").selects(&[]);
-    project.run("run -p till").passes().builds("none");
-}
-
-#[test]
-fn a_library_with_no_doctest_needs_no_build_until_it_may_have_one() {
+fn a_library_with_no_doctest_earns_a_pass_until_it_may_have_one() {
     let mut project = Sandbox::new();
     project.selecting();
     project
@@ -166,7 +148,7 @@ fn a_library_with_no_doctest_needs_no_build_until_it_may_have_one() {
         .write("src/lib.rs", "#[test] fn it() {}");
     project.plain("cargo", "generate-lockfile --offline").exits(0);
     assert_eq!(project.run("run").passes().with("skipped").len(), 1);
-    project.run("run").passes().builds("none");
+    project.run("run").passes().selects(&[]);
     project.write("src/lib.rs", "#[test] fn it() {}\n/// ```\n/// panic!()\n/// ```\npub fn f() {}");
     project.run("run").ends(101, "failed");
 }

@@ -18,10 +18,25 @@ fn project(before: &str, inside: &str) -> Sandbox {
 }
 
 #[test]
-fn without_inputs_everything_runs() {
+fn with_neither_inputs_nor_a_trace_everything_runs() {
     let project = project("", "");
+    project.run("run --no-trace").passes();
+    project.run("run --no-trace").passes().selects(&BOTH).because("a.sh", "no `inputs`");
+}
+
+#[test]
+fn a_pass_from_before_inputs_were_observed_no_longer_counts() {
+    let project = project("", "inputs = ['src']");
     project.run("run").passes();
-    project.run("run").passes().selects(&BOTH).because("a.sh", "no `inputs`");
+    // The state of this input in release 61fd04f.
+    let old: Vec<u8> = ["0.1.0", std::env::consts::OS, std::env::consts::ARCH]
+        .iter()
+        .flat_map(|part| [&(part.len() as u64).to_le_bytes(), part.as_bytes()].concat())
+        .collect();
+    let old = i64::from_le_bytes(blake3::hash(&old).as_bytes()[..8].try_into().unwrap());
+    let store = rusqlite::Connection::open(project.store()).unwrap();
+    let query = "SELECT state FROM fact WHERE name = 'greentest or the platform'";
+    assert_ne!(store.query_one(query, [], |row| row.get::<_, i64>(0)).unwrap(), old);
 }
 
 #[test]
@@ -82,8 +97,8 @@ fn new_extra_inputs_spoil_older_passes_and_a_list_for_all_vouches_for_nothing() 
     project.run("run").passes().selects(&BOTH).because("a.sh", "`extra-inputs` changed");
     project.write("data/rows", "2").run("run").passes().because("a.sh", "reads data/rows");
     project.edit("greentest.toml", "inputs = ['src']", "");
-    project.run("run").passes();
-    project.run("plan").selects(&BOTH);
+    project.run("run --no-trace").passes();
+    project.run("plan --no-trace").selects(&BOTH);
 }
 
 #[test]

@@ -66,8 +66,8 @@ fn a_command_depends_on_what_it_was_seen_to_use_and_on_nothing_else() {
     permit(0o644).unwrap();
     project.write("data/size", "").script("../shell", "exit 1");
     relink(&project, "current", "v2");
-    let run = project.run("run").ends(1, "failed");
-    assert_eq!((run.with("failed").len(), run.with("unaffected")), (10, vec!["writes"]));
+    assert_eq!(project.run("plan").with("unaffected"), ["writes"]);
+    assert_eq!(project.run("run").ends(1, "failed").with("failed").len(), 10);
 }
 
 #[test]
@@ -271,7 +271,7 @@ fn modules_that_clash_in_one_process_fail_even_after_they_have_passed_apart() {
     let slot = "static SLOT: std::sync::OnceLock<()> = std::sync::OnceLock::new();";
     let mut project = package(&[("all", &[&module("a", claims), &module("b", claims), slot].concat())]);
     project.selecting();
-    assert_eq!(project.run("run --shard 1/2").code.max(project.run("run --shard 2/2").code), Some(0));
+    project.run("run --budget 1kWh").passes();
     for line in ["run", "run", "run --bail"] {
         project.run(line).ends(101, "failed").selects(&["p/test:all/a", "p/test:all/b"]);
     }

@@ -3,7 +3,7 @@
 
 mod data;
 #[allow(dead_code, reason = "the binary uses the rest")]
-#[path = "../../src/model/mod.rs"]
+#[path = "../../src/flaky/model/mod.rs"]
 mod model;
 mod slowness;
 mod statistics;
@@ -121,7 +121,7 @@ fn a_fifth_of_a_project_tells_what_its_other_classes_cost() {
 fn the_shipped_weights_are_what_training_on_every_project_gives() {
     let trained = Model::train(&DATA, &DATA.projects.iter().collect::<Vec<_>>()).weights(&DATA);
     let text = |weights: &Weights| serde_json::to_string_pretty(weights).unwrap() + "\n";
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/src/model/weights.json");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/src/flaky/model/weights.json");
     if env::var_os("UPDATE_WEIGHTS").is_some() {
         fs::write(path, text(&trained)).unwrap();
     }

@@ -3,9 +3,9 @@
 use meters::Joules;
 use serde::Serialize;
 
-use crate::cost::{Energy, count};
+use crate::domain::cost::{Energy, count};
 use crate::evaluation::Comparison;
-use crate::overview::{Overview, Run};
+use crate::report::overview::{Overview, Run};
 
 /// The plotting area. The template puts the labels around it.
 const WIDTH: f64 = 440.0;

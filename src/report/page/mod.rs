@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use self::chart::Chart;
 use super::console::or_dash;
 use super::findings::{self, Table, energy, percent};
-use crate::cost::{Energy, count};
+use crate::domain::cost::{Energy, count};
 use crate::evaluation::Comparison;
-use crate::overview::{Overview, UnitRow};
+use crate::report::overview::{Overview, UnitRow};
 
 const BARS: usize = 12;
 const ROWS: usize = 25;

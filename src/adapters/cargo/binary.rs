@@ -1,0 +1,173 @@
+//! A test binary, or a crate's doctests, and the units in it.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::io::{Read, Seek};
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::thread;
+
+use anyhow::{Context, Result};
+
+use super::arguments::LibtestArguments;
+use super::artifact::Artifact;
+use super::capture::Launch;
+use super::inputs::Inputs;
+use crate::adapters::Unit;
+use crate::domain::input::Input;
+use crate::domain::unit::UnitId;
+use crate::platform::process;
+
+/// Names beyond this many bytes might not fit on a command line, so their binary runs whole.
+const LONGEST_NAMES: usize = 200_000;
+
+#[derive(Debug)]
+pub enum Contents {
+    /// libtest's tests, in its order, each with the place of its unit.
+    Listed(Vec<(String, usize)>),
+    /// libtest's tests or doctests, run as one unit.
+    Unlisted,
+    /// `harness = false`: only the exit code speaks.
+    Opaque,
+}
+
+pub struct Binary {
+    pub name: String,
+    pub launch: Launch,
+    pub contents: Contents,
+    pub units: Vec<Unit>,
+    /// What each of its units depends on, besides what a trace shows.
+    pub inputs: Vec<Input>,
+}
+
+impl Binary {
+    /// `taken` holds the names of the binaries so far: several targets can build the same one.
+    pub fn inspect(
+        launch: Launch,
+        artifacts: &[Artifact],
+        inputs: &Inputs<'_>,
+        taken: &mut HashSet<String>,
+    ) -> Result<Self> {
+        let package =
+            launch.variable("CARGO_PKG_NAME").map(|name| name.to_string_lossy()).unwrap_or_default();
+        let artifact = artifacts.iter().find(|artifact| artifact.file() == launch.binary());
+        let (name, root, contents) = if launch.is_doctests {
+            let name = launch
+                .arguments
+                .iter()
+                .skip_while(|word| *word != "--crate-name")
+                .nth(1)
+                .cloned()
+                .unwrap_or_default();
+            let root = launch
+                .arguments
+                .iter()
+                .map(|word| launch.folder().join(word))
+                .find(|path| path.extension().is_some_and(|it| it == "rs"));
+            (format!("{package}/doc:{}", name.display()), root, Contents::Unlisted)
+        } else {
+            let artifact = artifact.with_context(|| {
+                format!("Cargo runs {} without saying what it is", launch.binary().display())
+            })?;
+            let contents = if artifact.has_harness()? {
+                list(&launch)?.map_or(Contents::Unlisted, Contents::Listed)
+            } else {
+                Contents::Opaque
+            };
+            (
+                format!("{package}/{}:{}", artifact.kind(), artifact.target.name),
+                Some(artifact.target.src_path.clone()),
+                contents,
+            )
+        };
+        let name = (1..=usize::MAX)
+            .map(|copy| if copy == 1 { name.clone() } else { format!("{name}@{copy}") })
+            .find(|name| taken.insert(name.clone()))
+            .unwrap_or(name);
+        let unit = |module: &str| Unit {
+            id: UnitId::new(if module.is_empty() { name.clone() } else { format!("{name}/{module}") }),
+            source: root.as_ref().map(|root| source_of(root, module)),
+            may_hold_tests: true,
+        };
+        let inputs = inputs.of(&name, &launch)?;
+        let mut binary = Self { name: name.clone(), launch, contents, units: Vec::new(), inputs };
+        let Contents::Listed(tests) = &mut binary.contents else {
+            return Ok(Self { units: vec![unit("")], ..binary });
+        };
+        let mut places = HashMap::new();
+        for (test, place) in tests {
+            let module = test.rsplit_once("::").map_or("", |(module, _)| module);
+            *place = *places.entry(module).or_insert_with(|| {
+                binary.units.push(unit(module));
+                binary.units.len() - 1
+            });
+        }
+        Ok(binary)
+    }
+
+    pub fn tests(&self) -> &[(String, usize)] {
+        if let Contents::Listed(tests) = &self.contents { tests } else { &[] }
+    }
+
+    /// The number of test threads, if the user has set one.
+    pub fn thread_limit(&self) -> Option<usize> {
+        let arguments = LibtestArguments::new(&self.launch.arguments);
+        arguments
+            .threads()
+            .or(self.launch.variable("RUST_TEST_THREADS").map(OsString::as_os_str))?
+            .to_str()?
+            .parse()
+            .ok()
+    }
+
+    pub fn threads(&self) -> usize {
+        self.thread_limit().unwrap_or_else(|| thread::available_parallelism().map_or(1, NonZero::get))
+    }
+
+    /// The arguments that run the units in these places, and no others.
+    pub fn arguments(&self, places: &[usize]) -> Vec<OsString> {
+        let arguments = LibtestArguments::new(&self.launch.arguments);
+        match &self.contents {
+            Contents::Listed(_) if places.len() == self.units.len() => arguments.for_all(),
+            Contents::Listed(tests) => arguments.for_only(
+                tests.iter().filter(|(_, place)| places.contains(place)).map(|(name, _)| name.as_str()),
+            ),
+            Contents::Unlisted | Contents::Opaque => self.launch.arguments.clone(),
+        }
+    }
+}
+
+/// `None` if the listing cannot be trusted, as when the user's runner prints something of its own.
+fn list(launch: &Launch) -> Result<Option<Vec<(String, usize)>>> {
+    let arguments = LibtestArguments::new(&launch.arguments);
+    if !arguments.are_understood() {
+        return Ok(None);
+    }
+    let mut listing = tempfile::tempfile()?;
+    let mut command = launch.command(&arguments.for_listing(), None)?;
+    command.stdin(Stdio::null()).stdout(listing.try_clone()?).stderr(Stdio::null());
+    let mut text = String::new();
+    let is_listed = process::run(&mut command, || {}).is_ok_and(crate::domain::exit::Exit::is_success)
+        && listing.rewind().and_then(|()| listing.read_to_string(&mut text)).is_ok();
+    let name =
+        |line: &str| Some((line.strip_suffix(": test").or(line.strip_suffix(": benchmark"))?.to_owned(), 0));
+    let tests: Option<Vec<(String, usize)>> = text.lines().map(name).collect();
+    Ok(tests.filter(|_| is_listed && text.len() <= LONGEST_NAMES).map(|mut tests| {
+        // libtest runs its tests by name.
+        tests.sort();
+        tests
+    }))
+}
+
+/// The file that holds a module: its own, or that of the nearest module around it that has one.
+fn source_of(root: &Path, module: &str) -> PathBuf {
+    let mut folder = root.with_file_name("");
+    let mut source = root.to_owned();
+    for name in module.split("::").map(|name| name.trim_start_matches("r#")).filter(|name| !name.is_empty()) {
+        let files = [folder.join(format!("{name}.rs")), folder.join(name).join("mod.rs")];
+        source = files.into_iter().find(|file| file.is_file()).unwrap_or(source);
+        folder.push(name);
+    }
+    source
+}

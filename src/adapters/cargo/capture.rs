@@ -1,0 +1,190 @@
+//! Learns from Cargo itself how it would start each test binary, and rustdoc for the doctests.
+//!
+//! For one `cargo test`, the target runner and rustdoc are links to this program. Started through
+//! them, it writes down its arguments, environment and folder, and exits. Nothing is rebuilt by
+//! hand, so nothing can lag behind Cargo.
+
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use super::questions::Questions;
+use crate::inputs::environment;
+use crate::inputs::trace::Log;
+
+const RUNNER: &str = "greentest-runner";
+const RUSTDOC: &str = "greentest-rustdoc";
+const REAL_RUSTDOC: &str = "real-rustdoc";
+
+/// The options with which Cargo tells rustdoc of a runner. In older releases they have the shorter names.
+const RUNTOOL: [&str; 4] = ["--test-runtool", "--test-runtool-arg", "--runtool", "--runtool-arg"];
+
+/// How Cargo would have started a process.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Launch {
+    /// The program and its first arguments: the user's runner if there is one, then the binary.
+    program: Vec<OsString>,
+    pub arguments: Vec<OsString>,
+    environment: Vec<(OsString, OsString)>,
+    folder: OsString,
+    pub is_doctests: bool,
+}
+
+impl Launch {
+    /// With a `log`, it is traced.
+    pub fn command(&self, arguments: &[OsString], log: Option<&Log>) -> Result<Command> {
+        let mut command = Log::command_if(log, &self.program[0], self.folder())?;
+        command.args(&self.program[1..]).args(arguments).env_clear().envs(self.environment.iter().cloned());
+        Ok(command)
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&OsString> {
+        self.environment.iter().find(|(key, _)| key == name).map(|(_, value)| value)
+    }
+
+    pub fn binary(&self) -> PathBuf {
+        self.folder().join(&self.program[self.program.len() - 1])
+    }
+
+    /// The programs that it starts: the binary or rustdoc, and the user's runner.
+    pub fn programs(&self) -> impl Iterator<Item = PathBuf> {
+        self.program.iter().filter_map(|word| environment::find_program(word, self.folder()))
+    }
+
+    /// All that Cargo decides about the process: its words, and the variables that are not simply ours.
+    pub fn words(&self) -> Vec<String> {
+        let set = self.environment.iter().filter(|(name, value)| env::var_os(name).as_ref() != Some(value));
+        let mut variables: Vec<String> =
+            set.map(|(name, value)| format!("{}={}", name.display(), value.display())).collect();
+        variables.sort();
+        // The binary's own name changes with features that may change nothing in it.
+        let program = &self.program[..self.program.len() - usize::from(!self.is_doctests)];
+        let words = program.iter().chain(&self.arguments).chain([&self.folder]);
+        words.map(|word| word.to_string_lossy().into_owned()).chain(variables).collect()
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.as_ref()
+    }
+}
+
+/// If this process was started through one of the links, plays that part.
+pub fn stand_in() -> Option<Result<()>> {
+    let link = PathBuf::from(env::args_os().next()?);
+    let name = link.file_name()?.to_str()?;
+    (name == RUSTDOC || name == RUNNER).then(|| write_down(&link, name == RUSTDOC))
+}
+
+fn write_down(link: &Path, is_doctests: bool) -> Result<()> {
+    let arguments: Vec<OsString> = env::args_os().skip(1).collect();
+    // Build scripts are told of the link too, and want the real thing.
+    if is_doctests && !arguments.iter().any(|word| word == "--test") {
+        return Err(Command::new(fs::read_link(link.with_file_name(REAL_RUSTDOC))?)
+            .args(arguments)
+            .exec()
+            .into());
+    }
+    let (environment, folder) = (env::vars_os().collect(), env::current_dir()?.into());
+    let launch = Launch { program: vec![link.into()], arguments, environment, folder, is_doctests };
+    // Cargo starts one at a time, so counting gives its order.
+    let records = link.with_file_name("launches");
+    Ok(fs::write(records.join(fs::read_dir(&records)?.count().to_string()), serde_json::to_vec(&launch)?)?)
+}
+
+pub struct Capture {
+    /// Private, since the environment may hold secrets.
+    folder: TempDir,
+    /// The variable that sets the runner, for every target. Only Cargo knows which target is in use.
+    runner_variables: Vec<String>,
+}
+
+impl Capture {
+    pub fn new(targets: &[String]) -> Result<Self> {
+        // Cargo splits a runner's variable at spaces.
+        let temporary =
+            Some(env::temp_dir()).filter(|path| !path.to_string_lossy().contains(char::is_whitespace));
+        let mut private = tempfile::Builder::new();
+        private.prefix("greentest-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = private
+            .tempdir_in(temporary.unwrap_or_else(|| "/tmp".into()))
+            .context("cannot make a temporary folder; check TMPDIR")?;
+        let link = |name: &str, target: &Path| std::os::unix::fs::symlink(target, folder.path().join(name));
+        let ourselves = env::current_exe()?;
+        fs::create_dir(folder.path().join("launches"))?;
+        link(RUNNER, &ourselves)?;
+        link(RUSTDOC, &ourselves)?;
+        link(REAL_RUSTDOC, env::var_os("RUSTDOC").unwrap_or_else(|| "rustdoc".into()).as_ref())?;
+        let variable = |target: &String| {
+            format!("CARGO_TARGET_{}_RUNNER", target.to_uppercase().replace(['-', '.'], "_"))
+        };
+        Ok(Self { folder, runner_variables: targets.iter().map(variable).collect() })
+    }
+
+    pub fn install(&self, cargo: &mut Command) {
+        cargo.env("RUSTDOC", self.folder.path().join(RUSTDOC));
+        cargo.envs(self.runner_variables.iter().map(|name| (name, self.folder.path().join(RUNNER))));
+    }
+
+    /// What Cargo started, in its order, with the user's own runner and rustdoc in place of the links.
+    pub fn launches(&self, questions: &Questions<'_>) -> Result<Vec<Launch>> {
+        let records = self.folder.path().join("launches");
+        let read = |number: usize| Ok(serde_json::from_slice(&fs::read(records.join(number.to_string()))?)?);
+        let mut launches = (0..fs::read_dir(&records)?.count()).map(read).collect::<Result<Vec<Launch>>>()?;
+        let has = |is_doctests: bool| launches.iter().any(|launch| launch.is_doctests == is_doctests);
+        let tests = if has(false) { questions.test_commands()? } else { Vec::new() };
+        let doctests = if has(true) { questions.doctest_commands()? } else { Vec::new() };
+        let mut doctests = doctests.iter();
+        for launch in &mut launches {
+            self.restore_environment(launch);
+            if launch.is_doctests {
+                launch.restore_rustdoc(doctests.next().context("Cargo does not say how it starts rustdoc")?);
+            } else {
+                launch.restore_runner(&tests)?;
+            }
+        }
+        Ok(launches)
+    }
+
+    fn restore_environment(&self, launch: &mut Launch) {
+        // Cargo's job server has gone with it.
+        let ours: HashSet<&OsStr> = self
+            .runner_variables
+            .iter()
+            .map(String::as_str)
+            .chain(["RUSTDOC", "CARGO_MAKEFLAGS"])
+            .map(OsStr::new)
+            .collect();
+        launch.environment.retain(|(name, _)| !ours.contains(name.as_os_str()));
+        launch.environment.extend(env::vars_os().filter(|(name, _)| ours.contains(name.as_os_str())));
+    }
+}
+
+impl Launch {
+    /// `commands` has the words with which Cargo would start each test binary.
+    fn restore_runner(&mut self, commands: &[Vec<OsString>]) -> Result<()> {
+        let binary = self.arguments.drain(..self.arguments.len().min(1)).next().unwrap_or_default();
+        let command =
+            commands.iter().find_map(|words| Some(&words[..=words.iter().position(|it| *it == binary)?]));
+        self.program = command
+            .map(<[OsString]>::to_vec)
+            .with_context(|| format!("Cargo does not say how it starts {}", binary.display()))?;
+        Ok(())
+    }
+
+    /// `command` has the words with which Cargo would start rustdoc.
+    fn restore_rustdoc(&mut self, command: &[OsString]) {
+        let is_runtool = |word: &OsString| RUNTOOL.iter().any(|option| word == option);
+        self.program = command[..1].to_vec();
+        if let Some(at) = self.arguments.iter().position(is_runtool) {
+            let users = command.windows(2).filter(|pair| is_runtool(&pair[0])).flatten().cloned();
+            self.arguments.splice(at..(at + 2).min(self.arguments.len()), users);
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! What a test binary depends on: its own code, how Cargo starts it, and what it uses at run time.
+//!
+//! A trace shows the last of these. Without one, the binary depends on all that it could plausibly have read.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::Built;
+use super::artifact::Artifact;
+use super::capture::Launch;
+use super::questions::Questions;
+use crate::domain::input::{Input, Kind};
+use crate::inputs::trace::{Attribution, Trace, Tracing};
+use crate::inputs::{self, Digests, World, snapshot};
+use crate::platform::project;
+use crate::rust::binary::{self, Summariser};
+
+pub struct Inputs<'a> {
+    pub world: Rc<World>,
+    pub tracing: &'a Tracing,
+    root: &'a Path,
+    built: &'a Built,
+    questions: Questions<'a>,
+    summariser: Summariser,
+    /// The inputs that stand for each of the workspace's programs and libraries.
+    products: HashMap<&'a Path, Vec<Input>>,
+    /// The work that was untraced when the run began. What is found out later applies from the next run.
+    untraced: Vec<String>,
+    repository: OnceCell<Vec<Input>>,
+}
+
+impl<'a> Inputs<'a> {
+    pub fn new(
+        root: &'a Path,
+        built: &'a Built,
+        questions: Questions<'a>,
+        tracing: &'a Tracing,
+        digests: Digests,
+    ) -> Self {
+        let mut inputs = Self {
+            world: Rc::new(World::new(root, digests)),
+            tracing,
+            root,
+            built,
+            questions,
+            summariser: Summariser::new(),
+            products: HashMap::new(),
+            untraced: tracing.untraced(),
+            repository: OnceCell::new(),
+        };
+        let has_doctests = built.launches.iter().any(|launch| launch.is_doctests);
+        for artifact in built.artifacts.iter().filter(|artifact| artifact.is_local()) {
+            let programs = artifact.programs().map(|file| ("program", file));
+            let libraries = artifact.libraries().filter(|_| has_doctests).map(|file| ("library", file));
+            for (kind, file) in programs.chain(libraries) {
+                // A binary and an example may have the same name.
+                let product =
+                    inputs.product(&format!("the {kind} {}", inputs.world.path(Kind::File, file)), file);
+                inputs.products.insert(file, product);
+            }
+        }
+        inputs
+    }
+
+    pub fn is_traced(&self, name: &str) -> bool {
+        self.tracing.obstacle().is_none() && !self.untraced.iter().any(|other| other == name)
+    }
+
+    fn product(&self, name: &str, file: &Path) -> Vec<Input> {
+        let summary = self.summariser.summarise(file);
+        vec![
+            self.world.give(Kind::Product.of(name), summary.code),
+            self.world.give(Kind::Product.of(format!("a variable that {name} names")), summary.variables),
+        ]
+    }
+
+    /// The inputs of the binary with this name that are known before it runs.
+    pub fn of(&self, name: &str, launch: &Launch) -> Result<Vec<Input>> {
+        let mut inputs = vec![self.world.setting(&format!("how Cargo starts {name}"), launch.words())];
+        inputs.extend(World::environment());
+        if !launch.is_doctests {
+            inputs.extend(self.product(&format!("the binary {name}"), &launch.binary()));
+        }
+        if !self.is_traced(name) {
+            inputs.extend(self.fallback(launch)?);
+        }
+        Ok(inputs)
+    }
+
+    /// What a process that has just ended was seen to use.
+    pub fn traced(&self, trace: &Trace) -> Vec<Input> {
+        let binaries: Vec<PathBuf> =
+            self.built.launches.iter().filter(|launch| !launch.is_doctests).map(Launch::binary).collect();
+        // The first of them that it uses is itself, for which `of` has given an input. It may start others.
+        let own = trace.first_use_of(&binaries);
+        Attribution::new(trace, self.root).inputs(&self.world, |file| {
+            if own == Some(file) { Some(Vec::new()) } else { self.products.get(file).cloned() }
+        })
+    }
+
+    /// Every file of the repository, all that the workspace has built, and the libraries that these name.
+    fn fallback(&self, launch: &Launch) -> Result<Vec<Input>> {
+        let mut inputs = if let Some(known) = self.repository.get() {
+            known.clone()
+        } else {
+            let files = self.repository_files()?;
+            self.repository.get_or_init(|| files).clone()
+        };
+        inputs.extend(self.products.values().flatten().cloned());
+        let programs: Vec<PathBuf> =
+            launch.programs().chain(self.products.keys().map(PathBuf::from)).collect();
+        let is_product = |file: &PathBuf| {
+            self.products.contains_key(file.as_path()) || (!launch.is_doctests && *file == launch.binary())
+        };
+        let files = binary::with_libraries(programs, launch.folder(), |name| launch.variable(name).cloned())
+            .into_iter()
+            .filter(|file| !is_product(file));
+        inputs.extend(files.map(|file| self.world.path(Kind::File, &file)));
+        Ok(inputs)
+    }
+
+    fn repository_files(&self) -> Result<Vec<Input>> {
+        let local = self.built.artifacts.iter().filter(|artifact| artifact.is_local()).map(Artifact::folder);
+        let mut tops: Vec<PathBuf> =
+            local.chain([project::repository_top(self.root)]).map(Into::into).collect();
+        tops.sort();
+        tops.dedup_by(|folder, above| folder.starts_with(above));
+        let build_folders = self.questions.build_folders(self.root)?;
+        let mut files = snapshot::all_below(&tops, &build_folders);
+        files.extend(project::git_log(self.root));
+        // Cargo writes the lock file itself. Any other file that is newer may not be what was compiled.
+        let lock_file = self.root.join("Cargo.lock");
+        let is_newer = |file: &&PathBuf| {
+            **file != lock_file && inputs::changed_since(file, self.built.began) && file.is_file()
+        };
+        let edited = files.iter().find(is_newer).map(|file| self.world.path(Kind::File, file));
+        let doubt = edited.map(|file| Kind::Doubt.of(format!("{file} changed during the build")));
+        Ok(self.world.files("the list of files in the repository", &files).into_iter().chain(doubt).collect())
+    }
+}

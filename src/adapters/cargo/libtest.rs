@@ -1,0 +1,168 @@
+//! Reads libtest's output, the only thing that a stable toolchain offers.
+//!
+//! Tests can print anything between its lines. So the lines only time the units, and a pass needs
+//! the exit code and the closing summary to agree.
+
+use std::collections::HashMap;
+
+use anstream::adapter::strip_str;
+
+use crate::adapters::watched::Tail;
+use crate::adapters::{Case, Status};
+
+/// A summary that counts more is something that a test has printed.
+const MOST_TESTS: usize = 1_000_000;
+
+/// The counts of the closing `test result:` line.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub passed: usize,
+    pub failed: usize,
+    pub ignored: usize,
+}
+
+#[derive(Default)]
+pub struct Transcript {
+    /// rustdoc prints one for each group of doctests.
+    pub summaries: Vec<Counts>,
+    /// The names under the last `failures:`, or under each if there are several summaries.
+    pub failed: Vec<String>,
+    pub tail: Tail,
+    captured: HashMap<String, Tail>,
+    section: Section,
+}
+
+#[derive(Default)]
+enum Section {
+    #[default]
+    Other,
+    Captured(String),
+    FailedNames(Vec<String>),
+}
+
+impl Transcript {
+    /// Takes in a line, and returns the test and result that it announces, if it does.
+    pub fn read(&mut self, raw: &str) -> Option<(String, Status)> {
+        let line = strip_str(raw).to_string();
+        let text = line.trim_end();
+        if let Some(counts) = summary(text) {
+            self.summaries.push(counts);
+            if let Section::FailedNames(names) = std::mem::take(&mut self.section) {
+                self.failed.extend(names);
+            }
+        } else if text == "failures:" {
+            self.section = Section::FailedNames(Vec::new());
+        } else if let Some(name) =
+            text.strip_prefix("---- ").and_then(|rest| rest.strip_suffix(" stdout ----"))
+        {
+            self.section = Section::Captured(name.to_owned());
+        } else {
+            match &mut self.section {
+                Section::Captured(name) => self.captured.entry(name.clone()).or_default().push(line.clone()),
+                Section::FailedNames(names) => names.extend(text.strip_prefix("    ").map(str::to_owned)),
+                Section::Other => {}
+            }
+        }
+        let result = matches!(self.section, Section::Other).then(|| result(text)).flatten();
+        self.tail.push(line);
+        result
+    }
+
+    pub fn has_counted_nothing(&self) -> bool {
+        !self.summaries.is_empty() && self.summaries.iter().all(|it| it.passed + it.failed + it.ignored == 0)
+    }
+
+    /// A failed test, with what it printed. Its first line is the same whenever it fails alike.
+    pub fn failure(&self, name: &str) -> Case {
+        let output = self.captured.get(name).map(Tail::text).unwrap_or_default();
+        let place =
+            output.lines().find_map(|line| Some(line.split_once(" panicked at ")?.1.trim_end_matches(':')));
+        Case::failed(
+            name,
+            place.map_or_else(|| "failed".to_owned(), |place| format!("panicked at {place}")),
+            output,
+        )
+    }
+}
+
+/// `test NAME ... ok`, with ` - should panic` or a reason for ignoring it.
+fn result(line: &str) -> Option<(String, Status)> {
+    let (name, result) = line.strip_prefix("test ")?.split_once(" ... ")?;
+    let status = match result.split(',').next()? {
+        "ok" => Status::Passed,
+        "FAILED" => Status::Failed,
+        "ignored" => Status::Skipped,
+        _ => return None,
+    };
+    Some((name.trim_end_matches(" - should panic").to_owned(), status))
+}
+
+/// `test result: ok. 3 passed; 0 failed; 1 ignored; 0 measured; ...`
+fn summary(line: &str) -> Option<Counts> {
+    let (_, counts) = line.split_once("test result: ")?.1.split_once(". ")?;
+    let count = |label: &str| {
+        let count = counts.split("; ").find_map(|part| part.strip_suffix(label)?.trim().parse().ok());
+        count.filter(|&count| count <= MOST_TESTS)
+    };
+    Some(Counts { passed: count("passed")?, failed: count("failed")?, ignored: count("ignored")? })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const OUTPUT: &str = "
+running 4 tests
+test cart::adds ... \x1b[32mok\x1b[0m
+test cart::overflows - should panic ... ok
+test cart::slow ... ignored, takes an hour
+test cart::totals ... FAILED
+
+failures:
+
+---- cart::totals stdout ----
+test cart::fake ... ok
+thread 'cart::totals' (4711) panicked at src/cart.rs:9:5:
+off by one
+
+failures:
+    cart::totals
+
+test result: FAILED. 2 passed; 1 failed; 1 ignored; 0 measured; 7 filtered out; finished in 0.00s
+";
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn garbled_output_never_gives_a_count_beyond_reason(at: prop::sample::Index, junk in "[0-9]{0,22}|[-: .\n\x1b\\[é]{0,9}") {
+            let mut transcript = Transcript::default();
+            let (before, after) = OUTPUT.split_at(at.index(OUTPUT.len()));
+            for line in [before, &junk, after].concat().replace("2 passed", &format!("{junk}2 passed")).split_inclusive('\n') {
+                transcript.read(line);
+            }
+            prop_assert!(transcript.summaries.iter().all(|it| it.passed.max(it.failed).max(it.ignored) <= MOST_TESTS));
+        }
+    }
+
+    #[test]
+    fn reads_results_failures_and_the_summary() {
+        let mut transcript = Transcript::default();
+        let results: Vec<_> = OUTPUT.split_inclusive('\n').filter_map(|line| transcript.read(line)).collect();
+        let expected = [
+            ("adds", Status::Passed),
+            ("overflows", Status::Passed),
+            ("slow", Status::Skipped),
+            ("totals", Status::Failed),
+        ];
+        assert_eq!(results, expected.map(|(name, status)| (format!("cart::{name}"), status)));
+        assert_eq!(transcript.summaries, [Counts { passed: 2, failed: 1, ignored: 1 }]);
+        assert_eq!(transcript.failed, ["cart::totals"]);
+        let failure = transcript.failure("cart::totals");
+        assert_eq!(failure.trace, "panicked at src/cart.rs:9:5");
+        assert!(failure.output.contains("off by one") && !failure.output.contains("test result"));
+    }
+}

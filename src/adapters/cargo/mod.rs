@@ -1,0 +1,193 @@
+//! Drives Cargo: one `cargo test` builds everything and says how it would start each binary, and
+//! then we start them, in our order.
+
+mod arguments;
+mod artifact;
+mod batch;
+mod binary;
+mod capture;
+mod inputs;
+mod libtest;
+mod questions;
+mod schedule;
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::io::{Read, Seek};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::SystemTime;
+
+use anyhow::{Result, bail};
+
+pub use capture::stand_in;
+
+use self::arguments::Arguments;
+use self::artifact::Artifact;
+use self::binary::Binary;
+use self::capture::{Capture, Launch};
+use self::inputs::Inputs;
+use self::questions::Questions;
+use self::schedule::Schedule;
+use super::watched::Watched;
+use super::{Control, Director, Ending, Job, Module, Report, Request, Tool, rounds};
+use crate::adapters::build_output::{self, BuildOutput};
+use crate::domain::exit::Exit;
+use crate::domain::unit::ModuleId;
+use crate::inputs::Digests;
+use crate::inputs::trace::Tracing;
+use crate::platform::interrupt;
+use crate::platform::process;
+use crate::platform::project::Project;
+
+/// Every binary is built before any runs, so all units are ordered together.
+const MODULE: &str = "the workspace";
+
+pub struct Cargo {
+    dir: PathBuf,
+    root: PathBuf,
+    checkout: PathBuf,
+    arguments: Arguments,
+    request: Request,
+    output: BuildOutput,
+    tracing: Tracing,
+}
+
+/// What Cargo has built, and what it would start.
+struct Built {
+    artifacts: Vec<Artifact>,
+    launches: Vec<Launch>,
+    began: SystemTime,
+}
+
+impl Cargo {
+    /// The manifest that these arguments would build.
+    pub fn manifest(dir: &Path, words: &[OsString]) -> Option<PathBuf> {
+        match Arguments::new(words).manifest() {
+            Some(named) => dir.join(named).canonicalize().ok(),
+            None => dir.ancestors().map(|folder| folder.join("Cargo.toml")).find(|path| path.is_file()),
+        }
+    }
+
+    /// The folder of the manifest's workspace. If Cargo cannot tell, the build will say why.
+    pub fn root(dir: &Path, words: &[OsString], manifest: &Path) -> PathBuf {
+        let workspace = Questions { dir, arguments: &Arguments::new(words) }.workspace(manifest);
+        let manifest = workspace.as_deref().unwrap_or(manifest);
+        manifest.parent().unwrap_or(dir).to_owned()
+    }
+
+    pub fn new(
+        project: &Project,
+        words: &[OsString],
+        show_build: bool,
+        json: bool,
+        tracing: Tracing,
+    ) -> Self {
+        let arguments = Arguments::new(words);
+        let mut request = arguments.request();
+        request.shows_build |= show_build;
+        Self {
+            dir: project.dir.clone(),
+            root: project.root.clone(),
+            checkout: project.checkout.clone(),
+            output: BuildOutput::new(&request, json, project),
+            arguments,
+            request,
+            tracing,
+        }
+    }
+
+    fn questions(&self) -> Questions<'_> {
+        Questions { dir: &self.dir, arguments: &self.arguments }
+    }
+
+    fn cargo_test(&self, ours: &[&str]) -> Command {
+        let mut command = self.questions().command("cargo");
+        command.arg("test").args(ours).args(&self.arguments.words);
+        command
+    }
+
+    /// Gives Cargo's exit code if the build fails.
+    fn build(&self, director: &mut dyn Director) -> Result<Result<Built, Exit>> {
+        if let Some(obstacle) = self.arguments.obstacle(&self.dir) {
+            bail!(obstacle);
+        }
+        let capture = Capture::new(&self.questions().targets()?)?;
+        let (mut messages, began) = (tempfile::tempfile()?, SystemTime::now());
+        let mut command = self.cargo_test(&["--message-format=json-render-diagnostics"]);
+        capture.install(&mut command);
+        self.output.attach(&mut command)?;
+        let exit = process::run(command.stdout(messages.try_clone()?), || director.hear(Report::Waiting))?;
+        if !exit.is_success() {
+            return Ok(Err(exit));
+        }
+        messages.rewind()?;
+        let mut said = Vec::new();
+        messages.read_to_end(&mut said)?;
+        let (artifacts, launches) = (Artifact::all_in(&said), capture.launches(&self.questions())?);
+        if let Some(missed) = artifacts.iter().find(|artifact| artifact.is_missing_from(&launches)) {
+            bail!("Cargo did not pass {} through greentest's runner", missed.file().display());
+        }
+        Ok(Ok(Built { artifacts, launches, began }))
+    }
+}
+
+impl Tool for Cargo {
+    fn request(&self) -> &Request {
+        &self.request
+    }
+
+    fn run_plainly(&self, json: bool) -> Result<Exit> {
+        build_output::run_plainly(&mut self.cargo_test(&[]), json)
+    }
+
+    /// Cargo is started on every run, since only Cargo knows whether anything has to be built.
+    fn drive(&mut self, _: &Job, director: &mut dyn Director) -> Result<Ending> {
+        director.hear(Report::Projects { names: vec![MODULE.to_owned()], builder: None });
+        let built = match self.build(director)? {
+            Ok(built) => built,
+            Err(exit) => {
+                let last_words =
+                    interrupt::signal().map_or_else(|| last_words(&self.output.tail()), |_| String::new());
+                return Ok(Ending { last_words, ..self.output.ending(exit) });
+            }
+        };
+        let inputs = Inputs::new(
+            &self.root,
+            &built,
+            self.questions(),
+            &self.tracing,
+            Digests::kept_in(&self.checkout),
+        );
+        let mut names = HashSet::new();
+        let launches = built.launches.iter().take_while(|_| interrupt::signal().is_none());
+        let binaries = launches
+            .map(|launch| Binary::inspect(launch.clone(), &built.artifacts, &inputs, &mut names))
+            .collect::<Result<Vec<_>>>()?;
+        if let Some(signal) = interrupt::signal() {
+            return Ok(self.output.ending(Exit::signalled(signal)));
+        }
+        let module = Module {
+            id: ModuleId::new(MODULE),
+            project: MODULE.to_owned(),
+            units: binaries.iter().flat_map(|binary| binary.units.clone()).collect(),
+            control: Control { overlaps: true, ..Control::default() },
+            asked_for: self.arguments.names_tests(),
+            reruns: false,
+            has_coverage: false,
+        };
+        let fail_fast = !self.arguments.has("--no-fail-fast");
+        let mut schedule = Schedule::new(&binaries, &inputs, fail_fast, Watched::new(&self.output)?);
+        let failure = rounds::play(module, inputs.world.clone(), director, |round, director| {
+            Ok(schedule.run(&round, director))
+        })?;
+        Ok(self.output.ending(failure.unwrap_or(Exit::SUCCESS)))
+    }
+}
+
+/// The compiler's messages from its first error on.
+fn last_words(tail: &str) -> String {
+    let is_error = |line: &&str| anstream::adapter::strip_str(line).to_string().starts_with("error");
+    let lines: Vec<&str> = tail.lines().collect();
+    lines[lines.iter().position(is_error).unwrap_or(0)..].join("\n")
+}

@@ -1,0 +1,295 @@
+//! One Surefire execution as the extension describes it, and how far it can be steered.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use super::pairs::Pairs;
+use super::plugins::Role;
+use super::reports::Listed;
+use super::tuning;
+use crate::adapters::{Control, Module, Unit};
+use crate::domain::unit::{ModuleId, UnitId};
+use crate::jvm::class_file::{ClassFacts, top_level};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Forks {
+    /// The tests run inside Maven's JVM.
+    None,
+    One,
+    Several,
+}
+
+pub struct Execution {
+    settings: Pairs,
+    pub id: ModuleId,
+    project: String,
+    /// `@execution`, unless it is the default one.
+    suffix: String,
+}
+
+impl Execution {
+    /// `pairs` holds keys and values in turn.
+    pub fn new(pairs: &[String]) -> Self {
+        let settings = Pairs::new(pairs);
+        let suffix = match (settings.get("goal"), settings.get("execution")) {
+            ("test", "default-test" | "default-cli") => String::new(),
+            ("test", execution) => format!("@{execution}"),
+            (goal, "default" | "default-cli") => format!("@{goal}"),
+            (_, execution) => format!("@{execution}"),
+        };
+        let project = settings.get("project").to_owned();
+        Self { id: ModuleId::new(format!("{project}{suffix}")), project, suffix, settings }
+    }
+
+    pub fn all(&self, key: &str) -> &[String] {
+        self.settings.all(key)
+    }
+
+    pub fn get(&self, key: &str) -> &str {
+        self.settings.get(key)
+    }
+
+    pub fn reports(&self) -> &Path {
+        Path::new(self.get("reportsDirectory"))
+    }
+
+    /// The module's own, for its tests and its main code.
+    pub fn class_folders(&self) -> Vec<PathBuf> {
+        self.settings.paths("classPath").into_iter().take(2).collect()
+    }
+
+    pub fn listed(&self) -> Listed {
+        Listed {
+            names: self.all("class").iter().map(|class| top_level(class).to_owned()).collect(),
+            reports: self.reports().to_owned(),
+        }
+    }
+
+    pub fn has_classes(&self) -> bool {
+        !self.all("class").is_empty() || self.runs_suite_file()
+    }
+
+    pub fn lists(&self, class: &str) -> bool {
+        self.all("class").iter().any(|listed| top_level(listed) == top_level(class))
+    }
+
+    /// The unit that a class, or a class nested in it, belongs to.
+    pub fn unit(&self, class: &str) -> UnitId {
+        UnitId::new(format!("{}/{}{}", self.project, top_level(class), self.suffix))
+    }
+
+    pub fn class<'a>(&self, unit: &'a UnitId) -> &'a str {
+        &unit.as_str()[self.project.len() + 1..unit.as_str().len() - self.suffix.len()]
+    }
+
+    /// A TestNG suite file names its own classes, unless `-Dtest` overrules it.
+    pub fn runs_suite_file(&self) -> bool {
+        !self.get("suiteXmlFile").is_empty() && self.get("test").is_empty()
+    }
+
+    /// Surefire before 3 also takes `forkMode`, which wins where it is not the default.
+    fn forks(&self) -> Forks {
+        match (self.get("forkMode"), self.get("forkCount")) {
+            ("never" | "none", _) | ("" | "once", "0") => Forks::None,
+            ("always" | "pertest", _) | ("" | "once", "" | "1") => Forks::One,
+            _ => Forks::Several,
+        }
+    }
+
+    pub fn has_one_fork(&self) -> bool {
+        self.forks() == Forks::One
+    }
+
+    /// Whether a failure may cut other classes short.
+    pub fn stops_early(&self) -> bool {
+        let limit =
+            self.all("configuration").iter().find_map(|line| line.strip_prefix("skipAfterFailureCount="));
+        limit.is_some_and(|failures| failures != "0")
+    }
+
+    pub fn takes_agent(&self, serial: bool) -> bool {
+        serial || self.forks() != Forks::None
+    }
+
+    /// From 3.6 on, TestNG runs as a Platform engine, and the order of the classes is lost on the way.
+    fn shuffles_test_ng(&self) -> bool {
+        let release: Vec<u32> =
+            self.get("release").split(['.', '-']).map_while(|part| part.parse().ok()).collect();
+        self.get("testNg") == "true" && release[..] >= [3, 6][..]
+    }
+
+    fn is_parallel(&self) -> bool {
+        !matches!(self.get("parallel"), "" | "none" | "false")
+    }
+
+    pub fn is_fork_per_class(&self) -> bool {
+        matches!(self.get("forkMode"), "always" | "pertest" | "perthread")
+            || self.get("reuseForks") == "false"
+    }
+
+    /// Whether we can run one class at a time without changing what the project does.
+    pub fn goes_class_by_class(&self, serial: bool) -> bool {
+        self.is_fork_per_class() && (serial || self.forks() == Forks::One) && self.cannot_trim().is_none()
+    }
+
+    fn cannot_trim(&self) -> Option<&'static str> {
+        if self.runs_suite_file() {
+            return Some("a TestNG suite file names the classes");
+        }
+        (!self.get("test").is_empty() && self.get("negatesTests") == "false")
+            .then_some("this Surefire cannot narrow -Dtest")
+    }
+
+    /// Why a later step of the build would judge a partial run wrongly, if one might.
+    pub fn needs_every_test(&self) -> Option<&'static str> {
+        let mut roles = self.all("laterStep").iter().map(|step| Role::of_id(step));
+        if self.settings.is("hasLaterGate") || roles.clone().any(|role| role == Role::CoverageGate) {
+            return Some("a coverage gate needs the coverage of every test");
+        }
+        roles
+            .any(|role| role == Role::Unknown)
+            .then_some("a plugin that runs after the tests may judge their results")
+    }
+
+    /// Where Surefire keeps the files through which it talks to a fork, and its reports.
+    pub fn own_folders(&self) -> Vec<PathBuf> {
+        let temporary = Some(self.get("tempDir")).filter(|name| !name.is_empty()).unwrap_or("surefire");
+        vec![Path::new(self.get("buildDirectory")).join(temporary), self.reports().to_owned()]
+    }
+
+    /// Surefire's `parallel` reports a class's results after the class has ended.
+    pub fn reports_late(&self) -> bool {
+        self.is_parallel()
+    }
+
+    fn is_debugged(&self) -> bool {
+        !matches!(self.get("debugForkedProcess"), "" | "false") || self.get("argLine").contains("jdwp")
+    }
+
+    fn control(&self, has_agent: bool, serial: bool) -> Control {
+        let cause = |applies: bool, cause: &'static str| applies.then_some(cause);
+        let cannot_trim = self.cannot_trim();
+        let blind = cannot_trim
+            .or(cause(!self.takes_agent(serial), "forkCount=0 runs the tests inside Maven"))
+            .or(cause(!has_agent, "the agent is not available"))
+            .or(cause(self.is_parallel(), "Surefire runs the classes in parallel"));
+        let in_one_fork = blind.filter(|_| !self.goes_class_by_class(serial));
+        Control {
+            cannot_order: in_one_fork
+                .or(cause(self.forks() == Forks::Several && !serial, "several forks share the classes"))
+                .or(cause(
+                    self.shuffles_test_ng() && !self.goes_class_by_class(serial),
+                    "Surefire 3.6 leaves the order to TestNG",
+                )),
+            cannot_stop: in_one_fork.or(cause(
+                self.get("testNg") == "true" && !self.goes_class_by_class(serial),
+                "TestNG cannot be stopped between classes",
+            )),
+            cannot_trim: cannot_trim.or(self.needs_every_test()),
+            has_unlisted_units: cannot_trim.is_some(),
+            cannot_rerun: cannot_trim
+                .or(cause(self.stops_early(), "skipAfterFailureCount cuts the other classes short"))
+                .or(cause(self.get("goal") != "test", "Failsafe keeps its own count of failures"))
+                .or(cause(self.is_debugged(), "the test JVM would wait for a debugger again")),
+            process_per_unit: self.is_fork_per_class(),
+            overlaps: self.forks() != Forks::One,
+            can_choose_jit: has_agent
+                && self.takes_agent(false)
+                && !tuning::has_chosen_jit(self.all("configuration")),
+        }
+    }
+
+    pub fn module(&self, has_agent: bool, serial: bool) -> Module {
+        let mut classes: Vec<&String> = self.all("class").iter().collect();
+        match self.get("runOrder").to_lowercase().as_str() {
+            "alphabetical" => classes.sort(),
+            "reversealphabetical" => classes.sort_by(|a, b| b.cmp(a)),
+            _ => {}
+        }
+        let mut units: Vec<Unit> = Vec::new();
+        let mut places = HashMap::new();
+        for class in classes {
+            let file = Path::new(self.get("testClassesDirectory")).join(class.replace('.', "/") + ".class");
+            let facts = ClassFacts::read(&file);
+            let place = *places.entry(top_level(class)).or_insert_with(|| {
+                let source =
+                    facts.as_ref().and_then(|facts| self.find_source(class, facts.source_file.as_ref()?));
+                let source = source.or(facts.is_some().then_some(file));
+                units.push(Unit { id: self.unit(class), source, may_hold_tests: false });
+                units.len() - 1
+            });
+            units[place].may_hold_tests |=
+                facts.is_none_or(|facts| facts.may_hold_tests) && !self.runs_suite_file();
+        }
+        Module {
+            id: self.id.clone(),
+            project: self.project.clone(),
+            units,
+            control: self.control(has_agent, serial),
+            asked_for: !self.get("test").is_empty() || self.is_debugged(),
+            reruns: !matches!(self.get("rerunFailingTestsCount"), "" | "0"),
+            has_coverage: self
+                .all("configuration")
+                .iter()
+                .any(|line| line.starts_with("argLine=") && line.contains("jacoco")),
+        }
+    }
+
+    fn find_source(&self, class: &str, file: &str) -> Option<PathBuf> {
+        let package = class.rsplit_once('.').map_or(String::new(), |(package, _)| package.replace('.', "/"));
+        // The plugins for other languages do not all tell Maven of their folders.
+        let siblings = ["kotlin", "groovy", "scala"]
+            .map(|name| Path::new(self.get("testSourceDirectory")).with_file_name(name));
+        let roots = self.all("sourceRoot").iter().map(PathBuf::from).chain(siblings);
+        roots.map(|root| root.join(&package).join(file)).find(|path| path.is_file())
+    }
+
+    /// A Surefire exclude for every class but these units'. Plain patterns would not do: they match
+    /// a class of the same name in any longer package too.
+    pub fn exclude_all_but(&self, units: &[UnitId]) -> String {
+        let kept: HashSet<&str> = units.iter().map(|unit| self.class(unit)).collect();
+        let (kept, dropped): (Vec<&str>, Vec<&str>) =
+            self.all("class").iter().map(String::as_str).partition(|class| kept.contains(top_level(class)));
+        let any_of = |classes: &[&str]| {
+            let names: Vec<String> =
+                classes.iter().map(|class| class.replace('.', "/").replace('$', r"\$")).collect();
+            format!(r"({})\.class", names.join("|"))
+        };
+        // Surefire compiles the pattern anew for each file, so the shorter list is named.
+        match dropped.len() {
+            0 => String::new(),
+            count if count <= kept.len() => format!("%regex[{}]", any_of(&dropped)),
+            // It forbids `!`. Instead, the atomic group swallows a kept name and leaves nothing to match.
+            _ => format!(r"%regex[(?>{}|).*\.class]", any_of(&kept)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn execution(settings: &str) -> Execution {
+        let pairs = format!("{settings} project=core goal=test execution=default-test");
+        Execution::new(&pairs.split([' ', '=']).map(str::to_owned).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn a_unit_is_the_top_level_class_in_its_execution() {
+        assert_eq!(execution("a=b").unit("com.acme.CartTest$Empty").as_str(), "core/com.acme.CartTest");
+        let slow = execution("execution=slow");
+        assert_eq!(slow.unit("a.$Odd").as_str(), "core/a.$Odd@slow");
+        assert_eq!(slow.class(&slow.unit("a.B")), "a.B");
+    }
+
+    #[test]
+    fn the_exclude_names_the_shorter_list() {
+        let execution = execution("class=a.A class=a.A$Inner class=a.B class=C");
+        let exclude = |kept: &[&str]| {
+            execution.exclude_all_but(&kept.iter().map(|class| execution.unit(class)).collect::<Vec<_>>())
+        };
+        assert_eq!(exclude(&["a.A", "a.B", "C"]), "");
+        assert_eq!(exclude(&["a.B", "C"]), r"%regex[(a/A|a/A\$Inner)\.class]");
+        assert_eq!(exclude(&["C"]), r"%regex[(?>(C)\.class|).*\.class]");
+    }
+}

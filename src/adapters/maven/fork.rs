@@ -1,0 +1,186 @@
+//! A test JVM, as its agent reports it.
+
+use std::collections::HashSet;
+
+use super::execution::Execution;
+use super::inputs::Inputs;
+use crate::adapters::{Case, Director, FixtureStep, Report, Start, Status};
+use crate::domain::notice::Notice;
+use crate::domain::unit::UnitId;
+use crate::jvm::class_file::top_level;
+use crate::jvm::trail::Trail;
+
+pub struct Fork {
+    /// Which of the session's executions started it.
+    pub execution: usize,
+    process: Option<u32>,
+    running: Vec<UnitId>,
+    is_warm: bool,
+    /// The classes that it was given, and those of them that have shown no sign of holding a test.
+    listed: Vec<String>,
+    hollow: HashSet<String>,
+    has_failure: bool,
+    pub trail: Option<Trail>,
+}
+
+impl Fork {
+    /// Unless it `is_alone`, other forks may run some of the listed classes.
+    pub fn new(
+        execution: usize,
+        process: Option<u32>,
+        listed: Vec<String>,
+        is_alone: bool,
+        trail: Option<Trail>,
+    ) -> Self {
+        let hollow = listed.iter().filter(|_| is_alone).cloned().collect();
+        Self {
+            execution,
+            process,
+            running: Vec::new(),
+            is_warm: false,
+            listed,
+            hollow,
+            has_failure: false,
+            trail,
+        }
+    }
+
+    pub fn asks_about(&mut self, class: &str) {
+        self.hollow.remove(class);
+    }
+
+    pub fn starts(&mut self, execution: &Execution, unit: UnitId, unstoppable: bool) -> Report {
+        if let Some(trail) = &mut self.trail {
+            trail.starts(execution.class(&unit));
+        }
+        self.running.push(unit.clone());
+        let cold = !std::mem::replace(&mut self.is_warm, true);
+        Report::UnitStarts { unit, start: Start { process: self.process, cold, unstoppable } }
+    }
+
+    /// Whether it ended in the middle of a class, or was told to stop after a failure.
+    pub fn broke_off(&self, execution: &Execution) -> bool {
+        !self.running.is_empty()
+            || (execution.stops_early() && (self.has_failure || !execution.has_one_fork()))
+    }
+
+    /// Translates a message that needs no reply.
+    pub fn report(&mut self, execution: &Execution, message: &[&str]) -> Option<Report> {
+        match *message {
+            ["trail", ref step @ ..] => {
+                let trail = self.trail.as_mut()?;
+                trail.hear(step);
+                trail.gaps.pop().map(|cause| Report::Notice(Notice::IncompleteRecord { cause }))
+            }
+            ["hollow", class] => {
+                self.hollow.insert(class.to_owned());
+                Some(Report::Hollow(execution.unit(class)))
+            }
+            ["ends", class] => {
+                let place = self.running.iter().position(|unit| execution.class(unit) == class)?;
+                if let Some(trail) = &mut self.trail {
+                    trail.ends(class);
+                }
+                Some(Report::UnitEnds(self.running.remove(place)))
+            }
+            ["case", status, source, name, label, trace, output] => {
+                let status = match status {
+                    "passed" => Status::Passed,
+                    "skipped" => Status::Skipped,
+                    _ => Status::Failed,
+                };
+                self.has_failure |= status == Status::Failed;
+                let unit = self.owner(execution, source)?;
+                let name = case_name(execution.class(&unit), source, name, label);
+                Some(Report::Case { unit, case: Case { status, ..Case::failed(name, trace, output) } })
+            }
+            [verb, class, number] => {
+                let step = match verb {
+                    "uses" => FixtureStep::Used,
+                    "loading" => FixtureStep::Loading,
+                    "loaded" => FixtureStep::Loaded,
+                    _ => return None,
+                };
+                Some(Report::Fixture { unit: execution.unit(class), number: number.parse().ok()?, step })
+            }
+            _ => None,
+        }
+    }
+
+    /// The unit that a result belongs to. Its `source` alone will not do: that may be a suite's
+    /// member, a superclass or a display name.
+    fn owner(&self, execution: &Execution, source: &str) -> Option<UnitId> {
+        let by_name = self.running.iter().find(|unit| execution.class(unit) == top_level(source));
+        let only_one = self.running.first().filter(|_| self.running.len() == 1 && !execution.reports_late());
+        if let Some(unit) = by_name.or(only_one) {
+            return Some(unit.clone());
+        }
+        let is_unit = execution.lists(source) || (execution.runs_suite_file() && !source.is_empty());
+        is_unit.then(|| execution.unit(source)).or_else(|| self.running.last().cloned())
+    }
+
+    /// A class that had started and never ended is what brought the JVM down, and then nothing
+    /// that passed in it is proof.
+    pub fn ended(self, execution: &Execution, inputs: &Inputs, director: &mut dyn Director) {
+        let is_proof = !self.broke_off(execution);
+        if let Some(trail) = self.trail.filter(|_| is_proof) {
+            for (class, others) in trail.inheritances() {
+                let from = others.into_iter().map(|class| execution.unit(class)).collect();
+                director.hear(Report::Inherits { unit: execution.unit(class), from });
+            }
+            trail.finish(&self.listed, &self.hollow, |class, used| {
+                director.hear(Report::Used { unit: execution.unit(class), inputs: inputs.with_shared(used) });
+            });
+        }
+        for unit in self.running {
+            let trace =
+                "The test JVM ended while this class ran: System.exit, a crash, or Surefire's time limit.";
+            director.hear(Report::Case { unit: unit.clone(), case: Case::crashed(trace, "") });
+            director.hear(Report::UnitEnds(unit));
+        }
+    }
+}
+
+/// Tells a unit's cases apart as far as Surefire does, without saying the class twice.
+fn case_name(class: &str, source: &str, name: &str, label: &str) -> String {
+    let name = name.strip_suffix(&format!("({source})")).unwrap_or(if name == source { "" } else { name });
+    let place = source.strip_prefix(class).unwrap_or(source).trim_start_matches('$');
+    let label = if label == name { "" } else { label };
+    [place, name, label].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::adapters::maven::inputs::Recording;
+    use crate::inputs::Digests;
+
+    const VERBS: &str = "hollow|ends|case|uses|loading|trail (jdk|probes|hits|opens|closes|inherits|fills|names|bundle|variable|outside|makes|reads|lists|unprobed)";
+    const FIELD: &str = r"|a\.B|a\.B\$é|passed|failed|true|library|-?[0-9]{1,20}|[./$\[;L( é]{0,6}";
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn whatever_an_agent_says_a_result_goes_to_a_class_of_its_module(
+            messages in prop::collection::vec((VERBS, prop::collection::vec(FIELD, 0..7)), 0..30),
+        ) {
+            let root = tempfile::tempdir().unwrap();
+            let settings = ["project", "core", "goal", "test", "execution", "default-test", "class", "a.B"];
+            let execution = Execution::new(&settings.map(str::to_owned));
+            let inputs = Inputs::new(&execution, root.path(), &Digests::default(), Recording::Agent, None, true);
+            let mut fork = Fork::new(1, None, vec!["a.B".to_owned()], true, inputs.trail(&execution, root.path()));
+            fork.starts(&execution, execution.unit("a.B"), false);
+            for (verb, fields) in &messages {
+                let message: Vec<&str> = verb.split(' ').chain(fields.iter().map(String::as_str)).collect();
+                if let Some(Report::Case { unit, .. }) = fork.report(&execution, &message) {
+                    prop_assert_eq!(unit.as_str(), "core/a.B");
+                }
+            }
+            fork.trail.unwrap().finish(&fork.listed, &fork.hollow, |_, _| {});
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! What all the classes of one Surefire execution depend on, besides what each is seen to use.
+
+use std::cell::LazyCell;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::execution::Execution;
+use super::{set_up, test_jvm};
+use crate::domain::input::{Input, Kind};
+use crate::domain::unit::Fingerprint;
+use crate::inputs::{Digests, World, snapshot};
+use crate::jvm::bytecode::ClassPath;
+use crate::jvm::facts::{JvmFacts, is_agent};
+use crate::jvm::file_uses::{self, FileUses};
+use crate::jvm::trail::Trail;
+use crate::jvm::{Jars, graph};
+use crate::platform::project;
+
+/// Surefire's parameters and Maven's properties that say which classes run, or how the results are
+/// shown and judged, but not how a class ends.
+const IMMATERIAL: &str = "test failIfNoTests failIfNoSpecifiedTests testFailureIgnore parallelMavenExecution \
+    runOrderStatisticsFileChecksum effectiveForkCount printSummary reportFormat useFile \
+    trimStackTrace redirectTestOutputToFile user.test user.failIfNoTests user.surefire.failIfNoSpecifiedTests \
+    user.maven.test.failure.ignore user.maven.build.cache.skipSave user.style.color";
+
+/// How it is known what each class uses.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Recording {
+    Agent,
+    /// The user has asked for static selection.
+    ClassGraph,
+    /// No agent can go there, so a class depends on all that it could plausibly use.
+    Nothing,
+}
+
+pub struct Inputs {
+    pub world: Rc<World>,
+    classes: Rc<ClassPath>,
+    shared: Vec<Input>,
+    /// What the build may have made a leftover from.
+    origins: LazyCell<Vec<Input>, Box<dyn FnOnce() -> Vec<Input>>>,
+    /// Where no agent records, the classes that service files name.
+    providers: Option<Vec<Arc<str>>>,
+    java_home: String,
+}
+
+impl Inputs {
+    /// `jvm` is what the tests' JVM has said of itself, if it has answered.
+    pub fn new(
+        execution: &Execution,
+        root: &Path,
+        digests: &Digests,
+        recording: Recording,
+        jvm: Option<&JvmFacts>,
+        is_forked: bool,
+    ) -> Self {
+        let base = Path::new(execution.get("basedir"));
+        let class_path: Vec<PathBuf> =
+            execution.all("classPath").iter().map(|entry| base.join(entry)).collect();
+        let (jars, folders): (Vec<PathBuf>, Vec<PathBuf>) =
+            class_path.iter().cloned().partition(|entry| entry.is_file());
+        let classes = Rc::new(ClassPath::new(root, folders.clone()));
+        let world = World::new(root, digests.clone()).with_code(classes.clone());
+
+        let is_material =
+            |line: &&String| !IMMATERIAL.split(' ').any(|name| line.split('=').next() == Some(name));
+        let mut lines: Vec<&String> = execution.all("configuration").iter().filter(is_material).collect();
+        // Maps come in no fixed order.
+        lines.sort_by_key(|line| line.split('=').next());
+        let (arguments, configuration): (Vec<&String>, Vec<&String>) =
+            lines.into_iter().partition(|line| line.starts_with("user."));
+        let mut shared = vec![
+            world.setting("greentest's agent", [Jars::version().to_string()]),
+            world.setting(
+                "the options of Maven's own JVM",
+                execution.all("mavenOption").iter().filter(|_| !is_forked),
+            ),
+            world.setting("Maven's -D arguments", arguments),
+            world.setting("Surefire's configuration", &configuration),
+            world.setting("the class path", class_path.iter().map(|entry| entry.to_string_lossy())),
+        ];
+        let descriptors = folders.iter().map(|folder| folder.join("module-info.class"));
+        let named = execution.all("file").iter().map(|file| base.join(file));
+        shared.extend(
+            jars.into_iter().chain(descriptors).chain(named).map(|file| world.path(Kind::File, &file)),
+        );
+        shared.extend(jvm_inputs(execution, jvm, is_forked, &world));
+
+        let build = PathBuf::from(execution.get("buildDirectory"));
+        if recording != Recording::Agent {
+            // Only a world that selects in the same way has this, so no other takes such a pass for proof.
+            let way = if recording == Recording::ClassGraph { "static" } else { "everything" };
+            shared.push(world.setting("the way of selecting", [way]));
+            world.give(
+                Kind::Product.of(graph::ALL_CLASSES),
+                Fingerprint::of_all(classes.starting_with("").iter().map(|it| it.as_bytes())),
+            );
+            let top = if recording == Recording::ClassGraph { base } else { project::repository_top(root) };
+            let files = [data_files(top, &build), classes.resources.clone()];
+            shared.extend(world.files("the list of resources and data files", &files.concat()));
+        }
+        if recording == Recording::Nothing {
+            shared.extend(graph::everything(&classes));
+        }
+        let providers = (recording != Recording::Agent).then(|| graph::providers(&classes));
+        let (world, base) = (Rc::new(world), base.to_owned());
+        let its_world = world.clone();
+        let origins = move || {
+            let files = data_files(&base, &build).into_iter().chain([base.join("pom.xml")]);
+            files.map(|file| its_world.path(Kind::File, &file)).collect()
+        };
+        let java_home = jvm.map(|jvm| jvm.all("home").collect()).unwrap_or_default();
+        Self { world, classes, shared, origins: LazyCell::new(Box::new(origins)), providers, java_home }
+    }
+
+    pub fn is_static(&self) -> bool {
+        self.providers.is_some()
+    }
+
+    pub fn with_shared(&self, mut used: Vec<Input>) -> Vec<Input> {
+        let leftover = file_uses::leftover();
+        if used.extract_if(.., |input| *input == leftover).count() > 0 {
+            used.extend(self.origins.iter().cloned());
+        }
+        used.extend(self.shared.iter().cloned());
+        used
+    }
+
+    /// Something to follow a test JVM with, unless the class graph is used instead.
+    pub fn trail(&self, execution: &Execution, root: &Path) -> Option<Trail> {
+        let files = FileUses::new(root, execution.get("buildDirectory").as_ref(), execution.own_folders());
+        (!self.is_static()).then(|| {
+            Trail::new(
+                self.world.clone(),
+                self.classes.clone(),
+                files,
+                self.java_home.clone(),
+                execution.reports_late(),
+            )
+        })
+    }
+
+    pub fn by_graph(&self, class: &str) -> Option<Vec<Input>> {
+        Some(self.with_shared(graph::inputs(&self.classes, class, self.providers.as_ref()?)))
+    }
+}
+
+/// What the JVM is and how it starts, which is settled before greentest's agent can see anything.
+fn jvm_inputs(execution: &Execution, jvm: Option<&JvmFacts>, is_forked: bool, world: &World) -> Vec<Input> {
+    let Some(jvm) = jvm else {
+        return vec![
+            Kind::Doubt.of("its JVM does not start when greentest asks it for its locale and properties"),
+        ];
+    };
+    let mut inputs = vec![
+        world.setting("the JDK", jvm.all("home").chain(jvm.all("jdk"))),
+        world.setting("the JVM's locale", jvm.all("locale")),
+        world.setting("the JVM's time zone", jvm.all("zone")),
+        world.setting("the JVM's way of starting", jvm.all("option").chain(jvm.all("property"))),
+    ];
+    let own = if is_forked {
+        test_jvm::arg_line(execution).unwrap_or_default()
+    } else {
+        execution.all("mavenOption").to_vec()
+    };
+    // The taps see what the Java agents of a fork's `argLine` read. Any other agent is out of their sight.
+    let is_tapped = |option: &&str| is_forked && option.starts_with("-javaagent:");
+    let options = || own.iter().map(String::as_str);
+    let unseen = options().filter(|it| !is_tapped(it)).chain(jvm.all("option")).filter(|it| is_agent(it));
+    inputs.extend(
+        unseen.map(|agent| Kind::Outside.of(format!("runs under {agent}, whose reads cannot be seen"))),
+    );
+    let (base, build) = (Path::new(execution.get("basedir")), Path::new(execution.get("buildDirectory")));
+    let files = options().chain(jvm.all("option")).flat_map(|option| files_named_in(option, base, build));
+    inputs.extend(files.map(|file| world.path(Kind::File, &file)));
+    inputs
+}
+
+/// The files that a JVM option names, such as an agent's jar, an `@` file or an addition to the boot class path.
+fn files_named_in(option: &str, base: &Path, build: &Path) -> Vec<PathBuf> {
+    // The taps see a property's file when it is read, and an agent's other arguments may name its output.
+    let text = match option.split_once('=') {
+        Some(_) if option.starts_with("-D") => "",
+        Some((agent, _)) if is_agent(option) => agent,
+        _ => option,
+    };
+    let is_input =
+        |file: &PathBuf| file.is_file() && !(option.starts_with("-Xlog") && file.starts_with(build));
+    text.split(['=', ':', ',', '@']).map(|part| base.join(part)).filter(is_input).collect()
+}
+
+/// The files below `top` that are not compiled, which a test may read by their paths. Git may ignore them.
+fn data_files(top: &Path, build: &Path) -> Vec<PathBuf> {
+    let is_compiled = |path: &Path| {
+        path.extension().is_some_and(|it| ["java", "kt", "groovy", "scala"].iter().any(|own| it == *own))
+    };
+    let build_folders = [set_up::usual_build_folders(top), vec![build.to_owned()]].concat();
+    let mut files = snapshot::all_below(&[top.to_owned()], &build_folders);
+    files.retain(|path| path.is_file() && !path.ends_with("pom.xml") && !is_compiled(path));
+    files
+}

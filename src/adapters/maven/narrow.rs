@@ -1,0 +1,131 @@
+//! The narrow compile: only the edited files, and only if no other class can tell.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::lifecycle::{Compilation, Lifecycle};
+use super::observed::Observed;
+use crate::adapters::maven::build_snapshot::Drift;
+use crate::inputs::snapshot::{Change, Snapshot};
+use crate::jvm::bytecode::Compiled;
+use crate::jvm::class_file::ClassFacts;
+
+/// Why the whole lifecycle has to run. It completes "since ...".
+pub type Obstacle = String;
+
+/// The edited sources of one compilation.
+pub struct Batch {
+    pub step: usize,
+    output: PathBuf,
+    /// Relative to their roots.
+    pub sources: Vec<PathBuf>,
+}
+
+/// The batches in the order of the build. `outputs` is what the last build made.
+pub fn plan(
+    lifecycle: &Lifecycle,
+    observed: &Observed,
+    drift: &Drift,
+    outputs: &Snapshot,
+    root: &Path,
+) -> Result<Vec<Batch>, Obstacle> {
+    let name = |path: &Path| path.strip_prefix(root).unwrap_or(path).display().to_string();
+    let is_output = |file: &OsStr| outputs.paths().any(|path| path.file_name() == Some(file));
+    let manifest = lifecycle.writes_manifest.as_ref().filter(|_| is_output("MANIFEST.MF".as_ref()));
+    if let Some(goal) = lifecycle.stranger.as_ref().or(manifest) {
+        return Err(format!("greentest cannot tell what an edit means to {goal}"));
+    }
+    if let Some(unseen) = &observed.unseen {
+        return Err(unseen.clone());
+    } else if lifecycle.has_coverage_gate {
+        return Err("it has a coverage gate".to_owned());
+    }
+    let mut batches: BTreeMap<usize, (&Compilation, Vec<PathBuf>)> = BTreeMap::new();
+    for (path, change) in &drift.sources {
+        let owners: Vec<_> =
+            lifecycle.compilations.iter().filter_map(|it| Some((it, it.inside(path)?))).collect();
+        let file = path.file_name().unwrap_or_default();
+        // These two speak for others; and a source may be a resource as well.
+        let is_plain = file != "module-info.java" && file != "package-info.java" && !is_output(file);
+        match (change, &owners[..]) {
+            (Change::Came, _) => return Err(format!("{} is new", name(path))),
+            (Change::Went, _) => return Err(format!("{} is gone", name(path))),
+            _ if observed.source_readers.contains_key(path) => {
+                return Err(format!("{} reads {}", observed.source_readers[path], name(path)));
+            }
+            (_, &[(compilation, inside)]) if is_plain => {
+                batches
+                    .entry(compilation.step)
+                    .or_insert((compilation, Vec::new()))
+                    .1
+                    .push(inside.to_owned());
+            }
+            _ => return Err(format!("{} changed", name(path))),
+        }
+    }
+    if let Some((path, _)) = drift.outputs.first() {
+        return Err(format!("{} is not as the last build left it", name(path)));
+    }
+    // Maven would compile these anew, under today's set-up.
+    if let Some(old) =
+        lifecycle.with_dependants(|it| batches.contains_key(&it.step)).iter().find(|it| !it.is_current)
+    {
+        return Err(format!(
+            "the classes in {} may have been compiled under another set-up",
+            name(&old.output)
+        ));
+    }
+    let batch = |(compilation, sources): (&Compilation, Vec<PathBuf>)| match compilation.gathering_processor()
+    {
+        Some(processor) => Err(format!("the annotation processor {processor} may need every source")),
+        None => Ok(Batch { step: compilation.step, output: compilation.output.clone(), sources }),
+    };
+    batches.into_values().map(batch).collect()
+}
+
+impl Batch {
+    /// Replaces the sources' classes with those compiled into `scratch`, unless an interface has changed.
+    pub fn install(&self, scratch: &Path) -> Result<(), Obstacle> {
+        let mut classes: Vec<(PathBuf, Vec<u8>)> = Vec::new();
+        for source in &self.sources {
+            let changed =
+                || format!("the interface of {} changed", source.file_name().unwrap_or_default().display());
+            let names = classes_of(source, scratch);
+            // With none, the pom excludes the file, its package is another, or javac is told not to name it.
+            if names.is_empty() || names != classes_of(source, &self.output) {
+                return Err(changed());
+            }
+            for name in names {
+                let [new, old] =
+                    [scratch, &self.output].map(|folder| fs::read(folder.join(&name)).unwrap_or_default());
+                if Compiled::interface(&new)
+                    .is_none_or(|interface| Some(interface) != Compiled::interface(&old))
+                {
+                    return Err(changed());
+                }
+                classes.push((self.output.join(name), new));
+            }
+        }
+        // Maven judges a source by the class of its name. If we are killed, that one must still be old.
+        classes.sort_by_key(|(path, _)| {
+            !self.sources.iter().any(|source| path.ends_with(source.with_extension("class")))
+        });
+        let write = |(path, bytes): &(PathBuf, Vec<u8>)| {
+            fs::write(path, bytes).map_err(|error| format!("{} cannot be written ({error})", path.display()))
+        };
+        classes.iter().try_for_each(write)
+    }
+}
+
+/// The class files in `folder` that say they are from `source`, relative to that folder.
+fn classes_of(source: &Path, folder: &Path) -> BTreeSet<PathBuf> {
+    let package = source.with_file_name("");
+    let is_from_source = |entry: &fs::DirEntry| {
+        ClassFacts::read(&entry.path()).and_then(|facts| facts.source_file).as_deref().map(OsStr::new)
+            == source.file_name()
+    };
+    let entries = fs::read_dir(folder.join(&package)).into_iter().flatten().flatten();
+    entries.filter(is_from_source).map(|entry| package.join(entry.file_name())).collect()
+}

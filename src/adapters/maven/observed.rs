@@ -1,0 +1,218 @@
+//! What a trace says that a whole build was made from, step by step. `Marks.java` puts the steps in the trace.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::pairs::Pairs;
+use super::plugins::{self, Role};
+use crate::adapters::maven::build_snapshot::Footprint;
+use crate::domain::input::Kind;
+use crate::inputs::snapshot;
+use crate::inputs::trace::{Attribution, Event, Trace, Use};
+
+/// The mark around Maven's own downloads.
+const DOWNLOAD: &str = "download";
+
+/// Maven's JVM reads these as it starts, to find its libraries, its user and its repositories. They change with
+/// the network and with every package that is installed, and make no difference to what is built.
+const OF_THE_SYSTEM: [&str; 4] = ["/etc/hosts", "/etc/ld.so.cache", "/etc/passwd", "/etc/resolv.conf"];
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Observed {
+    /// What Maven used between the steps, such as its own files and those that activate a profile.
+    #[serde(skip)]
+    pub set_up: Vec<PathBuf>,
+    /// What the steps read or looked for, and the folders that they listed.
+    pub files: BTreeSet<PathBuf>,
+    pub folders: BTreeSet<PathBuf>,
+    /// The Java sources that a step other than the compiler or a check has read, each with such a step.
+    pub source_readers: BTreeMap<PathBuf, String>,
+    /// Something that the build did which makes its inputs unknown, as in "flyway:migrate connects to ...".
+    pub unseen: Option<String>,
+}
+
+/// A step that is running.
+#[derive(Clone)]
+struct Step {
+    name: String,
+    role: Role,
+}
+
+impl Observed {
+    /// `known` is what Maven has said of the build, and `elsewhere` the folders that are accounted for in other ways.
+    pub fn new(
+        trace: &Trace,
+        steps: &[Pairs],
+        root: &Path,
+        known: &Footprint,
+        elsewhere: &[PathBuf],
+    ) -> Self {
+        let mut observed = Self::default();
+        if !trace.events.contains(&Event::Mark("end".to_owned())) {
+            observed.unseen = Some("the build's trace is incomplete".to_owned());
+        }
+        let steps: HashMap<&str, Step> =
+            steps.iter().map(|step| (step.get("mark"), Step::new(step))).collect();
+        let is_elsewhere =
+            |path: &Path| known.build_folders.iter().chain(elsewhere).any(|it| path.starts_with(it));
+        let (mut open, mut marks) = (Vec::new(), marks(trace).peekable());
+        let mut existing = HashMap::new();
+        let attribution = Attribution::new(trace, root);
+        for (number, used) in attribution.uses() {
+            while let Some((_, mark)) = marks.next_if(|&(at, _)| at < number) {
+                match mark.split_once('/') {
+                    Some(("open", name)) => open.push(name),
+                    Some((_, name)) => drop(open.iter().position(|it| *it == name).map(|at| open.remove(at))),
+                    None => {}
+                }
+            }
+            let unknown = Step { name: "a step".to_owned(), role: Role::Unknown };
+            let running =
+                open.iter().filter(|name| **name != DOWNLOAD).map(|name| steps.get(name).unwrap_or(&unknown));
+            let running: Vec<&Step> = running.collect();
+            // The agent records what the tests use.
+            if !running.is_empty() && running.iter().all(|step| step.role == Role::Tests) {
+                continue;
+            }
+            let who = running.first().map_or("Maven", |step| &step.name);
+            match used {
+                Use::Path { path, .. } | Use::Stream(path) if is_elsewhere(path) => {}
+                Use::Outside(_) if open.contains(&DOWNLOAD) => {}
+                Use::Outside(what) => observed.unseen = Some(format!("{who} {what}")),
+                Use::Stream(path) => observed.unseen = Some(format!("{who} reads from {}", path.display())),
+                Use::Path { path, .. }
+                    if running.is_empty() && OF_THE_SYSTEM.iter().any(|it| path == Path::new(it)) => {}
+                Use::Path { kind: Kind::Presence | Kind::Link, path, .. } if !path.is_symlink() => {
+                    observed.add(Kind::Presence, first_missing(path, &mut existing), false, &running, known);
+                }
+                Use::Path { kind, path, is_opened } => observed.add(*kind, path, *is_opened, &running, known),
+            }
+        }
+        observed.set_up.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+        observed.set_up.dedup_by(|a, b| a.as_os_str() == b.as_os_str());
+        observed
+    }
+
+    fn add(&mut self, kind: Kind, path: &Path, is_opened: bool, running: &[&Step], known: &Footprint) {
+        let maker =
+            running.iter().find(|step| !matches!(step.role, Role::Compiler | Role::Check | Role::Tests));
+        let inside_tree = known.trees.iter().find_map(|tree| path.strip_prefix(tree).ok());
+        let is_clutter = inside_tree.is_some_and(|inside| inside.iter().any(snapshot::is_clutter));
+        match (kind, maker) {
+            (Kind::Listing, _) if running.is_empty() => self.set_up.push(snapshot::listing_of(path)),
+            _ if running.is_empty() => self.set_up.push(path.to_owned()),
+            // The compiler and the checks pass by an editor's files on their way to the sources, and take none.
+            (Kind::Listing, None) if inside_tree.is_some() => {}
+            (_, None) if is_clutter && !is_opened => {}
+            (Kind::Listing, _) => drop(self.folders.insert(path.to_owned())),
+            // The snapshot of the trees has it already.
+            _ if inside_tree.is_some() && !is_clutter => {}
+            _ => drop(self.files.insert(path.to_owned())),
+        }
+        if let Some(step) = maker.filter(|_| is_opened && path.extension().is_some_and(|it| it == "java")) {
+            self.source_readers.insert(path.to_owned(), step.name.clone());
+        }
+    }
+
+    /// A build that finds its work done does not read all that the work was made from.
+    pub fn keep(&mut self, earlier: &Self) {
+        self.files.extend(earlier.files.iter().cloned());
+        self.folders.extend(earlier.folders.iter().cloned());
+        self.source_readers.extend(earlier.source_readers.clone());
+    }
+}
+
+impl Step {
+    fn new(step: &Pairs) -> Self {
+        let (plugin, goal) = (step.get("plugin"), step.get("goal"));
+        let role = if step.is("runsTests") { Role::Tests } else { Role::of(step.get("group"), plugin, goal) };
+        Self { name: plugins::short_name(plugin, goal), role }
+    }
+}
+
+/// Class loaders look for thousands of files in folders that do not exist. None can appear unless its folder
+/// does, so the folder stands for them all. `existing` remembers which folders there are.
+fn first_missing<'a>(path: &'a Path, existing: &mut HashMap<&'a Path, bool>) -> &'a Path {
+    let is_missing =
+        |folder: &&'a Path| !*existing.entry(folder).or_insert_with(|| folder.symlink_metadata().is_ok());
+    path.ancestors().skip(1).take_while(is_missing).last().unwrap_or(path)
+}
+
+/// Each with the number of its event.
+fn marks(trace: &Trace) -> impl Iterator<Item = (usize, &str)> {
+    trace.events.iter().enumerate().filter_map(|(number, event)| match event {
+        Event::Mark(mark) => Some((number, mark.as_str())),
+        _ => None,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::inputs::trace::Found;
+
+    fn observe(events: &[&str]) -> Observed {
+        let event = |text: &&str| match text.split_once(' ') {
+            Some(("connect", server)) => Event::Connect(server.to_owned()),
+            Some((_, path)) => Event::Look {
+                path: path.into(),
+                found: Found::File((0, 0, std::time::UNIX_EPOCH)),
+                is_opened: true,
+            },
+            None => Event::Mark((*text).to_owned()),
+        };
+        let step = |text: &str| Pairs::new(&text.split([' ', '=']).map(str::to_owned).collect::<Vec<_>>());
+        let steps = [
+            step("mark=1 group=com.acme plugin=schema-maven-plugin goal=generate"),
+            step("mark=2 runsTests=true"),
+        ];
+        let known = Footprint {
+            trees: vec!["/app".into()],
+            build_folders: vec!["/app/target".into()],
+            ..Footprint::default()
+        };
+        Observed::new(
+            &Trace { events: events.iter().map(event).collect() },
+            &steps,
+            "/app".as_ref(),
+            &known,
+            &[],
+        )
+    }
+
+    #[test]
+    fn each_file_goes_to_the_step_that_was_running() {
+        let observed = observe(&[
+            "read /strict",
+            "open/1",
+            "read /contracts/page.json",
+            "read /app/node_modules/tool.js",
+            "read /app/src/Cart.java",
+            "read /app/target/old",
+            "close/1",
+            "open/2",
+            "read /fixtures/rows",
+            "connect 127.0.0.1:5432",
+            "close/2",
+            "end",
+        ]);
+        assert_eq!(observed.set_up, [Path::new("/strict")]);
+        assert_eq!(
+            Vec::from_iter(observed.files),
+            ["/app/node_modules/tool.js", "/contracts/page.json"].map(Path::new)
+        );
+        assert_eq!(observed.source_readers[Path::new("/app/src/Cart.java")], "schema:generate");
+        assert_eq!(observed.unseen, None);
+    }
+
+    #[test]
+    fn a_server_other_than_a_repository_or_a_broken_trace_makes_the_inputs_unknown() {
+        let download = ["open/1", "open/download", "connect 127.0.0.1:443", "close/download"];
+        assert_eq!(observe(&[&download[..], &["end"]].concat()).unseen, None);
+        let database = observe(&[&download[..], &["connect 127.0.0.1:5432", "end"]].concat());
+        assert_eq!(database.unseen.as_deref(), Some("schema:generate connects to 127.0.0.1:5432"));
+        assert!(observe(&download).unseen.is_some());
+    }
+}

@@ -1,0 +1,112 @@
+//! Reads results from Surefire's XML, for set-ups in which no agent can tell us, and clears
+//! away the reports that are out of date.
+
+mod editions;
+pub mod joint;
+mod xml;
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::Result;
+use quick_xml::Reader;
+use quick_xml::events::Event;
+use serde::{Deserialize, Serialize};
+
+pub use editions::Editions;
+
+use self::xml::{attribute, by_class};
+use crate::adapters::{Case, Status};
+use crate::inputs::changed_since;
+
+/// The reports that were there before a round. Surefire deletes none, and they say nothing of it.
+#[derive(Default)]
+pub struct OldReports(HashMap<PathBuf, SystemTime>);
+
+/// One `testcase`, as each of its attempts went.
+pub struct Reported {
+    /// The class that Surefire launched, and the class that the case is in.
+    pub classes: [String; 2],
+    pub attempts: Vec<Case>,
+}
+
+impl OldReports {
+    pub fn in_folder(folder: &Path) -> Self {
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        let reports = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with("TEST-"));
+        Self(
+            reports
+                .filter_map(|entry| Some((entry.path(), entry.metadata().ok()?.modified().ok()?)))
+                .collect(),
+        )
+    }
+
+    pub fn is_newer(&self, report: &Path) -> bool {
+        report.metadata().and_then(|file| file.modified()).is_ok_and(|time| self.0.get(report) != Some(&time))
+    }
+
+    /// The results written since, in the order in which they were written.
+    pub fn read_newer(&self, folder: &Path) -> Vec<Reported> {
+        let now = Self::in_folder(folder).0;
+        let mut fresh: Vec<_> = now.iter().filter(|(path, _)| self.is_newer(path)).collect();
+        fresh.sort_by_key(|&(path, time)| (time, path));
+        let mut results = Vec::new();
+        for (path, _) in fresh {
+            // A report that a crash cut short still holds the cases before it.
+            let _ = read(path, &mut results);
+        }
+        results
+    }
+}
+
+/// The classes of one Surefire execution.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Listed {
+    pub names: HashSet<String>,
+    pub reports: PathBuf,
+}
+
+impl Listed {
+    /// Deletes what runs before `since` reported of them, since whoever publishes the folder would take it for news.
+    pub fn delete_reports(&self, since: SystemTime) {
+        for (class, path) in by_class(&self.reports) {
+            if (self.names.contains(&class) || class == joint::NAME) && !changed_since(&path, since) {
+                let _ = fs::remove_file(path);
+            }
+        }
+    }
+}
+
+fn read(path: &Path, results: &mut Vec<Reported>) -> Result<()> {
+    let mut reader = Reader::from_file(path)?;
+    reader.config_mut().expand_empty_elements = true;
+    let mut buffer = Vec::new();
+    let mut suite = String::new();
+    loop {
+        buffer.clear();
+        let element = match reader.read_event_into(&mut buffer)? {
+            Event::Start(element) => element,
+            Event::Eof => return Ok(()),
+            _ => continue,
+        };
+        let failure = |name: &str| -> Result<Case> {
+            let parts = [attribute(&element, "type")?, attribute(&element, "message")?];
+            Ok(Case::failed(name, parts.join(": "), format!("The rest is in {}.", path.display())))
+        };
+        match (element.name().as_ref(), results.last_mut().map(|result| &mut result.attempts)) {
+            ("testsuite", _) => suite = attribute(&element, "name")?,
+            ("testcase", _) => results.push(Reported {
+                classes: [suite.clone(), attribute(&element, "classname")?],
+                attempts: vec![Case::new(attribute(&element, "name")?, Status::Passed)],
+            }),
+            ("skipped", Some(attempts)) => attempts[0].status = Status::Skipped,
+            ("failure" | "error", Some(attempts)) => *attempts = vec![failure(&attempts[0].name)?],
+            ("flakyFailure" | "flakyError", Some(attempts)) => {
+                attempts.insert(0, failure(&attempts[0].name)?);
+            }
+            _ => {}
+        }
+    }
+}

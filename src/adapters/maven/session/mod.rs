@@ -1,0 +1,298 @@
+//! One run's talk with Maven: answers the extension and the agents about each Surefire execution.
+
+mod attending;
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::time::{Instant, SystemTime};
+
+pub use attending::Stop;
+
+use super::execution::Execution;
+use super::fork::Fork;
+use super::inputs::{Inputs, Recording};
+use super::launcher::users_options;
+use super::reports::Listed;
+use super::stale::Outputs;
+use super::steered::{Aftermath, JvmOptions, Next, Steered};
+use super::{Maven, test_jvm};
+use crate::adapters::{Director, Job, Report};
+use crate::domain::build_kind::Jit;
+use crate::domain::notice::Notice;
+use crate::domain::unit::{Fingerprint, ModuleId, UnitId};
+use crate::inputs::Digests;
+use crate::jvm::channel::{Caller, Replies};
+use crate::jvm::facts::{JvmFacts, JvmQuestion};
+use crate::jvm::lab;
+use crate::jvm::trail::Trail;
+use crate::jvm::{ASM, QUICK_JIT};
+use crate::platform::process::TICK;
+
+/// If one Maven gives way to another, the second goes on where the first left off.
+pub struct Session<'a> {
+    maven: &'a Maven,
+    job: &'a Job,
+    pub director: &'a mut dyn Director,
+    replies: HashMap<Caller, Replies>,
+    /// The executions that are not done, each under the number that its forks give.
+    steered: HashMap<usize, Steered>,
+    /// All that have been handed over. The first has number 1.
+    pub listed: Vec<Listed>,
+    pub compiled: Vec<Outputs>,
+    /// What each test JVM was asked, and what it answered.
+    pub jvms: Vec<(JvmQuestion, Option<Fingerprint>)>,
+    passed: HashSet<ModuleId>,
+    forks: HashMap<Caller, Fork>,
+    process: u32,
+    /// Whether the extension has ever spoken.
+    pub greeted: bool,
+    /// Maven's JVM has options of ours, or has built before.
+    pub is_tuned: bool,
+    /// Some tests run inside Maven's JVM.
+    pub is_unforked: bool,
+    agent_works: bool,
+    digests: Digests,
+    began: SystemTime,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(maven: &'a Maven, job: &'a Job, director: &'a mut dyn Director) -> Self {
+        Self {
+            maven,
+            job,
+            director,
+            replies: HashMap::new(),
+            steered: HashMap::new(),
+            listed: Vec::new(),
+            compiled: Vec::new(),
+            jvms: Vec::new(),
+            passed: HashSet::new(),
+            forks: HashMap::new(),
+            process: 0,
+            greeted: false,
+            is_tuned: false,
+            is_unforked: false,
+            agent_works: true,
+            digests: Digests::kept_in(&maven.checkout),
+            began: SystemTime::now(),
+        }
+    }
+
+    /// Whether all that has been handed over has passed.
+    pub fn can_start_over(&self) -> bool {
+        self.passed.len() == self.listed.len()
+    }
+
+    fn reply<S: AsRef<str>>(&mut self, caller: Caller, fields: impl IntoIterator<Item = S>) {
+        if let Some(replies) = self.replies.get_mut(&caller) {
+            replies.send(fields);
+        }
+    }
+
+    fn notice(&mut self, notice: Notice) {
+        self.director.hear(Report::Notice(notice));
+    }
+
+    fn on_message(&mut self, caller: Caller, fields: &[String]) {
+        let message: Vec<&str> = fields.iter().map(String::as_str).collect();
+        match message[..] {
+            ["reactor", parallel, ..] => {
+                if !std::mem::replace(&mut self.greeted, true) {
+                    let builder = (parallel == "true").then_some(self.process);
+                    self.director.hear(Report::Projects { names: fields[2..].to_vec(), builder });
+                }
+                let reply: &[&str] =
+                    if self.maven.jars.agent().exists() { &["ready"] } else { &["resolve", ASM] };
+                self.reply(caller, reply);
+            }
+            ["resolved", asm] => {
+                self.build_agent(asm);
+                self.reply(caller, ["ready"]);
+            }
+            ["unknown", project, cause] => {
+                self.notice(Notice::UnknownSetUp { module: project.to_owned(), cause: cause.to_owned() });
+                self.reply(caller, [if self.job.dry { "skip" } else { "run" }]);
+            }
+            ["round-ended", result] => {
+                if let Some((&number, steered)) =
+                    self.steered.iter_mut().find(|(_, it)| it.extension == caller)
+                {
+                    steered.turn.ended = Some((result == "passed", Instant::now()));
+                    self.conclude_turn(number);
+                }
+            }
+            ["fork", number, process] => {
+                self.on_fork(caller, number.parse().unwrap_or(usize::MAX), process.parse().ok());
+            }
+            _ => self.on_fork_message(caller, &message),
+        }
+    }
+
+    fn build_agent(&mut self, asm: &str) {
+        self.director.hear(Report::Installing(true));
+        let built = if asm.is_empty() {
+            Err(anyhow::anyhow!("Maven could not fetch {ASM}; run greentest once without --offline"))
+        } else {
+            self.maven
+                .toolchain()
+                .and_then(|toolchain| self.maven.jars.build_agent(&toolchain.javac, Path::new(asm)))
+        };
+        self.director.hear(Report::Installing(false));
+        if let Err(error) = built {
+            self.agent_works = false;
+            self.notice(Notice::NoAgent { cause: format!("{error:#}") });
+        }
+    }
+
+    fn on_module(&mut self, extension: Caller, execution: Execution) {
+        if self.passed.contains(&execution.id) {
+            // This Maven may have cleaned away what the tests left for the steps that judge them.
+            let needs_results = execution.needs_every_test().is_some() && !self.job.dry;
+            return self.reply(extension, [if needs_results { "run" } else { "done" }]);
+        }
+        let is_forked = execution.takes_agent(self.job.serial);
+        let recording = match (self.maven.is_static, self.agent_works && is_forked) {
+            (true, _) => Recording::ClassGraph,
+            (false, true) => Recording::Agent,
+            (false, false) => Recording::Nothing,
+        };
+        let is_static = recording != Recording::Agent;
+        let question = test_jvm::question(&execution, is_forked);
+        let jvm = question
+            .as_ref()
+            .and_then(|it| it.ask(&self.maven.jars, &self.maven.tracing, &self.maven.checkout));
+        self.jvms.extend(question.map(|question| (question, jvm.as_ref().map(JvmFacts::fingerprint))));
+        let inputs =
+            Inputs::new(&execution, &self.maven.root, &self.digests, recording, jvm.as_ref(), is_forked);
+        let module = execution.module(self.agent_works, self.job.serial);
+        if is_static && self.job.selects && !module.asked_for && !module.units.is_empty() {
+            self.notice(Notice::StaticSelection { is_fallback: !self.maven.is_static });
+        }
+        self.director.hear(Report::ModuleReady(module, inputs.world.clone()));
+        if self.maven.samples_into.is_some() {
+            self.maven.test_jvms.borrow_mut().insert(execution.id.clone(), test_jvm::of(&execution));
+        }
+        self.compiled.push(Outputs::now(execution.class_folders()));
+        self.listed.push(execution.listed());
+        self.steered.insert(self.listed.len(), Steered::new(execution, inputs, extension));
+        self.advance(self.listed.len());
+    }
+
+    /// Tells the extension what to do next with an execution.
+    fn advance(&mut self, number: usize) {
+        let Some(steered) = self.steered.get_mut(&number) else { return };
+        match steered.next(self.director) {
+            Next::Turn(units) => self.start_turn(number, units, false),
+            Next::Done(failure) => {
+                if !self.job.dry && self.job.only.is_none() {
+                    self.listed[number - 1].delete_reports(self.began);
+                }
+                self.passed.extend(failure.is_none().then(|| steered.execution.id.clone()));
+                let extension = steered.extension;
+                self.steered.remove(&number);
+                self.reply(
+                    extension,
+                    ["done".to_owned()].into_iter().chain(failure.map(|turn| turn.to_string())),
+                );
+            }
+        }
+    }
+
+    fn start_turn(&mut self, number: usize, units: Vec<UnitId>, is_retry: bool) {
+        let Some(steered) = self.steered.get_mut(&number) else { return };
+        let agent = self.agent_works.then(|| jvm_options(self.maven, number, steered));
+        let (extension, message) = (steered.extension, steered.start_turn(units, agent, is_retry));
+        self.reply(extension, message.into_iter().chain(self.is_tuned.then(users_options)));
+    }
+
+    /// Goes on once Surefire has returned and its forks have had their say.
+    fn conclude_turn(&mut self, number: usize) {
+        let Some(steered) = self.steered.get_mut(&number) else { return };
+        let Some((passed, since)) = steered.turn.ended else { return };
+        // A native child of the fork may hold its FIFO open for ever.
+        if self.forks.values().any(|fork| fork.execution == number) && since.elapsed() < 10 * TICK {
+            return;
+        }
+        self.forks.retain(|_, fork| fork.execution != number);
+        match steered.end_turn(passed, self.director) {
+            Aftermath::RetryWithoutAgent(units) => return self.start_turn(number, units, true),
+            Aftermath::AgentIsRefused => {
+                self.agent_works = false;
+                let cause = "the test JVM does not start with it; it needs Java 8 or later".to_owned();
+                self.notice(Notice::NoAgent { cause });
+            }
+            Aftermath::GoOn => {}
+        }
+        self.advance(number);
+    }
+
+    fn on_fork(&mut self, caller: Caller, number: usize, process: Option<u32>) {
+        let Some(Steered { execution, inputs, round, turn, .. }) = self.steered.get_mut(&number) else {
+            return self.reply(caller, ["keep"]);
+        };
+        turn.agent_heard = true;
+        let classes: Vec<String> = turn.units.iter().map(|unit| execution.class(unit).to_owned()).collect();
+        let is_alone = classes.len() == 1 || (execution.has_one_fork() && !execution.is_fork_per_class());
+        let trail = inputs.trail(execution, &self.maven.root).filter(|_| !round.is_proven);
+        self.forks.insert(caller, Fork::new(number, process, classes.clone(), is_alone, trail));
+        let order = if round.reordered { "reorder" } else { "keep" };
+        self.reply(caller, [order.to_owned()].into_iter().chain(classes));
+    }
+
+    fn on_fork_message(&mut self, caller: Caller, message: &[&str]) {
+        let fork = self.forks.get_mut(&caller);
+        let known = fork.and_then(|fork| Some((&self.steered.get(&fork.execution)?.execution, fork)));
+        match (known, message) {
+            (Some((execution, fork)), &[verb @ ("may-start" | "starts"), class]) => {
+                let (unit, unstoppable) = (execution.unit(class), verb == "starts");
+                fork.asks_about(class);
+                let may_start = unstoppable || self.director.may_start(&unit);
+                if may_start {
+                    self.director.hear(fork.starts(execution, unit, unstoppable));
+                }
+                self.reply(caller, [if may_start { "yes" } else { "no" }]);
+            }
+            // Not a fork of this round: let it run, rather than wait for ever.
+            (None, ["may-start" | "starts", ..]) => self.reply(caller, ["yes"]),
+            (known, ["statics"]) => {
+                let trail = known.and_then(|(_, fork)| fork.trail.as_mut());
+                let fields = trail.map(Trail::take_statics).unwrap_or_default();
+                self.reply(caller, fields);
+            }
+            (known, _) => {
+                if let Some(report) = known.and_then(|(execution, fork)| fork.report(execution, message)) {
+                    self.director.hear(report);
+                }
+            }
+        }
+    }
+
+    fn on_closed(&mut self, caller: Caller) {
+        self.replies.remove(&caller);
+        let Some(fork) = self.forks.remove(&caller) else { return };
+        let number = fork.execution;
+        if let Some(Steered { execution, inputs, turn, .. }) = self.steered.get_mut(&number) {
+            turn.broke_off |= fork.broke_off(execution);
+            fork.ended(execution, inputs, self.director);
+        }
+        self.conclude_turn(number);
+    }
+}
+
+/// See `Agent.java`. Quoted, because Surefire splits `argLine` at spaces.
+fn jvm_options(maven: &Maven, number: usize, steered: &Steered) -> JvmOptions {
+    let escape = |path: &Path| path.to_string_lossy().replace('%', "%25").replace(',', "%2C");
+    let agent = |argument: String| format!("\"-javaagent:{}={argument}\"", maven.jars.agent().display());
+    let (jars, channel) = (escape(maven.jars.folder()), escape(&maven.channel));
+    let records = !steered.inputs.is_static() && !steered.round.is_proven;
+    let woven = if records { format!(",{}", escape(&maven.woven)) } else { String::new() };
+    // The sampler comes first, so that its own start is not recorded as something that the tests use.
+    let sampler = maven.samples_into.as_ref().map(|folder| lab::sampling_options(&maven.jars.lab(), folder));
+    let first: Vec<String> =
+        sampler.into_iter().chain(records.then(|| agent(format!("taps,{jars}")))).collect();
+    let jit = if steered.round.jit == Jit::Quick { QUICK_JIT } else { "" };
+    JvmOptions {
+        first: first.join(" "),
+        last: format!("{jit} {}", agent(format!("{number},{jars},{channel}{woven}"))),
+    }
+}

@@ -1,0 +1,49 @@
+//! The files that decide how Maven starts, as far as they can be named without starting it.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use crate::inputs::{environment, snapshot};
+
+/// Version managers put a script on PATH, which picks the JDK and Maven from these.
+const VERSION_FILES: [&str; 5] = [".tool-versions", ".java-version", ".sdkmanrc", "mise.toml", ".mise.toml"];
+
+/// What `mvn` reads into its own shell.
+pub fn start_up_scripts() -> impl Iterator<Item = PathBuf> {
+    let own = env::home_dir().map(|home| home.join(".mavenrc"));
+    ["/usr/local/etc/mavenrc", "/etc/mavenrc"].map(PathBuf::from).into_iter().chain(own)
+}
+
+/// `base` is the folder of `.mvn`. A file that is missing counts too.
+pub fn files(dir: &Path, base: &Path, wrapper: Option<&Path>) -> Vec<PathBuf> {
+    let home = env::home_dir().unwrap_or_default();
+    let users = [
+        ".m2/settings.xml",
+        ".m2/settings-security.xml",
+        ".m2/toolchains.xml",
+        ".jenv/version",
+        ".config/mise/config.toml",
+    ];
+    let java =
+        env::var_os("JAVA_HOME").and_then(|home| Path::new(&home).join("bin/java").canonicalize().ok());
+    let mut files = snapshot::all_below(&[base.join(".mvn")], &[]);
+    files.extend(["jvm.config", "maven.config", "extensions.xml"].map(|name| base.join(".mvn").join(name)));
+    files.extend(dir.ancestors().flat_map(|folder| VERSION_FILES.map(|name| folder.join(name))));
+    files.extend(users.map(|name| home.join(name)).into_iter().chain(start_up_scripts()));
+    let on_path = |name: &str| environment::find_program(name.as_ref(), dir)?.canonicalize().ok();
+    files.extend([on_path("mvn"), on_path("java"), java].into_iter().flatten());
+    files.extend(wrapper.map(Path::to_owned));
+    files
+}
+
+/// The `target` folder of each module at or below `top`, before Maven has said where the build folders are.
+pub fn usual_build_folders(top: &Path) -> Vec<PathBuf> {
+    let (mut folders, mut modules) = (Vec::new(), vec![top.to_owned()]);
+    while let Some(module) = modules.pop() {
+        folders.push(module.join("target"));
+        let entries = module.read_dir().into_iter().flatten().flatten();
+        let below = entries.filter(|it| it.file_type().is_ok_and(|it| it.is_dir())).map(|it| it.path());
+        modules.extend(below.filter(|folder| folder.join("pom.xml").is_file()));
+    }
+    folders
+}

@@ -1,0 +1,95 @@
+//! Makes a whole build compile what it has to.
+//!
+//! The compiler plugin goes by the files' times. It passes over a source that kept its time, takes an IDE's
+//! classes for its own, and in some releases leaves the users of a changed signature as they were. Nor does
+//! it notice most changes to its own set-up.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::lifecycle::{Compilation, Lifecycle};
+use crate::adapters::maven::build_snapshot::Drift;
+use crate::inputs::snapshot::{self, Snapshot};
+use crate::inputs::{changed_since, last_change};
+
+/// A module's class folders, as the build left them for its tests.
+pub struct Outputs {
+    folders: Vec<PathBuf>,
+    files: Vec<PathBuf>,
+    ready: SystemTime,
+}
+
+impl Outputs {
+    pub fn now(folders: Vec<PathBuf>) -> Self {
+        Self { ready: SystemTime::now(), files: snapshot::all_below(&folders, &[]), folders }
+    }
+
+    /// The classes and copied resources that an IDE or a test has changed since. What tests merely keep there
+    /// is no work of the build's.
+    pub fn spoilt(&self, sources: &Snapshot) -> impl Iterator<Item = PathBuf> {
+        let is_copy = |file: &Path| {
+            let inside = self.folders.iter().find_map(|folder| file.strip_prefix(folder).ok());
+            inside.is_some_and(|inside| sources.paths().any(|source| source.ends_with(inside)))
+        };
+        let has_changed = |file: &&PathBuf| {
+            fs::metadata(file).map_or(true, |now| now.is_file() && last_change(&now) > self.ready)
+        };
+        self.files.iter().filter(has_changed).filter(move |file| is_class(file) || is_copy(file)).cloned()
+    }
+}
+
+/// The compilations whose classes may differ from those of a clean build.
+pub fn find<'a>(lifecycle: &'a Lifecycle, drift: &Drift) -> Vec<&'a Compilation> {
+    let is_source = |path: &Path| lifecycle.compilations.iter().any(|it| it.inside(path).is_some());
+    // An annotation processor may read any file, as Lombok reads `lombok.config`.
+    let has_other_change = drift.sources.iter().any(|(path, _)| !is_source(path));
+    lifecycle.with_dependants(|compilation| {
+        let is_its_class = |path: &Path| path.starts_with(&compilation.output) && is_class(path);
+        drift.has_new_set_up
+            || drift.sources.iter().any(|(path, _)| compilation.inside(path).is_some())
+            || drift.outputs.iter().any(|(path, _)| is_its_class(path))
+            || (has_other_change && !compilation.processors().is_empty())
+    })
+}
+
+/// `sources` are the last build's.
+pub fn delete_classes(lifecycle: &Lifecycle, drift: &Drift, sources: &Snapshot) {
+    // A weaver might find no source changed, and leave the new classes unwoven.
+    if lifecycle.stranger.is_some() {
+        return;
+    }
+    for compilation in find(lifecycle, drift) {
+        for class in
+            classes(compilation, sources.paths().chain(drift.sources.iter().map(|(path, _)| &**path)))
+        {
+            // If it stays, the build is as it would be without us.
+            let _ = fs::remove_file(class);
+        }
+    }
+}
+
+/// Whether a build that `began` then has written all the classes of these `sources`.
+pub fn were_all_compiled(compilation: &Compilation, sources: &Snapshot, began: SystemTime) -> bool {
+    classes(compilation, sources.paths()).iter().all(|class| changed_since(class, began))
+}
+
+fn is_class(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == "class")
+}
+
+/// Only classes that are named after one of the `sources`, since others may have been put there in another way.
+fn classes<'a>(compilation: &Compilation, sources: impl Iterator<Item = &'a Path>) -> Vec<PathBuf> {
+    let stems: HashSet<PathBuf> = sources
+        .filter_map(|source| compilation.inside(source))
+        .map(|it| compilation.output.join(it.with_extension("")))
+        .collect();
+    let mut files = snapshot::all_below(std::slice::from_ref(&compilation.output), &[]);
+    files.retain(|file| {
+        let top_level =
+            file.file_stem().and_then(|stem| stem.to_str()?.split('$').next()).unwrap_or_default();
+        is_class(file) && stems.contains(&file.with_file_name(top_level))
+    });
+    files
+}

@@ -1,0 +1,80 @@
+//! Reads from an execution how its test JVM would be started.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::execution::Execution;
+use crate::jvm::facts::{JvmQuestion, is_agent};
+use crate::jvm::lab::TestJvm;
+
+pub fn of(execution: &Execution) -> TestJvm {
+    let base = Path::new(execution.get("basedir"));
+    let under = |prefix: &'static str| {
+        execution.all("configuration").iter().filter_map(move |line| line.strip_prefix(prefix))
+    };
+    let properties = ["systemProperties.", "systemPropertyVariables.", "user."].into_iter().flat_map(under);
+    let mut options = arg_line(execution).unwrap_or_default();
+    // Coverage would only add noise.
+    options.retain(|option| !option.contains("jacoco"));
+    options.push(format!("-Dbasedir={}", base.display()));
+    options.extend(properties.map(|property| format!("-D{property}")));
+    options.extend((!under("enableAssertions=").any(|it| it == "false")).then(|| "-ea".to_owned()));
+    let variables = under("environmentVariables.").filter_map(|line| line.split_once('='));
+    let roots = execution.all("mainSourceRoot").iter().map(PathBuf::from);
+    TestJvm {
+        java: Path::new(execution.get("javaHome")).join("bin/java"),
+        class_path: execution.all("classPath").iter().map(|entry| base.join(entry)).collect(),
+        test_classes: execution.get("testClassesDirectory").into(),
+        folder: base.join(under("workingDirectory=").next().unwrap_or_default()),
+        options,
+        variables: variables.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+        source_roots: roots.filter(|root| !root.starts_with(execution.get("buildDirectory"))).collect(),
+        encoding: execution.get("encoding").to_owned(),
+    }
+}
+
+/// How to ask the JVM in which the tests run about itself. `None` if the `argLine` cannot be split.
+///
+/// Agents are left out, since they would do their work on the question: the taps see what they read.
+pub fn question(execution: &Execution, is_forked: bool) -> Option<JvmQuestion> {
+    let TestJvm { java, folder, variables, .. } = of(execution);
+    // Surefire makes the working folder later, if it has to.
+    let folder = if folder.is_dir() { folder } else { execution.get("basedir").into() };
+    if !is_forked {
+        return Some(JvmQuestion { java, folder, options: Vec::new(), variables: Vec::new() });
+    }
+    let mut options = arg_line(execution)?;
+    options.retain(|option| !is_agent(option));
+    // Maps come in no fixed order.
+    let variables = Vec::from_iter(variables.into_iter().collect::<BTreeMap<_, _>>());
+    Some(JvmQuestion { java: execution.get("java").into(), folder, options, variables })
+}
+
+/// The words of the `argLine`. `None` if a quote is left open.
+pub fn arg_line(execution: &Execution) -> Option<Vec<String>> {
+    arguments(execution.all("configuration").iter().filter_map(|line| line.strip_prefix("argLine=")))
+}
+
+/// The first line is the `argLine`, and the others fill in its `@{...}`.
+fn arguments<'a>(mut lines: impl Iterator<Item = &'a str>) -> Option<Vec<String>> {
+    let mut parts = lines.next().unwrap_or_default().split("@{");
+    let mut line = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        line.extend([lines.next().unwrap_or_default(), part.split_once('}').unwrap_or_default().1]);
+    }
+    shlex::split(&line)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn late_properties_are_filled_in() {
+        let lines = ["@{argLine} -Xmx2g '-Da=b c'", "-javaagent:org.jacoco.agent.jar -Dx=1"];
+        assert_eq!(
+            arguments(lines.into_iter()).unwrap(),
+            ["-javaagent:org.jacoco.agent.jar", "-Dx=1", "-Xmx2g", "-Da=b c"]
+        );
+    }
+}

@@ -1,0 +1,74 @@
+//! Shares a plan's units out so that the shards end together. Every machine gets the same answer from one plan.
+
+use std::collections::BTreeMap;
+
+use crate::domain::document::Listed;
+use crate::domain::unit::UnitId;
+
+/// Graham's rule: the longest unit first, each to the shard with the least so far.
+pub fn assign(units: &[Listed], shards: u32) -> BTreeMap<UnitId, u32> {
+    let has_times = units.iter().any(|unit| unit.seconds.is_some());
+    let cost = |unit: &Listed| {
+        let joules = unit.joules.or(unit.profile_joules).map(|joules| joules.0);
+        if has_times { unit.seconds } else { joules }.map(|cost| cost.max(0.0))
+    };
+    let known: Vec<f64> = units.iter().filter_map(cost).collect();
+    let usual = if known.is_empty() { 1.0 } else { known.iter().sum::<f64>() / known.len() as f64 };
+
+    let mut planned = BTreeMap::new();
+    // Units that the plan leaves out are spread by themselves, since a shard with another store may run them.
+    for is_left_out in [false, true] {
+        let group = units.iter().filter(|unit| unit.is_left_out() == is_left_out);
+        let mut group: Vec<(f64, &UnitId)> =
+            group.map(|unit| (cost(unit).unwrap_or(usual), &unit.id)).collect();
+        group.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+        let mut loads: Vec<(f64, usize, u32)> = (1..=shards).map(|shard| (0.0, 0, shard)).collect();
+        for (cost, unit) in group {
+            if let Some(load) = loads.iter_mut().min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1))) {
+                *load = (load.0 + cost, load.1 + 1, load.2);
+                planned.insert(unit.clone(), load.2);
+            }
+        }
+    }
+    planned
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::json;
+
+    use super::*;
+
+    fn listed(seconds: &[f64]) -> Vec<Listed> {
+        let unit =
+            |(place, seconds)| serde_json::from_value(json!({"id": format!("u{place}"), "seconds": seconds}));
+        seconds.iter().enumerate().map(unit).collect::<Result<_, _>>().unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn shards_differ_by_one_unit_at_most_whatever_the_plans_order(
+            seconds in prop::collection::vec(0.0..100.0_f64, 1..60),
+            shards in 1..9_u32,
+        ) {
+            let mut units = listed(&seconds);
+            let planned = assign(&units, shards);
+            prop_assert_eq!(planned.len(), units.len());
+            let load = |shard| units.iter().filter(|it| planned[&it.id] == shard).filter_map(|it| it.seconds).sum();
+            let loads: Vec<f64> = (1..=shards).map(load).collect();
+            let most = |values: &[f64]| values.iter().copied().fold(0.0, f64::max);
+            prop_assert!(loads.iter().all(|load| most(&loads) - load <= most(&seconds) + 1e-9));
+            units.reverse();
+            prop_assert_eq!(assign(&units, shards), planned);
+        }
+    }
+
+    #[test]
+    fn units_that_cost_nothing_are_spread_too() {
+        assert_eq!(assign(&listed(&[0.0; 4]), 2).into_values().collect::<Vec<_>>(), [1, 2, 1, 2]);
+    }
+}

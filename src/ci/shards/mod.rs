@@ -1,0 +1,79 @@
+//! Works out which [`Shard`] a job is, from the settings, the CI system and a shared plan.
+
+mod balance;
+mod systems;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::str::FromStr;
+
+use anyhow::Result;
+
+use crate::domain::document::Document;
+use crate::domain::exit::{UsageError, misuse};
+use crate::domain::shard::Shard;
+
+const MOST: u32 = 10_000;
+
+/// What `--shard` says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ShardName {
+    None,
+    Given { index: u32, count: u32 },
+    Auto { count: Option<u32> },
+}
+
+impl FromStr for ShardName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let number = |text: &str| text.trim().parse().ok().filter(|number| (1..=MOST).contains(number));
+        let name = match (text.trim(), text.trim().split_once('/')) {
+            ("none", _) => Some(Self::None),
+            ("auto", _) => Some(Self::Auto { count: None }),
+            (_, Some(("auto", count))) => number(count).map(|count| Self::Auto { count: Some(count) }),
+            (_, Some((index, count))) => {
+                let numbers = number(index).zip(number(count)).filter(|(index, count)| index <= count);
+                numbers.map(|(index, count)| Self::Given { index, count })
+            }
+            _ => None,
+        };
+        name.ok_or_else(|| {
+            format!("write K/N, where K counts from 1 to N and N is at most {MOST}; or `auto`")
+        })
+    }
+}
+
+pub fn resolve(name: ShardName, plan: Option<&Path>) -> Result<Option<Shard>> {
+    let (index, count) = match name {
+        ShardName::None => return Ok(None),
+        ShardName::Given { index, count } => (index, count),
+        ShardName::Auto { count } => {
+            let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+            systems::place(&variable, count).map_err(|fault| UsageError(format!("--shard auto: {fault}")))?
+        }
+    };
+    if !(1..=count).contains(&index) || count > MOST {
+        misuse!("--shard auto: the CI system calls this job {index} of {count}; give K/N yourself");
+    }
+    // Going on by hash would be wrong, if the other shards could read the plan.
+    let planned = match plan {
+        Some(plan) => balance::assign(&Document::read(plan)?.tests, count),
+        None => BTreeMap::new(),
+    };
+    Ok(Some(Shard { index, count, planned }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shards_count_from_one() {
+        assert_eq!(" 2 / 4".parse(), Ok(ShardName::Given { index: 2, count: 4 }));
+        assert_eq!("auto/8".parse(), Ok(ShardName::Auto { count: Some(8) }));
+        for text in ["0/4", "5/4", "1/0", "1", "/", "-1/4", "1/4/4", "auto/0", "1/99999"] {
+            assert!(text.parse::<ShardName>().is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! `batch`.
+
+use std::ffi::OsString;
+use std::fs;
+
+use anyhow::Result;
+use meters::Joules;
+
+use super::detect::detect;
+use super::invocation::{Audience, Invocation};
+use crate::adapters::Residence;
+use crate::ci::batch::{self, Batch, Blame, Cause, Culprit, Origin, Range, Worktree};
+use crate::cli::settings::Settings;
+use crate::domain::cost::count;
+use crate::domain::exit::{Exit, misuse};
+use crate::domain::shard::Portion;
+use crate::domain::summary::{Action, SCHEMA, Summary, Verdict};
+use crate::domain::unit::{Outcome, UnitId};
+use crate::platform::interrupt;
+use crate::report::{self, Console};
+
+/// What is wrong at the tip.
+#[derive(Clone, PartialEq)]
+enum Failure {
+    Unit(UnitId),
+    Build,
+    /// Nothing is known but the tool's exit code.
+    Whole,
+}
+
+struct Search<'a> {
+    range: &'a Range,
+    worktree: &'a Worktree,
+    settings: Settings,
+    words: &'a [OsString],
+    console: Console,
+    builds: usize,
+    spent: Option<Joules>,
+}
+
+pub fn batch(settings: &Settings, words: &[OsString]) -> Result<Exit> {
+    let Some((text, words)) = words.split_first() else {
+        misuse!("name the commits: `greentest batch main..HEAD`")
+    };
+    let range = Range::read(&settings.folder, text)?;
+    if let Some(goal) = &detect(settings, words)?.1.request().ships {
+        misuse!("`batch` would carry out `{goal}` for several commits; give only `clean` and `test`");
+    }
+    interrupt::listen()?;
+    let (console, commit) = (Console::new(settings.everywhere.json), range.at(range.commits.len()));
+    console.line(format_args!("Testing {} at {commit}", count(range.commits.len(), "commit")));
+    let worktree = Worktree::add(&range, commit)?;
+    let settings = settings.moved(&range.top, &worktree.path);
+    let (project, _) = detect(&settings, words)?;
+
+    let search =
+        Search { range: &range, worktree: &worktree, settings, words, console, builds: 1, spent: None };
+    let (json, batch) = (search.settings.everywhere.json, search.carry_out());
+    Residence { checkout: project.checkout.clone() }.stop();
+    // Only the log of a failure is of any more use.
+    for entry in fs::read_dir(&project.checkout).into_iter().flatten().flatten() {
+        let _ = fs::remove_dir_all(entry.path());
+    }
+    let batch = batch?;
+    if batch.tip.exit.is_success() {
+        let _ = fs::remove_dir_all(&project.checkout);
+    }
+    console.line(Blame(&batch));
+    if json {
+        report::print_json(&batch);
+    }
+    Ok(interrupt::signal().map_or(batch.tip.exit, Exit::signalled))
+}
+
+impl Search<'_> {
+    fn carry_out(mut self) -> Result<Batch> {
+        let tip = Invocation::new(Action::Run, &self.settings, self.words, Portion::Whole)?
+            .run(&Audience::default())?;
+        self.spent = tip.spent_joules;
+        let log = tip.log.as_ref().map(|log| (log, log.with_extension("tip")));
+        let kept = log.filter(|(log, aside)| fs::copy(log, aside).is_ok());
+
+        let failures = match (tip.verdict, self.failed(&tip)) {
+            (Verdict::Passed | Verdict::Incomplete, _) => Vec::new(),
+            (Verdict::BuildFailed, _) => vec![Failure::Build],
+            (Verdict::Failed, units) if units.is_empty() => vec![Failure::Whole],
+            (Verdict::Failed, units) => units,
+        };
+        (self.settings.choosing.budget.0, self.settings.choosing.bail) = (None, false);
+        let found =
+            batch::bisect(self.range.commits.len(), failures, |place, failures| self.probe(place, failures));
+        // The log that the user was pointed to is the tip's.
+        kept.map(|(log, aside)| fs::rename(aside, log)).transpose()?;
+        let found = if interrupt::signal().is_some() { Vec::new() } else { found? };
+        Ok(Batch {
+            schema: SCHEMA,
+            command: "batch",
+            verdict: tip.verdict,
+            commits: self.range.commits.clone(),
+            culprits: found.into_iter().map(|(origin, failures)| self.culprit(origin, failures)).collect(),
+            builds: self.builds,
+            spent_joules: self.spent,
+            tip,
+        })
+    }
+
+    fn failed(&self, summary: &Summary) -> Vec<Failure> {
+        let flaky = summary.with(Outcome::Flaky).filter(|_| self.settings.choosing.flaky_fails);
+        summary.with(Outcome::Failed).chain(flaky).map(|unit| Failure::Unit(unit.id.clone())).collect()
+    }
+
+    /// Which of the failures a commit has. A unit that it lacks has not failed.
+    fn probe(&mut self, place: usize, failures: &[Failure]) -> Result<Option<Vec<Failure>>> {
+        let commit = self.range.at(place);
+        self.worktree.check_out(commit)?;
+        let portion = match failures {
+            [Failure::Whole] => Portion::Whole,
+            _ => Portion::Only(units(failures.to_vec()).into_iter().collect()),
+        };
+        let action = if failures == [Failure::Build] { Action::Plan } else { Action::Run };
+        let audience = Audience { is_quiet: true, ..Audience::default() };
+        // An old commit may not be a project yet.
+        let summary = Invocation::new(action, &self.settings, self.words, portion)
+            .and_then(|it| it.run(&audience))
+            .ok();
+        anyhow::ensure!(interrupt::signal().is_none(), "interrupted");
+        self.builds += 1;
+        self.spent = self
+            .spent
+            .zip(summary.as_ref().and_then(|it| it.spent_joules))
+            .map(|(before, more)| before + more);
+
+        let failing = summary.and_then(|summary| {
+            let failed = self.failed(&summary);
+            let has = |failure: &&Failure| match failure {
+                Failure::Unit(_) => failed.contains(failure),
+                Failure::Build | Failure::Whole => {
+                    matches!(summary.verdict, Verdict::Failed | Verdict::BuildFailed)
+                }
+            };
+            let is_cut_short = summary
+                .tests
+                .iter()
+                .any(|unit| unit.is_missed() && failures.contains(&Failure::Unit(unit.id.clone())));
+            let is_unexplained =
+                failed.is_empty() && matches!(summary.verdict, Verdict::Failed | Verdict::BuildFailed);
+            let is_unknown = matches!(failures[0], Failure::Unit(_)) && (is_cut_short || is_unexplained);
+            (!is_unknown).then(|| failures.iter().filter(has).cloned().collect::<Vec<_>>())
+        });
+        let word =
+            failing.as_ref().map_or("unknown", |failing| if failing.is_empty() { "good" } else { "bad" });
+        self.console.line(format_args!("{word:>8} {commit}"));
+        Ok(failing)
+    }
+
+    fn culprit(&self, origin: Origin, failures: Vec<Failure>) -> Culprit {
+        let (cause, commits) = match origin {
+            Origin::Among(places) => {
+                (Cause::Commit, places.map(|place| self.range.at(place).clone()).collect())
+            }
+            Origin::Earlier => (Cause::Earlier, Vec::new()),
+            Origin::NotRepeated => (Cause::NotRepeated, Vec::new()),
+        };
+        Culprit { cause, commits, units: units(failures) }
+    }
+}
+
+fn units(failures: Vec<Failure>) -> Vec<UnitId> {
+    failures
+        .into_iter()
+        .filter_map(|failure| if let Failure::Unit(unit) = failure { Some(unit) } else { None })
+        .collect()
+}

@@ -1,0 +1,97 @@
+//! Finds the project, and the tool that builds it.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::adapters::{AnyCommand, Cargo, Isolated, Limits, Maven, Shortcuts, Tool};
+use crate::cli::settings::{FILE, Settings};
+use crate::cli::{Building, ToolName};
+use crate::domain::exit::misuse;
+use crate::inputs::environment;
+use crate::inputs::trace::Tracing;
+use crate::platform::project::Project;
+use crate::select::Select;
+
+/// The project that the settings and the tool's arguments point to, and its tool.
+pub fn detect(settings: &Settings, words: &[OsString]) -> Result<(Project, Box<dyn Tool>)> {
+    let folder = &settings.folder;
+    let found = [
+        (ToolName::Command, settings.command.as_ref().map(|(file, _)| file.clone())),
+        (ToolName::Maven, Maven::pom(folder, words)),
+        (ToolName::Cargo, Cargo::manifest(folder, words)),
+    ];
+    let found = found.into_iter().filter_map(|(name, file)| Some((name, file?)));
+    let (name, file) = choose(folder, found.collect(), settings.everywhere.tool)?;
+
+    let root = match name {
+        ToolName::Command => file.parent().unwrap_or(folder).to_owned(),
+        ToolName::Maven => Maven::root(&file),
+        ToolName::Cargo => Cargo::root(folder, words, &file),
+    };
+    let project = Project::new(folder.clone(), root, name.label());
+    let (show_build, json) = (settings.building.show_build, settings.everywhere.json);
+    let tracing = Tracing::new(&project.checkout, !settings.building.no_trace);
+    let tool: Box<dyn Tool> = match (name, &settings.command) {
+        // A command has a process for each unit already.
+        (ToolName::Command, Some((_, commands))) => {
+            let tool = AnyCommand::new(&project, commands.clone(), words, show_build, json, tracing);
+            return Ok((project, Box::new(tool)));
+        }
+        (ToolName::Maven, _) => {
+            let is_static = settings.choosing.select == Some(Select::Static);
+            Box::new(Maven::new(
+                &project,
+                words,
+                show_build,
+                json,
+                is_static,
+                shortcuts(&settings.building),
+                tracing,
+            ))
+        }
+        _ => Box::new(Cargo::new(&project, words, show_build, json, tracing)),
+    };
+    Ok((project, if settings.building.isolate { Box::new(Isolated::new(tool)) } else { tool }))
+}
+
+/// `--isolate` measures the project's own command, and so takes none.
+fn shortcuts(building: &Building) -> Option<Shortcuts> {
+    let limits = Limits {
+        idle: Duration::from_secs(building.resident_idle.into()),
+        megabytes: building.resident_memory.into(),
+    };
+    let resident = (!building.no_resident && !environment::is_ci()).then_some(limits);
+    (!building.isolate).then_some(Shortcuts { resident, narrow: !building.no_narrow })
+}
+
+/// Picks among the tools whose file was found: one that the arguments name, else the nearest.
+fn choose(
+    folder: &Path,
+    mut found: Vec<(ToolName, PathBuf)>,
+    wanted: Option<ToolName>,
+) -> Result<(ToolName, PathBuf)> {
+    found.retain(|(name, _)| wanted.is_none_or(|wanted| wanted == *name));
+    let distance = |file: &Path| folder.ancestors().position(|above| Some(above) == file.parent());
+    found.sort_by_key(|(_, file)| distance(file));
+    match found.as_slice() {
+        [] => {
+            let missing = match wanted {
+                Some(ToolName::Maven) => "no pom.xml".to_owned(),
+                Some(ToolName::Cargo) => "no Cargo.toml".to_owned(),
+                Some(ToolName::Command) => format!("no {FILE} with a [command] table"),
+                None => format!("no pom.xml, no Cargo.toml and no {FILE} with a [command] table"),
+            };
+            misuse!("{} has {missing}; go to the project, or name it with --dir", folder.display());
+        }
+        [(ToolName::Maven, pom), (ToolName::Cargo, manifest), ..] if distance(pom) == distance(manifest) => {
+            misuse!(
+                "{} has both a pom.xml and a Cargo.toml; choose with `--tool maven` or `--tool cargo`",
+                folder.display()
+            );
+        }
+        [nearest, ..] => Ok(nearest.clone()),
+    }
+}

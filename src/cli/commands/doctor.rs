@@ -1,0 +1,130 @@
+//! `greentest doctor`: which meter is used, why not the others, and the cure; and whether inputs can be traced.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::Result;
+use meters::{Kind, Meter};
+use serde::Serialize;
+use serde_json::json;
+
+use super::{detect, meter};
+use crate::cli::settings::Settings;
+use crate::domain::cost::Energy;
+use crate::domain::exit::{Exit, UsageError, misuse};
+use crate::domain::summary::{MeterUsed, SCHEMA};
+use crate::inputs::trace::Tracing;
+use crate::platform::project;
+use crate::report::{self, Console};
+use crate::store::machine::ThisMachine;
+
+#[derive(Serialize)]
+struct Finding {
+    #[serde(skip)]
+    kind: Kind,
+    name: &'static str,
+    works: bool,
+    /// What it reads, or why it cannot.
+    detail: String,
+    cures: Vec<String>,
+}
+
+pub fn doctor(settings: &Settings) -> Exit {
+    let home = project::home();
+    let machine = ThisMachine::new(&home);
+    let options = meter::options(&settings.everywhere, &machine);
+    let working = |meter: Meter| Finding {
+        kind: meter.kind(),
+        name: meter.kind().name(),
+        works: true,
+        detail: meter.describe(),
+        cures: Vec::new(),
+    };
+    let failing = |kind: Kind, why: meters::Unavailable| Finding {
+        kind,
+        name: kind.name(),
+        works: false,
+        detail: why.reason().to_owned(),
+        cures: why.cures().to_vec(),
+    };
+    let mut findings = Vec::new();
+    if let Some(wanted) = meter::wanted(settings.everywhere.meter) {
+        for kind in [wanted, Kind::Model] {
+            if !findings.iter().any(|finding: &Finding| finding.works) {
+                findings.push(Meter::open(kind, &options).map_or_else(|why| failing(kind, why), working));
+            }
+        }
+    } else {
+        let (best, passed_over) = Meter::best(&options);
+        findings.extend(passed_over.into_iter().map(|(kind, why)| failing(kind, why)).chain([working(best)]));
+    }
+    let used = findings.last().map_or(Kind::Model, |finding| finding.kind);
+    let project = detect::detect(settings, &[]).ok().map(|(project, _)| project);
+    let tracing =
+        Tracing::new(project.as_ref().map_or(&home, |it| &it.checkout), !settings.building.no_trace);
+    let store = project.map(|project| project.store);
+
+    let console = Console::new(settings.everywhere.json);
+    console.line(format_args!("Energy here is {}.\n", report::meter_label(&used.into())));
+    for finding in &findings {
+        console.line(format_args!(
+            "{:<13} {:<4} {}",
+            finding.name,
+            if finding.works { "used" } else { "no" },
+            finding.detail
+        ));
+        for cure in &finding.cures {
+            console.line(format_args!("{:<18} cure: {}", "", cure.replace('\n', &format!("\n{:<25}", ""))));
+        }
+    }
+    match tracing.obstacle() {
+        None => console.line("\nInputs are observed by tracing system calls."),
+        Some(cause) => console.line(format_args!(
+            "\nInputs are not traced, so every file of the repository counts as one: {cause}"
+        )),
+    }
+    for name in tracing.untraced() {
+        console.line(format_args!(
+            "{name} is not traced, since that disturbed it; `greentest forget` tries again."
+        ));
+    }
+    console.line(format_args!("\nMachine: {}\nData:    {}", machine.name, home.display()));
+    if let Some(store) = &store {
+        console.line(format_args!("Store:   {}", store.display()));
+    }
+    if settings.everywhere.json {
+        report::print_json(&json!({
+            "schema": SCHEMA,
+            "command": "doctor",
+            "meter": MeterUsed::from(used),
+            "meters": findings,
+            "calibrated": options.model.is_calibrated(),
+            "tracing": {
+                "works": tracing.obstacle().is_none(),
+                "obstacle": tracing.obstacle(),
+                "untraced": tracing.untraced(),
+            },
+            "machine": machine.name,
+            "home": home.to_string_lossy(),
+            "store": store.as_ref().map(|store| store.to_string_lossy()),
+        }));
+    }
+    Exit::SUCCESS
+}
+
+pub fn read_recording(settings: &Settings, path: &Path) -> Result<Exit> {
+    let bytes =
+        fs::read(path).map_err(|error| UsageError(format!("cannot read {}: {error}", path.display())))?;
+    let Some(joules) = meters::powermetrics_recording(&bytes) else {
+        misuse!(
+            "{} holds no CPU energy; record it with `sudo powermetrics -s cpu_power`, and not in a VM",
+            path.display()
+        );
+    };
+    if settings.everywhere.json {
+        report::print_json(&json!({"schema": SCHEMA, "command": "recording", "joules": joules}));
+    } else {
+        Console::new(false).line(format_args!("{:.6} J ({}) of CPU energy", joules.0, Energy(joules)));
+    }
+    Ok(Exit::SUCCESS)
+}

@@ -1,0 +1,64 @@
+//! `evaluate`.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::detect::detect;
+use super::meter;
+use super::past::past;
+use crate::cli::settings::Settings;
+use crate::domain::cost::count;
+use crate::domain::exit::{Exit, misuse};
+use crate::domain::unit::UnitId;
+use crate::evaluation::{self, Entry, Suite};
+use crate::report::{self, Console, Orders};
+use crate::run::Sources;
+use crate::store::machine::ThisMachine;
+
+pub fn evaluate(settings: &Settings, seeds: u32, words: &[OsString]) -> Result<Exit> {
+    let is_file =
+        |path: &Path| path.is_file() || path.extension().is_some_and(|it| it == "jsonl" || it == "json");
+    let suite = match words {
+        [word] if is_file(word.as_ref()) => evaluation::read(word.as_ref())?,
+        _ => of_project(settings, words)?,
+    };
+    let comparison = suite.compare(settings.order(), seeds);
+    Console::new(settings.everywhere.json).line(Orders(&comparison));
+    if settings.everywhere.json {
+        report::print_json(&comparison);
+    }
+    Ok(Exit::SUCCESS)
+}
+
+fn of_project(settings: &Settings, words: &[OsString]) -> Result<Suite> {
+    const UNMEASURED: &str = "this project has no profiles on this machine, with this meter and these arguments; run `greentest measure` first, or name a JSON Lines file";
+    let (project, tool) = detect(settings, words)?;
+    let options = meter::options(&settings.everywhere, &ThisMachine::new(&project.home));
+    let (meter, notice) = meter::open(settings.everywhere.meter, &options);
+    let Some((store, forecast)) = past(settings, &project, tool.request(), meter.kind())? else {
+        misuse!("{UNMEASURED}");
+    };
+    let (history, mut sources) = (&forecast.history, Sources::new(&project.root));
+    let mut modules: Vec<_> = history.modules.keys().collect();
+    modules.sort();
+    let all: Vec<&UnitId> = modules.into_iter().flat_map(|module| history.tests_of(module)).collect();
+    let entry = |&unit: &&UnitId| {
+        let joules = forecast.profile(unit)?.mean.joules;
+        Some(Entry {
+            id: unit.clone(),
+            joules,
+            terms: sources.read(unit, history.units[unit].path.as_deref()).terms,
+        })
+    };
+    let units: Vec<Entry> = all.iter().filter_map(entry).collect();
+    if !units.iter().any(|unit| unit.joules.0 > 0.0) {
+        misuse!("{UNMEASURED}");
+    }
+    let unknown = Some(all.len() - units.len()).filter(|&unknown| unknown > 0);
+    let unknown =
+        unknown.map(|unknown| format!("left out for having no profile: {}", count(unknown, "unit")));
+    let notices = notice.map(|notice| notice.to_string()).into_iter().chain(unknown).collect();
+    Ok(Suite { units, faults: store.failing_runs()?, meter: Some(meter.kind().into()), notices })
+}

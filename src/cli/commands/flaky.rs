@@ -1,0 +1,56 @@
+//! `flaky`, without `--hunt`.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use meters::Kind;
+use serde::Serialize;
+
+use super::detect::detect;
+use super::past::past;
+use crate::cli::settings::Settings;
+use crate::domain::exit::{Exit, misuse};
+use crate::domain::history::History;
+use crate::domain::notice::Notice;
+use crate::domain::summary::SCHEMA;
+use crate::flaky::{Scan, Suspicion, Suspicions};
+use crate::plan::predict::Forecast;
+use crate::report::{self, Console, Suspects};
+
+#[derive(Serialize)]
+struct Document<'a> {
+    schema: u32,
+    command: &'static str,
+    notices: Vec<String>,
+    tests: &'a [Suspicion],
+}
+
+/// The sources need not be a project's. If they are, the tool's `words` say which of its histories is meant.
+pub fn flaky(settings: &Settings, words: &[OsString]) -> Result<Exit> {
+    if let [word] = words
+        && settings.folder.join(word).exists()
+    {
+        misuse!("`{0}` would go to the build tool; to score a folder, give `--dir {0}`", word.display());
+    }
+    let (mut root, mut forecast) = (settings.folder.clone(), Forecast::new(History::default(), false));
+    if let Ok((project, tool)) = detect(settings, words) {
+        // Only durations matter, and the model reads those of every meter.
+        forecast = past(settings, &project, tool.request(), Kind::Model)?.map_or(forecast, |(_, it)| it);
+        root = project.root;
+    }
+    let scan = Scan::of(&settings.folder, &root);
+    let mut tests = Suspicions::new(&scan, &forecast.history, |unit| forecast.seconds(unit)).tests;
+    tests.sort_by(|a, b| b.suspect.cmp(&a.suspect).then(b.score.total_cmp(&a.score)));
+
+    let console = Console::new(settings.everywhere.json);
+    let notices: Vec<Notice> = scan.unread.into_iter().map(Notice::Unread).collect();
+    for notice in &notices {
+        console.notice(notice);
+    }
+    console.line(Suspects(&tests));
+    if settings.everywhere.json {
+        let notices = notices.iter().map(ToString::to_string).collect();
+        report::print_json(&Document { schema: SCHEMA, command: "flaky", notices, tests: &tests });
+    }
+    Ok(Exit::SUCCESS)
+}

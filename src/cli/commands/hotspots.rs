@@ -1,0 +1,96 @@
+//! `hotspots`.
+
+use std::ffi::OsString;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use super::detect::detect;
+use super::meter;
+use crate::adapters::{Ending, Maven, Tool};
+use crate::cli::settings::Settings;
+use crate::domain::cost::count;
+use crate::domain::exit::{Exit, misuse};
+use crate::domain::notice::{Notice, some_of};
+use crate::domain::summary::SCHEMA;
+use crate::improve::sampling::Sampling;
+use crate::inputs::trace::Tracing;
+use crate::jvm::lab::Lab;
+use crate::platform::gauge::Gauge;
+use crate::platform::interrupt;
+use crate::platform::project::{self, Project};
+use crate::report::{self, Console, Heat};
+use crate::store::machine::ThisMachine;
+use crate::store::{Scope, Store};
+
+const ROUNDS: u32 = 3;
+
+pub fn hotspots(settings: &Settings, words: &[OsString]) -> Result<Exit> {
+    let (project, mut tool) = maven(settings, words)?;
+    let console = Console::new(settings.everywhere.json);
+    interrupt::listen()?;
+    let _lock = project::lock(&project.checkout, || console.notice(&Notice::Queued))?;
+    let gauge = gauge(settings, &project);
+    let scratch = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
+    let (lab, rounds) = (Lab::new(&project.home, scratch.path()), settings.measuring.runs.unwrap_or(ROUNDS));
+    console.line(format_args!("Sampling every unit, {}.", count(rounds as usize, "time")));
+    let (sampling, ending) = Sampling::take(&mut tool, &gauge, Some(&lab), rounds)?;
+    if let Some(signal) = interrupt::signal() {
+        return Ok(Exit::signalled(signal));
+    }
+    sampling.notices.iter().for_each(|notice| console.notice(notice));
+    let hotspots = sampling.rank(&gauge, &lab)?.hotspots;
+    if hotspots.samples > 0 {
+        let scope = Scope { mode: tool.request().mode.clone(), ..Scope::default() };
+        let kept = Store::open(&project.store, scope).and_then(|store| store.keep_hotspots(&hotspots));
+        kept.unwrap_or_else(|error| console.notice(&Notice::StoreFailed(format!("{error:#}"))));
+    }
+    if hotspots.samples > 0 || ending.exit.is_success() {
+        console.line(Heat(&hotspots));
+    }
+    if !ending.exit.is_success() {
+        report::print_error(&failure(&sampling, &ending).context("the ranking is incomplete"));
+    }
+    if settings.everywhere.json {
+        let mut document = json!(hotspots);
+        (document["schema"], document["command"]) = (SCHEMA.into(), "hotspots".into());
+        report::print_json(&document);
+    }
+    Ok(ending.exit)
+}
+
+/// The project's own Maven, with no shortcuts.
+pub fn maven(settings: &Settings, words: &[OsString]) -> Result<(Project, Maven)> {
+    let (project, tool) = detect(settings, words)?;
+    if Maven::pom(&project.dir, words).is_none() {
+        misuse!(
+            "this works on Java methods, and so needs a Maven project; {} has no pom.xml",
+            project.dir.display()
+        );
+    }
+    if let Some(goal) = &tool.request().ships {
+        misuse!("this would carry out `{goal}` with the tests repeated; give only `clean` and `test`");
+    }
+    let Settings { building, everywhere, .. } = settings;
+    let tracing = Tracing::new(&project.checkout, !building.no_trace);
+    let maven = Maven::new(&project, words, building.show_build, everywhere.json, false, None, tracing);
+    Ok((project, maven))
+}
+
+pub fn gauge(settings: &Settings, project: &Project) -> Gauge {
+    let options = meter::options(&settings.everywhere, &ThisMachine::new(&project.home));
+    let (meter, notice) = meter::open(settings.everywhere.meter, &options);
+    if let Some(notice) = notice {
+        Console::new(settings.everywhere.json).notice(&notice);
+    }
+    Gauge::start(meter)
+}
+
+pub fn failure(sampling: &Sampling, ending: &Ending) -> anyhow::Error {
+    let failed: Vec<_> = sampling.failed.iter().cloned().collect();
+    if failed.is_empty() {
+        anyhow::anyhow!("the build failed:\n{}", ending.last_words)
+    } else {
+        anyhow::anyhow!("{} failed; `greentest` shows why", some_of(&failed))
+    }
+}

@@ -1,0 +1,136 @@
+//! `improve`.
+
+use std::ffi::OsString;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::hotspots::{failure, gauge, maven};
+use crate::adapters::{Ending, Maven};
+use crate::cli::Improving;
+use crate::cli::settings::Settings;
+use crate::domain::exit::{Exit, misuse};
+use crate::improve::sampling::Sampling;
+use crate::improve::{Improvement, Improver, Patches, ProjectCopy, Target, Wishes};
+use crate::inputs::trace::Tracing;
+use crate::jvm::lab::Lab;
+use crate::platform::gauge::Gauge;
+use crate::platform::interrupt;
+use crate::platform::output_file;
+use crate::platform::project::Project;
+use crate::report::{self, Console};
+
+/// The first round has probes in it, which favour small methods.
+const ROUNDS_TO_CHOOSE: u32 = 2;
+
+struct Job<'a> {
+    settings: &'a Settings,
+    words: &'a [OsString],
+    project: Project,
+    gauge: Gauge,
+}
+
+pub fn improve(settings: &Settings, asked: &Improving, words: &[OsString]) -> Result<Exit> {
+    let (project, _) = maven(settings, words)?;
+    if let Some(wanted) = asked.method.as_ref().filter(|it| !it.contains('#') && !it.contains("::")) {
+        misuse!("--method takes pkg.Class#name, and `{wanted}` has no #; in a shell, put it in quotes");
+    }
+    interrupt::listen()?;
+    let job = Job { settings, words, gauge: gauge(settings, &project), project };
+    let result = job.search(asked);
+    if let Some(signal) = interrupt::signal() {
+        return Ok(Exit::signalled(signal));
+    }
+    let mut result = result?;
+    result.seconds = job.gauge.spent().time.as_secs_f64();
+    result.spent_joules = job.gauge.finish();
+    for patch in result.patches.iter_mut().filter(|patch| patch.saved_joules.0 > 0.0) {
+        patch.break_even_runs = result.spent_joules.map(|spent| (spent.0 / patch.saved_joules.0).ceil());
+    }
+    Console::new(settings.everywhere.json).line(Patches(&result));
+    if settings.everywhere.json {
+        report::print_json(&result);
+    }
+    if let Some(first) = &asked.patch {
+        for (number, patch) in (1..).zip(&result.patches) {
+            let file =
+                if number == 1 { first.clone() } else { first.with_added_extension(number.to_string()) };
+            output_file::write(&file, |to| Ok(to.write_all(&patch.diff)?))?;
+        }
+    }
+    Ok(Exit::SUCCESS)
+}
+
+impl Job<'_> {
+    fn search(&self, asked: &Improving) -> Result<Improvement> {
+        let console = Console::new(self.settings.everywhere.json);
+        let copy = ProjectCopy::of(&self.project.root, &self.project.home)?;
+        let lab = Lab::new(&self.project.home, &copy.spare);
+        let rounds = if asked.method.is_some() { 1 } else { ROUNDS_TO_CHOOSE };
+        console.line("Building a copy of the project, and sampling its tests.");
+        let (sampling, ending) = self.build(&copy, Some(&lab), rounds)?;
+        let build = self.gauge.spent() * f64::from(rounds).recip();
+        if !ending.exit.is_success() || !sampling.failed.is_empty() {
+            return Err(
+                failure(&sampling, &ending).context("a suite that already fails cannot judge a patch")
+            );
+        }
+        sampling.notices.iter().for_each(|notice| console.notice(notice));
+        let ranking = sampling.rank(&self.gauge, &lab)?;
+        let target = Target::choose(&sampling, &ranking, asked.method.as_deref(), &lab, &copy.root)?;
+        console.line(format_args!("Improving {}.", target.method));
+
+        let Improving { search, population, generations, select, fitness, goal, seed, budget, .. } = *asked;
+        let file = target.file.clone();
+        let improver = Improver {
+            wishes: Wishes { search, population, generations, seed, select, fitness, goal, budget },
+            gauge: &self.gauge,
+            lab: &lab,
+            sampling: &sampling,
+            build,
+            validate: &|source| self.validate(&file, source, &sampling),
+            say: &|line| console.line(line),
+        };
+        improver.improve(target)
+    }
+
+    /// In a new copy, which no variant has touched.
+    fn validate(&self, file: &Path, source: &[u8], before: &Sampling) -> Result<Result<(), String>> {
+        let copy = ProjectCopy::of(&self.project.root, &self.project.home)?;
+        let file = copy.root.join(file);
+        // The user's may be read-only, and so its copy.
+        let written = fs::remove_file(&file).and_then(|()| fs::write(&file, source));
+        written.with_context(|| format!("cannot write {}", file.display()))?;
+        let (after, ending) = self.build(&copy, None, 1)?;
+        let broken: Vec<_> = before.passed.difference(&after.passed).cloned().collect();
+        Ok(match (ending.exit.is_success() && broken.is_empty(), after.failed.first().or(broken.first())) {
+            (true, _) => Ok(()),
+            (false, Some(unit)) if !after.passed.is_empty() || !after.failed.is_empty() => {
+                Err(format!("under Maven, {unit} does not pass"))
+            }
+            (false, _) => Err("under Maven, the build fails".to_owned()),
+        })
+    }
+
+    fn build(&self, copy: &ProjectCopy, lab: Option<&Lab>, rounds: u32) -> Result<(Sampling, Ending)> {
+        let (root, settings) = (&self.project.root, self.settings.moved(&self.project.root, &copy.root));
+        // Maven may be told of the pom by a path from outside the project.
+        let pom: PathBuf = Maven::pom(&self.project.dir, self.words).context("the pom has gone")?;
+        let pom = copy.root.join(pom.strip_prefix(root)?);
+        let words = Maven::with_pom(self.words, &pom);
+        let (mut project, _) = maven(&settings, &words)?;
+        project.checkout.clone_from(&copy.spare);
+        let mut tool = Maven::new(
+            &project,
+            &words,
+            settings.building.show_build,
+            settings.everywhere.json,
+            false,
+            None,
+            Tracing::new(&project.checkout, !settings.building.no_trace),
+        );
+        Sampling::take(&mut tool, &self.gauge, lab, rounds)
+    }
+}

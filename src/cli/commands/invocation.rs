@@ -1,0 +1,184 @@
+//! One build of a project, from the lock to the summary.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use meters::{Kind, Meter, Options};
+
+use super::{detect, meter, policy};
+use crate::adapters::{Director, Job, Report, Survey, Tool};
+use crate::cli::settings::Settings;
+use crate::domain::exit::{Exit, UsageError};
+use crate::domain::history::RunId;
+use crate::domain::notice::Notice;
+use crate::domain::shard::Portion;
+use crate::domain::summary::{Action, Summary};
+use crate::flaky::Predictor;
+use crate::inputs;
+use crate::plan::predict::Forecast;
+use crate::platform::interrupt;
+use crate::platform::project::{self, Project};
+use crate::report::{Console, Files, Terminal};
+use crate::run::events::{Event, Listener};
+use crate::run::{self, Conductor, Machine, Policy, Sources, Unaffected};
+use crate::select::Selector;
+use crate::store::machine::ThisMachine;
+use crate::store::{Scope, Store};
+
+/// Who hears of a run, besides the store.
+#[derive(Default)]
+pub struct Audience {
+    pub files: Files,
+    /// The terminal does not.
+    pub is_quiet: bool,
+}
+
+pub struct Invocation<'a> {
+    action: Action,
+    settings: &'a Settings,
+    project: Project,
+    tool: Box<dyn Tool>,
+    policy: Policy,
+    machine: ThisMachine,
+    options: Options,
+}
+
+impl<'a> Invocation<'a> {
+    pub fn new(action: Action, settings: &'a Settings, words: &[OsString], portion: Portion) -> Result<Self> {
+        let (project, tool) = detect::detect(settings, words)?;
+        let policy = policy::policy(action, settings, tool.request(), portion)?;
+        let machine = ThisMachine::new(&project.home);
+        let options = meter::options(&settings.everywhere, &machine);
+        Ok(Self { action, settings, project, tool, policy, machine, options })
+    }
+
+    pub fn run(mut self, audience: &Audience) -> Result<Summary> {
+        let (action, everywhere) = (self.action, &self.settings.everywhere);
+        let lock =
+            project::lock(&self.project.checkout, || Console::new(everywhere.json).notice(&Notice::Queued));
+        inputs::own::claim(&self.project.home);
+        let (meter, notice) = meter::open(everywhere.meter, &self.options);
+        let kind = meter.kind();
+        let result = lock.and_then(|lock| match lock {
+            Some(_held) => self.carry_out(meter, notice, audience),
+            None => Ok(Summary::new(action, kind, Exit::SUCCESS)),
+        });
+        let mut summary = match result {
+            Err(_) if interrupt::signal().is_some() => Summary::new(action, kind, Exit::SUCCESS),
+            Err(error) if !matches!(action, Action::Plan | Action::Hunt) && !error.is::<UsageError>() => {
+                self.fall_back(&error, kind)?
+            }
+            result => result?,
+        };
+        if let Some(signal) = interrupt::signal() {
+            summary.interrupt(signal);
+        }
+        Ok(summary)
+    }
+
+    /// An error means that no test has run.
+    fn carry_out(&mut self, meter: Meter, notice: Option<Notice>, audience: &Audience) -> Result<Summary> {
+        let request = self.tool.request().clone();
+        let scope = Scope {
+            machine: self.machine.name.clone(),
+            meter: meter.kind(),
+            mode: request.mode.clone(),
+            isolated: self.policy.isolate,
+        };
+        let store = Store::open(&self.project.store, scope.clone())?;
+        let archive = Box::new(Store::open(&self.project.store, scope)?);
+        let allows_splitting = self.policy.budget.is_some()
+            || self.policy.is_serial()
+            || !self.policy.portion.is_whole()
+            || self.policy.hunt.is_some();
+        let selector = Selector { archive, rules: self.settings.rules.clone(), allows_splitting };
+        let selects = self.policy.unaffected == Unaffected::LeftOut;
+        let mut history = store.history(Some(self.options.model))?;
+        if self.policy.is_faithful() {
+            history.jits.clear();
+        }
+        let forecast = Forecast::new(history, request.cleans);
+        let (sources, predictor) = (Sources::new(&self.project.root), Predictor::new(&self.project.root));
+        let mut listeners: Vec<Box<dyn Listener>> = vec![Box::new(audience.files.clone())];
+        if !audience.is_quiet {
+            let (meter, options) = (meter.kind().into(), &self.settings.everywhere);
+            listeners.push(Box::new(Terminal::new(
+                self.action,
+                &meter,
+                self.policy.budget,
+                &request,
+                Console::new(options.json),
+                options.dir.as_deref(),
+            )));
+        }
+        let mut notices = Vec::from_iter(notice);
+
+        if self.action == Action::Plan {
+            let kind = meter.kind();
+            drop(meter);
+            let machine = Machine::new(self.policy.clone(), forecast, predictor, RunId(i64::MAX));
+            let (survey, ending) = Survey::of(self.tool.as_mut(), selects, &|module, world| {
+                machine.is_settled(module, &selector.select(module, world.clone()).0)
+            })?;
+            let (summary, notices) =
+                run::rehearse(machine, sources, &selector, survey, ending, kind, notices);
+            for event in notices.iter().map(Event::Notice).chain([Event::Finished(&summary)]) {
+                listeners.iter_mut().try_for_each(|listener| listener.hear(event))?;
+            }
+            return Ok(summary);
+        }
+
+        if let Some(measurement) = &mut self.policy.measurement {
+            measurement.resumes = store.unfinished_measurement(measurement.rounds)?;
+            measurement.resumes.retain(|&run| forecast.history.has_units_from(run));
+            notices.extend((!measurement.resumes.is_empty()).then_some(Notice::Resuming));
+        }
+        let journal = store.begin_run(
+            self.action,
+            self.policy.measurement.as_ref().and_then(|measurement| measurement.rounds),
+        )?;
+        let machine = Machine::new(self.policy.clone(), forecast, predictor, journal.run);
+        listeners.insert(0, Box::new(journal));
+        let mut conductor = Conductor::new(machine, sources, selector, meter, request, listeners);
+        for notice in notices {
+            conductor.hear(Report::Notice(notice));
+        }
+        let job = Job {
+            selects,
+            partial: selects
+                || !self.policy.portion.is_whole()
+                || self.policy.hunt.is_some()
+                || self.policy.is_gated()
+                || self.policy.is_serial(),
+            serial: self.policy.is_serial(),
+            ..Job::default()
+        };
+        let ending = self.tool.drive(&job, &mut conductor)?;
+        let (summary, calibration) = conductor.finish(ending);
+        if let Err(error) = self.machine.calibrate(&calibration) {
+            Console::new(self.settings.everywhere.json).notice(&Notice::StoreFailed(format!("{error:#}")));
+        }
+        Ok(summary)
+    }
+
+    /// greentest's trouble never blocks tests.
+    fn fall_back(&self, error: &anyhow::Error, meter: Kind) -> Result<Summary> {
+        let asked = [
+            (self.policy.budget.is_some(), "the budget"),
+            (self.policy.bail, "--bail"),
+            (self.policy.reruns.flaky_fails, "--flaky-fails"),
+            (self.policy.isolate, "--isolate"),
+            (self.policy.portion.shard().is_some(), "--shard"),
+        ];
+        let dropped = asked.into_iter().filter_map(|(is_asked, what)| is_asked.then_some(what));
+        let notice = Notice::PlainCommand {
+            cause: format!("{error:#}"),
+            dropped: dropped.chain(["greentest's order", "energy figures"]).collect(),
+        };
+        let json = self.settings.everywhere.json;
+        Console::new(json).notice(&notice);
+        let mut summary = Summary::new(self.action, meter, self.tool.run_plainly(json)?);
+        summary.record(&[notice]);
+        Ok(summary)
+    }
+}

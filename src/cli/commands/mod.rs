@@ -1,0 +1,92 @@
+//! The subcommands. Each puts the stages together, and holds no rule of its own about what runs.
+
+mod batch;
+mod detect;
+mod doctor;
+mod evaluate;
+mod exchange;
+mod flaky;
+mod hotspots;
+mod improve;
+mod invocation;
+mod meter;
+mod past;
+mod policy;
+mod report;
+mod schedule;
+mod test;
+mod watch;
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use clap::CommandFactory;
+use clap_complete::Shell;
+use serde_json::json;
+
+pub use batch::batch;
+pub use doctor::{doctor, read_recording};
+pub use evaluate::evaluate;
+pub use exchange::{export, import};
+pub use flaky::flaky;
+pub use hotspots::hotspots;
+pub use improve::improve;
+pub use report::report;
+pub use schedule::schedule;
+pub use test::test;
+pub use watch::watch;
+
+use crate::adapters::Residence;
+use crate::cli::Cli;
+use crate::cli::settings::Settings;
+use crate::domain::cost::count;
+use crate::domain::exit::Exit;
+use crate::domain::notice::Notice;
+use crate::domain::summary::SCHEMA;
+use crate::inputs::trace::Tracing;
+use crate::platform::project;
+use crate::report::{Console, print_json};
+
+pub fn forget(settings: &Settings) -> Result<Exit> {
+    let (project, _) = detect::detect(settings, &[])?;
+    let console = Console::new(settings.everywhere.json);
+    let _lock = project::lock(&project.checkout, || console.notice(&Notice::Queued))?;
+    Residence { checkout: project.checkout.clone() }.forget();
+    Tracing::forget(&project.checkout);
+    // SQLite keeps its journal beside the store.
+    let folder = project.store.parent().filter(|folder| folder.exists());
+    if let Some(folder) = folder {
+        fs::remove_dir_all(folder).with_context(|| format!("cannot delete {}", folder.display()))?;
+    }
+    let deed = if folder.is_some() { "Deleted the profiles and history of" } else { "Nothing is stored for" };
+    console.line(format_args!("{deed} {}.", project.root.display()));
+    if settings.everywhere.json {
+        print_json(&json!({"schema": SCHEMA, "command": "forget", "deleted": folder.is_some()}));
+    }
+    Ok(Exit::SUCCESS)
+}
+
+/// A resident that is building gets to finish.
+pub fn stop(settings: &Settings) -> Result<Exit> {
+    let console = Console::new(settings.everywhere.json);
+    let mut stopped = 0;
+    for residence in Residence::inhabited(&project::home()) {
+        let _lock = project::lock(&residence.checkout, || console.notice(&Notice::ResidentIsBusy))?;
+        stopped += usize::from(residence.stop());
+    }
+    match stopped {
+        0 => console.line("No resident Maven is running."),
+        _ => console.line(format_args!("Stopped {}.", count(stopped, "resident Maven"))),
+    }
+    if settings.everywhere.json {
+        print_json(&json!({"schema": SCHEMA, "command": "stop", "stopped": stopped}));
+    }
+    Ok(Exit::SUCCESS)
+}
+
+pub fn completions(shell: Shell) -> Exit {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "greentest", &mut script);
+    Console::new(false).line(String::from_utf8_lossy(&script).trim_end());
+    Exit::SUCCESS
+}

@@ -1,0 +1,60 @@
+//! Turns the settings into what is asked of one run.
+
+use anyhow::Result;
+
+use crate::adapters::Request;
+use crate::cli::settings::Settings;
+use crate::domain::exit::misuse;
+use crate::domain::shard::Portion;
+use crate::domain::summary::Action;
+use crate::plan::order::Strategy;
+use crate::run::{Measurement, Policy, RerunPolicy, Reruns, Unaffected};
+use crate::select::Select;
+
+const HUNTING_ROUNDS: u32 = 10;
+
+pub fn policy(action: Action, settings: &Settings, request: &Request, portion: Portion) -> Result<Policy> {
+    let Settings { choosing, measuring, .. } = settings;
+    let is_measuring = action == Action::Measure;
+    let budget = choosing.budget.0.filter(|_| !is_measuring);
+    let hunt = (action == Action::Hunt).then(|| measuring.runs.unwrap_or(HUNTING_ROUNDS));
+    let unaffected = match (choosing.select, budget) {
+        _ if is_measuring || hunt.is_some() || request.ships.is_some() => Unaffected::Run,
+        (Some(Select::All), _) => Unaffected::Run,
+        (None, Some(_)) => Unaffected::RunLast,
+        _ => Unaffected::LeftOut,
+    };
+    let mut policy = Policy {
+        unaffected,
+        order: settings.order(),
+        budget,
+        bail: choosing.bail && !is_measuring && hunt.is_none(),
+        require_complete: choosing.require_complete,
+        isolate: request.isolated,
+        reruns: Reruns {
+            policy: if is_measuring { RerunPolicy::None } else { choosing.rerun_policy },
+            limit: choosing.reruns,
+            flaky_fails: choosing.flaky_fails,
+        },
+        hunt,
+        portion,
+        measurement: is_measuring.then(|| Measurement { rounds: measuring.runs, resumes: Vec::new() }),
+    };
+    if let Some(goal) = &request.ships {
+        if policy.budget.is_some() {
+            misuse!(
+                "`{goal}` may ship code, so every test must run and a budget is refused; drop it, or give `--budget none`"
+            );
+        }
+        if !policy.portion.is_whole() {
+            misuse!("`{goal}` may ship code, so every test must run in this one build; give `--shard none`");
+        }
+        if action != Action::Run || policy.isolate {
+            misuse!(
+                "`plan`, `measure`, `--hunt` and `--isolate` would carry out `{goal}` with tests left out or repeated; give only `clean` and `test`"
+            );
+        }
+        (policy.order.strategy, policy.bail) = (Strategy::Original, false);
+    }
+    Ok(policy)
+}

@@ -1,0 +1,131 @@
+//! `report`.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::detect::detect;
+use super::past;
+use crate::adapters::Request;
+use crate::cli::settings::Settings;
+use crate::cli::{Footprint, Reporting};
+use crate::domain::document::Document;
+use crate::domain::exit::{Exit, UsageError, misuse};
+use crate::domain::history::RunId;
+use crate::domain::intensity::Factor;
+use crate::evaluation::{Comparison, Entry, Suite};
+use crate::platform::output_file;
+use crate::platform::project::Project;
+use crate::report::overview::{Baseline, Machines, Overview, Records};
+use crate::report::{self, Console, Digest, Markdown, page, sheet};
+use crate::run::Sources;
+use crate::store::{Export, Store};
+
+/// Each seed orders the whole suite again, so a large one gets fewer.
+const UNITS_TO_ORDER: usize = 5000;
+const SEEDS: usize = 20;
+
+pub fn report(settings: &Settings, asked: &Reporting, words: &[OsString]) -> Result<Exit> {
+    let (project, tool) = detect(settings, words)?;
+    let Some((store, machines)) = past::anywhere(settings, &project, tool.request())? else {
+        misuse!(
+            "this project has no profiles with this meter and these arguments; run `greentest` or `greentest measure` first, or `greentest import` another machine's"
+        );
+    };
+    let name = project.root.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let records =
+        Records { runs: store.past_runs()?, outcomes: store.last_outcomes()?, hotspots: store.hotspots()? };
+    let mut overview = Overview::new(name, &machines, records, factor(&settings.footprint));
+    if let Some(file) = &asked.against {
+        let against = baseline(file, tool.request(), &machines)?.compare(&machines, asked.max_increase);
+        if against.compared == 0 {
+            misuse!(
+                "{} has a profile of none of this project's units, so nothing can be compared",
+                file.display()
+            );
+        }
+        overview.against = Some(against);
+    }
+
+    if let Some(file) = &asked.html {
+        let orders = orders(settings, &project, &store, &machines)?;
+        output_file::write(file, |to| page::write(to, &overview, orders.as_ref()))?;
+    }
+    if let Some(file) = &asked.markdown {
+        output_file::write(file, |to| Ok(write!(to, "{}", Markdown(&overview))?))?;
+    }
+    match &asked.csv {
+        Some(file) if asked.samples => {
+            output_file::write(file, |to| {
+                sheet::samples(to, &overview.meter, |take| store.each_sample(take))
+            })?;
+        }
+        Some(file) => output_file::write(file, |to| sheet::profiles(to, &overview))?,
+        None => {}
+    }
+    Console::new(settings.everywhere.json).line(Digest(&overview).to_string().trim_end());
+    if settings.everywhere.json {
+        report::print_json(&overview);
+    }
+    let has_risen = overview.against.is_some_and(|against| !against.increases.is_empty());
+    Ok(if has_risen { Exit::ENERGY_ROSE } else { Exit::SUCCESS })
+}
+
+fn factor(footprint: &Footprint) -> Factor {
+    let own = |grams_per_kwh| Factor { grams_per_kwh, source: "the `carbon-intensity` setting".to_owned() };
+    footprint.carbon_intensity.map_or_else(|| footprint.carbon_country.factor(), own)
+}
+
+fn baseline(file: &Path, request: &Request, now: &Machines) -> Result<Baseline> {
+    let meter = now.meter.name();
+    let baseline = if Export::is_one(file).unwrap_or(false) {
+        let fault = |error| UsageError(format!("cannot use {}: {error:#}", file.display()));
+        let mut export = Export::open(file).map_err(fault)?;
+        let Some(machines) = past::machines(&mut export.store, request, Some(now.meter))? else {
+            misuse!(
+                "{} has no profiles by the {meter} meter with these arguments, and meters never mix",
+                file.display()
+            );
+        };
+        let end = export.store.past_runs()?.last().map_or(0, |run| run.id.0 + 1);
+        Baseline::of_machines(&machines, RunId(end))
+    } else {
+        Baseline::of_document(Document::read(file)?)
+    };
+    if baseline.meter != meter {
+        misuse!(
+            "{} is by the {} meter and these profiles by {meter}, and meters never mix; choose with --meter",
+            file.display(),
+            baseline.meter
+        );
+    }
+    Ok(baseline)
+}
+
+fn orders(
+    settings: &Settings,
+    project: &Project,
+    store: &Store,
+    machines: &Machines,
+) -> Result<Option<Comparison>> {
+    let mut sources = Sources::new(&project.root);
+    let units = machines.units().filter_map(|unit| {
+        let joules = machines.profile(unit)?.1.mean.joules;
+        let terms = sources.read(unit, machines.history().units[unit].path.as_deref()).terms;
+        Some(Entry { id: unit.clone(), joules, terms })
+    });
+    let units: Vec<Entry> = units.collect();
+    if units.len() < 2 || !units.iter().any(|unit| unit.joules.0 > 0.0) {
+        return Ok(None);
+    }
+    let seeds = u32::try_from((UNITS_TO_ORDER / units.len()).clamp(1, SEEDS))?;
+    let suite = Suite {
+        units,
+        faults: store.failing_runs()?,
+        meter: Some(machines.meter.into()),
+        notices: Vec::new(),
+    };
+    Ok(Some(suite.compare(settings.order(), seeds)))
+}

@@ -1,0 +1,115 @@
+//! `schedule`, and the wait of `run --when-green`.
+
+use std::ffi::OsString;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::detect::detect;
+use super::past;
+use crate::carbon::{self, Forecasts, Outlook, Schedule, Service, Timetable};
+use crate::cli::settings::Settings;
+use crate::cli::{Grid, Scheduling};
+use crate::domain::exit::{Exit, misuse};
+use crate::domain::notice::Notice;
+use crate::platform::interrupt;
+use crate::report::{self, Console};
+
+pub fn schedule(settings: &Settings, scheduling: &Scheduling, words: &[OsString]) -> Result<Exit> {
+    let regions = scheduling.regions.iter().map(|region| region.trim()).filter(|region| !region.is_empty());
+    let mut regions: Vec<&str> = regions.collect();
+    if regions.is_empty() {
+        regions.extend(settings.grid.carbon_region.as_deref());
+    }
+    let from = scheduling.from.unwrap_or_else(Timestamp::now);
+    let forecasts = forecasts(&settings.grid, &regions, from, scheduling.within)?;
+    let schedule = announce(settings, words, forecasts, from, scheduling.within);
+    if settings.everywhere.json {
+        report::print_json(&schedule);
+    }
+    Ok(Exit::SUCCESS)
+}
+
+/// Returns at the cleanest time, or on Ctrl-C.
+pub fn wait(settings: &Settings, words: &[OsString], within: Duration) -> Result<()> {
+    let now = Timestamp::now();
+    let forecasts =
+        forecasts(&settings.grid, settings.grid.carbon_region.as_deref().as_slice(), now, within)?;
+    if forecasts.outlooks.len() > 1 {
+        misuse!("the forecast has several regions; name this machine's with --carbon-region");
+    }
+    let start = announce(settings, words, forecasts, now, within).start;
+    // By the wall clock, since the other one stands still while a laptop sleeps.
+    while Timestamp::now() < start && interrupt::signal().is_none() {
+        thread::sleep(Duration::from_millis(500));
+    }
+    Ok(())
+}
+
+fn announce(
+    settings: &Settings,
+    words: &[OsString],
+    forecasts: Forecasts,
+    from: Timestamp,
+    within: Duration,
+) -> Schedule {
+    // A job that only routes may have no checkout.
+    let past = detect(settings, words)
+        .and_then(|(project, tool)| past::anywhere(settings, &project, tool.request()));
+    let run = past.ok().flatten().and_then(|(_, machines)| machines.full_run());
+    let schedule = Schedule::new(forecasts, from, within, run);
+    let console = Console::new(settings.everywhere.json);
+    schedule.notices.iter().for_each(|warning| console.notice(&Notice::NoForecast(warning.clone())));
+    console.line(Timetable(&schedule));
+    schedule
+}
+
+fn forecasts(grid: &Grid, regions: &[&str], from: Timestamp, within: Duration) -> Result<Forecasts> {
+    let home = grid.carbon_region.as_deref().or(regions.first().copied()).map(str::to_owned);
+    if let Some(file) = &grid.carbon_forecast {
+        let outlooks = choose(carbon::read(file)?, regions)?;
+        let home = home.or_else(|| outlooks.first().filter(|_| outlooks.len() == 1)?.region.clone());
+        let warnings =
+            Vec::from_iter(outlooks.is_empty().then(|| "the forecast file has no rows".to_owned()));
+        return Ok(Forecasts { source: file.display().to_string(), home, outlooks, warnings });
+    }
+    let Some(provider) = grid.carbon_provider else {
+        misuse!(
+            "there is no forecast to go by; set --carbon-provider, or name a file with --carbon-forecast"
+        );
+    };
+    let service = Service::new(provider, grid.carbon_url.as_deref(), grid.carbon_timeout);
+    let (mut outlooks, mut warnings) = (Vec::new(), Vec::new());
+    for region in regions.iter().copied().map(Some).chain(regions.is_empty().then_some(None)) {
+        let place = region.map(|region| format!(" for {region}")).unwrap_or_default();
+        match service.outlook(region, from, within) {
+            Ok(outlook) => outlooks.push(outlook),
+            Err(why) => warnings.push(format!("there is no forecast{place}: {why}")),
+        }
+    }
+    Ok(Forecasts { source: provider.credit().to_owned(), home, outlooks, warnings })
+}
+
+/// A file's outlooks for these regions, under the names that were asked for.
+fn choose(all: Vec<Outlook>, regions: &[&str]) -> Result<Vec<Outlook>> {
+    if regions.is_empty() || all.is_empty() {
+        return Ok(all);
+    }
+    let find = |wanted: &&str| {
+        let is_it = |outlook: &&Outlook| {
+            outlook
+                .region
+                .as_ref()
+                .map_or(regions.len() == 1, |name| name.to_lowercase() == wanted.to_lowercase())
+        };
+        let Some(mut outlook) = all.iter().find(is_it).cloned() else {
+            let known: Vec<&str> = all.iter().filter_map(|outlook| outlook.region.as_deref()).collect();
+            misuse!("the forecast file has no region `{wanted}`; it has {known:?}");
+        };
+        outlook.region = Some((*wanted).to_owned());
+        Ok(outlook)
+    };
+    regions.iter().map(find).collect()
+}

@@ -1,0 +1,42 @@
+//! `run`, `measure`, `plan` and `flaky --hunt`.
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+
+use super::invocation::{Audience, Invocation};
+use super::schedule;
+use crate::ci::shards;
+use crate::cli::Pipeline;
+use crate::cli::settings::Settings;
+use crate::domain::exit::Exit;
+use crate::domain::shard::Portion;
+use crate::domain::summary::Action;
+use crate::inputs;
+use crate::platform::interrupt;
+use crate::report::{self, Console, Files};
+
+pub fn test(action: Action, settings: &Settings, words: &[OsString]) -> Result<Exit> {
+    let Pipeline { shard, shard_plan, junit, events, when_green } = &settings.pipeline;
+    let shard = match shard.filter(|_| matches!(action, Action::Run | Action::Plan)) {
+        Some(name) => shards::resolve(name, shard_plan.as_deref())?,
+        None => None,
+    };
+    let invocation = Invocation::new(action, settings, words, shard.map_or(Portion::Whole, Portion::Shard))?;
+    interrupt::listen()?;
+    let mut files = Files::default();
+    if action == Action::Run {
+        files = Files::create(junit.as_deref(), events.as_deref(), settings.choosing.flaky_fails)?;
+        if let Some(within) = when_green.and_then(|wait| wait.0) {
+            schedule::wait(settings, words, within)?;
+        }
+    }
+    [junit, events, shard_plan].into_iter().flatten().for_each(|file| inputs::own::claim(file));
+
+    let summary = invocation.run(&Audience { files: files.clone(), is_quiet: false })?;
+    files.finish(&summary).for_each(|notice| Console::new(settings.everywhere.json).notice(&notice));
+    if settings.everywhere.json {
+        report::print_json(&summary);
+    }
+    Ok(summary.exit)
+}

@@ -1,0 +1,129 @@
+//! `greentest watch`: a run, and another whenever a file is saved.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher};
+
+use super::detect;
+use crate::cli::settings::Settings;
+use crate::domain::exit::Exit;
+use crate::domain::summary::Action;
+use crate::inputs;
+use crate::inputs::snapshot::{self, Snapshot};
+use crate::platform::interrupt;
+use crate::report::{self, Console};
+
+/// A save or a checkout is many events. They are over once there has been none for this long.
+const QUIET: Duration = Duration::from_millis(100);
+
+/// A test may write files of its own while it runs, but hardly these.
+const CODE: [&str; 14] =
+    ["java", "kt", "groovy", "scala", "rs", "py", "go", "js", "ts", "c", "cpp", "h", "rb", "sh"];
+
+/// The settings are read anew for each run.
+pub fn watch(settings: &dyn Fn() -> Result<Settings>, words: &[OsString]) -> Result<Exit> {
+    let first = settings()?;
+    let (project, _) = detect::detect(&first, words)?;
+    let console = Console::new(first.everywhere.json);
+    interrupt::listen()?;
+    let mut tree = Tree::new(project.root, project.home)?;
+    super::test(Action::Run, &first, words)?;
+    let mut written_before = HashSet::new();
+    loop {
+        // What changes during one run after another is the runs' own doing, and must not start yet another.
+        let written = tree.changes()?;
+        let is_code = |path: &Path| path.extension().is_some_and(|it| CODE.iter().any(|known| it == *known));
+        let is_ours = |path: &Path| !is_code(path) && written_before.contains(&path.with_file_name(""));
+        let mut saved = written.iter().find(|path| !is_ours(path)).cloned();
+        written_before = written.iter().map(|path| path.with_file_name("")).collect();
+        if saved.is_none() && interrupt::signal().is_none() {
+            console.line(format_args!("\nWatching {}. Ctrl-C ends it.", tree.root.display()));
+        }
+        while saved.is_none() && tree.stirs() {
+            saved = tree.changes()?.into_iter().next();
+        }
+        let (Some(saved), None) = (saved, interrupt::signal()) else {
+            return Ok(interrupt::signal().map_or(Exit::FAILURE, Exit::signalled));
+        };
+        console
+            .line(format_args!("\n{} changed.", saved.strip_prefix(&tree.root).unwrap_or(&saved).display()));
+        // A settings file or a pom that is half edited is no reason to stop watching.
+        if let Err(error) = settings().and_then(|settings| super::test(Action::Run, &settings, words)) {
+            report::print_error(&error);
+        }
+    }
+}
+
+/// The project's own files. Events only say when to look; their content says whether they have changed.
+struct Tree {
+    root: PathBuf,
+    home: PathBuf,
+    files: Snapshot,
+    watcher: RecommendedWatcher,
+    events: Receiver<()>,
+}
+
+impl Tree {
+    fn new(root: PathBuf, home: PathBuf) -> Result<Self> {
+        let (sender, events) = mpsc::sync_channel(1);
+        let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+            // Our own reading is an event too.
+            if !event.is_ok_and(|event| matches!(event.kind, EventKind::Access(_))) {
+                let _ = sender.try_send(());
+            }
+        });
+        let watcher = watcher.context("cannot watch files; on Linux, raise fs.inotify.max_user_instances")?;
+        let mut tree = Self { root, home, files: Snapshot::default(), watcher, events };
+        tree.changes()?;
+        Ok(tree)
+    }
+
+    /// The files that have changed since this was last asked.
+    fn changes(&mut self) -> Result<Vec<PathBuf>> {
+        let home = self.home.clone();
+        let is_built = |path: &Path| {
+            (path.ends_with("target") && path.with_file_name("pom.xml").is_file())
+                || path.ends_with("__pycache__")
+                || path.join("CACHEDIR.TAG").exists()
+        };
+        let skip = move |path: &Path| {
+            path == home || path.file_name().is_some_and(snapshot::is_clutter) || is_built(path)
+        };
+        let (folders, files): (Vec<PathBuf>, Vec<PathBuf>) =
+            inputs::unignored(&self.root, skip).partition(|path| path.is_dir());
+        // Linux pays for each folder, so the build's are left out. macOS pays for each watch.
+        let (folders, mode) = if cfg!(target_os = "macos") {
+            (vec![self.root.clone()], RecursiveMode::Recursive)
+        } else {
+            (folders, RecursiveMode::NonRecursive)
+        };
+        for folder in folders {
+            let watched = self.watcher.watch(&folder, mode);
+            watched.or_else(|error| if folder.exists() { Err(error) } else { Ok(()) }).with_context(
+                || format!("cannot watch {}; on Linux, raise fs.inotify.max_user_watches", folder.display()),
+            )?;
+        }
+        let now = self.files.retake(files.into_iter().chain([self.root.join(".env")]));
+        let changes = self.files.changes(&now).map(|(path, _)| path.to_owned()).collect();
+        self.files = now;
+        Ok(changes)
+    }
+
+    /// Waits for a burst of events to end. False after Ctrl-C.
+    fn stirs(&self) -> bool {
+        let mut has_stirred = false;
+        while interrupt::signal().is_none() {
+            match self.events.recv_timeout(if has_stirred { QUIET } else { 2 * QUIET }) {
+                Ok(()) => has_stirred = true,
+                Err(_) if has_stirred => return true,
+                Err(_) => {}
+            }
+        }
+        false
+    }
+}

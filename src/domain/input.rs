@@ -1,0 +1,158 @@
+//! What a unit's result depends on. A pass is a list of inputs, each with its state at the time.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::domain::unit::Fingerprint;
+
+/// In the order in which a change is worth telling.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    /// Part of the set-up, such as the JDK. The adapter gives its state.
+    Setting,
+    /// Something that the build made, such as a test binary. The adapter gives its state.
+    Product,
+    /// A method's body, as `com/acme/Cart.total(I)J`.
+    Method,
+    /// A class's place, hierarchy, members and annotations; or that there is no such class.
+    Class,
+    /// Only what kind of class it is, and what it extends.
+    Hierarchy,
+    /// All of a class but its debug data.
+    Code,
+    /// Which classes the project has in a package.
+    Package,
+    /// A file's content and permissions, or that it is missing. A path in the project is relative to its root.
+    File,
+    /// Whether a path is a file, of what size, or a folder, or missing.
+    Presence,
+    /// The names in a folder.
+    Listing,
+    /// Where a path leads, if it is a symbolic link.
+    Link,
+    Variable,
+    /// Every variable, but for a terminal's own.
+    Environment,
+    /// Something out of sight, said as what the unit does. Only the settings can vouch for it.
+    Outside,
+    /// The same, but brought into its process by an earlier unit.
+    Exposure,
+    /// Why this pass proves nothing.
+    Doubt,
+}
+
+impl Kind {
+    /// These names are stored.
+    const NAMES: [(Self, &str); 16] = [
+        (Self::Setting, "setting"),
+        (Self::Product, "product"),
+        (Self::Method, "method"),
+        (Self::Class, "class"),
+        (Self::Hierarchy, "hierarchy"),
+        (Self::Code, "code"),
+        (Self::Package, "package"),
+        (Self::File, "file"),
+        (Self::Presence, "presence"),
+        (Self::Listing, "listing"),
+        (Self::Link, "link"),
+        (Self::Variable, "variable"),
+        (Self::Environment, "environment"),
+        (Self::Outside, "outside"),
+        (Self::Exposure, "exposure"),
+        (Self::Doubt, "doubt"),
+    ];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize].1
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::NAMES.iter().find(|(_, known)| *known == name).map(|&(kind, _)| kind)
+    }
+
+    pub fn of(self, name: impl Into<Arc<str>>) -> Input {
+        Input { kind: self, name: name.into() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Input {
+    pub kind: Kind,
+    pub name: Arc<str>,
+}
+
+impl Input {
+    /// Whether it has a state that can be compared.
+    pub fn is_visible(&self) -> bool {
+        !matches!(self.kind, Kind::Outside | Kind::Exposure | Kind::Doubt)
+    }
+
+    /// Why a unit runs when this input is no longer as it was.
+    pub fn reason(&self) -> String {
+        match self.kind {
+            Kind::Setting | Kind::Product => format!("{self} changed"),
+            Kind::Method | Kind::Class | Kind::Hierarchy | Kind::Code => {
+                format!("uses {self}, which changed")
+            }
+            Kind::Package => format!("looked for a class in {self}, which changed"),
+            Kind::File | Kind::Variable | Kind::Environment => format!("reads {self}, which changed"),
+            Kind::Presence => format!("looks for {self}, which changed"),
+            Kind::Listing => format!("lists {self}, which changed"),
+            Kind::Link => format!("follows the link {self}, which changed"),
+            Kind::Outside => format!("{self}, so it always runs unless `extra-inputs` names its inputs"),
+            Kind::Exposure => format!("{self}, so it runs until it has passed without that"),
+            Kind::Doubt => format!("its last pass proves nothing: {self}"),
+        }
+    }
+}
+
+impl fmt::Display for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (class, method) = self.name.split_once('.').unwrap_or((&self.name, ""));
+        let class = class.rsplit('/').next().unwrap_or(class).replace('$', ".");
+        match (self.kind, method.split('(').next().unwrap_or(method)) {
+            (Kind::Method, "<clinit>") => write!(f, "{class}'s static initialiser"),
+            (Kind::Method, "<init>") => write!(f, "new {class}()"),
+            (Kind::Method, method) => write!(f, "{class}.{method}()"),
+            (Kind::Class | Kind::Hierarchy | Kind::Code, _) => write!(f, "the class {class}"),
+            (Kind::Package, _) => write!(f, "the package {}", self.name.replace('/', ".")),
+            (Kind::Variable, _) => write!(f, "the variable {}", self.name),
+            (Kind::Environment, _) => write!(f, "the environment"),
+            _ => write!(f, "{}", self.name),
+        }
+    }
+}
+
+/// An input in one state.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fact {
+    pub input: Input,
+    pub state: Fingerprint,
+}
+
+impl Fact {
+    pub fn id(&self) -> Fingerprint {
+        let Input { kind, name } = &self.input;
+        Fingerprint::of_all([kind.name().as_bytes(), name.as_bytes(), &self.state.0.to_le_bytes()])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kind_is_found_by_its_stored_name() {
+        for (kind, _) in Kind::NAMES {
+            assert_eq!(Kind::named(kind.name()), Some(kind));
+        }
+    }
+
+    #[test]
+    fn a_reason_names_a_method_as_its_author_would() {
+        let reason = |name: &str| Kind::Method.of(name).reason();
+        assert_eq!(reason("com/acme/Cart.total(Ljava/util/List;)J"), "uses Cart.total(), which changed");
+        assert_eq!(reason("a/Cart$Line.<init>()V"), "uses new Cart.Line(), which changed");
+        assert_eq!(reason("Cart.<clinit>()V"), "uses Cart's static initialiser, which changed");
+    }
+}

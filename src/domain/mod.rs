@@ -1,0 +1,18 @@
+//! The nouns that every layer shares: plain data and its formatting, with no I/O of its own.
+
+pub mod budget;
+pub mod build_kind;
+pub mod cost;
+pub mod document;
+pub mod exit;
+pub mod failure_history;
+pub mod history;
+pub mod hotspot;
+pub mod input;
+pub mod intensity;
+pub mod method;
+pub mod notice;
+pub mod shard;
+pub mod statistics;
+pub mod summary;
+pub mod unit;

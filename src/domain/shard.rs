@@ -1,0 +1,77 @@
+//! The part of a suite that one run is responsible for.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde::Serialize;
+
+use crate::domain::unit::{Fingerprint, UnitId};
+
+#[derive(Clone, Debug, Default)]
+pub enum Portion {
+    #[default]
+    Whole,
+    Shard(Shard),
+    /// Units whose failure elsewhere has been judged already, so that no order is checked.
+    Only(HashSet<UnitId>),
+}
+
+/// It goes by nothing that differs between machines, so that every unit is in exactly one.
+#[derive(Clone, Debug, Serialize)]
+pub struct Shard {
+    /// From 1.
+    pub index: u32,
+    pub count: u32,
+    /// Where a shared plan puts the units that it names.
+    #[serde(skip)]
+    pub planned: BTreeMap<UnitId, u32>,
+}
+
+impl Shard {
+    /// Never change this: a pipeline's jobs may have different releases.
+    pub fn by_hash(&self, name: &str) -> u32 {
+        let hash = Fingerprint::of(name.as_bytes()).0.rem_euclid(self.count.into());
+        u32::try_from(hash).unwrap_or_default() + 1
+    }
+
+    pub fn of(&self, unit: &UnitId) -> u32 {
+        self.planned.get(unit).copied().unwrap_or_else(|| self.by_hash(unit.as_str()))
+    }
+
+    /// Equal for two runs of the same units.
+    pub fn key(&self) -> String {
+        let own = self.planned.iter().filter(|(_, shard)| **shard == self.index);
+        format!("{}/{} {}", self.index, self.count, Fingerprint::of_all(own.map(|(unit, _)| unit.as_str())))
+    }
+}
+
+impl Portion {
+    pub fn shard(&self) -> Option<&Shard> {
+        if let Self::Shard(shard) = self { Some(shard) } else { None }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        matches!(self, Self::Whole)
+    }
+
+    pub fn has(&self, unit: &UnitId) -> bool {
+        match self {
+            Self::Whole => true,
+            Self::Shard(shard) => shard.of(unit) == shard.index,
+            Self::Only(units) => units.contains(unit),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_hash_is_the_same_in_every_release() {
+        let shard = Shard { index: 1, count: 1000, planned: BTreeMap::new() };
+        // BLAKE3 of nothing starts af 13 49 b9 f5 f9 a1 a6.
+        let expected =
+            i64::from_le_bytes([0xaf, 0x13, 0x49, 0xb9, 0xf5, 0xf9, 0xa1, 0xa6]).rem_euclid(1000) + 1;
+        assert_eq!(i64::from(shard.by_hash("")), expected);
+    }
+}

@@ -1,0 +1,230 @@
+//! The result of `run`, `measure` or `plan`. Serialised, it is the `--json` document, which scripts
+//! depend on: add fields freely, and never change one. An unknown figure is `null`, never 0.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use meters::{Joules, Kind};
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::domain::budget::Budget;
+use crate::domain::build_kind::Build;
+use crate::domain::exit::Exit;
+use crate::domain::notice::Notice;
+use crate::domain::shard::Shard;
+use crate::domain::unit::{Fingerprint, Outcome, UnitId};
+
+pub const SCHEMA: u32 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Passed,
+    Failed,
+    BuildFailed,
+    Incomplete,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::BuildFailed => "build-failed",
+            Self::Incomplete => "incomplete",
+        }
+    }
+}
+
+impl Serialize for Verdict {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Run,
+    Measure,
+    Plan,
+    Hunt,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MeterUsed {
+    pub name: String,
+    pub measured: bool,
+}
+
+impl From<Kind> for MeterUsed {
+    fn from(kind: Kind) -> Self {
+        Self { name: kind.name().to_owned(), measured: kind.is_measured() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Split {
+    pub total: Option<Joules>,
+    pub tests: Option<Joules>,
+    pub overhead: Option<Joules>,
+}
+
+/// Against the last run of every unit in the same modules. It is negative if this run cost more.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Saving {
+    pub joules: Joules,
+    pub full_run_joules: Joules,
+}
+
+/// What it saved to repeat only the suspects.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Repeats {
+    /// Units that were rerun after a failure, or hunted.
+    pub repeated: usize,
+    /// Those that were not, for being no suspects.
+    pub spared: usize,
+    /// What it would have taken to repeat those too, by their profiles.
+    pub saved_joules: Option<Joules>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Summary {
+    pub schema: u32,
+    pub command: Action,
+    pub verdict: Verdict,
+    pub time: Timestamp,
+    pub meter: MeterUsed,
+    /// This run's under `run`, one full run's on average under `measure`, the prediction under `plan`.
+    pub joules: Split,
+    pub seconds: Option<f64>,
+    /// What this invocation itself used, all rounds together.
+    pub spent_joules: Option<Joules>,
+    /// Set if units were left out as unaffected, and there has been a run of them all.
+    pub saving: Option<Saving>,
+    /// Set in a hunt, and if a failed unit was rerun or spared that.
+    pub reruns: Option<Repeats>,
+    pub budget: Option<Budget>,
+    pub shard: Option<Shard>,
+    pub fallback: bool,
+    pub interrupted: bool,
+    /// `None` if the plain command ran.
+    pub build: Option<Build>,
+    /// The checks that have not seen the latest edits, as `plugin:goal`.
+    pub skipped_checks: Vec<String>,
+    /// Units whose result was not checked in the tool's own order, though ours may have caused it.
+    pub unchecked: Vec<UnitId>,
+    pub notices: Vec<String>,
+    pub tests: Vec<UnitSummary>,
+    /// Which modules it was a full run of, if it was one.
+    #[serde(skip)]
+    pub extent: Option<Fingerprint>,
+    #[serde(skip)]
+    pub exit: Exit,
+    #[serde(skip)]
+    pub last_words: String,
+    #[serde(skip)]
+    pub log: Option<PathBuf>,
+}
+
+impl Summary {
+    /// A run of which nothing is known but how the tool ended.
+    pub fn new(command: Action, meter: Kind, exit: Exit) -> Self {
+        Self {
+            schema: SCHEMA,
+            command,
+            verdict: if exit.is_success() { Verdict::Passed } else { Verdict::Failed },
+            time: Timestamp::now(),
+            shard: None,
+            meter: meter.into(),
+            joules: Split::default(),
+            seconds: None,
+            spent_joules: None,
+            saving: None,
+            reruns: None,
+            extent: None,
+            budget: None,
+            fallback: false,
+            interrupted: false,
+            build: None,
+            skipped_checks: Vec::new(),
+            unchecked: Vec::new(),
+            notices: Vec::new(),
+            tests: Vec::new(),
+            exit,
+            last_words: String::new(),
+            log: None,
+        }
+    }
+
+    pub fn record(&mut self, notices: &[Notice]) {
+        self.fallback = notices.iter().any(Notice::is_fallback);
+        self.notices = notices.iter().map(ToString::to_string).collect();
+    }
+
+    pub fn interrupt(&mut self, signal: i32) {
+        (self.verdict, self.exit, self.interrupted) = (Verdict::Incomplete, Exit::signalled(signal), true);
+    }
+
+    pub fn with(&self, outcome: Outcome) -> impl Iterator<Item = &UnitSummary> {
+        self.tests.iter().filter(move |unit| unit.outcome == outcome)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct UnitSummary {
+    pub id: UnitId,
+    pub outcome: Outcome,
+    pub reason: String,
+    pub joules: Option<Joules>,
+    pub meter_joules: Option<Joules>,
+    pub seconds: Option<f64>,
+    /// It shared the meter with another unit, or was shorter than the meter's period.
+    pub apportioned: bool,
+    pub attempts: usize,
+    pub cases: Cases,
+    pub samples: usize,
+    /// The profile's mean, which leaves out shared fixtures.
+    pub profile_joules: Option<Joules>,
+    pub deviation_joules: Option<Joules>,
+    /// The 95% interval of the profile's mean, or the 90% interval of a prediction.
+    pub interval_joules: Option<[Joules; 2]>,
+    /// It has no samples. The interval, and in a plan `joules` and `seconds`, are predicted from its source.
+    pub predicted: bool,
+    /// By which `--order auto` placed it.
+    #[serde(skip)]
+    pub chance: Option<f64>,
+    pub order_dependent: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deferral: Option<Deferral>,
+    /// The one that it belongs to, in a sharded run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shard: Option<u32>,
+    /// It did not run, since that is another run's job.
+    #[serde(skip)]
+    pub is_elsewhere: bool,
+}
+
+impl UnitSummary {
+    /// Whether the run is incomplete without it.
+    pub fn is_missed(&self) -> bool {
+        matches!(self.outcome, Outcome::Deferred | Outcome::NotRun) && !self.is_elsewhere
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Cases {
+    pub passed: usize,
+    pub skipped: usize,
+    pub failed: Vec<String>,
+    pub flaky: Vec<String>,
+}
+
+/// Why a unit did not fit: in seconds under a time budget, and otherwise in joules.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Deferral {
+    /// With what it would have had to start or load. Unknown if it has no profile or estimate.
+    pub price: Option<f64>,
+    pub left: f64,
+    /// The budget that it needs, if it would not fit in this one even alone.
+    pub needs: Option<Budget>,
+}

@@ -1,0 +1,165 @@
+//! Runs a Maven project's tests under Flight Recorder, and shares each unit's energy among its methods.
+
+mod ranking;
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::{Duration, SystemTime};
+
+use anyhow::Result;
+use meters::Span;
+
+pub use ranking::Ranking;
+
+use crate::adapters::{Director, Ending, Job, Maven, Module, Report, Round, Status, Step, Tool};
+use crate::domain::input::Kind;
+use crate::domain::method::Method;
+use crate::domain::notice::Notice;
+use crate::domain::unit::{ModuleId, UnitId};
+use crate::jvm::bytecode::ClassPath;
+use crate::jvm::lab::{Lab, TestJvm};
+use crate::platform::gauge::Gauge;
+
+/// What some rounds of the whole suite have shown.
+#[derive(Default)]
+pub struct Sampling {
+    pub modules: Vec<Sampled>,
+    stints: Vec<Stint>,
+    /// Exactly, by the probes of the first round.
+    pub reach: HashMap<Method, BTreeSet<UnitId>>,
+    pub passed: BTreeSet<UnitId>,
+    pub failed: BTreeSet<UnitId>,
+    pub notices: Vec<Notice>,
+}
+
+pub struct Sampled {
+    pub module: Module,
+    pub classes: ClassPath,
+    pub jvm: Option<TestJvm>,
+    pub processes: BTreeSet<u32>,
+    rounds: usize,
+    has_failed: bool,
+}
+
+/// One run of a unit. Its times are since the Unix epoch, as Flight Recorder's are.
+struct Stint {
+    unit: UnitId,
+    span: Span,
+    start: Duration,
+    end: Option<Duration>,
+}
+
+struct Sampler<'a> {
+    sampling: Sampling,
+    gauge: &'a Gauge,
+    rounds: usize,
+    is_sampled: bool,
+}
+
+impl Sampling {
+    /// With no `lab`, the suite just runs. Nothing of it is stored.
+    pub fn take(maven: &mut Maven, gauge: &Gauge, lab: Option<&Lab>, rounds: u32) -> Result<(Self, Ending)> {
+        let mut sampler =
+            Sampler { sampling: Self::default(), gauge, rounds: rounds as usize, is_sampled: lab.is_some() };
+        maven.samples_into = lab.map(|lab| lab.folder.clone());
+        let ending =
+            maven.drive(&Job { partial: true, serial: lab.is_some(), ..Job::default() }, &mut sampler)?;
+        let mut sampling = sampler.sampling;
+        sampling.passed.retain(|unit| !sampling.failed.contains(unit));
+        for module in &mut sampling.modules {
+            module.jvm = maven.test_jvms.get_mut().remove(&module.module.id);
+            if let Some((jvm, lab)) = module.jvm.as_mut().zip(lab) {
+                let folders = jvm.class_path.iter().filter(|entry| !entry.is_file()).cloned().collect();
+                module.classes = ClassPath::new(&jvm.folder, folders);
+                let added =
+                    lab.junit_jars(&module.processes).into_iter().filter(|jar| !jvm.class_path.contains(jar));
+                jvm.class_path.extend(added.collect::<Vec<_>>());
+            }
+        }
+        Ok((sampling, ending))
+    }
+
+    /// A module in which a class is main code, not a test's or a library's.
+    pub fn owner(&self, class: &str) -> Option<&Sampled> {
+        let is_test = |file: &std::path::Path| {
+            self.modules
+                .iter()
+                .filter_map(|it| it.jvm.as_ref())
+                .any(|jvm| file.starts_with(&jvm.test_classes))
+        };
+        self.modules.iter().find(|it| it.classes.file(class).is_some_and(|file| !is_test(&file)))
+    }
+}
+
+impl Sampler<'_> {
+    fn module(&mut self, id: &ModuleId) -> Option<&mut Sampled> {
+        self.sampling.modules.iter_mut().find(|it| it.module.id == *id)
+    }
+}
+
+impl Director for Sampler<'_> {
+    fn hear(&mut self, report: Report) {
+        let (sampling, now) = (&mut self.sampling, SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
+        match report {
+            Report::ModuleReady(module, _) => {
+                let processes = BTreeSet::new();
+                sampling.modules.push(Sampled {
+                    module,
+                    classes: ClassPath::default(),
+                    jvm: None,
+                    processes,
+                    rounds: 0,
+                    has_failed: false,
+                });
+            }
+            Report::UnitStarts { unit, start } => {
+                sampling.modules.last_mut().into_iter().for_each(|it| it.processes.extend(start.process));
+                sampling.stints.push(Stint { unit, span: self.gauge.begin(), start: now, end: None });
+            }
+            Report::UnitPauses(unit) | Report::UnitEnds(unit) => {
+                if let Some(stint) =
+                    sampling.stints.iter_mut().rfind(|it| it.unit == unit && it.end.is_none())
+                {
+                    self.gauge.end(stint.span);
+                    stint.end = Some(now);
+                }
+            }
+            Report::Case { unit, case } => match case.status {
+                Status::Passed => drop(sampling.passed.insert(unit)),
+                Status::Failed => drop(sampling.failed.insert(unit)),
+                Status::Skipped => {}
+            },
+            Report::Used { unit, inputs } => {
+                for input in inputs.into_iter().filter(|input| input.kind == Kind::Method) {
+                    sampling.reach.entry(Method(input.name)).or_default().insert(unit.clone());
+                }
+            }
+            Report::RoundEnds { module, passed } => {
+                if let Some(module) = self.module(&module) {
+                    module.has_failed = !passed;
+                }
+            }
+            Report::Notice(notice) if !sampling.notices.contains(&notice) => sampling.notices.push(notice),
+            _ => {}
+        }
+    }
+
+    fn next_step(&mut self, module: &ModuleId) -> Step {
+        let (most, is_sampled) = (self.rounds, self.is_sampled);
+        let Some(it) = self.module(module) else { return Step::Done { verdict: None } };
+        if it.has_failed || it.rounds == most || (it.rounds > 0 && it.module.units.is_empty()) {
+            return Step::Done { verdict: it.has_failed.then(|| it.rounds - 1) };
+        }
+        it.rounds += 1;
+        let units = it.module.units.iter().map(|unit| unit.id.clone()).collect();
+        Step::Round(Round {
+            units,
+            serial: is_sampled,
+            is_proven: it.rounds > 1 || !is_sampled,
+            ..Round::default()
+        })
+    }
+
+    fn may_start(&mut self, _: &UnitId) -> bool {
+        true
+    }
+}

@@ -1,0 +1,98 @@
+//! The states of files and folders.
+
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use ignore::WalkBuilder;
+
+use super::own::is_ours;
+use crate::domain::unit::Fingerprint;
+
+/// A file that changed this shortly before it was read may have changed again without its time moving.
+pub(super) const COARSEST_CLOCK: Duration = Duration::from_secs(2);
+
+/// A file's inode, length and last change.
+pub type Stamp = (u64, u64, SystemTime);
+
+pub fn stamp(metadata: &Metadata) -> Stamp {
+    (metadata.ino(), metadata.len(), last_change(metadata))
+}
+
+pub fn presence(path: &Path) -> Fingerprint {
+    match fs::metadata(path) {
+        Ok(file) if file.is_file() => {
+            Fingerprint::of(format!("{} {}", file.len(), permissions(&file)).as_bytes())
+        }
+        Ok(other) => Fingerprint::of(if other.is_dir() { b"folder" } else { b"device" }),
+        Err(error) => failure(&error),
+    }
+}
+
+/// The names in a folder, and which of them are folders.
+pub fn listing(path: &Path) -> Fingerprint {
+    let names = || -> io::Result<Vec<Vec<u8>>> {
+        let mut names = Vec::new();
+        for entry in fs::read_dir(path)? {
+            let entry = entry?;
+            if !is_tool_cache(entry.file_name().as_ref()) {
+                let is_folder = entry.file_type()?.is_dir();
+                names.push([entry.file_name().as_encoded_bytes(), &[u8::from(is_folder)]].concat());
+            }
+        }
+        names.sort();
+        Ok(names)
+    };
+    names().map_or_else(|error| failure(&error), Fingerprint::of_all)
+}
+
+/// What a symbolic link says, and where it ends up. All paths that are no links have the same state.
+pub fn link(path: &Path) -> Fingerprint {
+    let Ok(target) = fs::read_link(path) else { return Fingerprint::default() };
+    // Measured from the link, so that checkouts in different places agree.
+    let end = path.canonicalize().unwrap_or_default();
+    let shared = end.iter().zip(path).take_while(|(a, b)| a == b).count();
+    let parts = [target.as_os_str()].into_iter().chain(end.iter().skip(shared));
+    Fingerprint::of_all(parts.map(std::ffi::OsStr::as_encoded_bytes))
+}
+
+/// Python and pytest reserve these names for their caches. Python checks each cached module against its
+/// source, which so becomes the input; pytest only notes there which tests it has seen.
+pub fn is_tool_cache(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name == "__pycache__" || name == ".pytest_cache")
+}
+
+pub(super) fn failure(error: &io::Error) -> Fingerprint {
+    Fingerprint::of(error.kind().to_string().as_bytes())
+}
+
+pub(super) fn permissions(metadata: &Metadata) -> u32 {
+    metadata.permissions().mode() & 0o7777
+}
+
+/// The inode's time, which no program can set back.
+pub fn last_change(metadata: &Metadata) -> SystemTime {
+    let [seconds, nanoseconds] = [metadata.ctime(), metadata.ctime_nsec()].map(i64::unsigned_abs);
+    SystemTime::UNIX_EPOCH + Duration::from_secs(seconds) + Duration::from_nanos(nanoseconds)
+}
+
+/// Whether a file, or a link to it, has been touched. A missing one has not.
+pub fn changed_since(path: &Path, time: SystemTime) -> bool {
+    [fs::metadata(path), fs::symlink_metadata(path)].iter().flatten().any(|found| last_change(found) > time)
+}
+
+/// The files and folders under a folder that git would not ignore. Folders for which `skip` holds are not entered.
+pub fn unignored(
+    folder: &Path,
+    skip: impl Fn(&Path) -> bool + Send + Sync + 'static,
+) -> impl Iterator<Item = PathBuf> {
+    let mut walk = WalkBuilder::new(folder);
+    // Only the project's own rules count: a home folder that is a repository often ignores everything.
+    walk.standard_filters(false).git_ignore(true).require_git(false).follow_links(true);
+    walk.filter_entry(move |entry| {
+        entry.file_name() != ".git" && !is_ours(entry.path()) && !skip(entry.path())
+    });
+    walk.build().flatten().map(ignore::DirEntry::into_path)
+}

@@ -1,0 +1,202 @@
+//! Many files at one moment, to tell later which of them have changed.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use ignore::WalkBuilder;
+use serde::{Deserialize, Serialize};
+
+use super::Digests;
+use super::files::{self, COARSEST_CLOCK, Stamp};
+use crate::domain::unit::Fingerprint;
+
+/// A larger file is known by its stamp alone, so that touching it counts as a change.
+const LARGEST_READ: u64 = 1 << 20;
+
+const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".svn", ".jj"];
+
+/// Folders that change all day, or are huge, and that few builds read.
+const SELDOM_READ: [&str; 3] = [".idea", ".vscode", "node_modules"];
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Snapshot {
+    taken: Option<SystemTime>,
+    /// A folder or a missing file has no stamp, and a file that is in doubt no state.
+    /// The paths are text, which compares several times faster.
+    files: BTreeMap<String, (Option<Stamp>, Option<Fingerprint>)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Edited,
+    Came,
+    Went,
+}
+
+impl Snapshot {
+    /// The same or other paths as they are now. Only what has been touched since this one is read.
+    pub fn retake(&self, paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        let (taken, digests) = (Some(SystemTime::now()), Digests::default());
+        let look = |path: PathBuf| {
+            let name = path.to_string_lossy();
+            let stamp = fs::metadata(&path).ok().filter(fs::Metadata::is_file).as_ref().map(files::stamp);
+            let state = match (stamp, self.files.get(&*name)) {
+                (Some((.., time)), Some(&(known, Some(state))))
+                    if known == stamp && Some(time + COARSEST_CLOCK) < self.taken =>
+                {
+                    state
+                }
+                (Some((_, length, _)), _) if length > LARGEST_READ => {
+                    Fingerprint::of(format!("{stamp:?}").as_bytes())
+                }
+                (Some(_), _) => digests.content(&path),
+                (None, _) if name.ends_with('/') => files::listing(&path),
+                (None, _) => Fingerprint::of_ids([files::presence(&path), files::link(&path)]),
+            };
+            (name.into_owned(), (stamp, Some(state)))
+        };
+        Self { taken, files: paths.into_iter().map(look).collect() }
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.keys().map(Path::new)
+    }
+
+    pub fn changes<'a>(&'a self, later: &'a Self) -> impl Iterator<Item = (&'a Path, Change)> {
+        let present = later.files.iter().filter_map(|(path, (_, state))| match self.files.get(path) {
+            None => Some((Path::new(path), Change::Came)),
+            Some((_, then)) => (then != state).then_some((Path::new(path), Change::Edited)),
+        });
+        present.chain(self.missing_from(later).map(|path| (path, Change::Went)))
+    }
+
+    fn missing_from<'a>(&'a self, later: &'a Self) -> impl Iterator<Item = &'a Path> {
+        self.files.keys().filter(|path| !later.files.contains_key(*path)).map(Path::new)
+    }
+
+    /// Whether these very paths are as they were, and `expected` is among them.
+    pub fn is_unchanged_with(&self, expected: &[PathBuf]) -> bool {
+        self.changes(&self.retake(self.paths().map(Path::to_owned).chain(expected.to_vec()))).next().is_none()
+    }
+
+    /// What was written between this snapshot and a later one, even if with the same content. The later
+    /// may cover more.
+    pub fn touched(&self, later: &Self) -> Vec<PathBuf> {
+        let touched = later.files.iter().filter(|&(path, now)| match self.files.get(path) {
+            Some(then) => then != now,
+            None => self.taken.is_none_or(|taken| files::changed_since(path.as_ref(), taken)),
+        });
+        let was_a_file =
+            |path: &Path| self.files.get(&*path.to_string_lossy()).is_some_and(|(stamp, _)| stamp.is_some());
+        let gone = self.missing_from(later).filter(|path| was_a_file(path) && !path.exists());
+        touched.map(|(path, _)| Path::new(path)).chain(gone).map(Path::to_owned).collect()
+    }
+
+    /// Makes these count as changed, whatever they hold later.
+    pub fn doubt(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
+        self.files.extend(paths.into_iter().map(|path| (path.to_string_lossy().into_owned(), (None, None))));
+    }
+}
+
+/// Version control's folders, and what editors and npm keep beside a project's files. It may be left out only
+/// where something else would show that a build reads it.
+pub fn is_clutter(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    VERSION_CONTROL.contains(&&*name)
+        || SELDOM_READ.contains(&&*name)
+        || ["~", ".swp", ".swo", ".swx", ".DS_Store", "___jb_tmp___", "___jb_old___"]
+            .iter()
+            .any(|end| name.ends_with(end))
+        || name.starts_with(".#")
+        || (name.starts_with('#') && name.ends_with('#'))
+}
+
+/// These paths and all below them, less clutter and what lies in the `skipped` folders.
+pub fn below(tops: &[PathBuf], skipped: &[PathBuf]) -> Vec<PathBuf> {
+    walk(tops, skipped, is_clutter)
+}
+
+/// The same, with all clutter but version control's own folders.
+pub fn all_below(tops: &[PathBuf], skipped: &[PathBuf]) -> Vec<PathBuf> {
+    walk(tops, skipped, |name| VERSION_CONTROL.iter().any(|folder| name == *folder))
+}
+
+/// The path under which a snapshot keeps the names in a folder, rather than only that it is there.
+pub fn listing_of(folder: &Path) -> PathBuf {
+    folder.join("")
+}
+
+/// What is directly in a folder, with all clutter.
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(|path| !super::own::is_ours(path))
+}
+
+fn walk(tops: &[PathBuf], skipped: &[PathBuf], is_left_out: fn(&OsStr) -> bool) -> Vec<PathBuf> {
+    let walk = |top: &PathBuf| {
+        let skipped = skipped.to_vec();
+        let mut walk = WalkBuilder::new(top);
+        walk.standard_filters(false).follow_links(true).filter_entry(move |entry| {
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            !(is_left_out(entry.file_name())
+                || super::own::is_ours(entry.path())
+                || (is_folder && skipped.iter().any(|it| it == entry.path())))
+        });
+        // A broken link, or a folder that cannot be read, counts as what is at its path.
+        walk.build().filter_map(|entry| entry.map_or_else(|error| path_of(&error), |it| Some(it.into_path())))
+    };
+    tops.iter().flat_map(walk).collect()
+}
+
+fn path_of(error: &ignore::Error) -> Option<PathBuf> {
+    match error {
+        ignore::Error::WithPath { path, .. } | ignore::Error::Loop { child: path, .. } => Some(path.clone()),
+        ignore::Error::WithDepth { err, .. } => path_of(err),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn content_counts_whatever_the_times_say() {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name: &str, text: &str| {
+            let path = folder.path().join(name);
+            fs::write(&path, text).unwrap();
+            fs::File::open(path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        };
+        let take = |earlier: &Snapshot| earlier.retake(below(&[folder.path().to_owned()], &[]));
+        for name in ["edited", "saved", "went", "doubted"] {
+            write(name, "1");
+        }
+        let mut before = take(&Snapshot::default());
+        before.doubt([folder.path().join("doubted")]);
+        for (name, text) in
+            [("edited", "2"), ("saved", "1"), ("came", ""), (".edited.swp", ""), ("edited~", "")]
+        {
+            write(name, text);
+        }
+        fs::remove_file(folder.path().join("went")).unwrap();
+
+        let after = take(&before);
+        let changes: Vec<_> = before
+            .changes(&after)
+            .map(|(path, how)| (path.file_name().unwrap().to_str().unwrap(), how))
+            .collect();
+        assert_eq!(
+            changes,
+            [
+                ("came", Change::Came),
+                ("doubted", Change::Edited),
+                ("edited", Change::Edited),
+                ("went", Change::Went)
+            ]
+        );
+    }
+}

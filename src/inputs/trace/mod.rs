@@ -1,0 +1,110 @@
+//! Observes which files, programs and servers a process and its children use, by tracing their system calls.
+//!
+//! A traced command runs under a second greentest process, the `tracer`, which writes what it sees to a
+//! [`Log`]. `attribution` works out which of those events are inputs. Only Linux can do this, so each
+//! adapter has a fallback for when [`Tracing::covers`] says no.
+
+mod attribution;
+mod event;
+pub mod harmless;
+mod log;
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod tracer;
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+pub use attribution::{Attribution, Use};
+#[cfg(test)]
+pub use event::Found;
+pub use event::{Disturbance, Event};
+pub use log::{Log, Trace};
+
+use crate::platform::cache_file;
+
+/// The name under which greentest is started to act as the tracer.
+const TRACER: &str = "greentest-tracer";
+
+/// In a checkout's folder: the names of the work that tracing has disturbed.
+const UNTRACED: &str = "untraced.json";
+
+/// Decides what is traced in one checkout.
+pub struct Tracing {
+    checkout: PathBuf,
+    obstacle: OnceCell<Option<String>>,
+    untraced: RefCell<BTreeSet<String>>,
+}
+
+impl Tracing {
+    pub fn new(checkout: &Path, is_wanted: bool) -> Self {
+        let obstacle = if is_wanted { OnceCell::new() } else { Some("--no-trace is set".to_owned()).into() };
+        // Without the file, such work is traced once more, and found to be disturbed again.
+        let untraced = cache_file::read(&checkout.join(UNTRACED));
+        Self { checkout: checkout.to_owned(), obstacle, untraced: RefCell::new(untraced.unwrap_or_default()) }
+    }
+
+    /// Why nothing can be traced here, if that is so.
+    pub fn obstacle(&self) -> Option<&str> {
+        self.obstacle.get_or_init(|| trace_ourselves().err().map(|error| format!("{error:#}"))).as_deref()
+    }
+
+    /// Whether the work of this name, such as a test binary, is to be traced.
+    pub fn covers(&self, name: &str) -> bool {
+        !self.untraced.borrow().contains(name) && self.obstacle().is_none()
+    }
+
+    /// The names of the work that tracing has disturbed.
+    pub fn untraced(&self) -> Vec<String> {
+        self.untraced.borrow().iter().cloned().collect()
+    }
+
+    /// Stops tracing the work of this name, if `disturbance` would happen every time.
+    pub fn learn(&self, name: &str, disturbance: &Disturbance) {
+        if disturbance.is_certain() {
+            self.untraced.borrow_mut().insert(name.to_owned());
+            cache_file::write(&self.checkout.join(UNTRACED), &self.untraced);
+        }
+    }
+
+    /// The log of this name in the checkout's folder.
+    pub fn log(&self, name: &str) -> Log {
+        Log::at(self.checkout.join(format!("{name}.trace")))
+    }
+
+    pub fn forget(checkout: &Path) {
+        let _ = fs::remove_file(checkout.join(UNTRACED));
+    }
+}
+
+/// Acts as the tracer, if this process was started as one. It then never returns.
+pub fn run_if_tracer() {
+    if env::args_os().next().is_some_and(|name| name == TRACER) {
+        #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+        tracer::run();
+        #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+        {
+            eprintln!("only Linux on x86-64 or Arm64 lets a program trace another");
+            std::process::exit(1);
+        }
+    }
+}
+
+/// Kernels, containers and security modules each have their own ways to refuse, so the only sure test is to try.
+fn trace_ourselves() -> Result<()> {
+    let folder = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
+    let (log, ourselves) = (Log::at(folder.path().join("trace")), env::current_exe()?);
+    let output =
+        log.command(ourselves.as_os_str(), folder.path())?.arg("--version").stdin(Stdio::null()).output()?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+    let is_seen = |event: &Event| matches!(event, Event::Look { path, .. } if *path == ourselves);
+    ensure!(
+        log.read().events.iter().any(is_seen),
+        "the kernel does not let greentest read a child's memory; check kernel.yama.ptrace_scope"
+    );
+    Ok(())
+}

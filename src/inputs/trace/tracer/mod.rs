@@ -1,0 +1,194 @@
+//! The process that runs a command under a seccomp filter, and answers the calls that the filter holds back.
+//!
+//! It is a process of its own for two reasons. Under Yama, only an ancestor may read a process's memory. And a
+//! filtered call fails once nobody listens, so the listener has to last as long as a resident Maven does.
+
+mod calls;
+mod filter;
+mod memory;
+mod recorder;
+mod sockets;
+
+use std::ffi::OsString;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::process::CommandExt;
+use std::process::{self, Command};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
+use std::{env, io, thread};
+
+use anyhow::{Context, Result};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::prctl;
+use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::signal::{self, SigHandler, SigSet, SigmaskHow, Signal};
+use nix::sys::signalfd::SignalFd;
+use nix::unistd::{self, AccessFlags, ForkResult, Pid};
+
+use self::filter::Listener;
+use self::recorder::Recorder;
+use super::event::{Disturbance, Event};
+
+/// What a shell exits with when it cannot start a command.
+const CANNOT_START: i32 = 127;
+
+/// About what the tracer adds to one call.
+const DELAY: Duration = Duration::from_micros(10);
+
+/// The arguments are the log, the program and the program's arguments. It ends as the program does.
+pub fn run() -> ! {
+    match trace() {
+        Ok(status) => exit_with(status),
+        Err(error) => {
+            eprintln!("{error:#}");
+            process::exit(CANNOT_START)
+        }
+    }
+}
+
+/// Returns the program's status, as `waitpid` gives it.
+fn trace() -> Result<i32> {
+    let mut arguments = env::args_os().skip(1);
+    let mut recorder = Recorder::open(arguments.next().context("the tracer needs a log")?.as_ref())?;
+    // Ctrl-C is for the program. The tracer has to keep answering until the program has dealt with it.
+    let signals = SigSet::from_iter([
+        Signal::SIGCHLD,
+        Signal::SIGINT,
+        Signal::SIGTERM,
+        Signal::SIGHUP,
+        Signal::SIGQUIT,
+    ]);
+    let usual_mask = signals.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+    let signals = SignalFd::with_flags(&signals, nix::sys::signalfd::SfdFlags::SFD_CLOEXEC)?;
+    // Orphans stay its descendants, so that it can read their memory and knows when they are gone.
+    prctl::set_child_subreaper(true)?;
+    let (mut listener, started, ask_for_call) = start(&Vec::from_iter(arguments), usual_mask)?;
+
+    let (began, mut calls, mut child) = (Instant::now(), 0, None);
+    let status = loop {
+        let mut sources = [listener.as_fd(), signals.as_fd()].map(|it| PollFd::new(it, PollFlags::POLLIN));
+        if poll(&mut sources, PollTimeout::NONE).is_err() {
+            continue;
+        }
+        let [has_call, has_signal] = sources.map(|it| it.any() == Some(true));
+        if has_call {
+            listener.answer(|call| recorder.record(call))?;
+            calls += 1;
+        }
+        if listener.take_interruption() {
+            recorder.write_once(Event::Disturb(Disturbance::Interrupted));
+        }
+        // Until the program has started, the thread that starts it needs answers, and must not be waited for.
+        child = child.or(started.try_recv().ok().transpose().context("cannot start the command")?);
+        let Some(child) = child.filter(|_| has_signal) else { continue };
+        if signals.read_signal()?.is_some_and(|it| it.ssi_signo == Signal::SIGTERM as u32) {
+            let _ = signal::kill(child, Signal::SIGTERM);
+        }
+        if let Some((_, status)) = ended_children().find(|&(id, _)| id == child) {
+            break status;
+        }
+    };
+    // Only the next call shows that the last one was interrupted.
+    let mut source = [PollFd::new(listener.as_fd(), PollFlags::POLLIN)];
+    if ask_for_call.send(()).is_ok() && poll(&mut source, PollTimeout::from(1000_u16)) == Ok(1) {
+        listener.answer(|_| {})?;
+    }
+    if listener.take_interruption() {
+        recorder.write_once(Event::Disturb(Disturbance::Interrupted));
+    }
+    if DELAY * calls > (began.elapsed() / 4).max(Duration::from_millis(500)) {
+        recorder.write(&Event::Disturb(Disturbance::Slowed));
+    }
+    recorder.write(&Event::End);
+    serve_leftovers(listener);
+    Ok(status)
+}
+
+/// A filter applies to the thread that installs it and to all that this thread starts. So a second thread
+/// starts the program, and the main thread stays free to answer. For each message on the sender that is returned,
+/// that thread makes one filtered call.
+fn start(words: &[OsString], mask: SigSet) -> Result<(Listener, Receiver<io::Result<Pid>>, Sender<()>)> {
+    let (program, arguments) = words.split_first().context("the tracer needs a command")?;
+    let mut command = Command::new(program);
+    command.args(arguments);
+    let prepare = move || {
+        mask.thread_set_mask()?;
+        // Without the tracer, every filtered call would fail.
+        Ok(prctl::set_pdeathsig(Signal::SIGKILL)?)
+    };
+    // SAFETY: both are plain system calls, and nothing is allocated.
+    unsafe { command.pre_exec(prepare) };
+
+    let ((send_listener, listener), (send_started, started)) = (mpsc::channel(), mpsc::channel());
+    let (ask_for_call, requests) = mpsc::channel();
+    thread::spawn(move || {
+        let installed = Listener::install();
+        let is_installed = installed.is_ok();
+        if send_listener.send(installed).is_ok() && is_installed {
+            let child = command.spawn().map(|child| Pid::from_raw(child.id().cast_signed()));
+            // Whoever holds the other end of stdin may be waiting for the program to close it.
+            let _ = unistd::close(libc::STDIN_FILENO);
+            let _ = send_started.send(child);
+        }
+        // The program is killed when this thread ends, which is not before the tracer's own end.
+        for () in requests {
+            let _ = unistd::access("/", AccessFlags::F_OK);
+        }
+    });
+    let listener =
+        listener.recv()?.context("the kernel, or a container's profile, refuses a seccomp listener")?;
+    Ok((listener, started, ask_for_call))
+}
+
+/// Reaps the children that have ended, and gives each one's status.
+fn ended_children() -> impl Iterator<Item = (Pid, i32)> {
+    std::iter::from_fn(|| {
+        let mut status = 0;
+        // SAFETY: `status` is valid for writing.
+        let id = unsafe { libc::waitpid(-1, &raw mut status, libc::WNOHANG) };
+        (id > 0).then(|| (Pid::from_raw(id), status))
+    })
+}
+
+/// If the program has left processes running, leaves one behind that lets their calls through until they end.
+fn serve_leftovers(mut listener: Listener) {
+    ended_children().for_each(drop);
+    // SAFETY: a null status is allowed.
+    let has_leftovers = unsafe { libc::waitpid(-1, std::ptr::null_mut(), libc::WNOHANG) } >= 0;
+    // SAFETY: the other thread is waiting and holds no lock, and the child only makes system calls.
+    if !has_leftovers || !matches!(unsafe { unistd::fork() }, Ok(ForkResult::Child)) {
+        return;
+    }
+    let _ = unistd::setsid();
+    let _ = unistd::chdir("/");
+    for descriptor in (0..256).filter(|&it| it != listener.as_fd().as_raw_fd()) {
+        let _ = unistd::close(descriptor);
+    }
+    loop {
+        let mut source = [PollFd::new(listener.as_fd(), PollFlags::POLLIN)];
+        let is_over = poll(&mut source, PollTimeout::NONE).is_ok()
+            && match source[0].revents() {
+                Some(PollFlags::POLLIN) => listener.answer(|_| {}).is_err(),
+                _ => true,
+            };
+        if is_over {
+            // SAFETY: it ends the process without running anything of the parent's.
+            unsafe { libc::_exit(0) }
+        }
+    }
+}
+
+fn exit_with(status: i32) -> ! {
+    if libc::WIFSIGNALED(status) {
+        // The program has left its own core dump.
+        let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
+        if let Ok(signal) = Signal::try_from(libc::WTERMSIG(status)) {
+            // SAFETY: the default action is no handler.
+            let _ = unsafe { signal::signal(signal, SigHandler::SigDfl) };
+            let _ = SigSet::from(signal).thread_unblock();
+            let _ = signal::raise(signal);
+        }
+        process::exit(128 + libc::WTERMSIG(status));
+    }
+    process::exit(libc::WEXITSTATUS(status))
+}

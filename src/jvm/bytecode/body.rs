@@ -1,0 +1,220 @@
+//! A method's code, reduced to a fingerprint and to what it can reach.
+
+use std::io::Write;
+use std::sync::{Arc, LazyLock};
+
+use cafebabe::attributes::{BootstrapMethodEntry, CodeData};
+use cafebabe::bytecode::Opcode;
+use cafebabe::constant_pool::{
+    BootstrapArgument, LiteralConstant, Loadable, MemberRef, MethodHandle, NameAndType, ObjectArrayType,
+    ReferenceKind,
+};
+
+use super::names::{Find, Names, add, add_types};
+use crate::domain::unit::Fingerprint;
+
+#[derive(Default)]
+pub struct Body {
+    /// With its descriptor.
+    pub name: String,
+    pub code: Fingerprint,
+    pub classes: Names,
+    /// The types in the signatures of the fields and methods that it uses.
+    pub member_types: Names,
+    /// The static fields that it reads, and those that it writes.
+    pub reads: Vec<(Arc<str>, String)>,
+    pub writes: Vec<(Arc<str>, String)>,
+    pub reaches: Vec<Reach>,
+}
+
+/// What code can do that leads out of the project's classes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    Native,
+    Process,
+    Socket,
+    Environment,
+    /// Spring finds classes that nothing names.
+    Spring,
+    /// `JUnit`'s run-wide store, where extensions keep things for later classes.
+    RootStore,
+    /// A library, which may keep in its static fields what one test class gives it, and hand that to the next.
+    Library,
+}
+
+/// The starts of the names of the classes that keep nothing for later tests, one a line.
+pub const STATELESS_PACKAGES: &str = include_str!("../../../java/agent/stateless-packages.txt");
+
+/// Whether a class that is not the project's, named with slashes, may keep something for later tests.
+pub(super) fn may_keep_state(class: &str) -> bool {
+    static PREFIXES: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let lines = STATELESS_PACKAGES.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+        lines.map(|prefix| prefix.replace('.', "/")).collect()
+    });
+    !class.starts_with('[') && !PREFIXES.iter().any(|prefix| class.starts_with(prefix))
+}
+
+impl Reach {
+    fn of_call(class: &str, method: &str) -> Option<Self> {
+        Some(match (class, method) {
+            ("java/lang/ProcessBuilder", _) | ("java/lang/Runtime", "exec") => Self::Process,
+            ("java/net/Socket" | "java/nio/channels/SocketChannel" | "java/net/http/HttpClient", _)
+            | ("java/net/URL", "openConnection") => Self::Socket,
+            ("java/lang/System", "getenv") => Self::Environment,
+            ("org/junit/jupiter/api/extension/ExtensionContext", "getRoot") => Self::RootStore,
+            _ => return None,
+        })
+    }
+}
+
+impl Body {
+    pub(super) fn read(
+        name: String,
+        code: &CodeData<'_>,
+        bootstraps: &[BootstrapMethodEntry<'_>],
+        find: Find<'_>,
+    ) -> Self {
+        Code { find, bootstraps, text: Vec::new(), found: Self { name, ..Self::default() } }.read(code)
+    }
+}
+
+struct Code<'a> {
+    find: Find<'a>,
+    bootstraps: &'a [BootstrapMethodEntry<'a>],
+    text: Vec<u8>,
+    found: Body,
+}
+
+impl Code<'_> {
+    fn read(mut self, code: &CodeData<'_>) -> Body {
+        let opcodes = code.bytecode.as_ref().map_or(&[][..], |bytecode| &bytecode.opcodes);
+        let ends = opcodes.iter().skip(1).map(|&(start, _)| start).chain([code.code.len()]);
+        for ((start, opcode), end) in opcodes.iter().zip(ends) {
+            self.text.push(code.code[*start]);
+            self.operand(opcode, &code.code[start + 1..end]);
+        }
+        for handler in &code.exception_table {
+            self.text.extend(
+                [handler.start_pc, handler.end_pc, handler.handler_pc].map(u16::to_le_bytes).as_flattened(),
+            );
+            self.class(handler.catch_type.as_deref().unwrap_or_default());
+        }
+        Body { code: Fingerprint::of(&self.text), ..self.found }
+    }
+
+    fn operand(&mut self, opcode: &Opcode<'_>, raw: &[u8]) {
+        match opcode {
+            Opcode::Getstatic(field) => self.static_field(&field.class_name, &field.name_and_type, true),
+            Opcode::Putstatic(field) => self.static_field(&field.class_name, &field.name_and_type, false),
+            Opcode::Getfield(member)
+            | Opcode::Putfield(member)
+            | Opcode::Invokeinterface(member, _)
+            | Opcode::Invokespecial(member)
+            | Opcode::Invokestatic(member)
+            | Opcode::Invokevirtual(member) => {
+                let MemberRef { class_name, name_and_type } = member;
+                self.member(class_name, name_and_type);
+            }
+            Opcode::New(class) => self.class(class),
+            Opcode::Anewarray(class) | Opcode::Checkcast(class) | Opcode::Instanceof(class) => {
+                self.object(class);
+            }
+            Opcode::Multianewarray(class, dimensions) => {
+                self.object(class);
+                self.text.push(*dimensions);
+            }
+            Opcode::Invokedynamic(site) => self.dynamic(site.attr_index, &site.name_and_type),
+            Opcode::Ldc(constant) | Opcode::LdcW(constant) | Opcode::Ldc2W(constant) => match constant {
+                Loadable::LiteralConstant(literal) => self.literal(literal),
+                Loadable::ClassInfo(class) | Loadable::MethodType(class) => self.class(class),
+                Loadable::MethodHandle(handle) => self.handle(handle),
+                Loadable::Dynamic(constant) => self.dynamic(constant.attr_index, &constant.name_and_type),
+            },
+            _ => self.text.extend(raw),
+        }
+    }
+
+    fn word(&mut self, word: &str) {
+        self.text.extend(word.len().to_le_bytes());
+        self.text.extend(word.as_bytes());
+    }
+
+    /// A class's name, or a descriptor.
+    fn class(&mut self, name: &str) {
+        self.word(name);
+        if name.contains(';') {
+            add_types(&mut self.found.classes, name, self.find);
+        } else {
+            add(&mut self.found.classes, (self.find)(name));
+        }
+    }
+
+    fn object(&mut self, class: &ObjectArrayType<'_>) {
+        match class {
+            ObjectArrayType::BinaryName(name) => self.class(name),
+            ObjectArrayType::ArrayType(array) => self.class(&array.to_string()),
+        }
+    }
+
+    fn member(&mut self, class: &str, member: &NameAndType<'_>) {
+        self.class(class);
+        self.word(&member.name);
+        self.word(&member.descriptor);
+        add_types(&mut self.found.member_types, &member.descriptor, self.find);
+        self.found.reaches.extend(Reach::of_call(class, &member.name));
+        if !self.found.reaches.contains(&Reach::Library)
+            && (self.find)(class).is_none()
+            && may_keep_state(class)
+        {
+            self.found.reaches.push(Reach::Library);
+        }
+    }
+
+    fn static_field(&mut self, class: &str, field: &NameAndType<'_>, reads: bool) {
+        self.member(class, field);
+        let new = (self.find)(class).map(|class| (class, field.name.to_string()));
+        let fields = if reads { &mut self.found.reads } else { &mut self.found.writes };
+        let new = new.filter(|new| !fields.contains(new));
+        fields.extend(new);
+    }
+
+    fn literal(&mut self, literal: &LiteralConstant<'_>) {
+        if let LiteralConstant::String(text) = literal {
+            self.text.push(b'"');
+            self.word(text);
+            // It may be about to be loaded by name.
+            add(
+                &mut self.found.classes,
+                text.contains('.').then(|| (self.find)(&text.replace('.', "/"))).flatten(),
+            );
+        } else {
+            let _ = write!(self.text, "{literal:?}");
+        }
+    }
+
+    fn handle(&mut self, handle: &MethodHandle<'_>) {
+        let _ = write!(self.text, "{:?}", handle.kind);
+        match handle.kind {
+            ReferenceKind::GetStatic | ReferenceKind::PutStatic => {
+                self.static_field(&handle.class_name, &handle.member_ref, true);
+            }
+            _ => self.member(&handle.class_name, &handle.member_ref),
+        }
+    }
+
+    fn dynamic(&mut self, bootstrap: u16, site: &NameAndType<'_>) {
+        self.word(&site.name);
+        self.class(&site.descriptor);
+        let Some(bootstrap) = self.bootstraps.get(usize::from(bootstrap)) else { return };
+        self.handle(&bootstrap.method);
+        for argument in &bootstrap.arguments {
+            match argument {
+                BootstrapArgument::LiteralConstant(literal) => self.literal(literal),
+                BootstrapArgument::ClassInfo(class) | BootstrapArgument::MethodType(class) => {
+                    self.class(class);
+                }
+                BootstrapArgument::MethodHandle(handle) => self.handle(handle),
+            }
+        }
+    }
+}

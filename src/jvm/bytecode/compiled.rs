@@ -1,0 +1,203 @@
+//! A class file, reduced to fingerprints and to the project's classes that it names.
+//!
+//! The fingerprints take constants by value, not by their place in the pool, and leave out debug
+//! data. So an edit to one method, or to a comment, changes nothing else.
+
+use std::fmt::Debug;
+use std::io::Write;
+use std::sync::Arc;
+
+use cafebabe::attributes::{Annotation, AnnotationElementValue, AttributeData, AttributeInfo};
+use cafebabe::{ClassAccessFlags, ClassFile, FieldAccessFlags, MethodAccessFlags};
+
+use super::body::{Body, Reach, may_keep_state};
+use super::names::{Find, Names, add, add_types};
+use crate::domain::unit::Fingerprint;
+
+#[derive(Default)]
+pub struct Compiled {
+    /// Everything but the methods' bodies. Of a file that cannot be parsed, all its bytes.
+    pub shape: Fingerprint,
+    /// Its modifiers and the names of its supertypes.
+    pub hierarchy: Fingerprint,
+    pub is_parsed: bool,
+    pub is_annotation: bool,
+    pub supertypes: Names,
+    /// Its annotations, and the classes in their values.
+    pub annotations: Names,
+    /// The types of its fields, parameters and results.
+    pub signatures: Names,
+    pub nested: Names,
+    /// Its static fields that can hold something for a later test.
+    pub statics: Vec<String>,
+    pub reaches: Vec<Reach>,
+    /// By name.
+    pub methods: Vec<Body>,
+}
+
+impl Compiled {
+    pub(super) fn read(bytes: &[u8], find: Find<'_>) -> Self {
+        match cafebabe::parse_class(bytes) {
+            Ok(class) => Self::of(&class, bytes, find),
+            Err(_) => Self { shape: Fingerprint::of(bytes), ..Self::default() },
+        }
+    }
+
+    /// What other source files can be compiled against: the shape, less what only this file can call.
+    pub fn interface(bytes: &[u8]) -> Option<Fingerprint> {
+        let mut class = cafebabe::parse_class(bytes).ok()?;
+        if class.attributes.iter().any(|it| matches!(it.data, AttributeData::EnclosingMethod { .. })) {
+            return Some(Fingerprint::default());
+        }
+        let hidden = MethodAccessFlags::PRIVATE | MethodAccessFlags::SYNTHETIC;
+        // An annotation may be meant for a plugin that indexes them.
+        let is_annotated = |it: &AttributeInfo<'_>| it.name.contains("Annotations");
+        class.methods.retain(|method| {
+            method.attributes.iter().any(is_annotated)
+                || !(method.access_flags.intersects(hidden) || method.name == "<clinit>")
+        });
+        Some(Self::of(&class, bytes, &|_| None).shape)
+    }
+
+    /// The classes that the JVM may load to verify this one, whichever of its methods run.
+    pub fn verified_with(&self) -> impl Iterator<Item = &Arc<str>> {
+        let in_bodies = self.methods.iter().flat_map(|body| body.classes.iter().chain(&body.member_types));
+        self.signatures.iter().chain(in_bodies)
+    }
+
+    pub fn method(&self, name: &str) -> Option<&Body> {
+        Some(&self.methods[self.methods.binary_search_by(|body| body.name.as_str().cmp(name)).ok()?])
+    }
+
+    fn of(class: &ClassFile<'_>, bytes: &[u8], find: Find<'_>) -> Self {
+        let mut shape =
+            Shape { own: &class.this_class, bytes, find, text: Vec::new(), found: Self::default() };
+        shape.add((class.major_version, class.access_flags.bits(), &class.super_class, &class.interfaces));
+        shape.found.hierarchy = Fingerprint::of(&shape.text);
+        shape.found.supertypes =
+            class.super_class.iter().chain(&class.interfaces).filter_map(|it| find(it)).collect();
+        // Its code can call a library's methods under its own name.
+        let extends_library = class.super_class.iter().any(|it| find(it).is_none() && may_keep_state(it));
+        shape.found.reaches.extend(extends_library.then_some(Reach::Library));
+        shape.attributes(&class.attributes);
+        for field in &class.fields {
+            let (flags, kind) = (field.access_flags, field.descriptor.to_string());
+            shape.member(flags.bits(), &field.name, &kind, &field.attributes);
+            let is_constant =
+                flags.contains(FieldAccessFlags::FINAL) && (kind.len() == 1 || kind == "Ljava/lang/String;");
+            if flags.contains(FieldAccessFlags::STATIC) && !is_constant {
+                shape.found.statics.push(field.name.to_string());
+            }
+        }
+        let bootstraps = class.attributes.iter().find_map(|attribute| match &attribute.data {
+            AttributeData::BootstrapMethods(methods) => Some(methods.as_slice()),
+            _ => None,
+        });
+        for method in &class.methods {
+            let kind = method.descriptor.to_string();
+            shape.member(method.access_flags.bits(), &method.name, &kind, &method.attributes);
+            shape
+                .found
+                .reaches
+                .extend(method.access_flags.contains(MethodAccessFlags::NATIVE).then_some(Reach::Native));
+            for attribute in &method.attributes {
+                if let AttributeData::Code(code) = &attribute.data {
+                    let name = format!("{}{kind}", method.name);
+                    shape.found.methods.push(Body::read(name, code, bootstraps.unwrap_or_default(), find));
+                }
+            }
+        }
+        shape.found.methods.sort_by(|a, b| a.name.cmp(&b.name));
+        let is_annotation = class.access_flags.contains(ClassAccessFlags::ANNOTATION);
+        Self { shape: Fingerprint::of(&shape.text), is_parsed: true, is_annotation, ..shape.found }
+    }
+}
+
+struct Shape<'a> {
+    own: &'a str,
+    bytes: &'a [u8],
+    find: Find<'a>,
+    text: Vec<u8>,
+    found: Compiled,
+}
+
+impl Shape<'_> {
+    fn add(&mut self, part: impl Debug) {
+        let _ = write!(self.text, "{part:?}");
+    }
+
+    fn member(&mut self, flags: u16, name: &str, descriptor: &str, attributes: &[AttributeInfo<'_>]) {
+        self.text.extend([&flags.to_le_bytes(), name.as_bytes(), b";", descriptor.as_bytes()].concat());
+        add_types(&mut self.found.signatures, descriptor, self.find);
+        self.attributes(attributes);
+    }
+
+    fn attributes(&mut self, attributes: &[AttributeInfo<'_>]) {
+        let own = self.own;
+        for AttributeInfo { data, .. } in attributes {
+            match data {
+                AttributeData::Code(_)
+                | AttributeData::BootstrapMethods(_)
+                | AttributeData::SourceFile(_)
+                | AttributeData::SourceDebugExtension(_) => continue,
+                // It also lists any nested class that some method happens to use.
+                AttributeData::InnerClasses(entries) => {
+                    for entry in entries {
+                        let is_member = entry.outer_class_info.as_deref() == Some(own);
+                        if is_member || entry.inner_class_info == own {
+                            self.add(entry);
+                        }
+                        add(
+                            &mut self.found.nested,
+                            (self.find)(&entry.inner_class_info).filter(|_| is_member),
+                        );
+                    }
+                    continue;
+                }
+                // It may point into the constant pool, so any change to the file may change its meaning.
+                AttributeData::Other(_) => self.text.extend(self.bytes),
+                AttributeData::Signature(signature) => {
+                    add_types(&mut self.found.signatures, signature, self.find);
+                }
+                AttributeData::RuntimeVisibleAnnotations(all) => {
+                    self.annotations(all);
+                }
+                AttributeData::RuntimeVisibleParameterAnnotations(parameters) => {
+                    self.annotations(parameters.iter().flat_map(|it| &it.annotations));
+                }
+                AttributeData::RuntimeVisibleTypeAnnotations(all) => {
+                    self.annotations(all.iter().map(|it| &it.annotation));
+                }
+                AttributeData::AnnotationDefault(value) => self.value(value),
+                _ => {}
+            }
+            self.add(data);
+        }
+    }
+
+    fn annotations<'a, 'b: 'a>(&mut self, annotations: impl IntoIterator<Item = &'a Annotation<'b>>) {
+        for annotation in annotations {
+            let name = annotation.type_descriptor.to_string();
+            if name.starts_with("Lorg/springframework/") && !self.found.reaches.contains(&Reach::Spring) {
+                self.found.reaches.push(Reach::Spring);
+            }
+            add_types(&mut self.found.annotations, &name, self.find);
+            for element in &annotation.elements {
+                self.value(&element.value);
+            }
+        }
+    }
+
+    fn value(&mut self, value: &AnnotationElementValue<'_>) {
+        let names = &mut self.found.annotations;
+        match value {
+            AnnotationElementValue::EnumConstant { type_name, .. } => {
+                add_types(names, &type_name.to_string(), self.find);
+            }
+            AnnotationElementValue::ClassLiteral { class_name } => add_types(names, class_name, self.find),
+            AnnotationElementValue::AnnotationValue(inner) => self.annotations([inner]),
+            AnnotationElementValue::ArrayValue(values) => values.iter().for_each(|value| self.value(value)),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! Reads class files, and gives the state of each class and method as an input.
+
+mod body;
+mod class_path;
+mod compiled;
+mod names;
+
+pub use body::{Reach, STATELESS_PACKAGES};
+pub use class_path::ClassPath;
+pub use compiled::Compiled;

@@ -1,0 +1,66 @@
+//! Static selection: a class depends on every class that it names, and on all that those name.
+
+use std::collections::HashSet;
+use std::fs;
+use std::sync::Arc;
+
+use super::bytecode::{ClassPath, Reach};
+use crate::domain::input::{Input, Kind};
+use crate::inputs::World;
+
+/// Classes that any test may reach without naming them, because a service file does.
+pub fn providers(classes: &ClassPath) -> Vec<Arc<str>> {
+    let is_service =
+        |path: &&std::path::PathBuf| path.parent().is_some_and(|it| it.ends_with("META-INF/services"));
+    let texts = classes.resources.iter().filter(is_service).flat_map(fs::read_to_string);
+    let named = |text: String| -> Vec<Arc<str>> {
+        text.split(['\n', '#'])
+            .filter_map(|name| classes.find(&name.trim().replace('.', "/")).cloned())
+            .collect()
+    };
+    texts.flat_map(named).collect()
+}
+
+pub fn inputs(classes: &ClassPath, class: &str, providers: &[Arc<str>]) -> Vec<Input> {
+    let mut waiting: Vec<&Arc<str>> = classes.find(&class.replace('.', "/")).into_iter().collect();
+    if waiting.is_empty() {
+        return vec![Kind::Doubt.of("its class is not in the project's folders")];
+    }
+    waiting.extend(providers);
+    let (mut seen, mut reached, mut inputs) = (HashSet::new(), Vec::new(), Vec::new());
+    while let Some(name) = waiting.pop() {
+        let Some(compiled) = seen.insert(name).then(|| classes.get(name)).flatten() else { continue };
+        inputs.push(Kind::Code.of(name.clone()));
+        let own = [&compiled.supertypes, &compiled.annotations, &compiled.signatures, &compiled.nested];
+        waiting.extend(own.into_iter().chain(compiled.methods.iter().map(|body| &body.classes)).flatten());
+        inputs.extend((!compiled.is_parsed).then(|| Kind::Doubt.of(format!("greentest cannot read {name}"))));
+        for &reach in compiled.reaches.iter().chain(compiled.methods.iter().flat_map(|body| &body.reaches)) {
+            if reached.contains(&reach) {
+                continue;
+            }
+            reached.push(reach);
+            match reach {
+                Reach::Native => inputs.push(Kind::Outside.of("may call native code")),
+                Reach::Process => inputs.push(Kind::Outside.of("may start a process")),
+                Reach::Socket => inputs.push(Kind::Outside.of("may connect to a server")),
+                Reach::Environment => inputs.extend(World::environment()),
+                Reach::Spring => {
+                    waiting.extend(classes.starting_with(""));
+                    inputs.extend(World::environment().chain([Kind::Product.of(ALL_CLASSES)]));
+                }
+                Reach::RootStore | Reach::Library => {}
+            }
+        }
+    }
+    inputs
+}
+
+/// For where no agent can record and the user has not asked for the graph: any class may be reached by
+/// reflection, and any variable read by a library.
+pub fn everything(classes: &ClassPath) -> Vec<Input> {
+    let all = classes.starting_with("").iter().map(|name| Kind::Code.of(name.clone()));
+    all.chain(World::environment()).chain([Kind::Product.of(ALL_CLASSES)]).collect()
+}
+
+/// The input whose state is the names of all classes.
+pub const ALL_CLASSES: &str = "the list of classes";

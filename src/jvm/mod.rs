@@ -1,0 +1,277 @@
+//! The Java that ships inside this binary: compiled on first use with the user's own JDK, then cached.
+
+pub mod bytecode;
+pub mod channel;
+pub mod class_file;
+pub mod facts;
+pub mod file_uses;
+pub mod graph;
+pub mod lab;
+pub mod trail;
+mod uses;
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, bail};
+use zip::write::SimpleFileOptions;
+use zip::{ZipArchive, ZipWriter};
+
+use self::bytecode::STATELESS_PACKAGES;
+use crate::domain::unit::Fingerprint;
+
+/// The agent's one dependency, which Maven fetches for us.
+pub const ASM: &str = "org.ow2.asm:asm:9.9";
+
+/// The quick compiler alone shrinks the code cache to a fifth, which a large suite fills.
+pub const QUICK_JIT: &str = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m";
+
+macro_rules! sources {
+    ($($name:literal),* $(,)?) => {
+        &[$(($name, include_str!(concat!("../../java/", $name, ".java")))),*]
+    };
+}
+
+type Sources = &'static [(&'static str, &'static str)];
+
+const EXTENSION: Sources = sources![
+    "shared/greentest/shared/Channel",
+    "maven-extension/greentest/extension/Bell",
+    "maven-extension/greentest/extension/Build",
+    "maven-extension/greentest/extension/Configuration",
+    "maven-extension/greentest/extension/Extension",
+    "maven-extension/greentest/extension/JvmFacts",
+    "maven-extension/greentest/extension/LaterSteps",
+    "maven-extension/greentest/extension/Marks",
+    "maven-extension/greentest/extension/Members",
+    "maven-extension/greentest/extension/Outcome",
+    "maven-extension/greentest/extension/Pairs",
+    "maven-extension/greentest/extension/Plugins",
+    "maven-extension/greentest/extension/Replay",
+    "maven-extension/greentest/extension/Resident",
+    "maven-extension/greentest/extension/Resolved",
+    "maven-extension/greentest/extension/Round",
+    "maven-extension/greentest/extension/Spy",
+    "maven-extension/greentest/extension/Step",
+    "maven-extension/greentest/extension/Surefire",
+];
+
+const AGENT: Sources = sources![
+    "shared/greentest/shared/Channel",
+    "shared/greentest/shared/Owner",
+    "agent/greentest/agent/Agent",
+    "agent/greentest/agent/Fork",
+    "agent/greentest/agent/Hooks",
+    "agent/greentest/agent/Output",
+    "agent/greentest/agent/Point",
+    "agent/greentest/agent/Reflect",
+    "agent/greentest/agent/Witness",
+    "agent/greentest/trail/Callers",
+    "agent/greentest/trail/Contexts",
+    "agent/greentest/trail/FileUse",
+    "agent/greentest/trail/Heap",
+    "agent/greentest/trail/JvmState",
+    "agent/greentest/trail/Libraries",
+    "agent/greentest/trail/Outside",
+    "agent/greentest/trail/Probes",
+    "agent/greentest/trail/Reader",
+    "agent/greentest/trail/Statics",
+    "agent/greentest/trail/Tap",
+    "agent/greentest/trail/Taps",
+    "agent/greentest/trail/Trail",
+    "agent/greentest/weaver/Advice",
+    "agent/greentest/weaver/Initialiser",
+    "agent/greentest/weaver/LibraryClass",
+    "agent/greentest/weaver/Prober",
+    "agent/greentest/weaver/Probing",
+    "agent/greentest/weaver/Tapper",
+    "agent/greentest/weaver/Weaver",
+    "agent/greentest/weaver/Woven",
+];
+
+/// What `hotspots` and `improve` run. It alone needs JDK 11.
+const LAB: Sources = sources![
+    "lab/greentest/lab/Comparison",
+    "lab/greentest/lab/Compiler",
+    "lab/greentest/lab/Frameworks",
+    "lab/greentest/lab/Marks",
+    "lab/greentest/lab/Nudges",
+    "lab/greentest/lab/Outline",
+    "lab/greentest/lab/Portrait",
+    "lab/greentest/lab/Runner",
+    "lab/greentest/lab/Sampler",
+    "lab/greentest/lab/Stacks",
+    "lab/greentest/lab/Talk",
+    "lab/greentest/lab/Variant",
+];
+
+const LAB_MANIFEST: &str = "Manifest-Version: 1.0\nPremain-Class: greentest.lab.Sampler\n";
+
+/// The agent's classes go on the boot class path, where every class loader finds them.
+const AGENT_MANIFEST: &str = "Manifest-Version: 1.0\nPremain-Class: greentest.agent.Agent\nBoot-Class-Path: agent.jar\nCan-Retransform-Classes: true\n";
+
+/// What it takes to compile against Maven.
+pub struct Toolchain {
+    pub javac: PathBuf,
+    pub maven_home: PathBuf,
+}
+
+/// The cache of compiled jars. They target Java 8, so one copy serves every JDK and Maven.
+pub struct Jars {
+    folder: PathBuf,
+}
+
+impl Jars {
+    pub fn new(home: &Path) -> Self {
+        Self { folder: home.join("jvm").join(Self::version().to_string()) }
+    }
+
+    pub fn version() -> Fingerprint {
+        static VERSION: LazyLock<Fingerprint> = LazyLock::new(|| {
+            Fingerprint::of_all(
+                EXTENSION.iter().chain(AGENT).map(|(_, text)| *text).chain([ASM, STATELESS_PACKAGES]),
+            )
+        });
+        *VERSION
+    }
+
+    pub fn extension(&self) -> PathBuf {
+        self.folder.join("extension.jar")
+    }
+
+    pub fn agent(&self) -> PathBuf {
+        self.folder.join("agent.jar")
+    }
+
+    /// Whether this is the agent's jar, under any home. Whoever searches the class path opens it.
+    pub fn is_agent(path: &Path) -> bool {
+        path.ends_with("agent.jar")
+            && path.parent().is_some_and(|it| it.ends_with(Self::version().to_string()))
+    }
+
+    /// The agent finds the rest of itself here.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// It has no part in [`Self::version`], which every pass depends on.
+    pub fn lab(&self) -> PathBuf {
+        self.folder.join(format!("lab-{}.jar", Fingerprint::of_all(LAB.iter().map(|(_, text)| *text))))
+    }
+
+    pub fn build_lab(&self, javac: &Path) -> Result<()> {
+        let classes = self.compile(javac, "11", LAB, ".".into());
+        let classes = classes.context("this needs Maven to run on JDK 11 or later; set JAVA_HOME")?;
+        self.pack(
+            &self.lab(),
+            [("META-INF/MANIFEST.MF".to_owned(), LAB_MANIFEST.into())].into_iter().chain(classes),
+        )
+    }
+
+    pub fn build_extension(&self, toolchain: &Toolchain) -> Result<()> {
+        let class_path =
+            std::env::join_paths(["lib/*", "boot/*"].map(|jars| toolchain.maven_home.join(jars)))?;
+        let classes = self.compile(&toolchain.javac, "8", EXTENSION, class_path)?;
+        let index = (
+            "META-INF/sisu/javax.inject.Named".to_owned(),
+            b"greentest.extension.Extension\ngreentest.extension.Spy\n".to_vec(),
+        );
+        self.pack(&self.extension(), classes.into_iter().chain([index]))
+    }
+
+    pub fn build_agent(&self, javac: &Path, asm: &Path) -> Result<()> {
+        let classes = self.compile(javac, "8", AGENT, asm.into())?;
+        let (mut weaver, agent): (Vec<_>, Vec<_>) =
+            classes.into_iter().partition(|(name, _)| name.contains("/weaver/"));
+        let mut library = ZipArchive::new(File::open(asm)?)?;
+        for index in 0..library.len() {
+            let mut entry = library.by_index(index)?;
+            let name = entry.name()?.into_owned();
+            if entry.is_file() && name.starts_with("org/") {
+                let mut bytes = Vec::new();
+                io::copy(&mut entry, &mut bytes)?;
+                weaver.push((name, bytes));
+            }
+        }
+        // The agent's jar comes last, since its presence says that the rest is there.
+        let mut packages = tempfile::NamedTempFile::new_in(&self.folder)?;
+        packages.write_all(STATELESS_PACKAGES.as_bytes())?;
+        packages.persist(self.folder.join("stateless-packages.txt"))?;
+        self.pack(&self.folder.join("weaver.jar"), weaver)?;
+        self.pack(
+            &self.agent(),
+            [("META-INF/MANIFEST.MF".to_owned(), AGENT_MANIFEST.into())].into_iter().chain(agent),
+        )
+    }
+
+    /// Returns each class file's name in a jar, and its bytes.
+    fn compile(
+        &self,
+        javac: &Path,
+        release: &str,
+        sources: Sources,
+        class_path: OsString,
+    ) -> Result<Vec<(String, Vec<u8>)>> {
+        fs::create_dir_all(&self.folder)
+            .with_context(|| format!("cannot create {}", self.folder.display()))?;
+        let scratch = tempfile::tempdir_in(&self.folder)?;
+        let mut command = Command::new(javac);
+        // Unlike --release, these options exist on JDK 8 too. CI checks that no newer API is used.
+        command.args([
+            "-J-XX:TieredStopAtLevel=1",
+            "-source",
+            release,
+            "-target",
+            release,
+            "-proc:none",
+            "-d",
+            ".",
+        ]);
+        command
+            .args(["-encoding", "UTF-8", "-cp"])
+            .arg(class_path)
+            .current_dir(&scratch)
+            .stdin(Stdio::null());
+        for (name, text) in sources {
+            let file = format!("{}.java", name.rsplit('/').next().unwrap_or(name));
+            fs::write(scratch.path().join(&file), text)?;
+            command.arg(file);
+        }
+        let output = command.output().with_context(|| {
+            format!("cannot start {}; run Maven on a JDK, not a JRE, by setting JAVA_HOME", javac.display())
+        })?;
+        if !output.status.success() {
+            bail!(
+                "{} cannot compile greentest's Maven support:\n{}",
+                javac.display(),
+                String::from_utf8_lossy(&output.stderr)
+            );
+        }
+        let mut classes = Vec::new();
+        for package in fs::read_dir(scratch.path().join("greentest"))? {
+            for class in fs::read_dir(package?.path())? {
+                let path = class?.path();
+                classes.push((path.strip_prefix(&scratch)?.to_string_lossy().into_owned(), fs::read(&path)?));
+            }
+        }
+        Ok(classes)
+    }
+
+    /// Writes a jar under another name first, so that a run beside this one never sees half of it.
+    fn pack(&self, jar: &Path, entries: impl IntoIterator<Item = (String, Vec<u8>)>) -> Result<()> {
+        let mut zip = ZipWriter::new(tempfile::NamedTempFile::new_in(&self.folder)?);
+        for (name, bytes) in entries {
+            zip.start_file(
+                name,
+                SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored),
+            )?;
+            zip.write_all(&bytes)?;
+        }
+        zip.finish()?.persist(jar)?;
+        Ok(())
+    }
+}

@@ -1,0 +1,352 @@
+//! Our end of `Trail.java`: charges each thing that a test JVM uses to the units that depend on it.
+//!
+//! A use counts for every unit that is running and every scope that is open. With neither, it counts
+//! for all units; and what a library reads counts for all later ones, since it may have kept it.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use super::bytecode::{ClassPath, Reach};
+use super::file_uses::{FileUse, FileUses};
+use super::uses::{Node, ROOT_STORE, UNIT, Use, Uses};
+use crate::domain::input::{Input, Kind};
+use crate::inputs::World;
+
+const LIBRARY: &str = "library";
+/// What libraries read while a context loads, such as `spring.factories`, they keep for the next.
+const SPRING: &str = "spring";
+/// All that is done while no unit runs.
+const BETWEEN: &str = "between";
+
+pub struct Trail {
+    world: Rc<World>,
+    classes: Rc<ClassPath>,
+    uses: Uses,
+    files: FileUses,
+    /// The JDK that answered when greentest asked about this JVM.
+    java_home: String,
+    /// `None` for a class that is not the project's.
+    probes: Vec<Option<Use>>,
+    probe_nodes: HashMap<usize, Node>,
+    running: Vec<Node>,
+    open: Vec<Node>,
+    for_all: HashSet<Node>,
+    /// A unit's tests may still be running after it has ended, so everything counts for all.
+    is_blurred: bool,
+    /// The classes whose static fields have been within reach since the agent last asked.
+    statics: BTreeSet<Arc<str>>,
+    ended: HashMap<String, Vec<Node>>,
+    /// Why this JVM's record is incomplete, until someone takes it to tell the user.
+    pub gaps: Vec<String>,
+}
+
+impl Trail {
+    pub fn new(
+        world: Rc<World>,
+        classes: Rc<ClassPath>,
+        files: FileUses,
+        java_home: String,
+        is_blurred: bool,
+    ) -> Self {
+        Self {
+            world,
+            uses: Uses::new(classes.clone()),
+            classes,
+            files,
+            java_home,
+            probes: Vec::new(),
+            probe_nodes: HashMap::new(),
+            running: Vec::new(),
+            open: Vec::new(),
+            for_all: HashSet::new(),
+            is_blurred,
+            statics: BTreeSet::new(),
+            ended: HashMap::new(),
+            gaps: Vec::new(),
+        }
+    }
+
+    pub fn starts(&mut self, class: &str) {
+        let unit = self.unit(class);
+        self.running.push(unit);
+    }
+
+    pub fn ends(&mut self, class: &str) {
+        let (unit, library) = (self.unit(class), self.uses.scope(LIBRARY));
+        if let Some(place) = self.running.iter().position(|&running| running == unit) {
+            self.running.remove(place);
+        }
+        self.ended.insert(class.to_owned(), self.uses.reach([unit, library]));
+    }
+
+    fn unit(&mut self, class: &str) -> Node {
+        let unit = self.uses.scope(format!("{UNIT}{class}"));
+        for member in self.family(class) {
+            let inspection = self.uses.node(Use::Inspection(member));
+            self.uses.link(unit, inspection);
+        }
+        unit
+    }
+
+    /// The classes that a framework looks at to find a class's tests.
+    fn family(&self, class: &str) -> HashSet<Arc<str>> {
+        let classes = &self.classes;
+        let mut waiting = Vec::from_iter(classes.find(&class.replace('.', "/")));
+        let mut family = HashSet::new();
+        while let Some(member) = waiting.pop() {
+            if let Some(compiled) = classes.get(member).filter(|_| family.insert(member.clone())) {
+                waiting.extend(compiled.supertypes.iter().chain(&compiled.nested));
+                waiting.extend(
+                    compiled
+                        .annotations
+                        .iter()
+                        .filter(|name| classes.get(name).is_some_and(|it| it.is_annotation)),
+                );
+            }
+        }
+        family
+    }
+
+    pub fn hear(&mut self, step: &[&str]) {
+        match *step {
+            ["jdk", home, temporary, milliseconds] => {
+                let since_epoch = Duration::from_millis(milliseconds.parse().unwrap_or_default());
+                self.world.reader_starts(SystemTime::UNIX_EPOCH + since_epoch);
+                self.files.set_temporary(temporary.as_ref());
+                if home != self.java_home {
+                    self.charge_all(Kind::Doubt.of(format!("it ran on another JDK than expected, {home}")));
+                }
+            }
+            ["probes", class, file, ref methods @ ..] => self.add_probes(class, file.as_ref(), methods),
+            ["hits", probes] => probes.split(' ').flat_map(str::parse).for_each(|probe| self.hit(probe)),
+            ["opens", scope] => {
+                let scope = self.scope(scope);
+                self.open.push(scope);
+            }
+            ["closes", scope] => {
+                let scope = self.scope(scope);
+                self.open.iter().rposition(|&open| open == scope).map(|place| self.open.remove(place));
+            }
+            ["inherits", scope] => {
+                let scope = self.scope(scope);
+                self.charge(scope, "");
+            }
+            ["fills", scope] => self.fill(scope),
+            ["names", class, keeper] => {
+                self.name(&class.trim_start_matches("[L").trim_end_matches(';').replace('.', "/"), keeper);
+            }
+            ["bundle", name] => self.bundle(name),
+            ["variable", name, keeper] => self.charge_input(Kind::Variable.of(name), keeper),
+            ["environment", _, keeper] => {
+                World::environment().for_each(|input| self.charge_input(input, keeper));
+            }
+            ["outside", what, keeper] => self.charge_input(Kind::Outside.of(what), keeper),
+            ["exposure", what, keeper] => self.charge_input(Kind::Exposure.of(what), keeper),
+            ["makes", path, ..] => {
+                let makers = self.workers();
+                self.files.makes(path.as_ref(), makers);
+            }
+            ["appends", path, ..] => self.files.appends(path.as_ref()),
+            [verb, path, exists, keeper] => self.file(verb, path.as_ref(), exists == "true", keeper),
+            ["unprobed", class, cause] => {
+                // No later use of the class can be seen either.
+                let gap = format!("{} cannot be probed ({cause})", class.replace('/', "."));
+                self.charge_input(Kind::Doubt.of(gap.as_str()), LIBRARY);
+                self.gaps.push(gap);
+            }
+            _ => {
+                let gap = step.last().copied().unwrap_or_default();
+                self.charge_all(Kind::Doubt.of(gap));
+                self.gaps.push(gap.to_owned());
+            }
+        }
+    }
+
+    fn scope(&mut self, name: &str) -> Node {
+        let scope = self.uses.scope(name);
+        if name.starts_with("context ") {
+            let spring = self.uses.scope(SPRING);
+            self.uses.link(scope, spring);
+        }
+        scope
+    }
+
+    /// The running units, or what stands in for them.
+    fn workers(&mut self) -> Vec<Node> {
+        if self.running.is_empty() { vec![self.uses.scope(BETWEEN)] } else { self.running.clone() }
+    }
+
+    fn fill(&mut self, scope: &str) {
+        let scope = self.scope(scope);
+        for worker in self.workers() {
+            self.uses.link(scope, worker);
+        }
+    }
+
+    fn charge(&mut self, used: Node, keeper: &str) {
+        let is_context =
+            |&scope: &Node| matches!(self.uses.get(scope), Use::Scope(name) if name.starts_with("context "));
+        let keeper = if keeper == LIBRARY && self.open.iter().any(is_context) { SPRING } else { keeper };
+        let keeper = (!keeper.is_empty()).then(|| self.uses.scope(keeper));
+        for user in self.workers().into_iter().chain(self.open.iter().copied()).chain(keeper) {
+            self.uses.link(user, used);
+        }
+        if self.is_blurred || (self.running.is_empty() && self.open.is_empty()) {
+            self.for_all.insert(used);
+        }
+    }
+
+    fn charge_input(&mut self, input: Input, keeper: &str) {
+        let used = self.uses.node(Use::Input(input));
+        self.charge(used, keeper);
+    }
+
+    fn charge_all(&mut self, input: Input) {
+        let used = self.uses.node(Use::Input(input));
+        self.for_all.insert(used);
+    }
+
+    fn is_projects(&self, class: &str, file: &Path) -> bool {
+        let is_same =
+            |own: std::path::PathBuf| own == file || own.canonicalize().ok() == file.canonicalize().ok();
+        self.classes.file(class).is_some_and(is_same)
+    }
+
+    fn add_probes(&mut self, class: &str, file: &Path, methods: &[&str]) {
+        if self.is_projects(class, file) {
+            let compiled = self.classes.get(class);
+            // Another agent may have added a method.
+            let method = |name: &str| match compiled.and_then(|compiled| compiled.method(name)) {
+                Some(_) => Kind::Method.of(format!("{class}.{name}")),
+                None => Kind::Class.of(class),
+            };
+            let methods = methods.iter().map(|name| Some(Use::Input(method(name))));
+            self.probes.extend([Some(Use::Inspection(class.into()))].into_iter().chain(methods));
+        } else {
+            // A test has loaded it from a folder of its own, and whoever keeps its loader may use it.
+            self.file("reads", file, true, LIBRARY);
+            self.probes.extend(std::iter::repeat_n(None, 1 + methods.len()));
+        }
+    }
+
+    fn hit(&mut self, probe: usize) {
+        let Some(Some(used)) = self.probes.get(probe) else { return };
+        let node = *self.probe_nodes.entry(probe).or_insert_with(|| self.uses.node(used.clone()));
+        let classes = &self.classes;
+        let body = match used {
+            Use::Input(Input { name, .. }) => {
+                name.split_once('.').and_then(|(class, method)| classes.get(class)?.method(method))
+            }
+            _ => None,
+        };
+        let fields = body.iter().flat_map(|body| body.reads.iter().chain(&body.writes));
+        self.statics.extend(
+            fields.filter_map(|(class, field)| classes.find(classes.owner_of(class, field)?)).cloned(),
+        );
+        if let Use::Inspection(class) = used {
+            self.statics.insert(class.clone());
+        }
+        if body.is_some_and(|body| body.reaches.contains(&Reach::RootStore)) {
+            self.fill(ROOT_STORE);
+        }
+        self.charge(node, "");
+    }
+
+    /// The fields that the agent is to look at, to tell which have been filled. A class's fields are
+    /// taken together, since several may lead to one object, as an enum's do.
+    pub fn take_statics(&mut self) -> Vec<String> {
+        let fields = |class: Arc<str>| {
+            let own = self.classes.get(&class).into_iter().flat_map(|compiled| &compiled.statics);
+            own.map(move |field| format!("{class}.{field}"))
+        };
+        std::mem::take(&mut self.statics).into_iter().flat_map(fields).collect()
+    }
+
+    /// A class was asked for by name. If the project has none such, one that turns up later would be
+    /// found, or would shadow a library's. A library's package is searched only once, so that counts for all.
+    fn name(&mut self, class: &str, keeper: &str) {
+        let classes = &self.classes;
+        let package = class.rsplit_once('/').map_or("", |(package, _)| package);
+        match classes.find(class) {
+            // Frameworks load every test class before the first starts.
+            Some(_) if self.running.is_empty() && self.open.is_empty() => {}
+            Some(own) => self.charge_input(Kind::Class.of(own.clone()), ""),
+            // Mocks and proxies are given names at random.
+            None if class.contains("$$") || class.contains("$Mockito") || class.contains("$ByteBuddy") => {}
+            None if !classes.has_package(package) => self.charge_all(Kind::Package.of(package)),
+
+            None => self.charge_input(Kind::Class.of(class), keeper),
+        }
+    }
+
+    /// The JDK keeps a bundle once it has read it, from files or from classes.
+    fn bundle(&mut self, name: &str) {
+        let (classes, base) = (self.classes.clone(), name.replace('.', "/"));
+        let is_part = |class: &&Arc<str>| class.len() == base.len() || class[base.len()..].starts_with('_');
+        for class in classes.starting_with(&base).iter().filter(is_part) {
+            self.charge_input(Kind::Code.of(class.clone()), "");
+        }
+        let scope = self.uses.scope(format!("bundle {name}"));
+        self.charge(scope, "");
+    }
+
+    fn file(&mut self, verb: &str, path: &Path, exists: bool, keeper: &str) {
+        if let Some(class) = self.classes.at(path) {
+            let used = if matches!(verb, "scans" | "checks") {
+                Use::Input(Kind::Class.of(class))
+            } else {
+                Use::Input(Kind::Code.of(class))
+            };
+            let used = self.uses.node(used);
+            return self.charge(used, keeper);
+        }
+        let kind = match verb {
+            "checks" => Kind::Presence,
+            "lists" => Kind::Listing,
+            _ => Kind::File,
+        };
+        match self.files.uses(kind, path, exists, &self.world) {
+            FileUse::Input(input) => self.charge_input(input, keeper),
+            // A library that reads back its own file, as Mockito does, keeps nothing of the unit's.
+            FileUse::MadeBy(makers) => makers.into_iter().for_each(|maker| self.charge(maker, "")),
+            FileUse::Nothing => {}
+        }
+    }
+
+    /// For each class that used a field which others had filled, or a file that they had made: those others.
+    pub fn inheritances(&self) -> impl Iterator<Item = (&str, Vec<&str>)> {
+        let all = self.ended.iter().map(|(class, reached)| {
+            let classes = reached.iter().filter_map(|&node| self.uses.get(node).unit());
+            (class.as_str(), classes.filter(|other| other != class).collect::<Vec<_>>())
+        });
+        all.filter(|(_, others)| !others.is_empty())
+    }
+
+    /// The inputs of each of the `listed` classes that ran in this JVM or turned out to be `hollow`.
+    pub fn finish(
+        mut self,
+        listed: &[String],
+        hollow: &HashSet<String>,
+        mut report: impl FnMut(&str, Vec<Input>),
+    ) {
+        for class in hollow {
+            self.ends(class);
+        }
+        // Looking for tests in one class is no business of the others.
+        let searched: HashSet<Arc<str>> = listed.iter().flat_map(|class| self.family(class)).collect();
+        let is_search =
+            |node: &Node| matches!(self.uses.get(*node), Use::Inspection(class) if searched.contains(class));
+        let for_all = self.uses.reach(self.for_all.iter().copied().filter(|node| !is_search(node)));
+        let mut settled: HashMap<Node, Option<Input>> = HashMap::new();
+        for (class, own) in &self.ended {
+            let settle = |&node: &Node| {
+                let Use::Input(input) = self.uses.get(node) else { return None };
+                settled.entry(node).or_insert_with(|| self.files.settle(input)).clone()
+            };
+            report(class, own.iter().chain(&for_all).filter_map(settle).collect());
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! What leads to what, in one test JVM. A unit's inputs are all that can be reached from it.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::bytecode::{ClassPath, Reach};
+use crate::domain::input::{Input, Kind};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Use {
+    Input(Input),
+    /// A class was looked at through reflection.
+    Inspection(Arc<str>),
+    /// Work that others inherit: a unit, a class's initialiser, a Spring context, what filled a static field.
+    Scope(String),
+}
+
+impl Use {
+    /// The class, if this is a unit's scope.
+    pub fn unit(&self) -> Option<&str> {
+        if let Self::Scope(name) = self { name.strip_prefix(UNIT) } else { None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Node(usize);
+
+pub struct Uses {
+    classes: Rc<ClassPath>,
+    nodes: HashMap<Use, Node>,
+    /// Each node's use, and what it leads to.
+    graph: Vec<(Use, HashSet<Node>)>,
+}
+
+/// The scope of what extensions keep in `JUnit`'s run-wide store.
+pub const ROOT_STORE: &str = "root store";
+/// The scope of what is left in libraries' static fields. `Libraries.java` has the same name.
+const LIBRARY_STATE: &str = "library state";
+/// A unit's scope is named by this and its class.
+pub const UNIT: &str = "unit ";
+
+impl Uses {
+    pub fn new(classes: Rc<ClassPath>) -> Self {
+        Self { classes, nodes: HashMap::new(), graph: Vec::new() }
+    }
+
+    pub fn node(&mut self, used: Use) -> Node {
+        if let Some(&known) = self.nodes.get(&used) {
+            return known;
+        }
+        let node = Node(self.graph.len());
+        self.nodes.insert(used.clone(), node);
+        let implied = self.implied_by(&used);
+        self.graph.push((used, HashSet::new()));
+        self.graph[node.0].1 = implied.into_iter().map(|other| self.node(other)).collect();
+        node
+    }
+
+    pub fn scope(&mut self, name: impl Into<String>) -> Node {
+        self.node(Use::Scope(name.into()))
+    }
+
+    pub fn link(&mut self, from: Node, to: Node) {
+        self.graph[from.0].1.insert(to);
+    }
+
+    pub fn get(&self, node: Node) -> &Use {
+        &self.graph[node.0].0
+    }
+
+    /// The inputs and units that can be reached from these, as the scopes stand now.
+    pub fn reach(&self, from: impl IntoIterator<Item = Node>) -> Vec<Node> {
+        let mut waiting: Vec<Node> = from.into_iter().collect();
+        let mut seen: HashSet<Node> = waiting.iter().copied().collect();
+        while let Some(node) = waiting.pop() {
+            waiting.extend(self.graph[node.0].1.iter().filter(|&&next| seen.insert(next)));
+        }
+        let is_kept = |used: &Use| matches!(used, Use::Input(_)) || used.unit().is_some();
+        seen.into_iter().filter(|&node| is_kept(self.get(node))).collect()
+    }
+
+    /// What the bytecode says, which so needs no probe.
+    fn implied_by(&self, used: &Use) -> Vec<Use> {
+        let classes = &self.classes;
+        let shape = |name: &Arc<str>| Use::Input(Kind::Class.of(name.clone()));
+        let field = |class: &str, field: &str| {
+            Some(Use::Scope(format!("field {}.{field}", classes.owner_of(class, field)?)))
+        };
+        let hierarchy = |name: &Arc<str>| Use::Input(Kind::Hierarchy.of(name.clone()));
+        let (kind, name) = match used {
+            Use::Input(Input { kind: Kind::Hierarchy, name }) => {
+                return classes.get(name).iter().flat_map(|it| &it.supertypes).map(hierarchy).collect();
+            }
+            Use::Input(Input { kind: kind @ (Kind::Method | Kind::Class | Kind::Code), name }) => {
+                (Some(*kind), name)
+            }
+            Use::Inspection(name) => (None, name),
+            _ => return Vec::new(),
+        };
+        let (class, method) = name.split_once('.').unwrap_or((name, ""));
+        let (Some(class), Some(compiled)) = (classes.find(class), classes.get(class)) else {
+            return Vec::new();
+        };
+        let mut implied = vec![shape(class)];
+        let reaches = compiled.method(method).map_or(&compiled.reaches, |body| &body.reaches);
+        implied.extend(reaches.contains(&Reach::Library).then(|| Use::Scope(LIBRARY_STATE.to_owned())));
+        match (kind, compiled.method(method)) {
+            (Some(Kind::Method), Some(body)) => {
+                implied.extend(body.classes.iter().map(shape));
+                // Nothing can have filled a class's fields before its initialiser has run.
+                let reads = body.reads.iter().filter(|(owner, _)| owner != class || method != "<clinit>()V");
+                implied.extend(reads.filter_map(|(class, name)| field(class, name)));
+                implied.extend(
+                    body.reaches.contains(&Reach::RootStore).then(|| Use::Scope(ROOT_STORE.to_owned())),
+                );
+            }
+            (Some(Kind::Class), _) => {
+                implied.extend(compiled.supertypes.iter().chain(&compiled.annotations).map(shape));
+                // Only the first test to use a class sees the JVM verify it.
+                implied.extend(compiled.verified_with().map(hierarchy));
+                implied.push(Use::Scope(format!("class {class}")));
+                let unseen = [
+                    (compiled.reaches.contains(&Reach::Native), Kind::Outside, "calls native code in"),
+                    (!compiled.is_parsed, Kind::Doubt, "greentest cannot read"),
+                ];
+                let unseen = unseen.into_iter().filter(|(applies, ..)| *applies);
+                implied.extend(unseen.map(|(_, kind, what)| {
+                    Use::Input(kind.of(format!("{what} {}", class.replace('/', "."))))
+                }));
+            }
+            (None, _) => {
+                implied.extend(compiled.signatures.iter().chain(&compiled.nested).map(shape));
+                implied.extend(compiled.statics.iter().filter_map(|name| field(class, name)));
+            }
+            _ => {}
+        }
+        implied
+    }
+}

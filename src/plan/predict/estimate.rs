@@ -1,0 +1,61 @@
+//! What a unit with no samples may cost, from its source and the measured units most like it.
+
+use meters::Joules;
+
+use super::Forecast;
+use crate::domain::cost::Cost;
+use crate::domain::unit::UnitId;
+use crate::flaky::model::cost::Estimator;
+use crate::flaky::model::text::Text;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Estimate {
+    pub median: Cost,
+    /// Nine costs in ten lie between the median divided and multiplied by this.
+    pub spread: f64,
+}
+
+impl Estimate {
+    pub fn interval(self) -> [Joules; 2] {
+        [self.median.joules / self.spread, self.median.joules * self.spread]
+    }
+}
+
+impl Forecast {
+    /// Estimates those of `units` that have no profile. `read` is called only if there is one.
+    pub fn estimate_missing(&mut self, units: &[UnitId], mut read: impl FnMut(&UnitId, &Self) -> Text) {
+        let unknown: Vec<&UnitId> = units.iter().filter(|unit| self.profile(unit).is_none()).collect();
+        if unknown.is_empty() {
+            return;
+        }
+        let mut known: Vec<&UnitId> = self.profiles.keys().collect();
+        known.sort();
+        let all = || unknown.iter().chain(&known).copied();
+        let texts: Vec<Text> = all().map(|unit| read(unit, self)).collect();
+        let estimator = Estimator::new(&texts.iter().collect::<Vec<_>>());
+        let amounts = |amount: fn(Cost) -> f64| -> Vec<Option<f64>> {
+            all().map(|unit| Some(amount(self.profile(unit)?.mean)).filter(|&it| it > 0.0)).collect()
+        };
+        // A test that sleeps takes time and little energy, so the two are estimated apart.
+        let (joules, seconds) = (amounts(|cost| cost.joules.0), amounts(|cost| cost.time.as_secs_f64()));
+        let estimate = |place: usize| {
+            let (joules, seconds) =
+                (estimator.estimate(place, &joules)?, estimator.estimate(place, &seconds)?);
+            let time = std::time::Duration::try_from_secs_f64(seconds.median).ok()?;
+            let median = Cost { joules: Joules(joules.median), time };
+            Some((unknown[place].clone(), Estimate { median, spread: joules.spread.max(seconds.spread) }))
+        };
+        let estimates: Vec<_> = (0..unknown.len()).filter_map(estimate).collect();
+        self.estimates.extend(estimates);
+    }
+
+    /// `None` once the unit has a profile.
+    pub fn estimate(&self, unit: &UnitId) -> Option<Estimate> {
+        self.estimates.get(unit).copied().filter(|_| self.profile(unit).is_none())
+    }
+
+    /// By its profile, or else its estimate.
+    pub fn cost(&self, unit: &UnitId) -> Option<Cost> {
+        self.profile(unit).map(|profile| profile.mean).or_else(|| Some(self.estimate(unit)?.median))
+    }
+}

@@ -1,0 +1,73 @@
+//! A recorder for work that goes one step at a time, where each step's figure is wanted at once.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use meters::{Joules, Kind, Meter, Recorder, Span, Usage};
+
+use crate::domain::cost::Cost;
+use crate::platform::interrupt;
+
+/// Longer than any meter takes to publish.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Gauge {
+    pub meter: Kind,
+    recorder: Recorder,
+    start: Instant,
+    settled: RefCell<HashMap<Span, Usage>>,
+}
+
+impl Gauge {
+    pub fn start(meter: Meter) -> Self {
+        Self {
+            meter: meter.kind(),
+            recorder: Recorder::start(meter),
+            start: Instant::now(),
+            settled: RefCell::default(),
+        }
+    }
+
+    pub fn begin(&self) -> Span {
+        self.recorder.begin(None)
+    }
+
+    pub fn end(&self, span: Span) {
+        if interrupt::was_suspended() {
+            self.recorder.disturb();
+        }
+        self.recorder.end(span);
+    }
+
+    /// Of a span that has ended. `None` if its energy was lost.
+    pub fn usage(&self, span: Span) -> Option<(Joules, Usage)> {
+        let (start, mut settled) = (Instant::now(), self.settled.borrow_mut());
+        while start.elapsed() < PATIENCE {
+            settled.extend(self.recorder.settled());
+            if let Some(usage) = settled.remove(&span) {
+                return Some((usage.joules?, usage));
+            }
+            thread::sleep(Duration::from_millis(5));
+        }
+        None
+    }
+
+    pub fn measure<T>(&self, work: impl FnOnce() -> T) -> (T, Option<Cost>) {
+        let span = self.begin();
+        let result = work();
+        self.end(span);
+        (result, self.usage(span).map(|(joules, usage)| Cost { joules, time: usage.wall }))
+    }
+
+    /// For keeping to a budget: what the meter has lost is modelled.
+    pub fn spent(&self) -> Cost {
+        Cost { joules: self.recorder.spent(), time: self.start.elapsed() }
+    }
+
+    /// All that was used, if it was all measured.
+    pub fn finish(self) -> Option<Joules> {
+        self.recorder.finish().total.joules
+    }
+}

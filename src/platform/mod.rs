@@ -1,0 +1,8 @@
+//! What greentest needs of the operating system: processes, signals, folders and files.
+
+pub mod cache_file;
+pub mod gauge;
+pub mod interrupt;
+pub mod output_file;
+pub mod process;
+pub mod project;

@@ -1,0 +1,116 @@
+//! Starting a tool's processes, and ending them on Ctrl-C.
+//!
+//! Children stay in our process group, as they would under the plain command: in a group of their
+//! own, a test that touches the terminal would be stopped for ever.
+
+use std::collections::HashSet;
+use std::io::{self};
+use std::process::{Child, Command};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::{self, Pid};
+use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
+
+use crate::domain::exit::{Exit, UsageError};
+use crate::platform::interrupt;
+
+/// How often a waiting adapter looks up. Boundaries between units never wait for this.
+pub const TICK: Duration = Duration::from_millis(200);
+
+/// How long children get to tidy up after Ctrl-C.
+const GRACE: Duration = Duration::from_secs(10);
+
+pub fn spawn(command: &mut Command) -> Result<Child, UsageError> {
+    command.spawn().map_err(|error| {
+        let cure = match error.kind() {
+            io::ErrorKind::NotFound => "; install it, or put it on PATH",
+            io::ErrorKind::PermissionDenied => "; make it executable with `chmod +x`",
+            _ => "",
+        };
+        UsageError(format!("cannot start `{}`: {error}{cure}", command.get_program().display()))
+    })
+}
+
+/// Runs a command to its end, or until Ctrl-C, calling `waiting` now and then.
+pub fn run(command: &mut Command, mut waiting: impl FnMut()) -> Result<Exit> {
+    let mut child = spawn(command)?;
+    let id = child.id();
+    let (sender, ended) = std::sync::mpsc::channel();
+    thread::spawn(move || sender.send(child.wait()));
+    loop {
+        let status = ended.recv_timeout(TICK);
+        if let Some(signal) = interrupt::signal() {
+            stop(&[id]);
+            return Ok(Exit::signalled(signal));
+        }
+        match status {
+            Ok(status) => return Ok(status?.into()),
+            Err(_) => waiting(),
+        }
+    }
+}
+
+/// Ends these children of ours and all that they have started: politely, then not.
+pub fn stop(children: &[u32]) {
+    let Ok(mut system) = System::new() else {
+        for &child in children {
+            send(sysinfo::Pid::from_u32(child), Signal::SIGTERM);
+        }
+        return;
+    };
+    let mut doomed: HashSet<sysinfo::Pid> = children.iter().copied().map(sysinfo::Pid::from_u32).collect();
+    let mut asked = HashSet::new();
+    let start = Instant::now();
+    loop {
+        system.refresh_processes_specifics(
+            ProcessesToUpdate::All,
+            true,
+            ProcessRefreshKind::nothing().without_tasks(),
+        );
+        doomed.extend(orphans(&system));
+        while let Some((&child, _)) = system.processes().iter().find(|(id, process)| {
+            !doomed.contains(id) && process.parent().is_some_and(|parent| doomed.contains(&parent))
+        }) {
+            doomed.insert(child);
+        }
+        doomed.retain(|&id| {
+            system.process(id).is_some_and(|process| process.status() != ProcessStatus::Zombie)
+        });
+        if interrupt::is_urgent() || start.elapsed() > GRACE || doomed.is_empty() {
+            for id in doomed {
+                send(id, Signal::SIGKILL);
+            }
+            return;
+        }
+        doomed.iter().filter(|&&id| asked.insert(id)).for_each(|&id| send(id, Signal::SIGTERM));
+        thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// Ends what is left of a process group whose leader has died.
+pub fn stop_group(leader: u32) {
+    let _ = killpg(Pid::from_raw(leader.cast_signed()), Signal::SIGKILL);
+}
+
+/// Processes whose parent has died. If we lead our process group, they are known by it: the only
+/// others there are our own children, and the shell's other children in a pipeline.
+fn orphans(system: &System) -> impl Iterator<Item = sysinfo::Pid> {
+    let in_our_group = |id: sysinfo::Pid| unistd::getpgid(Some(to_nix(id))) == Ok(unistd::getpid());
+    system.processes().iter().filter_map(move |(&id, process)| {
+        let parent = process.parent()?;
+        let adopted = !in_our_group(parent) && to_nix(parent) != unistd::getppid();
+        (in_our_group(id) && adopted).then_some(id)
+    })
+}
+
+fn to_nix(id: sysinfo::Pid) -> Pid {
+    Pid::from_raw(id.as_u32().cast_signed())
+}
+
+fn send(id: sysinfo::Pid, signal: Signal) {
+    // It may have ended by itself since we looked.
+    let _ = kill(to_nix(id), signal);
+}

@@ -1,0 +1,113 @@
+//! Where a project is, and where greentest keeps its things for it: never in the project's tree.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::{env, thread};
+
+use anyhow::{Context, Result};
+
+use crate::domain::unit::Fingerprint;
+use crate::platform::interrupt;
+
+/// The folder in the home that has one for each checkout.
+pub const CHECKOUTS: &str = "checkouts";
+
+pub struct Project {
+    /// Where the tool is started.
+    pub dir: PathBuf,
+    /// The top of the build, which is `dir` or above it.
+    pub root: PathBuf,
+    /// All of greentest's stored data.
+    pub home: PathBuf,
+    /// This project's profiles and history, which its git worktrees share.
+    pub store: PathBuf,
+    /// The lock, log and channel of this checkout alone.
+    pub checkout: PathBuf,
+}
+
+impl Project {
+    /// One folder can hold a project for each `tool`.
+    pub fn new(dir: PathBuf, root: PathBuf, tool: &str) -> Self {
+        let home = home();
+        let folder = |kind: &str, path: &Path| {
+            home.join(kind).join(Fingerprint::of(path.join(tool).as_os_str().as_bytes()).to_string())
+        };
+        let store =
+            folder("projects", &in_main_worktree(&root).unwrap_or_else(|| root.clone())).join("store.sqlite");
+        Self { store, checkout: folder(CHECKOUTS, &root), dir, root, home }
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.checkout.join("build.log")
+    }
+}
+
+/// Waits until no other greentest works in a checkout, calling `waiting` once if one does.
+/// The lock lasts until the file is dropped; there is none after Ctrl-C.
+pub fn lock(checkout: &Path, waiting: impl FnOnce()) -> Result<Option<File>> {
+    create_private(checkout)?;
+    let path = checkout.join("lock");
+    let file = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
+    let mut waiting = Some(waiting);
+    while interrupt::signal().is_none() {
+        match file.try_lock() {
+            Ok(()) => return Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => waiting.take().map_or((), |say| say()),
+            Err(TryLockError::Error(error)) => {
+                return Err(error).with_context(|| format!("cannot lock {}", path.display()));
+            }
+        }
+        thread::sleep(std::time::Duration::from_millis(100));
+    }
+    Ok(None)
+}
+
+/// `GREENTEST_HOME`, or the platform's folder for state.
+pub fn home() -> PathBuf {
+    let variable = |name: &str| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let under_home = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/state" };
+    let state = || {
+        variable("XDG_STATE_HOME")
+            .unwrap_or_else(|| env::home_dir().unwrap_or_else(|| "/".into()).join(under_home))
+    };
+    let home = variable("GREENTEST_HOME").unwrap_or_else(|| state().join("greentest"));
+    std::path::absolute(&home).unwrap_or(home)
+}
+
+pub fn create_private(folder: &Path) -> Result<()> {
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    created.with_context(|| {
+        format!("cannot create {}; set GREENTEST_HOME to a folder that you can write", folder.display())
+    })
+}
+
+/// The top of the git checkout that `folder` is in, and git's own folder for it. Git itself is not needed.
+fn repository(folder: &Path) -> Option<(&Path, PathBuf)> {
+    let top = folder.ancestors().find(|folder| folder.join(".git").exists())?;
+    let link = fs::read_to_string(top.join(".git")).ok();
+    Some((
+        top,
+        top.join(link.as_ref().and_then(|link| link.strip_prefix("gitdir:")).map_or(".git", str::trim)),
+    ))
+}
+
+/// The top of the git checkout that `folder` is in, or else `folder`.
+pub fn repository_top(folder: &Path) -> &Path {
+    repository(folder).map_or(folder, |(top, _)| top)
+}
+
+/// The file that grows with each commit and checkout.
+pub fn git_log(folder: &Path) -> Option<PathBuf> {
+    Some(repository(folder)?.1.join("logs/HEAD"))
+}
+
+/// Where `root` is in the main checkout, if it is in a linked git worktree.
+fn in_main_worktree(root: &Path) -> Option<PathBuf> {
+    let (top, git_dir) = repository(root)?;
+    let common =
+        git_dir.join(fs::read_to_string(git_dir.join("commondir")).ok()?.trim()).canonicalize().ok()?;
+    let main = if common.ends_with(".git") { common.parent()? } else { &common };
+    Some(main.iter().chain(root.strip_prefix(top).ok()?).collect())
+}

@@ -1,0 +1,159 @@
+//! Finds the units whose energy has risen since a baseline, beyond both a limit and the noise.
+
+use std::collections::HashMap;
+
+use meters::Joules;
+use serde::Serialize;
+
+use super::machines::Machines;
+use crate::domain::document::Document;
+use crate::domain::history::RunId;
+use crate::domain::unit::UnitId;
+use crate::plan::predict::Profile;
+
+/// A few ticks of the kernel's clock at a core's power. Samples that agree closely can still move by this much.
+const SMALLEST_RISE: Joules = Joules(0.1);
+
+pub struct Baseline {
+    pub meter: String,
+    /// Samples from this run on are not in it.
+    end: RunId,
+    units: HashMap<UnitId, Level>,
+}
+
+/// What one side knows of a unit.
+#[derive(Clone, Debug)]
+struct Level {
+    mean: Joules,
+    /// Half the width of the 95% interval.
+    margin: Option<Joules>,
+    samples: usize,
+    machine: Option<String>,
+    is_flawed: bool,
+}
+
+#[derive(Serialize)]
+pub struct Against {
+    pub max_increase: f64,
+    /// The units that have a profile on both sides.
+    pub compared: usize,
+    pub increases: Vec<Increase>,
+    /// Those that are over the limit, but cannot be held to it.
+    pub doubtful: Vec<Increase>,
+}
+
+#[derive(Serialize)]
+pub struct Increase {
+    pub id: UnitId,
+    pub before_joules: Joules,
+    pub joules: Joules,
+    pub doubt: Option<&'static str>,
+}
+
+impl Level {
+    fn of(machine: &str, profile: &Profile) -> Self {
+        let Profile { mean, margin, used: samples, is_flawed, .. } = *profile;
+        Self { mean: mean.joules, margin, samples, machine: Some(machine.to_owned()), is_flawed }
+    }
+
+    /// Why a rise to `now` may mean nothing.
+    fn doubt(&self, now: &Self) -> Option<&'static str> {
+        // A lone sample is taken to be as noisy as one of the other side's.
+        let margin = |own: &Self, other: &Self| {
+            own.margin.or(other.margin.map(|it| it * (other.samples as f64).sqrt()))
+        };
+        match margin(self, now).zip(margin(now, self)) {
+            _ if self.machine.is_some() && self.machine != now.machine => {
+                Some("measured on another kind of machine")
+            }
+            _ if now.is_flawed => Some("its samples failed, or paid for a cold start"),
+            None => Some("one sample on each side says nothing of the noise"),
+            Some((before, after)) if now.mean - self.mean <= before + after => Some("within the noise"),
+            Some(_) => None,
+        }
+    }
+}
+
+impl Baseline {
+    pub fn of_document(document: Document) -> Self {
+        let units = document.tests.into_iter().filter_map(|unit| {
+            let mean = unit.profile_joules?;
+            let margin = unit.interval_joules.map(|[_, top]| top - mean);
+            Some((
+                unit.id,
+                Level { mean, margin, samples: unit.samples, machine: unit.machine, is_flawed: unit.flawed },
+            ))
+        });
+        Self { meter: document.meter.name, end: RunId::at(document.time), units: units.collect() }
+    }
+
+    pub fn of_machines(machines: &Machines, end: RunId) -> Self {
+        let level = |unit: &UnitId| {
+            machines.profile(unit).map(|(machine, it)| (unit.clone(), Level::of(machine, it)))
+        };
+        Self {
+            meter: machines.meter.name().to_owned(),
+            end,
+            units: machines.units().filter_map(level).collect(),
+        }
+    }
+
+    pub fn compare(&self, machines: &Machines, max_increase: f64) -> Against {
+        let pair = |unit| {
+            let (machine, profile) = machines.profile_since(unit, self.end)?;
+            Some((unit, self.units.get(unit)?, Level::of(machine, &profile)))
+        };
+        let pairs: Vec<(&UnitId, &Level, Level)> = machines.units().filter_map(pair).collect();
+        let is_over = |before: &Level, now: &Level| {
+            now.mean > before.mean * (1.0 + max_increase) && now.mean - before.mean > SMALLEST_RISE
+        };
+        let mut over: Vec<Increase> = (pairs.iter().filter(|(_, before, now)| is_over(before, now)))
+            .map(|(id, before, now)| Increase {
+                id: (*id).clone(),
+                before_joules: before.mean,
+                joules: now.mean,
+                doubt: before.doubt(now),
+            })
+            .collect();
+        over.sort_by(|a, b| (b.joules - b.before_joules).0.total_cmp(&(a.joules - a.before_joules).0));
+        let (increases, doubtful) = over.into_iter().partition(|increase| increase.doubt.is_none());
+        Against { max_increase, compared: pairs.len(), increases, doubtful }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn level(mean: f64, margin: Option<f64>) -> Level {
+        let samples = if margin.is_some() { 4 } else { 1 };
+        Level {
+            mean: Joules(mean),
+            margin: margin.map(Joules),
+            samples,
+            machine: Some("a".into()),
+            is_flawed: false,
+        }
+    }
+
+    #[test]
+    fn a_rise_counts_once_the_intervals_are_apart() {
+        let before = level(10.0, Some(1.0));
+        assert_eq!(before.doubt(&level(13.0, Some(1.5))), None);
+        assert_eq!(before.doubt(&level(13.0, Some(2.5))), Some("within the noise"));
+    }
+
+    #[test]
+    fn a_lone_sample_borrows_the_other_sides_noise() {
+        let before = level(10.0, Some(1.0));
+        assert!(before.doubt(&level(12.9, None)).is_some() && before.doubt(&level(13.1, None)).is_none());
+        assert!(level(10.0, None).doubt(&level(99.0, None)).unwrap().contains("one sample"));
+    }
+
+    #[test]
+    fn another_machine_or_a_cold_start_proves_nothing() {
+        let (before, now) = (level(10.0, Some(1.0)), level(99.0, Some(1.0)));
+        assert!(before.doubt(&Level { machine: Some("b".into()), ..now.clone() }).is_some());
+        assert!(before.doubt(&Level { is_flawed: true, ..now }).is_some());
+    }
+}

@@ -1,0 +1,90 @@
+//! What the past runs come to: their trend, and what they saved.
+
+use jiff::Timestamp;
+use meters::Joules;
+use serde::Serialize;
+
+use crate::domain::history::PastRun;
+use crate::domain::intensity::{Grams, Intensity};
+use crate::domain::statistics::median;
+
+/// A trend compares so many runs with as many before them.
+const STRETCH: usize = 10;
+
+#[derive(Serialize)]
+pub struct Run {
+    pub time: Timestamp,
+    pub verdict: String,
+    /// It was `measure`, and its `joules` are those of an average round.
+    pub measurement: bool,
+    pub full: bool,
+    pub joules: Option<Joules>,
+    pub test_joules: Option<Joules>,
+    pub full_run_joules: Option<Joules>,
+    pub ran: u32,
+    pub unaffected: u32,
+}
+
+/// The median energy of the latest `runs`, and of as many before them.
+#[derive(Clone, Copy, Serialize)]
+pub struct Trend {
+    pub runs: usize,
+    pub recent_joules: Joules,
+    pub earlier_joules: Joules,
+}
+
+/// An estimate: each run is set against the last full run before it, which was not repeated.
+#[derive(Clone, Copy, Serialize)]
+pub struct Savings {
+    pub runs: usize,
+    pub full_run_joules: Joules,
+    pub joules: Joules,
+    pub grams: Grams,
+    /// What `measure` has used, which is not taken off.
+    pub measuring_joules: Joules,
+}
+
+impl Run {
+    pub fn new(run: &PastRun) -> Self {
+        Self {
+            time: run.id.time(),
+            verdict: run.verdict.clone(),
+            measurement: run.is_measurement,
+            full: run.is_full,
+            joules: run.joules,
+            test_joules: run.test_joules,
+            full_run_joules: run.baseline_joules,
+            ran: run.ran,
+            unaffected: run.unaffected,
+        }
+    }
+}
+
+impl Trend {
+    pub fn of(runs: &[PastRun]) -> Option<Self> {
+        let latest: Vec<f64> = runs.iter().rev().filter_map(|run| Some(run.joules?.0)).collect();
+        let runs = Some((latest.len() / 2).min(STRETCH)).filter(|&runs| runs > 0)?;
+        let [recent_joules, earlier_joules] =
+            [0, runs].map(|from| Joules(median(latest[from..from + runs].to_vec())));
+        Some(Self { runs, recent_joules, earlier_joules })
+    }
+}
+
+impl Savings {
+    pub fn of(runs: &[PastRun], intensity: Intensity) -> Self {
+        let pairs: Vec<(Joules, Joules)> =
+            runs.iter().filter_map(|run| run.baseline_joules.zip(run.joules)).collect();
+        let joules = pairs.iter().map(|&(full, used)| full - used).sum();
+        Self {
+            runs: pairs.len(),
+            full_run_joules: pairs.iter().map(|pair| pair.0).sum(),
+            joules,
+            grams: intensity.of(joules),
+            measuring_joules: runs
+                .iter()
+                .filter(|run| run.is_measurement)
+                .filter_map(|run| run.spent_joules)
+                .sum(),
+        }
+    }
+}

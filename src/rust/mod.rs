@@ -1,0 +1,3 @@
+//! What compiled Rust code depends on. The Cargo adapter uses this to fingerprint test binaries.
+
+pub mod binary;
