@@ -60,7 +60,7 @@ fn dispatch() -> Result<Exit> {
         words.ours.retain(|word| !word.as_encoded_bytes().starts_with(b"--select="));
     }
     let settings =
-        || Settings::load(&words.ours).inspect(|settings| report::use_colours(settings.everywhere.color));
+        || Settings::load(&words.ours).inspect(|settings| report::use_colours(settings.general.color));
     match cli.command {
         None | Some(Command::Run(_)) => commands::test(Action::Run, &settings()?, &words.theirs),
         Some(Command::Measure { .. }) => commands::test(Action::Measure, &settings()?, &words.theirs),

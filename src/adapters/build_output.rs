@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::{Ending, Request};
+use super::{Request, ToolResult};
 use crate::domain::exit::Exit;
 use crate::platform::process;
 use crate::platform::project::Project;
@@ -49,8 +49,8 @@ impl BuildOutput {
         let _ = self.log().map(File::create);
     }
 
-    pub fn ending(&self, exit: Exit) -> Ending {
-        Ending {
+    pub fn result(&self, exit: Exit) -> ToolResult {
+        ToolResult {
             exit,
             last_words: String::new(),
             log: self.log().map(Path::to_owned),

@@ -10,17 +10,18 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::watched::{Happening, Tail, Watched};
+use super::test_processes::{ProcessEvent, Tail, TestProcesses};
 use super::{
-    Case, Control, Director, Ending, Job, Module, Report, Request, Round, Start, Status, Tool, Unit, rounds,
+    Adapter, AdapterEvent, Case, Control, Job, Module, Request, Round, Scheduler, Start, Status, ToolResult,
+    Unit, rounds,
 };
 use crate::adapters::build_output::{self, BuildOutput};
 use crate::domain::exit::{Exit, misuse};
-use crate::domain::input::{Input, Kind};
+use crate::domain::input::{Input, InputKind};
 use crate::domain::notice::Notice;
 use crate::domain::unit::{ModuleId, UnitId};
 use crate::inputs::trace::{Attribution, Log, Trace, Tracing};
-use crate::inputs::{Digests, Globs, World, environment};
+use crate::inputs::{Digests, Globs, InputState, environment};
 use crate::platform::interrupt;
 use crate::platform::process;
 use crate::platform::project::Project;
@@ -52,7 +53,7 @@ impl Commands {
     }
 }
 
-pub struct AnyCommand {
+pub struct CommandAdapter {
     commands: Commands,
     /// The folder of the settings file.
     root: PathBuf,
@@ -70,7 +71,7 @@ struct Finished {
     trace: Option<Trace>,
 }
 
-impl AnyCommand {
+impl CommandAdapter {
     pub fn new(
         project: &Project,
         commands: Commands,
@@ -142,20 +143,20 @@ impl AnyCommand {
     }
 
     /// What all the units depend on: the commands, their program, the environment and the named files.
-    fn shared_inputs(&self, world: &World) -> Vec<Input> {
+    fn shared_inputs(&self, input_state: &InputState) -> Vec<Input> {
         let arguments = self.request.arguments.iter().map(|word| word.to_string_lossy().into_owned());
         let globs = self.commands.inputs.iter().flat_map(Globs::patterns);
         let words = self.commands.run.iter().chain(globs).cloned().chain(arguments);
-        let mut inputs = vec![world.setting("the command", words)];
-        inputs.extend(World::environment());
+        let mut inputs = vec![input_state.setting("the command", words)];
+        inputs.extend(InputState::environment());
         let program = environment::find_program(self.commands.run[0].as_ref(), &self.root);
         match self.commands.inputs.as_ref().map(|globs| globs.files(&self.root)) {
             Some(Ok(files)) => inputs.extend(
-                world
+                input_state
                     .files("the list of files in `inputs`", &[files, program.into_iter().collect()].concat()),
             ),
             Some(Err(pattern)) => {
-                inputs.push(Kind::Doubt.of(format!("`{pattern}` in `inputs` matches no file")));
+                inputs.push(InputKind::Doubt.of(format!("`{pattern}` in `inputs` matches no file")));
             }
             None => {}
         }
@@ -165,15 +166,15 @@ impl AnyCommand {
     /// `None` after Ctrl-C.
     fn invoke(
         command: Command,
-        watched: &mut Watched,
-        director: &mut dyn Director,
+        processes: &mut TestProcesses,
+        scheduler: &mut dyn Scheduler,
     ) -> Result<Option<Finished>> {
-        watched.start(command)?;
+        processes.start(command)?;
         let mut output = Tail::default();
         loop {
-            match watched.next(director) {
-                Some((_, Happening::Line(line))) => output.push(line),
-                Some((_, Happening::Exited { status, leaked })) => {
+            match processes.next(scheduler) {
+                Some((_, ProcessEvent::Line(line))) => output.push(line),
+                Some((_, ProcessEvent::Exited { status, leaked })) => {
                     return Ok(Some(Finished { status, leaked, output, trace: None }));
                 }
                 None => return Ok(None),
@@ -185,12 +186,13 @@ impl AnyCommand {
     fn run_unit(
         &self,
         unit: &UnitId,
-        watched: &mut Watched,
-        director: &mut dyn Director,
+        processes: &mut TestProcesses,
+        scheduler: &mut dyn Scheduler,
     ) -> Result<Option<Finished>> {
         if self.commands.inputs.is_none() && self.tracing.covers(unit.as_str()) {
             let log = self.tracing.log("command");
-            let Some(finished) = Self::invoke(self.run_command(unit, Some(&log))?, watched, director)? else {
+            let Some(finished) = Self::invoke(self.run_command(unit, Some(&log))?, processes, scheduler)?
+            else {
                 return Ok(None);
             };
             let trace = log.read();
@@ -198,38 +200,42 @@ impl AnyCommand {
                 return Ok(Some(Finished { trace: Some(trace), ..finished }));
             };
             self.tracing.learn(unit.as_str(), &why);
-            director.hear(Report::Notice(Notice::Untraced { name: unit.to_string(), why: why.to_string() }));
+            scheduler.handle(AdapterEvent::Notice(Notice::Untraced {
+                name: unit.to_string(),
+                why: why.to_string(),
+            }));
         }
-        Self::invoke(self.run_command(unit, None)?, watched, director)
+        Self::invoke(self.run_command(unit, None)?, processes, scheduler)
     }
 
     /// What one unit depends on, besides what they all do.
-    fn own_inputs(&self, unit: &UnitId, trace: Option<&Trace>, world: &World) -> Vec<Input> {
+    fn own_inputs(&self, unit: &UnitId, trace: Option<&Trace>, input_state: &InputState) -> Vec<Input> {
         match (trace, &self.commands.inputs) {
-            (Some(trace), _) => Attribution::new(trace, &self.root).inputs(world, |_| None),
-            (None, Some(_)) => {
-                Vec::from_iter(self.unit(unit.clone()).source.map(|it| world.path(Kind::File, &it)))
-            }
+            (Some(trace), _) => Attribution::new(trace, &self.root).inputs(input_state, |_| None),
+            (None, Some(_)) => Vec::from_iter(
+                self.unit(unit.clone()).source.map(|it| input_state.path(InputKind::File, &it)),
+            ),
             // An arbitrary command could read anything, so there is no safe guess at its inputs.
-            (None, None) => vec![Kind::Outside.of("is run untraced by a command with no `inputs`")],
+            (None, None) => vec![InputKind::Outside.of("is run untraced by a command with no `inputs`")],
         }
     }
 
     fn run_round(
         &self,
         round: Round,
-        world: &World,
+        input_state: &InputState,
         shared: &[Input],
-        watched: &mut Watched,
-        director: &mut dyn Director,
+        processes: &mut TestProcesses,
+        scheduler: &mut dyn Scheduler,
     ) -> Result<Option<Exit>> {
         let mut failure = None;
         for unit in round.units {
-            if !director.may_start(&unit) {
+            if !scheduler.may_start(&unit) {
                 continue;
             }
-            director.hear(Report::UnitStarts { unit: unit.clone(), start: Start::default() });
-            let Some(Finished { status, leaked, output, trace }) = self.run_unit(&unit, watched, director)?
+            scheduler.handle(AdapterEvent::UnitStarts { unit: unit.clone(), start: Start::default() });
+            let Some(Finished { status, leaked, output, trace }) =
+                self.run_unit(&unit, processes, scheduler)?
             else {
                 return Ok(None);
             };
@@ -239,19 +245,19 @@ impl AnyCommand {
                 Case::failed("", status.to_string(), output.text())
             };
             failure = failure.or((!status.success()).then_some(Exit::FAILURE));
-            director.hear(Report::Case { unit: unit.clone(), case });
-            director.hear(Report::UnitEnds(unit.clone()));
-            let own = self.own_inputs(&unit, trace.as_ref(), world);
-            director.hear(Report::Used { unit: unit.clone(), inputs: [shared, &own].concat() });
+            scheduler.handle(AdapterEvent::Case { unit: unit.clone(), case });
+            scheduler.handle(AdapterEvent::UnitEnds(unit.clone()));
+            let own = self.own_inputs(&unit, trace.as_ref(), input_state);
+            scheduler.handle(AdapterEvent::Used { unit: unit.clone(), inputs: [shared, &own].concat() });
             if leaked {
-                director.hear(Report::Notice(Notice::Leaked(unit)));
+                scheduler.handle(AdapterEvent::Notice(Notice::Leaked(unit)));
             }
         }
         Ok(failure)
     }
 }
 
-impl Tool for AnyCommand {
+impl Adapter for CommandAdapter {
     fn request(&self) -> &Request {
         &self.request
     }
@@ -267,14 +273,14 @@ impl Tool for AnyCommand {
         Ok(exit)
     }
 
-    fn drive(&mut self, _: &Job, director: &mut dyn Director) -> Result<Ending> {
-        director.hear(Report::Projects { names: vec![MODULE.to_owned()], builder: None });
+    fn drive(&mut self, _: &Job, scheduler: &mut dyn Scheduler) -> Result<ToolResult> {
+        scheduler.handle(AdapterEvent::Projects { names: vec![MODULE.to_owned()], builder: None });
         let Some(units) = self.list(&self.output)? else {
             let last_words = format!("{}The `list` command of [command] failed.", self.output.tail());
-            return Ok(Ending { last_words, ..self.output.ending(Exit::FAILURE) });
+            return Ok(ToolResult { last_words, ..self.output.result(Exit::FAILURE) });
         };
-        let world = Rc::new(World::new(&self.root, Digests::kept_in(&self.checkout)));
-        let shared = self.shared_inputs(&world);
+        let input_state = Rc::new(InputState::new(&self.root, Digests::kept_in(&self.checkout)));
+        let shared = self.shared_inputs(&input_state);
         let module = Module {
             id: ModuleId::new(MODULE),
             project: MODULE.to_owned(),
@@ -284,10 +290,10 @@ impl Tool for AnyCommand {
             reruns: false,
             has_coverage: false,
         };
-        let mut watched = Watched::new(&self.output)?;
-        let failure = rounds::play(module, world.clone(), director, |round, director| {
-            self.run_round(round, &world, &shared, &mut watched, director)
+        let mut processes = TestProcesses::new(&self.output)?;
+        let failure = rounds::play(module, input_state.clone(), scheduler, |round, scheduler| {
+            self.run_round(round, &input_state, &shared, &mut processes, scheduler)
         })?;
-        Ok(self.output.ending(failure.unwrap_or(Exit::SUCCESS)))
+        Ok(self.output.result(failure.unwrap_or(Exit::SUCCESS)))
     }
 }

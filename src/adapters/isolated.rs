@@ -3,19 +3,19 @@
 use anyhow::Result;
 
 use super::{
-    Case, Control, Director, Ending, Job, Module, Report, Request, Round, Start, Status, Step, Survey, Tool,
-    rounds,
+    Adapter, AdapterEvent, Case, Control, DryRun, Job, Module, Request, Round, Scheduler, Start, Status,
+    Step, ToolResult, rounds,
 };
 use crate::domain::exit::Exit;
 use crate::domain::unit::{ModuleId, UnitId};
 use crate::platform::interrupt;
 
 pub struct Isolated {
-    tool: Box<dyn Tool>,
+    tool: Box<dyn Adapter>,
     request: Request,
 }
 
-impl Tool for Isolated {
+impl Adapter for Isolated {
     fn request(&self) -> &Request {
         &self.request
     }
@@ -24,16 +24,16 @@ impl Tool for Isolated {
         self.tool.run_plainly(json)
     }
 
-    fn drive(&mut self, job: &Job, director: &mut dyn Director) -> Result<Ending> {
-        let (survey, ending) = Survey::of(self.tool.as_mut(), job.selects, &|_, _| false)?;
-        for notice in survey.notices {
-            director.hear(Report::Notice(notice));
+    fn drive(&mut self, job: &Job, scheduler: &mut dyn Scheduler) -> Result<ToolResult> {
+        let (dry_run, result) = DryRun::of(self.tool.as_mut(), job.selects, &|_, _| false)?;
+        for notice in dry_run.notices {
+            scheduler.handle(AdapterEvent::Notice(notice));
         }
-        if !ending.exit.is_success() {
-            return Ok(ending);
+        if !result.exit.is_success() {
+            return Ok(result);
         }
-        director.hear(Report::Projects { names: survey.projects, builder: None });
-        for (module, world) in survey.modules {
+        scheduler.handle(AdapterEvent::Projects { names: dry_run.projects, builder: None });
+        for (module, input_state) in dry_run.modules {
             let control = Control {
                 cannot_trim: module.control.cannot_trim,
                 cannot_rerun: Some("--isolate runs each unit once"),
@@ -41,19 +41,19 @@ impl Tool for Isolated {
                 ..Control::default()
             };
             let isolated = Module { control, ..module.clone() };
-            let failure = rounds::play(isolated, world, director, |round, director| {
-                self.run_round(&module, round, director)
+            let failure = rounds::play(isolated, input_state, scheduler, |round, scheduler| {
+                self.run_round(&module, round, scheduler)
             })?;
             if failure.is_some() || interrupt::signal().is_some() {
-                return Ok(failure.unwrap_or(ending));
+                return Ok(failure.unwrap_or(result));
             }
         }
-        Ok(ending)
+        Ok(result)
     }
 }
 
 impl Isolated {
-    pub fn new(tool: Box<dyn Tool>) -> Self {
+    pub fn new(tool: Box<dyn Adapter>) -> Self {
         Self { request: Request { isolated: true, ..tool.request().clone() }, tool }
     }
 
@@ -62,40 +62,45 @@ impl Isolated {
         &mut self,
         module: &Module,
         round: Round,
-        director: &mut dyn Director,
-    ) -> Result<Option<Ending>> {
+        scheduler: &mut dyn Scheduler,
+    ) -> Result<Option<ToolResult>> {
         if !round.serial || module.control.cannot_trim.is_some() {
-            return self.invoke(module, round, director);
+            return self.invoke(module, round, scheduler);
         }
         let mut failure = None;
         for unit in round.units {
             let is_test = module.units.iter().any(|known| known.id == unit && known.may_hold_tests);
-            if !is_test || !director.may_start(&unit) {
+            if !is_test || !scheduler.may_start(&unit) {
                 continue;
             }
-            director.hear(Report::UnitStarts { unit: unit.clone(), start: Start::default() });
+            scheduler.handle(AdapterEvent::UnitStarts { unit: unit.clone(), start: Start::default() });
             let alone = Round { units: vec![unit.clone()], trimmed: true, pinned: 1, ..Round::default() };
-            let ending = self.invoke(module, alone, director)?;
+            let result = self.invoke(module, alone, scheduler)?;
             if interrupt::signal().is_some() {
                 break;
             }
-            director.hear(Report::UnitEnds(unit));
-            failure = failure.or(ending);
+            scheduler.handle(AdapterEvent::UnitEnds(unit));
+            failure = failure.or(result);
         }
         Ok(failure)
     }
 
-    fn invoke(&mut self, module: &Module, round: Round, outer: &mut dyn Director) -> Result<Option<Ending>> {
+    fn invoke(
+        &mut self,
+        module: &Module,
+        round: Round,
+        outer: &mut dyn Scheduler,
+    ) -> Result<Option<ToolResult>> {
         let alone = round.units.first().filter(|_| round.trimmed).cloned();
         let mut solo = Solo { module: &module.id, round: Some(round), outer, saw_failure: false };
         let job = Job { partial: true, only: Some(module.project.clone()), ..Job::default() };
-        let ending = self.tool.drive(&job, &mut solo)?;
-        let failed = !ending.exit.is_success() && interrupt::signal().is_none();
+        let result = self.tool.drive(&job, &mut solo)?;
+        let failed = !result.exit.is_success() && interrupt::signal().is_none();
         if let Some(unit) = alone.filter(|_| failed && !solo.saw_failure) {
-            let case = Case::failed("", "the build failed", ending.last_words.clone());
-            outer.hear(Report::Case { unit, case });
+            let case = Case::failed("", "the build failed", result.last_words.clone());
+            outer.handle(AdapterEvent::Case { unit, case });
         }
-        Ok(failed.then_some(ending))
+        Ok(failed.then_some(result))
     }
 }
 
@@ -103,17 +108,23 @@ impl Isolated {
 struct Solo<'a> {
     module: &'a ModuleId,
     round: Option<Round>,
-    outer: &'a mut dyn Director,
+    outer: &'a mut dyn Scheduler,
     saw_failure: bool,
 }
 
-impl Director for Solo<'_> {
-    fn hear(&mut self, report: Report) {
-        if let Report::Case { case, .. } = &report {
+impl Scheduler for Solo<'_> {
+    fn handle(&mut self, report: AdapterEvent) {
+        if let AdapterEvent::Case { case, .. } = &report {
             self.saw_failure |= case.status == Status::Failed;
         }
-        if matches!(report, Report::Case { .. } | Report::Used { .. } | Report::Notice(_) | Report::Waiting) {
-            self.outer.hear(report);
+        if matches!(
+            report,
+            AdapterEvent::Case { .. }
+                | AdapterEvent::Used { .. }
+                | AdapterEvent::Notice(_)
+                | AdapterEvent::Waiting
+        ) {
+            self.outer.handle(report);
         }
     }
 

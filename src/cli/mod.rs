@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use clap::{ArgAction, Args, Parser, Subcommand};
 use clap_complete::Shell;
 
-pub use options::{Building, Choosing, Everywhere, Footprint, Grid, Measuring, Pipeline};
+pub use options::{Building, Footprint, GeneralOptions, Grid, MeasureOptions, Pipeline, SelectionOptions};
 pub use split::Words;
 pub use tasks::{Improving, Reporting, Scheduling};
 pub use values::{MeterName, ToolName};
@@ -54,11 +54,11 @@ pub enum Command {
     /// Build energy profiles, by running every unit several times
     Measure {
         #[command(flatten)]
-        measuring: Measuring,
+        measuring: MeasureOptions,
         #[command(flatten)]
         building: Building,
         #[command(flatten)]
-        everywhere: Everywhere,
+        general: GeneralOptions,
         #[command(flatten)]
         rest: ToolArguments,
     },
@@ -73,7 +73,7 @@ pub enum Command {
         #[command(flatten)]
         building: Building,
         #[command(flatten)]
-        everywhere: Everywhere,
+        general: GeneralOptions,
         #[command(flatten)]
         rest: ToolArguments,
     },
@@ -82,7 +82,7 @@ pub enum Command {
         #[command(flatten)]
         comparing: Comparing,
         #[command(flatten)]
-        everywhere: Everywhere,
+        general: GeneralOptions,
         /// A JSON Lines file of units to use instead of this project; or the tool's arguments, as the tests had them
         #[arg(value_name = "FILE | BUILD TOOL ARGUMENTS", help_heading = None::<&str>)]
         arguments: Vec<OsString>,
@@ -94,7 +94,7 @@ pub enum Command {
         #[command(flatten)]
         footprint: Footprint,
         #[command(flatten)]
-        everywhere: Everywhere,
+        general: GeneralOptions,
         #[command(flatten)]
         rest: ToolArguments,
     },
@@ -103,7 +103,7 @@ pub enum Command {
         #[command(flatten)]
         profiling: Profiling,
         #[command(flatten)]
-        everywhere: Everywhere,
+        general: GeneralOptions,
         #[command(flatten)]
         rest: ToolArguments,
     },
@@ -112,18 +112,18 @@ pub enum Command {
         #[command(flatten)]
         improving: Improving,
         #[command(flatten)]
-        everywhere: Everywhere,
+        general: GeneralOptions,
         #[command(flatten)]
         rest: ToolArguments,
     },
     /// Test a range of commits once, at its tip; if that fails, find the commit
     Batch {
         #[command(flatten)]
-        choosing: Choosing,
+        choosing: SelectionOptions,
         #[command(flatten)]
         building: Building,
         #[command(flatten)]
-        everywhere: Everywhere,
+        general: GeneralOptions,
         /// The commits after A up to B, and then goals, options and filters for the build tool
         #[arg(value_name = "A..B [BUILD TOOL ARGUMENTS]", help_heading = None::<&str>)]
         arguments: Vec<OsString>,
@@ -135,7 +135,7 @@ pub enum Command {
         #[command(flatten)]
         grid: Grid,
         #[command(flatten)]
-        everywhere: Everywhere,
+        general: GeneralOptions,
         #[command(flatten)]
         rest: ToolArguments,
     },
@@ -144,7 +144,7 @@ pub enum Command {
         /// The file to write
         file: PathBuf,
         #[command(flatten)]
-        everywhere: Everywhere,
+        general: GeneralOptions,
     },
     /// Merge exported files into this project's profiles, history and passes
     Import {
@@ -152,7 +152,7 @@ pub enum Command {
         #[arg(value_name = "FILE", required = true)]
         files: Vec<PathBuf>,
         #[command(flatten)]
-        everywhere: Everywhere,
+        general: GeneralOptions,
     },
     /// Say which meter is used, why not the others, and how to enable them
     Doctor {
@@ -160,12 +160,12 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         recording: Option<PathBuf>,
         #[command(flatten)]
-        everywhere: Everywhere,
+        general: GeneralOptions,
     },
     /// End your resident Maven processes, in every project
-    Stop(Everywhere),
+    Stop(GeneralOptions),
     /// Delete this project's profiles, history and passes
-    Forget(Everywhere),
+    Forget(GeneralOptions),
     /// Print a completion script for a shell
     Completions { shell: Shell },
 }
@@ -173,7 +173,7 @@ pub enum Command {
 #[derive(Args)]
 pub struct RunOptions {
     #[command(flatten)]
-    choosing: Choosing,
+    choosing: SelectionOptions,
     #[command(flatten)]
     building: Building,
     #[command(flatten)]
@@ -181,7 +181,7 @@ pub struct RunOptions {
     #[command(flatten)]
     grid: Grid,
     #[command(flatten)]
-    everywhere: Everywhere,
+    general: GeneralOptions,
     #[command(flatten)]
     rest: ToolArguments,
 }

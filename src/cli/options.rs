@@ -15,7 +15,7 @@ use crate::select::Select;
 
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "What runs")]
-pub struct Choosing {
+pub struct SelectionOptions {
     /// Stop at this much energy (800mWh, 2.9kJ), wall time (90s) or share of the suite (30%); or `none`
     #[arg(long, value_parser = Limit::parse, default_value = "none", hide_default_value = true)]
     pub budget: Limit,
@@ -50,7 +50,7 @@ pub struct Choosing {
 
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Measuring")]
-pub struct Measuring {
+pub struct MeasureOptions {
     /// Run exactly N rounds, instead of until the costly units are known to 10% (10 at most)
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=10_000))]
     pub runs: Option<u32>,
@@ -88,7 +88,7 @@ pub struct Building {
 
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "General")]
-pub struct Everywhere {
+pub struct GeneralOptions {
     /// Work in this folder instead of the current one
     #[arg(long, value_name = "FOLDER")]
     pub dir: Option<PathBuf>,

@@ -11,7 +11,7 @@ use clap::{Arg, CommandFactory, Parser};
 use toml::{Table, Value};
 
 use crate::adapters::Commands;
-use crate::cli::{Building, Choosing, Everywhere, Footprint, Grid, Measuring, Pipeline};
+use crate::cli::{Building, Footprint, GeneralOptions, Grid, MeasureOptions, Pipeline, SelectionOptions};
 use crate::domain::exit::{UsageError, misuse};
 use crate::plan::order::Order;
 use crate::select::{ExtraInputs, Rules};
@@ -28,9 +28,9 @@ const FILES: [&str; 4] = ["shard-plan", "junit", "events", "carbon-forecast"];
 #[command(no_binary_name = true, args_override_self = true, disable_help_flag = true)]
 pub struct Settings {
     #[command(flatten)]
-    pub choosing: Choosing,
+    pub choosing: SelectionOptions,
     #[command(flatten)]
-    pub measuring: Measuring,
+    pub measuring: MeasureOptions,
     #[command(flatten)]
     pub building: Building,
     #[command(flatten)]
@@ -40,7 +40,7 @@ pub struct Settings {
     #[command(flatten)]
     pub grid: Grid,
     #[command(flatten)]
-    pub everywhere: Everywhere,
+    pub general: GeneralOptions,
     /// The folder to work in, with links resolved.
     #[arg(skip)]
     pub folder: PathBuf,
@@ -62,7 +62,7 @@ impl Settings {
         let mut stronger = from_variables(&names)?;
         stronger.extend(flags.iter().filter(is_setting).cloned());
 
-        let dir = Self::try_parse_from(&stronger)?.everywhere.dir.unwrap_or_else(|| ".".into());
+        let dir = Self::try_parse_from(&stronger)?.general.dir.unwrap_or_else(|| ".".into());
         let folder = match dir.canonicalize() {
             Ok(folder) if folder.is_dir() => folder,
             _ => misuse!("there is no folder {}; check --dir", dir.display()),
@@ -99,7 +99,7 @@ impl Settings {
     }
 
     pub fn order(&self) -> Order {
-        let Choosing { order: strategy, kappa, rho, .. } = self.choosing;
+        let SelectionOptions { order: strategy, kappa, rho, .. } = self.choosing;
         Order { strategy, seed: self.building.seed, kappa: kappa as usize, rho: rho as usize }
     }
 }

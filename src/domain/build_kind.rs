@@ -5,7 +5,7 @@ use serde::Serialize;
 /// How much of the build tool's work a run needed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Build {
+pub enum BuildKind {
     /// The tool was started.
     #[default]
     Cold,
@@ -17,7 +17,7 @@ pub enum Build {
     None,
 }
 
-impl Build {
+impl BuildKind {
     /// These names are stored.
     pub fn name(self) -> &'static str {
         match self {
@@ -35,7 +35,7 @@ impl Build {
 
 /// How far a test JVM compiles its hot code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Jit {
+pub enum JitTier {
     /// As the project has it.
     #[default]
     Own,

@@ -10,7 +10,7 @@ const MENDED: u32 = 100;
 /// It is stored as JSON, so a field that is added needs a default.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default)]
-pub struct Track {
+pub struct FailureHistory {
     /// The cases that have failed and then passed with the same inputs.
     pub flips: BTreeSet<String>,
     /// The passes since it last failed or flaked, if it ever has.
@@ -18,7 +18,7 @@ pub struct Track {
     pub flakes_in_a_row: u32,
 }
 
-impl Track {
+impl FailureHistory {
     pub fn passed(&mut self) {
         self.flakes_in_a_row = 0;
         self.passes_since = self.passes_since.map(|passes| passes + 1).filter(|&passes| passes < MENDED);
@@ -44,11 +44,11 @@ mod tests {
 
     #[test]
     fn a_flip_is_forgotten_after_a_hundred_passes() {
-        let mut track = Track::default();
-        track.flaked(["a".to_owned()]);
-        (0..99).for_each(|_| track.passed());
-        assert_eq!((track.flips.len(), track.flakes_in_a_row), (1, 0));
-        track.passed();
-        assert_eq!(track, Track::default());
+        let mut failure_history = FailureHistory::default();
+        failure_history.flaked(["a".to_owned()]);
+        (0..99).for_each(|_| failure_history.passed());
+        assert_eq!((failure_history.flips.len(), failure_history.flakes_in_a_row), (1, 0));
+        failure_history.passed();
+        assert_eq!(failure_history, FailureHistory::default());
     }
 }

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use meters::Joules;
 
-use crate::domain::build_kind::{Build, Jit};
+use crate::domain::build_kind::{BuildKind, JitTier};
 use crate::domain::cost::Cost;
-use crate::domain::failure_history::Track;
+use crate::domain::failure_history::FailureHistory;
 use crate::domain::unit::{Fingerprint, FixtureId, ModuleId, UnitId};
 
 /// When a run started, in Unix nanoseconds, so that the runs of many stores fit into one.
@@ -56,9 +56,9 @@ pub struct Sample {
     pub failed: bool,
     pub apportioned: bool,
     /// The kind of build that the run had.
-    pub build: Build,
+    pub build: BuildKind,
     /// The test JVM's, for what is spent in one.
-    pub jit: Jit,
+    pub jit: JitTier,
 }
 
 #[derive(Clone, Debug)]
@@ -68,7 +68,7 @@ pub struct UnitRecord {
     pub path: Option<PathBuf>,
     pub source: Fingerprint,
     /// Named like a test, but holds none: an abstract class or a helper.
-    pub hollow: bool,
+    pub has_no_tests: bool,
     /// Its framework gives no way to stop it once it is in the list.
     pub unstoppable: bool,
     pub fixtures: Vec<FixtureId>,
@@ -83,7 +83,7 @@ pub struct UnitRecord {
     pub changes: Fingerprint,
     /// It has ended differently in our order and in the tool's.
     pub order_dependent: bool,
-    pub track: Track,
+    pub failure_history: FailureHistory,
 }
 
 impl UnitRecord {
@@ -92,7 +92,7 @@ impl UnitRecord {
             module,
             path: None,
             source: Fingerprint::default(),
-            hollow: false,
+            has_no_tests: false,
             unstoppable: false,
             fixtures: Vec::new(),
             deferred_since: None,
@@ -101,7 +101,7 @@ impl UnitRecord {
             unchecked_failure: false,
             changes: Fingerprint::default(),
             order_dependent: false,
-            track: Track::default(),
+            failure_history: FailureHistory::default(),
         }
     }
 
@@ -158,7 +158,7 @@ pub struct History {
     /// What the last run of every unit cost, for each set of modules that has had one.
     pub full_runs: HashMap<Fingerprint, Joules>,
     /// The modules whose tests end alike under both JITs, each with the better one for a run of them all.
-    pub jits: HashMap<ModuleId, Jit>,
+    pub jits: HashMap<ModuleId, JitTier>,
 }
 
 impl History {
@@ -173,7 +173,7 @@ impl History {
         self.samples.get(subject).map_or(&[], Vec::as_slice)
     }
 
-    pub fn jit(&self, module: &ModuleId) -> Jit {
+    pub fn jit(&self, module: &ModuleId) -> JitTier {
         self.jits.get(module).copied().unwrap_or_default()
     }
 
@@ -196,7 +196,7 @@ impl History {
     /// A module's units that hold tests, in the tool's own order.
     pub fn tests_of<'a>(&'a self, module: &ModuleId) -> impl Iterator<Item = &'a UnitId> + use<'a> {
         let units = self.modules.get(module).map_or(&[][..], |record| &record.units);
-        units.iter().filter(|unit| !self.units[unit].hollow)
+        units.iter().filter(|unit| !self.units[unit].has_no_tests)
     }
 
     /// What must run for a unit's result to mean something: itself, and if it depends on the

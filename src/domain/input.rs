@@ -7,7 +7,7 @@ use crate::domain::unit::Fingerprint;
 
 /// In the order in which a change is worth telling.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
+pub enum InputKind {
     /// Part of the set-up, such as the JDK. The adapter gives its state.
     Setting,
     /// Something that the build made, such as a test binary. The adapter gives its state.
@@ -41,7 +41,7 @@ pub enum Kind {
     Doubt,
 }
 
-impl Kind {
+impl InputKind {
     /// These names are stored.
     const NAMES: [(Self, &str); 16] = [
         (Self::Setting, "setting"),
@@ -77,31 +77,33 @@ impl Kind {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Input {
-    pub kind: Kind,
+    pub kind: InputKind,
     pub name: Arc<str>,
 }
 
 impl Input {
     /// Whether it has a state that can be compared.
     pub fn is_visible(&self) -> bool {
-        !matches!(self.kind, Kind::Outside | Kind::Exposure | Kind::Doubt)
+        !matches!(self.kind, InputKind::Outside | InputKind::Exposure | InputKind::Doubt)
     }
 
     /// Why a unit runs when this input is no longer as it was.
     pub fn reason(&self) -> String {
         match self.kind {
-            Kind::Setting | Kind::Product => format!("{self} changed"),
-            Kind::Method | Kind::Class | Kind::Hierarchy | Kind::Code => {
+            InputKind::Setting | InputKind::Product => format!("{self} changed"),
+            InputKind::Method | InputKind::Class | InputKind::Hierarchy | InputKind::Code => {
                 format!("uses {self}, which changed")
             }
-            Kind::Package => format!("looked for a class in {self}, which changed"),
-            Kind::File | Kind::Variable | Kind::Environment => format!("reads {self}, which changed"),
-            Kind::Presence => format!("looks for {self}, which changed"),
-            Kind::Listing => format!("lists {self}, which changed"),
-            Kind::Link => format!("follows the link {self}, which changed"),
-            Kind::Outside => format!("{self}, so it always runs unless `extra-inputs` names its inputs"),
-            Kind::Exposure => format!("{self}, so it runs until it has passed without that"),
-            Kind::Doubt => format!("its last pass proves nothing: {self}"),
+            InputKind::Package => format!("looked for a class in {self}, which changed"),
+            InputKind::File | InputKind::Variable | InputKind::Environment => {
+                format!("reads {self}, which changed")
+            }
+            InputKind::Presence => format!("looks for {self}, which changed"),
+            InputKind::Listing => format!("lists {self}, which changed"),
+            InputKind::Link => format!("follows the link {self}, which changed"),
+            InputKind::Outside => format!("{self}, so it always runs unless `extra-inputs` names its inputs"),
+            InputKind::Exposure => format!("{self}, so it runs until it has passed without that"),
+            InputKind::Doubt => format!("its last pass proves nothing: {self}"),
         }
     }
 }
@@ -111,13 +113,13 @@ impl fmt::Display for Input {
         let (class, method) = self.name.split_once('.').unwrap_or((&self.name, ""));
         let class = class.rsplit('/').next().unwrap_or(class).replace('$', ".");
         match (self.kind, method.split('(').next().unwrap_or(method)) {
-            (Kind::Method, "<clinit>") => write!(f, "{class}'s static initialiser"),
-            (Kind::Method, "<init>") => write!(f, "new {class}()"),
-            (Kind::Method, method) => write!(f, "{class}.{method}()"),
-            (Kind::Class | Kind::Hierarchy | Kind::Code, _) => write!(f, "the class {class}"),
-            (Kind::Package, _) => write!(f, "the package {}", self.name.replace('/', ".")),
-            (Kind::Variable, _) => write!(f, "the variable {}", self.name),
-            (Kind::Environment, _) => write!(f, "the environment"),
+            (InputKind::Method, "<clinit>") => write!(f, "{class}'s static initialiser"),
+            (InputKind::Method, "<init>") => write!(f, "new {class}()"),
+            (InputKind::Method, method) => write!(f, "{class}.{method}()"),
+            (InputKind::Class | InputKind::Hierarchy | InputKind::Code, _) => write!(f, "the class {class}"),
+            (InputKind::Package, _) => write!(f, "the package {}", self.name.replace('/', ".")),
+            (InputKind::Variable, _) => write!(f, "the variable {}", self.name),
+            (InputKind::Environment, _) => write!(f, "the environment"),
             _ => write!(f, "{}", self.name),
         }
     }
@@ -143,14 +145,14 @@ mod tests {
 
     #[test]
     fn a_kind_is_found_by_its_stored_name() {
-        for (kind, _) in Kind::NAMES {
-            assert_eq!(Kind::named(kind.name()), Some(kind));
+        for (kind, _) in InputKind::NAMES {
+            assert_eq!(InputKind::named(kind.name()), Some(kind));
         }
     }
 
     #[test]
     fn a_reason_names_a_method_as_its_author_would() {
-        let reason = |name: &str| Kind::Method.of(name).reason();
+        let reason = |name: &str| InputKind::Method.of(name).reason();
         assert_eq!(reason("com/acme/Cart.total(Ljava/util/List;)J"), "uses Cart.total(), which changed");
         assert_eq!(reason("a/Cart$Line.<init>()V"), "uses new Cart.Line(), which changed");
         assert_eq!(reason("Cart.<clinit>()V"), "uses Cart's static initialiser, which changed");

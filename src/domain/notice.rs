@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::domain::budget::Budget;
-use crate::domain::build_kind::Jit;
+use crate::domain::build_kind::JitTier;
 use crate::domain::cost::{Cost, Energy, Time, count};
 use crate::domain::unit::{ModuleId, UnitId};
 
@@ -114,7 +114,7 @@ pub enum Notice {
     /// How a module's round with the quick JIT compares with its own, if its tests ended alike.
     JitTried {
         module: ModuleId,
-        chosen: Jit,
+        chosen: JitTier,
         ratios: Option<(f64, f64)>,
     },
 }
@@ -279,7 +279,7 @@ impl fmt::Display for Notice {
             ),
             Self::WholeLifecycle { cause } => write!(f, "the whole lifecycle runs, since {cause}"),
             Self::JitTried { module, chosen, ratios } => {
-                let verb = if *chosen == Jit::Quick { "gets the quick JIT" } else { "keeps its own JIT" };
+                let verb = if *chosen == JitTier::Quick { "gets the quick JIT" } else { "keeps its own JIT" };
                 match ratios {
                     Some((energy, time)) => write!(
                         f,

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::domain::unit::{Fingerprint, UnitId};
 
 #[derive(Clone, Debug, Default)]
-pub enum Portion {
+pub enum SuitePart {
     #[default]
     Whole,
     Shard(Shard),
@@ -44,7 +44,7 @@ impl Shard {
     }
 }
 
-impl Portion {
+impl SuitePart {
     pub fn shard(&self) -> Option<&Shard> {
         if let Self::Shard(shard) = self { Some(shard) } else { None }
     }

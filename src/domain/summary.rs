@@ -8,7 +8,7 @@ use meters::{Joules, Kind};
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::domain::budget::Budget;
-use crate::domain::build_kind::Build;
+use crate::domain::build_kind::BuildKind;
 use crate::domain::exit::Exit;
 use crate::domain::notice::Notice;
 use crate::domain::shard::Shard;
@@ -108,7 +108,7 @@ pub struct Summary {
     pub fallback: bool,
     pub interrupted: bool,
     /// `None` if the plain command ran.
-    pub build: Option<Build>,
+    pub build: Option<BuildKind>,
     /// The checks that have not seen the latest edits, as `plugin:goal`.
     pub skipped_checks: Vec<String>,
     /// Units whose result was not checked in the tool's own order, though ours may have caused it.

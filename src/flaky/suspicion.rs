@@ -56,7 +56,7 @@ impl Suspicions {
                 let known = &mut tests[place].seconds;
                 *known = known.iter().copied().chain(seconds).reduce(f64::max);
             }
-            let flips = history.units[unit].track.flips.iter();
+            let flips = history.units[unit].failure_history.flips.iter();
             for place in flips.flat_map(|case| membership::of_case(case, places, &names)) {
                 tests[place].has_flipped = true;
             }
@@ -76,7 +76,7 @@ impl Suspicions {
 
     /// Why a case may be flaky, if it may. One that is no test, as when set-up fails, is as suspect as all of them.
     pub fn against(&self, unit: &UnitId, record: &UnitRecord, case: &str) -> Option<String> {
-        if record.track.flips.contains(case) {
+        if record.failure_history.flips.contains(case) {
             return Some(FLIPPED.to_owned());
         }
         let all = self.members.get(unit)?;
@@ -89,7 +89,7 @@ impl Suspicions {
     /// The score of a unit's most suspect test, if it has a suspect.
     pub fn worst(&self, unit: &UnitId, record: &UnitRecord) -> Option<f64> {
         let scores = self.of(unit).filter(|test| test.suspect).map(|test| test.score);
-        scores.chain(record.track.flips.first().map(|_| 1.0)).reduce(f64::max)
+        scores.chain(record.failure_history.flips.first().map(|_| 1.0)).reduce(f64::max)
     }
 
     pub fn changes_global_state(&self, unit: &UnitId) -> bool {
@@ -152,7 +152,7 @@ mod tests {
     fn verdicts(unit: &str, flips: &[&str], cases: &[&str]) -> Vec<String> {
         let (id, mut record) = (UnitId::new(unit), UnitRecord::new(ModuleId::new("m")));
         record.path = unit.contains(':').then(|| "src/lib.rs".into());
-        record.track.flips = flips.iter().map(ToString::to_string).collect();
+        record.failure_history.flips = flips.iter().map(ToString::to_string).collect();
         let history = History { units: [(id.clone(), record.clone())].into(), ..History::default() };
         let scan = Scan::of_texts(&[("CartTest.java", CART), ("src/lib.rs", LIB)]);
         let suspicions = Suspicions::new(&scan, &history, |_| None);

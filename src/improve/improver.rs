@@ -5,13 +5,13 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use super::edit::{Deck, Patch};
-use super::finals::{PAIRS, Validation, examine, minimise};
 use super::outcome::{Fate, Improvement, Proposal};
 use super::search::Searcher;
-use super::stand::Stand;
 use super::target::Target;
 use super::trials::Trials;
-use super::{Goal, Wishes};
+use super::validation::{PAIRS, Validation, examine, minimise};
+use super::variant_runner::VariantRunner;
+use super::{Goal, SearchOptions};
 use crate::domain::budget::Budget;
 use crate::domain::cost::{Cost, count};
 use crate::domain::notice::some_of;
@@ -29,7 +29,7 @@ const REJECTIONS: usize = 3;
 const ENOUGH_EDITS: usize = 5;
 
 pub struct Improver<'a> {
-    pub wishes: Wishes,
+    pub options: SearchOptions,
     pub gauge: &'a Gauge,
     pub lab: &'a Lab,
     pub sampling: &'a Sampling,
@@ -48,10 +48,10 @@ struct Quest<'a> {
 
 impl Improver<'_> {
     pub fn improve(&self, target: Target) -> Result<Improvement> {
-        let mut random = ChaCha8Rng::seed_from_u64(self.wishes.seed);
-        let testers = target.testers(self.sampling, self.wishes.select, &mut random.clone());
-        let stand = Stand::new(self.lab, self.sampling, self.gauge, testers);
-        let (trials, left_out) = Trials::prepare(target, stand, self.wishes.fitness)?;
+        let mut random = ChaCha8Rng::seed_from_u64(self.options.seed);
+        let testers = target.testers(self.sampling, self.options.select, &mut random.clone());
+        let stand = VariantRunner::new(self.lab, self.sampling, self.gauge, testers);
+        let (trials, left_out) = Trials::prepare(target, stand, self.options.fitness)?;
         let mut quest = Quest { improver: self, result: self.blank(&trials), trials, entered: Vec::new() };
         let notices = &mut quest.result.notices;
         if !left_out.is_empty() {
@@ -92,7 +92,7 @@ impl Improver<'_> {
             meter: self.gauge.meter.into(),
             method: trials.target.method.to_string(),
             file: trials.target.file.clone(),
-            wishes: self.wishes,
+            options: self.options,
             units: trials.stand.testers.iter().filter(|it| it.is_chosen).map(|it| it.unit.clone()).collect(),
             suite_units: self.sampling.passed.len(),
             noise: None,
@@ -109,15 +109,15 @@ impl Improver<'_> {
 
 impl Quest<'_> {
     fn search(&mut self, mut searcher: Searcher) -> Result<()> {
-        let (wishes, mut fault) = (self.improver.wishes, None);
-        searcher.run(&wishes, &mut |patch| {
+        let (options, mut fault) = (self.improver.options, None);
+        searcher.run(&options, &mut |patch| {
             self.step(patch).unwrap_or_else(|error| fault.replace(error).and(None))
         });
         fault.map_or(Ok(()), Err)
     }
 
     fn step(&mut self, patch: &Patch) -> Result<Option<f64>> {
-        let (wishes, tried) = (self.improver.wishes, self.result.variants.len());
+        let (options, tried) = (self.improver.options, self.result.variants.len());
         if !self.can_afford(3) {
             self.result
                 .notices
@@ -126,7 +126,7 @@ impl Quest<'_> {
         }
         let (judgement, variant) = self.trials.judge(patch)?;
         self.result.variants.push(variant);
-        if (tried + 1) % wishes.population as usize == 0 {
+        if (tried + 1) % options.population as usize == 0 {
             let best = self
                 .trials
                 .promising()
@@ -138,7 +138,7 @@ impl Quest<'_> {
                 best.as_deref().unwrap_or("none is better")
             ));
         }
-        if wishes.goal == Goal::First && judgement.ratio < self.trials.threshold() {
+        if options.goal == Goal::First && judgement.ratio < self.trials.threshold() {
             self.hold()?;
         }
         Ok((self.result.patches.is_empty()).then_some(judgement.ratio))
@@ -146,10 +146,10 @@ impl Quest<'_> {
 
     /// Whether so many more laps leave enough for one finalist.
     fn can_afford(&self, laps: usize) -> bool {
-        let Improver { gauge, build, wishes, .. } = self.improver;
+        let Improver { gauge, build, options, .. } = self.improver;
         // A lap in a fresh JVM costs about as much again.
         let needed = gauge.spent() + self.trials.lap * (laps + 4 * PAIRS) as f64 + *build;
-        match wishes.budget {
+        match options.budget {
             None => true,
             Some(Budget::Energy(joules)) => needed.joules <= joules,
             Some(Budget::Time(time)) => needed.time <= time,
@@ -158,7 +158,7 @@ impl Quest<'_> {
     }
 
     fn hold(&mut self) -> Result<()> {
-        let wanted = if self.improver.wishes.goal == Goal::Diverse { DIVERSE } else { 1 };
+        let wanted = if self.improver.options.goal == Goal::Diverse { DIVERSE } else { 1 };
         for finalist in self.trials.promising() {
             let Improvement { patches, rejected, .. } = &self.result;
             let is_over = patches.len() == wanted || rejected.len() == REJECTIONS;

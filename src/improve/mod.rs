@@ -4,22 +4,22 @@
 mod copy;
 mod diff;
 mod edit;
-mod finals;
 mod gain;
 mod improver;
+mod options;
 mod outcome;
 mod patches;
 pub mod sampling;
 mod search;
-mod stand;
 mod subject;
 mod target;
 mod trials;
-mod wishes;
+mod validation;
+mod variant_runner;
 
 pub use copy::ProjectCopy;
 pub use improver::Improver;
+pub use options::{Fitness, Goal, Search, SearchOptions, Testers};
 pub use outcome::Improvement;
 pub use patches::Patches;
 pub use target::Target;
-pub use wishes::{Fitness, Goal, Search, Testers, Wishes};

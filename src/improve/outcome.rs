@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use meters::Joules;
 use serde::{Serialize, Serializer};
 
-use super::Wishes;
+use super::SearchOptions;
 use crate::domain::summary::MeterUsed;
 use crate::domain::unit::UnitId;
 
@@ -17,7 +17,7 @@ pub struct Improvement {
     pub method: String,
     pub file: PathBuf,
     #[serde(flatten)]
-    pub wishes: Wishes,
+    pub options: SearchOptions,
     /// Those that tested the variants.
     pub units: Vec<UnitId>,
     pub suite_units: usize,

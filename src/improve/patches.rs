@@ -43,7 +43,7 @@ impl Display for Patches<'_> {
 impl Patches<'_> {
     fn patch(&self, f: &mut Formatter<'_>, patch: &Proposal) -> fmt::Result {
         let [gain, low, high] = [patch.gain, patch.interval[0], patch.interval[1]].map(|share| 100.0 * share);
-        let what = if self.0.wishes.fitness == Fitness::Time { "time" } else { "energy" };
+        let what = if self.0.options.fitness == Fitness::Time { "time" } else { "energy" };
         write!(f, "\n{}", String::from_utf8_lossy(&patch.diff))?;
         writeln!(
             f,

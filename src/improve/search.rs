@@ -6,7 +6,7 @@ use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
 use super::edit::{Deck, Patch};
-use super::{Search, Wishes};
+use super::{Search, SearchOptions};
 
 const MUTATION: f64 = 0.5;
 
@@ -20,9 +20,9 @@ pub struct Searcher {
 
 impl Searcher {
     /// Both try `population` times `generations` patches.
-    pub fn run(&mut self, wishes: &Wishes, judge: Judge<'_>) {
-        let (size, generations) = (wishes.population as usize, wishes.generations as usize);
-        match wishes.search {
+    pub fn run(&mut self, options: &SearchOptions, judge: Judge<'_>) {
+        let (size, generations) = (options.population as usize, options.generations as usize);
+        match options.search {
             Search::Gp => self.evolve(size, generations, judge),
             Search::Ls => self.climb(size * generations, judge),
         };
@@ -94,10 +94,18 @@ mod tests {
         let edits = (0..12).flat_map(|at| [Edit::Delete(at), Edit::Swap(at, 12)]);
         let mut searcher = Searcher { deck: Deck::new(edits), random: ChaCha8Rng::seed_from_u64(seed) };
         let (select, fitness, goal) = (Testers::All, Fitness::Energy, Goal::Best);
-        let wishes =
-            Wishes { search, population: 40, generations: 10, seed, select, fitness, goal, budget: None };
+        let options = SearchOptions {
+            search,
+            population: 40,
+            generations: 10,
+            seed,
+            select,
+            fitness,
+            goal,
+            budget: None,
+        };
         let (good, mut tried) = ([Edit::Delete(3), Edit::Delete(7)], Vec::new());
-        searcher.run(&wishes, &mut |patch| {
+        searcher.run(&options, &mut |patch| {
             let gains = good.iter().filter(|edit| patch.contains(edit)).count() as f64;
             let cost =
                 if patch.iter().all(|edit| good.contains(edit)) { 1.0 - 0.3 * gains } else { f64::INFINITY };

@@ -10,10 +10,10 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
 use super::Testers;
-use super::stand::Tester;
 use super::subject::Subject;
+use super::variant_runner::Tester;
 use crate::domain::exit::misuse;
-use crate::domain::input::Kind;
+use crate::domain::input::InputKind;
 use crate::domain::method::Method;
 use crate::improve::sampling::{Ranking, Sampling};
 use crate::jvm::class_file::ClassFacts;
@@ -112,7 +112,7 @@ impl Target {
                 let is_chosen = match select {
                     Testers::Affected => reaches,
                     Testers::Static => graph::inputs(classes, class, &providers)
-                        .contains(&Kind::Code.of(self.method.class())),
+                        .contains(&InputKind::Code.of(self.method.class())),
                     Testers::Random | Testers::All => true,
                 };
                 testers.push(Tester::new(unit.id.clone(), class, place, reaches, is_chosen));

@@ -7,8 +7,8 @@ use anyhow::{Result, anyhow, bail, ensure};
 use super::Fitness;
 use super::edit::{Edit, Patch};
 use super::outcome::{Fate, Variant};
-use super::stand::{Lap, Stand};
 use super::target::Target;
+use super::variant_runner::{Lap, VariantRunner};
 use crate::domain::cost::Cost;
 use crate::domain::statistics::{deviation, median};
 use crate::domain::unit::UnitId;
@@ -23,7 +23,7 @@ const SMALLEST_GAIN: f64 = 0.03;
 
 pub struct Trials<'a> {
     pub target: Target,
-    pub stand: Stand<'a>,
+    pub stand: VariantRunner<'a>,
     pub fitness: Fitness,
     pub original: Classes,
     calls: String,
@@ -49,7 +49,7 @@ impl<'a> Trials<'a> {
     /// Also returns the units that are left out, since they pass only under Maven.
     pub fn prepare(
         mut target: Target,
-        mut stand: Stand<'a>,
+        mut stand: VariantRunner<'a>,
         fitness: Fitness,
     ) -> Result<(Self, Vec<UnitId>)> {
         let [original, marked] = [target.subject.source.clone(), target.subject.marked()].map(|source| {

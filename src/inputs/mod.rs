@@ -23,7 +23,7 @@ pub use digests::Digests;
 pub use files::{Stamp, changed_since, is_tool_cache, last_change, listing, stamp, unignored};
 pub use globs::Globs;
 
-use crate::domain::input::{Input, Kind};
+use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::Fingerprint;
 use crate::platform::project;
 
@@ -39,7 +39,7 @@ pub trait CodeIndex {
     fn folders(&self) -> Vec<PathBuf>;
 }
 
-pub struct World {
+pub struct InputState {
     root: PathBuf,
     /// The top of the git checkout, or else the root.
     repository: PathBuf,
@@ -58,33 +58,33 @@ pub struct World {
 
 /// What it takes to have a world again without a build. It holds for as long as the build would do the same.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Premises {
+pub struct SavedInputState {
     root: PathBuf,
     code_folders: Vec<PathBuf>,
     given: Vec<(String, String, Fingerprint)>,
 }
 
-impl Premises {
+impl SavedInputState {
     /// `read_code` is given the project's root and the folders of its code.
-    pub fn world(
+    pub fn input_state(
         &self,
         digests: Digests,
         read_code: impl Fn(&Path, Vec<PathBuf>) -> Rc<dyn CodeIndex>,
-    ) -> World {
-        let world =
-            World::new(&self.root, digests).with_code(read_code(&self.root, self.code_folders.clone()));
+    ) -> InputState {
+        let input_state =
+            InputState::new(&self.root, digests).with_code(read_code(&self.root, self.code_folders.clone()));
         let given = self
             .given
             .iter()
-            .filter_map(|(kind, name, state)| Some((Kind::named(kind)?.of(&**name), *state)));
-        world.given.borrow_mut().extend(given);
-        world
+            .filter_map(|(kind, name, state)| Some((InputKind::named(kind)?.of(&**name), *state)));
+        input_state.given.borrow_mut().extend(given);
+        input_state
     }
 }
 
-impl World {
+impl InputState {
     pub fn new(root: &Path, digests: Digests) -> Self {
-        let world = Self {
+        let input_state = Self {
             root: root.to_owned(),
             repository: project::repository_top(root).to_owned(),
             since: SystemTime::now(),
@@ -96,17 +96,17 @@ impl World {
             confirmed: RefCell::default(),
         };
         let basics = [env!("CARGO_PKG_VERSION"), EVIDENCE_RULES, env::consts::OS, env::consts::ARCH];
-        world.give(Self::basics(), Fingerprint::of_all(basics));
-        world
+        input_state.give(Self::basics(), Fingerprint::of_all(basics));
+        input_state
     }
 
     pub fn with_code(self, code: Rc<dyn CodeIndex>) -> Self {
         Self { code: Some(code), ..self }
     }
 
-    pub fn premises(&self) -> Premises {
+    pub fn saved_state(&self) -> SavedInputState {
         let given = self.given.borrow();
-        Premises {
+        SavedInputState {
             root: self.root.clone(),
             code_folders: self.code.iter().flat_map(|code| code.folders()).collect(),
             given: given
@@ -132,28 +132,30 @@ impl World {
     pub fn setting<S: AsRef<str>>(&self, name: &str, words: impl IntoIterator<Item = S>) -> Input {
         let root = self.root.to_string_lossy();
         let words = words.into_iter().map(|word| word.as_ref().replace(&*root, "\0"));
-        self.give(Kind::Setting.of(name), Fingerprint::of_all(words))
+        self.give(InputKind::Setting.of(name), Fingerprint::of_all(words))
     }
 
     /// What every pass depends on.
     pub fn basics() -> Input {
-        Kind::Setting.of("greentest or the platform")
+        InputKind::Setting.of("greentest or the platform")
     }
 
     /// What a unit depends on if it ran without some of the units that share its process under the plain command.
     /// A clash with those cannot have shown, so a pass from a run that splits processes holds only in such runs.
     pub fn splitting() -> Input {
-        Kind::Setting.of("which tests share its process")
+        InputKind::Setting.of("which tests share its process")
     }
 
     /// The whole environment, with each variable named too, so that a reason can say which changed.
     pub fn environment() -> impl Iterator<Item = Input> {
         let names = environment::meaningful().into_keys();
-        names.map(|name| Kind::Variable.of(name.to_string_lossy())).chain([Kind::Environment.of("")])
+        names
+            .map(|name| InputKind::Variable.of(name.to_string_lossy()))
+            .chain([InputKind::Environment.of("")])
     }
 
     /// A path in the repository is named from the root, so that in another worktree it means that worktree's file.
-    pub fn path(&self, kind: Kind, path: &Path) -> Input {
+    pub fn path(&self, kind: InputKind, path: &Path) -> Input {
         let within = self.root.ancestors().take_while(|above| above.starts_with(&self.repository));
         let relative = within.enumerate().find_map(|(levels, above)| {
             Some(PathBuf::from("../".repeat(levels)).join(path.strip_prefix(above).ok()?))
@@ -162,56 +164,60 @@ impl World {
         match tidy.to_str() {
             Some("") => kind.of("."),
             Some(name) => kind.of(name),
-            None => Kind::Doubt.of(format!("the name of {} is not UTF-8", tidy.display())),
+            None => InputKind::Doubt.of(format!("the name of {} is not UTF-8", tidy.display())),
         }
     }
 
     /// These files, read now, and the list of them, under the name `list`.
     pub fn files(&self, list: &str, paths: &[PathBuf]) -> Vec<Input> {
-        let mut inputs: Vec<Input> = paths.iter().map(|path| self.path(Kind::File, path)).collect();
+        let mut inputs: Vec<Input> = paths.iter().map(|path| self.path(InputKind::File, path)).collect();
         inputs.sort();
         inputs.dedup();
         for input in &inputs {
             self.state(input);
         }
         let names = Fingerprint::of_all(inputs.iter().map(|input| input.name.as_bytes()));
-        inputs.push(self.give(Kind::Product.of(list), names));
+        inputs.push(self.give(InputKind::Product.of(list), names));
         inputs
     }
 
     pub fn state(&self, input: &Input) -> Fingerprint {
         let name = &*input.name;
         match input.kind {
-            Kind::Setting | Kind::Product => self.given.borrow().get(input).copied().unwrap_or_default(),
-            Kind::Method | Kind::Class | Kind::Hierarchy | Kind::Code | Kind::Package => {
-                self.code.as_ref().map(|code| code.state(input)).unwrap_or_default()
+            InputKind::Setting | InputKind::Product => {
+                self.given.borrow().get(input).copied().unwrap_or_default()
             }
-            Kind::File | Kind::Presence | Kind::Listing | Kind::Link => {
+            InputKind::Method
+            | InputKind::Class
+            | InputKind::Hierarchy
+            | InputKind::Code
+            | InputKind::Package => self.code.as_ref().map(|code| code.state(input)).unwrap_or_default(),
+            InputKind::File | InputKind::Presence | InputKind::Listing | InputKind::Link => {
                 *self.paths.borrow_mut().entry(input.clone()).or_insert_with(|| self.path_state(input))
             }
-            Kind::Variable if environment::is_bookkeeping(name) => Fingerprint::default(),
-            Kind::Variable => Fingerprint::of_all(env::var_os(name).map(OsString::into_encoded_bytes)),
-            Kind::Environment => {
+            InputKind::Variable if environment::is_bookkeeping(name) => Fingerprint::default(),
+            InputKind::Variable => Fingerprint::of_all(env::var_os(name).map(OsString::into_encoded_bytes)),
+            InputKind::Environment => {
                 let all = environment::meaningful();
                 Fingerprint::of_all(all.iter().flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]))
             }
-            Kind::Outside | Kind::Exposure | Kind::Doubt => Fingerprint::default(),
+            InputKind::Outside | InputKind::Exposure | InputKind::Doubt => Fingerprint::default(),
         }
     }
 
     fn path_state(&self, input: &Input) -> Fingerprint {
         let path = self.root.join(&*input.name);
         match input.kind {
-            Kind::File => self.digests.content(&path),
-            Kind::Listing => files::listing(&path),
-            Kind::Link => files::link(&path),
+            InputKind::File => self.digests.content(&path),
+            InputKind::Listing => files::listing(&path),
+            InputKind::Link => files::link(&path),
             _ => files::presence(&path),
         }
     }
 
     /// Notes that a process, which has just ended, found a path as it is now. False if that is not the path's
     /// [`state`](Self::state), since it has changed after it was first asked for.
-    pub fn confirm(&self, kind: Kind, path: &Path) -> bool {
+    pub fn confirm(&self, kind: InputKind, path: &Path) -> bool {
         let input = self.path(kind, path);
         let agrees = self.state(&input) == self.path_state(&input);
         self.confirmed.borrow_mut().extend(agrees.then_some(input));
@@ -221,15 +227,15 @@ impl World {
     /// Whether an input has had its [`state`](Self::state) ever since the module was ready.
     pub fn is_steady(&self, input: &Input) -> bool {
         match input.kind {
-            Kind::Class | Kind::Hierarchy | Kind::Code => self
+            InputKind::Class | InputKind::Hierarchy | InputKind::Code => self
                 .code
                 .as_ref()
                 .and_then(|code| code.file(&input.name))
                 .is_none_or(|file| self.is_untouched(&file)),
-            Kind::File | Kind::Presence | Kind::Listing | Kind::Link => {
+            InputKind::File | InputKind::Presence | InputKind::Listing | InputKind::Link => {
                 let path = self.root.join(&*input.name);
                 // A folder's time moves with its entries, which only a listing sees.
-                let is_timeless = (input.kind != Kind::Listing && !path.is_file())
+                let is_timeless = (input.kind != InputKind::Listing && !path.is_file())
                     || self.confirmed.borrow().contains(input);
                 self.state(input) == self.path_state(input)
                     && (is_timeless || !changed_since(&path, self.first_reader.get().unwrap_or(self.since)))
@@ -243,7 +249,7 @@ impl World {
     }
 }
 
-impl fmt::Debug for World {
+impl fmt::Debug for InputState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("World").field("root", &self.root).finish_non_exhaustive()
     }

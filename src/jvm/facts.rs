@@ -10,7 +10,7 @@ use std::process::Stdio;
 use serde::{Deserialize, Serialize};
 
 use super::Jars;
-use crate::domain::input::Kind;
+use crate::domain::input::InputKind;
 use crate::domain::unit::Fingerprint;
 use crate::inputs::environment;
 use crate::inputs::snapshot::{self, Snapshot};
@@ -79,7 +79,7 @@ impl JvmQuestion {
         for (_, used) in attribution.uses() {
             match used {
                 Use::Path { kind, path, .. } if !attribution.is_unchanged(*kind, path) => return None,
-                Use::Path { kind: Kind::Listing, path, .. } => {
+                Use::Path { kind: InputKind::Listing, path, .. } => {
                     files.push(snapshot::listing_of(path));
                 }
                 Use::Path { path, .. } => files.push(path.clone()),

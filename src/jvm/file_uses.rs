@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::Jars;
 use super::uses::Node;
-use crate::domain::input::{Input, Kind};
-use crate::inputs::World;
+use crate::domain::input::{Input, InputKind};
+use crate::inputs::InputState;
 use crate::inputs::trace::harmless;
 
 #[derive(Default)]
@@ -36,7 +36,7 @@ pub enum FileUse {
 /// Stands for a file in the build folder that tests read and then write. It is either theirs from an earlier run,
 /// or the build has made it from the module's files.
 pub fn leftover() -> Input {
-    Kind::Product.of("a leftover")
+    InputKind::Product.of("a leftover")
 }
 
 impl FileUses {
@@ -71,26 +71,26 @@ impl FileUses {
         [&self.build, &self.temporary].into_iter().any(is_in)
     }
 
-    pub fn uses(&mut self, kind: Kind, path: &Path, exists: bool, world: &World) -> FileUse {
+    pub fn uses(&mut self, kind: InputKind, path: &Path, exists: bool, input_state: &InputState) -> FileUse {
         let path = &*self.resolved(path);
         let is_ignored = Jars::is_agent(path)
             || harmless::path(path)
             || self.surefire_folders.iter().any(|folder| path.starts_with(folder));
         // What other programs have left there is chance too.
-        let is_chance = kind == Kind::Listing && path == self.temporary && !path.starts_with(&self.root);
+        let is_chance = kind == InputKind::Listing && path == self.temporary && !path.starts_with(&self.root);
         if is_ignored || is_chance {
             return FileUse::Nothing;
         }
         // A path with `..` in it may lead out of a folder that the test has made.
         let mut above = path.ancestors().take_while(|above| !above.ends_with(".."));
         if let Some(made) = above.find(|above| self.made.contains_key(*above)) {
-            return if kind == Kind::Presence {
+            return if kind == InputKind::Presence {
                 FileUse::Nothing
             } else {
                 FileUse::MadeBy(self.made[made].clone())
             };
         }
-        let input = world.path(kind, path);
+        let input = input_state.path(kind, path);
         self.found.entry(input.clone()).or_insert_with(|| (path.to_owned(), exists));
         FileUse::Input(input)
     }
@@ -102,15 +102,16 @@ impl FileUses {
         // its expected result only if that is missing will read it next time.
         let is_output = self.appended.contains(path)
             || (self.made.contains_key(path) && (path.is_dir() || self.is_scratch(path)));
-        let is_written =
-            |file: &PathBuf| file == path || (input.kind == Kind::Listing && file.parent() == Some(path));
+        let is_written = |file: &PathBuf| {
+            file == path || (input.kind == InputKind::Listing && file.parent() == Some(path))
+        };
         match input.kind {
-            Kind::Presence if is_output => None,
+            InputKind::Presence if is_output => None,
             _ if path.starts_with(&self.build) && self.made.keys().chain(&self.appended).any(is_written) => {
                 Some(leftover())
             }
             _ if path.exists() == *existed => Some(input.clone()),
-            _ => Some(Kind::Doubt.of(format!("{input} came or went while the tests ran"))),
+            _ => Some(InputKind::Doubt.of(format!("{input} came or went while the tests ran"))),
         }
     }
 }

@@ -5,8 +5,8 @@ use std::fs;
 use std::sync::Arc;
 
 use super::bytecode::{ClassPath, Reach};
-use crate::domain::input::{Input, Kind};
-use crate::inputs::World;
+use crate::domain::input::{Input, InputKind};
+use crate::inputs::InputState;
 
 /// Classes that any test may reach without naming them, because a service file does.
 pub fn providers(classes: &ClassPath) -> Vec<Arc<str>> {
@@ -24,29 +24,31 @@ pub fn providers(classes: &ClassPath) -> Vec<Arc<str>> {
 pub fn inputs(classes: &ClassPath, class: &str, providers: &[Arc<str>]) -> Vec<Input> {
     let mut waiting: Vec<&Arc<str>> = classes.find(&class.replace('.', "/")).into_iter().collect();
     if waiting.is_empty() {
-        return vec![Kind::Doubt.of("its class is not in the project's folders")];
+        return vec![InputKind::Doubt.of("its class is not in the project's folders")];
     }
     waiting.extend(providers);
     let (mut seen, mut reached, mut inputs) = (HashSet::new(), Vec::new(), Vec::new());
     while let Some(name) = waiting.pop() {
         let Some(compiled) = seen.insert(name).then(|| classes.get(name)).flatten() else { continue };
-        inputs.push(Kind::Code.of(name.clone()));
+        inputs.push(InputKind::Code.of(name.clone()));
         let own = [&compiled.supertypes, &compiled.annotations, &compiled.signatures, &compiled.nested];
         waiting.extend(own.into_iter().chain(compiled.methods.iter().map(|body| &body.classes)).flatten());
-        inputs.extend((!compiled.is_parsed).then(|| Kind::Doubt.of(format!("greentest cannot read {name}"))));
+        inputs.extend(
+            (!compiled.is_parsed).then(|| InputKind::Doubt.of(format!("greentest cannot read {name}"))),
+        );
         for &reach in compiled.reaches.iter().chain(compiled.methods.iter().flat_map(|body| &body.reaches)) {
             if reached.contains(&reach) {
                 continue;
             }
             reached.push(reach);
             match reach {
-                Reach::Native => inputs.push(Kind::Outside.of("may call native code")),
-                Reach::Process => inputs.push(Kind::Outside.of("may start a process")),
-                Reach::Socket => inputs.push(Kind::Outside.of("may connect to a server")),
-                Reach::Environment => inputs.extend(World::environment()),
+                Reach::Native => inputs.push(InputKind::Outside.of("may call native code")),
+                Reach::Process => inputs.push(InputKind::Outside.of("may start a process")),
+                Reach::Socket => inputs.push(InputKind::Outside.of("may connect to a server")),
+                Reach::Environment => inputs.extend(InputState::environment()),
                 Reach::Spring => {
                     waiting.extend(classes.starting_with(""));
-                    inputs.extend(World::environment().chain([Kind::Product.of(ALL_CLASSES)]));
+                    inputs.extend(InputState::environment().chain([InputKind::Product.of(ALL_CLASSES)]));
                 }
                 Reach::RootStore | Reach::Library => {}
             }
@@ -58,8 +60,8 @@ pub fn inputs(classes: &ClassPath, class: &str, providers: &[Arc<str>]) -> Vec<I
 /// For where no agent can record and the user has not asked for the graph: any class may be reached by
 /// reflection, and any variable read by a library.
 pub fn everything(classes: &ClassPath) -> Vec<Input> {
-    let all = classes.starting_with("").iter().map(|name| Kind::Code.of(name.clone()));
-    all.chain(World::environment()).chain([Kind::Product.of(ALL_CLASSES)]).collect()
+    let all = classes.starting_with("").iter().map(|name| InputKind::Code.of(name.clone()));
+    all.chain(InputState::environment()).chain([InputKind::Product.of(ALL_CLASSES)]).collect()
 }
 
 /// The input whose state is the names of all classes.

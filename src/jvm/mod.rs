@@ -7,7 +7,7 @@ pub mod facts;
 pub mod file_uses;
 pub mod graph;
 pub mod lab;
-pub mod trail;
+pub mod usage_log;
 mod uses;
 
 use std::ffi::OsString;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::bytecode::{ClassPath, Reach};
-use crate::domain::input::{Input, Kind};
+use crate::domain::input::{Input, InputKind};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Use {
@@ -83,18 +83,19 @@ impl Uses {
     /// What the bytecode says, which so needs no probe.
     fn implied_by(&self, used: &Use) -> Vec<Use> {
         let classes = &self.classes;
-        let shape = |name: &Arc<str>| Use::Input(Kind::Class.of(name.clone()));
+        let shape = |name: &Arc<str>| Use::Input(InputKind::Class.of(name.clone()));
         let field = |class: &str, field: &str| {
             Some(Use::Scope(format!("field {}.{field}", classes.owner_of(class, field)?)))
         };
-        let hierarchy = |name: &Arc<str>| Use::Input(Kind::Hierarchy.of(name.clone()));
+        let hierarchy = |name: &Arc<str>| Use::Input(InputKind::Hierarchy.of(name.clone()));
         let (kind, name) = match used {
-            Use::Input(Input { kind: Kind::Hierarchy, name }) => {
+            Use::Input(Input { kind: InputKind::Hierarchy, name }) => {
                 return classes.get(name).iter().flat_map(|it| &it.supertypes).map(hierarchy).collect();
             }
-            Use::Input(Input { kind: kind @ (Kind::Method | Kind::Class | Kind::Code), name }) => {
-                (Some(*kind), name)
-            }
+            Use::Input(Input {
+                kind: kind @ (InputKind::Method | InputKind::Class | InputKind::Code),
+                name,
+            }) => (Some(*kind), name),
             Use::Inspection(name) => (None, name),
             _ => return Vec::new(),
         };
@@ -106,7 +107,7 @@ impl Uses {
         let reaches = compiled.method(method).map_or(&compiled.reaches, |body| &body.reaches);
         implied.extend(reaches.contains(&Reach::Library).then(|| Use::Scope(LIBRARY_STATE.to_owned())));
         match (kind, compiled.method(method)) {
-            (Some(Kind::Method), Some(body)) => {
+            (Some(InputKind::Method), Some(body)) => {
                 implied.extend(body.classes.iter().map(shape));
                 // Nothing can have filled a class's fields before its initialiser has run.
                 let reads = body.reads.iter().filter(|(owner, _)| owner != class || method != "<clinit>()V");
@@ -115,14 +116,14 @@ impl Uses {
                     body.reaches.contains(&Reach::RootStore).then(|| Use::Scope(ROOT_STORE.to_owned())),
                 );
             }
-            (Some(Kind::Class), _) => {
+            (Some(InputKind::Class), _) => {
                 implied.extend(compiled.supertypes.iter().chain(&compiled.annotations).map(shape));
                 // Only the first test to use a class sees the JVM verify it.
                 implied.extend(compiled.verified_with().map(hierarchy));
                 implied.push(Use::Scope(format!("class {class}")));
                 let unseen = [
-                    (compiled.reaches.contains(&Reach::Native), Kind::Outside, "calls native code in"),
-                    (!compiled.is_parsed, Kind::Doubt, "greentest cannot read"),
+                    (compiled.reaches.contains(&Reach::Native), InputKind::Outside, "calls native code in"),
+                    (!compiled.is_parsed, InputKind::Doubt, "greentest cannot read"),
                 ];
                 let unseen = unseen.into_iter().filter(|(applies, ..)| *applies);
                 implied.extend(unseen.map(|(_, kind, what)| {

@@ -22,7 +22,7 @@ impl EventLog {
         Ok(log)
     }
 
-    pub fn hear(&mut self, event: Event<'_>) -> io::Result<()> {
+    pub fn handle(&mut self, event: Event<'_>) -> io::Result<()> {
         match event {
             Event::RoundStarts { module, purpose } => {
                 let purpose = match purpose {
@@ -30,7 +30,7 @@ impl EventLog {
                     Purpose::OrderCheck => "order-check",
                     Purpose::Rerun => "rerun",
                     Purpose::Hunting { .. } => "hunting",
-                    Purpose::JitTrial | Purpose::Measuring { .. } => "measuring",
+                    Purpose::JitTrial | Purpose::MeasureOptions { .. } => "measuring",
                 };
                 self.write("round-started", json!({"module": module, "purpose": purpose}))
             }

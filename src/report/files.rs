@@ -56,13 +56,13 @@ impl Files {
 }
 
 impl Listener for Files {
-    fn hear(&mut self, event: Event<'_>) -> Result<()> {
+    fn handle(&mut self, event: Event<'_>) -> Result<()> {
         let Open { junit, events, faults } = &mut *self.0.borrow_mut();
         if let Some((_, _, junit)) = junit {
-            junit.hear(event);
+            junit.handle(event);
         }
         if let Some(fault) =
-            events.as_mut().and_then(|(path, log)| Some(cannot_write(path, &log.hear(event).err()?)))
+            events.as_mut().and_then(|(path, log)| Some(cannot_write(path, &log.handle(event).err()?)))
         {
             faults.push(fault);
             *events = None;

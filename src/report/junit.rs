@@ -39,7 +39,7 @@ impl Junit {
         Self { flaky_fails, ..Self::default() }
     }
 
-    pub fn hear(&mut self, event: Event<'_>) {
+    pub fn handle(&mut self, event: Event<'_>) {
         match event {
             Event::RoundStarts { .. } => self.round += 1,
             Event::CaseEnded { unit, case } => {

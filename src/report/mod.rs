@@ -1,29 +1,29 @@
 //! Shows a run, or a project's past, to people and to other programs. Reporters only consume what they are given.
 
-mod closing;
 pub mod console;
-mod digest;
+pub mod csv;
 mod event_log;
 mod files;
 mod findings;
-mod heat;
+mod hotspots;
 mod junit;
 mod markdown;
 mod orders;
 pub mod overview;
 pub mod page;
-pub mod sheet;
+mod run_summary;
 mod suspects;
 mod terminal;
+mod terminal_report;
 
 pub use console::{Console, print_error, print_json, use_colours};
-pub use digest::Digest;
 pub use files::Files;
-pub use heat::Heat;
+pub use hotspots::HotspotsReport;
 pub use markdown::Markdown;
 pub use orders::Orders;
 pub use suspects::Suspects;
 pub use terminal::Terminal;
+pub use terminal_report::TerminalReport;
 
 use crate::domain::summary::MeterUsed;
 

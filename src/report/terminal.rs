@@ -8,9 +8,9 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use meters::Usage;
 
-use super::closing::Closing;
 use super::console::{BAD, Console, FAINT, STRONG, or_dash, plain, style_of};
 use super::meter_label;
+use super::run_summary::RunSummary;
 use crate::adapters::{Case, Request, Status};
 use crate::domain::budget::Budget;
 use crate::domain::cost::{Energy, Time};
@@ -128,9 +128,9 @@ impl Terminal {
 }
 
 impl Listener for Terminal {
-    fn hear(&mut self, event: Event<'_>) -> Result<()> {
+    fn handle(&mut self, event: Event<'_>) -> Result<()> {
         match event {
-            Event::RoundStarts { module, purpose: Purpose::Measuring { number, of } } => {
+            Event::RoundStarts { module, purpose: Purpose::MeasureOptions { number, of } } => {
                 let of = of.map(|of| format!(" of {of}")).unwrap_or_default();
                 self.line(format_args!(
                     "{STRONG}{:>8}{STRONG:#} {number}{of}  {}",
@@ -163,14 +163,15 @@ impl Listener for Terminal {
             Event::Notice(notice) => self.bar.suspend(|| self.console.notice(notice)),
             Event::Finished(summary) => {
                 self.bar.finish_and_clear();
-                self.console.line(Closing { summary, order_check: &self.order_check }.to_string().trim_end());
+                self.console
+                    .line(RunSummary { summary, order_check: &self.order_check }.to_string().trim_end());
             }
             Event::RoundStarts { .. }
             | Event::CaseEnded { .. }
             | Event::UnitFinished { .. }
             | Event::Sampled { .. }
             | Event::JitChosen { .. }
-            | Event::Proved(_)
+            | Event::PassesRecorded(_)
             | Event::Refuted(_) => {}
         }
         Ok(())

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::adapters::{Case, Status};
-use crate::domain::build_kind::Jit;
+use crate::domain::build_kind::JitTier;
 use crate::domain::unit::{Fingerprint, FixtureId, Outcome, UnitId};
 
 /// What Surefire's providers call a failure outside any test.
@@ -17,7 +17,7 @@ pub struct Attempt {
     pub timed: bool,
     pub unstoppable: bool,
     pub crashed: bool,
-    pub jit: Jit,
+    pub jit: JitTier,
     pub process: Option<u32>,
     /// The units whose leavings it was seen to use.
     pub inherits: Vec<UnitId>,
@@ -33,7 +33,7 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    pub fn new(as_tool_would: bool, jit: Jit) -> Self {
+    pub fn new(as_tool_would: bool, jit: JitTier) -> Self {
         Self { as_tool_would, jit, ..Self::default() }
     }
 
@@ -87,7 +87,7 @@ impl Attempt {
     pub fn may_be_the_jits_fault(&self) -> bool {
         let signs = ["timeout", "timed out", "time-out", "stackoverflowerror", "outofmemoryerror"];
         let shows_sign = |why: &String| signs.iter().any(|sign| why.to_lowercase().contains(sign));
-        self.jit == Jit::Quick && self.failing.values().any(shows_sign)
+        self.jit == JitTier::Quick && self.failing.values().any(shows_sign)
     }
 
     /// Tells one way of failing from another.

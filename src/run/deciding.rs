@@ -1,26 +1,26 @@
-//! The [`Machine`]'s two decisions: which round comes next, and whether a unit may start.
+//! The [`RunState`]'s two decisions: which round comes next, and whether a unit may start.
 
 use std::collections::HashSet;
 use std::slice;
 use std::time::Duration;
 
-use super::allowance::{Outlook, Refusal, Spent};
 use super::attempt::Attempt;
-use super::machine::{Machine, Upcoming};
+use super::budget_tracker::{Outlook, Refusal, Spent};
 use super::module_run::ModuleRun;
 use super::round_run::RoundRun;
+use super::state::{RunState, Upcoming};
 use super::{Unaffected, lineup};
 use crate::adapters::{Round, Step};
 use crate::domain::budget::Budget;
 use crate::domain::cost::Cost;
 use crate::domain::history::{History, Subject};
 use crate::domain::notice::Notice;
-use crate::domain::shard::Portion;
+use crate::domain::shard::SuitePart;
 use crate::domain::unit::{ModuleId, UnitId};
 use crate::plan::order::Strategy;
-use crate::plan::predict::{Forecast, Tab};
+use crate::plan::predict::{CostEstimator, Forecast};
 use crate::run::events::Purpose;
-use crate::select::Standing;
+use crate::select::Selection;
 
 /// A measurement of one module among many announces its cost if it takes this long.
 const LONG: Duration = Duration::from_secs(10);
@@ -32,7 +32,7 @@ pub struct Next {
     pub targets: Vec<UnitId>,
 }
 
-impl Machine {
+impl RunState {
     pub(super) fn next_step(&mut self, module: &ModuleId, spent: Spent) -> Step {
         let Some(index) = self.index_of(module) else { return Step::Done { verdict: None } };
         self.forecast.refresh(slice::from_ref(module));
@@ -53,12 +53,12 @@ impl Machine {
             || (self.policy.measurement.is_none() && run.is_proven(&round.units, history));
         round.serial = self.policy.is_serial() && purpose != Purpose::OrderCheck;
         round.gated = self.policy.is_gated() && !run.must_run_whole(history) && purpose != Purpose::Rerun;
-        round.is_budgeted = round.gated && self.allowance.is_some();
+        round.is_budgeted = round.gated && self.budget_tracker.is_some();
         let started = RoundRun::new(round, purpose, targets, &run.module);
         let step = Step::Round(started.round.clone());
         run.rounds.push(started);
-        if let Some(allowance) = &mut self.allowance {
-            allowance.round_starts(module);
+        if let Some(budget_tracker) = &mut self.budget_tracker {
+            budget_tracker.round_starts(module);
         }
         step
     }
@@ -78,18 +78,22 @@ impl Machine {
 
     /// Whether the budget, if there is one, can pay for these units in a fresh process.
     pub(super) fn affords<'a>(&self, units: impl IntoIterator<Item = &'a UnitId>, spent: Spent) -> bool {
-        self.allowance.as_ref().is_none_or(|allowance| {
-            allowance
-                .affords(&outlook(allowance.budget, &self.forecast, &self.modules, &self.ahead, spent), units)
+        self.budget_tracker.as_ref().is_none_or(|budget_tracker| {
+            budget_tracker.affords(
+                &outlook(budget_tracker.budget, &self.forecast, &self.modules, &self.ahead, spent),
+                units,
+            )
         })
     }
 
     /// Shares out the budget, if there is one, and returns the units that have got some.
     pub(super) fn allot(&mut self, candidates: &[&UnitId], spent: Spent) -> Option<&[UnitId]> {
-        let allowance = self.allowance.as_mut()?;
-        allowance
-            .allot(&outlook(allowance.budget, &self.forecast, &self.modules, &self.ahead, spent), candidates);
-        Some(allowance.promised())
+        let budget_tracker = self.budget_tracker.as_mut()?;
+        budget_tracker.allot(
+            &outlook(budget_tracker.budget, &self.forecast, &self.modules, &self.ahead, spent),
+            candidates,
+        );
+        Some(budget_tracker.promised())
     }
 
     fn conclude(&mut self, index: usize) -> Step {
@@ -97,7 +101,7 @@ impl Machine {
         run.done = true;
         let is_left_out = |unit: &UnitId| run.attempts(unit).next().is_none();
         let is_chosen_by_us = !(run.unaffected.is_empty() && run.elsewhere.is_empty())
-            || self.allowance.is_some()
+            || self.budget_tracker.is_some()
             || self.policy.hunt.is_some();
         if run.module.has_coverage
             && is_chosen_by_us
@@ -106,10 +110,10 @@ impl Machine {
             self.notices.push(Notice::PartialCoverage);
         }
         for unit in self
-            .allowance
+            .budget_tracker
             .iter()
             .filter(|_| self.policy.hunt.is_none())
-            .flat_map(|allowance| allowance.refusals.keys())
+            .flat_map(|budget_tracker| budget_tracker.refusals.keys())
         {
             let record = self.forecast.history.units.get_mut(unit);
             if let Some(record) = record.filter(|record| record.module == run.module.id) {
@@ -121,7 +125,7 @@ impl Machine {
 
     /// If the budget cannot pay for the check, the results stand as they are.
     fn order_check(&mut self, index: usize, spent: Spent) -> Option<(Round, Purpose)> {
-        let is_judged = matches!(self.policy.portion, Portion::Only(_));
+        let is_judged = matches!(self.policy.suite_part, SuitePart::Only(_));
         let suspects = self.modules[index].suspects.clone().filter(|_| !is_judged)?;
         let module = self.modules[index].module.id.clone();
         // If an edit explains the failures, all that is in question is how we arranged the affected units.
@@ -133,7 +137,7 @@ impl Machine {
             round.units.retain(|unit| !run.unaffected.contains(unit) && !run.elsewhere.has(unit));
             (round.trimmed, round.pinned) = (round.units.len() < round.pinned, round.units.len());
         }
-        if !self.affords(round.units.iter().filter(|unit| !self.history().units[*unit].hollow), spent) {
+        if !self.affords(round.units.iter().filter(|unit| !self.history().units[*unit].has_no_tests), spent) {
             return None;
         }
         self.notices.push(Notice::CheckingOrder { module, suspects });
@@ -162,12 +166,12 @@ impl Machine {
                 return Some(lineup::round(history, &run.module.id, &[&units], last.round.reordered));
             }
             // Another round can spend what is left of a budget.
-            Some(last) if self.allowance.is_some() && last.can_be_followed(history) => {}
+            Some(last) if self.budget_tracker.is_some() && last.can_be_followed(history) => {}
             Some(_) => return None,
             None if run.must_run_whole(history) => {
                 let untrimmable = run.module.control.cannot_trim.map(|cause| Notice::CannotTrim { cause });
                 let why = run.module.asked_for.then_some(Notice::AskedByName).or(untrimmable);
-                self.notices.extend(why.filter(|_| self.allowance.is_some()));
+                self.notices.extend(why.filter(|_| self.budget_tracker.is_some()));
                 return Some(lineup::whole(history, &run.module.id));
             }
             None => {}
@@ -185,19 +189,19 @@ impl Machine {
 
         let mut candidates = waiting(history, &self.modules, &self.ahead);
         self.ranking.sort(&mut candidates, self.policy.order, &self.forecast);
-        if self.allowance.is_some() && self.policy.unaffected != Unaffected::Run {
+        if self.budget_tracker.is_some() && self.policy.unaffected != Unaffected::Run {
             put_affected_first(&mut candidates, history, &self.modules);
         }
         let is_ours = |unit: &&UnitId| history.units[*unit].module == module.id;
-        let Some(allowance) = &mut self.allowance else {
+        let Some(budget_tracker) = &mut self.budget_tracker else {
             candidates.retain(is_ours);
             return (!candidates.is_empty())
                 .then(|| lineup::round(history, &module.id, &[&candidates], may_reorder));
         };
 
-        let outlook = outlook(allowance.budget, &self.forecast, &self.modules, &self.ahead, spent);
-        allowance.allot(&outlook, &candidates);
-        let mut chosen: Vec<&UnitId> = allowance.promised().iter().filter(is_ours).collect();
+        let outlook = outlook(budget_tracker.budget, &self.forecast, &self.modules, &self.ahead, spent);
+        budget_tracker.allot(&outlook, &candidates);
+        let mut chosen: Vec<&UnitId> = budget_tracker.promised().iter().filter(is_ours).collect();
         if let Some(cause) = module.control.cannot_stop {
             self.notices.push(Notice::CannotStop { cause });
             candidates.clear();
@@ -207,7 +211,7 @@ impl Machine {
             }
         }
         candidates.retain(|unit| is_ours(unit) && history.units[*unit].can_be_spare());
-        let spares = allowance.spares(&outlook, &candidates);
+        let spares = budget_tracker.spares(&outlook, &candidates);
         candidates.retain(|unit| spares.contains(*unit));
         (!chosen.is_empty()).then(|| lineup::round(history, &module.id, &[&chosen, &candidates], may_reorder))
     }
@@ -223,16 +227,16 @@ impl Machine {
         let has_bailed = self.policy.bail && !run.module.reruns && round.has_failure();
         let is_budgeted = matches!(round.purpose, Purpose::Testing | Purpose::Hunting { .. })
             && run.module.control.cannot_stop.is_none();
-        let answer = match &mut self.allowance {
-            Some(allowance) if is_budgeted && !has_bailed => {
+        let answer = match &mut self.budget_tracker {
+            Some(budget_tracker) if is_budgeted && !has_bailed => {
                 let needs = self.forecast.history.with_needs(unit);
                 if needs.iter().any(|need| round.was_stopped(need)) {
-                    let price = allowance.weigh(Tab::default().charge(&self.forecast, needs));
-                    allowance.refuse(unit, Refusal { price, left: 0.0 });
+                    let price = budget_tracker.weigh(CostEstimator::default().charge(&self.forecast, needs));
+                    budget_tracker.refuse(unit, Refusal { price, left: 0.0 });
                     false
                 } else {
-                    allowance.admit(
-                        &outlook(allowance.budget, &self.forecast, &self.modules, &self.ahead, spent),
+                    budget_tracker.admit(
+                        &outlook(budget_tracker.budget, &self.forecast, &self.modules, &self.ahead, spent),
                         unit,
                     )
                 }
@@ -264,7 +268,7 @@ fn put_affected_first(units: &mut [&UnitId], history: &History, modules: &[Modul
     units.sort_by_cached_key(|&unit| {
         let record = &history.units[unit];
         match modules.iter().find(|run| run.module.id == record.module).map(|run| run.selection(unit)) {
-            Some(Standing::Unproven | Standing::Changed(..)) => 0,
+            Some(Selection::NoPass | Selection::Changed(..)) => 0,
             None if record.passed_as.is_none() => 0,
             None if has_edit => 1,
             _ => 2,
@@ -288,6 +292,6 @@ fn outlook<'a>(
     let reached = modules.iter().flat_map(|run| run.tests(history));
     let units = reached.chain(ahead.iter().flat_map(|next| next.tests(history)));
     let needs_suite = matches!(budget, Budget::Share(_)) && forecast.guess().is_some();
-    let suite = needs_suite.then(|| Tab::default().charge(forecast, units).tests.joules);
+    let suite = needs_suite.then(|| CostEstimator::default().charge(forecast, units).tests.joules);
     Outlook { forecast, spent, owed, suite }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::adapters::{Module, Round};
 use crate::domain::history::History;
-use crate::domain::shard::Portion;
+use crate::domain::shard::SuitePart;
 use crate::domain::unit::UnitId;
 
 #[derive(Default)]
@@ -16,22 +16,23 @@ pub struct Elsewhere {
 
 impl Elsewhere {
     /// `units` are in the tool's own order. One that depends on the order keeps all before it here.
-    pub fn among(portion: &Portion, units: &[UnitId], history: &History) -> Self {
-        let has_needs =
-            |unit: &UnitId| portion.has(unit) && history.units.get(unit).is_some_and(|it| it.order_dependent);
+    pub fn among(suite_part: &SuitePart, units: &[UnitId], history: &History) -> Self {
+        let has_needs = |unit: &UnitId| {
+            suite_part.has(unit) && history.units.get(unit).is_some_and(|it| it.order_dependent)
+        };
         let rest = &units[units.iter().rposition(has_needs).unwrap_or(0)..];
-        let others: HashSet<UnitId> = rest.iter().filter(|unit| !portion.has(unit)).cloned().collect();
+        let others: HashSet<UnitId> = rest.iter().filter(|unit| !suite_part.has(unit)).cloned().collect();
         Self { is_all: !others.is_empty() && others.len() == units.len(), units: others }
     }
 
     /// A module that cannot be taken apart goes to one run as a whole.
-    pub fn of(portion: &Portion, module: &Module, history: &History) -> Self {
+    pub fn of(suite_part: &SuitePart, module: &Module, history: &History) -> Self {
         let units: Vec<UnitId> = module.units.iter().map(|unit| unit.id.clone()).collect();
-        let is_ours = match portion {
-            Portion::Whole => true,
-            _ if module.control.cannot_trim.is_none() => return Self::among(portion, &units, history),
-            Portion::Shard(shard) => shard.by_hash(module.id.as_str()) == shard.index,
-            Portion::Only(ours) => {
+        let is_ours = match suite_part {
+            SuitePart::Whole => true,
+            _ if module.control.cannot_trim.is_none() => return Self::among(suite_part, &units, history),
+            SuitePart::Shard(shard) => shard.by_hash(module.id.as_str()) == shard.index,
+            SuitePart::Only(ours) => {
                 ours.iter().any(|unit| history.units.get(unit).is_none_or(|it| it.module == module.id))
             }
         };

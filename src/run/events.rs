@@ -6,12 +6,12 @@ use anyhow::Result;
 use meters::{Joules, Usage};
 
 use crate::adapters::Case;
-use crate::domain::build_kind::Jit;
+use crate::domain::build_kind::JitTier;
 use crate::domain::history::{History, Sample, Subject};
 use crate::domain::notice::Notice;
 use crate::domain::summary::Summary;
 use crate::domain::unit::{ModuleId, Outcome, UnitId};
-use crate::select::Proofs;
+use crate::select::NewPasses;
 
 /// Why a round is run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +27,7 @@ pub enum Purpose {
     },
     /// The first round of a measurement again, with the quick JIT. It has no say in the verdict.
     JitTrial,
-    Measuring {
+    MeasureOptions {
         number: u32,
         of: Option<u32>,
     },
@@ -74,10 +74,10 @@ pub enum Event<'a> {
     /// `None` if the quick one is not to be used at all.
     JitChosen {
         module: &'a ModuleId,
-        jit: Option<Jit>,
+        jit: Option<JitTier>,
     },
     /// Units have passed with these inputs.
-    Proved(&'a Proofs),
+    PassesRecorded(&'a NewPasses),
     /// A unit has failed though a pass spoke for it, so its inputs do not decide its result.
     Refuted(&'a UnitId),
     Notice(&'a Notice),
@@ -86,5 +86,5 @@ pub enum Event<'a> {
 
 pub trait Listener {
     /// A listener that fails hears no more; the run goes on.
-    fn hear(&mut self, event: Event<'_>) -> Result<()>;
+    fn handle(&mut self, event: Event<'_>) -> Result<()>;
 }

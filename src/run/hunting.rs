@@ -1,19 +1,19 @@
 //! The rounds of `greentest flaky --hunt`: the suspects alone, over and over, until each has flaked or had its turns.
 
-use super::allowance::Spent;
 use super::attempt::Attempt;
+use super::budget_tracker::Spent;
 use super::deciding::Next;
 use super::lineup;
-use super::machine::Machine;
 use super::module_run::ModuleRun;
 use super::round_run::RoundRun;
+use super::state::RunState;
 use crate::domain::unit::UnitId;
 use crate::run::events::Purpose;
 
 /// After so many failures in a row, a unit is taken to be broken.
 const BROKEN: usize = 4;
 
-impl Machine {
+impl RunState {
     pub(super) fn hunting_round(&mut self, index: usize, rounds: u32, spent: Spent) -> Option<Next> {
         let (run, history) = (&self.modules[index], &self.forecast.history);
         if run.settled > 0 || run.rounds.last().is_some_and(RoundRun::failed_unexplained) {

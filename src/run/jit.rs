@@ -1,11 +1,11 @@
 //! Chooses each module's JIT, by running the first round of a measurement again with the quick one.
 
 use super::attempt::Attempt;
-use super::machine::Machine;
 use super::module_run::ModuleRun;
 use super::round_run::RoundRun;
+use super::state::RunState;
 use crate::adapters::Round;
-use crate::domain::build_kind::Jit;
+use crate::domain::build_kind::JitTier;
 use crate::domain::cost::Cost;
 use crate::domain::history::Subject;
 use crate::domain::notice::Notice;
@@ -15,7 +15,7 @@ use crate::run::events::Purpose;
 /// The quick JIT may take this much of the time, if it takes less energy.
 const SLOWEST: f64 = 1.1;
 
-impl Machine {
+impl RunState {
     /// Whether this run compares the JITs for a module. A measurement that is resumed has done so before.
     fn compares_jits(&self, run: &ModuleRun) -> bool {
         let is_fresh =
@@ -24,15 +24,17 @@ impl Machine {
     }
 
     /// The JIT for a module's next round. What judges a result has to run as the project has it.
-    pub(super) fn jit_for(&self, run: &ModuleRun, round: &Round, purpose: Purpose) -> Jit {
+    pub(super) fn jit_for(&self, run: &ModuleRun, round: &Round, purpose: Purpose) -> JitTier {
         match purpose {
-            Purpose::JitTrial => Jit::Quick,
-            Purpose::OrderCheck | Purpose::Hunting { .. } => Jit::Own,
+            Purpose::JitTrial => JitTier::Quick,
+            Purpose::OrderCheck | Purpose::Hunting { .. } => JitTier::Own,
             Purpose::Rerun => round.jit,
-            _ if self.compares_jits(run) && run.trial().is_none() => Jit::Own,
+            _ if self.compares_jits(run) && run.trial().is_none() => JitTier::Own,
             // A budget rests on the profiles, which are of the module's JIT.
-            Purpose::Testing if round.trimmed && self.allowance.is_none() && self.suits_quick(run, round) => {
-                Jit::Quick
+            Purpose::Testing
+                if round.trimmed && self.budget_tracker.is_none() && self.suits_quick(run, round) =>
+            {
+                JitTier::Quick
             }
             _ => self.history().jit(&run.module.id),
         }
@@ -41,7 +43,7 @@ impl Machine {
     /// A few hot loops can decide against the quick JIT for a module. It is still better for a round without them.
     fn suits_quick(&self, run: &ModuleRun, round: &Round) -> bool {
         let history = self.history();
-        let units = round.units.iter().filter(|unit| !history.units[*unit].hollow);
+        let units = round.units.iter().filter(|unit| !history.units[*unit].has_no_tests);
         let subjects = units.cloned().map(Subject::Unit).chain([Subject::Launch(run.module.id.clone())]);
         let mean = |subject: &Subject, jit| {
             Cost::mean(
@@ -52,14 +54,14 @@ impl Machine {
                     .map(|sample| sample.cost),
             )
         };
-        let [own, quick] =
-            [Jit::Own, Jit::Quick].map(|jit| subjects.clone().map(|it| mean(&it, jit)).sum::<Option<Cost>>());
+        let [own, quick] = [JitTier::Own, JitTier::Quick]
+            .map(|jit| subjects.clone().map(|it| mean(&it, jit)).sum::<Option<Cost>>());
         history.jits.contains_key(&run.module.id)
             && own.zip(quick).is_some_and(|(own, quick)| is_better(ratios(own, quick)))
     }
 
     /// The JIT of the test JVM in which something was spent last.
-    pub(super) fn jit_of(&self, subject: &Subject, payer: Option<&UnitId>) -> Option<Jit> {
+    pub(super) fn jit_of(&self, subject: &Subject, payer: Option<&UnitId>) -> Option<JitTier> {
         let (Subject::Launch(module) | Subject::Close(module)) = subject else {
             return Some(self.latest(payer?)?.jit);
         };
@@ -82,15 +84,15 @@ impl Machine {
         let costs = own
             .started
             .iter()
-            .filter_map(|unit| Some([self.cost(unit, Jit::Own)?, self.cost(unit, Jit::Quick)?]));
+            .filter_map(|unit| Some([self.cost(unit, JitTier::Own)?, self.cost(unit, JitTier::Quick)?]));
         let [then, now] = costs.fold([Cost::default(); 2], |[a, b], [own, quick]| [a + own, b + quick]);
         let ratios = (agree(own, quick) && then.joules.0 > 0.0).then(|| ratios(then, now));
-        let chosen = if ratios.is_some_and(is_better) { Jit::Quick } else { Jit::Own };
+        let chosen = if ratios.is_some_and(is_better) { JitTier::Quick } else { JitTier::Own };
         self.notices.push(Notice::JitTried { module: run.module.id.clone(), chosen, ratios });
         self.choose_jit(index, ratios.map(|_| chosen));
     }
 
-    pub(super) fn choose_jit(&mut self, index: usize, jit: Option<Jit>) {
+    pub(super) fn choose_jit(&mut self, index: usize, jit: Option<JitTier>) {
         let module = self.modules[index].module.id.clone();
         self.forecast.history.jits.remove(&module);
         self.forecast.history.jits.extend(jit.map(|jit| (module.clone(), jit)));
@@ -99,7 +101,7 @@ impl Machine {
     }
 
     /// What a unit, with the fixtures that it was the first to use, first cost in this run under a JIT.
-    fn cost(&self, unit: &UnitId, jit: Jit) -> Option<Cost> {
+    fn cost(&self, unit: &UnitId, jit: JitTier) -> Option<Cost> {
         let first = |subject: Subject| {
             self.history()
                 .samples_of(&subject)

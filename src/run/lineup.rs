@@ -65,7 +65,7 @@ pub fn round(history: &History, module: &ModuleId, tiers: &[&[&UnitId]], may_reo
 
     let all = &history.modules[module].units;
     let reordered = may_reorder && !ours.iter().copied().eq(all.iter().filter(|unit| listed.contains(unit)));
-    let is_hollow = |unit: &&UnitId| history.units[*unit].hollow;
+    let is_hollow = |unit: &&UnitId| history.units[*unit].has_no_tests;
     let units: Vec<UnitId> = if reordered {
         ours.into_iter().chain(all.iter().filter(is_hollow)).cloned().collect()
     } else {

@@ -12,7 +12,7 @@ use crate::adapters::Round;
 use crate::domain::history::{History, RunId, Subject};
 use crate::domain::notice::Notice;
 use crate::domain::unit::{ModuleId, UnitId};
-use crate::plan::predict::{Forecast, Tab};
+use crate::plan::predict::{CostEstimator, Forecast};
 use crate::run::events::Purpose;
 
 /// By default a module is measured until the units that hold `COVERED` of its energy are each
@@ -57,8 +57,11 @@ impl Measurement {
         seed: u64,
     ) -> Option<(Round, Purpose)> {
         let (history, module) = (&forecast.history, &run.module.id);
-        let earlier: Vec<&RoundRun> =
-            run.rounds.iter().filter(|round| matches!(round.purpose, Purpose::Measuring { .. })).collect();
+        let earlier: Vec<&RoundRun> = run
+            .rounds
+            .iter()
+            .filter(|round| matches!(round.purpose, Purpose::MeasureOptions { .. }))
+            .collect();
         let number = self.rounds_behind(history, module) + earlier.iter().map(|_| 1).sum::<u32>();
         let is_futile =
             earlier.last().is_some_and(|round| !round.attempts.values().any(|attempt| attempt.timed));
@@ -82,7 +85,7 @@ impl Measurement {
             let leader = units.iter().position(|unit| !has_led(unit)).unwrap_or(0);
             units.rotate_left(leader);
         }
-        let purpose = Purpose::Measuring { number: number + 1, of: self.rounds };
+        let purpose = Purpose::MeasureOptions { number: number + 1, of: self.rounds };
         Some((lineup::round(history, module, &[&units], may_reorder), purpose))
     }
 
@@ -96,7 +99,8 @@ impl Measurement {
         };
         let left = |module| self.limit().saturating_sub(self.rounds_behind(history, module) + done);
         let cost = |module| {
-            Tab::default().charge(forecast, history.tests_of(module)).total() * f64::from(left(module))
+            CostEstimator::default().charge(forecast, history.tests_of(module)).total()
+                * f64::from(left(module))
         };
         let tested = modules.iter().filter(|module| history.tests_of(module).next().is_some());
         let rounds = tested.map(left).max().filter(|&rounds| rounds > 0 && modules.iter().all(is_known))?;

@@ -1,38 +1,38 @@
-//! Runs the units. [`Machine`] takes every decision and is pure; [`Conductor`] connects it to a
-//! tool, the meter and the reporters; [`rehearse`] connects it to predictions instead, for `plan`.
+//! Runs the units. [`RunState`] takes every decision and is pure; [`LiveRun`] connects it to a
+//! tool, the meter and the reporters; [`simulate`] connects it to predictions instead, for `plan`.
 
-mod allowance;
 mod attempt;
-mod books;
-mod conductor;
+mod budget_tracker;
 mod deciding;
 mod elsewhere;
+mod energy_accounts;
 pub mod events;
 mod hunting;
 mod jit;
 mod lineup;
-mod machine;
+mod live_run;
 mod measuring;
 mod module_run;
-mod rehearsal;
 mod rerunning;
 mod round_run;
 mod settling;
+mod simulation;
 mod sources;
+mod state;
 mod summing_up;
 #[cfg(test)]
 mod tests;
 mod warnings;
 
-pub use conductor::Conductor;
-pub use machine::Machine;
+pub use live_run::LiveRun;
 pub use measuring::Measurement;
-pub use rehearsal::rehearse;
 pub use rerunning::{RerunPolicy, Reruns};
+pub use simulation::simulate;
 pub use sources::Sources;
+pub use state::RunState;
 
 use crate::domain::budget::Budget;
-use crate::domain::shard::Portion;
+use crate::domain::shard::SuitePart;
 use crate::domain::summary::Action;
 use crate::plan::order::{Order, Strategy};
 
@@ -48,7 +48,7 @@ pub enum Unaffected {
 /// What the user wants of a run.
 #[derive(Clone, Debug)]
 pub struct Policy {
-    pub portion: Portion,
+    pub suite_part: SuitePart,
     pub unaffected: Unaffected,
     pub order: Order,
     pub budget: Option<Budget>,

@@ -7,15 +7,15 @@ use super::attempt::Attempt;
 use super::elsewhere::Elsewhere;
 use super::round_run::RoundRun;
 use crate::adapters::{Module, Unit};
-use crate::domain::build_kind::Jit;
+use crate::domain::build_kind::JitTier;
 use crate::domain::history::History;
 use crate::domain::unit::{Outcome, UnitId};
 use crate::run::events::Purpose;
-use crate::select::{Standing, Standings};
+use crate::select::{Selection, Selections};
 
 pub struct ModuleRun {
     pub module: Module,
-    standings: Standings,
+    selections: Selections,
     /// The units that are left out for having passed with the same inputs.
     pub unaffected: HashSet<UnitId>,
     pub elsewhere: Elsewhere,
@@ -30,10 +30,10 @@ pub struct ModuleRun {
 }
 
 impl ModuleRun {
-    pub fn new(module: Module, standings: Standings, elsewhere: Elsewhere) -> Self {
+    pub fn new(module: Module, selections: Selections, elsewhere: Elsewhere) -> Self {
         Self {
             module,
-            standings,
+            selections,
             unaffected: HashSet::new(),
             elsewhere,
             rounds: Vec::new(),
@@ -45,14 +45,14 @@ impl ModuleRun {
     }
 
     /// What the unit's earlier passes say.
-    pub fn selection(&self, unit: &UnitId) -> &Standing {
-        self.standings.get(unit).unwrap_or(&Standing::Unproven)
+    pub fn selection(&self, unit: &UnitId) -> &Selection {
+        self.selections.get(unit).unwrap_or(&Selection::NoPass)
     }
 
     /// A unit that depends on the order depends on all that come before it, and needs them to run.
     pub fn leave_out_unaffected(&mut self, history: &History) {
         let units: Vec<&UnitId> = history.tests_of(&self.module.id).collect();
-        let is_unaffected = |unit: &UnitId| *self.selection(unit) == Standing::Unaffected;
+        let is_unaffected = |unit: &UnitId| *self.selection(unit) == Selection::Unaffected;
         let first_affected = units.iter().position(|unit| !is_unaffected(unit)).unwrap_or(units.len());
         let last_dependent = units.iter().rposition(|unit| history.units[*unit].order_dependent);
         let needed = last_dependent.filter(|&last| last >= first_affected).map_or(0, |last| last + 1);
@@ -74,7 +74,7 @@ impl ModuleRun {
         };
         let is_sound = self.counted().all(|round| round.passed == Some(true) || round.had_failure());
         let has_run = self.attempts(unit).next().is_some()
-            || history.units.get(unit).is_some_and(|record| record.hollow);
+            || history.units.get(unit).is_some_and(|record| record.has_no_tests);
         // A name may have picked only some of its tests.
         is_sound && has_run && !self.module.asked_for && self.attempts(unit).all(is_clean)
     }
@@ -89,7 +89,7 @@ impl ModuleRun {
     pub fn is_proven(&self, units: &[UnitId], history: &History) -> bool {
         let listed: HashSet<&UnitId> = units.iter().collect();
         let mut units = self.module.units.iter().filter(|unit| listed.contains(&unit.id));
-        units.all(|unit| needs_no_run(unit, &self.standings, history))
+        units.all(|unit| needs_no_run(unit, &self.selections, history))
     }
 
     /// Whether there is nothing for us to choose.
@@ -166,7 +166,7 @@ impl ModuleRun {
         let Some(judge) = self.judge() else { return false };
         let mut passed = judge.attempts.iter().filter(|(_, attempt)| !attempt.has_failed());
         passed.any(|(unit, _)| {
-            self.attempts(unit).any(|attempt| attempt.jit == Jit::Quick && attempt.has_failed())
+            self.attempts(unit).any(|attempt| attempt.jit == JitTier::Quick && attempt.has_failed())
         })
     }
 
@@ -234,7 +234,8 @@ impl ModuleRun {
     }
 }
 
-pub fn needs_no_run(unit: &Unit, standings: &Standings, history: &History) -> bool {
-    let is_hollow = !unit.may_hold_tests && history.units.get(&unit.id).is_some_and(|record| record.hollow);
-    is_hollow || standings.get(&unit.id) == Some(&Standing::Unaffected)
+pub fn needs_no_run(unit: &Unit, selections: &Selections, history: &History) -> bool {
+    let is_hollow =
+        !unit.may_hold_tests && history.units.get(&unit.id).is_some_and(|record| record.has_no_tests);
+    is_hollow || selections.get(&unit.id) == Some(&Selection::Unaffected)
 }

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use clap::ValueEnum;
 
-use super::allowance::Spent;
+use super::budget_tracker::Spent;
 use super::deciding::Next;
-use super::machine::Machine;
 use super::module_run::ModuleRun;
 use super::round_run::RoundRun;
+use super::state::RunState;
 use crate::adapters::Round;
 use crate::domain::notice::Notice;
 use crate::domain::unit::UnitId;
@@ -35,7 +35,7 @@ pub struct Reruns {
     pub flaky_fails: bool,
 }
 
-impl Machine {
+impl RunState {
     pub(super) fn rerun(&mut self, index: usize, spent: Spent) -> Option<Next> {
         let (run, Reruns { policy, limit, .. }) = (&self.modules[index], self.policy.reruns);
         let round = run.rounds.get(run.settled).filter(|round| round.has_failure())?;
@@ -108,7 +108,7 @@ impl Machine {
         suspicions: &Suspicions,
     ) -> HashSet<&'a UnitId> {
         let (attempt, control) = (&round.attempts[unit], &run.module.control);
-        let is_too_regular = self.history().units[unit].track.flakes_in_a_row >= TOO_REGULAR;
+        let is_too_regular = self.history().units[unit].failure_history.flakes_in_a_row >= TOO_REGULAR;
         let earlier = round.started.iter().take_while(|other| control.overlaps || *other != unit);
         let may_be_cause = |other: &&UnitId| {
             let its = &round.attempts[*other];

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::attempt::Attempt;
 use crate::adapters::{Module, Round};
-use crate::domain::build_kind::Jit;
+use crate::domain::build_kind::JitTier;
 use crate::domain::history::History;
 use crate::domain::unit::{FixtureId, UnitId};
 use crate::run::events::Purpose;
@@ -37,7 +37,7 @@ impl RoundRun {
         // A tool that overlaps its units has to take them apart for the meter or the gate.
         let is_split = round.serial || (round.is_budgeted && round.pinned < round.units.len());
         let is_rearranged = round.reordered || (is_split && module.control.overlaps);
-        let faithful = !(round.trimmed || is_rearranged) && round.jit == Jit::Own && targets.is_empty();
+        let faithful = !(round.trimmed || is_rearranged) && round.jit == JitTier::Own && targets.is_empty();
         if !is_rearranged {
             round.pinned = round.units.len();
         }
@@ -108,7 +108,7 @@ impl RoundRun {
 
     /// Whether a further round makes sense: this one ran something, and did not break off.
     pub fn can_be_followed(&self, history: &History) -> bool {
-        let is_missed = |unit: &UnitId| !history.units[unit].hollow && self.never_reached(unit);
+        let is_missed = |unit: &UnitId| !history.units[unit].has_no_tests && self.never_reached(unit);
         let broke_off = self.passed == Some(false) && self.round.units.iter().any(is_missed);
         self.purpose == Purpose::Testing && !self.started.is_empty() && !broke_off
     }

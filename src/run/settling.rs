@@ -1,26 +1,26 @@
 //! What a module's rounds teach, once no rerun can change their results.
 
 use super::attempt::Attempt;
-use super::machine::Machine;
 use super::module_run::ModuleRun;
 use super::round_run::RoundRun;
-use crate::domain::build_kind::Jit;
+use super::state::RunState;
+use crate::domain::build_kind::JitTier;
 use crate::domain::history::History;
 use crate::domain::notice::Notice;
 use crate::domain::unit::{Outcome, UnitId};
 use crate::run::events::Purpose;
 
-impl Machine {
+impl RunState {
     pub(super) fn settle(&mut self, index: usize) {
         let (run, history) = (&mut self.modules[index], &mut self.forecast.history);
         let is_refused =
-            |unit: &UnitId| self.allowance.as_ref().is_some_and(|it| it.refusals.contains_key(unit));
+            |unit: &UnitId| self.budget_tracker.as_ref().is_some_and(|it| it.refusals.contains_key(unit));
         let from = std::mem::replace(&mut run.settled, run.rounds.len());
         for round in run.rounds[from..].iter_mut().filter(|round| round.is_excused) {
             let is_missed = |unit: &&UnitId| {
                 let has_broken_off = round.never_reached(unit) && round.passed == Some(false);
                 (has_broken_off || round.was_stopped(unit))
-                    && !history.units[*unit].hollow
+                    && !history.units[*unit].has_no_tests
                     && !is_refused(unit)
             };
             round.unfinished = round.round.units.iter().filter(is_missed).cloned().collect();
@@ -43,7 +43,7 @@ impl Machine {
                 let record = &history.units[*unit];
                 let is_new =
                     self.has_profiles && record.passed_as.is_none() && self.was_unknown.contains(*unit);
-                !round.attempts[*unit].flaked.is_subset(&record.track.flips)
+                !round.attempts[*unit].flaked.is_subset(&record.failure_history.flips)
                     && (is_new || record.is_edited() || run.selection(unit).is_edited())
             };
             self.notices.extend(round.started.iter().filter(is_race).cloned().map(Notice::PossibleRace));
@@ -52,7 +52,7 @@ impl Machine {
         run.suspects = suspects;
         let module = run.module.id.clone();
         if run.blames_the_jit() && history.jits.contains_key(&module) {
-            self.notices.push(Notice::JitTried { module, chosen: Jit::Own, ratios: None });
+            self.notices.push(Notice::JitTried { module, chosen: JitTier::Own, ratios: None });
             self.choose_jit(index, None);
         }
     }
@@ -101,12 +101,12 @@ impl ModuleRun {
             let Some(record) = history.units.get_mut(unit) else { continue };
             let Some(attempt) = round.attempts.get(unit) else {
                 // A shared process asks only about classes that hold tests.
-                record.hollow &= !round.was_stopped(unit) || self.module.control.process_per_unit;
-                record.hollow |=
+                record.has_no_tests &= !round.was_stopped(unit) || self.module.control.process_per_unit;
+                record.has_no_tests |=
                     round.passed == Some(true) && round.never_reached(unit) && !round.had_failure();
                 continue;
             };
-            record.hollow = false;
+            record.has_no_tests = false;
             record.deferred_since = None;
             record.unchecked_failure = attempt.has_failed()
                 && !attempt.as_tool_would
@@ -117,11 +117,13 @@ impl ModuleRun {
                 record.fixtures.clone_from(&attempt.fixtures);
             }
             match attempt.outcome() {
-                _ if !attempt.flaked.is_empty() => record.track.flaked(attempt.flaked.iter().cloned()),
-                Outcome::Failed => record.track.failed(),
+                _ if !attempt.flaked.is_empty() => {
+                    record.failure_history.flaked(attempt.flaked.iter().cloned());
+                }
+                Outcome::Failed => record.failure_history.failed(),
                 Outcome::Passed => {
                     record.passed_as = Some(record.source);
-                    record.track.passed();
+                    record.failure_history.passed();
                 }
                 Outcome::Skipped => record.passed_as = Some(record.source),
                 _ => {}

@@ -1,4 +1,4 @@
-//! Turns a finished [`Machine`] into the run's [`Summary`].
+//! Turns a finished [`RunState`] into the run's [`Summary`].
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
@@ -6,44 +6,44 @@ use std::time::Duration;
 use meters::{Joules, Kind, Usage};
 
 use super::Unaffected;
-use super::allowance::{Allowance, Refusal};
 use super::attempt::Attempt;
-use super::machine::Machine;
+use super::budget_tracker::{BudgetTracker, Refusal};
 use super::module_run::ModuleRun;
-use crate::adapters::Ending;
+use super::state::RunState;
+use crate::adapters::ToolResult;
 use crate::domain::budget::Budget;
-use crate::domain::build_kind::Build;
+use crate::domain::build_kind::BuildKind;
 use crate::domain::cost::{Cost, Energy, Time};
 use crate::domain::exit::Exit;
-use crate::domain::shard::{Portion, Shard};
+use crate::domain::shard::{Shard, SuitePart};
 use crate::domain::summary::{
     Action, Cases, Deferral, Repeats, Saving, Split, Summary, UnitSummary, Verdict,
 };
 use crate::domain::unit::{Fingerprint, ModuleId, Outcome, UnitId};
-use crate::plan::predict::{Estimate, Price, Tab};
-use crate::select::Standing;
+use crate::plan::predict::{CostEstimator, Estimate, Price};
+use crate::select::Selection;
 
-impl Machine {
+impl RunState {
     /// All but the energy, which depends on what the run was for. `cut` names units that never ended.
     pub(super) fn sum_up(
         &self,
         action: Action,
         meter: Kind,
-        ending: Ending,
+        result: ToolResult,
         cut: &HashSet<UnitId>,
     ) -> Summary {
-        let mut summary = Summary::new(action, meter, ending.exit);
+        let mut summary = Summary::new(action, meter, result.exit);
         (summary.last_words, summary.log, summary.budget) =
-            (ending.last_words, ending.log, self.policy.budget);
-        (summary.build, summary.skipped_checks) = (Some(self.build), ending.skipped_checks);
-        summary.shard = self.policy.portion.shard().cloned();
+            (result.last_words, result.log, self.policy.budget);
+        (summary.build, summary.skipped_checks) = (Some(self.build), result.skipped_checks);
+        summary.shard = self.policy.suite_part.shard().cloned();
 
         let unreached = self
             .passed_over
             .iter()
             .chain(&self.ahead)
             .map(|next| &next.module)
-            .filter(|_| !ending.exit.is_success());
+            .filter(|_| !result.exit.is_success());
         let listed = self
             .modules
             .iter()
@@ -62,7 +62,7 @@ impl Machine {
         let is_partial = has(Outcome::Deferred)
             || (summary.tests.iter().any(UnitSummary::is_missed)
                 && matches!(action, Action::Run | Action::Plan));
-        (summary.verdict, summary.exit) = match ending.exit {
+        (summary.verdict, summary.exit) = match result.exit {
             exit if has(Outcome::Failed) => (Verdict::Failed, exit),
             // The tool passes the flakes that it has rerun by itself.
             exit if has(Outcome::Flaky) && self.policy.reruns.flaky_fails => {
@@ -86,14 +86,16 @@ impl Machine {
             .and_then(|run| run.standing(unit))
             .filter(|attempt| !is_cut || attempts > 1 || attempt.has_failed());
         let (profile, estimate) = (self.forecast.profile(unit), self.forecast.estimate(unit));
-        let refusal =
-            self.allowance.as_ref().and_then(|allowance| Some((allowance, *allowance.refusals.get(unit)?)));
+        let refusal = self
+            .budget_tracker
+            .as_ref()
+            .and_then(|budget_tracker| Some((budget_tracker, *budget_tracker.refusals.get(unit)?)));
         let deferral = refusal
             .filter(|_| run.is_some() && attempt.is_none())
-            .map(|(allowance, refusal)| self.deferral(unit, allowance, refusal));
-        let portion = &self.policy.portion;
-        let is_elsewhere = run.map_or_else(|| !portion.has(unit), |run| run.elsewhere.has(unit));
-        let shard = portion.shard().map(|shard| match run {
+            .map(|(budget_tracker, refusal)| self.deferral(unit, budget_tracker, refusal));
+        let suite_part = &self.policy.suite_part;
+        let is_elsewhere = run.map_or_else(|| !suite_part.has(unit), |run| run.elsewhere.has(unit));
+        let shard = suite_part.shard().map(|shard| match run {
             Some(run) if run.module.control.cannot_trim.is_some() => shard.by_hash(run.module.id.as_str()),
             _ => shard.of(unit),
         });
@@ -142,9 +144,9 @@ impl Machine {
     fn why_run(&self, run: &ModuleRun, unit: &UnitId) -> String {
         let selection = run.selection(unit);
         let selects = self.policy.unaffected == Unaffected::LeftOut;
-        let is_affected = *selection != Standing::Unaffected && self.policy.unaffected != Unaffected::Run;
+        let is_affected = *selection != Selection::Unaffected && self.policy.unaffected != Unaffected::Run;
         let reason = match (self.policy.budget, run.module.control.cannot_trim) {
-            _ if !self.policy.portion.has(unit) && run.module.control.cannot_trim.is_none() => {
+            _ if !self.policy.suite_part.has(unit) && run.module.control.cannot_trim.is_none() => {
                 "another shard's, but run for the sake of a unit that may depend on the order"
             }
             _ if run.module.asked_for => "asked for by name",
@@ -154,7 +156,7 @@ impl Machine {
                 "unaffected, but run to judge another unit in the tool's own order"
             }
             (_, Some(cause)) if selects => return format!("cannot be left out, since {cause}"),
-            _ if is_affected && (selects || *selection != Standing::Unproven) => return selection.reason(),
+            _ if is_affected && (selects || *selection != Selection::NoPass) => return selection.reason(),
             _ if self.history().units[unit].order_dependent => {
                 "depends on the order, so it runs after all that the tool puts before it"
             }
@@ -198,11 +200,11 @@ impl Machine {
         }
     }
 
-    fn deferral(&self, unit: &UnitId, allowance: &Allowance, refusal: Refusal) -> Deferral {
+    fn deferral(&self, unit: &UnitId, budget_tracker: &BudgetTracker, refusal: Refusal) -> Deferral {
         let is_known = self.forecast.profile(unit).is_some();
-        let mut alone = Tab::default().charge(&self.forecast, self.history().with_needs(unit));
+        let mut alone = CostEstimator::default().charge(&self.forecast, self.history().with_needs(unit));
         alone.overhead += self.forecast.fixed_cost(self.module_ids()).unwrap_or_default();
-        let (needs, too_much) = match allowance.budget {
+        let (needs, too_much) = match budget_tracker.budget {
             Budget::Energy(limit) => (Budget::Energy(alone.total().joules), alone.total().joules > limit),
             Budget::Time(limit) => (Budget::Time(alone.total().time), alone.total().time > limit),
             Budget::Share(limit) => {
@@ -223,7 +225,7 @@ impl Machine {
 
     /// What running every unit once would cost, beyond the fixed cost.
     fn full_price(&self) -> Price {
-        Tab::default()
+        CostEstimator::default()
             .charge(&self.forecast, self.module_ids().flat_map(|module| self.history().tests_of(module)))
     }
 
@@ -231,12 +233,12 @@ impl Machine {
     pub(super) fn add_saving(&self, summary: &mut Summary) {
         let mut modules: Vec<&str> = self.module_ids().map(ModuleId::as_str).collect();
         modules.sort_unstable();
-        let shard = self.policy.portion.shard().map(Shard::key);
+        let shard = self.policy.suite_part.shard().map(Shard::key);
         let extent = Fingerprint::of_all(modules.into_iter().chain(shard.as_deref()));
         // A run that broke off, or ran a unit twice, is no measure of either.
         let is_partial = summary.verdict == Verdict::BuildFailed
             || summary.tests.iter().any(UnitSummary::is_missed)
-            || matches!(self.policy.portion, Portion::Only(_))
+            || matches!(self.policy.suite_part, SuitePart::Only(_))
             || self.modules.iter().any(|run| run.module.asked_for);
         if summary.with(Outcome::Unaffected).next().is_none() {
             let is_once = summary.command == Action::Measure
@@ -255,12 +257,12 @@ impl Machine {
         for run in &self.modules {
             let targets: HashSet<&UnitId> = run.rounds.iter().flat_map(|round| &round.targets).collect();
             let idle = || run.spared.iter().filter(|unit| !run.has_kept_company(unit));
-            let price = Tab::default().charge(&self.forecast, idle());
+            let price = CostEstimator::default().charge(&self.forecast, idle());
             let is_known = idle().all(|unit| self.forecast.profile(unit).is_some());
             // They would have shared a process with the suspects.
             let once = if targets.is_empty() { price.total() } else { price.tests };
             let hunted =
-                targets.iter().map(|unit| run.turns(unit)).max().filter(|_| self.allowance.is_some());
+                targets.iter().map(|unit| run.turns(unit)).max().filter(|_| self.budget_tracker.is_some());
             let times = self.policy.hunt.map_or(self.policy.reruns.limit, |rounds| hunted.unwrap_or(rounds));
             saved = saved.filter(|_| is_known).map(|saved| saved + once.joules * f64::from(times));
             (repeated, spared) = (repeated + targets.len(), spared + idle().count());
@@ -285,7 +287,7 @@ impl Machine {
         let tests = all_known.then_some(price.tests);
         // With no build, a run only looks at the files. That is never sampled, and costs next to nothing.
         let fixed = match self.build {
-            Build::None => Some(Cost::default()),
+            BuildKind::None => Some(Cost::default()),
             _ => self.forecast.fixed_cost(self.module_ids()),
         };
         let overhead = fixed.map(|fixed| fixed + price.overhead);

@@ -7,10 +7,10 @@ use meters::{Joules, Kind};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::allowance::Spent;
+use super::budget_tracker::Spent;
 use super::sources::Source;
 use super::*;
-use crate::adapters::{Case, Control, Ending, FixtureStep, Module, Round, Start, Status, Step, Unit};
+use crate::adapters::{Case, Control, FixtureStep, Module, Round, Start, Status, Step, ToolResult, Unit};
 use crate::domain::cost::Cost;
 use crate::domain::exit::Exit;
 use crate::domain::history::{History, RunId, Sample, Subject};
@@ -19,7 +19,7 @@ use crate::domain::unit::{Fingerprint, ModuleId, Outcome, UnitId};
 use crate::flaky::Predictor;
 use crate::plan::order::Strategy;
 use crate::plan::predict::Forecast;
-use crate::select::Standing;
+use crate::select::Selection;
 
 const BUILD: f64 = 10.0;
 const LAUNCH: f64 = 2.0;
@@ -27,7 +27,7 @@ const CONTEXT: f64 = 20.0;
 
 /// Modules of units named `module.place`, with their joules.
 #[derive(Default)]
-struct World {
+struct InputState {
     modules: Vec<Vec<f64>>,
     control: Control,
     /// Units that use one costly context.
@@ -36,7 +36,7 @@ struct World {
     needs: Option<(&'static str, &'static str)>,
     /// A unit whose cost doubles in every other round.
     noisy: Option<&'static str>,
-    standings: Vec<(&'static str, Standing)>,
+    selections: Vec<(&'static str, Selection)>,
     sources: &'static [(&'static str, &'static str)],
     history: History,
     runs: i64,
@@ -48,7 +48,7 @@ struct World {
 fn policy(budget: Option<Budget>) -> Policy {
     let order = Order { strategy: Strategy::Auto, seed: 0, kappa: 30, rho: 1 };
     Policy {
-        portion: crate::domain::shard::Portion::Whole,
+        suite_part: crate::domain::shard::SuitePart::Whole,
         unaffected: Unaffected::Run,
         order,
         budget,
@@ -69,12 +69,12 @@ fn ids(summary: &Summary, outcome: Outcome) -> Vec<&str> {
     summary.with(outcome).map(|unit| unit.id.as_str()).collect()
 }
 
-impl World {
+impl InputState {
     fn new(modules: &[&[f64]]) -> Self {
         Self { modules: modules.iter().map(|units| units.to_vec()).collect(), ..Self::default() }
     }
 
-    fn pay(&mut self, machine: &mut Machine, subject: Subject, joules: f64) {
+    fn pay(&mut self, machine: &mut RunState, subject: Subject, joules: f64) {
         let cost = Cost { joules: Joules(joules), time: Duration::from_secs_f64(joules / 10.0) };
         self.spent.total += cost;
         if matches!(subject, Subject::Unit(_) | Subject::Fixture(_)) {
@@ -90,7 +90,7 @@ impl World {
 
     fn run(&mut self, policy: Policy) -> Summary {
         (self.runs, self.spent, self.rounds) = (self.runs + 1, Spent::default(), 0);
-        let mut machine = Machine::new(
+        let mut machine = RunState::new(
             policy,
             Forecast::new(std::mem::take(&mut self.history), false),
             Predictor::of(self.sources),
@@ -123,7 +123,10 @@ impl World {
                     reruns: false,
                     has_coverage: false,
                 },
-                self.standings.iter().map(|(unit, standing)| (UnitId::new(unit), standing.clone())).collect(),
+                self.selections
+                    .iter()
+                    .map(|(unit, standing)| (UnitId::new(unit), standing.clone()))
+                    .collect(),
                 &mut read,
             );
             self.pay(&mut machine, Subject::Build(id.clone()), BUILD);
@@ -139,14 +142,14 @@ impl World {
         let summary = machine.sum_up(
             Action::Run,
             Kind::Model,
-            Ending { exit, last_words: String::new(), log: None, skipped_checks: Vec::new() },
+            ToolResult { exit, last_words: String::new(), log: None, skipped_checks: Vec::new() },
             &HashSet::new(),
         );
         self.history = machine.forecast.history;
         summary
     }
 
-    fn round(&mut self, machine: &mut Machine, module: &ModuleId, round: &Round, costs: &[f64]) -> bool {
+    fn round(&mut self, machine: &mut RunState, module: &ModuleId, round: &Round, costs: &[f64]) -> bool {
         self.rounds += 1;
         self.pay(machine, Subject::Launch(module.clone()), LAUNCH);
         let (mut ran, mut passed) = (Vec::new(), true);
@@ -188,11 +191,11 @@ proptest! {
         let modules: Vec<Vec<f64>> = modules.iter().map(|units| units.iter().copied().map(f64::from).collect()).collect();
         let budget = BUILD * modules.len() as f64 + f64::from(extra) + 0.5;
         let control = Control { cannot_stop: (!has_gate).then_some("it is a test"), ..Control::default() };
-        let mut world = World { modules, control, ..World::default() };
-        let mut never_run: HashSet<UnitId> = world.run(policy(None)).tests.into_iter().map(|unit| unit.id).collect();
+        let mut input_state = InputState { modules, control, ..InputState::default() };
+        let mut never_run: HashSet<UnitId> = input_state.run(policy(None)).tests.into_iter().map(|unit| unit.id).collect();
         for _ in 0..never_run.len() {
-            let summary = world.run(within(budget));
-            let rest = budget - world.spent.total.joules.0;
+            let summary = input_state.run(within(budget));
+            let rest = budget - input_state.spent.total.joules.0;
             prop_assert!(rest >= 0.0);
             for unit in &summary.tests {
                 let Some(deferral) = unit.deferral else {
@@ -211,10 +214,10 @@ proptest! {
 
 #[test]
 fn an_early_module_leaves_the_budget_to_cheaper_units_in_a_later_one() {
-    let mut world = World::new(&[&[9.0], &[3.0, 4.0]]);
-    world.run(policy(None));
+    let mut input_state = InputState::new(&[&[9.0], &[3.0, 4.0]]);
+    input_state.run(policy(None));
     let cheapest = Order { strategy: Strategy::Cheapest, ..policy(None).order };
-    let summary = world.run(Policy { order: cheapest, ..within(2.0 * BUILD + LAUNCH + 10.0) });
+    let summary = input_state.run(Policy { order: cheapest, ..within(2.0 * BUILD + LAUNCH + 10.0) });
     assert_eq!(
         [ids(&summary, Outcome::Passed), ids(&summary, Outcome::Deferred)],
         [vec!["1.0", "1.1"], vec!["0.0"]]
@@ -224,58 +227,64 @@ fn an_early_module_leaves_the_budget_to_cheaper_units_in_a_later_one() {
 #[test]
 fn with_no_profile_units_start_while_budget_remains_even_where_there_is_no_gate() {
     for cannot_stop in [None, Some("it is a test")] {
-        let mut world =
-            World { control: Control { cannot_stop, ..Control::default() }, ..World::new(&[&[10.0; 10]]) };
-        let summary = world.run(within(BUILD + 2.0 * LAUNCH + 35.0));
+        let mut input_state = InputState {
+            control: Control { cannot_stop, ..Control::default() },
+            ..InputState::new(&[&[10.0; 10]])
+        };
+        let summary = input_state.run(within(BUILD + 2.0 * LAUNCH + 35.0));
         assert_eq!(ids(&summary, Outcome::Passed), ["0.0", "0.1", "0.2", "0.3"]);
     }
 }
 
 #[test]
 fn a_share_ignores_the_overhead_and_a_time_does_not() {
-    let mut world = World::new(&[&[10.0; 10]]);
-    world.run(policy(None));
-    assert_eq!(ids(&world.run(policy(Some(Budget::Share(0.31)))), Outcome::Passed).len(), 3);
-    assert_eq!(ids(&world.run(policy(Some(Budget::Time(Duration::from_secs(7))))), Outcome::Passed).len(), 5);
+    let mut input_state = InputState::new(&[&[10.0; 10]]);
+    input_state.run(policy(None));
+    assert_eq!(ids(&input_state.run(policy(Some(Budget::Share(0.31)))), Outcome::Passed).len(), 3);
+    assert_eq!(
+        ids(&input_state.run(policy(Some(Budget::Time(Duration::from_secs(7))))), Outcome::Passed).len(),
+        5
+    );
 }
 
 #[test]
 fn what_turns_out_cheaper_than_predicted_makes_room_for_more() {
-    let mut world = World::new(&[&[10.0; 6]]);
-    world.run(policy(None));
-    world.modules[0] = vec![5.0; 6];
-    assert_eq!(ids(&world.run(within(BUILD + LAUNCH + 31.0)), Outcome::Passed).len(), 5);
+    let mut input_state = InputState::new(&[&[10.0; 6]]);
+    input_state.run(policy(None));
+    input_state.modules[0] = vec![5.0; 6];
+    assert_eq!(ids(&input_state.run(within(BUILD + LAUNCH + 31.0)), Outcome::Passed).len(), 5);
 }
 
 #[test]
 fn a_shared_fixture_counts_once_whoever_comes_first() {
-    let mut world = World { context_users: vec!["0.0", "0.2", "0.3"], ..World::new(&[&[1.0; 4]]) };
-    world.run(policy(None));
-    assert_eq!(ids(&world.run(within(BUILD + LAUNCH + CONTEXT + 4.5)), Outcome::Passed).len(), 4);
-    assert_eq!(ids(&world.run(within(BUILD + LAUNCH + CONTEXT)), Outcome::Passed), ["0.1"]);
+    let mut input_state =
+        InputState { context_users: vec!["0.0", "0.2", "0.3"], ..InputState::new(&[&[1.0; 4]]) };
+    input_state.run(policy(None));
+    assert_eq!(ids(&input_state.run(within(BUILD + LAUNCH + CONTEXT + 4.5)), Outcome::Passed).len(), 4);
+    assert_eq!(ids(&input_state.run(within(BUILD + LAUNCH + CONTEXT)), Outcome::Passed), ["0.1"]);
 }
 
 #[test]
 fn a_failure_stands_if_the_budget_cannot_pay_for_the_check_and_a_dependent_unit_waits_for_its_needs() {
-    let mut world = World { needs: Some(("0.1", "0.0")), ..World::new(&[&[50.0, 1.0, 1.0]]) };
-    world.run(policy(None));
+    let mut input_state = InputState { needs: Some(("0.1", "0.0")), ..InputState::new(&[&[50.0, 1.0, 1.0]]) };
+    input_state.run(policy(None));
     let tight = within(BUILD + LAUNCH + 10.0);
-    let summary = world.run(tight.clone());
+    let summary = input_state.run(tight.clone());
     assert_eq!((summary.exit, &summary.unchecked), (Exit::FAILURE, &vec![UnitId::new("0.1")]));
 
     let original = Order { strategy: Strategy::Original, ..policy(None).order };
-    assert_eq!(world.run(Policy { order: original, ..policy(None) }).exit, Exit::SUCCESS);
-    let summary = world.run(tight);
+    assert_eq!(input_state.run(Policy { order: original, ..policy(None) }).exit, Exit::SUCCESS);
+    let summary = input_state.run(tight);
     assert_eq!((summary.exit, ids(&summary, Outcome::Passed)), (Exit::SUCCESS, vec!["0.2"]));
 }
 
 #[test]
 fn a_failure_known_from_the_tools_own_order_is_not_checked_again() {
-    let mut world = World { needs: Some(("0.1", "nothing")), ..World::new(&[&[50.0, 1.0]]) };
-    world.run(policy(None));
+    let mut input_state = InputState { needs: Some(("0.1", "nothing")), ..InputState::new(&[&[50.0, 1.0]]) };
+    input_state.run(policy(None));
     let cheapest = Order { strategy: Strategy::Cheapest, ..policy(None).order };
     assert_eq!(
-        (world.run(Policy { order: cheapest, ..policy(None) }).exit, world.rounds),
+        (input_state.run(Policy { order: cheapest, ..policy(None) }).exit, input_state.rounds),
         (Exit::FAILURE, 1)
     );
 }
@@ -283,26 +292,28 @@ fn a_failure_known_from_the_tools_own_order_is_not_checked_again() {
 #[test]
 fn measuring_stops_once_the_units_that_matter_are_known_or_after_ten_rounds() {
     for (noisy, rounds, expected) in [("0.1", None, 3), ("0.0", None, 10), ("0.1", Some(50), 50)] {
-        let mut world = World { noisy: Some(noisy), ..World::new(&[&[100.0, 1.0]]) };
-        world.run(Policy { measurement: Some(Measurement { rounds, resumes: Vec::new() }), ..policy(None) });
-        assert_eq!(world.rounds, expected);
+        let mut input_state = InputState { noisy: Some(noisy), ..InputState::new(&[&[100.0, 1.0]]) };
+        input_state
+            .run(Policy { measurement: Some(Measurement { rounds, resumes: Vec::new() }), ..policy(None) });
+        assert_eq!(input_state.rounds, expected);
     }
 }
 
-fn edited() -> Standing {
-    Standing::Changed(crate::domain::input::Kind::Method.of("Cart.total()I"), Fingerprint(1))
+fn edited() -> Selection {
+    Selection::Changed(crate::domain::input::InputKind::Method.of("Cart.total()I"), Fingerprint(1))
 }
 
 #[test]
 fn a_budget_goes_to_the_affected_units_before_cheaper_ones() {
-    let mut world = World::new(&[&[1.0, 1.0, 8.0]]);
-    world.run(policy(None));
-    world.standings = vec![("0.0", Standing::Unaffected), ("0.1", Standing::Unaffected), ("0.2", edited())];
+    let mut input_state = InputState::new(&[&[1.0, 1.0, 8.0]]);
+    input_state.run(policy(None));
+    input_state.selections =
+        vec![("0.0", Selection::Unaffected), ("0.1", Selection::Unaffected), ("0.2", edited())];
     let order = Order { strategy: Strategy::Cheapest, ..policy(None).order };
     let budget = Policy { order, ..within(BUILD + LAUNCH + 9.5) };
-    let summary = world.run(Policy { unaffected: Unaffected::RunLast, ..budget.clone() });
+    let summary = input_state.run(Policy { unaffected: Unaffected::RunLast, ..budget.clone() });
     assert_eq!(ids(&summary, Outcome::Passed), ["0.2", "0.0"]);
-    let summary = world.run(Policy { unaffected: Unaffected::LeftOut, ..budget });
+    let summary = input_state.run(Policy { unaffected: Unaffected::LeftOut, ..budget });
     assert_eq!(
         [ids(&summary, Outcome::Passed), ids(&summary, Outcome::Unaffected)],
         [vec!["0.2"], vec!["0.0", "0.1"]]
@@ -311,12 +322,13 @@ fn a_budget_goes_to_the_affected_units_before_cheaper_ones() {
 
 #[test]
 fn a_failure_that_no_edit_explains_is_judged_with_the_units_that_were_left_out() {
-    let mut world = World { needs: Some(("0.1", "0.0")), ..World::new(&[&[1.0, 1.0, 1.0]]) };
-    let always = Standing::Named;
-    world.standings = vec![("0.0", Standing::Unaffected), ("0.1", always), ("0.2", Standing::Unaffected)];
+    let mut input_state = InputState { needs: Some(("0.1", "0.0")), ..InputState::new(&[&[1.0, 1.0, 1.0]]) };
+    let always = Selection::Named;
+    input_state.selections =
+        vec![("0.0", Selection::Unaffected), ("0.1", always), ("0.2", Selection::Unaffected)];
     let selecting = Policy { unaffected: Unaffected::LeftOut, ..policy(None) };
-    assert_eq!(ids(&world.run(selecting.clone()), Outcome::Passed), ["0.1", "0.0", "0.2"]);
-    let next = world.run(selecting);
+    assert_eq!(ids(&input_state.run(selecting.clone()), Outcome::Passed), ["0.1", "0.0", "0.2"]);
+    let next = input_state.run(selecting);
     assert_eq!(
         [ids(&next, Outcome::Passed), ids(&next, Outcome::Unaffected)],
         [vec!["0.0", "0.1"], vec!["0.2"]]

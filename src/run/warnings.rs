@@ -5,7 +5,7 @@ use std::thread;
 
 use meters::Usage;
 
-use super::machine::Machine;
+use super::state::RunState;
 use crate::domain::budget::Budget;
 use crate::domain::notice::Notice;
 use crate::domain::summary::{Action, Summary, UnitSummary, Verdict};
@@ -20,7 +20,7 @@ const OVERSPENT: f64 = 1.1;
 /// A unit with less than this share of the tests' energy is noisy, and does not matter.
 const NEGLIGIBLE: f64 = 0.02;
 
-pub fn after(machine: &Machine, summary: &Summary, total: Usage) -> Vec<Notice> {
+pub fn after(machine: &RunState, summary: &Summary, total: Usage) -> Vec<Notice> {
     let is_ignored = summary.verdict == Verdict::Failed && summary.exit.is_success();
     let mut warnings = vec![
         is_ignored.then_some(Notice::FailureIgnored),
@@ -33,7 +33,7 @@ pub fn after(machine: &Machine, summary: &Summary, total: Usage) -> Vec<Notice> 
     warnings.into_iter().flatten().collect()
 }
 
-fn unmeasured(machine: &Machine, summary: &Summary) -> Option<Notice> {
+fn unmeasured(machine: &RunState, summary: &Summary) -> Option<Notice> {
     let is_untimed =
         |unit: &&UnitSummary| unit.attempts == 1 && machine.latest(&unit.id).is_some_and(|it| !it.timed);
     Some(summary.tests.iter().filter(is_untimed).count()).filter(|&units| units > 0).map(Notice::Unmeasured)
@@ -48,7 +48,7 @@ fn overspent(budget: Budget, total: Usage) -> Option<Notice> {
     is_over.then_some(Notice::Overspent { budget })
 }
 
-fn outliers(machine: &Machine, summary: &Summary) -> Option<Notice> {
+fn outliers(machine: &RunState, summary: &Summary) -> Option<Notice> {
     let floor = summary.joules.tests? * NEGLIGIBLE;
     let matters = |unit: &&UnitId| {
         machine.forecast.profile(unit).is_some_and(|it| it.outliers > 0 && it.mean.joules >= floor)

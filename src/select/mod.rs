@@ -1,29 +1,29 @@
 //! Which units a change can affect. A unit is unaffected only if it has passed with every input just
 //! as it is now; anything else is a reason to run it.
 
-mod archive;
-mod judge;
-mod proofs;
+mod pass_checker;
+mod pass_recorder;
+mod pass_store;
 mod rules;
-mod standing;
+mod selection;
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use clap::ValueEnum;
 
-pub use archive::Archive;
-pub use proofs::{Failure, Pass, Proofs};
+pub use pass_recorder::{Failure, NewPasses, Pass};
+pub use pass_store::PassStore;
 pub use rules::{ExtraInputs, Rules};
-pub use standing::{Standing, Standings};
+pub use selection::{Selection, Selections};
 
-use self::judge::Judge;
-use self::proofs::Prover;
+use self::pass_checker::PassChecker;
+use self::pass_recorder::PassRecorder;
 use self::rules::Applied;
 use crate::adapters::Module;
-use crate::domain::input::{Input, Kind};
+use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::{Fingerprint, UnitId};
-use crate::inputs::World;
+use crate::inputs::InputState;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Select {
@@ -36,17 +36,17 @@ pub enum Select {
 }
 
 pub struct Selector {
-    pub archive: Box<dyn Archive>,
+    pub pass_store: Box<dyn PassStore>,
     pub rules: Rules,
     /// The user has asked for something that runs units apart which the tool runs together, such as a budget.
     pub allows_splitting: bool,
 }
 
 /// A module's selection, and the passes that its run is earning.
-pub struct Selection {
-    world: Rc<World>,
+pub struct ModuleSelection {
+    input_state: Rc<InputState>,
     applied: Applied,
-    prover: Prover,
+    pass_recorder: PassRecorder,
     /// The pass that holds for each unaffected unit. If one runs all the same, its inputs may go unrecorded.
     held: HashMap<UnitId, Pass>,
     /// The units with a failure on record, and its cases if the inputs are still the same.
@@ -56,62 +56,69 @@ pub struct Selection {
 
 impl Selector {
     /// Must be called before the module's tests start.
-    pub fn select(&self, module: &Module, world: Rc<World>) -> (Standings, Selection) {
-        world.give(World::splitting(), Fingerprint::of(&[self.allows_splitting.into()]));
-        let applied = self.rules.apply(&world);
-        let mut judge = Judge::new(&*self.archive, &world);
+    pub fn select(&self, module: &Module, input_state: Rc<InputState>) -> (Selections, ModuleSelection) {
+        input_state.give(InputState::splitting(), Fingerprint::of(&[self.allows_splitting.into()]));
+        let applied = self.rules.apply(&input_state);
+        let mut checker = PassChecker::new(&*self.pass_store, &input_state);
         let mut held = HashMap::new();
-        let mut standing = |judge: &mut Judge<'_>, unit: &UnitId| {
-            let passes = self.archive.passes(unit);
+        let mut standing = |checker: &mut PassChecker<'_>, unit: &UnitId| {
+            let passes = self.pass_store.passes(unit);
             let rules = applied.key(unit);
-            let holding = passes.iter().find(|pass| pass.rules == rules && judge.holds(pass));
+            let holding = passes.iter().find(|pass| pass.rules == rules && checker.holds(pass));
             held.extend(holding.map(|pass| (unit.clone(), pass.clone())));
             let standing = match passes.first() {
-                _ if holding.is_some() => Standing::Unaffected,
-                Some(latest) if latest.rules == rules => judge.explain(latest, &passes[1..]),
-                Some(_) => Standing::Changed(Kind::Setting.of("`extra-inputs`"), rules),
-                None => Standing::Unproven,
+                _ if holding.is_some() => Selection::Unaffected,
+                Some(latest) if latest.rules == rules => checker.explain(latest, &passes[1..]),
+                Some(_) => Selection::Changed(InputKind::Setting.of("`extra-inputs`"), rules),
+                None => Selection::NoPass,
             };
             let is_always = self.rules.always_run.iter().any(|pattern| pattern.matches(unit));
             match standing {
-                Standing::Unaffected if is_always => Standing::Named,
+                Selection::Unaffected if is_always => Selection::Named,
                 standing => standing,
             }
         };
-        let mut standings = Standings::new();
-        self.archive.reading(&mut || {
+        let mut selections = Selections::new();
+        self.pass_store.reading(&mut || {
             let units = || module.units.iter().map(|unit| &unit.id);
-            let latest = units().filter_map(|unit| self.archive.passes(unit).into_iter().next());
-            judge.look_at(latest.flat_map(|pass| pass.chunks).collect());
-            standings.extend(units().map(|unit| (unit.clone(), standing(&mut judge, unit))));
+            let latest = units().filter_map(|unit| self.pass_store.passes(unit).into_iter().next());
+            checker.look_at(latest.flat_map(|pass| pass.chunks).collect());
+            selections.extend(units().map(|unit| (unit.clone(), standing(&mut checker, unit))));
         });
         let mut failures = HashMap::new();
-        for (unit, Failure { inputs, cases }) in self.archive.failures() {
-            if standings.contains_key(&unit) {
-                let is_alike = inputs.rules == applied.key(&unit) && judge.holds(&inputs);
+        for (unit, Failure { inputs, cases }) in self.pass_store.failures() {
+            if selections.contains_key(&unit) {
+                let is_alike = inputs.rules == applied.key(&unit) && checker.holds(&inputs);
                 failures.insert(unit, if is_alike { cases } else { Vec::new() });
             }
         }
         (
-            standings,
-            Selection { world, applied, prover: Prover::default(), held, failures, empty: HashSet::new() },
+            selections,
+            ModuleSelection {
+                input_state,
+                applied,
+                pass_recorder: PassRecorder::default(),
+                held,
+                failures,
+                empty: HashSet::new(),
+            },
         )
     }
 }
 
-impl Selection {
+impl ModuleSelection {
     /// Notes what a unit used, in a process that has ended cleanly.
     pub fn used(&mut self, unit: UnitId, mut inputs: Vec<Input>) {
         self.applied.amend(&unit, &mut inputs);
-        inputs.push(World::basics());
+        inputs.push(InputState::basics());
         let rules = self.applied.key(&unit);
-        self.prover.add(unit, rules, inputs, &self.world);
+        self.pass_recorder.add(unit, rules, inputs, &self.input_state);
     }
 
     /// A unit that reports no test has not passed: Surefire has been known to lose failures so. Its inputs are kept
     /// only to say why it runs again.
     pub fn reported_no_test(&mut self, unit: &UnitId) {
-        self.used(unit.clone(), vec![Kind::Doubt.of("it reported no test")]);
+        self.used(unit.clone(), vec![InputKind::Doubt.of("it reported no test")]);
         self.empty.insert(unit.clone());
     }
 
@@ -124,20 +131,20 @@ impl Selection {
     }
 
     /// The passes of the units for which `passed` holds, and the failures of the cases in `failed`.
-    pub fn proofs(
+    pub fn new_passes(
         mut self,
         passed: impl Fn(&UnitId) -> bool,
         failed: HashMap<UnitId, Vec<String>>,
-    ) -> Proofs {
+    ) -> NewPasses {
         let is_kept = |unit: &UnitId| passed(unit) || failed.contains_key(unit) || self.empty.contains(unit);
-        let mut proofs = self.prover.finish(is_kept, &self.world);
+        let mut new_passes = self.pass_recorder.finish(is_kept, &self.input_state);
         for (unit, cases) in failed {
-            if let Some(inputs) = proofs.passes.remove(&unit).or_else(|| self.held.remove(&unit)) {
-                proofs.failures.insert(unit, Failure { inputs, cases });
+            if let Some(inputs) = new_passes.passes.remove(&unit).or_else(|| self.held.remove(&unit)) {
+                new_passes.failures.insert(unit, Failure { inputs, cases });
             }
         }
-        proofs.recovered = self.failures.into_keys().filter(passed).collect();
-        proofs
+        new_passes.recovered = self.failures.into_keys().filter(passed).collect();
+        new_passes
     }
 }
 
@@ -151,7 +158,7 @@ mod tests {
     use crate::domain::unit::ModuleId;
     use crate::inputs::Digests;
 
-    impl Archive for Proofs {
+    impl PassStore for NewPasses {
         fn passes(&self, unit: &UnitId) -> Vec<Pass> {
             Vec::from_iter(self.passes.get(unit).cloned())
         }
@@ -176,19 +183,19 @@ mod tests {
         let (id, project, control) = (ModuleId::new("m"), String::new(), Control::default());
         let module =
             Module { id, project, units, control, asked_for: false, reruns: false, has_coverage: false };
-        let world = || Rc::new(World::new(Path::new("/"), Digests::default()));
-        let select = |proofs: Proofs, world| {
-            Selector { archive: Box::new(proofs), rules: Rules::default(), allows_splitting: false }
-                .select(&module, world)
+        let input_state = || Rc::new(InputState::new(Path::new("/"), Digests::default()));
+        let select = |new_passes: NewPasses, input_state| {
+            Selector { pass_store: Box::new(new_passes), rules: Rules::default(), allows_splitting: false }
+                .select(&module, input_state)
         };
         let reason_after_a_pass_in = |earlier| {
-            let (_, mut selection) = select(Proofs::default(), earlier);
+            let (_, mut selection) = select(NewPasses::default(), earlier);
             selection.used(unit.clone(), Vec::new());
-            select(selection.proofs(|_| true, HashMap::new()), world()).0[&unit].reason()
+            select(selection.new_passes(|_| true, HashMap::new()), input_state()).0[&unit].reason()
         };
-        let older = world();
-        older.give(World::basics(), Fingerprint::of(b"0.0.1"));
+        let older = input_state();
+        older.give(InputState::basics(), Fingerprint::of(b"0.0.1"));
         assert_eq!(reason_after_a_pass_in(older), "greentest or the platform changed");
-        assert_eq!(reason_after_a_pass_in(world()), "has passed with the same inputs");
+        assert_eq!(reason_after_a_pass_in(input_state()), "has passed with the same inputs");
     }
 }

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use globset::{Glob, GlobMatcher};
 use serde::Deserialize;
 
-use crate::domain::input::{Input, Kind};
+use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::{Fingerprint, UnitId};
-use crate::inputs::{Globs, World};
+use crate::inputs::{Globs, InputState};
 
 /// Names units. `*` stands for anything.
 #[derive(Clone, Debug, Deserialize)]
@@ -29,7 +29,7 @@ impl UnitPattern {
         let name = unit.as_str();
         let mut endings =
             [name].into_iter().chain(name.match_indices(['/', '.']).map(|(at, _)| &name[at + 1..]));
-        endings.any(|ending| ending == self.0.glob().glob() || self.0.is_match(ending))
+        endings.any(|result| result == self.0.glob().glob() || self.0.is_match(result))
     }
 }
 
@@ -60,13 +60,13 @@ pub struct Rules {
 
 impl Rules {
     /// Reads the extra inputs, before any test can change them.
-    pub(super) fn apply(&self, world: &World) -> Applied {
+    pub(super) fn apply(&self, input_state: &InputState) -> Applied {
         let rule = |(units, globs): &(Option<UnitPattern>, Globs)| {
             let name = globs.patterns().join(", ");
             let inputs = match globs.files(&self.folder) {
-                Ok(files) => world.files(&format!("the list of files in {name}"), &files),
+                Ok(files) => input_state.files(&format!("the list of files in {name}"), &files),
                 Err(pattern) => {
-                    vec![Kind::Doubt.of(format!("`{pattern}` in `extra-inputs` matches no file"))]
+                    vec![InputKind::Doubt.of(format!("`{pattern}` in `extra-inputs` matches no file"))]
                 }
             };
             Rule { units: units.clone(), name, inputs }
@@ -97,7 +97,7 @@ impl Applied {
     pub fn amend(&self, unit: &UnitId, inputs: &mut Vec<Input>) {
         for rule in self.of(unit) {
             inputs.retain(|input| {
-                !matches!(input.kind, Kind::Outside | Kind::Exposure) || rule.units.is_none()
+                !matches!(input.kind, InputKind::Outside | InputKind::Exposure) || rule.units.is_none()
             });
             inputs.extend(rule.inputs.iter().cloned());
         }

@@ -9,7 +9,7 @@ use meters::{Joules, Kind, Model};
 use rusqlite::{Row, params};
 
 use super::{Store, subject};
-use crate::domain::build_kind::{Build, Jit};
+use crate::domain::build_kind::{BuildKind, JitTier};
 use crate::domain::cost::Cost;
 use crate::domain::history::{FailingRun, History, ModuleRecord, RunId, Sample, UnitRecord};
 use crate::domain::hotspot::Hotspots;
@@ -158,8 +158,8 @@ fn text<'a>(row: &'a Row<'_>, column: &str) -> Result<&'a str> {
     Ok(row.get_ref(column)?.as_str()?)
 }
 
-fn jit(is_quick: bool) -> Jit {
-    if is_quick { Jit::Quick } else { Jit::Own }
+fn jit(is_quick: bool) -> JitTier {
+    if is_quick { JitTier::Quick } else { JitTier::Own }
 }
 
 fn unit_record(row: &Row<'_>) -> Result<UnitRecord> {
@@ -168,7 +168,7 @@ fn unit_record(row: &Row<'_>) -> Result<UnitRecord> {
         module: ModuleId::new(text(row, "module")?),
         path: row.get::<_, Option<String>>("path")?.map(PathBuf::from),
         source: Fingerprint(row.get("source")?),
-        hollow: row.get("hollow")?,
+        has_no_tests: row.get("hollow")?,
         unstoppable: row.get("unstoppable")?,
         fixtures: serde_json::from_str::<Vec<String>>(text(row, "fixtures")?)?
             .iter()
@@ -180,7 +180,7 @@ fn unit_record(row: &Row<'_>) -> Result<UnitRecord> {
         unchecked_failure: row.get("unchecked_failure")?,
         changes: Fingerprint(row.get("changes")?),
         order_dependent: row.get("order_dependent")?,
-        track: serde_json::from_str(text(row, "track")?)?,
+        failure_history: serde_json::from_str(text(row, "track")?)?,
     })
 }
 
@@ -196,7 +196,7 @@ fn sample(row: &Row<'_>, model: Option<Model>) -> Result<Sample> {
         cold: row.get("cold")?,
         failed: row.get("failed")?,
         apportioned: row.get("apportioned")?,
-        build: Build::named(text(row, "build")?).unwrap_or_default(),
+        build: BuildKind::named(text(row, "build")?).unwrap_or_default(),
         jit: jit(row.get("quick_jit")?),
     })
 }

@@ -7,9 +7,9 @@ use rusqlite::{Connection, Params, Row, TransactionBehavior, params};
 
 use super::Store;
 use crate::domain::history::RunId;
-use crate::domain::input::{Fact, Kind};
+use crate::domain::input::{Fact, InputKind};
 use crate::domain::unit::{Fingerprint, UnitId};
-use crate::select::{Archive, Failure, Pass, Proofs};
+use crate::select::{Failure, NewPasses, Pass, PassStore};
 
 /// How many passes a unit keeps: enough for the branches that someone moves between.
 const KEPT: u32 = 32;
@@ -36,7 +36,7 @@ fn rows<T>(
 }
 
 /// Each answer is checked against its id, so that damage to the store cannot leave a unit out.
-impl Archive for Store {
+impl PassStore for Store {
     fn passes(&self, unit: &UnitId) -> Vec<Pass> {
         let query = "SELECT id, rules, chunks FROM pass WHERE unit = ? ORDER BY run DESC";
         let read =
@@ -63,7 +63,7 @@ impl Archive for Store {
 
     fn fact(&self, id: Fingerprint) -> Option<Fact> {
         let read = |row: &Row<'_>| {
-            let (kind, name) = (Kind::named(row.get_ref(0)?.as_str()?), row.get_ref(1)?.as_str()?);
+            let (kind, name) = (InputKind::named(row.get_ref(0)?.as_str()?), row.get_ref(1)?.as_str()?);
             let state = Fingerprint(row.get(2)?);
             Ok(kind.map(|kind| Fact { input: kind.of(name), state }))
         };
@@ -79,12 +79,12 @@ impl Archive for Store {
 }
 
 impl Store {
-    pub(super) fn save_proofs(&mut self, proofs: &Proofs, run: RunId) -> Result<()> {
+    pub(super) fn save_passes(&mut self, new_passes: &NewPasses, run: RunId) -> Result<()> {
         let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let execute = |query: &str, parameters: &[&dyn rusqlite::ToSql]| {
             transaction.prepare_cached(query)?.execute(parameters)
         };
-        for (unit, pass) in &proofs.passes {
+        for (unit, pass) in &new_passes.passes {
             let row = params![unit.as_str(), pass.id().0, run.0, pass.rules.0, to_blob(&pass.chunks)];
             execute("INSERT OR REPLACE INTO pass VALUES (?, ?, ?, ?, ?)", row)?;
             execute(
@@ -92,10 +92,10 @@ impl Store {
                 params![unit.as_str(), KEPT],
             )?;
         }
-        for unit in &proofs.recovered {
+        for unit in &new_passes.recovered {
             execute("DELETE FROM failure WHERE unit = ?", params![unit.as_str()])?;
         }
-        for (unit, Failure { inputs, cases }) in &proofs.failures {
+        for (unit, Failure { inputs, cases }) in &new_passes.failures {
             let row = params![
                 unit.as_str(),
                 inputs.rules.0,
@@ -105,11 +105,12 @@ impl Store {
             ];
             execute("INSERT OR REPLACE INTO failure VALUES (?, ?, ?, ?, ?)", row)?;
         }
-        let lists = proofs.passes.values().chain(proofs.failures.values().map(|failure| &failure.inputs));
+        let lists =
+            new_passes.passes.values().chain(new_passes.failures.values().map(|failure| &failure.inputs));
         let (mut seen, mut facts) = (HashSet::new(), Vec::new());
         for chunk in lists.flat_map(|pass| &pass.chunks).filter(|&&chunk| seen.insert(chunk)) {
             // One that is not new has come from the store.
-            if let Some(ids) = proofs.chunks.get(chunk)
+            if let Some(ids) = new_passes.chunks.get(chunk)
                 && execute("INSERT OR IGNORE INTO chunk VALUES (?, ?)", params![chunk.0, to_blob(ids)])? > 0
             {
                 facts.extend(ids);
@@ -118,7 +119,7 @@ impl Store {
         facts.sort_unstable_by_key(|id: &Fingerprint| id.0);
         facts.dedup();
         for id in facts {
-            let Fact { input, state } = &proofs.facts[&id];
+            let Fact { input, state } = &new_passes.facts[&id];
             let row = params![id.0, input.kind.name(), &*input.name, state.0];
             execute("INSERT OR IGNORE INTO fact VALUES (?, ?, ?, ?)", row)?;
         }

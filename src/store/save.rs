@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rusqlite::{TransactionBehavior, params};
 
 use super::{Store, columns};
-use crate::domain::build_kind::Jit;
+use crate::domain::build_kind::JitTier;
 use crate::domain::history::{History, RunId, Sample, Subject};
 use crate::domain::summary::{Action, Summary};
 use crate::domain::unit::ModuleId;
@@ -46,12 +46,12 @@ impl Store {
 }
 
 impl Listener for Journal {
-    fn hear(&mut self, event: Event<'_>) -> Result<()> {
+    fn handle(&mut self, event: Event<'_>) -> Result<()> {
         let saved = match event {
             Event::Sampled { subject, sample, cpu } => self.add_sample(subject, sample, cpu),
             Event::Learned { history, module, is_whole } => self.save_module(history, module, is_whole),
             Event::JitChosen { module, jit } => self.save_jit(module, jit),
-            Event::Proved(proofs) => self.store.save_proofs(proofs, self.run),
+            Event::PassesRecorded(new_passes) => self.store.save_passes(new_passes, self.run),
             Event::Refuted(unit) => self.store.refute(unit, self.run),
             Event::Finished(summary) => self.end_run(summary).and_then(|()| self.store.sweep()),
             _ => Ok(()),
@@ -89,7 +89,7 @@ impl Journal {
                 sample.failed,
                 sample.apportioned,
                 sample.build.name(),
-                sample.jit == Jit::Quick,
+                sample.jit == JitTier::Quick,
             ])?;
         Ok(transaction.commit()?)
     }
@@ -119,7 +119,7 @@ impl Journal {
                 is_whole.then_some(position),
                 unit.path.as_ref().map(|path| path.to_string_lossy()),
                 unit.source.0,
-                unit.hollow,
+                unit.has_no_tests,
                 unit.unstoppable,
                 serde_json::to_string(&unit.fixtures)?,
                 unit.deferred_since.map(|run| run.0),
@@ -128,16 +128,16 @@ impl Journal {
                 unit.order_dependent,
                 unit.unchecked_failure,
                 unit.changes.0,
-                serde_json::to_string(&unit.track)?,
+                serde_json::to_string(&unit.failure_history)?,
             ])?;
         }
         drop(save);
         Ok(transaction.commit()?)
     }
 
-    fn save_jit(&self, module: &ModuleId, jit: Option<Jit>) -> Result<()> {
+    fn save_jit(&self, module: &ModuleId, jit: Option<JitTier>) -> Result<()> {
         let Store { connection, scope, .. } = &self.store;
-        let row = params![scope.machine, scope.mode, module.as_str(), jit == Some(Jit::Quick)];
+        let row = params![scope.machine, scope.mode, module.as_str(), jit == Some(JitTier::Quick)];
         match jit {
             Some(_) => connection.execute("INSERT OR REPLACE INTO jit VALUES (?, ?, ?, ?)", row)?,
             None => connection

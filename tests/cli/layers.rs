@@ -1,4 +1,4 @@
-//! The source's top-level modules import each other one way only.
+//! Each folder of `src/` imports only from the layers below it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -28,21 +28,42 @@ fn imports() -> BTreeMap<String, BTreeSet<String>> {
     imports
 }
 
+/// From the top down, as in `docs/architecture.md`.
+const LAYERS: [&[&str]; 13] = [
+    &["main", "bin"],
+    &["cli"],
+    &["carbon", "ci", "improve"],
+    &["report"],
+    &["evaluation", "store"],
+    &["run"],
+    &["plan"],
+    &["select"],
+    &["adapters"],
+    &["jvm", "rust"],
+    &["flaky", "inputs"],
+    &["platform"],
+    &["domain"],
+];
+
 #[test]
-fn no_modules_import_each_other() {
-    let mut left = imports();
-    while let Some(lowest) =
-        left.keys().find(|module| left[*module].iter().all(|it| !left.contains_key(it))).cloned()
-    {
-        left.remove(&lowest);
+fn each_folder_imports_only_from_the_layers_below_it() {
+    let depth = |module: &str| {
+        let depth = LAYERS.iter().position(|layer| layer.contains(&module));
+        depth.unwrap_or_else(|| panic!("`{module}` is in no layer; src/ has no room for loose files"))
+    };
+    for (module, imported) in imports() {
+        let own = depth(&module);
+        for other in imported {
+            assert!(depth(&other) > own, "`{module}` imports `{other}`, which is not below it");
+        }
     }
-    assert_eq!(left, BTreeMap::new(), "these are in a cycle, or above one");
 }
 
 #[test]
-fn only_the_command_line_knows_of_what_sits_on_top() {
-    let on_top = ["batch", "carbon", "improve", "shards"];
-    let mut knowing = imports();
-    knowing.retain(|_, named| on_top.iter().any(|it| named.contains(*it)));
-    assert_eq!(knowing.into_keys().collect::<Vec<_>>(), ["cli", "commands"]);
+fn the_adapters_contract_names_nothing_of_the_jvm() {
+    let contract = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/adapters/contract.rs"));
+    let contract = contract.unwrap().to_lowercase();
+    for word in ["jvm", "java", "jacoco", "surefire", "flight recorder"] {
+        assert!(!contract.contains(word), "it names {word}");
+    }
 }

@@ -5,12 +5,12 @@ use std::process::ExitStatus;
 
 use super::binary::{Binary, Contents};
 use super::libtest::Transcript;
-use crate::adapters::{Case, Director, Report, Start, Status};
+use crate::adapters::{AdapterEvent, Case, Scheduler, Start, Status};
 use crate::domain::exit::Exit;
-use crate::domain::input::{Input, Kind};
+use crate::domain::input::{Input, InputKind};
 use crate::domain::notice::Notice;
 use crate::domain::unit::UnitId;
-use crate::inputs::World;
+use crate::inputs::InputState;
 
 /// Cargo's exit code for a test failure that has no code of its own.
 pub const TESTS_FAILED: Exit = Exit(101);
@@ -44,7 +44,7 @@ impl<'a> Batch<'a> {
         places: Vec<usize>,
         process: u32,
         reported: HashSet<String>,
-        director: &mut dyn Director,
+        scheduler: &mut dyn Scheduler,
     ) -> Self {
         let unfinished: VecDeque<Test<'a>> =
             binary.tests().iter().filter(|(_, place)| places.contains(place)).collect();
@@ -61,7 +61,7 @@ impl<'a> Batch<'a> {
             transcript: Transcript::default(),
             reported,
         };
-        batch.follow(director);
+        batch.follow(scheduler);
         batch
     }
 
@@ -75,7 +75,7 @@ impl<'a> Batch<'a> {
     }
 
     /// Times the units whose tests are running now. The last unit pays for the process's exit.
-    fn follow(&mut self, director: &mut dyn Director) {
+    fn follow(&mut self, scheduler: &mut dyn Scheduler) {
         let running: BTreeSet<usize> = match self.places[..] {
             [only] => [only].into(),
             _ if self.unfinished.is_empty() => return,
@@ -83,23 +83,23 @@ impl<'a> Batch<'a> {
         };
         for &place in running.difference(&self.timed) {
             self.open.insert(place);
-            director.hear(Report::UnitStarts {
+            scheduler.handle(AdapterEvent::UnitStarts {
                 unit: self.unit(place),
                 start: Start { process: Some(self.process), ..Start::default() },
             });
         }
         for &place in self.timed.difference(&running) {
             if self.unfinished.iter().chain(&self.failed).any(|test| test.1 == place) {
-                director.hear(Report::UnitPauses(self.unit(place)));
+                scheduler.handle(AdapterEvent::UnitPauses(self.unit(place)));
             } else {
                 self.open.remove(&place);
-                director.hear(Report::UnitEnds(self.unit(place)));
+                scheduler.handle(AdapterEvent::UnitEnds(self.unit(place)));
             }
         }
         self.timed = running;
     }
 
-    pub fn read(&mut self, line: &str, director: &mut dyn Director) {
+    pub fn read(&mut self, line: &str, scheduler: &mut dyn Scheduler) {
         let Some((name, status)) = self.transcript.read(line) else { return };
         let Some(test) =
             self.unfinished.iter().position(|test| test.0 == name).and_then(|at| self.unfinished.remove(at))
@@ -109,21 +109,21 @@ impl<'a> Batch<'a> {
         if status == Status::Failed {
             self.failed.push(test);
         } else if self.reported.insert(name.clone()) {
-            director.hear(Report::Case { unit: self.unit(test.1), case: Case::new(name, status) });
+            scheduler.handle(AdapterEvent::Case { unit: self.unit(test.1), case: Case::new(name, status) });
         }
-        self.follow(director);
+        self.follow(scheduler);
     }
 
     /// Gives up a process that has ended and is to be repeated. Returns the tests that need no second report.
-    pub fn abandon(self, director: &mut dyn Director) -> HashSet<String> {
+    pub fn abandon(self, scheduler: &mut dyn Scheduler) -> HashSet<String> {
         for &place in &self.timed {
-            director.hear(Report::UnitPauses(self.unit(place)));
+            scheduler.handle(AdapterEvent::UnitPauses(self.unit(place)));
         }
         self.reported
     }
 
     /// Only a process that ended in good order can vouch for its units. `traced` is what it was seen to use.
-    pub fn report_inputs(&self, status: ExitStatus, traced: &[Input], director: &mut dyn Director) {
+    pub fn report_inputs(&self, status: ExitStatus, traced: &[Input], scheduler: &mut dyn Scheduler) {
         let failed = &self.transcript.failed;
         let is_clean = match self.binary.contents {
             Contents::Opaque => true,
@@ -134,18 +134,18 @@ impl<'a> Batch<'a> {
         for &place in self.places.iter().filter(|_| is_clean) {
             let mut inputs = [&self.binary.inputs, traced].concat();
             if self.places.len() < self.binary.units.len() {
-                inputs.push(World::splitting());
+                inputs.push(InputState::splitting());
             }
             // Two tests may clash, as when both set the global logger. The one that failed would pass alone.
             if !failing.is_empty() && !failing.contains(&place) {
-                inputs.push(Kind::Doubt.of("another test in its process failed"));
+                inputs.push(InputKind::Doubt.of("another test in its process failed"));
             }
-            director.hear(Report::Used { unit: self.unit(place), inputs });
+            scheduler.handle(AdapterEvent::Used { unit: self.unit(place), inputs });
         }
     }
 
     /// Returns the exit code that Cargo would give for this process, if it failed.
-    pub fn end(&self, status: ExitStatus, leaked: bool, director: &mut dyn Director) -> Option<Exit> {
+    pub fn end(&self, status: ExitStatus, leaked: bool, scheduler: &mut dyn Scheduler) -> Option<Exit> {
         let mut cases = self.last_cases(status);
         let has_failure = cases.iter().any(|(_, case)| case.status == Status::Failed);
         let fault = match self.binary.contents {
@@ -164,13 +164,13 @@ impl<'a> Batch<'a> {
             cases.extend(self.timed.iter().map(|&place| (place, case.clone())));
         }
         for (place, case) in cases {
-            director.hear(Report::Case { unit: self.unit(place), case });
+            scheduler.handle(AdapterEvent::Case { unit: self.unit(place), case });
         }
         for &place in &self.open {
-            director.hear(Report::UnitEnds(self.unit(place)));
+            scheduler.handle(AdapterEvent::UnitEnds(self.unit(place)));
         }
         if leaked {
-            director.hear(Report::Notice(Notice::Leaked(self.unit(self.places[0]))));
+            scheduler.handle(AdapterEvent::Notice(Notice::Leaked(self.unit(self.places[0]))));
         }
         fault.map(|_| status.code().filter(|&code| code != 0).map_or(TESTS_FAILED, |_| status.into()))
     }

@@ -13,14 +13,14 @@ use super::Built;
 use super::artifact::Artifact;
 use super::capture::Launch;
 use super::questions::Questions;
-use crate::domain::input::{Input, Kind};
+use crate::domain::input::{Input, InputKind};
 use crate::inputs::trace::{Attribution, Trace, Tracing};
-use crate::inputs::{self, Digests, World, snapshot};
+use crate::inputs::{self, Digests, InputState, snapshot};
 use crate::platform::project;
 use crate::rust::binary::{self, Summariser};
 
 pub struct Inputs<'a> {
-    pub world: Rc<World>,
+    pub input_state: Rc<InputState>,
     pub tracing: &'a Tracing,
     root: &'a Path,
     built: &'a Built,
@@ -42,7 +42,7 @@ impl<'a> Inputs<'a> {
         digests: Digests,
     ) -> Self {
         let mut inputs = Self {
-            world: Rc::new(World::new(root, digests)),
+            input_state: Rc::new(InputState::new(root, digests)),
             tracing,
             root,
             built,
@@ -58,8 +58,8 @@ impl<'a> Inputs<'a> {
             let libraries = artifact.libraries().filter(|_| has_doctests).map(|file| ("library", file));
             for (kind, file) in programs.chain(libraries) {
                 // A binary and an example may have the same name.
-                let product =
-                    inputs.product(&format!("the {kind} {}", inputs.world.path(Kind::File, file)), file);
+                let product = inputs
+                    .product(&format!("the {kind} {}", inputs.input_state.path(InputKind::File, file)), file);
                 inputs.products.insert(file, product);
             }
         }
@@ -73,15 +73,16 @@ impl<'a> Inputs<'a> {
     fn product(&self, name: &str, file: &Path) -> Vec<Input> {
         let summary = self.summariser.summarise(file);
         vec![
-            self.world.give(Kind::Product.of(name), summary.code),
-            self.world.give(Kind::Product.of(format!("a variable that {name} names")), summary.variables),
+            self.input_state.give(InputKind::Product.of(name), summary.code),
+            self.input_state
+                .give(InputKind::Product.of(format!("a variable that {name} names")), summary.variables),
         ]
     }
 
     /// The inputs of the binary with this name that are known before it runs.
     pub fn of(&self, name: &str, launch: &Launch) -> Result<Vec<Input>> {
-        let mut inputs = vec![self.world.setting(&format!("how Cargo starts {name}"), launch.words())];
-        inputs.extend(World::environment());
+        let mut inputs = vec![self.input_state.setting(&format!("how Cargo starts {name}"), launch.words())];
+        inputs.extend(InputState::environment());
         if !launch.is_doctests {
             inputs.extend(self.product(&format!("the binary {name}"), &launch.binary()));
         }
@@ -97,7 +98,7 @@ impl<'a> Inputs<'a> {
             self.built.launches.iter().filter(|launch| !launch.is_doctests).map(Launch::binary).collect();
         // The first of them that it uses is itself, for which `of` has given an input. It may start others.
         let own = trace.first_use_of(&binaries);
-        Attribution::new(trace, self.root).inputs(&self.world, |file| {
+        Attribution::new(trace, self.root).inputs(&self.input_state, |file| {
             if own == Some(file) { Some(Vec::new()) } else { self.products.get(file).cloned() }
         })
     }
@@ -119,7 +120,7 @@ impl<'a> Inputs<'a> {
         let files = binary::with_libraries(programs, launch.folder(), |name| launch.variable(name).cloned())
             .into_iter()
             .filter(|file| !is_product(file));
-        inputs.extend(files.map(|file| self.world.path(Kind::File, &file)));
+        inputs.extend(files.map(|file| self.input_state.path(InputKind::File, &file)));
         Ok(inputs)
     }
 
@@ -137,8 +138,13 @@ impl<'a> Inputs<'a> {
         let is_newer = |file: &&PathBuf| {
             **file != lock_file && inputs::changed_since(file, self.built.began) && file.is_file()
         };
-        let edited = files.iter().find(is_newer).map(|file| self.world.path(Kind::File, file));
-        let doubt = edited.map(|file| Kind::Doubt.of(format!("{file} changed during the build")));
-        Ok(self.world.files("the list of files in the repository", &files).into_iter().chain(doubt).collect())
+        let edited = files.iter().find(is_newer).map(|file| self.input_state.path(InputKind::File, file));
+        let doubt = edited.map(|file| InputKind::Doubt.of(format!("{file} changed during the build")));
+        Ok(self
+            .input_state
+            .files("the list of files in the repository", &files)
+            .into_iter()
+            .chain(doubt)
+            .collect())
     }
 }

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use anstream::adapter::strip_str;
 
-use crate::adapters::watched::Tail;
+use crate::adapters::test_processes::Tail;
 use crate::adapters::{Case, Status};
 
 /// A summary that counts more is something that a test has printed.

@@ -29,8 +29,8 @@ use self::capture::{Capture, Launch};
 use self::inputs::Inputs;
 use self::questions::Questions;
 use self::schedule::Schedule;
-use super::watched::Watched;
-use super::{Control, Director, Ending, Job, Module, Report, Request, Tool, rounds};
+use super::test_processes::TestProcesses;
+use super::{Adapter, AdapterEvent, Control, Job, Module, Request, Scheduler, ToolResult, rounds};
 use crate::adapters::build_output::{self, BuildOutput};
 use crate::domain::exit::Exit;
 use crate::domain::unit::ModuleId;
@@ -108,7 +108,7 @@ impl Cargo {
     }
 
     /// Gives Cargo's exit code if the build fails.
-    fn build(&self, director: &mut dyn Director) -> Result<Result<Built, Exit>> {
+    fn build(&self, scheduler: &mut dyn Scheduler) -> Result<Result<Built, Exit>> {
         if let Some(obstacle) = self.arguments.obstacle(&self.dir) {
             bail!(obstacle);
         }
@@ -117,7 +117,8 @@ impl Cargo {
         let mut command = self.cargo_test(&["--message-format=json-render-diagnostics"]);
         capture.install(&mut command);
         self.output.attach(&mut command)?;
-        let exit = process::run(command.stdout(messages.try_clone()?), || director.hear(Report::Waiting))?;
+        let exit =
+            process::run(command.stdout(messages.try_clone()?), || scheduler.handle(AdapterEvent::Waiting))?;
         if !exit.is_success() {
             return Ok(Err(exit));
         }
@@ -132,7 +133,7 @@ impl Cargo {
     }
 }
 
-impl Tool for Cargo {
+impl Adapter for Cargo {
     fn request(&self) -> &Request {
         &self.request
     }
@@ -142,14 +143,14 @@ impl Tool for Cargo {
     }
 
     /// Cargo is started on every run, since only Cargo knows whether anything has to be built.
-    fn drive(&mut self, _: &Job, director: &mut dyn Director) -> Result<Ending> {
-        director.hear(Report::Projects { names: vec![MODULE.to_owned()], builder: None });
-        let built = match self.build(director)? {
+    fn drive(&mut self, _: &Job, scheduler: &mut dyn Scheduler) -> Result<ToolResult> {
+        scheduler.handle(AdapterEvent::Projects { names: vec![MODULE.to_owned()], builder: None });
+        let built = match self.build(scheduler)? {
             Ok(built) => built,
             Err(exit) => {
                 let last_words =
                     interrupt::signal().map_or_else(|| last_words(&self.output.tail()), |_| String::new());
-                return Ok(Ending { last_words, ..self.output.ending(exit) });
+                return Ok(ToolResult { last_words, ..self.output.result(exit) });
             }
         };
         let inputs = Inputs::new(
@@ -165,7 +166,7 @@ impl Tool for Cargo {
             .map(|launch| Binary::inspect(launch.clone(), &built.artifacts, &inputs, &mut names))
             .collect::<Result<Vec<_>>>()?;
         if let Some(signal) = interrupt::signal() {
-            return Ok(self.output.ending(Exit::signalled(signal)));
+            return Ok(self.output.result(Exit::signalled(signal)));
         }
         let module = Module {
             id: ModuleId::new(MODULE),
@@ -177,11 +178,11 @@ impl Tool for Cargo {
             has_coverage: false,
         };
         let fail_fast = !self.arguments.has("--no-fail-fast");
-        let mut schedule = Schedule::new(&binaries, &inputs, fail_fast, Watched::new(&self.output)?);
-        let failure = rounds::play(module, inputs.world.clone(), director, |round, director| {
-            Ok(schedule.run(&round, director))
+        let mut schedule = Schedule::new(&binaries, &inputs, fail_fast, TestProcesses::new(&self.output)?);
+        let failure = rounds::play(module, inputs.input_state.clone(), scheduler, |round, scheduler| {
+            Ok(schedule.run(&round, scheduler))
         })?;
-        Ok(self.output.ending(failure.unwrap_or(Exit::SUCCESS)))
+        Ok(self.output.result(failure.unwrap_or(Exit::SUCCESS)))
     }
 }
 

@@ -10,10 +10,10 @@ use std::ptr;
 use super::batch::{Batch, TESTS_FAILED};
 use super::binary::{Binary, Contents};
 use super::inputs::Inputs;
-use crate::adapters::watched::{Happening, Watched};
-use crate::adapters::{Case, Director, Report, Round};
+use crate::adapters::test_processes::{ProcessEvent, TestProcesses};
+use crate::adapters::{AdapterEvent, Case, Round, Scheduler};
 use crate::domain::exit::Exit;
-use crate::domain::input::Kind;
+use crate::domain::input::InputKind;
 use crate::domain::notice::Notice;
 use crate::domain::unit::UnitId;
 use crate::inputs::trace::Log;
@@ -36,7 +36,7 @@ pub struct Schedule<'a> {
     homes: HashMap<&'a UnitId, (&'a Binary, usize)>,
     inputs: &'a Inputs<'a>,
     fail_fast: bool,
-    watched: Watched,
+    processes: TestProcesses,
     running: HashMap<u32, Running<'a>>,
     /// One of them must have the machine to itself.
     is_exclusive: bool,
@@ -45,7 +45,12 @@ pub struct Schedule<'a> {
 }
 
 impl<'a> Schedule<'a> {
-    pub fn new(binaries: &'a [Binary], inputs: &'a Inputs<'a>, fail_fast: bool, watched: Watched) -> Self {
+    pub fn new(
+        binaries: &'a [Binary],
+        inputs: &'a Inputs<'a>,
+        fail_fast: bool,
+        processes: TestProcesses,
+    ) -> Self {
         let places = |binary: &'a Binary| {
             binary.units.iter().enumerate().map(move |(place, unit)| (&unit.id, (binary, place)))
         };
@@ -54,7 +59,7 @@ impl<'a> Schedule<'a> {
             homes,
             inputs,
             fail_fast,
-            watched,
+            processes,
             running: HashMap::new(),
             is_exclusive: false,
             failure: None,
@@ -80,26 +85,26 @@ impl<'a> Schedule<'a> {
     }
 
     /// Returns Cargo's exit code if the round failed.
-    pub fn run(&mut self, round: &Round, director: &mut dyn Director) -> Option<Exit> {
+    pub fn run(&mut self, round: &Round, scheduler: &mut dyn Scheduler) -> Option<Exit> {
         for Group { binary, mut places, is_alone } in self.groups(round) {
             while !self.running.is_empty()
                 && (is_alone || self.is_exclusive || self.load() >= binary.threads())
             {
-                self.wait(director)?;
+                self.wait(scheduler)?;
             }
             // Cargo finishes the binary that failed, and starts no other.
             if self.fail_fast && self.failure.is_some_and(|(failed, _)| !ptr::eq(failed, binary)) {
                 continue;
             }
-            places.retain(|&place| director.may_start(&binary.units[place].id));
+            places.retain(|&place| scheduler.may_start(&binary.units[place].id));
             if !places.is_empty() {
                 self.is_exclusive = is_alone;
                 let log = (self.inputs.is_traced(&binary.name) && !round.is_proven).then(|| self.free_log());
-                self.start(binary, places, log, HashSet::new(), director);
+                self.start(binary, places, log, HashSet::new(), scheduler);
             }
         }
         while !self.running.is_empty() {
-            self.wait(director)?;
+            self.wait(scheduler)?;
         }
         self.failure.take().map(|(_, exit)| if self.fail_fast { exit } else { TESTS_FAILED })
     }
@@ -121,29 +126,31 @@ impl<'a> Schedule<'a> {
         places: Vec<usize>,
         log: Option<(usize, Log)>,
         reported: HashSet<String>,
-        director: &mut dyn Director,
+        scheduler: &mut dyn Scheduler,
     ) {
         let command = binary.launch.command(&binary.arguments(&places), log.as_ref().map(|(_, log)| log));
-        match command.and_then(|command| self.watched.start(command)) {
+        match command.and_then(|command| self.processes.start(command)) {
             Ok(process) => {
-                let batch = Batch::start(binary, places, process, reported, director);
+                let batch = Batch::start(binary, places, process, reported, scheduler);
                 self.running.insert(process, Running { batch, log });
             }
             Err(error) => {
                 let case = Case::crashed(format!("{error:#}"), "");
-                director.hear(Report::Case { unit: binary.units[places[0]].id.clone(), case });
+                scheduler.handle(AdapterEvent::Case { unit: binary.units[places[0]].id.clone(), case });
                 self.failure.get_or_insert((binary, TESTS_FAILED));
             }
         }
     }
 
     /// Takes in one thing that a process does. `None` after Ctrl-C.
-    fn wait(&mut self, director: &mut dyn Director) -> Option<()> {
-        match self.watched.next(director)? {
-            (process, Happening::Line(line)) => self.running.get_mut(&process)?.batch.read(&line, director),
-            (process, Happening::Exited { status, leaked }) => {
+    fn wait(&mut self, scheduler: &mut dyn Scheduler) -> Option<()> {
+        match self.processes.next(scheduler)? {
+            (process, ProcessEvent::Line(line)) => {
+                self.running.get_mut(&process)?.batch.read(&line, scheduler);
+            }
+            (process, ProcessEvent::Exited { status, leaked }) => {
                 let running = self.running.remove(&process)?;
-                self.conclude(running, status, leaked, director);
+                self.conclude(running, status, leaked, scheduler);
             }
         }
         Some(())
@@ -154,20 +161,22 @@ impl<'a> Schedule<'a> {
         running: Running<'a>,
         status: ExitStatus,
         leaked: bool,
-        director: &mut dyn Director,
+        scheduler: &mut dyn Scheduler,
     ) {
         let (batch, trace) = (running.batch, running.log.map(|(_, log)| log.read()));
         let binary = batch.binary;
         if let Some(why) = trace.as_ref().and_then(|trace| trace.disturbance(!status.success())) {
             self.inputs.tracing.learn(&binary.name, &why);
-            director
-                .hear(Report::Notice(Notice::Untraced { name: binary.name.clone(), why: why.to_string() }));
+            scheduler.handle(AdapterEvent::Notice(Notice::Untraced {
+                name: binary.name.clone(),
+                why: why.to_string(),
+            }));
             let places = batch.places.clone();
-            let reported = batch.abandon(director);
-            return self.start(binary, places, None, reported, director);
+            let reported = batch.abandon(scheduler);
+            return self.start(binary, places, None, reported, scheduler);
         }
         // The units end first, since reading their inputs is no part of their cost.
-        if let Some(exit) = batch.end(status, leaked, director) {
+        if let Some(exit) = batch.end(status, leaked, scheduler) {
             self.failure.get_or_insert((binary, exit));
         }
         let traced = match trace {
@@ -176,10 +185,10 @@ impl<'a> Schedule<'a> {
             None => (!self.inputs.is_traced(&binary.name)).then(Vec::new),
         };
         if let Some(mut traced) = traced {
-            if !binary.launch.programs().all(|program| self.inputs.world.is_untouched(&program)) {
-                traced.push(Kind::Doubt.of("another build replaced its binary while the tests ran"));
+            if !binary.launch.programs().all(|program| self.inputs.input_state.is_untouched(&program)) {
+                traced.push(InputKind::Doubt.of("another build replaced its binary while the tests ran"));
             }
-            batch.report_inputs(status, &traced, director);
+            batch.report_inputs(status, &traced, scheduler);
         }
     }
 }

@@ -130,15 +130,15 @@ impl Arguments {
             ["groups", "excludedGroups"].into_iter().filter_map(|name| Some((name, self.property(name)?)));
         mode.extend(groups.chain(methods).map(|(name, value)| format!("-D{name}={value}")));
         mode.extend(self.is_debugging().then(|| "debug".to_owned()));
-        let ships = self.goals().find(|goal| !matches!(*goal, "clean" | "test")).map(str::to_owned);
+        let publishes = self.goals().find(|goal| !matches!(*goal, "clean" | "test")).map(str::to_owned);
         let is_loud =
             |argument: &Argument| matches!(argument.value.as_str(), "-X" | "--debug" | "-v" | "-version");
         Request {
             // In these cases the user is after Maven's own words, not only a verdict.
-            shows_build: ships.is_some() || self.is_debugging() || self.all().any(is_loud),
+            shows_build: publishes.is_some() || self.is_debugging() || self.all().any(is_loud),
             arguments: self.typed.iter().flat_map(|argument| argument.words.clone()).collect(),
             mode: mode.join(" "),
-            ships,
+            publishes,
             cleans: self.goals().any(|goal| goal == "clean"),
             ..Request::default()
         }
@@ -235,14 +235,14 @@ mod tests {
     fn an_options_value_is_no_goal() {
         let line = "-pl core -P fast -D a=b --threads 2 -f sub/pom.xml -fae";
         assert_eq!(arguments(line).words().join(" ".as_ref()), format!("{line} test").as_str());
-        assert_eq!(arguments(line).request().ships, None);
+        assert_eq!(arguments(line).request().publishes, None);
         assert_eq!(arguments(line).file(), Some("sub/pom.xml".into()));
     }
 
     #[test]
     fn any_goal_but_clean_and_test_may_ship() {
-        assert_eq!(arguments("clean test").request().ships, None);
-        assert_eq!(arguments("clean deploy -o").request().ships.as_deref(), Some("deploy"));
+        assert_eq!(arguments("clean test").request().publishes, None);
+        assert_eq!(arguments("clean deploy -o").request().publishes.as_deref(), Some("deploy"));
         assert_eq!(arguments("clean").words(), ["clean"]);
     }
 
@@ -263,6 +263,6 @@ mod tests {
             .unwrap();
         let arguments = arguments("-Da=typed").with_hidden(base.path());
         assert_eq!((arguments.property("a"), arguments.property("b")), (Some("typed"), Some("two words")));
-        assert!(arguments.has("-T") && arguments.request().ships.is_none());
+        assert!(arguments.has("-T") && arguments.request().publishes.is_none());
     }
 }

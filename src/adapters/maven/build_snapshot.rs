@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::cached_build::Answer;
+use super::cached_build::CachedBuild;
 use crate::domain::unit::Fingerprint;
 use crate::inputs::snapshot::{self, Change, Snapshot};
 use crate::inputs::{self, environment};
@@ -91,7 +91,7 @@ pub struct Record<Notes> {
     /// What the adapter wants to know of it later.
     pub notes: Notes,
     /// There is none if the build, or a later one, did not succeed.
-    pub answer: Option<Answer>,
+    pub answer: Option<CachedBuild>,
 }
 
 /// How the files differ from the record's.
@@ -102,7 +102,7 @@ pub struct Drift {
 }
 
 /// The last build, and the files as they are before the next.
-pub struct Memory<Notes> {
+pub struct BuildSnapshot<Notes> {
     file: PathBuf,
     root: PathBuf,
     key: Fingerprint,
@@ -115,7 +115,7 @@ pub struct Memory<Notes> {
     outputs: Snapshot,
 }
 
-impl<Notes: Serialize + DeserializeOwned> Memory<Notes> {
+impl<Notes: Serialize + DeserializeOwned> BuildSnapshot<Notes> {
     /// `guess` is what is known of the footprint without a build.
     pub fn open(checkout: &Path, root: &Path, key: Fingerprint, guess: &Footprint) -> Self {
         let file = checkout.join(FILE);
@@ -170,7 +170,13 @@ impl<Notes: Serialize + DeserializeOwned> Memory<Notes> {
     }
 
     /// Notes a build that went through all its steps. `spoilt` are outputs that something else has changed since.
-    pub fn built(self, footprint: Footprint, notes: Notes, answer: Option<Answer>, spoilt: Vec<PathBuf>) {
+    pub fn built(
+        self,
+        footprint: Footprint,
+        notes: Notes,
+        answer: Option<CachedBuild>,
+        spoilt: Vec<PathBuf>,
+    ) {
         let mut sources = self.sources.retake(footprint.sources());
         let mut touched = self.sources.touched(&sources);
         if !touched.is_empty() {

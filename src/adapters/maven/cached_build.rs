@@ -4,103 +4,111 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::adapters::{Control, Director, Module, Report, Round, Step, Unit, rounds};
-use crate::domain::build_kind::Build;
+use crate::adapters::{AdapterEvent, Control, Module, Round, Scheduler, Step, Unit, rounds};
+use crate::domain::build_kind::BuildKind;
 use crate::domain::notice::Notice;
 use crate::domain::unit::{ModuleId, Outcome, UnitId};
-use crate::inputs::{Digests, Premises};
+use crate::inputs::{Digests, SavedInputState};
 use crate::jvm::bytecode::ClassPath;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Answer {
+pub struct CachedBuild {
     projects: Vec<String>,
-    modules: Vec<Told>,
+    modules: Vec<CachedModule>,
     /// Whether static selection was announced, and if so whether as a fallback.
     static_selection: Option<bool>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Told {
+struct CachedModule {
     id: ModuleId,
     project: String,
     units: Vec<Unit>,
     process_per_unit: bool,
-    premises: Premises,
+    saved_state: SavedInputState,
 }
 
-impl Answer {
-    /// Tells it, if `director` would run no test. Returns whether it did.
-    pub fn give(&self, digests: &Digests, director: &mut dyn Director) -> bool {
+impl CachedBuild {
+    /// Tells it, if `scheduler` would run no test. Returns whether it did.
+    pub fn give(&self, digests: &Digests, scheduler: &mut dyn Scheduler) -> bool {
         let mut modules = Vec::new();
-        for Told { id, project, units, process_per_unit, premises } in self.modules.iter().cloned() {
+        for CachedModule { id, project, units, process_per_unit, saved_state } in self.modules.iter().cloned()
+        {
             let control = Control { process_per_unit, ..Control::default() };
             let module =
                 Module { id, project, units, control, asked_for: false, reruns: false, has_coverage: false };
-            let world = Rc::new(
-                premises.world(digests.clone(), |root, folders| Rc::new(ClassPath::new(root, folders))),
+            let input_state = Rc::new(
+                saved_state
+                    .input_state(digests.clone(), |root, folders| Rc::new(ClassPath::new(root, folders))),
             );
-            if !director.is_settled(&module, &world) {
+            if !scheduler.has_nothing_to_run(&module, &input_state) {
                 return false;
             }
-            modules.push((module, world));
+            modules.push((module, input_state));
         }
-        director.hear(Report::Building(Build::None));
-        director.hear(Report::Projects { names: self.projects.clone(), builder: None });
+        scheduler.handle(AdapterEvent::Building(BuildKind::None));
+        scheduler.handle(AdapterEvent::Projects { names: self.projects.clone(), builder: None });
         if let Some(is_fallback) = self.static_selection {
-            director.hear(Report::Notice(Notice::StaticSelection { is_fallback }));
+            scheduler.handle(AdapterEvent::Notice(Notice::StaticSelection { is_fallback }));
         }
         // Only a module with no tests gets a round, and the build has passed that.
-        let nothing = |_: Round, _: &mut dyn Director| Ok(None::<()>);
-        modules.into_iter().all(|(module, world)| rounds::play(module, world, director, nothing).is_ok())
+        let nothing = |_: Round, _: &mut dyn Scheduler| Ok(None::<()>);
+        modules
+            .into_iter()
+            .all(|(module, input_state)| rounds::play(module, input_state, scheduler, nothing).is_ok())
     }
 }
 
-/// Stands between an adapter and its director, and writes down the [`Answer`].
-pub struct Minutes<'a> {
-    director: &'a mut dyn Director,
+/// Stands between an adapter and its director, and writes down the [`CachedBuild`].
+pub struct BuildRecorder<'a> {
+    scheduler: &'a mut dyn Scheduler,
     /// `None` once the build has done something that cannot be told again.
-    pub answer: Option<Answer>,
+    pub answer: Option<CachedBuild>,
 }
 
-impl<'a> Minutes<'a> {
-    pub fn new(director: &'a mut dyn Director) -> Self {
-        Self { director, answer: Some(Answer::default()) }
+impl<'a> BuildRecorder<'a> {
+    pub fn new(scheduler: &'a mut dyn Scheduler) -> Self {
+        Self { scheduler, answer: Some(CachedBuild::default()) }
     }
 }
 
-impl Director for Minutes<'_> {
-    fn hear(&mut self, report: Report) {
+impl Scheduler for BuildRecorder<'_> {
+    fn handle(&mut self, report: AdapterEvent) {
         match (&report, &mut self.answer) {
-            (Report::Projects { names, .. }, Some(answer)) => answer.projects.clone_from(names),
-            (Report::ModuleReady(module, _), _) if module.asked_for || module.control.has_unlisted_units => {
+            (AdapterEvent::Projects { names, .. }, Some(answer)) => answer.projects.clone_from(names),
+            (AdapterEvent::ModuleReady(module, _), _)
+                if module.asked_for || module.control.has_unlisted_units =>
+            {
                 self.answer = None;
             }
-            (Report::ModuleReady(module, world), Some(answer)) => answer.modules.push(Told {
-                id: module.id.clone(),
-                project: module.project.clone(),
-                units: module.units.clone(),
-                process_per_unit: module.control.process_per_unit,
-                premises: world.premises(),
-            }),
-            (Report::Notice(Notice::StaticSelection { is_fallback }), Some(answer)) => {
+            (AdapterEvent::ModuleReady(module, input_state), Some(answer)) => {
+                answer.modules.push(CachedModule {
+                    id: module.id.clone(),
+                    project: module.project.clone(),
+                    units: module.units.clone(),
+                    process_per_unit: module.control.process_per_unit,
+                    saved_state: input_state.saved_state(),
+                });
+            }
+            (AdapterEvent::Notice(Notice::StaticSelection { is_fallback }), Some(answer)) => {
                 answer.static_selection = Some(*is_fallback);
             }
-            (Report::Notice(notice), _) if notice.is_fallback() => self.answer = None,
-            (Report::RoundEnds { passed: false, .. }, _) => self.answer = None,
+            (AdapterEvent::Notice(notice), _) if notice.is_fallback() => self.answer = None,
+            (AdapterEvent::RoundEnds { passed: false, .. }, _) => self.answer = None,
             _ => {}
         }
-        self.director.hear(report);
+        self.scheduler.handle(report);
     }
 
     fn next_step(&mut self, module: &ModuleId) -> Step {
-        self.director.next_step(module)
+        self.scheduler.next_step(module)
     }
 
     fn may_start(&mut self, unit: &UnitId) -> bool {
-        self.director.may_start(unit)
+        self.scheduler.may_start(unit)
     }
 
     fn outcome(&self, unit: &UnitId) -> Option<Outcome> {
-        self.director.outcome(unit)
+        self.scheduler.outcome(unit)
     }
 }

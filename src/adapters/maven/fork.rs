@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use super::execution::Execution;
 use super::inputs::Inputs;
-use crate::adapters::{Case, Director, FixtureStep, Report, Start, Status};
+use crate::adapters::{AdapterEvent, Case, FixtureStep, Scheduler, Start, Status};
 use crate::domain::notice::Notice;
 use crate::domain::unit::UnitId;
 use crate::jvm::class_file::top_level;
-use crate::jvm::trail::Trail;
+use crate::jvm::usage_log::UsageLog;
 
 pub struct Fork {
     /// Which of the session's executions started it.
@@ -18,9 +18,9 @@ pub struct Fork {
     is_warm: bool,
     /// The classes that it was given, and those of them that have shown no sign of holding a test.
     listed: Vec<String>,
-    hollow: HashSet<String>,
+    has_no_tests: HashSet<String>,
     has_failure: bool,
-    pub trail: Option<Trail>,
+    pub usage_log: Option<UsageLog>,
 }
 
 impl Fork {
@@ -30,32 +30,32 @@ impl Fork {
         process: Option<u32>,
         listed: Vec<String>,
         is_alone: bool,
-        trail: Option<Trail>,
+        usage_log: Option<UsageLog>,
     ) -> Self {
-        let hollow = listed.iter().filter(|_| is_alone).cloned().collect();
+        let has_no_tests = listed.iter().filter(|_| is_alone).cloned().collect();
         Self {
             execution,
             process,
             running: Vec::new(),
             is_warm: false,
             listed,
-            hollow,
+            has_no_tests,
             has_failure: false,
-            trail,
+            usage_log,
         }
     }
 
     pub fn asks_about(&mut self, class: &str) {
-        self.hollow.remove(class);
+        self.has_no_tests.remove(class);
     }
 
-    pub fn starts(&mut self, execution: &Execution, unit: UnitId, unstoppable: bool) -> Report {
-        if let Some(trail) = &mut self.trail {
-            trail.starts(execution.class(&unit));
+    pub fn starts(&mut self, execution: &Execution, unit: UnitId, unstoppable: bool) -> AdapterEvent {
+        if let Some(usage_log) = &mut self.usage_log {
+            usage_log.starts(execution.class(&unit));
         }
         self.running.push(unit.clone());
         let cold = !std::mem::replace(&mut self.is_warm, true);
-        Report::UnitStarts { unit, start: Start { process: self.process, cold, unstoppable } }
+        AdapterEvent::UnitStarts { unit, start: Start { process: self.process, cold, unstoppable } }
     }
 
     /// Whether it ended in the middle of a class, or was told to stop after a failure.
@@ -65,23 +65,23 @@ impl Fork {
     }
 
     /// Translates a message that needs no reply.
-    pub fn report(&mut self, execution: &Execution, message: &[&str]) -> Option<Report> {
+    pub fn report(&mut self, execution: &Execution, message: &[&str]) -> Option<AdapterEvent> {
         match *message {
             ["trail", ref step @ ..] => {
-                let trail = self.trail.as_mut()?;
-                trail.hear(step);
-                trail.gaps.pop().map(|cause| Report::Notice(Notice::IncompleteRecord { cause }))
+                let usage_log = self.usage_log.as_mut()?;
+                usage_log.handle(step);
+                usage_log.gaps.pop().map(|cause| AdapterEvent::Notice(Notice::IncompleteRecord { cause }))
             }
             ["hollow", class] => {
-                self.hollow.insert(class.to_owned());
-                Some(Report::Hollow(execution.unit(class)))
+                self.has_no_tests.insert(class.to_owned());
+                Some(AdapterEvent::NoTests(execution.unit(class)))
             }
             ["ends", class] => {
                 let place = self.running.iter().position(|unit| execution.class(unit) == class)?;
-                if let Some(trail) = &mut self.trail {
-                    trail.ends(class);
+                if let Some(usage_log) = &mut self.usage_log {
+                    usage_log.ends(class);
                 }
-                Some(Report::UnitEnds(self.running.remove(place)))
+                Some(AdapterEvent::UnitEnds(self.running.remove(place)))
             }
             ["case", status, source, name, label, trace, output] => {
                 let status = match status {
@@ -92,7 +92,7 @@ impl Fork {
                 self.has_failure |= status == Status::Failed;
                 let unit = self.owner(execution, source)?;
                 let name = case_name(execution.class(&unit), source, name, label);
-                Some(Report::Case { unit, case: Case { status, ..Case::failed(name, trace, output) } })
+                Some(AdapterEvent::Case { unit, case: Case { status, ..Case::failed(name, trace, output) } })
             }
             [verb, class, number] => {
                 let step = match verb {
@@ -101,7 +101,11 @@ impl Fork {
                     "loaded" => FixtureStep::Loaded,
                     _ => return None,
                 };
-                Some(Report::Fixture { unit: execution.unit(class), number: number.parse().ok()?, step })
+                Some(AdapterEvent::Fixture {
+                    unit: execution.unit(class),
+                    number: number.parse().ok()?,
+                    step,
+                })
             }
             _ => None,
         }
@@ -121,22 +125,25 @@ impl Fork {
 
     /// A class that had started and never ended is what brought the JVM down, and then nothing
     /// that passed in it is proof.
-    pub fn ended(self, execution: &Execution, inputs: &Inputs, director: &mut dyn Director) {
+    pub fn ended(self, execution: &Execution, inputs: &Inputs, scheduler: &mut dyn Scheduler) {
         let is_proof = !self.broke_off(execution);
-        if let Some(trail) = self.trail.filter(|_| is_proof) {
-            for (class, others) in trail.inheritances() {
+        if let Some(usage_log) = self.usage_log.filter(|_| is_proof) {
+            for (class, others) in usage_log.inheritances() {
                 let from = others.into_iter().map(|class| execution.unit(class)).collect();
-                director.hear(Report::Inherits { unit: execution.unit(class), from });
+                scheduler.handle(AdapterEvent::Inherits { unit: execution.unit(class), from });
             }
-            trail.finish(&self.listed, &self.hollow, |class, used| {
-                director.hear(Report::Used { unit: execution.unit(class), inputs: inputs.with_shared(used) });
+            usage_log.finish(&self.listed, &self.has_no_tests, |class, used| {
+                scheduler.handle(AdapterEvent::Used {
+                    unit: execution.unit(class),
+                    inputs: inputs.with_shared(used),
+                });
             });
         }
         for unit in self.running {
             let trace =
                 "The test JVM ended while this class ran: System.exit, a crash, or Surefire's time limit.";
-            director.hear(Report::Case { unit: unit.clone(), case: Case::crashed(trace, "") });
-            director.hear(Report::UnitEnds(unit));
+            scheduler.handle(AdapterEvent::Case { unit: unit.clone(), case: Case::crashed(trace, "") });
+            scheduler.handle(AdapterEvent::UnitEnds(unit));
         }
     }
 }
@@ -172,15 +179,15 @@ mod tests {
             let settings = ["project", "core", "goal", "test", "execution", "default-test", "class", "a.B"];
             let execution = Execution::new(&settings.map(str::to_owned));
             let inputs = Inputs::new(&execution, root.path(), &Digests::default(), Recording::Agent, None, true);
-            let mut fork = Fork::new(1, None, vec!["a.B".to_owned()], true, inputs.trail(&execution, root.path()));
+            let mut fork = Fork::new(1, None, vec!["a.B".to_owned()], true, inputs.usage_log(&execution, root.path()));
             fork.starts(&execution, execution.unit("a.B"), false);
             for (verb, fields) in &messages {
                 let message: Vec<&str> = verb.split(' ').chain(fields.iter().map(String::as_str)).collect();
-                if let Some(Report::Case { unit, .. }) = fork.report(&execution, &message) {
+                if let Some(AdapterEvent::Case { unit, .. }) = fork.report(&execution, &message) {
                     prop_assert_eq!(unit.as_str(), "core/a.B");
                 }
             }
-            fork.trail.unwrap().finish(&fork.listed, &fork.hollow, |_, _| {});
+            fork.usage_log.unwrap().finish(&fork.listed, &fork.has_no_tests, |_, _| {});
         }
     }
 }

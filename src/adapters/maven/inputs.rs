@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use super::execution::Execution;
 use super::{set_up, test_jvm};
-use crate::domain::input::{Input, Kind};
+use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::Fingerprint;
-use crate::inputs::{Digests, World, snapshot};
+use crate::inputs::{Digests, InputState, snapshot};
 use crate::jvm::bytecode::ClassPath;
 use crate::jvm::facts::{JvmFacts, is_agent};
 use crate::jvm::file_uses::{self, FileUses};
-use crate::jvm::trail::Trail;
+use crate::jvm::usage_log::UsageLog;
 use crate::jvm::{Jars, graph};
 use crate::platform::project;
 
@@ -35,7 +35,7 @@ pub enum Recording {
 }
 
 pub struct Inputs {
-    pub world: Rc<World>,
+    pub input_state: Rc<InputState>,
     classes: Rc<ClassPath>,
     shared: Vec<Input>,
     /// What the build may have made a leftover from.
@@ -61,7 +61,7 @@ impl Inputs {
         let (jars, folders): (Vec<PathBuf>, Vec<PathBuf>) =
             class_path.iter().cloned().partition(|entry| entry.is_file());
         let classes = Rc::new(ClassPath::new(root, folders.clone()));
-        let world = World::new(root, digests.clone()).with_code(classes.clone());
+        let input_state = InputState::new(root, digests.clone()).with_code(classes.clone());
 
         let is_material =
             |line: &&String| !IMMATERIAL.split(' ').any(|name| line.split('=').next() == Some(name));
@@ -71,47 +71,50 @@ impl Inputs {
         let (arguments, configuration): (Vec<&String>, Vec<&String>) =
             lines.into_iter().partition(|line| line.starts_with("user."));
         let mut shared = vec![
-            world.setting("greentest's agent", [Jars::version().to_string()]),
-            world.setting(
+            input_state.setting("greentest's agent", [Jars::version().to_string()]),
+            input_state.setting(
                 "the options of Maven's own JVM",
                 execution.all("mavenOption").iter().filter(|_| !is_forked),
             ),
-            world.setting("Maven's -D arguments", arguments),
-            world.setting("Surefire's configuration", &configuration),
-            world.setting("the class path", class_path.iter().map(|entry| entry.to_string_lossy())),
+            input_state.setting("Maven's -D arguments", arguments),
+            input_state.setting("Surefire's configuration", &configuration),
+            input_state.setting("the class path", class_path.iter().map(|entry| entry.to_string_lossy())),
         ];
         let descriptors = folders.iter().map(|folder| folder.join("module-info.class"));
         let named = execution.all("file").iter().map(|file| base.join(file));
         shared.extend(
-            jars.into_iter().chain(descriptors).chain(named).map(|file| world.path(Kind::File, &file)),
+            jars.into_iter()
+                .chain(descriptors)
+                .chain(named)
+                .map(|file| input_state.path(InputKind::File, &file)),
         );
-        shared.extend(jvm_inputs(execution, jvm, is_forked, &world));
+        shared.extend(jvm_inputs(execution, jvm, is_forked, &input_state));
 
         let build = PathBuf::from(execution.get("buildDirectory"));
         if recording != Recording::Agent {
             // Only a world that selects in the same way has this, so no other takes such a pass for proof.
             let way = if recording == Recording::ClassGraph { "static" } else { "everything" };
-            shared.push(world.setting("the way of selecting", [way]));
-            world.give(
-                Kind::Product.of(graph::ALL_CLASSES),
+            shared.push(input_state.setting("the way of selecting", [way]));
+            input_state.give(
+                InputKind::Product.of(graph::ALL_CLASSES),
                 Fingerprint::of_all(classes.starting_with("").iter().map(|it| it.as_bytes())),
             );
             let top = if recording == Recording::ClassGraph { base } else { project::repository_top(root) };
             let files = [data_files(top, &build), classes.resources.clone()];
-            shared.extend(world.files("the list of resources and data files", &files.concat()));
+            shared.extend(input_state.files("the list of resources and data files", &files.concat()));
         }
         if recording == Recording::Nothing {
             shared.extend(graph::everything(&classes));
         }
         let providers = (recording != Recording::Agent).then(|| graph::providers(&classes));
-        let (world, base) = (Rc::new(world), base.to_owned());
-        let its_world = world.clone();
+        let (input_state, base) = (Rc::new(input_state), base.to_owned());
+        let its_world = input_state.clone();
         let origins = move || {
             let files = data_files(&base, &build).into_iter().chain([base.join("pom.xml")]);
-            files.map(|file| its_world.path(Kind::File, &file)).collect()
+            files.map(|file| its_world.path(InputKind::File, &file)).collect()
         };
         let java_home = jvm.map(|jvm| jvm.all("home").collect()).unwrap_or_default();
-        Self { world, classes, shared, origins: LazyCell::new(Box::new(origins)), providers, java_home }
+        Self { input_state, classes, shared, origins: LazyCell::new(Box::new(origins)), providers, java_home }
     }
 
     pub fn is_static(&self) -> bool {
@@ -128,11 +131,11 @@ impl Inputs {
     }
 
     /// Something to follow a test JVM with, unless the class graph is used instead.
-    pub fn trail(&self, execution: &Execution, root: &Path) -> Option<Trail> {
+    pub fn usage_log(&self, execution: &Execution, root: &Path) -> Option<UsageLog> {
         let files = FileUses::new(root, execution.get("buildDirectory").as_ref(), execution.own_folders());
         (!self.is_static()).then(|| {
-            Trail::new(
-                self.world.clone(),
+            UsageLog::new(
+                self.input_state.clone(),
                 self.classes.clone(),
                 files,
                 self.java_home.clone(),
@@ -147,17 +150,23 @@ impl Inputs {
 }
 
 /// What the JVM is and how it starts, which is settled before greentest's agent can see anything.
-fn jvm_inputs(execution: &Execution, jvm: Option<&JvmFacts>, is_forked: bool, world: &World) -> Vec<Input> {
+fn jvm_inputs(
+    execution: &Execution,
+    jvm: Option<&JvmFacts>,
+    is_forked: bool,
+    input_state: &InputState,
+) -> Vec<Input> {
     let Some(jvm) = jvm else {
         return vec![
-            Kind::Doubt.of("its JVM does not start when greentest asks it for its locale and properties"),
+            InputKind::Doubt
+                .of("its JVM does not start when greentest asks it for its locale and properties"),
         ];
     };
     let mut inputs = vec![
-        world.setting("the JDK", jvm.all("home").chain(jvm.all("jdk"))),
-        world.setting("the JVM's locale", jvm.all("locale")),
-        world.setting("the JVM's time zone", jvm.all("zone")),
-        world.setting("the JVM's way of starting", jvm.all("option").chain(jvm.all("property"))),
+        input_state.setting("the JDK", jvm.all("home").chain(jvm.all("jdk"))),
+        input_state.setting("the JVM's locale", jvm.all("locale")),
+        input_state.setting("the JVM's time zone", jvm.all("zone")),
+        input_state.setting("the JVM's way of starting", jvm.all("option").chain(jvm.all("property"))),
     ];
     let own = if is_forked {
         test_jvm::arg_line(execution).unwrap_or_default()
@@ -169,11 +178,11 @@ fn jvm_inputs(execution: &Execution, jvm: Option<&JvmFacts>, is_forked: bool, wo
     let options = || own.iter().map(String::as_str);
     let unseen = options().filter(|it| !is_tapped(it)).chain(jvm.all("option")).filter(|it| is_agent(it));
     inputs.extend(
-        unseen.map(|agent| Kind::Outside.of(format!("runs under {agent}, whose reads cannot be seen"))),
+        unseen.map(|agent| InputKind::Outside.of(format!("runs under {agent}, whose reads cannot be seen"))),
     );
     let (base, build) = (Path::new(execution.get("basedir")), Path::new(execution.get("buildDirectory")));
     let files = options().chain(jvm.all("option")).flat_map(|option| files_named_in(option, base, build));
-    inputs.extend(files.map(|file| world.path(Kind::File, &file)));
+    inputs.extend(files.map(|file| input_state.path(InputKind::File, &file)));
     inputs
 }
 

@@ -2,10 +2,10 @@
 //! Surefire execution, and an agent in the test JVM orders and gates the classes.
 
 mod arguments;
+mod build_request;
 mod build_snapshot;
 mod builder;
 mod cached_build;
-mod errand;
 mod execution;
 mod fork;
 mod inputs;
@@ -16,7 +16,7 @@ mod observed;
 mod pairs;
 mod plugins;
 mod reports;
-mod residence;
+mod resident_dir;
 mod session;
 mod set_up;
 mod stale;
@@ -31,10 +31,10 @@ use std::process::Stdio;
 use anyhow::{Context, Result, bail};
 
 pub use launcher::{Limits, Maven, Shortcuts};
-pub use residence::Residence;
+pub use resident_dir::ResidentDir;
 
 use self::builder::Built;
-use super::{Director, Ending, Job, Report, Request, Tool, build_output};
+use super::{Adapter, AdapterEvent, Job, Request, Scheduler, ToolResult, build_output};
 use crate::domain::exit::Exit;
 use crate::domain::notice::Notice;
 use crate::jvm::Toolchain;
@@ -70,7 +70,7 @@ impl Maven {
     }
 }
 
-impl Tool for Maven {
+impl Adapter for Maven {
     fn request(&self) -> &Request {
         &self.request
     }
@@ -79,7 +79,7 @@ impl Tool for Maven {
         build_output::run_plainly(self.launcher(None)?.args(self.arguments.words()), json)
     }
 
-    fn drive(&mut self, job: &Job, director: &mut dyn Director) -> Result<Ending> {
+    fn drive(&mut self, job: &Job, scheduler: &mut dyn Scheduler) -> Result<ToolResult> {
         // Maven would split the path there, and quietly build without us.
         if self.jars.extension().to_string_lossy().contains(':') {
             bail!(
@@ -88,23 +88,23 @@ impl Tool for Maven {
             );
         }
         if !self.jars.extension().exists() {
-            director.hear(Report::Installing(true));
+            scheduler.handle(AdapterEvent::Installing(true));
             self.jars.build_extension(&self.toolchain()?)?;
-            director.hear(Report::Installing(false));
+            scheduler.handle(AdapterEvent::Installing(false));
         }
         if self.samples_into.is_some() && !self.jars.lab().exists() {
             self.jars.build_lab(&self.toolchain()?.javac)?;
         }
         self.prepare_woven()?;
-        let Built { exit, is_steered, skipped_checks } = builder::build(self, job, director)?;
+        let Built { exit, is_steered, skipped_checks } = builder::build(self, job, scheduler)?;
         let tail = self.output.tail();
         if !is_steered && !exit.is_success() && tail.contains("greentest.extension.") {
             bail!("this Maven cannot load greentest's extension; greentest needs Maven 3.8 or later");
         }
         if !is_steered && exit.is_success() {
-            director.hear(Report::Notice(Notice::Unsteered { output: tail.clone() }));
+            scheduler.handle(AdapterEvent::Notice(Notice::Unsteered { output: tail.clone() }));
         }
-        Ok(Ending { last_words: last_words(&tail), skipped_checks, ..self.output.ending(exit) })
+        Ok(ToolResult { last_words: last_words(&tail), skipped_checks, ..self.output.result(exit) })
     }
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::pairs::Pairs;
 use super::plugins::{self, Role};
 use crate::adapters::maven::build_snapshot::Footprint;
-use crate::domain::input::Kind;
+use crate::domain::input::InputKind;
 use crate::inputs::snapshot;
 use crate::inputs::trace::{Attribution, Event, Trace, Use};
 
@@ -84,8 +84,14 @@ impl Observed {
                 Use::Stream(path) => observed.unseen = Some(format!("{who} reads from {}", path.display())),
                 Use::Path { path, .. }
                     if running.is_empty() && OF_THE_SYSTEM.iter().any(|it| path == Path::new(it)) => {}
-                Use::Path { kind: Kind::Presence | Kind::Link, path, .. } if !path.is_symlink() => {
-                    observed.add(Kind::Presence, first_missing(path, &mut existing), false, &running, known);
+                Use::Path { kind: InputKind::Presence | InputKind::Link, path, .. } if !path.is_symlink() => {
+                    observed.add(
+                        InputKind::Presence,
+                        first_missing(path, &mut existing),
+                        false,
+                        &running,
+                        known,
+                    );
                 }
                 Use::Path { kind, path, is_opened } => observed.add(*kind, path, *is_opened, &running, known),
             }
@@ -95,18 +101,18 @@ impl Observed {
         observed
     }
 
-    fn add(&mut self, kind: Kind, path: &Path, is_opened: bool, running: &[&Step], known: &Footprint) {
+    fn add(&mut self, kind: InputKind, path: &Path, is_opened: bool, running: &[&Step], known: &Footprint) {
         let maker =
             running.iter().find(|step| !matches!(step.role, Role::Compiler | Role::Check | Role::Tests));
         let inside_tree = known.trees.iter().find_map(|tree| path.strip_prefix(tree).ok());
         let is_clutter = inside_tree.is_some_and(|inside| inside.iter().any(snapshot::is_clutter));
         match (kind, maker) {
-            (Kind::Listing, _) if running.is_empty() => self.set_up.push(snapshot::listing_of(path)),
+            (InputKind::Listing, _) if running.is_empty() => self.set_up.push(snapshot::listing_of(path)),
             _ if running.is_empty() => self.set_up.push(path.to_owned()),
             // The compiler and the checks pass by an editor's files on their way to the sources, and take none.
-            (Kind::Listing, None) if inside_tree.is_some() => {}
+            (InputKind::Listing, None) if inside_tree.is_some() => {}
             (_, None) if is_clutter && !is_opened => {}
-            (Kind::Listing, _) => drop(self.folders.insert(path.to_owned())),
+            (InputKind::Listing, _) => drop(self.folders.insert(path.to_owned())),
             // The snapshot of the trees has it already.
             _ if inside_tree.is_some() && !is_clutter => {}
             _ => drop(self.files.insert(path.to_owned())),

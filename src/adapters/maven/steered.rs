@@ -10,7 +10,7 @@ use super::inputs::Inputs;
 use super::reports::Editions;
 use super::reports::OldReports;
 use super::reports::joint;
-use crate::adapters::{Director, Report, Round, Step};
+use crate::adapters::{AdapterEvent, Round, Scheduler, Step};
 use crate::domain::notice::Notice;
 use crate::domain::unit::UnitId;
 use crate::jvm::channel::Caller;
@@ -85,26 +85,26 @@ impl Steered {
         }
     }
 
-    pub fn next(&mut self, director: &mut dyn Director) -> Next {
+    pub fn next(&mut self, scheduler: &mut dyn Scheduler) -> Next {
         loop {
             while let Some(unit) = self.waiting.pop_front() {
-                if director.may_start(&unit) {
+                if scheduler.may_start(&unit) {
                     return Next::Turn(vec![unit]);
                 }
             }
             let module = self.execution.id.clone();
             if std::mem::replace(&mut self.is_in_round, true) {
                 let passed = self.failures.last().is_some_and(Option::is_none);
-                director.hear(Report::RoundEnds { module: module.clone(), passed });
+                scheduler.handle(AdapterEvent::RoundEnds { module: module.clone(), passed });
             }
-            let step = director.next_step(&module);
+            let step = scheduler.next_step(&module);
             if self.turns > 1 || matches!(step, Step::Round(_)) {
-                self.split_joint_report(director);
+                self.split_joint_report(scheduler);
             }
             self.round = match step {
                 Step::Round(round) => round,
                 Step::Done { verdict } => {
-                    self.publish(director);
+                    self.publish(scheduler);
                     return Next::Done(verdict.and_then(|round| self.failures[round]));
                 }
             };
@@ -117,20 +117,20 @@ impl Steered {
         }
     }
 
-    fn split_joint_report(&mut self, director: &mut dyn Director) {
+    fn split_joint_report(&mut self, scheduler: &mut dyn Scheduler) {
         if std::mem::take(&mut self.has_joint_report)
             && let Err(error) = joint::split(self.execution.reports())
         {
-            director.hear(Report::Notice(Notice::ReportsUnmarked(format!("{error:#}"))));
+            scheduler.handle(AdapterEvent::Notice(Notice::ReportsUnmarked(format!("{error:#}"))));
         }
     }
 
-    fn publish(&mut self, director: &mut dyn Director) {
+    fn publish(&mut self, scheduler: &mut dyn Scheduler) {
         let (execution, editions) = (&self.execution, std::mem::take(&mut self.editions));
         if let Err(error) =
-            editions.publish(execution.reports(), |class| director.outcome(&execution.unit(class)))
+            editions.publish(execution.reports(), |class| scheduler.outcome(&execution.unit(class)))
         {
-            director.hear(Report::Notice(Notice::ReportsUnmarked(format!("{error:#}"))));
+            scheduler.handle(AdapterEvent::Notice(Notice::ReportsUnmarked(format!("{error:#}"))));
         }
     }
 
@@ -154,7 +154,7 @@ impl Steered {
         ["round".to_owned(), first, last, serial, may_run_nothing.to_string(), exclude]
     }
 
-    pub fn end_turn(&mut self, passed: bool, director: &mut dyn Director) -> Aftermath {
+    pub fn end_turn(&mut self, passed: bool, scheduler: &mut dyn Scheduler) -> Aftermath {
         let Turn { units, with_agent, is_retry, agent_heard, broke_off, old_reports, .. } =
             std::mem::take(&mut self.turn);
         let execution = &self.execution;
@@ -167,16 +167,16 @@ impl Steered {
             let class =
                 result.classes.iter().find(|class| execution.lists(class)).unwrap_or(&result.classes[1]);
             for case in result.attempts {
-                director.hear(Report::Case { unit: execution.unit(class), case });
+                scheduler.handle(AdapterEvent::Case { unit: execution.unit(class), case });
             }
         }
         // With no agent, a failed turn may have been a crash.
         for unit in units.iter().filter(|_| passed || (agent_heard && !broke_off)) {
             if let Some(inputs) = self.inputs.by_graph(execution.class(unit)) {
-                director.hear(Report::Used { unit: unit.clone(), inputs });
+                scheduler.handle(AdapterEvent::Used { unit: unit.clone(), inputs });
             }
         }
-        self.editions.forget_unless(|class| director.outcome(&execution.unit(class)).is_some());
+        self.editions.forget_unless(|class| scheduler.outcome(&execution.unit(class)).is_some());
         self.turns += 1;
         if !passed && !tests_ran && with_agent && execution.has_classes() {
             return Aftermath::RetryWithoutAgent(units);

@@ -8,12 +8,12 @@ use meters::Joules;
 
 use super::detect::detect;
 use super::invocation::{Audience, Invocation};
-use crate::adapters::Residence;
+use crate::adapters::ResidentDir;
 use crate::ci::batch::{self, Batch, Blame, Cause, Culprit, Origin, Range, Worktree};
 use crate::cli::settings::Settings;
 use crate::domain::cost::count;
 use crate::domain::exit::{Exit, misuse};
-use crate::domain::shard::Portion;
+use crate::domain::shard::SuitePart;
 use crate::domain::summary::{Action, SCHEMA, Summary, Verdict};
 use crate::domain::unit::{Outcome, UnitId};
 use crate::platform::interrupt;
@@ -43,11 +43,11 @@ pub fn batch(settings: &Settings, words: &[OsString]) -> Result<Exit> {
         misuse!("name the commits: `greentest batch main..HEAD`")
     };
     let range = Range::read(&settings.folder, text)?;
-    if let Some(goal) = &detect(settings, words)?.1.request().ships {
+    if let Some(goal) = &detect(settings, words)?.1.request().publishes {
         misuse!("`batch` would carry out `{goal}` for several commits; give only `clean` and `test`");
     }
     interrupt::listen()?;
-    let (console, commit) = (Console::new(settings.everywhere.json), range.at(range.commits.len()));
+    let (console, commit) = (Console::new(settings.general.json), range.at(range.commits.len()));
     console.line(format_args!("Testing {} at {commit}", count(range.commits.len(), "commit")));
     let worktree = Worktree::add(&range, commit)?;
     let settings = settings.moved(&range.top, &worktree.path);
@@ -55,8 +55,8 @@ pub fn batch(settings: &Settings, words: &[OsString]) -> Result<Exit> {
 
     let search =
         Search { range: &range, worktree: &worktree, settings, words, console, builds: 1, spent: None };
-    let (json, batch) = (search.settings.everywhere.json, search.carry_out());
-    Residence { checkout: project.checkout.clone() }.stop();
+    let (json, batch) = (search.settings.general.json, search.carry_out());
+    ResidentDir { checkout: project.checkout.clone() }.stop();
     // Only the log of a failure is of any more use.
     for entry in fs::read_dir(&project.checkout).into_iter().flatten().flatten() {
         let _ = fs::remove_dir_all(entry.path());
@@ -74,7 +74,7 @@ pub fn batch(settings: &Settings, words: &[OsString]) -> Result<Exit> {
 
 impl Search<'_> {
     fn carry_out(mut self) -> Result<Batch> {
-        let tip = Invocation::new(Action::Run, &self.settings, self.words, Portion::Whole)?
+        let tip = Invocation::new(Action::Run, &self.settings, self.words, SuitePart::Whole)?
             .run(&Audience::default())?;
         self.spent = tip.spent_joules;
         let log = tip.log.as_ref().map(|log| (log, log.with_extension("tip")));
@@ -113,14 +113,14 @@ impl Search<'_> {
     fn probe(&mut self, place: usize, failures: &[Failure]) -> Result<Option<Vec<Failure>>> {
         let commit = self.range.at(place);
         self.worktree.check_out(commit)?;
-        let portion = match failures {
-            [Failure::Whole] => Portion::Whole,
-            _ => Portion::Only(units(failures.to_vec()).into_iter().collect()),
+        let suite_part = match failures {
+            [Failure::Whole] => SuitePart::Whole,
+            _ => SuitePart::Only(units(failures.to_vec()).into_iter().collect()),
         };
         let action = if failures == [Failure::Build] { Action::Plan } else { Action::Run };
         let audience = Audience { is_quiet: true, ..Audience::default() };
         // An old commit may not be a project yet.
-        let summary = Invocation::new(action, &self.settings, self.words, portion)
+        let summary = Invocation::new(action, &self.settings, self.words, suite_part)
             .and_then(|it| it.run(&audience))
             .ok();
         anyhow::ensure!(interrupt::signal().is_none(), "interrupted");

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::adapters::{AnyCommand, Cargo, Isolated, Limits, Maven, Shortcuts, Tool};
+use crate::adapters::{Adapter, Cargo, CommandAdapter, Isolated, Limits, Maven, Shortcuts};
 use crate::cli::settings::{FILE, Settings};
 use crate::cli::{Building, ToolName};
 use crate::domain::exit::misuse;
@@ -16,7 +16,7 @@ use crate::platform::project::Project;
 use crate::select::Select;
 
 /// The project that the settings and the tool's arguments point to, and its tool.
-pub fn detect(settings: &Settings, words: &[OsString]) -> Result<(Project, Box<dyn Tool>)> {
+pub fn detect(settings: &Settings, words: &[OsString]) -> Result<(Project, Box<dyn Adapter>)> {
     let folder = &settings.folder;
     let found = [
         (ToolName::Command, settings.command.as_ref().map(|(file, _)| file.clone())),
@@ -24,7 +24,7 @@ pub fn detect(settings: &Settings, words: &[OsString]) -> Result<(Project, Box<d
         (ToolName::Cargo, Cargo::manifest(folder, words)),
     ];
     let found = found.into_iter().filter_map(|(name, file)| Some((name, file?)));
-    let (name, file) = choose(folder, found.collect(), settings.everywhere.tool)?;
+    let (name, file) = choose(folder, found.collect(), settings.general.tool)?;
 
     let root = match name {
         ToolName::Command => file.parent().unwrap_or(folder).to_owned(),
@@ -32,12 +32,12 @@ pub fn detect(settings: &Settings, words: &[OsString]) -> Result<(Project, Box<d
         ToolName::Cargo => Cargo::root(folder, words, &file),
     };
     let project = Project::new(folder.clone(), root, name.label());
-    let (show_build, json) = (settings.building.show_build, settings.everywhere.json);
+    let (show_build, json) = (settings.building.show_build, settings.general.json);
     let tracing = Tracing::new(&project.checkout, !settings.building.no_trace);
-    let tool: Box<dyn Tool> = match (name, &settings.command) {
+    let tool: Box<dyn Adapter> = match (name, &settings.command) {
         // A command has a process for each unit already.
         (ToolName::Command, Some((_, commands))) => {
-            let tool = AnyCommand::new(&project, commands.clone(), words, show_build, json, tracing);
+            let tool = CommandAdapter::new(&project, commands.clone(), words, show_build, json, tracing);
             return Ok((project, Box::new(tool)));
         }
         (ToolName::Maven, _) => {

@@ -32,7 +32,7 @@ struct Finding {
 pub fn doctor(settings: &Settings) -> Exit {
     let home = project::home();
     let machine = ThisMachine::new(&home);
-    let options = meter::options(&settings.everywhere, &machine);
+    let options = meter::options(&settings.general, &machine);
     let working = |meter: Meter| Finding {
         kind: meter.kind(),
         name: meter.kind().name(),
@@ -48,7 +48,7 @@ pub fn doctor(settings: &Settings) -> Exit {
         cures: why.cures().to_vec(),
     };
     let mut findings = Vec::new();
-    if let Some(wanted) = meter::wanted(settings.everywhere.meter) {
+    if let Some(wanted) = meter::wanted(settings.general.meter) {
         for kind in [wanted, Kind::Model] {
             if !findings.iter().any(|finding: &Finding| finding.works) {
                 findings.push(Meter::open(kind, &options).map_or_else(|why| failing(kind, why), working));
@@ -64,7 +64,7 @@ pub fn doctor(settings: &Settings) -> Exit {
         Tracing::new(project.as_ref().map_or(&home, |it| &it.checkout), !settings.building.no_trace);
     let store = project.map(|project| project.store);
 
-    let console = Console::new(settings.everywhere.json);
+    let console = Console::new(settings.general.json);
     console.line(format_args!("Energy here is {}.\n", report::meter_label(&used.into())));
     for finding in &findings {
         console.line(format_args!(
@@ -92,7 +92,7 @@ pub fn doctor(settings: &Settings) -> Exit {
     if let Some(store) = &store {
         console.line(format_args!("Store:   {}", store.display()));
     }
-    if settings.everywhere.json {
+    if settings.general.json {
         report::print_json(&json!({
             "schema": SCHEMA,
             "command": "doctor",
@@ -121,7 +121,7 @@ pub fn read_recording(settings: &Settings, path: &Path) -> Result<Exit> {
             path.display()
         );
     };
-    if settings.everywhere.json {
+    if settings.general.json {
         report::print_json(&json!({"schema": SCHEMA, "command": "recording", "joules": joules}));
     } else {
         Console::new(false).line(format_args!("{:.6} J ({}) of CPU energy", joules.0, Energy(joules)));

@@ -25,8 +25,8 @@ pub fn evaluate(settings: &Settings, seeds: u32, words: &[OsString]) -> Result<E
         _ => of_project(settings, words)?,
     };
     let comparison = suite.compare(settings.order(), seeds);
-    Console::new(settings.everywhere.json).line(Orders(&comparison));
-    if settings.everywhere.json {
+    Console::new(settings.general.json).line(Orders(&comparison));
+    if settings.general.json {
         report::print_json(&comparison);
     }
     Ok(Exit::SUCCESS)
@@ -35,8 +35,8 @@ pub fn evaluate(settings: &Settings, seeds: u32, words: &[OsString]) -> Result<E
 fn of_project(settings: &Settings, words: &[OsString]) -> Result<Suite> {
     const UNMEASURED: &str = "this project has no profiles on this machine, with this meter and these arguments; run `greentest measure` first, or name a JSON Lines file";
     let (project, tool) = detect(settings, words)?;
-    let options = meter::options(&settings.everywhere, &ThisMachine::new(&project.home));
-    let (meter, notice) = meter::open(settings.everywhere.meter, &options);
+    let options = meter::options(&settings.general, &ThisMachine::new(&project.home));
+    let (meter, notice) = meter::open(settings.general.meter, &options);
     let Some((store, forecast)) = past(settings, &project, tool.request(), meter.kind())? else {
         misuse!("{UNMEASURED}");
     };

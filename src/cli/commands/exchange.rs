@@ -16,12 +16,12 @@ use crate::store::{Export, Scope, Store, Tally};
 /// A project that has never run gives an empty export, so that a pipeline needs no special first run.
 pub fn export(settings: &Settings, file: &Path) -> Result<Exit> {
     let tally = open(settings)?.export(file)?;
-    Console::new(settings.everywhere.json).line(format_args!(
+    Console::new(settings.general.json).line(format_args!(
         "Exported {} to {}.",
         describe(tally),
         file.display()
     ));
-    if settings.everywhere.json {
+    if settings.general.json {
         report::print_json(&json!({"schema": SCHEMA, "command": "export", "exported": tally}));
     }
     Ok(Exit::SUCCESS)
@@ -42,12 +42,12 @@ pub fn import(settings: &Settings, files: &[PathBuf]) -> Result<Exit> {
             passes: all.passes + new.passes,
         };
     }
-    Console::new(settings.everywhere.json).line(format_args!(
+    Console::new(settings.general.json).line(format_args!(
         "Imported {}. New here: {}.",
         count(files.len(), "file"),
         describe(all)
     ));
-    if settings.everywhere.json {
+    if settings.general.json {
         report::print_json(&json!({"schema": SCHEMA, "command": "import", "added": all}));
     }
     Ok(Exit::SUCCESS)

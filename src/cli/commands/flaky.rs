@@ -42,13 +42,13 @@ pub fn flaky(settings: &Settings, words: &[OsString]) -> Result<Exit> {
     let mut tests = Suspicions::new(&scan, &forecast.history, |unit| forecast.seconds(unit)).tests;
     tests.sort_by(|a, b| b.suspect.cmp(&a.suspect).then(b.score.total_cmp(&a.score)));
 
-    let console = Console::new(settings.everywhere.json);
+    let console = Console::new(settings.general.json);
     let notices: Vec<Notice> = scan.unread.into_iter().map(Notice::Unread).collect();
     for notice in &notices {
         console.notice(notice);
     }
     console.line(Suspects(&tests));
-    if settings.everywhere.json {
+    if settings.general.json {
         let notices = notices.iter().map(ToString::to_string).collect();
         report::print_json(&Document { schema: SCHEMA, command: "flaky", notices, tests: &tests });
     }

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::detect::detect;
 use super::meter;
-use crate::adapters::{Ending, Maven, Tool};
+use crate::adapters::{Adapter, Maven, ToolResult};
 use crate::cli::settings::Settings;
 use crate::domain::cost::count;
 use crate::domain::exit::{Exit, misuse};
@@ -19,7 +19,7 @@ use crate::jvm::lab::Lab;
 use crate::platform::gauge::Gauge;
 use crate::platform::interrupt;
 use crate::platform::project::{self, Project};
-use crate::report::{self, Console, Heat};
+use crate::report::{self, Console, HotspotsReport};
 use crate::store::machine::ThisMachine;
 use crate::store::{Scope, Store};
 
@@ -27,14 +27,14 @@ const ROUNDS: u32 = 3;
 
 pub fn hotspots(settings: &Settings, words: &[OsString]) -> Result<Exit> {
     let (project, mut tool) = maven(settings, words)?;
-    let console = Console::new(settings.everywhere.json);
+    let console = Console::new(settings.general.json);
     interrupt::listen()?;
     let _lock = project::lock(&project.checkout, || console.notice(&Notice::Queued))?;
     let gauge = gauge(settings, &project);
     let scratch = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
     let (lab, rounds) = (Lab::new(&project.home, scratch.path()), settings.measuring.runs.unwrap_or(ROUNDS));
     console.line(format_args!("Sampling every unit, {}.", count(rounds as usize, "time")));
-    let (sampling, ending) = Sampling::take(&mut tool, &gauge, Some(&lab), rounds)?;
+    let (sampling, result) = Sampling::take(&mut tool, &gauge, Some(&lab), rounds)?;
     if let Some(signal) = interrupt::signal() {
         return Ok(Exit::signalled(signal));
     }
@@ -45,18 +45,18 @@ pub fn hotspots(settings: &Settings, words: &[OsString]) -> Result<Exit> {
         let kept = Store::open(&project.store, scope).and_then(|store| store.keep_hotspots(&hotspots));
         kept.unwrap_or_else(|error| console.notice(&Notice::StoreFailed(format!("{error:#}"))));
     }
-    if hotspots.samples > 0 || ending.exit.is_success() {
-        console.line(Heat(&hotspots));
+    if hotspots.samples > 0 || result.exit.is_success() {
+        console.line(HotspotsReport(&hotspots));
     }
-    if !ending.exit.is_success() {
-        report::print_error(&failure(&sampling, &ending).context("the ranking is incomplete"));
+    if !result.exit.is_success() {
+        report::print_error(&failure(&sampling, &result).context("the ranking is incomplete"));
     }
-    if settings.everywhere.json {
+    if settings.general.json {
         let mut document = json!(hotspots);
         (document["schema"], document["command"]) = (SCHEMA.into(), "hotspots".into());
         report::print_json(&document);
     }
-    Ok(ending.exit)
+    Ok(result.exit)
 }
 
 /// The project's own Maven, with no shortcuts.
@@ -68,28 +68,28 @@ pub fn maven(settings: &Settings, words: &[OsString]) -> Result<(Project, Maven)
             project.dir.display()
         );
     }
-    if let Some(goal) = &tool.request().ships {
+    if let Some(goal) = &tool.request().publishes {
         misuse!("this would carry out `{goal}` with the tests repeated; give only `clean` and `test`");
     }
-    let Settings { building, everywhere, .. } = settings;
+    let Settings { building, general, .. } = settings;
     let tracing = Tracing::new(&project.checkout, !building.no_trace);
-    let maven = Maven::new(&project, words, building.show_build, everywhere.json, false, None, tracing);
+    let maven = Maven::new(&project, words, building.show_build, general.json, false, None, tracing);
     Ok((project, maven))
 }
 
 pub fn gauge(settings: &Settings, project: &Project) -> Gauge {
-    let options = meter::options(&settings.everywhere, &ThisMachine::new(&project.home));
-    let (meter, notice) = meter::open(settings.everywhere.meter, &options);
+    let options = meter::options(&settings.general, &ThisMachine::new(&project.home));
+    let (meter, notice) = meter::open(settings.general.meter, &options);
     if let Some(notice) = notice {
-        Console::new(settings.everywhere.json).notice(&notice);
+        Console::new(settings.general.json).notice(&notice);
     }
     Gauge::start(meter)
 }
 
-pub fn failure(sampling: &Sampling, ending: &Ending) -> anyhow::Error {
+pub fn failure(sampling: &Sampling, result: &ToolResult) -> anyhow::Error {
     let failed: Vec<_> = sampling.failed.iter().cloned().collect();
     if failed.is_empty() {
-        anyhow::anyhow!("the build failed:\n{}", ending.last_words)
+        anyhow::anyhow!("the build failed:\n{}", result.last_words)
     } else {
         anyhow::anyhow!("{} failed; `greentest` shows why", some_of(&failed))
     }

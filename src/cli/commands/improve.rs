@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::hotspots::{failure, gauge, maven};
-use crate::adapters::{Ending, Maven};
+use crate::adapters::{Maven, ToolResult};
 use crate::cli::Improving;
 use crate::cli::settings::Settings;
 use crate::domain::exit::{Exit, misuse};
 use crate::improve::sampling::Sampling;
-use crate::improve::{Improvement, Improver, Patches, ProjectCopy, Target, Wishes};
+use crate::improve::{Improvement, Improver, Patches, ProjectCopy, SearchOptions, Target};
 use crate::inputs::trace::Tracing;
 use crate::jvm::lab::Lab;
 use crate::platform::gauge::Gauge;
@@ -49,8 +49,8 @@ pub fn improve(settings: &Settings, asked: &Improving, words: &[OsString]) -> Re
     for patch in result.patches.iter_mut().filter(|patch| patch.saved_joules.0 > 0.0) {
         patch.break_even_runs = result.spent_joules.map(|spent| (spent.0 / patch.saved_joules.0).ceil());
     }
-    Console::new(settings.everywhere.json).line(Patches(&result));
-    if settings.everywhere.json {
+    Console::new(settings.general.json).line(Patches(&result));
+    if settings.general.json {
         report::print_json(&result);
     }
     if let Some(first) = &asked.patch {
@@ -65,16 +65,16 @@ pub fn improve(settings: &Settings, asked: &Improving, words: &[OsString]) -> Re
 
 impl Job<'_> {
     fn search(&self, asked: &Improving) -> Result<Improvement> {
-        let console = Console::new(self.settings.everywhere.json);
+        let console = Console::new(self.settings.general.json);
         let copy = ProjectCopy::of(&self.project.root, &self.project.home)?;
         let lab = Lab::new(&self.project.home, &copy.spare);
         let rounds = if asked.method.is_some() { 1 } else { ROUNDS_TO_CHOOSE };
         console.line("Building a copy of the project, and sampling its tests.");
-        let (sampling, ending) = self.build(&copy, Some(&lab), rounds)?;
+        let (sampling, result) = self.build(&copy, Some(&lab), rounds)?;
         let build = self.gauge.spent() * f64::from(rounds).recip();
-        if !ending.exit.is_success() || !sampling.failed.is_empty() {
+        if !result.exit.is_success() || !sampling.failed.is_empty() {
             return Err(
-                failure(&sampling, &ending).context("a suite that already fails cannot judge a patch")
+                failure(&sampling, &result).context("a suite that already fails cannot judge a patch")
             );
         }
         sampling.notices.iter().for_each(|notice| console.notice(notice));
@@ -85,7 +85,7 @@ impl Job<'_> {
         let Improving { search, population, generations, select, fitness, goal, seed, budget, .. } = *asked;
         let file = target.file.clone();
         let improver = Improver {
-            wishes: Wishes { search, population, generations, seed, select, fitness, goal, budget },
+            options: SearchOptions { search, population, generations, seed, select, fitness, goal, budget },
             gauge: &self.gauge,
             lab: &lab,
             sampling: &sampling,
@@ -103,9 +103,9 @@ impl Job<'_> {
         // The user's may be read-only, and so its copy.
         let written = fs::remove_file(&file).and_then(|()| fs::write(&file, source));
         written.with_context(|| format!("cannot write {}", file.display()))?;
-        let (after, ending) = self.build(&copy, None, 1)?;
+        let (after, result) = self.build(&copy, None, 1)?;
         let broken: Vec<_> = before.passed.difference(&after.passed).cloned().collect();
-        Ok(match (ending.exit.is_success() && broken.is_empty(), after.failed.first().or(broken.first())) {
+        Ok(match (result.exit.is_success() && broken.is_empty(), after.failed.first().or(broken.first())) {
             (true, _) => Ok(()),
             (false, Some(unit)) if !after.passed.is_empty() || !after.failed.is_empty() => {
                 Err(format!("under Maven, {unit} does not pass"))
@@ -114,7 +114,7 @@ impl Job<'_> {
         })
     }
 
-    fn build(&self, copy: &ProjectCopy, lab: Option<&Lab>, rounds: u32) -> Result<(Sampling, Ending)> {
+    fn build(&self, copy: &ProjectCopy, lab: Option<&Lab>, rounds: u32) -> Result<(Sampling, ToolResult)> {
         let (root, settings) = (&self.project.root, self.settings.moved(&self.project.root, &copy.root));
         // Maven may be told of the pom by a path from outside the project.
         let pom: PathBuf = Maven::pom(&self.project.dir, self.words).context("the pom has gone")?;
@@ -126,7 +126,7 @@ impl Job<'_> {
             &project,
             &words,
             settings.building.show_build,
-            settings.everywhere.json,
+            settings.general.json,
             false,
             None,
             Tracing::new(&project.checkout, !settings.building.no_trace),

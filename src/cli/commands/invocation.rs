@@ -6,12 +6,12 @@ use anyhow::Result;
 use meters::{Kind, Meter, Options};
 
 use super::{detect, meter, policy};
-use crate::adapters::{Director, Job, Report, Survey, Tool};
+use crate::adapters::{Adapter, AdapterEvent, DryRun, Job, Scheduler};
 use crate::cli::settings::Settings;
 use crate::domain::exit::{Exit, UsageError};
 use crate::domain::history::RunId;
 use crate::domain::notice::Notice;
-use crate::domain::shard::Portion;
+use crate::domain::shard::SuitePart;
 use crate::domain::summary::{Action, Summary};
 use crate::flaky::Predictor;
 use crate::inputs;
@@ -20,7 +20,7 @@ use crate::platform::interrupt;
 use crate::platform::project::{self, Project};
 use crate::report::{Console, Files, Terminal};
 use crate::run::events::{Event, Listener};
-use crate::run::{self, Conductor, Machine, Policy, Sources, Unaffected};
+use crate::run::{self, LiveRun, Policy, RunState, Sources, Unaffected};
 use crate::select::Selector;
 use crate::store::machine::ThisMachine;
 use crate::store::{Scope, Store};
@@ -37,27 +37,32 @@ pub struct Invocation<'a> {
     action: Action,
     settings: &'a Settings,
     project: Project,
-    tool: Box<dyn Tool>,
+    tool: Box<dyn Adapter>,
     policy: Policy,
     machine: ThisMachine,
     options: Options,
 }
 
 impl<'a> Invocation<'a> {
-    pub fn new(action: Action, settings: &'a Settings, words: &[OsString], portion: Portion) -> Result<Self> {
+    pub fn new(
+        action: Action,
+        settings: &'a Settings,
+        words: &[OsString],
+        suite_part: SuitePart,
+    ) -> Result<Self> {
         let (project, tool) = detect::detect(settings, words)?;
-        let policy = policy::policy(action, settings, tool.request(), portion)?;
+        let policy = policy::policy(action, settings, tool.request(), suite_part)?;
         let machine = ThisMachine::new(&project.home);
-        let options = meter::options(&settings.everywhere, &machine);
+        let options = meter::options(&settings.general, &machine);
         Ok(Self { action, settings, project, tool, policy, machine, options })
     }
 
     pub fn run(mut self, audience: &Audience) -> Result<Summary> {
-        let (action, everywhere) = (self.action, &self.settings.everywhere);
+        let (action, general) = (self.action, &self.settings.general);
         let lock =
-            project::lock(&self.project.checkout, || Console::new(everywhere.json).notice(&Notice::Queued));
+            project::lock(&self.project.checkout, || Console::new(general.json).notice(&Notice::Queued));
         inputs::own::claim(&self.project.home);
-        let (meter, notice) = meter::open(everywhere.meter, &self.options);
+        let (meter, notice) = meter::open(general.meter, &self.options);
         let kind = meter.kind();
         let result = lock.and_then(|lock| match lock {
             Some(_held) => self.carry_out(meter, notice, audience),
@@ -86,12 +91,12 @@ impl<'a> Invocation<'a> {
             isolated: self.policy.isolate,
         };
         let store = Store::open(&self.project.store, scope.clone())?;
-        let archive = Box::new(Store::open(&self.project.store, scope)?);
+        let pass_store = Box::new(Store::open(&self.project.store, scope)?);
         let allows_splitting = self.policy.budget.is_some()
             || self.policy.is_serial()
-            || !self.policy.portion.is_whole()
+            || !self.policy.suite_part.is_whole()
             || self.policy.hunt.is_some();
-        let selector = Selector { archive, rules: self.settings.rules.clone(), allows_splitting };
+        let selector = Selector { pass_store, rules: self.settings.rules.clone(), allows_splitting };
         let selects = self.policy.unaffected == Unaffected::LeftOut;
         let mut history = store.history(Some(self.options.model))?;
         if self.policy.is_faithful() {
@@ -101,7 +106,7 @@ impl<'a> Invocation<'a> {
         let (sources, predictor) = (Sources::new(&self.project.root), Predictor::new(&self.project.root));
         let mut listeners: Vec<Box<dyn Listener>> = vec![Box::new(audience.files.clone())];
         if !audience.is_quiet {
-            let (meter, options) = (meter.kind().into(), &self.settings.everywhere);
+            let (meter, options) = (meter.kind().into(), &self.settings.general);
             listeners.push(Box::new(Terminal::new(
                 self.action,
                 &meter,
@@ -116,14 +121,14 @@ impl<'a> Invocation<'a> {
         if self.action == Action::Plan {
             let kind = meter.kind();
             drop(meter);
-            let machine = Machine::new(self.policy.clone(), forecast, predictor, RunId(i64::MAX));
-            let (survey, ending) = Survey::of(self.tool.as_mut(), selects, &|module, world| {
-                machine.is_settled(module, &selector.select(module, world.clone()).0)
+            let machine = RunState::new(self.policy.clone(), forecast, predictor, RunId(i64::MAX));
+            let (dry_run, result) = DryRun::of(self.tool.as_mut(), selects, &|module, input_state| {
+                machine.has_nothing_to_run(module, &selector.select(module, input_state.clone()).0)
             })?;
             let (summary, notices) =
-                run::rehearse(machine, sources, &selector, survey, ending, kind, notices);
+                run::simulate(machine, sources, &selector, dry_run, result, kind, notices);
             for event in notices.iter().map(Event::Notice).chain([Event::Finished(&summary)]) {
-                listeners.iter_mut().try_for_each(|listener| listener.hear(event))?;
+                listeners.iter_mut().try_for_each(|listener| listener.handle(event))?;
             }
             return Ok(summary);
         }
@@ -137,26 +142,26 @@ impl<'a> Invocation<'a> {
             self.action,
             self.policy.measurement.as_ref().and_then(|measurement| measurement.rounds),
         )?;
-        let machine = Machine::new(self.policy.clone(), forecast, predictor, journal.run);
+        let machine = RunState::new(self.policy.clone(), forecast, predictor, journal.run);
         listeners.insert(0, Box::new(journal));
-        let mut conductor = Conductor::new(machine, sources, selector, meter, request, listeners);
+        let mut live_run = LiveRun::new(machine, sources, selector, meter, request, listeners);
         for notice in notices {
-            conductor.hear(Report::Notice(notice));
+            live_run.handle(AdapterEvent::Notice(notice));
         }
         let job = Job {
             selects,
             partial: selects
-                || !self.policy.portion.is_whole()
+                || !self.policy.suite_part.is_whole()
                 || self.policy.hunt.is_some()
                 || self.policy.is_gated()
                 || self.policy.is_serial(),
             serial: self.policy.is_serial(),
             ..Job::default()
         };
-        let ending = self.tool.drive(&job, &mut conductor)?;
-        let (summary, calibration) = conductor.finish(ending);
+        let result = self.tool.drive(&job, &mut live_run)?;
+        let (summary, calibration) = live_run.finish(result);
         if let Err(error) = self.machine.calibrate(&calibration) {
-            Console::new(self.settings.everywhere.json).notice(&Notice::StoreFailed(format!("{error:#}")));
+            Console::new(self.settings.general.json).notice(&Notice::StoreFailed(format!("{error:#}")));
         }
         Ok(summary)
     }
@@ -168,14 +173,14 @@ impl<'a> Invocation<'a> {
             (self.policy.bail, "--bail"),
             (self.policy.reruns.flaky_fails, "--flaky-fails"),
             (self.policy.isolate, "--isolate"),
-            (self.policy.portion.shard().is_some(), "--shard"),
+            (self.policy.suite_part.shard().is_some(), "--shard"),
         ];
         let dropped = asked.into_iter().filter_map(|(is_asked, what)| is_asked.then_some(what));
         let notice = Notice::PlainCommand {
             cause: format!("{error:#}"),
             dropped: dropped.chain(["greentest's order", "energy figures"]).collect(),
         };
-        let json = self.settings.everywhere.json;
+        let json = self.settings.general.json;
         Console::new(json).notice(&notice);
         let mut summary = Summary::new(self.action, meter, self.tool.run_plainly(json)?);
         summary.record(&[notice]);

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use meters::{Kind, Meter, Options};
 
-use crate::cli::{Everywhere, MeterName};
+use crate::cli::{GeneralOptions, MeterName};
 use crate::domain::notice::Notice;
 use crate::store::machine::ThisMachine;
 
-pub fn options(settings: &Everywhere, machine: &ThisMachine) -> Options {
+pub fn options(settings: &GeneralOptions, machine: &ThisMachine) -> Options {
     // If sudo refuses, it has said why, and the meters will say that they lack the right.
     let sudo = settings.sudo && settings.meter != MeterName::Model && meters::ask_for_password().is_ok();
     let powercap_root =

@@ -36,7 +36,7 @@ pub use schedule::schedule;
 pub use test::test;
 pub use watch::watch;
 
-use crate::adapters::Residence;
+use crate::adapters::ResidentDir;
 use crate::cli::Cli;
 use crate::cli::settings::Settings;
 use crate::domain::cost::count;
@@ -49,9 +49,9 @@ use crate::report::{Console, print_json};
 
 pub fn forget(settings: &Settings) -> Result<Exit> {
     let (project, _) = detect::detect(settings, &[])?;
-    let console = Console::new(settings.everywhere.json);
+    let console = Console::new(settings.general.json);
     let _lock = project::lock(&project.checkout, || console.notice(&Notice::Queued))?;
-    Residence { checkout: project.checkout.clone() }.forget();
+    ResidentDir { checkout: project.checkout.clone() }.forget();
     Tracing::forget(&project.checkout);
     // SQLite keeps its journal beside the store.
     let folder = project.store.parent().filter(|folder| folder.exists());
@@ -60,7 +60,7 @@ pub fn forget(settings: &Settings) -> Result<Exit> {
     }
     let deed = if folder.is_some() { "Deleted the profiles and history of" } else { "Nothing is stored for" };
     console.line(format_args!("{deed} {}.", project.root.display()));
-    if settings.everywhere.json {
+    if settings.general.json {
         print_json(&json!({"schema": SCHEMA, "command": "forget", "deleted": folder.is_some()}));
     }
     Ok(Exit::SUCCESS)
@@ -68,17 +68,17 @@ pub fn forget(settings: &Settings) -> Result<Exit> {
 
 /// A resident that is building gets to finish.
 pub fn stop(settings: &Settings) -> Result<Exit> {
-    let console = Console::new(settings.everywhere.json);
+    let console = Console::new(settings.general.json);
     let mut stopped = 0;
-    for residence in Residence::inhabited(&project::home()) {
-        let _lock = project::lock(&residence.checkout, || console.notice(&Notice::ResidentIsBusy))?;
-        stopped += usize::from(residence.stop());
+    for resident_dir in ResidentDir::inhabited(&project::home()) {
+        let _lock = project::lock(&resident_dir.checkout, || console.notice(&Notice::ResidentIsBusy))?;
+        stopped += usize::from(resident_dir.stop());
     }
     match stopped {
         0 => console.line("No resident Maven is running."),
         _ => console.line(format_args!("Stopped {}.", count(stopped, "resident Maven"))),
     }
-    if settings.everywhere.json {
+    if settings.general.json {
         print_json(&json!({"schema": SCHEMA, "command": "stop", "stopped": stopped}));
     }
     Ok(Exit::SUCCESS)

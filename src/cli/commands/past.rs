@@ -23,7 +23,7 @@ pub fn past(
         return Ok(None);
     }
     let machine = ThisMachine::new(&project.home);
-    let model = meter::options(&settings.everywhere, &machine).model;
+    let model = meter::options(&settings.general, &machine).model;
     let scope =
         Scope { machine: machine.name, meter: kind, mode: request.mode.clone(), isolated: request.isolated };
     let store = Store::open(&project.store, scope)?;
@@ -41,7 +41,7 @@ pub fn anywhere(
         return Ok(None);
     }
     let mut store = Store::open(&project.store, Scope::default())?;
-    let machines = machines(&mut store, request, meter::wanted(settings.everywhere.meter))?;
+    let machines = machines(&mut store, request, meter::wanted(settings.general.meter))?;
     Ok(machines.map(|machines| (store, machines)))
 }
 

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::adapters::Request;
 use crate::cli::settings::Settings;
 use crate::domain::exit::misuse;
-use crate::domain::shard::Portion;
+use crate::domain::shard::SuitePart;
 use crate::domain::summary::Action;
 use crate::plan::order::Strategy;
 use crate::run::{Measurement, Policy, RerunPolicy, Reruns, Unaffected};
@@ -13,13 +13,18 @@ use crate::select::Select;
 
 const HUNTING_ROUNDS: u32 = 10;
 
-pub fn policy(action: Action, settings: &Settings, request: &Request, portion: Portion) -> Result<Policy> {
+pub fn policy(
+    action: Action,
+    settings: &Settings,
+    request: &Request,
+    suite_part: SuitePart,
+) -> Result<Policy> {
     let Settings { choosing, measuring, .. } = settings;
     let is_measuring = action == Action::Measure;
     let budget = choosing.budget.0.filter(|_| !is_measuring);
     let hunt = (action == Action::Hunt).then(|| measuring.runs.unwrap_or(HUNTING_ROUNDS));
     let unaffected = match (choosing.select, budget) {
-        _ if is_measuring || hunt.is_some() || request.ships.is_some() => Unaffected::Run,
+        _ if is_measuring || hunt.is_some() || request.publishes.is_some() => Unaffected::Run,
         (Some(Select::All), _) => Unaffected::Run,
         (None, Some(_)) => Unaffected::RunLast,
         _ => Unaffected::LeftOut,
@@ -37,16 +42,16 @@ pub fn policy(action: Action, settings: &Settings, request: &Request, portion: P
             flaky_fails: choosing.flaky_fails,
         },
         hunt,
-        portion,
+        suite_part,
         measurement: is_measuring.then(|| Measurement { rounds: measuring.runs, resumes: Vec::new() }),
     };
-    if let Some(goal) = &request.ships {
+    if let Some(goal) = &request.publishes {
         if policy.budget.is_some() {
             misuse!(
                 "`{goal}` may ship code, so every test must run and a budget is refused; drop it, or give `--budget none`"
             );
         }
-        if !policy.portion.is_whole() {
+        if !policy.suite_part.is_whole() {
             misuse!("`{goal}` may ship code, so every test must run in this one build; give `--shard none`");
         }
         if action != Action::Run || policy.isolate {

@@ -19,7 +19,7 @@ use crate::evaluation::{Comparison, Entry, Suite};
 use crate::platform::output_file;
 use crate::platform::project::Project;
 use crate::report::overview::{Baseline, Machines, Overview, Records};
-use crate::report::{self, Console, Digest, Markdown, page, sheet};
+use crate::report::{self, Console, Markdown, TerminalReport, csv, page};
 use crate::run::Sources;
 use crate::store::{Export, Store};
 
@@ -58,15 +58,13 @@ pub fn report(settings: &Settings, asked: &Reporting, words: &[OsString]) -> Res
     }
     match &asked.csv {
         Some(file) if asked.samples => {
-            output_file::write(file, |to| {
-                sheet::samples(to, &overview.meter, |take| store.each_sample(take))
-            })?;
+            output_file::write(file, |to| csv::samples(to, &overview.meter, |take| store.each_sample(take)))?;
         }
-        Some(file) => output_file::write(file, |to| sheet::profiles(to, &overview))?,
+        Some(file) => output_file::write(file, |to| csv::profiles(to, &overview))?,
         None => {}
     }
-    Console::new(settings.everywhere.json).line(Digest(&overview).to_string().trim_end());
-    if settings.everywhere.json {
+    Console::new(settings.general.json).line(TerminalReport(&overview).to_string().trim_end());
+    if settings.general.json {
         report::print_json(&overview);
     }
     let has_risen = overview.against.is_some_and(|against| !against.increases.is_empty());

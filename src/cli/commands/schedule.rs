@@ -26,7 +26,7 @@ pub fn schedule(settings: &Settings, scheduling: &Scheduling, words: &[OsString]
     let from = scheduling.from.unwrap_or_else(Timestamp::now);
     let forecasts = forecasts(&settings.grid, &regions, from, scheduling.within)?;
     let schedule = announce(settings, words, forecasts, from, scheduling.within);
-    if settings.everywhere.json {
+    if settings.general.json {
         report::print_json(&schedule);
     }
     Ok(Exit::SUCCESS)
@@ -60,7 +60,7 @@ fn announce(
         .and_then(|(project, tool)| past::anywhere(settings, &project, tool.request()));
     let run = past.ok().flatten().and_then(|(_, machines)| machines.full_run());
     let schedule = Schedule::new(forecasts, from, within, run);
-    let console = Console::new(settings.everywhere.json);
+    let console = Console::new(settings.general.json);
     schedule.notices.iter().for_each(|warning| console.notice(&Notice::NoForecast(warning.clone())));
     console.line(Timetable(&schedule));
     schedule

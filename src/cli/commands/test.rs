@@ -10,7 +10,7 @@ use crate::ci::shards;
 use crate::cli::Pipeline;
 use crate::cli::settings::Settings;
 use crate::domain::exit::Exit;
-use crate::domain::shard::Portion;
+use crate::domain::shard::SuitePart;
 use crate::domain::summary::Action;
 use crate::inputs;
 use crate::platform::interrupt;
@@ -22,7 +22,8 @@ pub fn test(action: Action, settings: &Settings, words: &[OsString]) -> Result<E
         Some(name) => shards::resolve(name, shard_plan.as_deref())?,
         None => None,
     };
-    let invocation = Invocation::new(action, settings, words, shard.map_or(Portion::Whole, Portion::Shard))?;
+    let invocation =
+        Invocation::new(action, settings, words, shard.map_or(SuitePart::Whole, SuitePart::Shard))?;
     interrupt::listen()?;
     let mut files = Files::default();
     if action == Action::Run {
@@ -34,8 +35,8 @@ pub fn test(action: Action, settings: &Settings, words: &[OsString]) -> Result<E
     [junit, events, shard_plan].into_iter().flatten().for_each(|file| inputs::own::claim(file));
 
     let summary = invocation.run(&Audience { files: files.clone(), is_quiet: false })?;
-    files.finish(&summary).for_each(|notice| Console::new(settings.everywhere.json).notice(&notice));
-    if settings.everywhere.json {
+    files.finish(&summary).for_each(|notice| Console::new(settings.general.json).notice(&notice));
+    if settings.general.json {
         report::print_json(&summary);
     }
     Ok(summary.exit)

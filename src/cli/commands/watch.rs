@@ -29,7 +29,7 @@ const CODE: [&str; 14] =
 pub fn watch(settings: &dyn Fn() -> Result<Settings>, words: &[OsString]) -> Result<Exit> {
     let first = settings()?;
     let (project, _) = detect::detect(&first, words)?;
-    let console = Console::new(first.everywhere.json);
+    let console = Console::new(first.general.json);
     interrupt::listen()?;
     let mut tree = Tree::new(project.root, project.home)?;
     super::test(Action::Run, &first, words)?;
@@ -103,8 +103,8 @@ impl Tree {
             (folders, RecursiveMode::NonRecursive)
         };
         for folder in folders {
-            let watched = self.watcher.watch(&folder, mode);
-            watched.or_else(|error| if folder.exists() { Err(error) } else { Ok(()) }).with_context(
+            let processes = self.watcher.watch(&folder, mode);
+            processes.or_else(|error| if folder.exists() { Err(error) } else { Ok(()) }).with_context(
                 || format!("cannot watch {}; on Linux, raise fs.inotify.max_user_watches", folder.display()),
             )?;
         }

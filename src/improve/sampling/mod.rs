@@ -10,8 +10,10 @@ use meters::Span;
 
 pub use ranking::Ranking;
 
-use crate::adapters::{Director, Ending, Job, Maven, Module, Report, Round, Status, Step, Tool};
-use crate::domain::input::Kind;
+use crate::adapters::{
+    Adapter, AdapterEvent, Job, Maven, Module, Round, Scheduler, Status, Step, ToolResult,
+};
+use crate::domain::input::InputKind;
 use crate::domain::method::Method;
 use crate::domain::notice::Notice;
 use crate::domain::unit::{ModuleId, UnitId};
@@ -57,11 +59,16 @@ struct Sampler<'a> {
 
 impl Sampling {
     /// With no `lab`, the suite just runs. Nothing of it is stored.
-    pub fn take(maven: &mut Maven, gauge: &Gauge, lab: Option<&Lab>, rounds: u32) -> Result<(Self, Ending)> {
+    pub fn take(
+        maven: &mut Maven,
+        gauge: &Gauge,
+        lab: Option<&Lab>,
+        rounds: u32,
+    ) -> Result<(Self, ToolResult)> {
         let mut sampler =
             Sampler { sampling: Self::default(), gauge, rounds: rounds as usize, is_sampled: lab.is_some() };
         maven.samples_into = lab.map(|lab| lab.folder.clone());
-        let ending =
+        let result =
             maven.drive(&Job { partial: true, serial: lab.is_some(), ..Job::default() }, &mut sampler)?;
         let mut sampling = sampler.sampling;
         sampling.passed.retain(|unit| !sampling.failed.contains(unit));
@@ -75,7 +82,7 @@ impl Sampling {
                 jvm.class_path.extend(added.collect::<Vec<_>>());
             }
         }
-        Ok((sampling, ending))
+        Ok((sampling, result))
     }
 
     /// A module in which a class is main code, not a test's or a library's.
@@ -96,11 +103,11 @@ impl Sampler<'_> {
     }
 }
 
-impl Director for Sampler<'_> {
-    fn hear(&mut self, report: Report) {
+impl Scheduler for Sampler<'_> {
+    fn handle(&mut self, report: AdapterEvent) {
         let (sampling, now) = (&mut self.sampling, SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
         match report {
-            Report::ModuleReady(module, _) => {
+            AdapterEvent::ModuleReady(module, _) => {
                 let processes = BTreeSet::new();
                 sampling.modules.push(Sampled {
                     module,
@@ -111,11 +118,11 @@ impl Director for Sampler<'_> {
                     has_failed: false,
                 });
             }
-            Report::UnitStarts { unit, start } => {
+            AdapterEvent::UnitStarts { unit, start } => {
                 sampling.modules.last_mut().into_iter().for_each(|it| it.processes.extend(start.process));
                 sampling.stints.push(Stint { unit, span: self.gauge.begin(), start: now, end: None });
             }
-            Report::UnitPauses(unit) | Report::UnitEnds(unit) => {
+            AdapterEvent::UnitPauses(unit) | AdapterEvent::UnitEnds(unit) => {
                 if let Some(stint) =
                     sampling.stints.iter_mut().rfind(|it| it.unit == unit && it.end.is_none())
                 {
@@ -123,22 +130,24 @@ impl Director for Sampler<'_> {
                     stint.end = Some(now);
                 }
             }
-            Report::Case { unit, case } => match case.status {
+            AdapterEvent::Case { unit, case } => match case.status {
                 Status::Passed => drop(sampling.passed.insert(unit)),
                 Status::Failed => drop(sampling.failed.insert(unit)),
                 Status::Skipped => {}
             },
-            Report::Used { unit, inputs } => {
-                for input in inputs.into_iter().filter(|input| input.kind == Kind::Method) {
+            AdapterEvent::Used { unit, inputs } => {
+                for input in inputs.into_iter().filter(|input| input.kind == InputKind::Method) {
                     sampling.reach.entry(Method(input.name)).or_default().insert(unit.clone());
                 }
             }
-            Report::RoundEnds { module, passed } => {
+            AdapterEvent::RoundEnds { module, passed } => {
                 if let Some(module) = self.module(&module) {
                     module.has_failed = !passed;
                 }
             }
-            Report::Notice(notice) if !sampling.notices.contains(&notice) => sampling.notices.push(notice),
+            AdapterEvent::Notice(notice) if !sampling.notices.contains(&notice) => {
+                sampling.notices.push(notice);
+            }
             _ => {}
         }
     }

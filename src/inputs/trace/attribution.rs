@@ -9,14 +9,14 @@ use std::path::{Component, Path, PathBuf};
 use super::event::{Event, Found};
 use super::harmless;
 use super::log::Trace;
-use crate::domain::input::{Input, Kind};
+use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::Fingerprint;
-use crate::inputs::{self, Digests, World};
+use crate::inputs::{self, Digests, InputState};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Use {
     Path {
-        kind: Kind,
+        kind: InputKind,
         path: PathBuf,
         is_opened: bool,
     },
@@ -74,7 +74,7 @@ impl Attribution {
             }
             Event::List { path, names } if self.is_input(path) => {
                 self.listings.entry(path.clone()).or_insert(*names);
-                return vec![Use::Path { kind: Kind::Listing, path: path.clone(), is_opened: false }];
+                return vec![Use::Path { kind: InputKind::Listing, path: path.clone(), is_opened: false }];
             }
             Event::Modify { path, found, before } if self.is_input(path) => {
                 self.found.entry(path.clone()).or_insert(*found);
@@ -87,7 +87,7 @@ impl Attribution {
                 self.written_folders.insert(folder.clone());
                 self.replaced.insert(path);
                 // Nothing can be made in a folder that has gone.
-                return vec![Use::Path { kind: Kind::Presence, path: folder, is_opened: false }];
+                return vec![Use::Path { kind: InputKind::Presence, path: folder, is_opened: false }];
             }
             // Its files would be taken for the process's own under their new names.
             Event::MoveFolder(path) if self.is_input(path) && !self.is_temporary(path) => {
@@ -121,15 +121,15 @@ impl Attribution {
     }
 
     /// Whether the process only looked at a path in order to write there.
-    fn is_output(&self, kind: Kind, path: &Path, is_opened: bool) -> bool {
+    fn is_output(&self, kind: InputKind, path: &Path, is_opened: bool) -> bool {
         let is_replaced = self.replaced.contains(path);
         match kind {
             // What other programs have left in the temporary folder is chance.
-            Kind::Listing => {
+            InputKind::Listing => {
                 self.is_temporary(path)
                     && (self.written_folders.contains(path) || self.temporary.iter().any(|it| it == path))
             }
-            Kind::File if is_opened => false,
+            InputKind::File if is_opened => false,
             // A program that tidies up there asks about each thing that it has listed.
             _ if self.is_temporary(path) => {
                 is_replaced
@@ -152,15 +152,19 @@ impl Attribution {
     pub fn uses(&self) -> impl Iterator<Item = (usize, &Use)> {
         self.uses.iter().map(|(number, used)| (*number, used)).filter(|(_, used)| match used {
             // The project's folder and those above it are there wherever the project is.
-            Use::Path { kind: Kind::Presence | Kind::Link, path, .. } if self.root.starts_with(path) => false,
+            Use::Path { kind: InputKind::Presence | InputKind::Link, path, .. }
+                if self.root.starts_with(path) =>
+            {
+                false
+            }
             Use::Path { kind, path, is_opened } => !self.is_output(*kind, path, *is_opened),
             Use::Outside(_) | Use::Stream(_) => true,
         })
     }
 
     /// Whether a path is still as the process found it.
-    pub fn is_unchanged(&self, kind: Kind, path: &Path) -> bool {
-        if kind == Kind::Listing {
+    pub fn is_unchanged(&self, kind: InputKind, path: &Path) -> bool {
+        if kind == InputKind::Listing {
             return self.listings.get(path) == Some(&inputs::listing(path));
         }
         self.found.get(path).is_none_or(|&found| found == Found::at(path))
@@ -169,25 +173,35 @@ impl Attribution {
 
     /// The inputs of every test in the process, which has just ended. `built` gives the inputs that stand for
     /// a file, if the build has made that file.
-    pub fn inputs(&self, world: &World, built: impl Fn(&Path) -> Option<Vec<Input>>) -> Vec<Input> {
+    pub fn inputs(
+        &self,
+        input_state: &InputState,
+        built: impl Fn(&Path) -> Option<Vec<Input>>,
+    ) -> Vec<Input> {
         if !self.is_complete {
-            return vec![Kind::Doubt.of("its trace is incomplete")];
+            return vec![InputKind::Doubt.of("its trace is incomplete")];
         }
         let distinct: HashSet<&Use> = self.uses().map(|(_, used)| used).collect();
         let input = |used: &Use| {
             let (kind, path) = match used {
                 Use::Path { kind, path, .. } => (*kind, path),
-                Use::Stream(path) => return vec![Kind::Outside.of(format!("reads from {}", path.display()))],
-                Use::Outside(what) => return vec![Kind::Outside.of(what.as_str())],
+                Use::Stream(path) => {
+                    return vec![InputKind::Outside.of(format!("reads from {}", path.display()))];
+                }
+                Use::Outside(what) => return vec![InputKind::Outside.of(what.as_str())],
             };
-            let product = (kind == Kind::File).then(|| built(path)).flatten();
+            let product = (kind == InputKind::File).then(|| built(path)).flatten();
             let is_sound = self.is_unchanged(kind, path)
-                && if product.is_some() { world.is_untouched(path) } else { world.confirm(kind, path) };
-            let input = world.path(kind, path);
+                && if product.is_some() {
+                    input_state.is_untouched(path)
+                } else {
+                    input_state.confirm(kind, path)
+                };
+            let input = input_state.path(kind, path);
             if is_sound {
                 product.unwrap_or_else(|| vec![input])
             } else {
-                vec![Kind::Doubt.of(format!("{input} changed while the tests ran"))]
+                vec![InputKind::Doubt.of(format!("{input} changed while the tests ran"))]
             }
         };
         distinct.into_iter().flat_map(input).collect()
@@ -195,17 +209,21 @@ impl Attribution {
 }
 
 fn uses_of(path: &Path, found: Found, is_opened: bool) -> Vec<Use> {
-    let of = |kind: Kind, path: &Path| Use::Path { kind, path: path.to_owned(), is_opened };
+    let of = |kind: InputKind, path: &Path| Use::Path { kind, path: path.to_owned(), is_opened };
     match found {
         Found::Special if is_opened => vec![Use::Stream(path.to_owned())],
         // Its content counts even if only its time was asked for: that is how `make` and Python notice an edit.
-        Found::File(_) if is_opened => vec![of(Kind::File, path)],
-        Found::File(_) => vec![of(Kind::File, path), of(Kind::Link, path)],
-        Found::Nothing | Found::Special => vec![of(Kind::Presence, path), of(Kind::Link, path)],
+        Found::File(_) if is_opened => vec![of(InputKind::File, path)],
+        Found::File(_) => vec![of(InputKind::File, path), of(InputKind::Link, path)],
+        Found::Nothing | Found::Special => vec![of(InputKind::Presence, path), of(InputKind::Link, path)],
         // Later calls may start from this folder, and the kernel then gives its path with the links resolved.
         Found::Folder => {
             let links = path.ancestors().skip(1).filter(|above| above.is_symlink());
-            links.chain([path]).map(|link| of(Kind::Link, link)).chain([of(Kind::Presence, path)]).collect()
+            links
+                .chain([path])
+                .map(|link| of(InputKind::Link, link))
+                .chain([of(InputKind::Presence, path)])
+                .collect()
         }
     }
 }
@@ -280,8 +298,8 @@ mod tests {
 
         fn all_inputs(&mut self) -> Vec<String> {
             let trace = Trace { events: [self.events.clone(), vec![Event::End]].concat() };
-            let world = World::new(self.root.path(), Digests::default());
-            let inputs = Attribution::new(&trace, self.root.path()).inputs(&world, |_| None);
+            let input_state = InputState::new(self.root.path(), Digests::default());
+            let inputs = Attribution::new(&trace, self.root.path()).inputs(&input_state, |_| None);
             let mut names: Vec<String> =
                 inputs.iter().map(|it| format!("{} {}", it.kind.name(), it.name)).collect();
             names.sort();
@@ -369,8 +387,11 @@ mod tests {
             matches!(&process.inputs()[..], [a, b] if a.starts_with("outside") && b.starts_with("outside"))
         );
 
-        let world = World::new(process.root.path(), Digests::default());
+        let input_state = InputState::new(process.root.path(), Digests::default());
         let broken_off = Attribution::new(&Trace { events: Vec::new() }, process.root.path());
-        assert_eq!(broken_off.inputs(&world, |_| None), [Kind::Doubt.of("its trace is incomplete")]);
+        assert_eq!(
+            broken_off.inputs(&input_state, |_| None),
+            [InputKind::Doubt.of("its trace is incomplete")]
+        );
     }
 }

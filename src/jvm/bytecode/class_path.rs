@@ -9,7 +9,7 @@ use std::sync::Arc;
 use ignore::WalkBuilder;
 
 use super::compiled::Compiled;
-use crate::domain::input::{Input, Kind};
+use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::Fingerprint;
 use crate::inputs::CodeIndex;
 
@@ -108,15 +108,15 @@ impl CodeIndex for ClassPath {
 
     fn state(&self, input: &Input) -> Fingerprint {
         let (class, method) = input.name.split_once('.').unwrap_or((&input.name, ""));
-        if input.kind == Kind::Package {
+        if input.kind == InputKind::Package {
             return Fingerprint::of_all(self.package(class));
         }
         let Some(compiled) = self.get(class) else { return Fingerprint::default() };
         let folder = || self.folders[self.classes[class].0].1;
         match input.kind {
-            Kind::Method => compiled.method(method).map(|body| body.code).unwrap_or_default(),
-            Kind::Hierarchy => compiled.hierarchy,
-            Kind::Class => Fingerprint::of_ids([folder(), compiled.shape]),
+            InputKind::Method => compiled.method(method).map(|body| body.code).unwrap_or_default(),
+            InputKind::Hierarchy => compiled.hierarchy,
+            InputKind::Class => Fingerprint::of_ids([folder(), compiled.shape]),
             _ => Fingerprint::of_ids(
                 [folder(), compiled.shape].into_iter().chain(compiled.methods.iter().map(|it| it.code)),
             ),

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use crate::domain::history::UnitRecord;
-use crate::domain::input::{Input, Kind};
+use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::UnitId;
 use crate::flaky::model::terms;
-use crate::select::Standing;
+use crate::select::Selection;
 
 /// Something that it uses has changed.
 const AFFECTED: f64 = 0.1;
@@ -21,16 +21,16 @@ const RECENT: u32 = 10;
 const PROVEN: f64 = 0.1;
 
 /// `None` if nothing speaks for or against a failure. There is no `standing` until a module is built.
-pub fn chance(unit: &UnitId, record: &UnitRecord, standing: Option<&Standing>) -> Option<f64> {
-    let passes = record.track.passes_since.filter(|&passes| passes < RECENT);
+pub fn chance(unit: &UnitId, record: &UnitRecord, standing: Option<&Selection>) -> Option<f64> {
+    let passes = record.failure_history.passes_since.filter(|&passes| passes < RECENT);
     let failed = passes.map(|passes| FAILED / f64::from(1 + passes));
     let changed = match standing {
-        Some(Standing::Unaffected) => return Some(PROVEN * failed.unwrap_or(0.0)),
-        Some(Standing::Changed(input, _)) if input.kind != Kind::Setting => {
+        Some(Selection::Unaffected) => return Some(PROVEN * failed.unwrap_or(0.0)),
+        Some(Selection::Changed(input, _)) if input.kind != InputKind::Setting => {
             Some(AFFECTED + NAMESAKE * closeness(unit, input).powi(2))
         }
         // What it loads or leaves open would keep all later units from earning a pass.
-        Some(Standing::Always(input)) if input.kind == Kind::Outside => Some(0.0),
+        Some(Selection::Always(input)) if input.kind == InputKind::Outside => Some(0.0),
         _ => None,
     };
     let untried = (record.passed_as != Some(record.source)).then_some(UNTRIED);
@@ -59,13 +59,14 @@ mod tests {
         UnitRecord { passed_as: Some(Fingerprint::default()), ..UnitRecord::new(ModuleId::new("m")) }
     }
 
-    fn of(unit: &str, record: &UnitRecord, standing: &Standing) -> Option<f64> {
+    fn of(unit: &str, record: &UnitRecord, standing: &Selection) -> Option<f64> {
         chance(&UnitId::new(unit), record, Some(standing))
     }
 
     #[test]
     fn the_nearer_a_name_is_to_the_change_the_higher_the_chance() {
-        let change = Standing::Changed(Kind::Method.of("a/Cart$Line.sum(La/Tax;)V"), Fingerprint::default());
+        let change =
+            Selection::Changed(InputKind::Method.of("a/Cart$Line.sum(La/Tax;)V"), Fingerprint::default());
         let chances =
             ["m/a.CartTest", "m/a.CartRulesTest@it", "m/a.TaxTest"].map(|it| of(it, &passed(), &change));
         assert_eq!(chances, [Some(0.6), Some(0.225), Some(0.1)]);
@@ -73,7 +74,7 @@ mod tests {
 
     #[test]
     fn a_new_jdk_says_nothing_of_any_one_unit() {
-        let change = Standing::Changed(Kind::Setting.of("the JDK"), Fingerprint::default());
+        let change = Selection::Changed(InputKind::Setting.of("the JDK"), Fingerprint::default());
         assert_eq!(of("a", &passed(), &change), None);
         assert_eq!(of("a", &UnitRecord { source: Fingerprint(1), ..passed() }, &change), Some(UNTRIED));
     }
@@ -81,11 +82,11 @@ mod tests {
     #[test]
     fn a_failure_fades_with_each_pass() {
         let mut record = passed();
-        record.track.failed();
-        assert_eq!(of("a", &record, &Standing::Unproven), Some(FAILED));
-        record.track.passed();
-        assert_eq!(of("a", &record, &Standing::Unproven), Some(FAILED / 2.0));
-        (0..9).for_each(|_| record.track.passed());
-        assert_eq!(of("a", &record, &Standing::Unaffected), Some(0.0));
+        record.failure_history.failed();
+        assert_eq!(of("a", &record, &Selection::NoPass), Some(FAILED));
+        record.failure_history.passed();
+        assert_eq!(of("a", &record, &Selection::NoPass), Some(FAILED / 2.0));
+        (0..9).for_each(|_| record.failure_history.passed());
+        assert_eq!(of("a", &record, &Selection::Unaffected), Some(0.0));
     }
 }

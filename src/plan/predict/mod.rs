@@ -1,16 +1,16 @@
 //! Turns samples into what things will cost next time. Pure.
 
+mod cost_estimator;
 mod estimate;
 mod profile;
-mod tab;
 
 use std::collections::HashMap;
 
+pub use cost_estimator::{CostEstimator, Price};
 pub use estimate::Estimate;
 pub use profile::Profile;
-pub use tab::{Price, Tab};
 
-use crate::domain::build_kind::Build;
+use crate::domain::build_kind::BuildKind;
 use crate::domain::cost::Cost;
 use crate::domain::history::{History, Sample, Subject};
 use crate::domain::unit::{Fingerprint, FixtureId, ModuleId, UnitId};
@@ -36,7 +36,7 @@ pub struct Forecast {
     /// Whether the build starts with `clean`.
     cold_build: bool,
     /// The kind of this run's build; until that is known, of the last run's.
-    build: Build,
+    build: BuildKind,
     profiles: HashMap<UnitId, Profile>,
     estimates: HashMap<UnitId, Estimate>,
     fixtures: HashMap<FixtureId, Cost>,
@@ -71,7 +71,7 @@ impl Forecast {
     }
 
     /// Predicts the overhead from builds of this kind.
-    pub fn expect(&mut self, build: Build) {
+    pub fn expect(&mut self, build: BuildKind) {
         self.build = build;
         self.refresh(&self.history.modules.keys().cloned().collect::<Vec<_>>());
     }

@@ -148,7 +148,7 @@ impl UnitRow {
             machine: machine.map(str::to_owned),
             flawed: profile.is_some_and(|profile| profile.is_flawed),
             flaky_runs: flaky_runs.unwrap_or_default(),
-            flaky_cases: record.track.flips.iter().cloned().collect(),
+            flaky_cases: record.failure_history.flips.iter().cloned().collect(),
             order_dependent: record.order_dependent,
         }
     }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::{Builder, Notes, guess_footprint};
+use crate::adapters::maven::build_request::Ended;
 use crate::adapters::maven::build_snapshot::Footprint;
-use crate::adapters::maven::errand::Ended;
 use crate::adapters::maven::lifecycle::Lifecycle;
 use crate::adapters::maven::observed::Observed;
 use crate::adapters::maven::stale;

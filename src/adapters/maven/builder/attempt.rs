@@ -8,15 +8,15 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Builder, Notes};
-use crate::adapters::maven::errand::{Ended, Errand, Narrow, Orders};
+use crate::adapters::maven::build_request::{BuildRequest, Ended, Narrow, Orders};
 use crate::adapters::maven::launcher::{Limits, define, users_options};
 use crate::adapters::maven::narrow::{self, Obstacle};
 use crate::adapters::maven::plugins::Role;
-use crate::adapters::maven::residence::{Residence, Terms, Unfit};
+use crate::adapters::maven::resident_dir::{ResidentDir, Terms, Unfit};
 use crate::adapters::maven::session::{Session, Stop};
 use crate::adapters::maven::{stale, tuning};
-use crate::adapters::{Job, Report};
-use crate::domain::build_kind::Build;
+use crate::adapters::{AdapterEvent, Job};
+use crate::domain::build_kind::BuildKind;
 use crate::domain::notice::Notice;
 use crate::inputs::trace::{Log, Trace};
 use crate::platform::interrupt;
@@ -28,7 +28,7 @@ const EXHAUSTION: [&str; 3] = ["StackOverflowError", "OutOfMemoryError", "The sy
 /// How one Maven fared.
 pub struct Attempt {
     pub stop: Stop,
-    pub build: Build,
+    pub build: BuildKind,
     pub ended: Option<Ended>,
     pub trace: Option<Trace>,
     /// The files that this Maven has loaded since it started, as far as they are known.
@@ -52,50 +52,51 @@ impl Attempt {
 
 impl Builder<'_> {
     pub(super) fn attempts(&self, session: &mut Session<'_>) -> Result<Attempt> {
-        let unfit = self.residence.unfit(self.key, &self.set_up);
+        let unfit = self.resident_dir.unfit(self.key, &self.set_up);
         let limits = self.shortcuts.resident.filter(|_| matches!(unfit, None | Some(Unfit::Options)));
         // A build that may publish must not have to be tried twice.
-        let may_tune = matches!(unfit, None | Some(Unfit::Plugin)) && self.maven.request.ships.is_none();
+        let may_tune = matches!(unfit, None | Some(Unfit::Plugin)) && self.maven.request.publishes.is_none();
         let (mut suspect, mut cure) = (None, Unfit::Plugin);
-        if let Some((process, set_up)) = limits.and_then(|_| self.residence.claim(self.key, &self.set_up)) {
+        if let Some((process, set_up)) = limits.and_then(|_| self.resident_dir.claim(self.key, &self.set_up))
+        {
             let attempt = self.wake(session, process, set_up)?;
             suspect = self.suspect(&attempt);
             let is_doubtful = suspect.is_some() || matches!(attempt.stop, Stop::Lost | Stop::Unforked);
             if !is_doubtful || !session.can_start_over() {
                 if matches!(attempt.stop, Stop::Lost) {
-                    session.director.hear(Report::Notice(Notice::ResidentLost));
+                    session.scheduler.handle(AdapterEvent::Notice(Notice::ResidentLost));
                 }
                 return Ok(attempt);
             }
-            self.residence.stop();
-            session.director.hear(Report::Building(Build::Cold));
+            self.resident_dir.stop();
+            session.scheduler.handle(AdapterEvent::Building(BuildKind::Cold));
         }
         self.delete_stale_classes();
         let mut attempt = self.start(session, limits, may_tune)?;
         let again = self.suspect(&attempt).filter(|it| it.may_be_our_options && session.is_tuned);
         if again.is_some() && session.can_start_over() {
-            self.residence.stop();
+            self.resident_dir.stop();
             (suspect, cure) = (again, Unfit::Options);
             attempt = self.start(session, limits, false)?;
         }
         if matches!(attempt.stop, Stop::Unforked) {
-            self.residence.stop();
+            self.resident_dir.stop();
             attempt = self.start(session, None, false)?;
         }
         let is_cured = |suspect: &Suspect| {
             attempt.ended.is_some() && self.suspect(&attempt).is_none_or(|now| now.name != suspect.name)
         };
         if session.is_unforked {
-            self.residence.declare_unfit(Unfit::Unforked, &self.terms(&attempt));
+            self.resident_dir.declare_unfit(Unfit::Unforked, &self.terms(&attempt));
             attempt.resident = None;
         } else if let Some(Suspect { name: plugin, .. }) = suspect.filter(is_cured) {
-            self.residence.declare_unfit(cure, &self.terms(&attempt));
+            self.resident_dir.declare_unfit(cure, &self.terms(&attempt));
             let notice = if cure == Unfit::Options {
                 Notice::NoTuning { plugin }
             } else {
                 Notice::NoResident { plugin }
             };
-            session.director.hear(Report::Notice(notice));
+            session.scheduler.handle(AdapterEvent::Notice(notice));
             attempt.resident = attempt.resident.filter(|_| cure == Unfit::Options);
         }
         Ok(attempt)
@@ -131,18 +132,18 @@ impl Builder<'_> {
         let log = self.log(true);
         log.as_ref().map(Log::clear).transpose()?;
         let before_whole = || self.delete_stale_classes();
-        let mut errand = Errand::with(Orders {
+        let mut build_request = BuildRequest::with(Orders {
             narrow: self.narrow(),
             filters: self.maven.arguments.filters(),
             scratch: self.maven.checkout.join("compiled"),
             output: &self.maven.output,
             before_whole: &before_whole,
         });
-        let stop = session.wake(&mut errand, process, || self.residence.ring())?;
+        let stop = session.wake(&mut build_request, process, || self.resident_dir.ring())?;
         Ok(Attempt {
             stop,
-            build: errand.build,
-            ended: errand.ended,
+            build: build_request.build,
+            ended: build_request.ended,
             trace: log.as_ref().map(Log::read),
             set_up,
             resident: Some(process),
@@ -150,7 +151,7 @@ impl Builder<'_> {
     }
 
     fn start(&self, session: &mut Session<'_>, limits: Option<Limits>, is_tuned: bool) -> Result<Attempt> {
-        let limits = limits.filter(|_| Residence::make_room(&self.maven.home));
+        let limits = limits.filter(|_| ResidentDir::make_room(&self.maven.home));
         // A resident is going to leave tests out, sooner or later.
         let job = Job { partial: self.job.partial || limits.is_some(), ..self.job.clone() };
         let log = self.log(limits.is_some());
@@ -161,22 +162,22 @@ impl Builder<'_> {
             command.env("MAVEN_OPTS", [&[&*users_options()], &options[..]].concat().join(" "));
         }
         if let Some(limits) = limits {
-            self.residence.furnish(&mut command)?;
-            command.arg(define("greentest.bell", self.residence.bell()));
+            self.resident_dir.furnish(&mut command)?;
+            command.arg(define("greentest.bell", self.resident_dir.bell()));
             command.arg(define("greentest.idle", limits.idle.as_secs().to_string()));
         }
-        let (mut errand, mut resident) = (Errand::default(), None);
-        let stop = session.start(&mut errand, || {
+        let (mut build_request, mut resident) = (BuildRequest::default(), None);
+        let stop = session.start(&mut build_request, || {
             let child = process::spawn(&mut command)?;
             // It holds a copy of the resident's lock.
             drop(command);
-            resident = limits.map(|_| child.id()).inspect(|&process| self.residence.moved_in(process));
+            resident = limits.map(|_| child.id()).inspect(|&process| self.resident_dir.moved_in(process));
             Ok(child)
         })?;
         Ok(Attempt {
             stop,
-            build: Build::Cold,
-            ended: errand.ended,
+            build: BuildKind::Cold,
+            ended: build_request.ended,
             trace: log.as_ref().map(Log::read),
             set_up: Vec::new(),
             resident,
@@ -219,19 +220,22 @@ impl Builder<'_> {
         let Some(limits) = self.shortcuts.resident else { return };
         let is_sound = attempt.ended.as_ref().is_some_and(|ended| ended.stays && !ended.has_left_threads)
             && attempt.culprit().is_none();
-        let process =
-            attempt.resident.filter(|&process| is_sound && Residence::megabytes(process) <= limits.megabytes);
+        let process = attempt
+            .resident
+            .filter(|&process| is_sound && ResidentDir::megabytes(process) <= limits.megabytes);
         let Some(process) = process else {
-            self.residence.stop();
+            self.resident_dir.stop();
             return;
         };
         // A wrapper has given Maven another stdin, so that no later run could tell whether it lives.
-        if !self.residence.is_inhabited() {
+        if !self.resident_dir.is_inhabited() {
             return process::stop_group(process);
         }
-        self.residence.release(&self.terms(attempt));
-        if attempt.build == Build::Cold {
-            session.director.hear(Report::Notice(Notice::ResidentStays { process, idle: limits.idle }));
+        self.resident_dir.release(&self.terms(attempt));
+        if attempt.build == BuildKind::Cold {
+            session
+                .scheduler
+                .handle(AdapterEvent::Notice(Notice::ResidentStays { process, idle: limits.idle }));
         }
     }
 }

@@ -11,18 +11,18 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use self::account::Account;
-use super::errand::Errand;
+use super::build_request::BuildRequest;
 use super::launcher::{Maven, Shortcuts};
 use super::lifecycle::Lifecycle;
 use super::observed::Observed;
 use super::reports::Listed;
-use super::residence::Residence;
+use super::resident_dir::ResidentDir;
 use super::session::Session;
 use super::set_up;
-use crate::adapters::maven::build_snapshot::{self, Footprint, Memory};
-use crate::adapters::maven::cached_build::Minutes;
-use crate::adapters::{Director, Job};
-use crate::domain::build_kind::Build;
+use crate::adapters::maven::build_snapshot::{self, BuildSnapshot, Footprint};
+use crate::adapters::maven::cached_build::BuildRecorder;
+use crate::adapters::{Job, Scheduler};
+use crate::domain::build_kind::BuildKind;
 use crate::domain::exit::Exit;
 use crate::domain::unit::Fingerprint;
 use crate::inputs::Digests;
@@ -56,19 +56,19 @@ struct Builder<'a> {
     maven: &'a Maven,
     job: &'a Job,
     shortcuts: Shortcuts,
-    residence: Residence,
+    resident_dir: ResidentDir,
     key: Fingerprint,
     is_traced: bool,
     set_up: Vec<PathBuf>,
-    memory: Memory<Notes>,
+    memory: BuildSnapshot<Notes>,
 }
 
 /// With no shortcuts, Maven is started just as the user would start it.
-pub fn build(maven: &Maven, job: &Job, director: &mut dyn Director) -> Result<Built> {
+pub fn build(maven: &Maven, job: &Job, scheduler: &mut dyn Scheduler) -> Result<Built> {
     let Some(mut shortcuts) = maven.shortcuts else {
-        let mut session = Session::new(maven, job, director);
+        let mut session = Session::new(maven, job, scheduler);
         let mut command = maven.command(job, None)?;
-        let stop = session.start(&mut Errand::default(), || Ok(process::spawn(&mut command)?))?;
+        let stop = session.start(&mut BuildRequest::default(), || Ok(process::spawn(&mut command)?))?;
         return Ok(Built { exit: stop.exit(), is_steered: session.greeted, skipped_checks: Vec::new() });
     };
     // A resident's output cannot be the terminal, and it would not look for news again.
@@ -78,20 +78,20 @@ pub fn build(maven: &Maven, job: &Job, director: &mut dyn Director) -> Result<Bu
     shortcuts.narrow &= shortcuts.resident.is_some() && job.selects && !maven.request.cleans;
 
     // A build that may publish is never spared, so nothing is gained by tracing it.
-    let is_traced = maven.request.ships.is_none() && maven.tracing.covers(TRACED_WORK);
+    let is_traced = maven.request.publishes.is_none() && maven.tracing.covers(TRACED_WORK);
     let words = maven.arguments(job).without_filters().words();
-    let jdk = (!is_traced && maven.request.ships.is_none()).then(|| format!("{:?}", default_jdk(maven)));
+    let jdk = (!is_traced && maven.request.publishes.is_none()).then(|| format!("{:?}", default_jdk(maven)));
     let words = words.iter().map(|word| word.as_encoded_bytes()).chain(jdk.as_ref().map(String::as_bytes));
     let key = build_snapshot::key(&maven.dir, words);
     let mut set_up = set_up::files(&maven.dir, &maven.base, maven.wrapper.as_deref());
     set_up.push(maven.root.join("pom.xml"));
     let guess = Footprint { set_up: set_up.clone(), ..guess_footprint(&maven.root) };
-    let memory = Memory::open(&maven.checkout, &maven.root, key, &guess);
-    let residence = Residence { checkout: maven.checkout.clone() };
-    let builder = Builder { maven, job, shortcuts, residence, key, is_traced, set_up, memory };
-    match (!is_special).then(|| builder.answer(director)).flatten() {
+    let memory = BuildSnapshot::open(&maven.checkout, &maven.root, key, &guess);
+    let resident_dir = ResidentDir { checkout: maven.checkout.clone() };
+    let builder = Builder { maven, job, shortcuts, resident_dir, key, is_traced, set_up, memory };
+    match (!is_special).then(|| builder.answer(scheduler)).flatten() {
         Some(built) => Ok(built),
-        None => builder.build(director),
+        None => builder.build(scheduler),
     }
 }
 
@@ -117,7 +117,7 @@ fn guess_footprint(root: &Path) -> Footprint {
 }
 
 impl Builder<'_> {
-    fn answer(&self, director: &mut dyn Director) -> Option<Built> {
+    fn answer(&self, scheduler: &mut dyn Scheduler) -> Option<Built> {
         let record = self.memory.unchanged().filter(|_| self.job.selects && !self.maven.request.cleans)?;
         let Notes { filters, is_static, skipped_checks, listed, jvms, .. } = &record.notes;
         let suits = *is_static == self.maven.is_static
@@ -125,7 +125,7 @@ impl Builder<'_> {
             && (self.shortcuts.narrow || skipped_checks.is_empty());
         let answer = record.answer.as_ref().filter(|_| suits)?;
         let has_same_jvms = jvms.iter().all(|(question, facts)| ask(self.maven, question) == *facts);
-        if !(has_same_jvms && answer.give(&Digests::kept_in(&self.maven.checkout), director)) {
+        if !(has_same_jvms && answer.give(&Digests::kept_in(&self.maven.checkout), scheduler)) {
             return None;
         }
         for listed in listed {
@@ -134,26 +134,26 @@ impl Builder<'_> {
         Some(Built { exit: Exit::SUCCESS, is_steered: true, skipped_checks: skipped_checks.clone() })
     }
 
-    fn build(self, director: &mut dyn Director) -> Result<Built> {
-        let mut minutes = Minutes::new(director);
-        let mut session = Session::new(self.maven, self.job, &mut minutes);
+    fn build(self, scheduler: &mut dyn Scheduler) -> Result<Built> {
+        let mut recorder = BuildRecorder::new(scheduler);
+        let mut session = Session::new(self.maven, self.job, &mut recorder);
         let mut attempt = self.attempts(&mut session)?;
         let exit = attempt.stop.exit();
         let trace = attempt.trace.take().filter(|_| interrupt::signal().is_none());
         if let Some(why) = trace.as_ref().and_then(|trace| trace.disturbance(!exit.is_success())) {
             // The test JVM inherits the filter, so only another Maven can run the tests without it.
             self.maven.tracing.learn(TRACED_WORK, &why);
-            self.residence.stop();
+            self.resident_dir.stop();
             self.memory.failed();
             bail!("tracing may have changed how the build ended: {why}");
         }
-        let observed = trace.filter(|_| attempt.build != Build::Narrow).zip(attempt.ended.as_ref());
+        let observed = trace.filter(|_| attempt.build != BuildKind::Narrow).zip(attempt.ended.as_ref());
         let observed = observed.map(|(trace, ended)| self.observe(&trace, ended));
         // A resident does not read these again, even if this build has failed.
         attempt.set_up.extend(observed.iter().flat_map(|it| it.set_up.clone()));
         self.keep_or_stop(&attempt, &mut session);
         let account = attempt.ended.as_ref().and_then(|ended| match attempt.build {
-            Build::Narrow => self.after_narrow(ended),
+            BuildKind::Narrow => self.after_narrow(ended),
             _ => self.after_whole(ended, observed, &attempt.set_up),
         });
         let Session { greeted, listed, compiled, jvms, .. } = session;
@@ -165,7 +165,7 @@ impl Builder<'_> {
         let built = Built { exit, is_steered: greeted, skipped_checks: skipped_checks.clone() };
         // Surefire has not had its say on a module with no tests.
         let can_be_repeated = exit.is_success() && greeted && !self.job.dry && observed.unseen.is_none();
-        let answer = minutes.answer.filter(|_| can_be_repeated);
+        let answer = recorder.answer.filter(|_| can_be_repeated);
         let spoilt = compiled.iter().flat_map(|it| it.spoilt(&self.memory.sources)).collect();
         let notes = Notes {
             lifecycle,

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::Session;
-use crate::adapters::Report;
-use crate::adapters::maven::errand::Errand;
+use crate::adapters::AdapterEvent;
+use crate::adapters::maven::build_request::BuildRequest;
 use crate::adapters::maven::execution::Execution;
 use crate::domain::exit::Exit;
 use crate::jvm::channel::{Call, Door};
@@ -48,24 +48,29 @@ impl From<Call> for Arrival {
 }
 
 impl Session<'_> {
-    pub fn start(&mut self, errand: &mut Errand<'_>, spawn: impl FnOnce() -> Result<Child>) -> Result<Stop> {
+    pub fn start(
+        &mut self,
+        build_request: &mut BuildRequest<'_>,
+        spawn: impl FnOnce() -> Result<Child>,
+    ) -> Result<Stop> {
         let (_door, sender, arrivals) = self.open_door()?;
         let mut child = spawn()?;
         self.process = child.id();
         thread::spawn(move || sender.send(Arrival::Exited(child.wait())));
-        Ok(self.attend(errand, &arrivals, None))
+        Ok(self.attend(build_request, &arrivals, None))
     }
 
     pub fn wake(
         &mut self,
-        errand: &mut Errand<'_>,
+        build_request: &mut BuildRequest<'_>,
         process: u32,
         ring: impl FnOnce() -> io::Result<()>,
     ) -> Result<Stop> {
         let (_door, _, arrivals) = self.open_door()?;
         (self.process, self.is_tuned) = (process, true);
-        self.director.hear(Report::Resident(process));
-        Ok(ring().map_or(Stop::Lost, |()| self.attend(errand, &arrivals, Some(Instant::now() + WAKING))))
+        self.scheduler.handle(AdapterEvent::Resident(process));
+        Ok(ring()
+            .map_or(Stop::Lost, |()| self.attend(build_request, &arrivals, Some(Instant::now() + WAKING))))
     }
 
     fn open_door(&mut self) -> Result<(Door, SyncSender<Arrival>, Receiver<Arrival>)> {
@@ -81,7 +86,7 @@ impl Session<'_> {
     /// A resident has to speak by the `deadline`.
     fn attend(
         &mut self,
-        errand: &mut Errand<'_>,
+        build_request: &mut BuildRequest<'_>,
         arrivals: &Receiver<Arrival>,
         mut deadline: Option<Instant>,
     ) -> Stop {
@@ -92,7 +97,7 @@ impl Session<'_> {
             let arrival = arrivals.recv_timeout(TICK);
             if let Some(signal) = interrupt::signal() {
                 process::stop(&[self.process]);
-                (self.greeted, errand.ended) = (true, None);
+                (self.greeted, build_request.ended) = (true, None);
                 return Stop::Ended(Exit::signalled(signal));
             }
             match arrival {
@@ -103,10 +108,10 @@ impl Session<'_> {
                 Ok(Arrival::Call(Call::Message(caller, fields))) => match fields[0].as_str() {
                     "awake" | "compiled" | "step" | "ended" => {
                         lifeline = deadline.take().map(|_| caller).or(lifeline);
-                        if let Some(reply) = errand.hear(&fields, self.director) {
+                        if let Some(reply) = build_request.handle(&fields, self.scheduler) {
                             self.reply(caller, reply);
                         }
-                        if let Some(ended) = errand.ended.as_ref().filter(|ended| ended.stays) {
+                        if let Some(ended) = build_request.ended.as_ref().filter(|ended| ended.stays) {
                             return Stop::Ended(ended.exit);
                         }
                     }
@@ -131,7 +136,7 @@ impl Session<'_> {
                     for number in self.steered.keys().copied().collect::<Vec<_>>() {
                         self.conclude_turn(number);
                     }
-                    self.director.hear(Report::Waiting);
+                    self.scheduler.handle(AdapterEvent::Waiting);
                 }
             }
         }

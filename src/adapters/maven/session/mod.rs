@@ -16,15 +16,15 @@ use super::reports::Listed;
 use super::stale::Outputs;
 use super::steered::{Aftermath, JvmOptions, Next, Steered};
 use super::{Maven, test_jvm};
-use crate::adapters::{Director, Job, Report};
-use crate::domain::build_kind::Jit;
+use crate::adapters::{AdapterEvent, Job, Scheduler};
+use crate::domain::build_kind::JitTier;
 use crate::domain::notice::Notice;
 use crate::domain::unit::{Fingerprint, ModuleId, UnitId};
 use crate::inputs::Digests;
 use crate::jvm::channel::{Caller, Replies};
 use crate::jvm::facts::{JvmFacts, JvmQuestion};
 use crate::jvm::lab;
-use crate::jvm::trail::Trail;
+use crate::jvm::usage_log::UsageLog;
 use crate::jvm::{ASM, QUICK_JIT};
 use crate::platform::process::TICK;
 
@@ -32,7 +32,7 @@ use crate::platform::process::TICK;
 pub struct Session<'a> {
     maven: &'a Maven,
     job: &'a Job,
-    pub director: &'a mut dyn Director,
+    pub scheduler: &'a mut dyn Scheduler,
     replies: HashMap<Caller, Replies>,
     /// The executions that are not done, each under the number that its forks give.
     steered: HashMap<usize, Steered>,
@@ -56,11 +56,11 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(maven: &'a Maven, job: &'a Job, director: &'a mut dyn Director) -> Self {
+    pub fn new(maven: &'a Maven, job: &'a Job, scheduler: &'a mut dyn Scheduler) -> Self {
         Self {
             maven,
             job,
-            director,
+            scheduler,
             replies: HashMap::new(),
             steered: HashMap::new(),
             listed: Vec::new(),
@@ -90,7 +90,7 @@ impl<'a> Session<'a> {
     }
 
     fn notice(&mut self, notice: Notice) {
-        self.director.hear(Report::Notice(notice));
+        self.scheduler.handle(AdapterEvent::Notice(notice));
     }
 
     fn on_message(&mut self, caller: Caller, fields: &[String]) {
@@ -99,7 +99,7 @@ impl<'a> Session<'a> {
             ["reactor", parallel, ..] => {
                 if !std::mem::replace(&mut self.greeted, true) {
                     let builder = (parallel == "true").then_some(self.process);
-                    self.director.hear(Report::Projects { names: fields[2..].to_vec(), builder });
+                    self.scheduler.handle(AdapterEvent::Projects { names: fields[2..].to_vec(), builder });
                 }
                 let reply: &[&str] =
                     if self.maven.jars.agent().exists() { &["ready"] } else { &["resolve", ASM] };
@@ -129,7 +129,7 @@ impl<'a> Session<'a> {
     }
 
     fn build_agent(&mut self, asm: &str) {
-        self.director.hear(Report::Installing(true));
+        self.scheduler.handle(AdapterEvent::Installing(true));
         let built = if asm.is_empty() {
             Err(anyhow::anyhow!("Maven could not fetch {ASM}; run greentest once without --offline"))
         } else {
@@ -137,7 +137,7 @@ impl<'a> Session<'a> {
                 .toolchain()
                 .and_then(|toolchain| self.maven.jars.build_agent(&toolchain.javac, Path::new(asm)))
         };
-        self.director.hear(Report::Installing(false));
+        self.scheduler.handle(AdapterEvent::Installing(false));
         if let Err(error) = built {
             self.agent_works = false;
             self.notice(Notice::NoAgent { cause: format!("{error:#}") });
@@ -168,7 +168,7 @@ impl<'a> Session<'a> {
         if is_static && self.job.selects && !module.asked_for && !module.units.is_empty() {
             self.notice(Notice::StaticSelection { is_fallback: !self.maven.is_static });
         }
-        self.director.hear(Report::ModuleReady(module, inputs.world.clone()));
+        self.scheduler.handle(AdapterEvent::ModuleReady(module, inputs.input_state.clone()));
         if self.maven.samples_into.is_some() {
             self.maven.test_jvms.borrow_mut().insert(execution.id.clone(), test_jvm::of(&execution));
         }
@@ -181,7 +181,7 @@ impl<'a> Session<'a> {
     /// Tells the extension what to do next with an execution.
     fn advance(&mut self, number: usize) {
         let Some(steered) = self.steered.get_mut(&number) else { return };
-        match steered.next(self.director) {
+        match steered.next(self.scheduler) {
             Next::Turn(units) => self.start_turn(number, units, false),
             Next::Done(failure) => {
                 if !self.job.dry && self.job.only.is_none() {
@@ -214,7 +214,7 @@ impl<'a> Session<'a> {
             return;
         }
         self.forks.retain(|_, fork| fork.execution != number);
-        match steered.end_turn(passed, self.director) {
+        match steered.end_turn(passed, self.scheduler) {
             Aftermath::RetryWithoutAgent(units) => return self.start_turn(number, units, true),
             Aftermath::AgentIsRefused => {
                 self.agent_works = false;
@@ -233,8 +233,8 @@ impl<'a> Session<'a> {
         turn.agent_heard = true;
         let classes: Vec<String> = turn.units.iter().map(|unit| execution.class(unit).to_owned()).collect();
         let is_alone = classes.len() == 1 || (execution.has_one_fork() && !execution.is_fork_per_class());
-        let trail = inputs.trail(execution, &self.maven.root).filter(|_| !round.is_proven);
-        self.forks.insert(caller, Fork::new(number, process, classes.clone(), is_alone, trail));
+        let usage_log = inputs.usage_log(execution, &self.maven.root).filter(|_| !round.is_proven);
+        self.forks.insert(caller, Fork::new(number, process, classes.clone(), is_alone, usage_log));
         let order = if round.reordered { "reorder" } else { "keep" };
         self.reply(caller, [order.to_owned()].into_iter().chain(classes));
     }
@@ -246,22 +246,22 @@ impl<'a> Session<'a> {
             (Some((execution, fork)), &[verb @ ("may-start" | "starts"), class]) => {
                 let (unit, unstoppable) = (execution.unit(class), verb == "starts");
                 fork.asks_about(class);
-                let may_start = unstoppable || self.director.may_start(&unit);
+                let may_start = unstoppable || self.scheduler.may_start(&unit);
                 if may_start {
-                    self.director.hear(fork.starts(execution, unit, unstoppable));
+                    self.scheduler.handle(fork.starts(execution, unit, unstoppable));
                 }
                 self.reply(caller, [if may_start { "yes" } else { "no" }]);
             }
             // Not a fork of this round: let it run, rather than wait for ever.
             (None, ["may-start" | "starts", ..]) => self.reply(caller, ["yes"]),
             (known, ["statics"]) => {
-                let trail = known.and_then(|(_, fork)| fork.trail.as_mut());
-                let fields = trail.map(Trail::take_statics).unwrap_or_default();
+                let usage_log = known.and_then(|(_, fork)| fork.usage_log.as_mut());
+                let fields = usage_log.map(UsageLog::take_statics).unwrap_or_default();
                 self.reply(caller, fields);
             }
             (known, _) => {
                 if let Some(report) = known.and_then(|(execution, fork)| fork.report(execution, message)) {
-                    self.director.hear(report);
+                    self.scheduler.handle(report);
                 }
             }
         }
@@ -273,7 +273,7 @@ impl<'a> Session<'a> {
         let number = fork.execution;
         if let Some(Steered { execution, inputs, turn, .. }) = self.steered.get_mut(&number) {
             turn.broke_off |= fork.broke_off(execution);
-            fork.ended(execution, inputs, self.director);
+            fork.ended(execution, inputs, self.scheduler);
         }
         self.conclude_turn(number);
     }
@@ -290,7 +290,7 @@ fn jvm_options(maven: &Maven, number: usize, steered: &Steered) -> JvmOptions {
     let sampler = maven.samples_into.as_ref().map(|folder| lab::sampling_options(&maven.jars.lab(), folder));
     let first: Vec<String> =
         sampler.into_iter().chain(records.then(|| agent(format!("taps,{jars}")))).collect();
-    let jit = if steered.round.jit == Jit::Quick { QUICK_JIT } else { "" };
+    let jit = if steered.round.jit == JitTier::Quick { QUICK_JIT } else { "" };
     JvmOptions {
         first: first.join(" "),
         last: format!("{jit} {}", agent(format!("{number},{jars},{channel}{woven}"))),

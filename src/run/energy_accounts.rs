@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use meters::{Joules, Recorder, Recording, Span, Usage};
 
-use super::allowance::Spent;
+use super::budget_tracker::Spent;
 use crate::adapters::Start;
 use crate::domain::cost::Cost;
 use crate::domain::history::Subject;
@@ -40,7 +40,7 @@ struct Window {
     process: Option<u32>,
 }
 
-pub struct Books {
+pub struct EnergyAccounts {
     recorder: Recorder,
     start: Instant,
     ledger: Ledger,
@@ -91,7 +91,7 @@ pub struct Accounts {
     pub recording: Recording,
 }
 
-impl Books {
+impl EnergyAccounts {
     pub fn open(recorder: Recorder) -> Self {
         let gap = Some(recorder.begin(None));
         let (ledger, current, windows) = Default::default();

@@ -8,7 +8,7 @@ use crate::domain::cost::Cost;
 
 /// What the user wants of a search.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Wishes {
+pub struct SearchOptions {
     pub search: Search,
     pub population: u32,
     pub generations: u32,

@@ -1,4 +1,4 @@
-//! Connects the [`Machine`] to the world: the tool's reports in, meter readings taken at them, and
+//! Connects the [`RunState`] to the world: the tool's reports in, meter readings taken at them, and
 //! events out.
 
 use std::collections::{HashMap, HashSet};
@@ -8,50 +8,50 @@ use std::time::{Duration, Instant};
 use meters::{Calibration, Kind, Meter, Recorder, Usage};
 
 use super::attempt::Attempt;
-use super::books::{Accounts, Books, Entry};
-use super::machine::{Machine, Upcoming};
+use super::energy_accounts::{Accounts, EnergyAccounts, Entry};
 use super::sources::Sources;
+use super::state::{RunState, Upcoming};
 use super::summing_up::add_usage;
 use super::warnings;
-use crate::adapters::{Director, Ending, FixtureStep, Module, Report, Request, Status, Step};
-use crate::domain::build_kind::Build;
+use crate::adapters::{AdapterEvent, FixtureStep, Module, Request, Scheduler, Status, Step, ToolResult};
+use crate::domain::build_kind::BuildKind;
 use crate::domain::cost::Cost;
 use crate::domain::history::{ModuleRecord, Sample, Subject};
 use crate::domain::notice::Notice;
 use crate::domain::summary::{Action, Summary};
 use crate::domain::unit::{ModuleId, Outcome, UnitId};
-use crate::inputs::World;
+use crate::inputs::InputState;
 use crate::platform::interrupt;
 use crate::run::events::{Event, Listener, Progress};
-use crate::select::{Selection, Selector, Standings};
+use crate::select::{ModuleSelection, Selections, Selector};
 
 /// Drawing costs energy too.
 const PROGRESS_EVERY: Duration = Duration::from_millis(450);
 
-pub struct Conductor {
-    books: Books,
+pub struct LiveRun {
+    accounts: EnergyAccounts,
     meter: Kind,
     sources: Sources,
     selector: Selector,
     /// Of the modules that are not done.
-    selections: HashMap<ModuleId, Selection>,
-    /// What `is_settled` has worked out, for if the module is then ready in that very world.
-    judged: Vec<(Rc<World>, (Standings, Selection))>,
+    selections: HashMap<ModuleId, ModuleSelection>,
+    /// What `has_nothing_to_run` has worked out, for if the module is then ready in that very world.
+    judged: Vec<(Rc<InputState>, (Selections, ModuleSelection))>,
     last_progress: Instant,
     stage: Stage,
 }
 
 /// The machine and those who listen to it.
 struct Stage {
-    machine: Machine,
+    machine: RunState,
     request: Request,
     listeners: Vec<Box<dyn Listener>>,
     said: Vec<Notice>,
 }
 
-impl Conductor {
+impl LiveRun {
     pub fn new(
-        machine: Machine,
+        machine: RunState,
         sources: Sources,
         selector: Selector,
         meter: Meter,
@@ -61,7 +61,7 @@ impl Conductor {
         let stage = Stage { machine, request, listeners, said: Vec::new() };
         Self {
             meter: meter.kind(),
-            books: Books::open(Recorder::start(meter)),
+            accounts: EnergyAccounts::open(Recorder::start(meter)),
             sources,
             selector,
             selections: HashMap::new(),
@@ -72,8 +72,8 @@ impl Conductor {
     }
 
     fn end_overhead(&mut self, subject: &Subject) {
-        self.books.bill_gap(Some(subject.clone()));
-        self.books.close(subject, self.stage.request.cleans, 1);
+        self.accounts.bill_gap(Some(subject.clone()));
+        self.accounts.close(subject, self.stage.request.cleans, 1);
     }
 
     fn round_ends(&mut self, module: &ModuleId, passed: bool) {
@@ -91,10 +91,10 @@ impl Conductor {
         } else {
             round.started.len().min(1)
         };
-        self.books.round_ends(&round.started);
-        self.books.bill_gap(Some(Subject::Close(module.clone())));
+        self.accounts.round_ends(&round.started);
+        self.accounts.bill_gap(Some(Subject::Close(module.clone())));
         for subject in [Subject::Launch(module.clone()), Subject::Close(module.clone())] {
-            self.books.close(&subject, self.stage.request.cleans, if is_typical { times } else { 0 });
+            self.accounts.close(&subject, self.stage.request.cleans, if is_typical { times } else { 0 });
         }
         for unit in &untimed {
             self.stage.unit_finished(unit, None);
@@ -105,7 +105,7 @@ impl Conductor {
     fn keep_passes(&mut self, module: &ModuleId) {
         let machine = &mut self.stage.machine;
         let (Some(mut selection), Some(index), None) =
-            (self.selections.remove(module), machine.index_of(module), &self.stage.request.ships)
+            (self.selections.remove(module), machine.index_of(module), &self.stage.request.publishes)
         else {
             return;
         };
@@ -121,13 +121,13 @@ impl Conductor {
         let units = || run.counted().flat_map(|round| &round.started);
         units().filter(|unit| run.reported_no_test(unit)).for_each(|unit| selection.reported_no_test(unit));
         let failed = units().filter_map(|unit| Some((unit.clone(), run.own_failures(unit)?))).collect();
-        let proofs = selection.proofs(|unit| run.has_earned_pass(unit, machine.history()), failed);
-        self.stage.emit(Event::Proved(&proofs));
+        let new_passes = selection.new_passes(|unit| run.has_earned_pass(unit, machine.history()), failed);
+        self.stage.emit(Event::PassesRecorded(&new_passes));
     }
 
     /// Takes in what the meter has settled, and passes on what the machine has to say.
     fn catch_up(&mut self) {
-        for entry in self.books.collect() {
+        for entry in self.accounts.collect() {
             self.stage.settle(&entry);
         }
         for notice in std::mem::take(&mut self.stage.machine.notices) {
@@ -140,7 +140,7 @@ impl Conductor {
             self.last_progress = Instant::now();
             let (waiting, time_left) = self.stage.machine.remaining();
             let progress = Progress {
-                joules: self.books.spent().total.joules,
+                joules: self.accounts.spent().total.joules,
                 started: self.stage.machine.started.len(),
                 waiting,
                 time_left,
@@ -150,14 +150,14 @@ impl Conductor {
     }
 
     /// Ends the run. Also returns what its measurements say about this machine's power.
-    pub fn finish(mut self, ending: Ending) -> (Summary, Calibration) {
+    pub fn finish(mut self, result: ToolResult) -> (Summary, Calibration) {
         let signal = interrupt::signal();
-        if signal.is_none() && ending.exit.is_success() {
+        if signal.is_none() && result.exit.is_success() {
             self.end_overhead(&Subject::Tail);
             self.stage.forget_untested();
         }
-        let Self { books, meter, mut stage, .. } = self;
-        let Accounts { last, all, recording } = books.finish();
+        let Self { accounts, meter, mut stage, .. } = self;
+        let Accounts { last, all, recording } = accounts.finish();
         for entry in &last {
             stage.settle(entry);
         }
@@ -170,13 +170,13 @@ impl Conductor {
         let action = stage.machine.policy.action();
         let cut: HashSet<UnitId> =
             all.iter().filter(|entry| !entry.is_complete()).filter_map(|entry| entry.payer.clone()).collect();
-        let mut summary = stage.machine.sum_up(action, meter, ending, &cut);
+        let mut summary = stage.machine.sum_up(action, meter, result, &cut);
         match action {
             Action::Measure => stage.machine.add_profiles(&mut summary, None),
             _ => add_usage(&mut summary, &by_unit(&all), recording.total),
         }
         summary.spent_joules = recording.total.joules;
-        if signal.is_none() && stage.request.ships.is_none() {
+        if signal.is_none() && stage.request.publishes.is_none() {
             stage.machine.add_saving(&mut summary);
         }
         summary.reruns = stage.machine.repeats();
@@ -195,46 +195,46 @@ impl Conductor {
     }
 }
 
-impl Director for Conductor {
-    fn hear(&mut self, report: Report) {
+impl Scheduler for LiveRun {
+    fn handle(&mut self, report: AdapterEvent) {
         if interrupt::was_suspended() {
-            self.books.disturb();
+            self.accounts.disturb();
         }
         let machine = &mut self.stage.machine;
         match report {
-            Report::Installing(true) => self.books.bill_gap(Some(Subject::Startup)),
-            Report::Installing(false) => self.books.bill_gap(None),
-            Report::Resident(process) => self.books.adopt(process),
-            Report::Building(build) => machine.build = build,
-            Report::Projects { names, builder } => {
+            AdapterEvent::Installing(true) => self.accounts.bill_gap(Some(Subject::Startup)),
+            AdapterEvent::Installing(false) => self.accounts.bill_gap(None),
+            AdapterEvent::Resident(process) => self.accounts.adopt(process),
+            AdapterEvent::Building(build) => machine.build = build,
+            AdapterEvent::Projects { names, builder } => {
                 machine.forecast.expect(machine.build);
                 machine.expect(&names, builder.is_none(), &mut |unit, path| self.sources.read(unit, path));
-                self.books.builder = builder;
+                self.accounts.builder = builder;
                 self.end_overhead(&Subject::Startup);
             }
-            Report::ModuleReady(module, world) => {
+            AdapterEvent::ModuleReady(module, input_state) => {
                 let build = Subject::Build(module.id.clone());
-                let known = self.judged.extract_if(.., |(its, _)| Rc::ptr_eq(its, &world)).next();
-                let (standings, selection) =
-                    known.map_or_else(|| self.selector.select(&module, world), |(_, it)| it);
+                let known = self.judged.extract_if(.., |(its, _)| Rc::ptr_eq(its, &input_state)).next();
+                let (selections, selection) =
+                    known.map_or_else(|| self.selector.select(&module, input_state), |(_, it)| it);
                 self.selections.insert(module.id.clone(), selection);
-                machine.module_ready(module, standings, &mut |unit, path| self.sources.read(unit, path));
+                machine.module_ready(module, selections, &mut |unit, path| self.sources.read(unit, path));
                 if machine.policy.budget.is_some() {
                     machine.estimate(&mut self.sources);
                 }
                 self.end_overhead(&build);
             }
-            Report::Hollow(unit) => machine.hollow(&unit),
-            Report::UnitStarts { unit, start } => {
+            AdapterEvent::NoTests(unit) => machine.has_no_tests(&unit),
+            AdapterEvent::UnitStarts { unit, start } => {
                 machine.unit_starts(&unit, start);
                 let Some(module) = machine.history().units.get(&unit).map(|record| record.module.clone())
                 else {
                     return;
                 };
                 self.stage.emit(Event::UnitStarts(&unit));
-                self.books.unit_starts(&unit, start, Subject::Launch(module));
+                self.accounts.unit_starts(&unit, start, Subject::Launch(module));
             }
-            Report::Case { unit, case } => {
+            AdapterEvent::Case { unit, case } => {
                 machine.case(&unit, &case);
                 if !machine.has_no_say(&unit) {
                     if case.status == Status::Failed && machine.contradicts_a_pass(&unit) {
@@ -245,31 +245,33 @@ impl Director for Conductor {
                 // Cases come by the ten thousand, and settle nothing.
                 return;
             }
-            Report::Fixture { unit, number, step } => match (machine.fixture(&unit, number, step), step) {
-                (Some((fixture, cold)), FixtureStep::Loading) => {
-                    self.books.fixture_starts(&unit, fixture, cold);
+            AdapterEvent::Fixture { unit, number, step } => {
+                match (machine.fixture(&unit, number, step), step) {
+                    (Some((fixture, cold)), FixtureStep::Loading) => {
+                        self.accounts.fixture_starts(&unit, fixture, cold);
+                    }
+                    (Some((fixture, _)), _) => self.accounts.fixture_ends(&unit, fixture),
+                    (None, _) => {}
                 }
-                (Some((fixture, _)), _) => self.books.fixture_ends(&unit, fixture),
-                (None, _) => {}
-            },
-            Report::UnitPauses(unit) => self.books.unit_pauses(&unit),
-            Report::UnitEnds(unit) => self.books.unit_ends(&unit),
-            Report::Used { unit, inputs } => {
+            }
+            AdapterEvent::UnitPauses(unit) => self.accounts.unit_pauses(&unit),
+            AdapterEvent::UnitEnds(unit) => self.accounts.unit_ends(&unit),
+            AdapterEvent::Used { unit, inputs } => {
                 let module = machine.history().units.get(&unit).map(|record| &record.module);
                 if let Some(selection) = module.and_then(|module| self.selections.get_mut(module)) {
                     selection.used(unit, inputs);
                 }
             }
-            Report::Inherits { unit, from } => machine.inherits(&unit, from),
-            Report::RoundEnds { module, passed } => self.round_ends(&module, passed),
-            Report::Notice(notice) => self.stage.say(notice),
-            Report::Waiting => {}
+            AdapterEvent::Inherits { unit, from } => machine.inherits(&unit, from),
+            AdapterEvent::RoundEnds { module, passed } => self.round_ends(&module, passed),
+            AdapterEvent::Notice(notice) => self.stage.say(notice),
+            AdapterEvent::Waiting => {}
         }
         self.catch_up();
     }
 
     fn next_step(&mut self, module: &ModuleId) -> Step {
-        let step = self.stage.machine.next_step(module, self.books.spent());
+        let step = self.stage.machine.next_step(module, self.accounts.spent());
         self.catch_up();
         let machine = &self.stage.machine;
         match (&step, machine.index_of(module).and_then(|index| machine.modules[index].rounds.last())) {
@@ -285,7 +287,7 @@ impl Director for Conductor {
     }
 
     fn may_start(&mut self, unit: &UnitId) -> bool {
-        !self.stage.machine.policy.is_gated() || self.stage.machine.may_start(unit, self.books.spent())
+        !self.stage.machine.policy.is_gated() || self.stage.machine.may_start(unit, self.accounts.spent())
     }
 
     fn outcome(&self, unit: &UnitId) -> Option<Outcome> {
@@ -293,13 +295,13 @@ impl Director for Conductor {
         machine.modules[machine.index_of(&machine.history().units.get(unit)?.module)?].outcome(unit)
     }
 
-    fn is_settled(&mut self, module: &Module, world: &Rc<World>) -> bool {
-        let (standings, selection) = self.selector.select(module, world.clone());
-        let is_settled = self.stage.machine.is_settled(module, &standings);
-        self.judged.push((world.clone(), (standings, selection)));
+    fn has_nothing_to_run(&mut self, module: &Module, input_state: &Rc<InputState>) -> bool {
+        let (selections, selection) = self.selector.select(module, input_state.clone());
+        let has_nothing_to_run = self.stage.machine.has_nothing_to_run(module, &selections);
+        self.judged.push((input_state.clone(), (selections, selection)));
         // Once one module needs a build, all get new worlds.
-        self.judged.retain(|_| is_settled);
-        is_settled
+        self.judged.retain(|_| has_nothing_to_run);
+        has_nothing_to_run
     }
 }
 
@@ -340,7 +342,7 @@ impl Stage {
             sample.failed = self.machine.latest(unit).is_some_and(Attempt::has_failed);
         }
         // A build that packages or deploys has another overhead than one that only tests.
-        let is_usual_build = self.request.ships.is_none() && build != Build::None;
+        let is_usual_build = self.request.publishes.is_none() && build != BuildKind::None;
         let is_typical = entry.times > 0 && (entry.payer.is_some() || is_usual_build);
         let Some((usage, joules)) = entry
             .usage
@@ -358,9 +360,9 @@ impl Stage {
     }
 
     fn remember(&mut self, module: &ModuleId) {
-        let Machine { forecast, modules, notices, .. } = &mut self.machine;
+        let RunState { forecast, modules, notices, .. } = &mut self.machine;
         let is_named = modules.iter().any(|run| run.module.id == *module && run.module.asked_for);
-        let is_whole = !is_named && self.request.ships.is_none();
+        let is_whole = !is_named && self.request.publishes.is_none();
         emit(&mut self.listeners, notices, Event::Learned { history: &forecast.history, module, is_whole });
     }
 
@@ -381,7 +383,10 @@ impl Stage {
 
 fn emit(listeners: &mut Vec<Box<dyn Listener>>, notices: &mut Vec<Notice>, event: Event<'_>) {
     listeners.retain_mut(|listener| {
-        listener.hear(event).map_err(|error| notices.push(Notice::StoreFailed(format!("{error:#}")))).is_ok()
+        listener
+            .handle(event)
+            .map_err(|error| notices.push(Notice::StoreFailed(format!("{error:#}"))))
+            .is_ok()
     });
 }
 

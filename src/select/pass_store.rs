@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::proofs::{Failure, Pass};
+use super::pass_recorder::{Failure, Pass};
 use crate::domain::input::Fact;
 use crate::domain::unit::{Fingerprint, UnitId};
 
 /// Where earlier passes are kept. What it cannot give counts as missing, so that the unit runs.
-pub trait Archive {
+pub trait PassStore {
     /// The latest first.
     fn passes(&self, unit: &UnitId) -> Vec<Pass>;
     fn failures(&self) -> HashMap<UnitId, Failure>;

@@ -1,4 +1,4 @@
-//! Our end of `Trail.java`: charges each thing that a test JVM uses to the units that depend on it.
+//! Our end of `UsageLog.java`: charges each thing that a test JVM uses to the units that depend on it.
 //!
 //! A use counts for every unit that is running and every scope that is open. With neither, it counts
 //! for all units; and what a library reads counts for all later ones, since it may have kept it.
@@ -12,8 +12,8 @@ use std::time::{Duration, SystemTime};
 use super::bytecode::{ClassPath, Reach};
 use super::file_uses::{FileUse, FileUses};
 use super::uses::{Node, ROOT_STORE, UNIT, Use, Uses};
-use crate::domain::input::{Input, Kind};
-use crate::inputs::World;
+use crate::domain::input::{Input, InputKind};
+use crate::inputs::InputState;
 
 const LIBRARY: &str = "library";
 /// What libraries read while a context loads, such as `spring.factories`, they keep for the next.
@@ -21,8 +21,8 @@ const SPRING: &str = "spring";
 /// All that is done while no unit runs.
 const BETWEEN: &str = "between";
 
-pub struct Trail {
-    world: Rc<World>,
+pub struct UsageLog {
+    input_state: Rc<InputState>,
     classes: Rc<ClassPath>,
     uses: Uses,
     files: FileUses,
@@ -43,16 +43,16 @@ pub struct Trail {
     pub gaps: Vec<String>,
 }
 
-impl Trail {
+impl UsageLog {
     pub fn new(
-        world: Rc<World>,
+        input_state: Rc<InputState>,
         classes: Rc<ClassPath>,
         files: FileUses,
         java_home: String,
         is_blurred: bool,
     ) -> Self {
         Self {
-            world,
+            input_state,
             uses: Uses::new(classes.clone()),
             classes,
             files,
@@ -110,14 +110,16 @@ impl Trail {
         family
     }
 
-    pub fn hear(&mut self, step: &[&str]) {
+    pub fn handle(&mut self, step: &[&str]) {
         match *step {
             ["jdk", home, temporary, milliseconds] => {
                 let since_epoch = Duration::from_millis(milliseconds.parse().unwrap_or_default());
-                self.world.reader_starts(SystemTime::UNIX_EPOCH + since_epoch);
+                self.input_state.reader_starts(SystemTime::UNIX_EPOCH + since_epoch);
                 self.files.set_temporary(temporary.as_ref());
                 if home != self.java_home {
-                    self.charge_all(Kind::Doubt.of(format!("it ran on another JDK than expected, {home}")));
+                    self.charge_all(
+                        InputKind::Doubt.of(format!("it ran on another JDK than expected, {home}")),
+                    );
                 }
             }
             ["probes", class, file, ref methods @ ..] => self.add_probes(class, file.as_ref(), methods),
@@ -139,12 +141,12 @@ impl Trail {
                 self.name(&class.trim_start_matches("[L").trim_end_matches(';').replace('.', "/"), keeper);
             }
             ["bundle", name] => self.bundle(name),
-            ["variable", name, keeper] => self.charge_input(Kind::Variable.of(name), keeper),
+            ["variable", name, keeper] => self.charge_input(InputKind::Variable.of(name), keeper),
             ["environment", _, keeper] => {
-                World::environment().for_each(|input| self.charge_input(input, keeper));
+                InputState::environment().for_each(|input| self.charge_input(input, keeper));
             }
-            ["outside", what, keeper] => self.charge_input(Kind::Outside.of(what), keeper),
-            ["exposure", what, keeper] => self.charge_input(Kind::Exposure.of(what), keeper),
+            ["outside", what, keeper] => self.charge_input(InputKind::Outside.of(what), keeper),
+            ["exposure", what, keeper] => self.charge_input(InputKind::Exposure.of(what), keeper),
             ["makes", path, ..] => {
                 let makers = self.workers();
                 self.files.makes(path.as_ref(), makers);
@@ -154,12 +156,12 @@ impl Trail {
             ["unprobed", class, cause] => {
                 // No later use of the class can be seen either.
                 let gap = format!("{} cannot be probed ({cause})", class.replace('/', "."));
-                self.charge_input(Kind::Doubt.of(gap.as_str()), LIBRARY);
+                self.charge_input(InputKind::Doubt.of(gap.as_str()), LIBRARY);
                 self.gaps.push(gap);
             }
             _ => {
                 let gap = step.last().copied().unwrap_or_default();
-                self.charge_all(Kind::Doubt.of(gap));
+                self.charge_all(InputKind::Doubt.of(gap));
                 self.gaps.push(gap.to_owned());
             }
         }
@@ -220,8 +222,8 @@ impl Trail {
             let compiled = self.classes.get(class);
             // Another agent may have added a method.
             let method = |name: &str| match compiled.and_then(|compiled| compiled.method(name)) {
-                Some(_) => Kind::Method.of(format!("{class}.{name}")),
-                None => Kind::Class.of(class),
+                Some(_) => InputKind::Method.of(format!("{class}.{name}")),
+                None => InputKind::Class.of(class),
             };
             let methods = methods.iter().map(|name| Some(Use::Input(method(name))));
             self.probes.extend([Some(Use::Inspection(class.into()))].into_iter().chain(methods));
@@ -273,12 +275,12 @@ impl Trail {
         match classes.find(class) {
             // Frameworks load every test class before the first starts.
             Some(_) if self.running.is_empty() && self.open.is_empty() => {}
-            Some(own) => self.charge_input(Kind::Class.of(own.clone()), ""),
+            Some(own) => self.charge_input(InputKind::Class.of(own.clone()), ""),
             // Mocks and proxies are given names at random.
             None if class.contains("$$") || class.contains("$Mockito") || class.contains("$ByteBuddy") => {}
-            None if !classes.has_package(package) => self.charge_all(Kind::Package.of(package)),
+            None if !classes.has_package(package) => self.charge_all(InputKind::Package.of(package)),
 
-            None => self.charge_input(Kind::Class.of(class), keeper),
+            None => self.charge_input(InputKind::Class.of(class), keeper),
         }
     }
 
@@ -287,7 +289,7 @@ impl Trail {
         let (classes, base) = (self.classes.clone(), name.replace('.', "/"));
         let is_part = |class: &&Arc<str>| class.len() == base.len() || class[base.len()..].starts_with('_');
         for class in classes.starting_with(&base).iter().filter(is_part) {
-            self.charge_input(Kind::Code.of(class.clone()), "");
+            self.charge_input(InputKind::Code.of(class.clone()), "");
         }
         let scope = self.uses.scope(format!("bundle {name}"));
         self.charge(scope, "");
@@ -296,19 +298,19 @@ impl Trail {
     fn file(&mut self, verb: &str, path: &Path, exists: bool, keeper: &str) {
         if let Some(class) = self.classes.at(path) {
             let used = if matches!(verb, "scans" | "checks") {
-                Use::Input(Kind::Class.of(class))
+                Use::Input(InputKind::Class.of(class))
             } else {
-                Use::Input(Kind::Code.of(class))
+                Use::Input(InputKind::Code.of(class))
             };
             let used = self.uses.node(used);
             return self.charge(used, keeper);
         }
         let kind = match verb {
-            "checks" => Kind::Presence,
-            "lists" => Kind::Listing,
-            _ => Kind::File,
+            "checks" => InputKind::Presence,
+            "lists" => InputKind::Listing,
+            _ => InputKind::File,
         };
-        match self.files.uses(kind, path, exists, &self.world) {
+        match self.files.uses(kind, path, exists, &self.input_state) {
             FileUse::Input(input) => self.charge_input(input, keeper),
             // A library that reads back its own file, as Mockito does, keeps nothing of the unit's.
             FileUse::MadeBy(makers) => makers.into_iter().for_each(|maker| self.charge(maker, "")),
@@ -325,14 +327,14 @@ impl Trail {
         all.filter(|(_, others)| !others.is_empty())
     }
 
-    /// The inputs of each of the `listed` classes that ran in this JVM or turned out to be `hollow`.
+    /// The inputs of each of the `listed` classes that ran in this JVM or turned out to be `has_no_tests`.
     pub fn finish(
         mut self,
         listed: &[String],
-        hollow: &HashSet<String>,
+        has_no_tests: &HashSet<String>,
         mut report: impl FnMut(&str, Vec<Input>),
     ) {
-        for class in hollow {
+        for class in has_no_tests {
             self.ends(class);
         }
         // Looking for tests in one class is no business of the others.

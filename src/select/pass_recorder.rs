@@ -5,9 +5,9 @@
 
 use std::collections::HashMap;
 
-use crate::domain::input::{Fact, Input, Kind};
+use crate::domain::input::{Fact, Input, InputKind};
 use crate::domain::unit::{Fingerprint, UnitId};
-use crate::inputs::World;
+use crate::inputs::InputState;
 
 /// A chunk has this many facts on average.
 const CHUNK: i64 = 32;
@@ -34,7 +34,7 @@ pub struct Failure {
 
 /// New passes and failures, with all that they refer to.
 #[derive(Debug, Default)]
-pub struct Proofs {
+pub struct NewPasses {
     pub passes: HashMap<UnitId, Pass>,
     pub failures: HashMap<UnitId, Failure>,
     /// Units that had a failure on record, and have passed.
@@ -44,29 +44,29 @@ pub struct Proofs {
 }
 
 #[derive(Default)]
-pub struct Prover {
-    proofs: Proofs,
+pub struct PassRecorder {
+    new_passes: NewPasses,
     /// Each input's fact, and whether it ends a chunk.
     known: HashMap<Input, (Fingerprint, bool)>,
 }
 
-impl Prover {
+impl PassRecorder {
     /// A unit may be added again, if it ran in several processes. Its pass then has the inputs of all.
-    pub fn add(&mut self, unit: UnitId, rules: Fingerprint, inputs: Vec<Input>, world: &World) {
-        let mut chunks = self.chunks(inputs, world);
-        let pass = self.proofs.passes.entry(unit).or_insert(Pass { rules, chunks: Vec::new() });
+    pub fn add(&mut self, unit: UnitId, rules: Fingerprint, inputs: Vec<Input>, input_state: &InputState) {
+        let mut chunks = self.chunks(inputs, input_state);
+        let pass = self.new_passes.passes.entry(unit).or_insert(Pass { rules, chunks: Vec::new() });
         chunks.retain(|chunk| !pass.chunks.contains(chunk));
         pass.chunks.append(&mut chunks);
     }
 
-    fn chunks(&mut self, mut inputs: Vec<Input>, world: &World) -> Vec<Fingerprint> {
+    fn chunks(&mut self, mut inputs: Vec<Input>, input_state: &InputState) -> Vec<Fingerprint> {
         inputs.sort_unstable();
         inputs.dedup();
         let identify = |input: Input| {
             *self.known.entry(input).or_insert_with_key(|input| {
-                let fact = Fact { input: input.clone(), state: world.state(input) };
+                let fact = Fact { input: input.clone(), state: input_state.state(input) };
                 let id = fact.id();
-                self.proofs.facts.insert(id, fact);
+                self.new_passes.facts.insert(id, fact);
                 (id, Fingerprint::of(input.name.as_bytes()).0 % CHUNK == 0)
             })
         };
@@ -74,20 +74,20 @@ impl Prover {
         let chunks = facts.split_inclusive(|&(_, is_last)| is_last).map(|chunk| {
             let ids = chunk.iter().map(|&(id, _)| id);
             let id = Fingerprint::of_ids(ids.clone());
-            self.proofs.chunks.entry(id).or_insert_with(|| ids.collect());
+            self.new_passes.chunks.entry(id).or_insert_with(|| ids.collect());
             id
         });
         chunks.collect()
     }
 
     /// A pass whose inputs moved while the tests ran is kept only to say so.
-    pub fn finish(mut self, is_kept: impl Fn(&UnitId) -> bool, world: &World) -> Proofs {
-        let Proofs { passes, chunks, facts, .. } = &mut self.proofs;
+    pub fn finish(mut self, is_kept: impl Fn(&UnitId) -> bool, input_state: &InputState) -> NewPasses {
+        let NewPasses { passes, chunks, facts, .. } = &mut self.new_passes;
         passes.retain(|unit, _| is_kept(unit));
         let moved: HashMap<Fingerprint, &Input> = facts
             .iter()
             .map(|(&id, fact)| (id, &fact.input))
-            .filter(|(_, input)| !world.is_steady(input))
+            .filter(|(_, input)| !input_state.is_steady(input))
             .collect();
         let moved_in = |chunk: &Fingerprint| chunks[chunk].iter().find_map(|fact| moved.get(fact));
         let doubted: Vec<(UnitId, Input)> = passes
@@ -95,13 +95,13 @@ impl Prover {
             .filter(|_| !moved.is_empty())
             .filter_map(|(unit, pass)| Some((unit, pass.chunks.iter().find_map(moved_in)?)))
             .map(|(unit, input)| {
-                (unit.clone(), Kind::Doubt.of(format!("{input} changed while the tests ran")))
+                (unit.clone(), InputKind::Doubt.of(format!("{input} changed while the tests ran")))
             })
             .collect();
         for (unit, doubt) in doubted {
-            let chunks = self.chunks(vec![doubt], world);
-            self.proofs.passes.entry(unit).and_modify(|pass| pass.chunks.extend(chunks));
+            let chunks = self.chunks(vec![doubt], input_state);
+            self.new_passes.passes.entry(unit).and_modify(|pass| pass.chunks.extend(chunks));
         }
-        self.proofs
+        self.new_passes
     }
 }

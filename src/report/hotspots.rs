@@ -8,9 +8,9 @@ use crate::domain::hotspot::Hotspots;
 
 const ROWS: usize = 15;
 
-pub struct Heat<'a>(pub &'a Hotspots);
+pub struct HotspotsReport<'a>(pub &'a Hotspots);
 
-impl Display for Heat<'_> {
+impl Display for HotspotsReport<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Hotspots { meter, rounds, samples, joules, methods, .. } = self.0;
         findings::hotspots(self.0, ROWS).try_for_each(|table| write!(f, "\n{table}"))?;

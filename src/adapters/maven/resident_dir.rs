@@ -63,11 +63,11 @@ pub enum Unfit {
     Options,
 }
 
-pub struct Residence {
+pub struct ResidentDir {
     pub checkout: PathBuf,
 }
 
-impl Residence {
+impl ResidentDir {
     /// Those of all checkouts that have a resident.
     pub fn inhabited(home: &Path) -> Vec<Self> {
         let checkouts = fs::read_dir(home.join(project::CHECKOUTS)).into_iter().flatten().flatten();

@@ -55,7 +55,7 @@ impl Tester {
     }
 }
 
-pub struct Stand<'a> {
+pub struct VariantRunner<'a> {
     lab: &'a Lab,
     sampling: &'a Sampling,
     gauge: &'a Gauge,
@@ -74,7 +74,7 @@ pub struct Lap {
     pub was_cold: bool,
 }
 
-impl<'a> Stand<'a> {
+impl<'a> VariantRunner<'a> {
     pub fn new(lab: &'a Lab, sampling: &'a Sampling, gauge: &'a Gauge, testers: Vec<Tester>) -> Self {
         Self { lab, sampling, gauge, testers, runners: HashMap::new(), is_frugal: true, is_quick: true }
     }

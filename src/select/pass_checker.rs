@@ -2,39 +2,39 @@
 
 use std::collections::HashMap;
 
-use super::archive::Archive;
-use super::proofs::Pass;
-use super::standing::Standing;
-use crate::domain::input::{Fact, Kind};
+use super::pass_recorder::Pass;
+use super::pass_store::PassStore;
+use super::selection::Selection;
+use crate::domain::input::{Fact, InputKind};
 use crate::domain::unit::Fingerprint;
-use crate::inputs::World;
+use crate::inputs::InputState;
 
-pub struct Judge<'a> {
-    archive: &'a dyn Archive,
-    world: &'a World,
+pub struct PassChecker<'a> {
+    pass_store: &'a dyn PassStore,
+    input_state: &'a InputState,
     /// For each chunk, the inputs that are no longer as it says, as they are now; `None` if part of it is lost.
     changes: HashMap<Fingerprint, Option<Vec<Fact>>>,
 }
 
-impl<'a> Judge<'a> {
-    pub fn new(archive: &'a dyn Archive, world: &'a World) -> Self {
-        Self { archive, world, changes: HashMap::new() }
+impl<'a> PassChecker<'a> {
+    pub fn new(pass_store: &'a dyn PassStore, input_state: &'a InputState) -> Self {
+        Self { pass_store, input_state, changes: HashMap::new() }
     }
 
     /// Many chunks at once cost half as much each: the archive is then read in its own order, and the
     /// world class by class.
     pub fn look_at(&mut self, chunks: Vec<Fingerprint>) {
-        let chunks: Vec<_> = distinct(chunks).map(|chunk| (chunk, self.archive.chunk(chunk))).collect();
+        let chunks: Vec<_> = distinct(chunks).map(|chunk| (chunk, self.pass_store.chunk(chunk))).collect();
         let (mut facts, mut changed) = (Vec::new(), HashMap::new());
         for id in distinct(chunks.iter().flat_map(|(_, facts)| facts).flatten().copied().collect()) {
-            match self.archive.fact(id) {
+            match self.pass_store.fact(id) {
                 Some(fact) => facts.push((id, fact)),
                 None => drop(changed.insert(id, None)),
             }
         }
         facts.sort_unstable_by(|(_, a), (_, b)| a.input.name.cmp(&b.input.name));
         for (id, Fact { input, state: then }) in facts {
-            let state = self.world.state(&input);
+            let state = self.input_state.state(&input);
             if state != then || !input.is_visible() {
                 changed.insert(id, Some(Fact { input, state }));
             }
@@ -57,25 +57,29 @@ impl<'a> Judge<'a> {
 
     /// Of several units that would load a native library, only the first is seen to. The others are merely
     /// exposed to it, and unless they are remembered as loaders they take turns at exposing everyone else.
-    pub fn explain(&mut self, latest: &Pass, earlier: &[Pass]) -> Standing {
-        let is_for = |kind, standing: &Standing| matches!(standing, Standing::Always(it) if it.kind == kind);
+    pub fn explain(&mut self, latest: &Pass, earlier: &[Pass]) -> Selection {
+        let is_for =
+            |kind, standing: &Selection| matches!(standing, Selection::Always(it) if it.kind == kind);
         let standing = self.standing(latest);
-        if !is_for(Kind::Exposure, &standing) {
+        if !is_for(InputKind::Exposure, &standing) {
             return standing;
         }
         let alike = earlier.iter().filter(|pass| pass.rules == latest.rules);
-        alike.map(|pass| self.standing(pass)).find(|then| is_for(Kind::Outside, then)).unwrap_or(standing)
+        alike
+            .map(|pass| self.standing(pass))
+            .find(|then| is_for(InputKind::Outside, then))
+            .unwrap_or(standing)
     }
 
-    fn standing(&mut self, pass: &Pass) -> Standing {
+    fn standing(&mut self, pass: &Pass) -> Selection {
         let changed: Vec<Fact> =
             pass.chunks.iter().flat_map(|&chunk| self.changes(chunk).unwrap_or_default().to_vec()).collect();
         match changed.iter().min_by_key(|fact| &fact.input) {
             Some(Fact { input, .. }) if input.is_visible() => {
-                Standing::Changed(input.clone(), Fingerprint::of_ids(changed.iter().map(Fact::id)))
+                Selection::Changed(input.clone(), Fingerprint::of_ids(changed.iter().map(Fact::id)))
             }
-            Some(Fact { input, .. }) => Standing::Always(input.clone()),
-            None => Standing::Unproven,
+            Some(Fact { input, .. }) => Selection::Always(input.clone()),
+            None => Selection::NoPass,
         }
     }
 }

@@ -5,15 +5,15 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
-use super::allowance::Allowance;
 use super::attempt::Attempt;
+use super::budget_tracker::BudgetTracker;
 use super::elsewhere::Elsewhere;
 use super::lineup::Ranking;
 use super::module_run::{ModuleRun, needs_no_run};
 use super::sources::{Source, Sources};
 use super::{Policy, Unaffected};
 use crate::adapters::{Case, FixtureStep, Module, Start};
-use crate::domain::build_kind::{Build, Jit};
+use crate::domain::build_kind::{BuildKind, JitTier};
 use crate::domain::cost::Cost;
 use crate::domain::history::{History, ModuleRecord, RunId, Sample, Subject, UnitRecord};
 use crate::domain::notice::Notice;
@@ -22,7 +22,7 @@ use crate::flaky::Predictor;
 use crate::plan::order;
 use crate::plan::predict::Forecast;
 use crate::run::events::Purpose;
-use crate::select::{Standing, Standings};
+use crate::select::{Selection, Selections};
 
 /// Gives a unit's source, from its name and perhaps its file.
 pub type Reader<'a> = &'a mut dyn FnMut(&UnitId, Option<&Path>) -> Source;
@@ -41,7 +41,7 @@ impl Upcoming {
     }
 }
 
-pub struct Machine {
+pub struct RunState {
     pub(super) policy: Policy,
     pub(super) forecast: Forecast,
     pub(super) predictor: Predictor,
@@ -53,7 +53,7 @@ pub struct Machine {
     pub(super) ahead: Vec<Upcoming>,
     /// Modules that the build went past without testing.
     pub(super) passed_over: Vec<Upcoming>,
-    pub(super) allowance: Option<Allowance>,
+    pub(super) budget_tracker: Option<BudgetTracker>,
     /// Every unit that has started, in that order; repeats included.
     pub(super) started: Vec<UnitId>,
     /// What there is to say, until someone takes it.
@@ -64,16 +64,16 @@ pub struct Machine {
     pub(super) ranking: Ranking,
     builds_in_turn: bool,
     pub(super) cost_is_announced: bool,
-    pub(super) build: Build,
+    pub(super) build: BuildKind,
     /// Choices that are to be kept, until someone takes them.
-    pub(super) jits_chosen: Vec<(ModuleId, Option<Jit>)>,
+    pub(super) jits_chosen: Vec<(ModuleId, Option<JitTier>)>,
 }
 
-impl Machine {
+impl RunState {
     pub fn new(policy: Policy, forecast: Forecast, predictor: Predictor, id: RunId) -> Self {
         let (modules, ahead, passed_over, started, notices, was_waiting, was_unknown, ranking) =
             Default::default();
-        let allowance = policy.budget.map(Allowance::new);
+        let budget_tracker = policy.budget.map(BudgetTracker::new);
         Self {
             policy,
             has_profiles: forecast.guess().is_some(),
@@ -83,7 +83,7 @@ impl Machine {
             modules,
             ahead,
             passed_over,
-            allowance,
+            budget_tracker,
             started,
             notices,
             was_waiting,
@@ -91,7 +91,7 @@ impl Machine {
             ranking,
             builds_in_turn: true,
             cost_is_announced: false,
-            build: Build::Cold,
+            build: BuildKind::Cold,
             jits_chosen: Vec::new(),
         }
     }
@@ -111,7 +111,7 @@ impl Machine {
             }
             for module in modules {
                 let units = history.modules.get(&module).map_or(&[][..], |record| &record.units);
-                let elsewhere = Elsewhere::among(&self.policy.portion, units, history);
+                let elsewhere = Elsewhere::among(&self.policy.suite_part, units, history);
                 self.ahead.push(Upcoming { project: project.clone(), module, elsewhere });
             }
         }
@@ -128,7 +128,7 @@ impl Machine {
         }
     }
 
-    pub(super) fn module_ready(&mut self, module: Module, standings: Standings, read: Reader<'_>) {
+    pub(super) fn module_ready(&mut self, module: Module, selections: Selections, read: Reader<'_>) {
         let place = self.ahead.iter().position(|next| next.project == module.project);
         if let Some(place) = place.filter(|_| self.builds_in_turn) {
             self.passed_over.extend(self.ahead.drain(..place));
@@ -142,20 +142,19 @@ impl Machine {
             let source = read(&unit.id, unit.source.as_deref());
             let record =
                 history.units.entry(unit.id.clone()).or_insert_with(|| UnitRecord::new(module.id.clone()));
-            let standing = standings.get(&unit.id).unwrap_or(&Standing::Unproven);
+            let standing = selections.get(&unit.id).unwrap_or(&Selection::NoPass);
             if record.source != source.fingerprint || record.changes != standing.changes() {
                 (record.own_failure, record.unchecked_failure) = (None, false);
                 record.changes = standing.changes();
             }
             if record.source != source.fingerprint {
                 record.source = source.fingerprint;
-                record.hollow = !unit.may_hold_tests;
+                record.has_no_tests = !unit.may_hold_tests;
             }
             // It may have inherited a test since it was found to hold none.
-            let is_unproven =
-                *standing == Standing::Unproven && self.policy.unaffected == Unaffected::LeftOut;
-            if unit.may_hold_tests && (is_unproven || matches!(standing, Standing::Changed(..))) {
-                record.hollow = false;
+            let is_unproven = *standing == Selection::NoPass && self.policy.unaffected == Unaffected::LeftOut;
+            if unit.may_hold_tests && (is_unproven || matches!(standing, Selection::Changed(..))) {
+                record.has_no_tests = false;
             }
             record.path = source.path;
             self.ranking.terms.insert(unit.id.clone(), source.terms);
@@ -173,8 +172,8 @@ impl Machine {
         self.was_waiting
             .extend(ids.clone().filter(|unit| self.forecast.history.units[unit].deferred_since.is_some()));
         self.was_unknown.extend(ids.filter(|unit| self.forecast.profile(unit).is_none()));
-        let elsewhere = Elsewhere::of(&self.policy.portion, &module, self.history());
-        let mut run = ModuleRun::new(module, standings, elsewhere);
+        let elsewhere = Elsewhere::of(&self.policy.suite_part, &module, self.history());
+        let mut run = ModuleRun::new(module, selections, elsewhere);
         if self.policy.unaffected == Unaffected::LeftOut {
             run.leave_out_unaffected(&self.forecast.history);
         }
@@ -214,18 +213,18 @@ impl Machine {
         let round = self.modules[index].running()?;
         if !round.attempts.contains_key(unit) {
             self.started.push(unit.clone());
-            if let Some(allowance) = &mut self.allowance {
-                allowance.release(unit);
+            if let Some(budget_tracker) = &mut self.budget_tracker {
+                budget_tracker.release(unit);
             }
         }
         Some((round.attempt(unit), reruns))
     }
 
-    pub(super) fn hollow(&mut self, unit: &UnitId) {
+    pub(super) fn has_no_tests(&mut self, unit: &UnitId) {
         if let Some(record) = self.forecast.history.units.get_mut(unit) {
-            record.hollow = true;
-            if let Some(allowance) = &mut self.allowance {
-                allowance.release(unit);
+            record.has_no_tests = true;
+            if let Some(budget_tracker) = &mut self.budget_tracker {
+                budget_tracker.release(unit);
             }
         }
     }
@@ -275,8 +274,8 @@ impl Machine {
     }
 
     pub(super) fn billed(&mut self, unit: &UnitId) {
-        if let Some(allowance) = &mut self.allowance {
-            allowance.billed(unit);
+        if let Some(budget_tracker) = &mut self.budget_tracker {
+            budget_tracker.billed(unit);
         }
     }
 
@@ -286,8 +285,8 @@ impl Machine {
         run.running().into_iter().for_each(|round| round.passed = Some(passed));
         run.excuse();
         let Some(round) = run.rounds.last() else { return };
-        if let Some(allowance) = &mut self.allowance {
-            allowance.round_ends(module, &round.round.units);
+        if let Some(budget_tracker) = &mut self.budget_tracker {
+            budget_tracker.round_ends(module, &round.round.units);
         }
         let planned = round.round.units.iter().filter(|unit| round.attempts.contains_key(unit));
         if round.round.reordered
@@ -304,7 +303,10 @@ impl Machine {
     pub(super) fn contradicts_a_pass(&mut self, unit: &UnitId) -> bool {
         self.index_for(unit).map(|index| &self.modules[index]).is_some_and(|run| {
             run.module.asked_for
-                || matches!(run.selection(unit), Standing::Unaffected | Standing::Always(_) | Standing::Named)
+                || matches!(
+                    run.selection(unit),
+                    Selection::Unaffected | Selection::Always(_) | Selection::Named
+                )
         })
     }
 
@@ -325,16 +327,16 @@ impl Machine {
         if let Some(record) =
             self.forecast.history.units.get_mut(unit).filter(|record| !record.order_dependent)
         {
-            record.track.flips.extend(cases.iter().cloned());
+            record.failure_history.flips.extend(cases.iter().cloned());
         }
     }
 
     /// Whether a module would have nothing to run.
-    pub fn is_settled(&self, module: &Module, standings: &Standings) -> bool {
-        let elsewhere = Elsewhere::of(&self.policy.portion, module, self.history());
+    pub fn has_nothing_to_run(&self, module: &Module, selections: &Selections) -> bool {
+        let elsewhere = Elsewhere::of(&self.policy.suite_part, module, self.history());
         let mut ours = module.units.iter().filter(|unit| !elsewhere.has(&unit.id));
         self.policy.unaffected == Unaffected::LeftOut
-            && ours.all(|unit| needs_no_run(unit, standings, self.history()))
+            && ours.all(|unit| needs_no_run(unit, selections, self.history()))
     }
 
     /// How many units are expected to start yet, and how long the run will go on, if that can be told.
@@ -342,12 +344,18 @@ impl Machine {
         let history = self.history();
         let running = self.modules.iter().filter(|run| run.is_running()).filter_map(|run| run.rounds.last());
         let listed = running.flat_map(|round| {
-            round.round.units.iter().filter(|unit| round.never_reached(unit) && !history.units[*unit].hollow)
+            round
+                .round
+                .units
+                .iter()
+                .filter(|unit| round.never_reached(unit) && !history.units[*unit].has_no_tests)
         });
         let mut units: Vec<&UnitId> =
             listed.chain(self.ahead.iter().flat_map(|next| next.tests(history))).collect();
         units.retain(|unit| {
-            self.allowance.as_ref().is_none_or(|allowance| !allowance.refusals.contains_key(unit))
+            self.budget_tracker
+                .as_ref()
+                .is_none_or(|budget_tracker| !budget_tracker.refusals.contains_key(unit))
         });
         let tests: Option<Cost> = units.iter().map(|unit| Some(self.forecast.profile(unit)?.mean)).sum();
         let modules = self.ahead.iter().map(|next| self.forecast.module(&next.module));

@@ -7,7 +7,7 @@ use meters::Joules;
 
 use super::console::{BAD, DOUBTFUL, FAINT, GOOD, STRONG, or_dash, plain};
 use super::meter_label;
-use crate::domain::build_kind::Build;
+use crate::domain::build_kind::BuildKind;
 use crate::domain::cost::{Energy, Time, count};
 use crate::domain::notice::some_of;
 use crate::domain::shard::Shard;
@@ -18,12 +18,12 @@ use crate::domain::unit::Outcome;
 const LISTED: usize = 20;
 const COSTLIEST: usize = 5;
 
-pub struct Closing<'a> {
+pub struct RunSummary<'a> {
     pub summary: &'a Summary,
     pub order_check: &'a str,
 }
 
-impl Display for Closing<'_> {
+impl Display for RunSummary<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let summary = self.summary;
         if summary.verdict == Verdict::BuildFailed && !summary.last_words.is_empty() {
@@ -53,7 +53,7 @@ impl Display for Closing<'_> {
     }
 }
 
-impl Closing<'_> {
+impl RunSummary<'_> {
     fn by_energy(&self) -> Vec<(&UnitSummary, Joules)> {
         let mut units: Vec<_> =
             self.summary.tests.iter().filter_map(|unit| Some((unit, unit.joules?))).collect();
@@ -242,8 +242,12 @@ impl Closing<'_> {
         }
 
         match summary.build {
-            Some(Build::None) => writeln!(f, "Nothing has changed since the last build, so there was none.")?,
-            Some(Build::Narrow) => writeln!(f, "Only edited files were compiled, by the resident Maven.")?,
+            Some(BuildKind::None) => {
+                writeln!(f, "Nothing has changed since the last build, so there was none.")?;
+            }
+            Some(BuildKind::Narrow) => {
+                writeln!(f, "Only edited files were compiled, by the resident Maven.")?;
+            }
             _ => {}
         }
         if !summary.skipped_checks.is_empty() {

@@ -9,9 +9,9 @@ use crate::report::overview::Overview;
 const ROWS: usize = 10;
 const RUNS: usize = 40;
 
-pub struct Digest<'a>(pub &'a Overview);
+pub struct TerminalReport<'a>(pub &'a Overview);
 
-impl Display for Digest<'_> {
+impl Display for TerminalReport<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let overview = self.0;
         writeln!(f, "{STRONG}{}{STRONG:#}: {}", plain(&overview.project), findings::meter(overview))?;

@@ -9,7 +9,7 @@ use meters::Joules;
 use crate::domain::budget::Budget;
 use crate::domain::cost::Cost;
 use crate::domain::unit::{ModuleId, UnitId};
-use crate::plan::predict::{Estimate, Forecast, Price, Tab};
+use crate::plan::predict::{CostEstimator, Estimate, Forecast, Price};
 
 /// What the run has cost so far.
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,9 +36,9 @@ pub struct Refusal {
     pub left: f64,
 }
 
-pub struct Allowance {
+pub struct BudgetTracker {
     pub budget: Budget,
-    tab: Tab,
+    tab: CostEstimator,
     /// The units that the budget is being kept for, most deserving first.
     promised: Vec<UnitId>,
     /// Units whose bill has not come in, with their price and when they were let in.
@@ -46,11 +46,11 @@ pub struct Allowance {
     pub refusals: HashMap<UnitId, Refusal>,
 }
 
-impl Allowance {
+impl BudgetTracker {
     pub fn new(budget: Budget) -> Self {
         Self {
             budget,
-            tab: Tab::default(),
+            tab: CostEstimator::default(),
             promised: Vec::new(),
             running: HashMap::new(),
             refusals: HashMap::new(),
@@ -174,7 +174,7 @@ impl Allowance {
 
     /// Whether all of these units could run in a fresh process, if every promise were broken.
     pub fn affords<'a>(&self, outlook: &Outlook<'_>, units: impl IntoIterator<Item = &'a UnitId>) -> bool {
-        self.weigh(Tab::default().charge(outlook.forecast, units)) <= self.room(outlook)
+        self.weigh(CostEstimator::default().charge(outlook.forecast, units)) <= self.room(outlook)
     }
 
     pub fn billed(&mut self, unit: &UnitId) {

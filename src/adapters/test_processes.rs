@@ -12,7 +12,7 @@ use anyhow::Result;
 use nix::poll::{PollFd, PollFlags, poll};
 
 use super::build_output::BuildOutput;
-use super::{Director, Report};
+use super::{AdapterEvent, Scheduler};
 use crate::platform::interrupt;
 use crate::platform::process::{self, TICK};
 
@@ -29,20 +29,20 @@ const LEAK_MILLISECONDS: u16 = 200;
 /// How much of a process's last output is kept, to show if it fails.
 const TAIL_BYTES: usize = 16 * 1024;
 
-pub enum Happening {
+pub enum ProcessEvent {
     Line(String),
     Exited { status: ExitStatus, leaked: bool },
 }
 
 /// The test processes of one invocation, known by their ids.
-pub struct Watched {
+pub struct TestProcesses {
     running: Vec<u32>,
-    sender: SyncSender<(u32, Happening)>,
-    happenings: Receiver<(u32, Happening)>,
+    sender: SyncSender<(u32, ProcessEvent)>,
+    events: Receiver<(u32, ProcessEvent)>,
     transcript: Box<dyn Write>,
 }
 
-impl Watched {
+impl TestProcesses {
     /// All that the processes print is added to `output`.
     pub fn new(output: &BuildOutput) -> Result<Self> {
         let transcript: Box<dyn Write> = match output {
@@ -52,8 +52,8 @@ impl Watched {
             BuildOutput::Shown { json: true } => Box::new(io::stderr()),
             BuildOutput::Shown { json: false } => Box::new(io::stdout()),
         };
-        let (sender, happenings) = mpsc::sync_channel(64);
-        Ok(Self { running: Vec::new(), sender, happenings, transcript })
+        let (sender, events) = mpsc::sync_channel(64);
+        Ok(Self { running: Vec::new(), sender, events, transcript })
     }
 
     pub fn start(&mut self, mut command: Command) -> Result<u32> {
@@ -67,7 +67,7 @@ impl Watched {
         thread::spawn(move || {
             let mut reader = BufReader::new(reader);
             relay(&mut reader, |line| {
-                let _ = sender.send((id, Happening::Line(String::from_utf8_lossy(line).into_owned())));
+                let _ = sender.send((id, ProcessEvent::Line(String::from_utf8_lossy(line).into_owned())));
             });
             let status = waiter
                 .join()
@@ -77,7 +77,7 @@ impl Watched {
             let mut pipe = [PollFd::new(reader.get_ref().as_fd(), PollFlags::POLLIN)];
             let is_closed = poll(&mut pipe, LEAK_MILLISECONDS).is_ok()
                 && pipe[0].revents().is_some_and(|it| it.contains(PollFlags::POLLHUP));
-            let _ = sender.send((id, Happening::Exited { status, leaked: !is_closed }));
+            let _ = sender.send((id, ProcessEvent::Exited { status, leaked: !is_closed }));
             // What was left behind goes on as it would under the plain command, rather than die of SIGPIPE.
             let _ = io::copy(&mut reader, &mut io::sink());
         });
@@ -85,23 +85,23 @@ impl Watched {
     }
 
     /// What happens next. After Ctrl-C, stops the processes and gives `None`.
-    pub fn next(&mut self, director: &mut dyn Director) -> Option<(u32, Happening)> {
+    pub fn next(&mut self, scheduler: &mut dyn Scheduler) -> Option<(u32, ProcessEvent)> {
         loop {
-            let happening = self.happenings.recv_timeout(TICK);
+            let event = self.events.recv_timeout(TICK);
             if interrupt::signal().is_some() {
                 process::stop(&self.running);
                 return None;
             }
-            match &happening {
+            match &event {
                 // Output that cannot be kept is no reason to stop the tests.
-                Ok((_, Happening::Line(line))) => drop(self.transcript.write_all(line.as_bytes())),
-                Ok((id, Happening::Exited { .. })) => self.running.retain(|other| other != id),
+                Ok((_, ProcessEvent::Line(line))) => drop(self.transcript.write_all(line.as_bytes())),
+                Ok((id, ProcessEvent::Exited { .. })) => self.running.retain(|other| other != id),
                 Err(_) => {
-                    director.hear(Report::Waiting);
+                    scheduler.handle(AdapterEvent::Waiting);
                     continue;
                 }
             }
-            return happening.ok();
+            return event.ok();
         }
     }
 }

@@ -10,8 +10,8 @@ use super::narrow::{Batch, Obstacle};
 use super::pairs::Pairs;
 use crate::adapters::build_output::BuildOutput;
 use crate::adapters::maven::build_snapshot::Footprint;
-use crate::adapters::{Director, Report};
-use crate::domain::build_kind::Build;
+use crate::adapters::{AdapterEvent, Scheduler};
+use crate::domain::build_kind::BuildKind;
 use crate::domain::exit::Exit;
 use crate::domain::notice::Notice;
 
@@ -50,20 +50,20 @@ pub struct Ended {
 }
 
 #[derive(Default)]
-pub struct Errand<'a> {
+pub struct BuildRequest<'a> {
     orders: Option<Orders<'a>>,
-    pub build: Build,
+    pub build: BuildKind,
     steps: Vec<Pairs>,
     pub ended: Option<Ended>,
 }
 
-impl<'a> Errand<'a> {
+impl<'a> BuildRequest<'a> {
     pub fn with(orders: Orders<'a>) -> Self {
         Self { orders: Some(orders), ..Self::default() }
     }
 
     /// Returns the reply, if the message needs one.
-    pub fn hear(&mut self, message: &[String], director: &mut dyn Director) -> Option<Vec<String>> {
+    pub fn handle(&mut self, message: &[String], scheduler: &mut dyn Scheduler) -> Option<Vec<String>> {
         let (verb, fields) = message.split_first()?;
         match verb.as_str() {
             "step" => {
@@ -77,10 +77,10 @@ impl<'a> Errand<'a> {
             verb => {
                 let orders = self.orders.as_mut()?;
                 orders.note(verb, fields.first()?);
-                let (build, reply) = orders.next(director);
+                let (build, reply) = orders.next(scheduler);
                 if let Some(build) = build {
                     self.build = build;
-                    director.hear(Report::Building(build));
+                    scheduler.handle(AdapterEvent::Building(build));
                 }
                 Some(reply)
             }
@@ -130,7 +130,7 @@ impl Orders<'_> {
     }
 
     /// The next order, and the kind of build if that is now decided.
-    fn next(&mut self, director: &mut dyn Director) -> (Option<Build>, Vec<String>) {
+    fn next(&mut self, scheduler: &mut dyn Scheduler) -> (Option<BuildKind>, Vec<String>) {
         let _ = fs::remove_dir_all(&self.scratch);
         match self.narrow.as_ref().map(|narrow| narrow.batches.front()) {
             Ok(Some(batch)) => {
@@ -138,14 +138,17 @@ impl Orders<'_> {
                     [&self.scratch].into_iter().chain(&batch.sources).map(|path| path.display().to_string());
                 (None, ["compile".to_owned(), batch.step.to_string()].into_iter().chain(paths).collect())
             }
-            Ok(None) => (Some(Build::Narrow), vec!["test".to_owned()]),
+            Ok(None) => (Some(BuildKind::Narrow), vec!["test".to_owned()]),
             Err(obstacle) => {
                 if let Some(cause) = obstacle.clone() {
-                    director.hear(Report::Notice(Notice::WholeLifecycle { cause }));
+                    scheduler.handle(AdapterEvent::Notice(Notice::WholeLifecycle { cause }));
                 }
                 self.output.clear();
                 (self.before_whole)();
-                (Some(Build::Warm), ["build".to_owned()].into_iter().chain(self.filters.clone()).collect())
+                (
+                    Some(BuildKind::Warm),
+                    ["build".to_owned()].into_iter().chain(self.filters.clone()).collect(),
+                )
             }
         }
     }

@@ -40,9 +40,9 @@ enum Shared {
 
 /// What has been paid for so far, in each module's test process.
 #[derive(Clone, Debug, Default)]
-pub struct Tab(HashSet<(ModuleId, Shared)>);
+pub struct CostEstimator(HashSet<(ModuleId, Shared)>);
 
-impl Tab {
+impl CostEstimator {
     /// Notes that a module's test process has been started.
     pub fn open(&mut self, module: &ModuleId) {
         self.0.insert((module.clone(), Shared::Process));
