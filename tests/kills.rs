@@ -1,4 +1,4 @@
-//! `kill -9` at random moments. `MOMENTS` says how many, and `SEED` gives others.
+//! `kill -9` at random moments. `MOMENTS` says how many kills must land, and `SEED` gives others.
 
 mod support;
 
@@ -8,7 +8,7 @@ use std::time::Instant;
 use std::{env, thread};
 
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, getpgid};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -66,7 +66,12 @@ fn nothing_finished_is_lost_nothing_is_wrongly_skipped_and_no_process_stays() {
         start.elapsed()
     });
 
-    for moment in 0..number("MOMENTS", 9) {
+    let (wanted, mut landed) = (number("MOMENTS", 9), 0);
+    // A run may end before its moment comes. That victim then gets another.
+    for moment in 0..4 * wanted {
+        if landed == wanted {
+            break;
+        }
         let (is_broken, is_cold) = (random.random_bool(0.5), random.random_bool(0.4));
         let total = format!("{}{}", if is_broken { "-" } else { "" }, moment + 10);
         if is_cold {
@@ -76,7 +81,7 @@ fn nothing_finished_is_lost_nothing_is_wrongly_skipped_and_no_process_stays() {
         let mut command = cart(total.clone()).greentest("run");
         let mut child =
             command.process_group(0).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
-        let victim = [None, Some(MAVEN), Some(TEST_JVM)][usize::try_from(moment % 3).unwrap()];
+        let victim = [None, Some(MAVEN), Some(TEST_JVM)][usize::try_from(landed % 3).unwrap()];
         if victim == Some(TEST_JVM) {
             wait_until(|| find(&project, TEST_JVM).is_some() || child.try_wait().unwrap().is_some());
         }
@@ -85,6 +90,7 @@ fn nothing_finished_is_lost_nothing_is_wrongly_skipped_and_no_process_stays() {
         let is_running = child.try_wait().unwrap().is_none();
         let id = victim.map_or(Some(Pid::from_raw(child.id().cast_signed())), |sign| find(&project, sign));
         let is_hit = is_running && id.is_some_and(|id| kill(id, Signal::SIGKILL).is_ok());
+        landed += u64::from(is_hit);
         wait_until(|| child.try_wait().unwrap().is_some());
 
         let said = project.read("../log");
@@ -92,11 +98,15 @@ fn nothing_finished_is_lost_nothing_is_wrongly_skipped_and_no_process_stays() {
         assert!(!(is_broken && child.wait().unwrap().success()));
         let finished = said.lines().filter(|line| line.starts_with("  passed") && line.contains("Wh"));
         assert!(finished.into_iter().all(|line| sampled(&store).iter().any(|unit| line.ends_with(unit))));
-        wait_until(|| processes(&project).iter().all(|(id, _)| Some(*id) == project.resident()));
+        // Only the resident may stay, with its tracer, which leads its process group.
+        wait_until(|| {
+            processes(&project).iter().all(|(id, _)| getpgid(Some(*id)).ok() == project.resident())
+        });
 
         let (code, verdict) = if is_broken { (1, "failed") } else { (0, "passed") };
         assert_eq!(project.run("run").ends(code, verdict).json["fallback"], false);
         let ran = project.ran();
         assert!(CLASSES.iter().all(|class| ran.contains(&format!("{class} {total}"))), "{ran:?}");
     }
+    assert_eq!(landed, wanted, "too few kills found their process running");
 }

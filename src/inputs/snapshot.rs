@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use ignore::WalkBuilder;
@@ -122,6 +122,23 @@ pub fn below(tops: &[PathBuf], skipped: &[PathBuf]) -> Vec<PathBuf> {
 /// The same, with all clutter but version control's own folders.
 pub fn all_below(tops: &[PathBuf], skipped: &[PathBuf]) -> Vec<PathBuf> {
     walk(tops, skipped, |name| VERSION_CONTROL.iter().any(|folder| name == *folder))
+}
+
+/// The same place with no `..` in its path. After a symbolic link, `..` leads to the parent of the link's target.
+pub fn without_parent_steps(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        if component == Component::ParentDir {
+            plain = Some(&plain)
+                .filter(|it| it.is_symlink())
+                .and_then(|it| it.canonicalize().ok())
+                .unwrap_or(plain);
+            plain.pop();
+        } else {
+            plain.push(component);
+        }
+    }
+    plain
 }
 
 /// The path under which a snapshot keeps the names in a folder, rather than only that it is there.

@@ -113,7 +113,7 @@ pub fn with_libraries(
     let listed = SEARCH_PATHS
         .iter()
         .filter_map(|name| variable(name))
-        .flat_map(|list| Vec::from_iter(env::split_paths(&list)));
+        .flat_map(|list| env::split_paths(&list).collect::<Vec<_>>());
     let system = SYSTEM_FOLDERS.map(|folder| PathBuf::from(folder.replace('*', env::consts::ARCH)));
     let folders: Vec<PathBuf> = listed.map(|entry| folder.join(entry)).chain(system).collect();
     let (mut files, mut waiting) = (HashSet::new(), programs);

@@ -42,6 +42,7 @@ impl Footprint {
     /// Drops the trees that another covers, and those that the build generates.
     pub fn tidy(mut self) -> Self {
         for trees in [&mut self.trees, &mut self.whole_trees] {
+            *trees = trees.iter().map(|tree| snapshot::without_parent_steps(tree)).collect();
             trees.retain(|tree| !self.build_folders.iter().any(|folder| tree.starts_with(folder)));
         }
         for paths in [&mut self.trees, &mut self.whole_trees, &mut self.outputs] {

@@ -60,7 +60,9 @@ impl Observed {
         let (mut open, mut marks) = (Vec::new(), marks(trace).peekable());
         let mut existing = HashMap::new();
         let attribution = Attribution::new(trace, root);
-        for (number, used) in attribution.uses() {
+        let uses: Vec<(usize, Use)> =
+            attribution.uses().map(|(number, used)| (number, resolved(used))).collect();
+        for &(number, ref used) in &uses {
             while let Some((_, mark)) = marks.next_if(|&(at, _)| at < number) {
                 match mark.split_once('/') {
                     Some(("open", name)) => open.push(name),
@@ -138,6 +140,16 @@ impl Step {
     }
 }
 
+/// The same use with no `..` in its path, so that `module/../contracts` is not taken to lie in `module`.
+fn resolved(used: &Use) -> Use {
+    match used {
+        Use::Path { kind, path, is_opened } => {
+            Use::Path { kind: *kind, path: snapshot::without_parent_steps(path), is_opened: *is_opened }
+        }
+        other => other.clone(),
+    }
+}
+
 /// Class loaders look for thousands of files in folders that do not exist. None can appear unless its folder
 /// does, so the folder stands for them all. `existing` remembers which folders there are.
 fn first_missing<'a>(path: &'a Path, existing: &mut HashMap<&'a Path, bool>) -> &'a Path {
@@ -193,7 +205,7 @@ mod tests {
         let observed = observe(&[
             "read /strict",
             "open/1",
-            "read /contracts/page.json",
+            "read /app/../contracts/page.json",
             "read /app/node_modules/tool.js",
             "read /app/src/Cart.java",
             "read /app/target/old",

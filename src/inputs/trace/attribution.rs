@@ -4,13 +4,14 @@
 
 use std::collections::{HashMap, HashSet};
 use std::env;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use super::event::{Event, Found};
 use super::harmless;
 use super::log::Trace;
 use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::Fingerprint;
+use crate::inputs::snapshot::without_parent_steps;
 use crate::inputs::{self, Digests, InputState};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -82,7 +83,7 @@ impl Attribution {
             }
             Event::Replace { path, before } if self.is_input(path) => {
                 self.keep_content(path, *before);
-                let path = without_dots(path);
+                let path = without_parent_steps(path);
                 let folder = path.parent().unwrap_or(&path).to_owned();
                 self.written_folders.insert(folder.clone());
                 self.replaced.insert(path);
@@ -108,7 +109,7 @@ impl Attribution {
 
     /// Whether what is at a path has come from somewhere other than the process itself.
     fn is_input(&self, path: &Path) -> bool {
-        let path = without_dots(path);
+        let path = without_parent_steps(path);
         !harmless::path(&path) && !path.ancestors().any(|above| self.replaced.contains(above))
     }
 
@@ -226,18 +227,6 @@ fn uses_of(path: &Path, found: Found, is_opened: bool) -> Vec<Use> {
                 .collect()
         }
     }
-}
-
-fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for component in path.components() {
-        if component == Component::ParentDir {
-            plain.pop();
-        } else {
-            plain.push(component);
-        }
-    }
-    plain
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
+import java.util.Arrays;
 import java.util.Locale;
 import java.util.TimeZone;
 import java.util.TreeSet;
@@ -25,8 +26,8 @@ public final class JvmFacts {
         }
         add("zone", TimeZone.getDefault().getID() + " " + TimeZone.getDefault().getRawOffset());
         for (String name : new TreeSet<>(System.getProperties().stringPropertyNames())) {
-            // These two describe this program, and not the JVM.
-            if (!name.equals("java.class.path") && !name.equals("sun.java.command")) {
+            // Two describe this program and not the JVM. The third depends on where the heap happens to lie.
+            if (!Arrays.asList("java.class.path", "sun.java.command", "java.vm.compressedOopsMode").contains(name)) {
                 add("property", name + "=" + System.getProperty(name));
             }
         }

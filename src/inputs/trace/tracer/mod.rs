@@ -62,7 +62,7 @@ fn trace() -> Result<i32> {
     let signals = SignalFd::with_flags(&signals, nix::sys::signalfd::SfdFlags::SFD_CLOEXEC)?;
     // Orphans stay its descendants, so that it can read their memory and knows when they are gone.
     prctl::set_child_subreaper(true)?;
-    let (mut listener, started, ask_for_call) = start(&Vec::from_iter(arguments), usual_mask)?;
+    let (mut listener, started, ask_for_call) = start(&arguments.collect::<Vec<_>>(), usual_mask)?;
 
     let (began, mut calls, mut child) = (Instant::now(), 0, None);
     let status = loop {
