@@ -195,7 +195,9 @@ fn only_mavens_own_jvm_gets_our_options() {
     let mut project = MavenProject::new(POM);
     project.set("MAVEN_OPTS", "-Xmx500m");
     project.test("ATest", NOTES_ITS_JVM).run("run").passes();
-    let maven = project.plain("ps", &format!("-ww -o args= -p {}", project.resident().unwrap())).stdout;
+    let (listing, group) = (project.plain("ps", "-A -ww -o pgid=,args=").stdout, project.resident().unwrap());
+    let maven: String =
+        listing.lines().filter(|line| line.trim().starts_with(&format!("{group} "))).collect();
     assert!(maven.contains("-Xmx500m -XX:TieredStopAtLevel=1") && maven.contains("UseSerialGC"), "{maven}");
     assert!(!project.ran()[1].contains("Serial"));
     for _ in 0..2 {

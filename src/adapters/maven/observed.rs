@@ -15,6 +15,9 @@ use crate::inputs::trace::{Attribution, Event, Trace, Use};
 /// The mark around Maven's own downloads.
 const DOWNLOAD: &str = "download";
 
+/// The mark around a narrow compile. If a whole build follows, it reads all that it needs again.
+const REPLAY: &str = "replay";
+
 /// Maven's JVM reads these as it starts, to find its libraries, its user and its repositories. They change with
 /// the network and with every package that is installed, and make no difference to what is built.
 const OF_THE_SYSTEM: [&str; 4] = ["/etc/hosts", "/etc/ld.so.cache", "/etc/passwd", "/etc/resolv.conf"];
@@ -69,6 +72,9 @@ impl Observed {
                     Some((_, name)) => drop(open.iter().position(|it| *it == name).map(|at| open.remove(at))),
                     None => {}
                 }
+            }
+            if open.contains(&REPLAY) {
+                continue;
             }
             let unknown = Step { name: "a step".to_owned(), role: Role::Unknown };
             let running =

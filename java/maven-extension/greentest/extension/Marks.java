@@ -9,6 +9,7 @@ import org.apache.maven.plugin.MojoExecution;
  */
 final class Marks {
     static final String DOWNLOAD = "download";
+    static final String REPLAY = "replay";
 
     private Marks() {}
 

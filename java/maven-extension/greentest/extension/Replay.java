@@ -93,6 +93,7 @@ final class Replay {
         LoggerFactory.getLogger(Replay.class).info("--- {}:{}:{} ({}) @ {} ---", execution.getArtifactId(),
                 execution.getVersion(), execution.getGoal(), execution.getExecutionId(), step.project.getArtifactId());
         scope.enter();
+        Marks.open(Marks.REPLAY);
         try {
             scope.seed(MavenSession.class, step.session);
             legacy.setSession(step.session);
@@ -102,6 +103,7 @@ final class Replay {
         } catch (AbstractMojoExecutionException | PluginConfigurationException | PluginManagerException e) {
             return new LifecycleExecutionException(execution, step.project, e);
         } finally {
+            Marks.close(Marks.REPLAY);
             legacy.setSession(null);
             scope.exit();
         }
