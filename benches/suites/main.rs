@@ -22,6 +22,7 @@ mod steps;
 mod strace;
 mod subjects;
 mod timed;
+mod tracing;
 mod verdicts;
 
 use std::cell::Cell;
@@ -212,6 +213,7 @@ fn main() -> Result<()> {
         }
     }
     oracles::take(&bench)?;
+    tracing::take(&bench)?;
     improving::take(&bench)?;
     for size in scale::SIZES {
         let step = format!("scale {size}");
@@ -230,6 +232,7 @@ fn main() -> Result<()> {
     report::print(&bench);
     prediction::print(&bench);
     pipeline::print(&bench);
+    tracing::print(&bench);
     improving::print(&bench);
     oracles::print(&bench);
     selection_report::print(&bench)

@@ -52,7 +52,17 @@ impl Bench {
     }
 
     pub fn ours(&self, subject: &Subject, words: &[&str]) -> Result<(Timed, Value)> {
-        let timed = self.run(subject, &self.greentest, &[words, &["--json", "--offline"]].concat())?;
+        self.ours_with(subject, words, &[])
+    }
+
+    fn ours_with(
+        &self,
+        subject: &Subject,
+        words: &[&str],
+        variables: &[(&str, &str)],
+    ) -> Result<(Timed, Value)> {
+        let mut command = self.tuned(subject, &self.greentest, &[words, &["--json", "--offline"]].concat());
+        let timed = timed(command.envs(variables.iter().copied()))?;
         let document: Value = serde_json::from_str(&timed.stdout).with_context(|| timed.stderr.clone())?;
         ensure!(document["fallback"] == false, "greentest fell back: {}", timed.stderr);
         Ok((timed, document))
@@ -90,11 +100,12 @@ pub fn pair(bench: &Bench, subject: &Subject, number: u32) -> Result<Value> {
         Ok((bench.cases(subject, &timed.stdout)?, timed))
     };
     let ours = || -> Result<_> {
-        // A property that no pass has had makes it record.
+        // A property, or under Cargo a variable, that no pass has had makes it record.
         let fresh = format!("-Dpair={}", SystemTime::UNIX_EPOCH.elapsed()?.as_secs());
         let more: &[&str] =
             if subject.is_maven() { &["--order=original", &fresh] } else { &["--show-build"] };
-        let (timed, document) = bench.ours(subject, &[&["run", "--select=all"], more].concat())?;
+        let (timed, document) =
+            bench.ours_with(subject, &[&["run", "--select=all"], more].concat(), &[("PAIR", &fresh)])?;
         Ok((bench.cases(subject, &timed.stderr)?, timed, document))
     };
     let ((plain_cases, plain), (our_cases, ours, document)) = if number % 2 == 1 {

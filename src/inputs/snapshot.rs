@@ -170,7 +170,9 @@ fn walk(tops: &[PathBuf], skipped: &[PathBuf], is_left_out: fn(&OsStr) -> bool) 
 
 fn path_of(error: &ignore::Error) -> Option<PathBuf> {
     match error {
-        ignore::Error::WithPath { path, .. } | ignore::Error::Loop { child: path, .. } => Some(path.clone()).filter(|path| path.symlink_metadata().is_ok()),
+        ignore::Error::WithPath { path, .. } | ignore::Error::Loop { child: path, .. } => {
+            Some(path.clone()).filter(|path| path.symlink_metadata().is_ok())
+        }
         ignore::Error::WithDepth { err, .. } => path_of(err),
         _ => None,
     }
