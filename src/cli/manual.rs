@@ -1,4 +1,4 @@
-//! Keeps `man/` equal to what clap knows. `UPDATE_MAN=1 cargo test man_pages` rewrites it.
+//! Tests that the pages in `man/` match the clap definitions. `UPDATE_MAN=1 cargo test man_pages` rewrites them.
 
 use std::path::Path;
 use std::{env, fs};

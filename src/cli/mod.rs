@@ -1,12 +1,16 @@
-//! The command line. Nearly every option here is also a `GREENTEST_*` variable and a key of `greentest.toml`.
+//! The command line's definition. Nearly every option is also a `GREENTEST_*` variable and a key of
+//! `greentest.toml`.
+//!
+//! `split` separates greentest's arguments from the build tool's, `settings` merges the three sources, and
+//! `commands` implements the subcommands.
 
+mod command_options;
 pub mod commands;
 #[cfg(test)]
 mod manual;
 mod options;
 pub mod settings;
 mod split;
-mod tasks;
 mod values;
 
 use std::ffi::OsString;
@@ -15,12 +19,14 @@ use std::path::PathBuf;
 use clap::{ArgAction, Args, Parser, Subcommand};
 use clap_complete::Shell;
 
-pub use options::{Building, Footprint, GeneralOptions, Grid, MeasureOptions, Pipeline, SelectionOptions};
+pub use command_options::{ImproveOptions, ReportOptions, ScheduleOptions};
+pub use options::{
+    BuildOptions, CarbonOptions, GeneralOptions, GridOptions, MeasureOptions, Pipeline, SelectionOptions,
+};
 pub use split::Words;
-pub use tasks::{Improving, Reporting, Scheduling};
 pub use values::{MeterName, ToolName};
 
-use self::tasks::{Comparing, Hunting, Profiling};
+use self::command_options::{EvaluateOptions, HotspotsOptions, HuntOptions};
 
 const AFTER_HELP: &str = "\
 Whatever is not greentest's own goes to the build tool, unchanged and in order:
@@ -54,9 +60,9 @@ pub enum Command {
     /// Build energy profiles, by running every unit several times
     Measure {
         #[command(flatten)]
-        measuring: MeasureOptions,
+        measure: MeasureOptions,
         #[command(flatten)]
-        building: Building,
+        build: BuildOptions,
         #[command(flatten)]
         general: GeneralOptions,
         #[command(flatten)]
@@ -69,9 +75,9 @@ pub enum Command {
     /// Score every Java, Kotlin and Rust test for flakiness, from its source; builds and runs nothing
     Flaky {
         #[command(flatten)]
-        hunting: Hunting,
+        hunting: HuntOptions,
         #[command(flatten)]
-        building: Building,
+        build: BuildOptions,
         #[command(flatten)]
         general: GeneralOptions,
         #[command(flatten)]
@@ -80,7 +86,7 @@ pub enum Command {
     /// Compare the orders by the energy that they spend to find a failure; runs nothing
     Evaluate {
         #[command(flatten)]
-        comparing: Comparing,
+        comparing: EvaluateOptions,
         #[command(flatten)]
         general: GeneralOptions,
         /// A JSON Lines file of units to use instead of this project; or the tool's arguments, as the tests had them
@@ -90,9 +96,9 @@ pub enum Command {
     /// Show where the energy goes, and what has been saved; runs nothing
     Report {
         #[command(flatten)]
-        reporting: Reporting,
+        reporting: ReportOptions,
         #[command(flatten)]
-        footprint: Footprint,
+        carbon: CarbonOptions,
         #[command(flatten)]
         general: GeneralOptions,
         #[command(flatten)]
@@ -101,7 +107,7 @@ pub enum Command {
     /// Rank a Maven project's methods by the test energy spent in them
     Hotspots {
         #[command(flatten)]
-        profiling: Profiling,
+        hotspots_options: HotspotsOptions,
         #[command(flatten)]
         general: GeneralOptions,
         #[command(flatten)]
@@ -110,7 +116,7 @@ pub enum Command {
     /// Search for a patch that makes a hot Java method cheaper; changes nothing
     Improve {
         #[command(flatten)]
-        improving: Improving,
+        improving: ImproveOptions,
         #[command(flatten)]
         general: GeneralOptions,
         #[command(flatten)]
@@ -121,7 +127,7 @@ pub enum Command {
         #[command(flatten)]
         choosing: SelectionOptions,
         #[command(flatten)]
-        building: Building,
+        build: BuildOptions,
         #[command(flatten)]
         general: GeneralOptions,
         /// The commits after A up to B, and then goals, options and filters for the build tool
@@ -131,9 +137,9 @@ pub enum Command {
     /// Name the time and region in which a run would emit least
     Schedule {
         #[command(flatten)]
-        scheduling: Scheduling,
+        scheduling: ScheduleOptions,
         #[command(flatten)]
-        grid: Grid,
+        grid: GridOptions,
         #[command(flatten)]
         general: GeneralOptions,
         #[command(flatten)]
@@ -175,11 +181,11 @@ pub struct RunOptions {
     #[command(flatten)]
     choosing: SelectionOptions,
     #[command(flatten)]
-    building: Building,
+    build: BuildOptions,
     #[command(flatten)]
     pipeline: Pipeline,
     #[command(flatten)]
-    grid: Grid,
+    grid: GridOptions,
     #[command(flatten)]
     general: GeneralOptions,
     #[command(flatten)]

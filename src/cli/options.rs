@@ -59,7 +59,7 @@ pub struct MeasureOptions {
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "How it runs")]
 #[expect(clippy::struct_excessive_bools, reason = "they are the command line's switches")]
-pub struct Building {
+pub struct BuildOptions {
     /// Seed for every random choice
     #[arg(long, value_name = "N", default_value = "0")]
     pub seed: u64,
@@ -131,7 +131,7 @@ pub struct Pipeline {
 
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Carbon")]
-pub struct Footprint {
+pub struct CarbonOptions {
     /// Grams of CO2e for a kWh of your electricity; it beats --carbon-country
     #[arg(long, value_name = "GRAMS")]
     pub carbon_intensity: Option<Intensity>,
@@ -143,7 +143,7 @@ pub struct Footprint {
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Carbon")]
 #[expect(clippy::struct_field_names, reason = "they are the options' names")]
-pub struct Grid {
+pub struct GridOptions {
     /// Who forecasts the grid's carbon intensity
     #[arg(long, value_name = "WHO")]
     pub carbon_provider: Option<Provider>,

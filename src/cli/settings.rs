@@ -11,18 +11,20 @@ use clap::{Arg, CommandFactory, Parser};
 use toml::{Table, Value};
 
 use crate::adapters::Commands;
-use crate::cli::{Building, Footprint, GeneralOptions, Grid, MeasureOptions, Pipeline, SelectionOptions};
+use crate::cli::{
+    BuildOptions, CarbonOptions, GeneralOptions, GridOptions, MeasureOptions, Pipeline, SelectionOptions,
+};
 use crate::domain::exit::{UsageError, misuse};
 use crate::plan::order::Order;
 use crate::select::{ExtraInputs, Rules};
 
 pub const FILE: &str = "greentest.toml";
 
-/// Keys that only the file has.
-const RULES: [&str; 2] = ["always-run", "extra-inputs"];
+/// Keys that exist only in `greentest.toml`, with no flag or variable.
+const FILE_ONLY_KEYS: [&str; 2] = ["always-run", "extra-inputs"];
 
-/// In the file, these are relative to it.
-const FILES: [&str; 4] = ["shard-plan", "junit", "events", "carbon-forecast"];
+/// Settings whose value is a path. In `greentest.toml`, the path is relative to that file.
+const PATH_SETTINGS: [&str; 4] = ["shard-plan", "junit", "events", "carbon-forecast"];
 
 #[derive(Parser, Clone, Debug)]
 #[command(no_binary_name = true, args_override_self = true, disable_help_flag = true)]
@@ -30,15 +32,15 @@ pub struct Settings {
     #[command(flatten)]
     pub choosing: SelectionOptions,
     #[command(flatten)]
-    pub measuring: MeasureOptions,
+    pub measure: MeasureOptions,
     #[command(flatten)]
-    pub building: Building,
+    pub build: BuildOptions,
     #[command(flatten)]
     pub pipeline: Pipeline,
     #[command(flatten)]
-    pub footprint: Footprint,
+    pub carbon: CarbonOptions,
     #[command(flatten)]
-    pub grid: Grid,
+    pub grid: GridOptions,
     #[command(flatten)]
     pub general: GeneralOptions,
     /// The folder to work in, with links resolved.
@@ -52,32 +54,32 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// `flags` are our own words of the command line, which clap has accepted.
+    /// `flags` are greentest's own command-line arguments, which clap has already accepted.
     pub fn load(flags: &[OsString]) -> Result<Self> {
         let definition = <Self as CommandFactory>::command();
         let names: Vec<&str> = definition.get_arguments().filter_map(Arg::get_long).collect();
         let is_setting = |flag: &&OsString| {
             names.iter().any(|name| flag.to_string_lossy().split('=').next() == Some(&format!("--{name}")))
         };
-        let mut stronger = from_variables(&names)?;
-        stronger.extend(flags.iter().filter(is_setting).cloned());
+        let mut overrides = from_variables(&names)?;
+        overrides.extend(flags.iter().filter(is_setting).cloned());
 
-        let dir = Self::try_parse_from(&stronger)?.general.dir.unwrap_or_else(|| ".".into());
+        let dir = Self::try_parse_from(&overrides)?.general.dir.unwrap_or_else(|| ".".into());
         let folder = match dir.canonicalize() {
             Ok(folder) if folder.is_dir() => folder,
             _ => misuse!("there is no folder {}; check --dir", dir.display()),
         };
-        let (mut weaker, mut command, mut rules) = (Vec::new(), None, Rules::default());
+        let (mut from_file, mut command, mut rules) = (Vec::new(), None, Rules::default());
         if let Some(path) = find_file(&folder) {
             let mut table = read_table(&path)?;
             if let Some(value) = table.remove("command") {
                 command = Some((path.clone(), commands(value, &path)?));
             }
             rules = take_rules(&mut table, &path)?;
-            weaker = from_table(table, &names, &path)?;
+            from_file = from_table(table, &names, &path)?;
         }
         let settings =
-            Self { folder, command, rules, ..Self::try_parse_from(weaker.iter().chain(&stronger))? };
+            Self { folder, command, rules, ..Self::try_parse_from(from_file.iter().chain(&overrides))? };
         if settings.choosing.rho > settings.choosing.kappa {
             misuse!(
                 "--rho is more than --kappa, but a greedy step takes rho of the kappa units that it considers"
@@ -86,25 +88,27 @@ impl Settings {
         Ok(settings)
     }
 
-    /// The same settings for a copy at `to` of the tree at `from`, with no part in a pipeline.
-    pub fn moved(&self, from: &Path, to: &Path) -> Self {
-        let mut moved = Self { pipeline: Pipeline::default(), ..self.clone() };
-        let file = moved.command.as_mut().map(|(file, _)| file);
-        for path in [&mut moved.folder, &mut moved.rules.folder].into_iter().chain(file) {
+    /// These settings for a copy of the project: paths under `from` are moved to `to`, and the pipeline options
+    /// (shards, output files, waiting) are cleared.
+    pub fn relocated(&self, from: &Path, to: &Path) -> Self {
+        let mut relocated = Self { pipeline: Pipeline::default(), ..self.clone() };
+        let file = relocated.command.as_mut().map(|(file, _)| file);
+        for path in [&mut relocated.folder, &mut relocated.rules.folder].into_iter().chain(file) {
             if let Ok(within) = path.strip_prefix(from) {
                 *path = to.iter().chain(within).collect();
             }
         }
-        moved
+        relocated
     }
 
     pub fn order(&self) -> Order {
         let SelectionOptions { order: strategy, kappa, rho, .. } = self.choosing;
-        Order { strategy, seed: self.building.seed, kappa: kappa as usize, rho: rho as usize }
+        Order { strategy, seed: self.build.seed, kappa: kappa as usize, rho: rho as usize }
     }
 }
 
-/// Spells a setting as a flag, and checks it alone, so that an error can name where it came from.
+/// Turns a setting into a flag and parses that flag alone, so that an error can name the variable or key that it
+/// came from.
 fn as_flag(name: &str, value: OsString, origin: &str) -> Result<OsString, UsageError> {
     let flag: OsString = [format!("--{name}=").into(), value].into_iter().collect();
     match Settings::try_parse_from([&flag]) {
@@ -151,15 +155,16 @@ fn take_rules(table: &mut Table, path: &Path) -> Result<Rules, UsageError> {
     let fault = |key: &str, fault: &str, example: &str| {
         UsageError(format!("{}, `{key}`: {}; write it like {example}", path.display(), fault.trim_end()))
     };
-    let [always_run, extra_inputs] = RULES.map(|key| table.remove(key).unwrap_or(Value::Array(Vec::new())));
+    let [always_run, extra_inputs] =
+        FILE_ONLY_KEYS.map(|key| table.remove(key).unwrap_or(Value::Array(Vec::new())));
     let tables = r#"["data/**"] for all units, or { "*MigrationTest" = ["db/*.sql"] }"#;
     Ok(Rules {
         folder: path.with_file_name(""),
         always_run: always_run
             .try_into()
-            .map_err(|error| fault(RULES[0], error.message(), r#"["*ClockTest"]"#))?,
+            .map_err(|error| fault(FILE_ONLY_KEYS[0], error.message(), r#"["*ClockTest"]"#))?,
         extra_inputs: ExtraInputs::try_from(extra_inputs)
-            .map_err(|error| fault(RULES[1], &error.to_string(), tables))?,
+            .map_err(|error| fault(FILE_ONLY_KEYS[1], &error.to_string(), tables))?,
     })
 }
 
@@ -167,11 +172,11 @@ fn from_table(table: Table, names: &[&str], path: &Path) -> Result<Vec<OsString>
     let mut flags = Vec::new();
     for (key, value) in table {
         let origin = format!("{}, `{key}`", path.display());
-        // The file is found from the folder, so it cannot name it.
+        // `dir` cannot be a key, since it decides where the file is looked for.
         let keys = names.iter().copied().filter(|&name| name != "dir");
         if !keys.clone().any(|name| name == key) {
             let nearest = keys
-                .chain(RULES)
+                .chain(FILE_ONLY_KEYS)
                 .min_by_key(|name| strsim::damerau_levenshtein(name, &key.to_lowercase()))
                 .unwrap_or_default();
             misuse!("{origin}: there is no such setting; the nearest is `{nearest}`");
@@ -187,7 +192,7 @@ fn from_table(table: Table, names: &[&str], path: &Path) -> Result<Vec<OsString>
                 other.type_str()
             ),
         };
-        let value = if FILES.contains(&key.as_str()) {
+        let value = if PATH_SETTINGS.contains(&key.as_str()) {
             path.with_file_name("").join(text).into()
         } else {
             text.into()

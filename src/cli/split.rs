@@ -1,4 +1,4 @@
-//! Sorts a command line into greentest's words and the build tool's.
+//! Splits a command line into greentest's arguments and the build tool's, which may be interleaved.
 
 use std::ffi::OsString;
 
@@ -7,8 +7,8 @@ use clap::{Arg, CommandFactory};
 use super::Cli;
 use crate::domain::exit::UsageError;
 
-/// Long options of Maven, Cargo and libtest that are only a slip of the finger from one of ours,
-/// or could become so. They pass before any near miss is looked for.
+/// Long options of Maven, Cargo and libtest that look like a typo of one of greentest's, or might once more are
+/// added. They always go to the build tool, and never get a "did you mean" error.
 const TOOL_OPTIONS: &str = "all bench bin bins builder color config debug doc errors example examples file \
     format frozen help jobs lib list offline package profile projects quiet raw-streams release resume skip \
     settings target test tests threads timings verbose version";
@@ -17,8 +17,9 @@ const TOOL_OPTIONS: &str = "all bench bin bins builder color config debug doc er
 pub struct Words {
     /// The subcommand, if the first word is one.
     pub command: Option<OsString>,
-    /// Our options, each as one word: `--name` or `--name=value`.
+    /// greentest's options, each as one argument: `--name` or `--name=value`.
     pub ours: Vec<OsString>,
+    /// The build tool's arguments, in their original order.
     pub theirs: Vec<OsString>,
 }
 
@@ -29,15 +30,15 @@ impl Words {
         let mut words = words.into_iter().peekable();
         let command = words.next_if(|word| cli.find_subcommand(word).is_some());
         let chosen = command.as_ref().and_then(|name| cli.find_subcommand(name)).unwrap_or(&cli);
-        let builds = chosen.get_positionals().any(|arg| arg.get_id() == "arguments");
-        // An option of another subcommand is still ours, for clap to refuse.
+        let takes_tool_args = chosen.get_positionals().any(|arg| arg.get_id() == "arguments");
+        // Another subcommand's option still counts as greentest's, so that clap rejects it.
         let options: Vec<&Arg> =
             cli.get_subcommands().chain([&cli]).flat_map(clap::Command::get_arguments).collect();
 
         let mut split = Self { command, ..Self::default() };
         while let Some(mut word) = words.next() {
             let text = word.to_string_lossy().into_owned();
-            if text == "--" && builds {
+            if text == "--" && takes_tool_args {
                 split.theirs.extend([word].into_iter().chain(words));
                 break;
             }
@@ -50,10 +51,10 @@ impl Words {
                     word.extend(["=".into(), value]);
                 }
                 split.ours.push(word);
-            } else if text == "-h" || !builds {
+            } else if text == "-h" || !takes_tool_args {
                 split.ours.push(word);
-            } else if let Some(meant) =
-                name.and_then(|name| near_miss(name, options.iter().filter_map(|option| option.get_long())))
+            } else if let Some(meant) = name
+                .and_then(|name| likely_typo_of(name, options.iter().filter_map(|option| option.get_long())))
             {
                 return Err(UsageError(format!(
                     "neither greentest nor the build tool has `{text}`; did you mean `--{meant}`?"
@@ -71,11 +72,13 @@ impl Words {
     }
 }
 
-fn near_miss<'a>(name: &str, ours: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let slips = |option: &str| strsim::damerau_levenshtein(name, option);
-    let nearest =
-        ours.min_by_key(|option| slips(option)).filter(|_| !TOOL_OPTIONS.split(' ').any(|it| it == name));
-    nearest.filter(|option| slips(option) <= if option.len() > 5 { 2 } else { 1 })
+/// The option of greentest's of which `name` is probably a typo.
+fn likely_typo_of<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let edit_distance = |option: &str| strsim::damerau_levenshtein(name, option);
+    let nearest = known
+        .min_by_key(|option| edit_distance(option))
+        .filter(|_| !TOOL_OPTIONS.split(' ').any(|it| it == name));
+    nearest.filter(|option| edit_distance(option) <= if option.len() > 5 { 2 } else { 1 })
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The kinds of value that options take.
+//! Types and parsers for the values of options.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use crate::domain::budget::Budget;
 const LONGEST_SPAN: Duration = Duration::from_hours(366 * 24);
 
 pub trait Switch {
-    /// A flag that also takes `=false`, so that one source of settings can undo another.
+    /// Makes a flag that also takes `=false`, so that the command line can override a variable or `greentest.toml`.
     fn switch(self) -> Self;
 }
 
@@ -67,7 +67,7 @@ pub enum MeterName {
     Model,
 }
 
-/// How long a run may be put off, if at all.
+/// The value of `--when-green`: how long a run may be delayed, if at all.
 #[derive(Clone, Copy, Debug)]
 pub struct Wait(pub Option<Duration>);
 
@@ -85,7 +85,7 @@ pub fn span(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "write a time above zero and under a year, with its unit: 90min, 12h or 2d".to_owned())
 }
 
-/// The sign is needed, since `0.2` could be either 20% or 0.2%.
+/// Parses `20%` as 0.2. The `%` is required, since `0.2` could mean either 20% or 0.2%.
 pub fn percentage(text: &str) -> Result<f64, String> {
     let number = text.trim().strip_suffix('%').and_then(|number| number.trim().parse::<f64>().ok());
     let number = number.filter(|number| (0.0..1e9).contains(number));

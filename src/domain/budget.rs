@@ -1,4 +1,4 @@
-//! A limit on a run, as the user writes it.
+//! The value of `--budget`: a limit on a run's energy, time or share of the suite, and how it is parsed and shown.
 
 use std::fmt;
 use std::str::FromStr;
@@ -10,7 +10,7 @@ use serde::{Serialize, Serializer};
 
 use crate::domain::cost::{Energy, Time};
 
-const FORMS: &str =
+const ACCEPTED_FORMS: &str =
     "write an energy (800mWh, 0.8Wh, 2.9kJ), a time (90s, 5min) or a share of the suite (30%)";
 
 /// Joules in each unit of energy.
@@ -38,14 +38,14 @@ impl FromStr for Budget {
         let (number, unit) =
             text.split_at(text.trim_end_matches(|c: char| c.is_alphabetic() || c == '%').len());
         if unit.is_empty() {
-            return Err(format!("the unit is missing; {FORMS}"));
+            return Err(format!("the unit is missing; {ACCEPTED_FORMS}"));
         }
         if matches!(unit, "MWh" | "MJ") {
             return Err(format!("{unit} is a billion times m{}; if you mean it, use kWh or kJ", &unit[1..]));
         }
         let amount = || match number.trim().parse::<f64>() {
             Ok(amount) if amount > 0.0 && amount < 1e12 => Ok(amount),
-            _ => Err(format!("`{}` is not a number above zero; {FORMS}", number.trim())),
+            _ => Err(format!("`{}` is not a number above zero; {ACCEPTED_FORMS}", number.trim())),
         };
         if unit == "%" {
             return Ok(Self::Share(amount()? / 100.0));
@@ -55,7 +55,7 @@ impl FromStr for Budget {
         }
         match text.to_lowercase().parse::<SignedDuration>() {
             Ok(time) if time.is_positive() => Ok(Self::Time(time.unsigned_abs())),
-            _ => Err(format!("not a budget above zero; {FORMS}")),
+            _ => Err(format!("not a budget above zero; {ACCEPTED_FORMS}")),
         }
     }
 }

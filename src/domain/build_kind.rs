@@ -1,4 +1,5 @@
-//! The ways in which the same build and the same tests can be made to cost less.
+//! Two conditions that change what the same work costs: how much of the build ran, and which JIT compilers the test
+//! JVM used. Each sample records both.
 
 use serde::Serialize;
 
@@ -6,7 +7,7 @@ use serde::Serialize;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum BuildKind {
-    /// The tool was started.
+    /// A new process of the build tool was started.
     #[default]
     Cold,
     /// A resident Maven went through the whole lifecycle.
@@ -18,7 +19,7 @@ pub enum BuildKind {
 }
 
 impl BuildKind {
-    /// These names are stored.
+    /// The store holds these names, so they must not change.
     pub fn name(self) -> &'static str {
         match self {
             Self::Cold => "cold",
@@ -36,9 +37,9 @@ impl BuildKind {
 /// How far a test JVM compiles its hot code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum JitTier {
-    /// As the project has it.
+    /// Whatever the project's own JVM options give.
     #[default]
     Own,
-    /// Only with the quick compiler. In a short run, the optimising one never pays back.
+    /// Only the quick compiler (C1). In a short run, the optimising compiler (C2) costs more than it saves.
     Quick,
 }

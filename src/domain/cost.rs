@@ -1,4 +1,4 @@
-//! What something costs, in both of the currencies that a budget can be given in.
+//! A cost in energy and wall time, the two quantities that a budget can limit, and their formatting.
 
 use std::fmt;
 use std::iter::Sum;
@@ -15,7 +15,7 @@ pub struct Cost {
 }
 
 impl Cost {
-    /// How much more this is than `other`, or nothing.
+    /// `self - other`, where neither the energy nor the time goes below zero.
     pub fn beyond(self, other: Self) -> Self {
         Self {
             joules: Joules((self.joules - other.joules).0.max(0.0)),
@@ -23,6 +23,7 @@ impl Cost {
         }
     }
 
+    /// `None` if there are no costs.
     pub fn mean(costs: impl IntoIterator<Item = Self>) -> Option<Self> {
         let (sum, count) =
             costs.into_iter().fold((Self::default(), 0_u32), |(sum, n), cost| (sum + cost, n + 1));
@@ -58,7 +59,7 @@ impl Sum for Cost {
     }
 }
 
-/// Shows energy in the unit that budgets are usually given in, to three digits.
+/// Displays energy in mWh, the usual unit of a budget, to about three digits.
 pub struct Energy(pub Joules);
 
 impl fmt::Display for Energy {
@@ -69,7 +70,7 @@ impl fmt::Display for Energy {
     }
 }
 
-/// Shows a time span as people say it.
+/// Displays a duration as `0.31 s`, `2 min 5 s` or `2 h 1 min`.
 pub struct Time(pub Duration);
 
 impl fmt::Display for Time {

@@ -1,4 +1,4 @@
-//! One of greentest's own `--json` documents, read back: a plan to shard by, or profiles to compare with.
+//! Reads back one of greentest's own `--json` documents, for `--shard-plan` and `report --against`.
 
 use std::fs;
 use std::path::Path;
@@ -19,7 +19,7 @@ pub struct Document {
     pub tests: Vec<Listed>,
 }
 
-/// What `plan`, `run`, `measure` and `report` say of a unit.
+/// One entry of `tests`: the fields that are needed from the output of `plan`, `run`, `measure` or `report`.
 #[derive(Deserialize)]
 pub struct Listed {
     pub id: UnitId,
@@ -37,13 +37,18 @@ pub struct Listed {
 
 impl Document {
     pub fn read(file: &Path) -> Result<Self, UsageError> {
-        let fault = |fault: String| UsageError(format!("cannot use {}: {fault}", file.display()));
-        let text = fs::read_to_string(file).map_err(|error| fault(error.to_string()))?;
+        let usage_error = |cause: String| UsageError(format!("cannot use {}: {cause}", file.display()));
+        let text = fs::read_to_string(file).map_err(|error| usage_error(error.to_string()))?;
         let document: Self = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
-            fault(format!("{error}; it must hold just what `plan`, `measure` or `report` prints with --json"))
+            usage_error(format!(
+                "{error}; it must hold just what `plan`, `measure` or `report` prints with --json"
+            ))
         })?;
         if document.schema > SCHEMA {
-            return Err(fault(format!("a newer greentest wrote it (schema {}); upgrade", document.schema)));
+            return Err(usage_error(format!(
+                "a newer greentest wrote it (schema {}); upgrade",
+                document.schema
+            )));
         }
         Ok(document)
     }

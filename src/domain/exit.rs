@@ -14,7 +14,7 @@ impl Exit {
     pub const INCOMPLETE: Self = Self(3);
     pub const ENERGY_ROSE: Self = Self(4);
 
-    /// As a shell reports it: 130 for Ctrl-C.
+    /// 128 plus the signal's number, as a shell reports it: 130 for Ctrl-C.
     pub fn signalled(signal: i32) -> Self {
         Self(u8::try_from(128 + signal).unwrap_or(u8::MAX))
     }
@@ -39,7 +39,8 @@ impl From<Exit> for ExitCode {
     }
 }
 
-/// A fault in the command line or the settings: exit code 2, and no fallback to the plain command.
+/// A mistake in the command line or the settings. It gives exit code 2, and the plain build command is not run as a
+/// fallback.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct UsageError(pub String);

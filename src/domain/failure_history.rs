@@ -1,27 +1,31 @@
-//! A unit's track record: when it last failed, and which of its cases have flipped.
+//! How recently a unit failed, and which of its test cases are known to be flaky. Ordering and reruns use this.
+//!
+//! A test case *flips* when it fails and then passes with the same inputs.
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-/// After this many passes in a row, a unit is taken to have been mended.
-const MENDED: u32 = 100;
+/// After this many passes in a row, a unit counts as fixed, and its failures and flips are forgotten.
+const PASSES_UNTIL_FIXED: u32 = 100;
 
-/// It is stored as JSON, so a field that is added needs a default.
+/// Stored as JSON, so the fields must keep their names, and a new field needs a default.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct FailureHistory {
     /// The cases that have failed and then passed with the same inputs.
     pub flips: BTreeSet<String>,
-    /// The passes since it last failed or flaked, if it ever has.
+    /// How often the unit has passed since it last failed or was flaky. `None` if it never did, or counts as fixed.
     pub passes_since: Option<u32>,
+    /// How often the unit has been flaky since it last passed at the first attempt.
     pub flakes_in_a_row: u32,
 }
 
 impl FailureHistory {
     pub fn passed(&mut self) {
         self.flakes_in_a_row = 0;
-        self.passes_since = self.passes_since.map(|passes| passes + 1).filter(|&passes| passes < MENDED);
+        self.passes_since =
+            self.passes_since.map(|passes| passes + 1).filter(|&passes| passes < PASSES_UNTIL_FIXED);
         if self.passes_since.is_none() {
             self.flips.clear();
         }
@@ -31,6 +35,7 @@ impl FailureHistory {
         self.passes_since = Some(0);
     }
 
+    /// Records a run in which `cases` failed and then passed.
     pub fn flaked(&mut self, cases: impl IntoIterator<Item = String>) {
         self.failed();
         self.flakes_in_a_row += 1;

@@ -1,4 +1,5 @@
-//! What earlier runs have taught: plain data, which the store keeps and the stages read.
+//! What is known from earlier runs: the modules, the units and their cost samples. This is plain data, which
+//! `store` loads and saves, and `plan` and `run` read.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -11,7 +12,7 @@ use crate::domain::cost::Cost;
 use crate::domain::failure_history::FailureHistory;
 use crate::domain::unit::{Fingerprint, FixtureId, ModuleId, UnitId};
 
-/// When a run started, in Unix nanoseconds, so that the runs of many stores fit into one.
+/// The time at which a run started, in Unix nanoseconds. Unlike a counter, it stays unique when stores are merged.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RunId(pub i64);
 
@@ -25,7 +26,7 @@ impl RunId {
     }
 }
 
-/// What a stretch of a run is billed to. Everything but units and fixtures is overhead.
+/// What a span of a run's time and energy is charged to. Everything but units and fixtures is overhead.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Subject {
     Unit(UnitId),
@@ -45,22 +46,25 @@ pub enum Subject {
 /// One measurement of a subject.
 #[derive(Clone, Debug, Default)]
 pub struct Sample {
-    /// The run that took it, and its number there.
+    /// The run that took the sample, and the sample's number within that run.
     pub id: (RunId, u32),
     pub cost: Cost,
     pub meter_joules: Option<Joules>,
-    /// The unit's source at the time.
+    /// The fingerprint of the unit's source when the sample was taken.
     pub source: Fingerprint,
-    /// It paid for what later ones reuse: a cold JVM, Spring's first context, a build after `clean`.
+    /// The sample includes one-off work that later ones reuse: a cold JVM, Spring's first context, a build after
+    /// `clean`.
     pub cold: bool,
     pub failed: bool,
+    /// The energy is a share of a meter reading, rather than a reading of its own.
     pub apportioned: bool,
     /// The kind of build that the run had.
     pub build: BuildKind,
-    /// The test JVM's, for what is spent in one.
+    /// The JIT tier of the test JVM, if the subject ran in one.
     pub jit: JitTier,
 }
 
+/// What is remembered about one unit between runs.
 #[derive(Clone, Debug)]
 pub struct UnitRecord {
     pub module: ModuleId,
@@ -69,19 +73,21 @@ pub struct UnitRecord {
     pub source: Fingerprint,
     /// Named like a test, but holds none: an abstract class or a helper.
     pub has_no_tests: bool,
-    /// Its framework gives no way to stop it once it is in the list.
+    /// The unit's framework cannot skip it at the gate: once it is in the list of tests, it runs.
     pub unstoppable: bool,
     pub fixtures: Vec<FixtureId>,
+    /// The run since which the budget has been deferring the unit.
     pub deferred_since: Option<RunId>,
-    /// The source that last passed, or was skipped by its framework.
+    /// The fingerprint of the unit's source when it last passed, or was skipped by its framework.
     pub passed_as: Option<Fingerprint>,
-    /// How this source fails in the tool's own order, if it does.
+    /// A fingerprint of how the unit fails in the build tool's original order, if it does.
     pub own_failure: Option<Fingerprint>,
-    /// It last failed in an order of ours, and that was not checked.
+    /// The unit last failed in an order that greentest chose, and no order check followed.
     pub unchecked_failure: bool,
-    /// How its inputs differed from its latest pass in the last run. The two above hold only while this does.
+    /// A fingerprint of how the unit's inputs, in the last run, differed from its latest pass. When this or
+    /// `source` changes, `original_order_failure` and `unchecked_failure` are reset.
     pub changes: Fingerprint,
-    /// It has ended differently in our order and in the tool's.
+    /// The unit has had one outcome in greentest's order and another in the build tool's.
     pub order_dependent: bool,
     pub failure_history: FailureHistory,
 }
@@ -105,11 +111,13 @@ impl UnitRecord {
         }
     }
 
-    /// Whether it can be listed on the chance that it fits, to be stopped at the gate if not.
+    /// Whether the unit can be put in the list of tests in case it fits the budget, and be skipped at the gate if
+    /// it does not.
     pub fn can_be_spare(&self) -> bool {
         !self.order_dependent && !self.unstoppable
     }
 
+    /// Whether the unit's source has changed since it last passed.
     pub fn is_edited(&self) -> bool {
         self.passed_as.is_some_and(|passed| passed != self.source)
     }
@@ -123,7 +131,7 @@ pub struct ModuleRecord {
     pub process_per_unit: bool,
 }
 
-/// A run that came to an end.
+/// A run that finished with a verdict.
 #[derive(Clone, Debug)]
 pub struct PastRun {
     pub id: RunId,
@@ -132,9 +140,9 @@ pub struct PastRun {
     pub is_full: bool,
     pub joules: Option<Joules>,
     pub test_joules: Option<Joules>,
-    /// What it used itself, all rounds together.
+    /// The energy that the invocation itself used, over all its rounds.
     pub spent_joules: Option<Joules>,
-    /// The last full run before it, if it left out unaffected units.
+    /// The energy of the last full run before this one. Set only if this run skipped unaffected units.
     pub baseline_joules: Option<Joules>,
     pub ran: u32,
     pub unaffected: u32,
@@ -144,25 +152,27 @@ pub struct PastRun {
 #[derive(Clone, Debug, Default)]
 pub struct FailingRun {
     pub failed: Vec<UnitId>,
-    /// The chances of failure by which `--order auto` placed the units then.
+    /// Each unit's estimated chance of failure, as `--order auto` used it in that run.
     pub chances: HashMap<UnitId, f64>,
 }
 
-/// A project's past under one machine, meter and mode.
+/// A project's history for one machine, meter and mode (see `store::Scope`).
 #[derive(Clone, Debug, Default)]
 pub struct History {
     pub modules: HashMap<ModuleId, ModuleRecord>,
     pub units: HashMap<UnitId, UnitRecord>,
     /// Oldest first.
     pub samples: HashMap<Subject, Vec<Sample>>,
-    /// What the last run of every unit cost, for each set of modules that has had one.
+    /// The energy of the latest run of all units, by `Summary::full_run_key`.
     pub full_runs: HashMap<Fingerprint, Joules>,
-    /// The modules whose tests end alike under both JITs, each with the better one for a run of them all.
+    /// The better JIT tier for running all of a module's tests. A module is here only if its tests had the same
+    /// outcomes under both tiers.
     pub jits: HashMap<ModuleId, JitTier>,
 }
 
 impl History {
-    /// Adds a sample, or replaces it if a unit that had ended went on.
+    /// Adds a sample. If the last sample has the same id, it is replaced: that happens when a unit resumes after it
+    /// had seemed to end.
     pub fn add(&mut self, subject: Subject, sample: Sample) {
         let samples = self.samples.entry(subject).or_default();
         samples.pop_if(|last| last.id == sample.id);
@@ -177,7 +187,8 @@ impl History {
         self.jits.get(module).copied().unwrap_or_default()
     }
 
-    /// A subject's samples under its module's JIT. Those under the other serve only where there are none.
+    /// The subject's samples that were taken with the module's current JIT tier, or all its samples if there are
+    /// none of those.
     pub fn samples_in(&self, module: &ModuleId, subject: &Subject) -> Vec<&Sample> {
         let (all, jit) = (self.samples_of(subject), self.jit(module));
         let any_alike = all.iter().any(|sample| sample.jit == jit);
@@ -188,6 +199,7 @@ impl History {
         self.modules.iter().filter(move |(_, module)| module.project == project).map(|(id, _)| id)
     }
 
+    /// Whether `run` took a sample of any unit.
     pub fn has_units_from(&self, run: RunId) -> bool {
         let mut of_units = self.samples.iter().filter(|(subject, _)| matches!(subject, Subject::Unit(_)));
         of_units.any(|(_, samples)| samples.iter().any(|sample| sample.id.0 == run))
@@ -199,8 +211,8 @@ impl History {
         units.iter().filter(|unit| !self.units[unit].has_no_tests)
     }
 
-    /// What must run for a unit's result to mean something: itself, and if it depends on the
-    /// order, every unit that the tool would run before it.
+    /// The units that must run for `unit`'s result to be valid: the unit itself, preceded, if it is
+    /// order-dependent, by every unit that the build tool would run before it.
     pub fn with_needs<'a>(&'a self, unit: &'a UnitId) -> Vec<&'a UnitId> {
         let record = &self.units[unit];
         let earlier =
@@ -209,7 +221,7 @@ impl History {
     }
 }
 
-/// A sample as it was taken.
+/// A sample exactly as it is stored, for `report --csv --samples`.
 pub struct RawSample {
     pub run: RunId,
     pub machine: String,

@@ -1,4 +1,5 @@
-//! The methods that the tests' energy goes into. Serialised, this is stored, and is part of a `--json` document.
+//! The result of `greentest hotspots`: the methods in which the tests spend their energy. These types are stored as
+//! JSON and printed by `--json`, so their fields must keep their names.
 
 use jiff::Timestamp;
 use meters::Joules;
@@ -13,7 +14,7 @@ pub struct Hotspots {
     pub meter: MeterUsed,
     pub rounds: u32,
     pub samples: usize,
-    /// Of the tests in one round, on average.
+    /// The tests' mean energy for one round.
     pub joules: Joules,
     /// By `own_joules`, the costliest first.
     pub methods: Vec<Hotspot>,
@@ -23,14 +24,14 @@ pub struct Hotspots {
 pub struct Hotspot {
     /// Such as `com.acme.Cart#total(int, List)`.
     pub id: String,
-    /// Spent in it, and in the libraries that it calls.
+    /// Energy spent in the method itself and in the libraries that it calls.
     pub own_joules: Joules,
-    /// With the project's methods under it too.
+    /// `own_joules`, plus the energy of the project's methods that this one calls.
     pub total_joules: Joules,
     pub samples: usize,
-    /// The units that reach it, those that spend most there first.
+    /// The units that call the method, starting with the one that spends most in it.
     pub units: Vec<UnitId>,
-    /// Set if it is a candidate for mocking.
+    /// Set if the method is a candidate for mocking.
     pub mock: Option<Mock>,
 }
 

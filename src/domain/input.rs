@@ -1,11 +1,12 @@
-//! What a unit's result depends on. A pass is a list of inputs, each with its state at the time.
+//! What a unit's result depends on. A *fact* is an input with its state, and a *pass* lists the facts that held
+//! when a unit passed. `inputs` computes the states, and `select` compares them.
 
 use std::fmt;
 use std::sync::Arc;
 
 use crate::domain::unit::Fingerprint;
 
-/// In the order in which a change is worth telling.
+/// Sorted by how useful a change of each kind is as the reason for running a unit, the most useful first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum InputKind {
     /// Part of the set-up, such as the JDK. The adapter gives its state.
@@ -14,9 +15,9 @@ pub enum InputKind {
     Product,
     /// A method's body, as `com/acme/Cart.total(I)J`.
     Method,
-    /// A class's place, hierarchy, members and annotations; or that there is no such class.
+    /// A class's location, hierarchy, members and annotations; or that there is no such class.
     Class,
-    /// Only what kind of class it is, and what it extends.
+    /// Only a class's kind and its supertypes.
     Hierarchy,
     /// All of a class but its debug data.
     Code,
@@ -31,18 +32,19 @@ pub enum InputKind {
     /// Where a path leads, if it is a symbolic link.
     Link,
     Variable,
-    /// Every variable, but for a terminal's own.
+    /// Every environment variable, except those that only describe the terminal.
     Environment,
-    /// Something out of sight, said as what the unit does. Only the settings can vouch for it.
+    /// Something that greentest cannot observe. The name says what the unit does, such as "may connect to a
+    /// server". The unit always runs, unless `extra-inputs` names its inputs.
     Outside,
-    /// The same, but brought into its process by an earlier unit.
+    /// Like `Outside`, but caused by an earlier unit in the same process.
     Exposure,
-    /// Why this pass proves nothing.
+    /// Marks a pass that cannot justify a skip. The name is the reason, such as "its trace is incomplete".
     Doubt,
 }
 
 impl InputKind {
-    /// These names are stored.
+    /// The store holds these names, so they must not change. The entries are in the order of the variants.
     const NAMES: [(Self, &str); 16] = [
         (Self::Setting, "setting"),
         (Self::Product, "product"),
@@ -82,12 +84,12 @@ pub struct Input {
 }
 
 impl Input {
-    /// Whether it has a state that can be compared.
+    /// Whether the input has a state that can be compared between runs.
     pub fn is_visible(&self) -> bool {
         !matches!(self.kind, InputKind::Outside | InputKind::Exposure | InputKind::Doubt)
     }
 
-    /// Why a unit runs when this input is no longer as it was.
+    /// The reason shown to the user when this input makes a unit run.
     pub fn reason(&self) -> String {
         match self.kind {
             InputKind::Setting | InputKind::Product => format!("{self} changed"),

@@ -1,4 +1,4 @@
-//! The quantities of carbon.
+//! Carbon intensity and emissions, and the conversion from energy to grams of CO2e.
 
 use std::fmt;
 use std::str::FromStr;
@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub struct Intensity(pub f64);
 
-/// Of CO2e.
+/// A mass of CO2e.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Grams(pub f64);
 
-/// An intensity, and whose figure it is.
+/// A carbon intensity, and the source of the figure.
 #[derive(Clone, Debug, Serialize)]
 pub struct Factor {
     pub grams_per_kwh: Intensity,
@@ -22,11 +22,12 @@ pub struct Factor {
 }
 
 impl Intensity {
-    /// The dirtiest grids are near 1,300.
+    /// `None` unless `grams` is plausible. The dirtiest grids are near 1,300 g/kWh.
     pub fn checked(grams: f64) -> Option<Self> {
         (0.0..=5000.0).contains(&grams).then_some(Self(grams))
     }
 
+    /// The emissions from using this much energy.
     pub fn of(self, joules: Joules) -> Grams {
         Grams(self.0 * joules.milliwatt_hours() / 1e6)
     }

@@ -1,12 +1,14 @@
-//! A Java method's name.
+//! A Java method's name: the JVM's form, and the form that users read and type.
 
 use std::fmt;
 use std::sync::Arc;
 
-/// As the JVM has it: `com/acme/Cart.total(ILjava/util/List;)J`. It is shown as `com.acme.Cart#total(int, List)`.
+/// Held in the JVM's form, `com/acme/Cart.total(ILjava/util/List;)J`, and displayed as `com.acme.Cart#total(int,
+/// List)`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Method(pub Arc<str>);
 
+/// Each entry is a descriptor letter followed by the type's name.
 const PRIMITIVES: [&str; 8] = ["Bbyte", "Cchar", "Ddouble", "Ffloat", "Iint", "Jlong", "Sshort", "Zboolean"];
 
 impl Method {
@@ -22,7 +24,8 @@ impl Method {
         self.0[self.class().len()..].trim_start_matches('.').split('(').next().unwrap_or_default()
     }
 
-    /// Whether the user means it by `pkg.Class#name`, or with less of the package, or with the parameters.
+    /// Whether `wanted` names this method. It may be `pkg.Class#name`, may omit leading parts of the package, and
+    /// may add the parameters.
     pub fn is_called(&self, wanted: &str) -> bool {
         let plain = |text: &str| format!(".{}", text.replace(' ', "").replace('$', ".").replace("::", "#"));
         let (own, wanted) = (plain(&self.to_string()), plain(wanted));

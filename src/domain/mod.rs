@@ -1,4 +1,5 @@
-//! The nouns that every layer shares: plain data and its formatting, with no I/O of its own.
+//! The types that every layer shares: plain data and its formatting. The only I/O is in `document`, which reads a
+//! JSON file.
 
 pub mod budget;
 pub mod build_kind;

@@ -1,4 +1,5 @@
-//! Everything that greentest says besides results. Each gives the symptom, its cause and what to try.
+//! The warnings and notes that greentest prints besides results. Each text gives the symptom, its cause and what to
+//! try.
 
 use std::fmt;
 use std::time::Duration;
@@ -10,7 +11,7 @@ use crate::domain::unit::{ModuleId, UnitId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Notice {
-    /// Another greentest has the checkout.
+    /// Another greentest process holds the lock on this checkout.
     Queued,
     MeterUnavailable {
         meter: &'static str,
@@ -23,7 +24,7 @@ pub enum Notice {
         cause: String,
         dropped: Vec<&'static str>,
     },
-    /// The tool ended well, but never let us in.
+    /// The build tool succeeded, but ran no step that greentest could observe.
     Unsteered {
         output: String,
     },
@@ -37,6 +38,7 @@ pub enum Notice {
     StoreFailed(String),
     /// A file that the user asked for is incomplete.
     OutputFailed(String),
+    /// A carbon forecast is missing or incomplete.
     NoForecast(String),
     CannotOrder {
         cause: &'static str,
@@ -47,6 +49,7 @@ pub enum Notice {
     CannotTrim {
         cause: &'static str,
     },
+    /// The user named the tests or is debugging them, so the budget does not apply.
     AskedByName,
     StaticSelection {
         is_fallback: bool,
@@ -61,7 +64,8 @@ pub enum Notice {
         suspects: Vec<UnitId>,
     },
     OrderDependent(UnitId),
-    /// `why` is what its failing tests do, or `None` if every failure is rerun.
+    /// `why` says what makes the failed tests look flaky, such as "sleeps". It is `None` if the policy is to rerun
+    /// every failure.
     Rerunning {
         unit: UnitId,
         why: Option<String>,
@@ -71,8 +75,11 @@ pub enum Notice {
         cause: &'static str,
     },
     PossibleRace(UnitId),
+    /// Surefire's reports could not be updated to show the reruns.
     ReportsUnmarked(String),
-    Unread(String),
+    /// A source file or folder could not be read for flakiness scoring.
+    UnreadableSource(String),
+    /// This many units got no energy figure.
     Unmeasured(usize),
     /// Tests failed, and the tool calls the build a success.
     FailureIgnored,
@@ -89,6 +96,7 @@ pub enum Notice {
     Overspent {
         budget: Budget,
     },
+    /// The unit left a process running.
     Leaked(UnitId),
     /// A test binary or a command is run again, untraced.
     Untraced {
@@ -111,7 +119,8 @@ pub enum Notice {
     WholeLifecycle {
         cause: String,
     },
-    /// How a module's round with the quick JIT compares with its own, if its tests ended alike.
+    /// The result of trying the quick JIT on a module. `ratios` holds its energy and time relative to the project's
+    /// own JIT, and is `None` if the outcomes differed or could not be measured.
     JitTried {
         module: ModuleId,
         chosen: JitTier,
@@ -120,7 +129,7 @@ pub enum Notice {
 }
 
 impl Notice {
-    /// Whether some tests ran as under the plain command, outside our control.
+    /// Whether some tests ran as under the plain build command, outside greentest's control.
     pub fn is_fallback(&self) -> bool {
         matches!(self, Self::PlainCommand { .. } | Self::Unsteered { .. } | Self::UnknownSetUp { .. })
     }
@@ -222,7 +231,7 @@ impl fmt::Display for Notice {
             Self::ReportsUnmarked(cause) => {
                 write!(f, "Surefire's reports may show only the last attempt at a class: {cause}")
             }
-            Self::Unread(cause) => write!(f, "some sources are not scored: {cause}"),
+            Self::UnreadableSource(cause) => write!(f, "some sources are not scored: {cause}"),
             Self::Unmeasured(units) => write!(
                 f,
                 "{} ran where greentest cannot see one start and end, and got no energy figure; try `greentest measure`, or --isolate",

@@ -1,4 +1,4 @@
-//! The part of a suite that one run is responsible for.
+//! Which units a run is responsible for: the whole suite, one CI shard (`--shard`), or a list that `batch` gives.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -11,33 +11,37 @@ pub enum SuitePart {
     #[default]
     Whole,
     Shard(Shard),
-    /// Units whose failure elsewhere has been judged already, so that no order is checked.
+    /// Only these units. `batch` uses this for units that have already failed at another commit, so no order check
+    /// is made.
     Only(HashSet<UnitId>),
 }
 
-/// It goes by nothing that differs between machines, so that every unit is in exactly one.
+/// One of `count` parts of a suite. A unit's shard depends only on its name and on the shared plan, never on local
+/// history, so all machines agree and each unit is in exactly one shard.
 #[derive(Clone, Debug, Serialize)]
 pub struct Shard {
-    /// From 1.
+    /// Counted from 1.
     pub index: u32,
     pub count: u32,
-    /// Where a shared plan puts the units that it names.
+    /// The shard of each unit that `--shard-plan` lists. Other units are assigned by hash.
     #[serde(skip)]
     pub planned: BTreeMap<UnitId, u32>,
 }
 
 impl Shard {
-    /// Never change this: a pipeline's jobs may have different releases.
+    /// The shard for a name, by its hash. Never change this: the jobs of one pipeline may run different releases of
+    /// greentest.
     pub fn by_hash(&self, name: &str) -> u32 {
         let hash = Fingerprint::of(name.as_bytes()).0.rem_euclid(self.count.into());
         u32::try_from(hash).unwrap_or_default() + 1
     }
 
+    /// The index of the shard that runs `unit`.
     pub fn of(&self, unit: &UnitId) -> u32 {
         self.planned.get(unit).copied().unwrap_or_else(|| self.by_hash(unit.as_str()))
     }
 
-    /// Equal for two runs of the same units.
+    /// Identifies this shard's set of units, so that a run is compared only with runs of the same units.
     pub fn key(&self) -> String {
         let own = self.planned.iter().filter(|(_, shard)| **shard == self.index);
         format!("{}/{} {}", self.index, self.count, Fingerprint::of_all(own.map(|(unit, _)| unit.as_str())))

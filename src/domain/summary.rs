@@ -62,6 +62,7 @@ impl From<Kind> for MeterUsed {
     }
 }
 
+/// A run's energy, split into tests and overhead.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Split {
     pub total: Option<Joules>,
@@ -69,21 +70,21 @@ pub struct Split {
     pub overhead: Option<Joules>,
 }
 
-/// Against the last run of every unit in the same modules. It is negative if this run cost more.
+/// Energy saved compared with the last full run of the same modules. It is negative if this run cost more.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Saving {
     pub joules: Joules,
     pub full_run_joules: Joules,
 }
 
-/// What it saved to repeat only the suspects.
+/// What was saved by repeating only the units that are suspected of being flaky.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Repeats {
     /// Units that were rerun after a failure, or hunted.
     pub repeated: usize,
-    /// Those that were not, for being no suspects.
+    /// Units that were not repeated, because they are not suspects.
     pub spared: usize,
-    /// What it would have taken to repeat those too, by their profiles.
+    /// The energy that repeating the spared units would have taken, according to their profiles.
     pub saved_joules: Option<Joules>,
 }
 
@@ -94,14 +95,14 @@ pub struct Summary {
     pub verdict: Verdict,
     pub time: Timestamp,
     pub meter: MeterUsed,
-    /// This run's under `run`, one full run's on average under `measure`, the prediction under `plan`.
+    /// For `run`, this run's energy; for `measure`, the mean of a full run; for `plan`, the prediction.
     pub joules: Split,
     pub seconds: Option<f64>,
     /// What this invocation itself used, all rounds together.
     pub spent_joules: Option<Joules>,
-    /// Set if units were left out as unaffected, and there has been a run of them all.
+    /// Set if units were skipped as unaffected, and there is an earlier full run to compare with.
     pub saving: Option<Saving>,
-    /// Set in a hunt, and if a failed unit was rerun or spared that.
+    /// Set in a hunt, and whenever a failed unit was rerun or was spared a rerun.
     pub reruns: Option<Repeats>,
     pub budget: Option<Budget>,
     pub shard: Option<Shard>,
@@ -111,15 +112,17 @@ pub struct Summary {
     pub build: Option<BuildKind>,
     /// The checks that have not seen the latest edits, as `plugin:goal`.
     pub skipped_checks: Vec<String>,
-    /// Units whose result was not checked in the tool's own order, though ours may have caused it.
+    /// Units whose result may be due to greentest's order, and was not checked in the build tool's original order.
     pub unchecked: Vec<UnitId>,
     pub notices: Vec<String>,
     pub tests: Vec<UnitSummary>,
-    /// Which modules it was a full run of, if it was one.
+    /// If every unit ran: a fingerprint of the run's modules and shard. Savings are computed against a full run
+    /// with the same key.
     #[serde(skip)]
     pub extent: Option<Fingerprint>,
     #[serde(skip)]
     pub exit: Exit,
+    /// The end of the build tool's output, which is shown if the build failed.
     #[serde(skip)]
     pub last_words: String,
     #[serde(skip)]
@@ -127,7 +130,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// A run of which nothing is known but how the tool ended.
+    /// A summary that holds nothing but the build tool's exit code.
     pub fn new(command: Action, meter: Kind, exit: Exit) -> Self {
         Self {
             schema: SCHEMA,
@@ -178,7 +181,8 @@ pub struct UnitSummary {
     pub joules: Option<Joules>,
     pub meter_joules: Option<Joules>,
     pub seconds: Option<f64>,
-    /// It shared the meter with another unit, or was shorter than the meter's period.
+    /// The unit's energy is a share of a reading: it ran alongside another unit, or was shorter than the meter's
+    /// period.
     pub apportioned: bool,
     pub attempts: usize,
     pub cases: Cases,
@@ -188,24 +192,24 @@ pub struct UnitSummary {
     pub deviation_joules: Option<Joules>,
     /// The 95% interval of the profile's mean, or the 90% interval of a prediction.
     pub interval_joules: Option<[Joules; 2]>,
-    /// It has no samples. The interval, and in a plan `joules` and `seconds`, are predicted from its source.
+    /// The unit has no samples. The interval, and in a plan `joules` and `seconds`, are predicted from its source.
     pub predicted: bool,
-    /// By which `--order auto` placed it.
+    /// The estimated chance of failure that `--order auto` used for this unit.
     #[serde(skip)]
     pub chance: Option<f64>,
     pub order_dependent: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deferral: Option<Deferral>,
-    /// The one that it belongs to, in a sharded run.
+    /// In a sharded run, the shard that the unit belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<u32>,
-    /// It did not run, since that is another run's job.
+    /// The unit did not run because another run, such as another shard, is responsible for it.
     #[serde(skip)]
     pub is_elsewhere: bool,
 }
 
 impl UnitSummary {
-    /// Whether the run is incomplete without it.
+    /// Whether the unit should have run here and did not, which makes the run incomplete.
     pub fn is_missed(&self) -> bool {
         matches!(self.outcome, Outcome::Deferred | Outcome::NotRun) && !self.is_elsewhere
     }
@@ -219,12 +223,13 @@ pub struct Cases {
     pub flaky: Vec<String>,
 }
 
-/// Why a unit did not fit: in seconds under a time budget, and otherwise in joules.
+/// Why a unit did not fit the budget. The figures are seconds under a time budget, and otherwise joules.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Deferral {
-    /// With what it would have had to start or load. Unknown if it has no profile or estimate.
+    /// The unit's cost, including what it would have had to start or load. `None` if it has no profile or estimate.
     pub price: Option<f64>,
+    /// What remained of the budget.
     pub left: f64,
-    /// The budget that it needs, if it would not fit in this one even alone.
+    /// Set if the unit would not fit this budget even alone: the budget that it needs.
     pub needs: Option<Budget>,
 }

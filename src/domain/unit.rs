@@ -1,4 +1,4 @@
-//! The names of what is ordered, measured and skipped, and how each can end.
+//! Identifiers for units, modules and fixtures, content fingerprints, and a unit's outcome.
 
 use std::fmt;
 use std::sync::Arc;
@@ -57,7 +57,7 @@ name! {
     FixtureId
 }
 
-/// Tells whether a text has changed, without keeping the text.
+/// The first 64 bits of a BLAKE3 hash. It tells whether content has changed without keeping the content.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Fingerprint(pub i64);
 
@@ -66,7 +66,7 @@ impl Fingerprint {
         blake3::hash(bytes).into()
     }
 
-    /// Of a list, in which it matters where one part ends and the next begins.
+    /// The fingerprint of a list. Boundaries count: `["ab", "c"]` differs from `["a", "bc"]`.
     pub fn of_all(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
         let mut bytes = Vec::with_capacity(256);
         for part in parts {
@@ -108,6 +108,7 @@ pub enum Outcome {
     Deferred,
     /// Left out after a failure or a crash.
     NotRun,
+    /// Would run. Only `plan` reports this.
     Planned,
 }
 

@@ -2,7 +2,8 @@
 
 use super::lexer::{Language, Token};
 
-/// With one of these at the start of a line, Kotlin goes on to the next declaration.
+/// Kotlin needs no semicolons: one of these keywords or modifiers at the start of a line begins the next
+/// declaration.
 const KOTLIN_KEYWORDS: [&str; 10] =
     ["fun", "val", "var", "class", "interface", "object", "init", "constructor", "import", "package"];
 const KOTLIN_MODIFIERS: [&str; 16] = [
@@ -26,7 +27,7 @@ const KOTLIN_MODIFIERS: [&str; 16] = [
 
 pub struct Declaration<'t, 'a> {
     pub tokens: &'t [Token<'a>],
-    /// The last name of each annotation or attribute.
+    /// The simple name of each annotation or attribute: `Test` for `@org.junit.Test`.
     pub annotations: Vec<&'a str>,
     /// The names before its body or initialiser, without those in brackets and annotations.
     pub head: Vec<&'a str>,
@@ -36,7 +37,8 @@ pub struct Declaration<'t, 'a> {
 pub enum Shape<'t, 'a> {
     Package,
     Import,
-    /// A class or the like; or a module, `impl` or trait. `head` is all before the body.
+    /// A class, interface, enum, record or object; in Rust, a module, `impl` or trait. `head` is every token before
+    /// the body.
     Container {
         name: &'a str,
         head: &'t [Token<'a>],
@@ -72,18 +74,19 @@ pub fn split<'t, 'a>(
     })
 }
 
-/// The tokens outside all brackets, and the opening ones, each with its place.
+/// The tokens that are not inside brackets, including opening brackets, each with its index.
 fn outermost<'t, 'a>(tokens: &'t [Token<'a>]) -> impl Iterator<Item = (usize, &'t Token<'a>)> {
-    let places = std::iter::successors(Some(0), |&at| Some(at + tokens.get(at)?.span));
-    places.filter_map(|at| Some((at, tokens.get(at)?)))
+    let positions = std::iter::successors(Some(0), |&at| Some(at + tokens.get(at)?.span));
+    positions.filter_map(|at| Some((at, tokens.get(at)?)))
 }
 
+/// The number of tokens in the first declaration.
 fn length(tokens: &[Token<'_>], language: Language) -> usize {
     let (mut has_keyword, mut has_value) = (false, false);
     for (at, token) in outermost(tokens) {
         let is_any = |words: &[&str]| words.iter().any(|word| token.is(word));
         if language == Language::Kotlin {
-            // `= object : Listener` may be broken after the sign.
+            // A line may break after the `=` of `= object : Listener`, and `object` then starts no declaration.
             let may_start = has_keyword && token.starts_line && !tokens[at - 1].is("=");
             if may_start && (is_any(&KOTLIN_KEYWORDS) || is_any(&KOTLIN_MODIFIERS)) {
                 return at;
@@ -98,6 +101,7 @@ fn length(tokens: &[Token<'_>], language: Language) -> usize {
     tokens.len()
 }
 
+/// The tokens between the bracket at `opening` and its closing bracket.
 fn inside<'t, 'a>(tokens: &'t [Token<'a>], opening: usize) -> &'t [Token<'a>] {
     let group = &tokens[opening + 1..(opening + tokens[opening].span).min(tokens.len())];
     group
@@ -108,15 +112,15 @@ fn inside<'t, 'a>(tokens: &'t [Token<'a>], opening: usize) -> &'t [Token<'a>] {
 
 /// The last name of the path that `tokens` start with, and the path's length.
 fn path<'a>(tokens: &[Token<'a>]) -> (&'a str, usize) {
-    let is_joint = |token: &Token<'_>| token.is(".") || token.is(":");
-    let pairs = tokens.windows(2).take_while(|pair| is_joint(&pair[0]) || is_joint(&pair[1]));
+    let is_separator = |token: &Token<'_>| token.is(".") || token.is(":");
+    let pairs = tokens.windows(2).take_while(|pair| is_separator(&pair[0]) || is_separator(&pair[1]));
     let last = pairs.count();
     tokens.get(last).map_or(("", 0), |token| (token.text, last + 1))
 }
 
 fn declaration<'t, 'a>(tokens: &'t [Token<'a>], language: Language) -> Declaration<'t, 'a> {
     let (mut annotations, mut head) = (Vec::new(), Vec::new());
-    // How many names come before the first parameters, and whether there are any of those.
+    // The number of names before the first parameter list, and whether that list is non-empty.
     let mut parameters = None;
     let (mut body, mut skip_to) = (None, 0);
     for (at, token) in outermost(tokens) {
@@ -150,21 +154,22 @@ fn shape<'t, 'a>(
     language: Language,
 ) -> Shape<'t, 'a> {
     let (before, has_parameters) = parameters.map_or((head, false), |(count, any)| (&head[..count], any));
-    let place = |keywords: &[&str]| before.iter().position(|name| keywords.contains(name));
-    let after = |keywords: &[&str]| head.get(place(keywords)? + 1).copied();
+    let position = |keywords: &[&str]| before.iter().position(|name| keywords.contains(name));
+    let after = |keywords: &[&str]| head.get(position(keywords)? + 1).copied();
     let container = |name| {
         let (head, body) = body.map_or((tokens, &[][..]), |at| (&tokens[..at], inside(tokens, at)));
         Shape::Container { name, head, body }
     };
     let function = |name| Shape::Function { name, has_parameters };
     let found = match (language, head.first().copied()) {
-        (Language::Rust, _) if place(&["use"]).is_some() => Some(Shape::Import),
+        (Language::Rust, _) if position(&["use"]).is_some() => Some(Shape::Import),
         (Language::Rust, _) => after(&["fn"])
             .map(function)
             .or_else(|| body.and(after(&["mod", "trait"])).map(container))
             .or_else(|| {
-                // In `impl<T: Clone> Display for Cart<T>`, the last name that is no parameter.
-                let names = head[place(&["impl"])?..].iter().take_while(|name| **name != "where");
+                // In `impl<T: Clone> Display for Cart<T>`, take the last name that is not a one-letter type
+                // parameter.
+                let names = head[position(&["impl"])?..].iter().take_while(|name| **name != "where");
                 names.filter(|name| name.len() > 1).last().copied().map(container)
             })
             .or_else(|| {
@@ -173,7 +178,7 @@ fn shape<'t, 'a>(
             }),
         (_, Some("package")) => Some(Shape::Package),
         (_, Some("import")) => Some(Shape::Import),
-        (Language::Kotlin, _) if place(&["fun"]).is_some() => before.last().copied().map(function),
+        (Language::Kotlin, _) if position(&["fun"]).is_some() => before.last().copied().map(function),
         (Language::Kotlin, _) => after(&["class", "interface", "object"]).map(container),
         (Language::Java, _) => after(&["class", "interface", "enum"])
             .or_else(|| after(&["record"]).filter(|_| body.is_some() && before.last() != Some(&"record")))
@@ -181,6 +186,6 @@ fn shape<'t, 'a>(
             .or_else(|| parameters.and(before.last().copied()).map(function)),
     };
     let companion =
-        || (language == Language::Kotlin && place(&["companion"]).is_some()).then(|| container(""));
+        || (language == Language::Kotlin && position(&["companion"]).is_some()).then(|| container(""));
     companion().or(found).unwrap_or(Shape::Other)
 }

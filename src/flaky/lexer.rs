@@ -24,7 +24,7 @@ impl Language {
 pub enum Kind {
     Name,
     Literal,
-    Mark,
+    Punctuation,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -32,7 +32,7 @@ pub struct Token<'a> {
     pub kind: Kind,
     pub text: &'a str,
     pub starts_line: bool,
-    /// How many tokens it spans: one, or for an opening bracket all up to its partner.
+    /// 1, or for an opening bracket the number of tokens up to and including its closing bracket.
     pub span: usize,
 }
 
@@ -46,12 +46,12 @@ impl<'a> Token<'a> {
     }
 }
 
-/// What the models read: the words that are shaped like a name, in literals too.
+/// The models' input: every word that looks like an identifier, including those inside literals.
 pub fn words<'a>(tokens: &[Token<'a>]) -> impl Iterator<Item = &'a str> {
     tokens.iter().flat_map(|token| words_in(token.text))
 }
 
-/// Of a whole file, without its comments if its language is known.
+/// The words of a whole file. Comments are left out if the language is known.
 pub fn words_of<'a>(source: &'a str, path: Option<&Path>) -> Vec<&'a str> {
     match path.and_then(Language::of) {
         Some(language) => words(&tokens(source, language)).collect(),
@@ -95,27 +95,28 @@ pub fn tokens(source: &str, language: Language) -> Vec<Token<'_>> {
     tokens
 }
 
-/// The kind and length of what `text` starts with. Space and comments have no kind.
+/// The kind and byte length of the first token of `text`. White space and comments have no kind.
 fn next(text: &str, first: char, language: Language) -> (Option<Kind>, usize) {
     let until = |stop: fn(char) -> bool| text.find(stop).unwrap_or(text.len());
-    if let Some(length) = string(text, language).or_else(|| character(text)) {
+    if let Some(length) = string_length(text, language).or_else(|| character_length(text)) {
         return (Some(Kind::Literal), length);
     }
     match first {
         '/' if text.starts_with("//") => (None, until(|c| c == '\n' || c == '\r')),
-        '/' if text.starts_with("/*") => (None, comment(text.as_bytes(), language != Language::Java)),
-        '`' => (Some(Kind::Name), past(text, 1, "`")),
+        '/' if text.starts_with("/*") => (None, comment_length(text.as_bytes(), language != Language::Java)),
+        '`' => (Some(Kind::Name), offset_after(text, 1, "`")),
         '0'..='9' => (Some(Kind::Literal), until(|c| !is_in_name(c))),
         _ if is_in_name(first) => (Some(Kind::Name), until(|c| !is_in_name(c))),
-        _ => (first.is_ascii_punctuation().then_some(Kind::Mark), first.len_utf8()),
+        _ => (first.is_ascii_punctuation().then_some(Kind::Punctuation), first.len_utf8()),
     }
 }
 
-fn past(text: &str, from: usize, end: &str) -> usize {
+/// The offset just after the first `end` at or after `from`, or the length of `text` if there is none.
+fn offset_after(text: &str, from: usize, end: &str) -> usize {
     text[from..].find(end).map_or(text.len(), |at| from + at + end.len())
 }
 
-fn comment(bytes: &[u8], nests: bool) -> usize {
+fn comment_length(bytes: &[u8], nests: bool) -> usize {
     let (mut at, mut depth) = (2, 1);
     while depth > 0 && at < bytes.len() {
         (at, depth) = match bytes[at..] {
@@ -127,27 +128,27 @@ fn comment(bytes: &[u8], nests: bool) -> usize {
     at
 }
 
-/// A quote that no other follows closely starts a lifetime of Rust's.
-fn character(text: &str) -> Option<usize> {
+/// The length of the character literal that starts `text`. `None` for a Rust lifetime, which has no closing quote.
+fn character_length(text: &str) -> Option<usize> {
     let mut inside = text.strip_prefix('\'')?.chars();
     if inside.next()? == '\\' {
         inside.next();
-        return Some(past(text, text.len() - inside.as_str().len(), "'"));
+        return Some(offset_after(text, text.len() - inside.as_str().len(), "'"));
     }
     (inside.next()? == '\'').then(|| text.len() - inside.as_str().len())
 }
 
-fn string(text: &str, language: Language) -> Option<usize> {
+fn string_length(text: &str, language: Language) -> Option<usize> {
     if language == Language::Rust
         && let Some(raw) = text.strip_prefix(['b', 'c']).unwrap_or(text).strip_prefix('r')
         && let Some(inside) = raw.trim_start_matches('#').strip_prefix('"')
     {
         let hashes = &raw[..raw.len() - inside.len() - 1];
-        return Some(past(text, text.len() - inside.len(), &format!("\"{hashes}")));
+        return Some(offset_after(text, text.len() - inside.len(), &format!("\"{hashes}")));
     }
     let is_block = text.strip_prefix('"')?.starts_with("\"\"") && language != Language::Rust;
     if is_block && language == Language::Kotlin {
-        let end = past(text, 3, "\"\"\"");
+        let end = offset_after(text, 3, "\"\"\"");
         return Some(text.len() - text[end..].trim_start_matches('"').len());
     }
     let (bytes, quote) = (text.as_bytes(), if is_block { &b"\"\"\""[..] } else { b"\"" });

@@ -1,29 +1,31 @@
-//! Which tests may be flaky, from their source and the project's history. Nothing is built or run.
+//! Predicts which tests may be flaky, from their source and the project's history. Nothing is built or run. The
+//! prediction decides which failures are rerun and which units a hunt repeats.
 //!
-//! `scan` feeds each file through `lexer` and `declaration` into an `outline`. `reach` finds the tests in
-//! that, with the signs that `rules` saw, and `suspicion` weighs them.
+//! `scan` feeds each file through `lexer` and `declaration` into an `outline` of classes and members, in which
+//! `rules` marks risks such as sleeping or opening a socket. `call_graph` lists the tests with the risks of all
+//! that they call. `membership` maps tests to units, and `scores` rates each test with the `model`.
 
+mod call_graph;
 mod declaration;
 mod lexer;
 mod membership;
 pub mod model;
 mod outline;
-mod reach;
 mod rules;
 mod scan;
-mod suspicion;
+mod scores;
 
 use std::cell::LazyCell;
 use std::path::Path;
 
 pub use lexer::words_of;
 pub use scan::Scan;
-pub use suspicion::{Suspicion, Suspicions};
+pub use scores::{FlakinessScore, Suspicions};
 
 use crate::domain::history::History;
 use crate::domain::unit::UnitId;
 
-/// Reads the sources only when it is first asked, so a run in which nothing fails pays nothing.
+/// Scans the sources on first use, so a run in which nothing fails never reads them.
 pub struct Predictor(LazyCell<Scan, Box<dyn FnOnce() -> Scan>>);
 
 impl Predictor {

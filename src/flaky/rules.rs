@@ -1,9 +1,9 @@
-//! Which uses of a name are signs of flakiness.
+//! The rules that recognise flakiness risks in source, from a name and the tokens around it.
 
 use super::lexer::{Language, Token};
-use crate::flaky::model::signs::{Sign, Signs};
+use crate::flaky::model::risks::{Risk, Risks};
 
-/// A name in its surroundings.
+/// One occurrence of a name, with its context.
 struct Use<'t, 'a> {
     name: &'a str,
     /// The name before `.` or `::`.
@@ -21,7 +21,8 @@ impl Use<'_, '_> {
     }
 }
 
-/// What the name at `at` is a member of: empty if that is an expression, and `None` if it is nothing.
+/// The qualifier of the name at `at`: `Thread` in `Thread.sleep`. It is empty if the qualifier is an expression,
+/// and `None` if there is no qualifier.
 pub fn owner<'a>(tokens: &[Token<'a>], at: usize) -> Option<&'a str> {
     match tokens[..at] {
         [.., owner, dot] if dot.is(".") => Some(owner.name().unwrap_or_default()),
@@ -30,55 +31,55 @@ pub fn owner<'a>(tokens: &[Token<'a>], at: usize) -> Option<&'a str> {
     }
 }
 
-pub fn signs(tokens: &[Token<'_>], language: Language) -> Signs {
-    // Up to here, the tokens are an annotation's arguments.
+pub fn risks(tokens: &[Token<'_>], language: Language) -> Risks {
+    // The index at which the current annotation's arguments end.
     let mut annotated = 0;
-    let sign = |(at, token): (usize, &Token<'_>)| {
+    let risk = |(at, token): (usize, &Token<'_>)| {
         let used = Use { name: token.name()?, owner: owner(tokens, at), after: &tokens[at + 1..] };
         if at > 0 && tokens[at - 1].is("@") && used.is_before(&["("]) {
             annotated = at + used.after[0].span;
         }
         if language == Language::Rust { in_rust(&used) } else { on_the_jvm(&used, at < annotated) }
     };
-    tokens.iter().enumerate().filter_map(sign).collect()
+    tokens.iter().enumerate().filter_map(risk).collect()
 }
 
-fn on_the_jvm(used: &Use<'_, '_>, is_in_annotation: bool) -> Option<Sign> {
+fn on_the_jvm(used: &Use<'_, '_>, is_in_annotation: bool) -> Option<Risk> {
     let is_type = used.name.starts_with(char::is_uppercase);
     match used.name {
-        "Date" | "GregorianCalendar" if used.is_before(&["(", ")"]) => Some(Sign::Clock),
-        "getInstance" if used.owner == Some("Calendar") => Some(Sign::Clock),
+        "Date" | "GregorianCalendar" if used.is_before(&["(", ")"]) => Some(Risk::Clock),
+        "getInstance" if used.owner == Some("Calendar") => Some(Risk::Clock),
         // With a seed, or a clock that may be a fixed one, the result is the same each time.
         "Random" if !(used.is_before(&["(", ")"]) || used.is_before(&["."])) => None,
         "now" | "random" if !used.is_before(&["(", ")"]) => None,
         // `Thread.sleep` and `Thread.currentThread` start no thread.
         "Thread" if used.is_before(&["."]) => None,
-        "thread" if used.owner.is_none() && used.is_before(&["{"]) => Some(Sign::Threads),
-        // A variable that is called `timeout` does nothing.
-        name => Sign::of(name).filter(|_| is_type || is_in_annotation || used.is_called()),
+        "thread" if used.owner.is_none() && used.is_before(&["{"]) => Some(Risk::Threads),
+        // A variable that is merely named `timeout` is no risk.
+        name => Risk::of(name).filter(|_| is_type || is_in_annotation || used.is_called()),
     }
 }
 
-/// There are no labelled tests in Rust, so nothing has validated these.
-fn in_rust(used: &Use<'_, '_>) -> Option<Sign> {
+/// These rules are unvalidated, since there is no labelled data for Rust.
+fn in_rust(used: &Use<'_, '_>) -> Option<Risk> {
     let called = if used.is_before(&["("]) || used.is_before(&[":", ":", "<"]) { used.name } else { "" };
     Some(match (used.owner, called, used.name) {
-        (_, "sleep" | "sleep_until" | "park_timeout", _) => Sign::Sleep,
+        (_, "sleep" | "sleep_until" | "park_timeout", _) => Risk::Sleep,
         (Some("thread"), _, "spawn" | "scope" | "Builder")
         | (Some("tokio" | "task" | "rayon"), "spawn" | "spawn_blocking", _)
-        | (_, "par_iter" | "into_par_iter", _) => Sign::Threads,
-        (_, "timeout" | "recv_timeout" | "wait_timeout" | "set_read_timeout", _) => Sign::Timeout,
+        | (_, "par_iter" | "into_par_iter", _) => Risk::Threads,
+        (_, "timeout" | "recv_timeout" | "wait_timeout" | "set_read_timeout", _) => Risk::Timeout,
         (.., "TcpListener" | "TcpStream" | "UdpSocket" | "UnixListener" | "UnixStream" | "MockServer")
-        | (Some("reqwest" | "ureq"), ..) => Sign::Socket,
-        (_, "now" | "now_utc" | "elapsed", _) => Sign::Clock,
+        | (Some("reqwest" | "ureq"), ..) => Risk::Socket,
+        (_, "now" | "now_utc" | "elapsed", _) => Risk::Clock,
         (_, "thread_rng" | "from_entropy" | "from_os_rng", _)
         | (Some("rand"), "rng" | "random" | "random_range", _)
         | (Some("fastrand"), ..)
-        | (.., "OsRng" | "quickcheck" | "proptest") => Sign::Random,
-        (Some("Command"), "new" | "cargo_bin", _) => Sign::Process,
-        (Some("fs" | "File"), ..) | (.., "tempdir" | "TempDir" | "NamedTempFile" | "temp_dir") => Sign::Files,
-        (.., "HashMap" | "HashSet") => Sign::HashOrder,
-        (_, "set_var" | "remove_var" | "set_current_dir", _) => Sign::GlobalState,
+        | (.., "OsRng" | "quickcheck" | "proptest") => Risk::Random,
+        (Some("Command"), "new" | "cargo_bin", _) => Risk::Process,
+        (Some("fs" | "File"), ..) | (.., "tempdir" | "TempDir" | "NamedTempFile" | "temp_dir") => Risk::Files,
+        (.., "HashMap" | "HashSet") => Risk::HashOrder,
+        (_, "set_var" | "remove_var" | "set_current_dir", _) => Risk::GlobalState,
         _ => return None,
     })
 }
@@ -89,11 +90,11 @@ mod tests {
     use super::*;
 
     fn reasons(source: &str, language: Language) -> String {
-        signs(&tokens(source, language), language).iter().map(Sign::reason).collect::<Vec<_>>().join(", ")
+        risks(&tokens(source, language), language).iter().map(Risk::reason).collect::<Vec<_>>().join(", ")
     }
 
     #[test]
-    fn only_doing_a_thing_is_a_sign_of_it() {
+    fn a_name_is_a_risk_only_where_it_is_used() {
         let steady = r#"int timeout = 5; long now = 0; say("Thread.sleep(1)"); new Random(42); new Date(0);
             Instant.now(clock); Thread.currentThread(); // new Socket()"#;
         assert_eq!(reasons(steady, Language::Java), "");

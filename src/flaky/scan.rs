@@ -5,10 +5,10 @@ use std::path::Path;
 
 use ignore::{DirEntry, WalkBuilder};
 
+use super::call_graph::{self, FoundTest};
 use super::lexer::Language;
 use super::outline::Outline;
-use super::reach::{self, Found};
-use crate::flaky::model::flakiness::Mix;
+use crate::flaky::model::flakiness::Coefficients;
 use crate::flaky::model::weights::Weights;
 
 /// A folder of this name holds a build's output if it is beside one of these files. Elsewhere it may be a package.
@@ -16,14 +16,15 @@ const OUTPUTS: [(&str, [&str; 2]); 2] =
     [("target", ["pom.xml", "Cargo.toml"]), ("build", ["build.gradle", "build.gradle.kts"])];
 
 pub struct Scan {
-    pub(super) tests: Vec<Found>,
-    pub(super) mix: Mix,
+    pub(super) tests: Vec<FoundTest>,
+    pub(super) coefficients: Coefficients,
     /// Each file or folder that could not be read, and why.
     pub unread: Vec<String>,
 }
 
 impl Scan {
-    /// Of all in `folder` that git does not ignore. Paths are given from `root`, as those of units are.
+    /// Scans every file in `folder` that git does not ignore. Paths are made relative to `root`, like the paths of
+    /// units.
     pub fn of(folder: &Path, root: &Path) -> Self {
         let weights = Weights::shipped();
         let (mut outline, mut unread) = (Outline::new(&weights), Vec::new());
@@ -39,7 +40,7 @@ impl Scan {
                 }
             }
         }
-        Self { tests: reach::tests(&outline), mix: weights.mix, unread }
+        Self { tests: call_graph::tests(&outline), coefficients: weights.coefficients, unread }
     }
 
     #[cfg(test)]
@@ -49,7 +50,7 @@ impl Scan {
         for (path, source) in files {
             outline.add(path.as_ref(), Language::of(path.as_ref()).unwrap(), source);
         }
-        Self { tests: reach::tests(&outline), mix: weights.mix, unread: Vec::new() }
+        Self { tests: call_graph::tests(&outline), coefficients: weights.coefficients, unread: Vec::new() }
     }
 }
 
@@ -58,7 +59,8 @@ fn is_output(entry: &DirEntry) -> bool {
     OUTPUTS.iter().any(|(name, files)| entry.file_name() == *name && files.iter().any(is_beside))
 }
 
-/// Nearly every test reaches some code that reads a clock or starts a thread, so that says nothing.
+/// Main code on the JVM is not scanned: nearly every test reaches some that reads a clock or starts a thread, so it
+/// would not tell tests apart.
 fn is_main_code(path: &Path, language: Language) -> bool {
     language != Language::Rust && path.ancestors().any(|folder| folder.ends_with("src/main"))
 }

@@ -1,4 +1,5 @@
-//! The two output streams. A reader that has gone away, such as `head`, is no reason to stop the tests.
+//! Writes to stdout and stderr. Write errors are ignored, so that a closed pipe, as with `| head`, does not stop
+//! the tests.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -18,7 +19,7 @@ pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
 
 #[derive(Clone, Copy)]
 pub struct Console {
-    /// Stdout is kept for the JSON document.
+    /// With `--json`, stdout is reserved for the JSON document, and lines go to stderr.
     json: bool,
 }
 
@@ -68,7 +69,7 @@ pub fn style_of(outcome: Outcome) -> Style {
     }
 }
 
-/// A test's name on one line, with nothing in it that a terminal would act on.
+/// Escapes control characters, so that a name stays on one line and cannot send commands to the terminal.
 pub fn plain(name: &str) -> String {
     name.chars()
         .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })

@@ -1,4 +1,4 @@
-//! `--events`: a line of JSON for each thing that happens, written at once.
+//! `--events`: writes a line of JSON for each event of a run, as it happens.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -66,7 +66,7 @@ impl EventLog {
         self.write("finished", json!({"exit": summary.exit.0, "summary": summary}))
     }
 
-    /// In one write, so that a reader never sees half a line.
+    /// Writes the line with a single call, so that a reader never sees half of it.
     fn write(&mut self, event: &str, mut fields: Value) -> io::Result<()> {
         (fields["event"], fields["elapsed_seconds"]) =
             (event.into(), self.start.elapsed().as_secs_f64().into());

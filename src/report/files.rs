@@ -1,4 +1,5 @@
-//! The files that a run writes for other programs. They are finished however the run ends.
+//! The `--junit` and `--events` files of a run. They are completed even if the run is interrupted or falls back to
+//! the plain command.
 
 use std::cell::RefCell;
 use std::fs::File;
@@ -16,20 +17,21 @@ use crate::domain::summary::Summary;
 use crate::platform::output_file::{cannot_write, create};
 use crate::run::events::{Event, Listener};
 
+/// A shared handle: one clone listens to the run, and another finishes the files afterwards.
 #[derive(Clone, Default)]
-pub struct Files(Rc<RefCell<Open>>);
+pub struct Files(Rc<RefCell<OpenFiles>>);
 
 #[derive(Default)]
-struct Open {
+struct OpenFiles {
     junit: Option<(PathBuf, File, Junit)>,
     events: Option<(PathBuf, EventLog)>,
-    faults: Vec<UsageError>,
+    errors: Vec<UsageError>,
 }
 
 impl Files {
-    /// Empties them now, so that no earlier run's results can be taken for this one's.
+    /// Truncates the files at once, so that an earlier run's results cannot be mistaken for this run's.
     pub fn create(junit: Option<&Path>, events: Option<&Path>, flaky_fails: bool) -> Result<Self> {
-        let mut open = Open::default();
+        let mut open = OpenFiles::default();
         if let Some(path) = junit {
             open.junit = Some((path.to_owned(), create(path)?, Junit::new(flaky_fails)));
         }
@@ -40,31 +42,31 @@ impl Files {
         Ok(Self(Rc::new(RefCell::new(open))))
     }
 
-    /// Returns what could not be written, which does not change the verdict.
+    /// Completes the files, and returns a notice for each write error. Such errors do not change the verdict.
     pub fn finish(self, summary: &Summary) -> impl Iterator<Item = Notice> {
-        let Open { junit, events, mut faults } = self.0.take();
+        let OpenFiles { junit, events, mut errors } = self.0.take();
         if let Some((path, file, junit)) = junit {
-            faults.extend(
+            errors.extend(
                 junit.write(BufWriter::new(file), summary).err().map(|error| cannot_write(&path, &error)),
             );
         }
         if let Some((path, mut log)) = events {
-            faults.extend(log.finish(summary).err().map(|error| cannot_write(&path, &error)));
+            errors.extend(log.finish(summary).err().map(|error| cannot_write(&path, &error)));
         }
-        faults.into_iter().map(|fault| Notice::OutputFailed(fault.0))
+        errors.into_iter().map(|error| Notice::OutputFailed(error.0))
     }
 }
 
 impl Listener for Files {
     fn handle(&mut self, event: Event<'_>) -> Result<()> {
-        let Open { junit, events, faults } = &mut *self.0.borrow_mut();
+        let OpenFiles { junit, events, errors } = &mut *self.0.borrow_mut();
         if let Some((_, _, junit)) = junit {
             junit.handle(event);
         }
-        if let Some(fault) =
+        if let Some(error) =
             events.as_mut().and_then(|(path, log)| Some(cannot_write(path, &log.handle(event).err()?)))
         {
-            faults.push(fault);
+            errors.push(error);
             *events = None;
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{findings, meter_label};
+use super::{content, meter_label};
 use crate::domain::cost::{Energy, count};
 use crate::domain::hotspot::Hotspots;
 
@@ -13,7 +13,7 @@ pub struct HotspotsReport<'a>(pub &'a Hotspots);
 impl Display for HotspotsReport<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Hotspots { meter, rounds, samples, joules, methods, .. } = self.0;
-        findings::hotspots(self.0, ROWS).try_for_each(|table| write!(f, "\n{table}"))?;
+        content::hotspots(self.0, ROWS).try_for_each(|table| write!(f, "\n{table}"))?;
         if methods.is_empty() {
             writeln!(f, "\nNo sample fell in the project's main code.")?;
         }

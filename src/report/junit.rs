@@ -14,15 +14,16 @@ use crate::run::events::Event;
 #[derive(Default)]
 pub struct Junit {
     round: usize,
-    /// With the round that each ended in.
+    /// Each unit's test cases, with the number of the round in which each ran.
     cases: HashMap<UnitId, Vec<(usize, Case)>>,
     flaky_fails: bool,
 }
 
-/// A `testcase`, and the element in it that says what was wrong.
-struct Entry<'a> {
+/// A `testcase` element.
+struct TestCase<'a> {
     name: &'a str,
-    mark: Option<&'static str>,
+    /// The child element that gives the status, such as `failure` or `skipped`. `None` if the case passed.
+    status_tag: Option<&'static str>,
     trace: &'a str,
     output: &'a str,
 }
@@ -31,7 +32,7 @@ struct Suite<'a> {
     name: &'a str,
     seconds: Option<f64>,
     properties: Vec<(&'static str, String)>,
-    entries: Vec<Entry<'a>>,
+    entries: Vec<TestCase<'a>>,
 }
 
 impl Junit {
@@ -52,11 +53,14 @@ impl Junit {
     pub fn write(&self, to: impl Write, summary: &Summary) -> io::Result<()> {
         let units = summary.tests.iter().filter(|unit| !unit.is_elsewhere);
         let mut suites: Vec<Suite<'_>> = units.map(|unit| self.suite(unit, summary)).collect();
-        // A reader that sees no failure shows green.
-        if summary.verdict != Verdict::Passed && !suites.iter().any(|suite| suite.with("failure") > 0) {
+        // A CI system shows a report with no failure as green, so add an error if the run did not pass for another
+        // reason.
+        if summary.verdict != Verdict::Passed && !suites.iter().any(|suite| suite.count_tagged("failure") > 0)
+        {
             let trace = Some(summary.last_words.as_str()).filter(|words| !words.is_empty());
             let name = summary.verdict.name();
-            let entry = Entry { name, mark: Some("error"), trace: trace.unwrap_or(name), output: "" };
+            let entry =
+                TestCase { name, status_tag: Some("error"), trace: trace.unwrap_or(name), output: "" };
             suites.push(Suite {
                 name: "greentest",
                 seconds: None,
@@ -89,47 +93,58 @@ impl Junit {
             ("measured", summary.meter.measured.to_string()),
         ];
         let (name, mut entries) = (unit.id.as_str(), self.entries(unit));
-        let has_failure = entries.iter().any(|entry| entry.mark == Some("failure"));
-        let mark = match unit.outcome {
+        let has_failure = entries.iter().any(|entry| entry.status_tag == Some("failure"));
+        let status_tag = match unit.outcome {
             Outcome::Failed => Some("failure"),
             Outcome::Passed | Outcome::Flaky => None,
             _ => Some("skipped"),
         };
         if entries.is_empty() || (unit.outcome == Outcome::Failed && !has_failure) {
-            entries.push(Entry { name, mark, trace: &unit.reason, output: "" });
+            entries.push(TestCase { name, status_tag, trace: &unit.reason, output: "" });
         }
         let seconds = unit.seconds.filter(|_| unit.attempts > 0);
         Suite { name, seconds, properties: figures.chain(facts).collect(), entries }
     }
 
-    /// Each case once, as the verdict has it after every rerun and order check.
-    fn entries(&self, unit: &UnitSummary) -> Vec<Entry<'_>> {
+    /// Lists each case once, with its final status after all reruns and order checks.
+    fn entries(&self, unit: &UnitSummary) -> Vec<TestCase<'_>> {
         let all = self.cases.get(&unit.id).map_or(&[][..], Vec::as_slice);
-        let fullest = all.chunk_by(|a, b| a.0 == b.0).max_by_key(|round| round.len()).unwrap_or_default();
+        let largest_round =
+            all.chunk_by(|a, b| a.0 == b.0).max_by_key(|round| round.len()).unwrap_or_default();
         let flaky = if self.flaky_fails { "failure" } else { "flakyFailure" };
-        let marks = unit.cases.failed.iter().map(|name| (name, "failure"));
-        let marks = marks.chain(unit.cases.flaky.iter().map(|name| (name, flaky)));
-        let marks: HashMap<&String, &'static str> = marks.collect();
-        let mut entries: Vec<Entry<'_>> = Vec::new();
+        let status_tags = unit.cases.failed.iter().map(|name| (name, "failure"));
+        let status_tags = status_tags.chain(unit.cases.flaky.iter().map(|name| (name, flaky)));
+        let status_tags: HashMap<&String, &'static str> = status_tags.collect();
+        let mut entries: Vec<TestCase<'_>> = Vec::new();
         for (_, case) in all.iter().filter(|(_, case)| case.status == Status::Failed) {
-            let mark = marks.get(&case.name).copied();
-            if mark.is_some() && !entries.iter().any(|entry| entry.name == case.name) {
-                entries.push(Entry { name: &case.name, mark, trace: &case.trace, output: &case.output });
+            let status_tag = status_tags.get(&case.name).copied();
+            if status_tag.is_some() && !entries.iter().any(|entry| entry.name == case.name) {
+                entries.push(TestCase {
+                    name: &case.name,
+                    status_tag,
+                    trace: &case.trace,
+                    output: &case.output,
+                });
             }
         }
-        let rest = fullest
+        let rest = largest_round
             .iter()
             .map(|(_, case)| case)
-            .filter(|case| !case.is_crash && !marks.contains_key(&case.name));
-        let mark = |case: &Case| (case.status == Status::Skipped).then_some("skipped");
-        entries.extend(rest.map(|case| Entry { name: &case.name, mark: mark(case), trace: "", output: "" }));
+            .filter(|case| !case.is_crash && !status_tags.contains_key(&case.name));
+        let status_tag = |case: &Case| (case.status == Status::Skipped).then_some("skipped");
+        entries.extend(rest.map(|case| TestCase {
+            name: &case.name,
+            status_tag: status_tag(case),
+            trace: "",
+            output: "",
+        }));
         entries
     }
 }
 
 impl Suite<'_> {
-    fn with(&self, mark: &str) -> usize {
-        self.entries.iter().filter(|entry| entry.mark == Some(mark)).count()
+    fn count_tagged(&self, status_tag: &str) -> usize {
+        self.entries.iter().filter(|entry| entry.status_tag == Some(status_tag)).count()
     }
 
     fn write(&self, xml: &mut Writer<impl Write>) -> io::Result<()> {
@@ -140,7 +155,7 @@ impl Suite<'_> {
         let written = suite.write_inner_content(|xml| {
             xml.create_element("properties").write_inner_content(|xml| {
                 self.properties.iter().try_for_each(|(name, value)| {
-                    let pair = [("name", &*format!("greentest.{name}")), ("value", &*legal(value))];
+                    let pair = [("name", &*format!("greentest.{name}")), ("value", &*xml_safe(value))];
                     xml.create_element("property").with_attributes(pair).write_empty().map(drop)
                 })
             })?;
@@ -150,18 +165,20 @@ impl Suite<'_> {
     }
 }
 
-impl Entry<'_> {
+impl TestCase<'_> {
     fn write(&self, xml: &mut Writer<impl Write>, unit: &str) -> io::Result<()> {
-        let names = [if self.name.is_empty() { unit } else { self.name }, unit].map(legal);
+        let names = [if self.name.is_empty() { unit } else { self.name }, unit].map(xml_safe);
         let case =
             xml.create_element("testcase").with_attributes([("name", &*names[0]), ("classname", &*names[1])]);
-        let Some(mark) = self.mark else { return case.write_empty().map(drop) };
+        let Some(status_tag) = self.status_tag else { return case.write_empty().map(drop) };
         let written = case.write_inner_content(|xml| {
-            let message = legal(self.trace.lines().find(|line| !line.trim().is_empty()).unwrap_or_default());
-            let element = xml.create_element(mark).with_attribute(("message", &*message));
-            element.write_text_content(BytesText::new(&legal(self.trace)))?;
+            let message =
+                xml_safe(self.trace.lines().find(|line| !line.trim().is_empty()).unwrap_or_default());
+            let element = xml.create_element(status_tag).with_attribute(("message", &*message));
+            element.write_text_content(BytesText::new(&xml_safe(self.trace)))?;
             if !self.output.is_empty() {
-                xml.create_element("system-out").write_text_content(BytesText::new(&legal(self.output)))?;
+                xml.create_element("system-out")
+                    .write_text_content(BytesText::new(&xml_safe(self.output)))?;
             }
             Ok(())
         });
@@ -171,14 +188,16 @@ impl Entry<'_> {
 
 fn attributes(name: &str, seconds: Option<f64>, suites: &[Suite<'_>]) -> Vec<(&'static str, String)> {
     let tests: usize = suites.iter().map(|suite| suite.entries.len()).sum();
-    let marked = [("failures", "failure"), ("errors", "error"), ("skipped", "skipped")]
-        .map(|(name, mark)| (name, suites.iter().map(|suite| suite.with(mark)).sum::<usize>().to_string()));
+    let marked =
+        [("failures", "failure"), ("errors", "error"), ("skipped", "skipped")].map(|(name, status_tag)| {
+            (name, suites.iter().map(|suite| suite.count_tagged(status_tag)).sum::<usize>().to_string())
+        });
     let time = seconds.map(|seconds| ("time", format!("{seconds:.3}")));
-    [("name", legal(name)), ("tests", tests.to_string())].into_iter().chain(marked).chain(time).collect()
+    [("name", xml_safe(name)), ("tests", tests.to_string())].into_iter().chain(marked).chain(time).collect()
 }
 
-/// XML has no way at all to write most control characters.
-fn legal(text: &str) -> String {
+/// Replaces the control characters that XML cannot represent, even as entities, with `\u{..}`.
+fn xml_safe(text: &str) -> String {
     let is_legal = |c: char| matches!(c, '\t' | '\n' | '\r' | ' '..='\u{fffd}' | '\u{10000}'..);
     text.chars().map(|c| if is_legal(c) { c.to_string() } else { c.escape_unicode().to_string() }).collect()
 }

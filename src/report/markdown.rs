@@ -1,9 +1,9 @@
-//! A report for a CI job's summary or a pull request.
+//! `report --markdown`: a report for a CI job's summary or a pull request.
 
 use std::fmt::{self, Display, Formatter, Write};
 
 use super::console::plain;
-use super::findings::{self, Table};
+use super::content::{self, Table};
 use crate::report::overview::Overview;
 
 const ROWS: usize = 20;
@@ -14,13 +14,16 @@ impl Display for Markdown<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let overview = self.0;
         writeln!(f, "## Test energy of {}\n", Literal(&overview.project))?;
-        overview.against.iter().try_for_each(|against| writeln!(f, "**{}**\n", findings::gate(against)))?;
-        [findings::full_run, findings::savings, findings::trend]
+        overview
+            .against
+            .iter()
+            .try_for_each(|against| writeln!(f, "**{}**\n", content::baseline_verdict(against)))?;
+        [content::full_run, content::savings, content::trend]
             .iter()
             .try_for_each(|it| writeln!(f, "- {}", it(overview)))?;
-        let hot = overview.hotspots.iter().flat_map(|hotspots| findings::hotspots(hotspots, ROWS));
-        findings::tables(overview, ROWS).chain(hot).try_for_each(|it| table(f, &it))?;
-        writeln!(f, "\n{} {}", findings::meter(overview), findings::carbon(overview))
+        let hot = overview.hotspots.iter().flat_map(|hotspots| content::hotspots(hotspots, ROWS));
+        content::tables(overview, ROWS).chain(hot).try_for_each(|it| table(f, &it))?;
+        writeln!(f, "\n{} {}", content::meter(overview), content::carbon(overview))
     }
 }
 
@@ -40,7 +43,7 @@ fn table(f: &mut Formatter<'_>, table: &Table) -> fmt::Result {
     Ok(())
 }
 
-/// The user's text as code, where no markup, link or mention is looked for.
+/// Displays text from the project as code, so that it is not read as markup, a link or a mention.
 struct Literal<'a>(&'a str);
 
 impl Display for Literal<'_> {

@@ -1,10 +1,11 @@
-//! Shows a run, or a project's past, to people and to other programs. Reporters only consume what they are given.
+//! All output: the live view and summary of a run, files for other programs, and the reports on a project's
+//! history. Nothing here affects which tests run.
 
 pub mod console;
+mod content;
 pub mod csv;
 mod event_log;
 mod files;
-mod findings;
 mod hotspots;
 mod junit;
 mod markdown;
@@ -20,8 +21,8 @@ pub use console::{Console, print_error, print_json, use_colours};
 pub use files::Files;
 pub use hotspots::HotspotsReport;
 pub use markdown::Markdown;
-pub use orders::Orders;
-pub use suspects::Suspects;
+pub use orders::OrdersReport;
+pub use suspects::SuspectsReport;
 pub use terminal::Terminal;
 pub use terminal_report::TerminalReport;
 

@@ -7,12 +7,12 @@ use super::meter_label;
 use crate::domain::cost::{Energy, count};
 use crate::evaluation::Comparison;
 
-/// The points of a curve that are shown. `--json` has every percent.
+/// The points of each curve that are printed. `--json` has every percent.
 const PERCENTS: [usize; 11] = [5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 100];
 
-pub struct Orders<'a>(pub &'a Comparison);
+pub struct OrdersReport<'a>(pub &'a Comparison);
 
-impl Display for Orders<'_> {
+impl Display for OrdersReport<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Comparison { units, faults, joules, seeds, kappa, rho, .. } = *self.0;
         let origin = self.0.meter.as_ref().map_or_else(|| "as the file has it".to_owned(), meter_label);

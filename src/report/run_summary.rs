@@ -20,6 +20,7 @@ const COSTLIEST: usize = 5;
 
 pub struct RunSummary<'a> {
     pub summary: &'a Summary,
+    /// The command that runs the same tests in the build tool's original order.
     pub order_check: &'a str,
 }
 
@@ -116,19 +117,19 @@ impl RunSummary<'_> {
             )?;
         }
         let mut together = Some(Joules::default());
-        for (place, unit) in (1..).zip(self.summary.with(Outcome::Planned)) {
+        for (position, unit) in (1..).zip(self.summary.with(Outcome::Planned)) {
             together = together.zip(unit.joules).map(|(sum, joules)| sum + joules);
             let (energy, together) = (planned(unit), or_dash(together.map(Energy)));
             writeln!(
                 f,
-                "{place:>5} {energy:>11} {together:>11} {:>8}  {}  {FAINT}{}{FAINT:#}",
+                "{position:>5} {energy:>11} {together:>11} {:>8}  {}  {FAINT}{}{FAINT:#}",
                 time(unit.seconds),
                 plain(unit.id.as_str()),
                 plain(&unit.reason)
             )?;
         }
-        for (place, unit) in self.summary.with(Outcome::Deferred).enumerate() {
-            if place == 0 {
+        for (position, unit) in self.summary.with(Outcome::Deferred).enumerate() {
+            if position == 0 {
                 writeln!(f, "{DOUBTFUL}----- cut-off: the budget defers the rest -----{DOUBTFUL:#}")?;
             }
             let energy = planned(unit);
@@ -160,7 +161,7 @@ impl RunSummary<'_> {
         if units.is_empty() {
             return Ok(());
         }
-        // One that can never fit will not get its turn by waiting, so it is always named.
+        // A unit that exceeds the whole budget will not run next time either, so it is always listed.
         let never_fits = |unit: &UnitSummary| unit.deferral.is_some_and(|deferral| deferral.needs.is_some());
         units.sort_by_key(|unit| !never_fits(unit));
         let shown = if outcome.is_left_out() {
@@ -298,7 +299,7 @@ fn first_of(cases: &[String]) -> String {
     cases.iter().take(3).map(|case| plain(case)).collect::<Vec<_>>().join(", ")
 }
 
-/// A question mark sets apart what no sample stands behind.
+/// A unit's planned energy, with `?` in front if it is predicted from source rather than from samples.
 fn planned(unit: &UnitSummary) -> String {
     format!("{}{}", if unit.predicted { "?" } else { "" }, or_dash(unit.joules.map(Energy)))
 }

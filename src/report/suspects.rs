@@ -4,14 +4,14 @@ use std::fmt::{self, Display, Formatter};
 
 use super::console::{DOUBTFUL, FAINT, STRONG, plain};
 use crate::domain::cost::count;
-use crate::flaky::Suspicion;
+use crate::flaky::FlakinessScore;
 
 const LISTED: usize = 50;
 
 /// All the tests, the most suspect first.
-pub struct Suspects<'a>(pub &'a [Suspicion]);
+pub struct SuspectsReport<'a>(pub &'a [FlakinessScore]);
 
-impl Display for Suspects<'_> {
+impl Display for SuspectsReport<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let tests = self.0;
         if tests.is_empty() {

@@ -19,10 +19,10 @@ use crate::domain::unit::{Outcome, UnitId};
 use crate::inputs::environment;
 use crate::run::events::{Event, Listener, Progress, Purpose};
 
-/// Of a unit with many failing cases, the rest are only named.
+/// How many of a unit's failing cases are shown with their trace and output. The rest are only named.
 const FAILURES_IN_FULL: usize = 10;
 
-/// Of a long stack trace, the rest is the test framework's.
+/// How many consecutive stack frames are shown. Deeper ones are usually the test framework's.
 const TRACE_LINES: usize = 25;
 
 pub struct Terminal {
@@ -95,7 +95,7 @@ impl Terminal {
     }
 
     fn case_failed(&mut self, unit: &UnitId, case: &Case) {
-        // `measure` and the order check meet the same failure again.
+        // Show each failure once, although `measure` and the order check repeat it.
         if !self.failures_shown.insert((unit.clone(), case.name.clone())) {
             return;
         }
@@ -184,7 +184,7 @@ impl Drop for Terminal {
     }
 }
 
-/// Keeps every message and cause of a stack trace, but only the top of each run of frames.
+/// Keeps every message and cause of a stack trace, but only the first frames under each.
 fn shorten(trace: &str) -> impl Iterator<Item = &str> {
     let mut frames = 0;
     trace.trim_end().lines().filter_map(move |line| {

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::console::{BAD, FAINT, GOOD, STRONG, plain};
-use super::findings::{self, Table};
+use super::content::{self, Table};
 use crate::report::overview::Overview;
 
 const ROWS: usize = 10;
@@ -14,20 +14,20 @@ pub struct TerminalReport<'a>(pub &'a Overview);
 impl Display for TerminalReport<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let overview = self.0;
-        writeln!(f, "{STRONG}{}{STRONG:#}: {}", plain(&overview.project), findings::meter(overview))?;
-        writeln!(f, "{}", findings::full_run(overview))?;
-        findings::tables(overview, ROWS).try_for_each(|table| write!(f, "\n{table}"))?;
-        writeln!(f, "\n{STRONG}Trend{STRONG:#}  {}\n{}", sparks(overview), findings::trend(overview))?;
-        writeln!(f, "\n{}\n{FAINT}{}{FAINT:#}", findings::savings(overview), findings::carbon(overview))?;
+        writeln!(f, "{STRONG}{}{STRONG:#}: {}", plain(&overview.project), content::meter(overview))?;
+        writeln!(f, "{}", content::full_run(overview))?;
+        content::tables(overview, ROWS).try_for_each(|table| write!(f, "\n{table}"))?;
+        writeln!(f, "\n{STRONG}Trend{STRONG:#}  {}\n{}", sparkline(overview), content::trend(overview))?;
+        writeln!(f, "\n{}\n{FAINT}{}{FAINT:#}", content::savings(overview), content::carbon(overview))?;
         overview.against.iter().try_for_each(|against| {
             let style = if against.increases.is_empty() { GOOD } else { BAD };
-            writeln!(f, "\n{style}{}{style:#}", findings::gate(against))
+            writeln!(f, "\n{style}{}{style:#}", content::baseline_verdict(against))
         })
     }
 }
 
-/// A bar for each of the latest runs.
-fn sparks(overview: &Overview) -> String {
+/// A sparkline of energy, with a bar for each of the latest runs.
+fn sparkline(overview: &Overview) -> String {
     let joules: Vec<f64> = overview.runs.iter().filter_map(|run| Some(run.joules?.0)).collect();
     let joules = &joules[joules.len().saturating_sub(RUNS)..];
     let most = joules.iter().copied().fold(0.0, f64::max);

@@ -22,7 +22,7 @@ CREATE TABLE outcome (
     PRIMARY KEY (run, unit)
 ) STRICT, WITHOUT ROWID;
 
--- Whose samples belong together.
+-- A group of samples that measure the same subject under the same conditions.
 CREATE TABLE profile (
     id INTEGER PRIMARY KEY,
     machine TEXT NOT NULL,
@@ -57,7 +57,7 @@ CREATE TABLE module (
     PRIMARY KEY (mode, name)
 ) STRICT, WITHOUT ROWID;
 
--- The columns are those of `UnitRecord`.
+-- The columns are the fields of `UnitRecord`; `hollow` is `has_no_tests`.
 CREATE TABLE unit (
     mode TEXT NOT NULL,
     name TEXT NOT NULL,

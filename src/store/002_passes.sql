@@ -23,7 +23,7 @@ CREATE TABLE pass (
     UNIQUE (unit, id)
 ) STRICT;
 
--- If the run ran every unit: a fingerprint of its modules, so that a saving is against the like.
+-- If the run ran every unit: a fingerprint of its modules, so that a saving compares runs of the same modules.
 ALTER TABLE run ADD COLUMN extent INTEGER;
 
 ALTER TABLE unit ADD COLUMN changes INTEGER NOT NULL DEFAULT 0;

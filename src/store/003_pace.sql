@@ -3,7 +3,7 @@ ALTER TABLE sample ADD COLUMN build TEXT NOT NULL DEFAULT 'cold';
 
 ALTER TABLE sample ADD COLUMN quick_jit INTEGER NOT NULL DEFAULT 0;
 
--- A module whose tests end alike under both JITs.
+-- A module whose tests have the same outcomes under both JIT tiers.
 CREATE TABLE jit (
     machine TEXT NOT NULL,
     mode TEXT NOT NULL,

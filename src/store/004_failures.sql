@@ -1,10 +1,11 @@
--- A `Track`, as JSON.
+-- A `FailureHistory`, as JSON.
 ALTER TABLE unit ADD COLUMN track TEXT NOT NULL DEFAULT '{}';
 
--- The chance of failure by which `--order auto` placed the unit: 0 if it was unaffected, null if nothing spoke of it.
+-- The chance of failure that `--order auto` used for the unit: 0 if it was unaffected, null if there was no
+-- estimate.
 ALTER TABLE outcome ADD COLUMN chance REAL;
 
--- A unit's latest failure, until it passes. If all these facts are still true then, it has flipped.
+-- A unit's latest failure, kept until it passes. If it passes while all these facts still hold, it is flaky.
 CREATE TABLE failure (
     unit TEXT PRIMARY KEY,
     rules INTEGER NOT NULL,

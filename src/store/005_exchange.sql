@@ -6,7 +6,8 @@ UPDATE pass SET run = (SELECT started_at * 1000000000 + run.id FROM run WHERE ru
 UPDATE unit SET deferred_since = (SELECT started_at * 1000000000 + id FROM run WHERE id = deferred_since);
 UPDATE run SET id = started_at * 1000000000 + id;
 
--- What the run itself used, all rounds together; and the full run that its saving is against.
+-- The energy that the run used over all its rounds, and the energy of the full run that its saving is compared
+-- with.
 ALTER TABLE run ADD COLUMN spent_joules REAL;
 ALTER TABLE run ADD COLUMN baseline_joules REAL;
 
@@ -14,7 +15,7 @@ ALTER TABLE run ADD COLUMN baseline_joules REAL;
 ALTER TABLE module ADD COLUMN run INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE failure ADD COLUMN run INTEGER NOT NULL DEFAULT 0;
 
--- The unit failed in this run though a pass spoke for it. No import may bring an earlier pass back.
+-- The unit failed in this run although a pass matched its inputs. No import may restore an earlier pass.
 CREATE TABLE refutation (
     unit TEXT PRIMARY KEY,
     run INTEGER NOT NULL

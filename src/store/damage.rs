@@ -7,13 +7,14 @@ use std::time::SystemTime;
 use anyhow::Error;
 use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
 
-/// Sets the store aside if `error` says that it is damaged, and returns the error with its cure.
+/// If `error` says that the store is damaged, renames the store's folder and returns an error that tells the user
+/// so. Returns any other error unchanged.
 pub fn set_aside_after(error: Error, store: &Path) -> Error {
     let code = error.chain().find_map(|cause| cause.downcast_ref::<rusqlite::Error>()?.sqlite_error_code());
     let Some(folder) = store.parent().filter(|_| matches!(code, Some(DatabaseCorrupt | NotADatabase))) else {
         return error;
     };
-    // The whole folder goes, since a journal that stayed would be played into the new store.
+    // Move the whole folder, or SQLite would replay the old write-ahead log into the new store.
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis();
     let aside = folder.with_extension(format!("damaged-{now}"));
     let cause = error.root_cause();

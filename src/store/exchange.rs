@@ -1,4 +1,5 @@
-//! Moves a store between machines. An export is a copy of the SQLite file, so the same migrations serve both.
+//! `export` and `import`, which move a store between machines. An export is a copy of the SQLite file, so the
+//! store's migrations also upgrade old exports.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -12,19 +13,19 @@ use tempfile::TempDir;
 use super::{MIGRATIONS, Scope, Store, connect};
 use crate::platform::output_file;
 
-const SQLITE: &[u8] = b"SQLite format 3\0";
+const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
 
-/// "grnt", in the file's header.
+/// "grnt" in ASCII. It is written to an export's SQLite header, to mark the file as greentest's.
 const APPLICATION_ID: u32 = 0x6772_6e74;
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct Tally {
+pub struct RowCounts {
     pub runs: u32,
     pub samples: u32,
     pub passes: u32,
 }
 
-impl Tally {
+impl RowCounts {
     fn of(connection: &Connection) -> Result<Self> {
         let query =
             "SELECT (SELECT count(*) FROM run), (SELECT count(*) FROM sample), (SELECT count(*) FROM pass)";
@@ -35,32 +36,32 @@ impl Tally {
     }
 }
 
-/// A scratch copy of an export that has been checked and brought up to date.
+/// A temporary copy of an export, checked and migrated to the current schema.
 pub struct Export {
     pub store: Store,
     _scratch: TempDir,
 }
 
 impl Export {
-    pub fn is_one(file: &Path) -> io::Result<bool> {
+    pub fn is_sqlite_file(file: &Path) -> io::Result<bool> {
         let mut start = Vec::new();
-        File::open(file)?.take(SQLITE.len() as u64).read_to_end(&mut start)?;
-        Ok(start == SQLITE)
+        File::open(file)?.take(SQLITE_MAGIC.len() as u64).read_to_end(&mut start)?;
+        Ok(start == SQLITE_MAGIC)
     }
 
     pub fn open(file: &Path) -> Result<Self> {
-        const CUT: &str = "it is damaged or cut short; export it again, and move it as a binary file";
-        const FOREIGN: &str = "it is not a file that `greentest export` wrote";
-        ensure!(Self::is_one(file)?, FOREIGN);
+        const DAMAGED: &str = "it is damaged or cut short; export it again, and move it as a binary file";
+        const NOT_AN_EXPORT: &str = "it is not a file that `greentest export` wrote";
+        ensure!(Self::is_sqlite_file(file)?, NOT_AN_EXPORT);
         let scratch = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
         let path = scratch.path().join("export");
         io::copy(&mut File::open(file)?, &mut File::create(&path)?)?;
 
         let connection = Connection::open(&path)?;
         let id = connection.pragma_query_value(None, "application_id", |row| row.get::<_, i64>(0));
-        ensure!(id.context(CUT)? == i64::from(APPLICATION_ID), FOREIGN);
-        let finding = connection.pragma_query_value(None, "integrity_check", |row| row.get::<_, String>(0));
-        ensure!(finding.context(CUT)? == "ok", CUT);
+        ensure!(id.context(DAMAGED)? == i64::from(APPLICATION_ID), NOT_AN_EXPORT);
+        let integrity = connection.pragma_query_value(None, "integrity_check", |row| row.get::<_, String>(0));
+        ensure!(integrity.context(DAMAGED)? == "ok", DAMAGED);
         let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
         if version as usize > MIGRATIONS.len() {
             bail!("a newer greentest wrote it (schema {version}); upgrade this one");
@@ -68,38 +69,38 @@ impl Export {
         drop(connection);
 
         let store = Store { connection: connect(&path, MIGRATIONS)?, scope: Scope::default(), path };
-        // A row that cannot be read would make the whole store that took it in unusable.
-        store.read_every_row().context(CUT)?;
+        // Importing an unreadable row would make the receiving store unusable.
+        store.check_rows().context(DAMAGED)?;
         Ok(Self { store, _scratch: scratch })
     }
 }
 
 impl Store {
-    pub fn export(&self, file: &Path) -> Result<Tally> {
+    pub fn export(&self, file: &Path) -> Result<RowCounts> {
         let scratch = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
         let path = scratch.path().join("export");
         let copied = self.connection.execute("VACUUM INTO ?", [path.to_string_lossy()]);
-        copied.map_err(|error| self.failed(error.into(), "cannot copy the store"))?;
+        copied.map_err(|error| self.explain_error(error.into(), "cannot copy the store"))?;
         let copy = Connection::open(&path)?;
         copy.pragma_update(None, "application_id", APPLICATION_ID)?;
-        let tally = Tally::of(&copy)?;
+        let counts = RowCounts::of(&copy)?;
         drop(copy);
         output_file::write(file, |to| Ok(io::copy(&mut File::open(&path)?, to).map(drop)?))?;
-        Ok(tally)
+        Ok(counts)
     }
 
-    /// Merges one export, all or nothing, and returns how much more the store holds.
-    pub fn import(&mut self, export: Export) -> Result<Tally> {
+    /// Merges one export in a single transaction, and returns how many rows were added.
+    pub fn import(&mut self, export: Export) -> Result<RowCounts> {
         let Export { store: Self { connection, path, .. }, _scratch } = export;
         drop(connection);
-        let before = Tally::of(&self.connection)?;
+        let before = RowCounts::of(&self.connection)?;
         self.connection.execute("ATTACH ? AS theirs", [path.to_string_lossy()])?;
         let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         transaction.execute_batch(include_str!("merge.sql"))?;
         transaction.commit()?;
         self.connection.execute_batch("DETACH theirs")?;
-        let after = Tally::of(&self.connection)?;
-        Ok(Tally {
+        let after = RowCounts::of(&self.connection)?;
+        Ok(RowCounts {
             runs: after.runs - before.runs,
             samples: after.samples - before.samples,
             passes: after.passes.saturating_sub(before.passes),

@@ -15,24 +15,29 @@ use crate::domain::history::{FailingRun, History, ModuleRecord, RunId, Sample, U
 use crate::domain::hotspot::Hotspots;
 use crate::domain::unit::{Fingerprint, FixtureId, ModuleId, UnitId};
 
-/// A profile is a subject's latest samples, so that it follows the code under test. `--runs` can ask for more.
-const WINDOW: u32 = 100;
+/// A profile uses only this many of a subject's latest samples, so that it follows changes to the code. `measure
+/// --runs` can raise the number.
+const SAMPLE_WINDOW: u32 = 100;
 
-/// Older failures are of a suite that is no longer much like today's.
+/// How many failing runs are loaded. Older ones describe a suite that has since changed too much.
 const FAILING_RUNS: u32 = 200;
 
 impl Store {
-    /// `model` prices the samples afresh, if the scope is a modelled one. It is this machine's.
+    /// Loads the scope's history. If the scope's meter is the model, `model` recomputes each sample's energy; it
+    /// must be this machine's model.
     pub fn history(&self, model: Option<Model>) -> Result<History> {
         let mut history = History::default();
-        let loaded = self.load_catalogue(&mut history).and_then(|()| self.load_samples(&mut history, model));
+        let loaded =
+            self.load_modules_and_units(&mut history).and_then(|()| self.load_samples(&mut history, model));
         let loaded = loaded.and_then(|()| self.load_full_runs(&mut history));
-        loaded
-            .map_err(|error| self.failed(error, "cannot read the store, which `greentest forget` deletes"))?;
+        loaded.map_err(|error| {
+            self.explain_error(error, "cannot read the store, which `greentest forget` deletes")
+        })?;
         Ok(history)
     }
 
-    pub(super) fn read_every_row(&self) -> Result<()> {
+    /// Fails if a row of `unit`, `sample` or `hotspots` cannot be parsed, or if a run's id is out of range.
+    pub(super) fn check_rows(&self) -> Result<()> {
         let each = |table: &str, read: &dyn Fn(&Row<'_>) -> Result<()>| {
             let mut rows = self.connection.prepare(&format!("SELECT * FROM {table}"))?;
             rows.query_and_then([], read)?.collect::<Result<()>>()
@@ -40,14 +45,14 @@ impl Store {
         each("unit", &|row| unit_record(row).map(drop))?;
         each("sample", &|row| sample(row, None).map(drop))?;
         each("hotspots", &|row| Ok(serde_json::from_str::<Hotspots>(text(row, "methods")?).map(drop)?))?;
-        // Each new run has to come after all others.
+        // A new run's id must exceed every other, so there has to be room above the highest.
         each("run", &|row| {
             ensure!((0..i64::MAX / 2).contains(&row.get("id")?), "a run is dated wrongly");
             Ok(())
         })
     }
 
-    fn load_catalogue(&self, history: &mut History) -> Result<()> {
+    fn load_modules_and_units(&self, history: &mut History) -> Result<()> {
         let mut modules = self.connection.prepare("SELECT * FROM module WHERE mode = ?")?;
         let mut rows = modules.query([&self.scope.mode])?;
         while let Some(row) = rows.next()? {
@@ -76,13 +81,14 @@ impl Store {
         Ok(())
     }
 
-    /// Meters never mix. But the model needs only CPU and wall time, which every sample has: so it
-    /// prices them all afresh, and one privileged `measure` serves the runs that have no counter.
+    /// Energy from different meters is never mixed. The model, however, needs only CPU and wall time, which every
+    /// sample has, so it recomputes the samples of all meters. One `measure` with root rights thus also serves
+    /// later runs that cannot read a counter.
     fn load_samples(&self, history: &mut History, model: Option<Model>) -> Result<()> {
         let scope = &self.scope;
         let model = model.filter(|_| scope.meter == Kind::Model);
         let rounds = "SELECT max(?, coalesce(max(rounds), 0)) FROM run WHERE id = (SELECT max(id) FROM run WHERE measuring)";
-        let window: u32 = self.connection.query_one(rounds, [WINDOW], |row| row.get(0))?;
+        let window: u32 = self.connection.query_one(rounds, [SAMPLE_WINDOW], |row| row.get(0))?;
         let mut profiles = self.connection.prepare(
             "SELECT id, kind, name FROM profile WHERE machine = ? AND mode = ? AND isolated = ? AND (meter = ? OR ?)",
         )?;
@@ -123,7 +129,7 @@ impl Store {
         Ok(())
     }
 
-    /// The latest ones in this mode, on any machine.
+    /// The latest failing runs in this mode, on any machine.
     pub fn failing_runs(&self) -> Result<Vec<FailingRun>> {
         let mut outcomes = self.connection.prepare(
             "SELECT run, unit, outcome = 'failed', chance FROM outcome WHERE run IN (
@@ -139,7 +145,8 @@ impl Store {
         Ok(runs.into_values().collect())
     }
 
-    /// The runs of `measure` that were cut short since the last one that ended, if they aimed at the same.
+    /// The interrupted runs of `measure` that can be resumed: those since the last finished one that asked for the
+    /// same `rounds`.
     pub fn unfinished_measurement(&self, rounds: Option<u32>) -> Result<Vec<RunId>> {
         let scope = &self.scope;
         let mut runs = self.connection.prepare(

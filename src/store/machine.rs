@@ -1,4 +1,4 @@
-//! What is kept about this machine rather than a project: its name, and the calibration of its model.
+//! What is stored per machine rather than per project: the machine's name, and the calibration of its energy model.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use crate::domain::unit::Fingerprint;
 use crate::platform::project;
 
 pub struct ThisMachine {
-    /// Made from the hardware and not the host's name, which changes with every CI job.
+    /// Made from the CPU, OS and architecture. The host name is not used, since it changes with every CI job.
     pub name: String,
     folder: PathBuf,
 }
@@ -32,11 +32,12 @@ impl ThisMachine {
         self.folder.join(format!("{}.json", Fingerprint::of(self.name.as_bytes())))
     }
 
-    /// Empty if there is none that can be read: the next measured run makes a new one.
+    /// The stored calibration, or an empty one if it cannot be read. The next measured run then writes a new one.
     pub fn calibration(&self) -> Calibration {
         fs::read(self.path()).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
     }
 
+    /// Merges `newer` into the stored calibration.
     pub fn calibrate(&self, newer: &Calibration) -> Result<()> {
         if *newer == Calibration::default() {
             return Ok(());

@@ -1,12 +1,13 @@
--- Merges the store `theirs`, which is a scratch copy, into `main`. Doing it twice changes nothing.
+-- Merges the store `theirs`, a temporary copy of an export, into `main`. Merging it again changes nothing.
 
--- A pass that the failing store never saw may be of the very inputs that later failed.
+-- If one store has a failure of a unit, drop the unit's older passes that only the other store has: they may be for
+-- the same inputs that later failed.
 DELETE FROM main.pass AS p WHERE run < (SELECT run FROM theirs.failure WHERE unit = p.unit)
     AND NOT EXISTS (SELECT 1 FROM theirs.pass WHERE unit = p.unit AND id = p.id);
 DELETE FROM theirs.pass AS p WHERE run < (SELECT run FROM main.failure WHERE unit = p.unit)
     AND NOT EXISTS (SELECT 1 FROM main.pass WHERE unit = p.unit AND id = p.id);
 
--- Every shard saves every unit. The row that counts is from the store in which the unit last had its turn.
+-- Every shard saves a row for every unit. Keep the row from the store in which the unit last ran or was deferred.
 CREATE TEMP TABLE newer_unit AS
     SELECT mode, unit AS name FROM (
         SELECT mode, unit, run AS theirs, 0 AS ours FROM theirs.outcome JOIN theirs.run ON id = run
@@ -16,7 +17,7 @@ CREATE TEMP TABLE newer_unit AS
             WHERE attempts > 0 OR outcome = 'deferred')
     GROUP BY mode, unit HAVING max(theirs) > max(ours);
 
--- A module's list of units is from the store that last saw all of it.
+-- A module's list of units comes from the store that last saw the complete list.
 CREATE TEMP TABLE newer_module AS
     SELECT * FROM theirs.module AS m
     WHERE run > coalesce((SELECT run FROM main.module WHERE mode = m.mode AND name = m.name), -1);

@@ -1,11 +1,14 @@
-//! A project's profiles, history and passes, in SQLite. Each sample is committed as it arrives.
+//! The SQLite database that keeps a project's profiles, history and passes between runs.
+//!
+//! `load` reads a `History` before a run, and `save` writes the run's events. Each sample is committed as it
+//! arrives, so a run that is killed keeps what it has measured.
 
 mod damage;
 mod exchange;
 mod load;
 pub mod machine;
 mod passes;
-mod past;
+mod report_queries;
 mod save;
 
 use std::path::{Path, PathBuf};
@@ -15,13 +18,13 @@ use anyhow::{Context, Result, bail};
 use meters::Kind;
 use rusqlite::{Connection, TransactionBehavior};
 
-pub use exchange::{Export, Tally};
+pub use exchange::{Export, RowCounts};
 
 use crate::domain::history::Subject;
 use crate::domain::unit::{FixtureId, ModuleId, UnitId};
 use crate::platform::project;
 
-/// Each takes the schema one version on. Add to the end, and never edit one that has been released.
+/// Each migration raises the schema's version by one. Add to the end, and never change the SQL of a released one.
 const MIGRATIONS: &[&str] = &[
     include_str!("001_initial.sql"),
     include_str!("002_passes.sql"),
@@ -30,12 +33,14 @@ const MIGRATIONS: &[&str] = &[
     include_str!("005_exchange.sql"),
 ];
 
-/// Which profiles a run reads and adds to.
+/// Selects the profiles that a run reads and adds to. Costs from different scopes are not comparable.
 #[derive(Clone, Debug)]
 pub struct Scope {
     pub machine: String,
     pub meter: Kind,
+    /// The build tool's arguments that change what a unit does.
     pub mode: String,
+    /// Whether `--isolate` is set.
     pub isolated: bool,
 }
 
@@ -60,15 +65,16 @@ impl Store {
         Ok(Self { connection, scope, path: path.to_owned() })
     }
 
-    /// Explains an error. If that is damage, the store is set aside.
-    fn failed(&self, error: anyhow::Error, what: &'static str) -> anyhow::Error {
+    /// Adds `what` to an error as context. If the error shows that the store is damaged, also moves the store
+    /// aside.
+    fn explain_error(&self, error: anyhow::Error, what: &'static str) -> anyhow::Error {
         damage::set_aside_after(error.context(what), &self.path)
     }
 }
 
 fn connect(path: &Path, migrations: &[&str]) -> Result<Connection> {
     let mut connection = Connection::open(path)?;
-    // Runs in other worktrees share the store, each for a moment at a time.
+    // Runs in other worktrees share the store, and each holds its lock only briefly.
     connection.busy_timeout(Duration::from_secs(10))?;
     let version = |connection: &Connection| {
         connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))
@@ -82,11 +88,12 @@ fn connect(path: &Path, migrations: &[&str]) -> Result<Connection> {
     // A commit then survives a crash of this process without waiting for the disk.
     connection.pragma_update(None, "journal_mode", "wal")?;
     connection.pragma_update(None, "synchronous", "normal")?;
-    // Facts are looked up all over their table. Negative means KiB, and it is taken only as needed.
+    // A large cache, since look-ups of facts are scattered over their table. A negative size is in KiB, and the
+    // memory is allocated only as needed.
     connection.pragma_update(None, "cache_size", -32 * 1024)?;
     if (found as usize) < migrations.len() {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        // Asked again, since another run may have got here first.
+        // Read the version again under the lock, since another run may have migrated the store meanwhile.
         for (number, migration) in (1_u32..).zip(migrations).skip(version(&transaction)? as usize) {
             transaction.execute_batch(migration).context("it cannot be brought up to date")?;
             transaction.pragma_update(None, "user_version", number)?;
@@ -109,6 +116,7 @@ fn columns(subject: &Subject) -> (&'static str, &str) {
     }
 }
 
+/// The inverse of `columns`.
 fn subject(kind: &str, name: &str) -> Option<Subject> {
     Some(match kind {
         "unit" => Subject::Unit(UnitId::new(name)),

@@ -1,4 +1,8 @@
-//! The passes that let a unit be left out, and the failures that may yet turn out to be flips.
+//! Stores passes, which let a unit be skipped, and each unit's latest failure, which shows the unit to be flaky if
+//! it later passes with the same inputs.
+//!
+//! A pass is a list of chunks, and a chunk is a list of facts. Each is identified by a fingerprint of its content,
+//! so passes share the chunks that they have in common.
 
 use std::collections::{HashMap, HashSet};
 
@@ -12,10 +16,10 @@ use crate::domain::unit::{Fingerprint, UnitId};
 use crate::select::{Failure, NewPasses, Pass, PassStore};
 
 /// How many passes a unit keeps: enough for the branches that someone moves between.
-const KEPT: u32 = 32;
+const MAX_PASSES_PER_UNIT: u32 = 32;
 
-/// Every so many runs, what no pass refers to any more is deleted.
-const SWEEP_EVERY: i64 = 100;
+/// Once in this many runs, the chunks and facts that no pass or failure refers to are deleted.
+const GC_EVERY_RUNS: i64 = 100;
 
 fn to_blob(ids: &[Fingerprint]) -> Vec<u8> {
     ids.iter().flat_map(|id| id.0.to_le_bytes()).collect()
@@ -35,7 +39,7 @@ fn rows<T>(
     connection.prepare_cached(query)?.query_map(parameters, read)?.collect()
 }
 
-/// Each answer is checked against its id, so that damage to the store cannot leave a unit out.
+/// Each pass, chunk and fact is checked against its id, so that a damaged store cannot cause a unit to be skipped.
 impl PassStore for Store {
     fn passes(&self, unit: &UnitId) -> Vec<Pass> {
         let query = "SELECT id, rules, chunks FROM pass WHERE unit = ? ORDER BY run DESC";
@@ -72,7 +76,7 @@ impl PassStore for Store {
     }
 
     fn reading(&self, read: &mut dyn FnMut()) {
-        // Without it, each of a hundred thousand look-ups would take the store's lock.
+        // Without one enclosing transaction, each of a hundred thousand look-ups would take the store's lock.
         let _snapshot = self.connection.unchecked_transaction();
         read();
     }
@@ -89,7 +93,7 @@ impl Store {
             execute("INSERT OR REPLACE INTO pass VALUES (?, ?, ?, ?, ?)", row)?;
             execute(
                 "DELETE FROM pass WHERE rowid IN (SELECT rowid FROM pass WHERE unit = ? ORDER BY run DESC LIMIT -1 OFFSET ?)",
-                params![unit.as_str(), KEPT],
+                params![unit.as_str(), MAX_PASSES_PER_UNIT],
             )?;
         }
         for unit in &new_passes.recovered {
@@ -109,7 +113,7 @@ impl Store {
             new_passes.passes.values().chain(new_passes.failures.values().map(|failure| &failure.inputs));
         let (mut seen, mut facts) = (HashSet::new(), Vec::new());
         for chunk in lists.flat_map(|pass| &pass.chunks).filter(|&&chunk| seen.insert(chunk)) {
-            // One that is not new has come from the store.
+            // A chunk that `new_passes` lacks was read from the store, and so is saved already.
             if let Some(ids) = new_passes.chunks.get(chunk)
                 && execute("INSERT OR IGNORE INTO chunk VALUES (?, ?)", params![chunk.0, to_blob(ids)])? > 0
             {
@@ -126,15 +130,17 @@ impl Store {
         Ok(transaction.commit()?)
     }
 
-    pub(super) fn refute(&self, unit: &UnitId, run: RunId) -> Result<()> {
+    /// Deletes the passes of a unit that failed although a pass matched its inputs, and records the run so that no
+    /// import restores them.
+    pub(super) fn revoke_passes(&self, unit: &UnitId, run: RunId) -> Result<()> {
         self.connection
             .execute("INSERT OR REPLACE INTO refutation VALUES (?, ?)", params![unit.as_str(), run.0])?;
         Ok(self.connection.execute("DELETE FROM pass WHERE unit = ?", [unit.as_str()]).map(drop)?)
     }
 
-    pub(super) fn sweep(&mut self) -> Result<()> {
+    pub(super) fn collect_garbage(&mut self) -> Result<()> {
         let runs: i64 = self.connection.query_one("SELECT count(*) FROM run", [], |row| row.get(0))?;
-        if runs % SWEEP_EVERY != 0 {
+        if runs % GC_EVERY_RUNS != 0 {
             return Ok(());
         }
         let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;

@@ -15,17 +15,17 @@ use crate::run::events::{Event, Listener};
 
 const UNWRITABLE: &str = "cannot write to the store; check that its disk has room";
 
-/// The store, open for one run.
-pub struct Journal {
+/// A listener that writes one run's events to the store.
+pub struct RunWriter {
     store: Store,
     pub run: RunId,
 }
 
 impl Store {
     /// `rounds` is what `measure --runs` asked for.
-    pub fn begin_run(self, action: Action, rounds: Option<u32>) -> Result<Journal> {
+    pub fn begin_run(self, action: Action, rounds: Option<u32>) -> Result<RunWriter> {
         let scope = &self.scope;
-        // It comes after every run here, even one from a machine whose clock is ahead.
+        // The new id exceeds every stored one, even one imported from a machine whose clock is ahead.
         let run = self.connection.query_one(
             "INSERT INTO run (id, started_at, machine, meter, mode, isolated, measuring, rounds)
              VALUES (max(?, coalesce((SELECT max(id) FROM run) + 1 + abs(random() % 1000), 0)), unixepoch(), ?, ?, ?, ?, ?, ?)
@@ -41,26 +41,26 @@ impl Store {
             ],
             |row| row.get(0).map(RunId),
         );
-        Ok(Journal { run: run.map_err(|error| self.failed(error.into(), UNWRITABLE))?, store: self })
+        Ok(RunWriter { run: run.map_err(|error| self.explain_error(error.into(), UNWRITABLE))?, store: self })
     }
 }
 
-impl Listener for Journal {
+impl Listener for RunWriter {
     fn handle(&mut self, event: Event<'_>) -> Result<()> {
         let saved = match event {
             Event::Sampled { subject, sample, cpu } => self.add_sample(subject, sample, cpu),
             Event::Learned { history, module, is_whole } => self.save_module(history, module, is_whole),
             Event::JitChosen { module, jit } => self.save_jit(module, jit),
             Event::PassesRecorded(new_passes) => self.store.save_passes(new_passes, self.run),
-            Event::Refuted(unit) => self.store.refute(unit, self.run),
-            Event::Finished(summary) => self.end_run(summary).and_then(|()| self.store.sweep()),
+            Event::Refuted(unit) => self.store.revoke_passes(unit, self.run),
+            Event::Finished(summary) => self.end_run(summary).and_then(|()| self.store.collect_garbage()),
             _ => Ok(()),
         };
-        saved.map_err(|error| self.store.failed(error, UNWRITABLE))
+        saved.map_err(|error| self.store.explain_error(error, UNWRITABLE))
     }
 }
 
-impl Journal {
+impl RunWriter {
     fn add_sample(&mut self, subject: &Subject, sample: &Sample, cpu: Duration) -> Result<()> {
         let Store { connection, scope, .. } = &mut self.store;
         let (kind, name) = columns(subject);
@@ -94,7 +94,8 @@ impl Journal {
         Ok(transaction.commit()?)
     }
 
-    /// A unit that has gone keeps its row, for when a branch that has it is checked out again.
+    /// Saves a module's units. `is_whole` says that their list is complete. A unit that is no longer listed keeps
+    /// its row, in case a branch that has it is checked out again.
     fn save_module(&mut self, history: &History, module: &ModuleId, is_whole: bool) -> Result<()> {
         let Store { connection, scope, .. } = &mut self.store;
         let Some(record) = history.modules.get(module) else { return Ok(()) };

@@ -1,4 +1,4 @@
-//! Labelled tests, by project.
+//! Loads the labelled tests that `LABELLED_TESTS` names, grouped by project.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
@@ -11,8 +11,8 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use serde::Deserialize;
 
-use crate::model::flakiness::{Kin, Test};
-use crate::model::signs::Sign;
+use crate::model::flakiness::{NearbyFlips, Test};
+use crate::model::risks::Risk;
 use crate::model::terms;
 use crate::model::weights::{Reader, Weights};
 
@@ -39,9 +39,10 @@ pub struct Project {
     /// One for each row, with no slowness and no flip.
     pub tests: Vec<Test>,
     pub labels: Vec<bool>,
-    /// Each test's random fold, and its kin when only the flips of the other folds are known.
+    /// Each test's random fold.
     pub folds: Vec<usize>,
-    pub kin: Vec<Kin>,
+    /// Each test's nearby flips, when only the flips in the other folds are known.
+    pub nearby: Vec<NearbyFlips>,
 }
 
 pub struct Data {
@@ -71,47 +72,49 @@ impl Data {
 impl Project {
     fn new(name: String, rows: Vec<Row>, reader: &mut Reader) -> Self {
         let mut classes: HashMap<&str, (usize, Option<f64>)> = HashMap::new();
-        for (place, row) in rows.iter().enumerate() {
-            let (_, seconds) = classes.entry(&row.class).or_insert((place, None));
+        for (index, row) in rows.iter().enumerate() {
+            let (_, seconds) = classes.entry(&row.class).or_insert((index, None));
             *seconds = row.duration_s.into_iter().chain(*seconds).reduce(|a, b| a + b);
         }
         let test = |row: &Row| Test {
             class: classes[row.class.as_str()].0,
             text: reader.read(&row.class, row.words()),
-            signs: row.words.keys().filter_map(|word| Sign::of(word)).collect(),
+            risks: row.words.keys().filter_map(|word| Risk::of(word)).collect(),
             seconds: classes[row.class.as_str()].1,
             has_flipped: false,
         };
         let tests = rows.iter().map(test).collect();
         let labels = rows.iter().map(|row| row.flaky == 1).collect();
         let folds = folds(rows.len(), 0);
-        let kin = vec![Kin::default(); rows.len()];
-        let mut project = Self { name, rows, tests, labels, folds, kin };
+        let nearby = vec![NearbyFlips::default(); rows.len()];
+        let mut project = Self { name, rows, tests, labels, folds, nearby };
         for fold in 0..FOLDS {
-            let kin = Kin::of(&project.knowing_all_but(fold, project.tests.clone()));
-            for (test, kin) in kin.into_iter().enumerate().filter(|(test, _)| project.folds[*test] == fold) {
-                project.kin[test] = kin;
+            let nearby = NearbyFlips::of(&project.knowing_all_but(fold, project.tests.clone()));
+            for (test, nearby) in
+                nearby.into_iter().enumerate().filter(|(test, _)| project.folds[*test] == fold)
+            {
+                project.nearby[test] = nearby;
             }
         }
         project
     }
 
     pub fn knowing_all_but(&self, fold: usize, mut tests: Vec<Test>) -> Vec<Test> {
-        for (place, test) in tests.iter_mut().enumerate() {
-            test.has_flipped = self.labels[place] && self.folds[place] != fold;
+        for (index, test) in tests.iter_mut().enumerate() {
+            test.has_flipped = self.labels[index] && self.folds[index] != fold;
         }
         tests
     }
 
-    /// An AUC over fewer flaky tests is mostly chance.
+    /// Whether the project has at least five flaky tests. An AUC over fewer is mostly chance.
     pub fn can_be_scored(&self) -> bool {
         self.labels.iter().filter(|&&is_flaky| is_flaky).count() >= 5
     }
 }
 
-/// Deals `count` things into folds of one size.
+/// Assigns `count` items at random to folds of equal size.
 pub fn folds(count: usize, seed: u64) -> Vec<usize> {
-    let mut folds: Vec<usize> = (0..count).map(|place| place % FOLDS).collect();
+    let mut folds: Vec<usize> = (0..count).map(|index| index % FOLDS).collect();
     folds.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
     folds
 }

@@ -15,7 +15,7 @@ use std::{env, fs};
 
 use crate::data::{Data, FOLDS, Project, Row};
 use crate::model::cost::Estimator;
-use crate::model::flakiness::{Kin, Test};
+use crate::model::flakiness::{NearbyFlips, Test};
 use crate::model::weights::{Reader, Weights};
 use crate::statistics::{auc, mean, spearman};
 use crate::training::Model;
@@ -39,7 +39,7 @@ fn mean_auc(title: &str, score: impl Fn(&Project, &Model) -> Vec<f64>) -> f64 {
 }
 
 fn without_history(model: &Model, tests: &[Test]) -> Vec<f64> {
-    model.mix.chances(tests, &Kin::of(tests))
+    model.coefficients.chances(tests, &NearbyFlips::of(tests))
 }
 
 #[test]
@@ -62,8 +62,9 @@ fn durations_make_them_stand_out_more() {
 #[test]
 fn a_projects_own_flips_say_the_most() {
     let auc = mean_auc("within a project", |project, model| {
-        let chances =
-            |fold| model.mix.chances(&project.knowing_all_but(fold, model.read(project)), &project.kin);
+        let chances = |fold| {
+            model.coefficients.chances(&project.knowing_all_but(fold, model.read(project)), &project.nearby)
+        };
         let by_fold: Vec<Vec<f64>> = (0..FOLDS).map(chances).collect();
         project.folds.iter().enumerate().map(|(test, &fold)| by_fold[fold][test]).collect()
     });
@@ -71,11 +72,11 @@ fn a_projects_own_flips_say_the_most() {
 }
 
 #[test]
-fn strong_signs_pick_out_few_tests_and_more_of_the_flaky_ones() {
+fn strong_risks_pick_out_few_tests_and_more_of_the_flaky_ones() {
     let tests = || DATA.projects.iter().flat_map(|project| project.tests.iter().zip(&project.labels));
-    let is_picked = |(test, _): (&Test, &bool)| f64::from(test.signs.strong().count() > 0);
+    let is_picked = |(test, _): (&Test, &bool)| f64::from(test.risks.strong().count() > 0);
     let (all, flaky) = (mean(tests().map(is_picked)), mean(tests().filter(|it| *it.1).map(is_picked)));
-    println!("A strong sign: {all:.3} of all tests, {flaky:.3} of the flaky ones");
+    println!("A strong risk: {all:.3} of all tests, {flaky:.3} of the flaky ones");
     assert!(all < 0.15 && flaky > 2.0 * all);
 }
 
@@ -87,7 +88,7 @@ fn a_fifth_of_a_project_tells_what_its_other_classes_cost() {
         for row in project.rows.iter().filter(|row| row.duration_s.is_some()) {
             classes.entry(&row.class).or_default().push(row);
         }
-        // A fifth of fewer is a handful.
+        // With fewer classes, a fifth is too few to learn from.
         if classes.len() < 25 {
             continue;
         }

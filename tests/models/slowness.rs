@@ -8,7 +8,7 @@ use crate::model::weights::scale;
 use crate::statistics::standardise;
 
 const PENALTY: f64 = 8.0;
-/// A part that fewer projects use is some project's jargon.
+/// An identifier part must occur in this many projects to get a weight. Rarer ones are one project's jargon.
 const PROJECTS: usize = 3;
 
 struct Row {
@@ -18,7 +18,7 @@ struct Row {
     slowness: f64,
 }
 
-/// A weight for each of `parts` parts.
+/// Returns a weight for each identifier part. `parts` is how many there are.
 pub fn fit(projects: &[&Project], parts: usize) -> Vec<f64> {
     let mut users = vec![0; parts];
     for project in projects {
@@ -28,7 +28,7 @@ pub fn fit(projects: &[&Project], parts: usize) -> Vec<f64> {
         }
     }
     let rows: Vec<Row> = projects.iter().flat_map(|project| rows(project, &users)).collect();
-    // The transposed design times the weighted `value` of each row, added to `sums`.
+    // Adds to `sums` the transposed design matrix times each row's weighted `value`.
     let gather = |mut sums: Vec<f64>, value: &dyn Fn(&Row) -> f64| {
         for row in &rows {
             let share = row.weight * row.scale * value(row);

@@ -12,8 +12,8 @@ fn ranks(values: &[f64]) -> Vec<f64> {
     let mut ranks = vec![0.0; values.len()];
     let mut below = 0.0;
     for tie in sorted.chunk_by(|&a, &b| values[a].total_cmp(&values[b]).is_eq()) {
-        for &place in tie {
-            ranks[place] = below + f64::midpoint(tie.len() as f64, 1.0);
+        for &index in tie {
+            ranks[index] = below + f64::midpoint(tie.len() as f64, 1.0);
         }
         below += tie.len() as f64;
     }

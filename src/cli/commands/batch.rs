@@ -1,4 +1,5 @@
-//! `batch`.
+//! `greentest batch`: tests the last commit of a range (the tip) in a temporary worktree, and on failure bisects to
+//! find the commit that caused it.
 
 use std::ffi::OsString;
 use std::fs;
@@ -19,16 +20,16 @@ use crate::domain::unit::{Outcome, UnitId};
 use crate::platform::interrupt;
 use crate::report::{self, Console};
 
-/// What is wrong at the tip.
+/// Something that fails at the tip.
 #[derive(Clone, PartialEq)]
 enum Failure {
     Unit(UnitId),
     Build,
-    /// Nothing is known but the tool's exit code.
+    /// The run failed, but no failing unit is known: there is only the build tool's exit code.
     Whole,
 }
 
-struct Search<'a> {
+struct Bisection<'a> {
     range: &'a Range,
     worktree: &'a Worktree,
     settings: Settings,
@@ -50,14 +51,14 @@ pub fn batch(settings: &Settings, words: &[OsString]) -> Result<Exit> {
     let (console, commit) = (Console::new(settings.general.json), range.at(range.commits.len()));
     console.line(format_args!("Testing {} at {commit}", count(range.commits.len(), "commit")));
     let worktree = Worktree::add(&range, commit)?;
-    let settings = settings.moved(&range.top, &worktree.path);
+    let settings = settings.relocated(&range.top, &worktree.path);
     let (project, _) = detect(&settings, words)?;
 
-    let search =
-        Search { range: &range, worktree: &worktree, settings, words, console, builds: 1, spent: None };
-    let (json, batch) = (search.settings.general.json, search.carry_out());
+    let bisection =
+        Bisection { range: &range, worktree: &worktree, settings, words, console, builds: 1, spent: None };
+    let (json, batch) = (bisection.settings.general.json, bisection.carry_out());
     ResidentDir { checkout: project.checkout.clone() }.stop();
-    // Only the log of a failure is of any more use.
+    // Delete the worktree's cached folders. The log file stays, and is kept only after a failure.
     for entry in fs::read_dir(&project.checkout).into_iter().flatten().flatten() {
         let _ = fs::remove_dir_all(entry.path());
     }
@@ -72,7 +73,7 @@ pub fn batch(settings: &Settings, words: &[OsString]) -> Result<Exit> {
     Ok(interrupt::signal().map_or(batch.tip.exit, Exit::signalled))
 }
 
-impl Search<'_> {
+impl Bisection<'_> {
     fn carry_out(mut self) -> Result<Batch> {
         let tip = Invocation::new(Action::Run, &self.settings, self.words, SuitePart::Whole)?
             .run(&Audience::default())?;
@@ -87,9 +88,10 @@ impl Search<'_> {
             (Verdict::Failed, units) => units,
         };
         (self.settings.choosing.budget.0, self.settings.choosing.bail) = (None, false);
-        let found =
-            batch::bisect(self.range.commits.len(), failures, |place, failures| self.probe(place, failures));
-        // The log that the user was pointed to is the tip's.
+        let found = batch::bisect(self.range.commits.len(), failures, |index, failures| {
+            self.test_commit(index, failures)
+        });
+        // Bisecting overwrote the log. Restore the tip's, since its path was shown to the user.
         kept.map(|(log, aside)| fs::rename(aside, log)).transpose()?;
         let found = if interrupt::signal().is_some() { Vec::new() } else { found? };
         Ok(Batch {
@@ -109,9 +111,10 @@ impl Search<'_> {
         summary.with(Outcome::Failed).chain(flaky).map(|unit| Failure::Unit(unit.id.clone())).collect()
     }
 
-    /// Which of the failures a commit has. A unit that it lacks has not failed.
-    fn probe(&mut self, place: usize, failures: &[Failure]) -> Result<Option<Vec<Failure>>> {
-        let commit = self.range.at(place);
+    /// Tests one commit, and returns which of `failures` it has, or `None` if that cannot be told. A unit that does
+    /// not exist at the commit has not failed.
+    fn test_commit(&mut self, index: usize, failures: &[Failure]) -> Result<Option<Vec<Failure>>> {
+        let commit = self.range.at(index);
         self.worktree.check_out(commit)?;
         let suite_part = match failures {
             [Failure::Whole] => SuitePart::Whole,
@@ -155,8 +158,8 @@ impl Search<'_> {
 
     fn culprit(&self, origin: Origin, failures: Vec<Failure>) -> Culprit {
         let (cause, commits) = match origin {
-            Origin::Among(places) => {
-                (Cause::Commit, places.map(|place| self.range.at(place).clone()).collect())
+            Origin::Among(indices) => {
+                (Cause::Commit, indices.map(|index| self.range.at(index).clone()).collect())
             }
             Origin::Earlier => (Cause::Earlier, Vec::new()),
             Origin::NotRepeated => (Cause::NotRepeated, Vec::new()),

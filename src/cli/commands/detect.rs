@@ -1,4 +1,4 @@
-//! Finds the project, and the tool that builds it.
+//! Finds the project and creates the adapter for its build tool.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -8,14 +8,14 @@ use anyhow::Result;
 
 use crate::adapters::{Adapter, Cargo, CommandAdapter, Isolated, Limits, Maven, Shortcuts};
 use crate::cli::settings::{FILE, Settings};
-use crate::cli::{Building, ToolName};
+use crate::cli::{BuildOptions, ToolName};
 use crate::domain::exit::misuse;
 use crate::inputs::environment;
 use crate::inputs::trace::Tracing;
 use crate::platform::project::Project;
 use crate::select::Select;
 
-/// The project that the settings and the tool's arguments point to, and its tool.
+/// The project that the settings and the build tool's arguments point to, and its adapter.
 pub fn detect(settings: &Settings, words: &[OsString]) -> Result<(Project, Box<dyn Adapter>)> {
     let folder = &settings.folder;
     let found = [
@@ -32,10 +32,10 @@ pub fn detect(settings: &Settings, words: &[OsString]) -> Result<(Project, Box<d
         ToolName::Cargo => Cargo::root(folder, words, &file),
     };
     let project = Project::new(folder.clone(), root, name.label());
-    let (show_build, json) = (settings.building.show_build, settings.general.json);
-    let tracing = Tracing::new(&project.checkout, !settings.building.no_trace);
+    let (show_build, json) = (settings.build.show_build, settings.general.json);
+    let tracing = Tracing::new(&project.checkout, !settings.build.no_trace);
     let tool: Box<dyn Adapter> = match (name, &settings.command) {
-        // A command has a process for each unit already.
+        // A listed command already runs each unit in its own process, so `--isolate` needs no wrapper.
         (ToolName::Command, Some((_, commands))) => {
             let tool = CommandAdapter::new(&project, commands.clone(), words, show_build, json, tracing);
             return Ok((project, Box::new(tool)));
@@ -48,23 +48,23 @@ pub fn detect(settings: &Settings, words: &[OsString]) -> Result<(Project, Box<d
                 show_build,
                 json,
                 is_static,
-                shortcuts(&settings.building),
+                shortcuts(&settings.build),
                 tracing,
             ))
         }
         _ => Box::new(Cargo::new(&project, words, show_build, json, tracing)),
     };
-    Ok((project, if settings.building.isolate { Box::new(Isolated::new(tool)) } else { tool }))
+    Ok((project, if settings.build.isolate { Box::new(Isolated::new(tool)) } else { tool }))
 }
 
-/// `--isolate` measures the project's own command, and so takes none.
-fn shortcuts(building: &Building) -> Option<Shortcuts> {
+/// The allowed Maven shortcuts. There are none under `--isolate`, which measures the project's own command.
+fn shortcuts(build: &BuildOptions) -> Option<Shortcuts> {
     let limits = Limits {
-        idle: Duration::from_secs(building.resident_idle.into()),
-        megabytes: building.resident_memory.into(),
+        idle: Duration::from_secs(build.resident_idle.into()),
+        megabytes: build.resident_memory.into(),
     };
-    let resident = (!building.no_resident && !environment::is_ci()).then_some(limits);
-    (!building.isolate).then_some(Shortcuts { resident, narrow: !building.no_narrow })
+    let resident = (!build.no_resident && !environment::is_ci()).then_some(limits);
+    (!build.isolate).then_some(Shortcuts { resident, narrow: !build.no_narrow })
 }
 
 /// Picks among the tools whose file was found: one that the arguments name, else the nearest.

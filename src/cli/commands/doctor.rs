@@ -1,4 +1,5 @@
-//! `greentest doctor`: which meter is used, why not the others, and the cure; and whether inputs can be traced.
+//! `greentest doctor`: says which meter is used, why the others are not and how to enable them, and whether inputs
+//! can be traced.
 
 use std::fs;
 use std::path::Path;
@@ -19,12 +20,12 @@ use crate::report::{self, Console};
 use crate::store::machine::ThisMachine;
 
 #[derive(Serialize)]
-struct Finding {
+struct MeterStatus {
     #[serde(skip)]
     kind: Kind,
     name: &'static str,
     works: bool,
-    /// What it reads, or why it cannot.
+    /// What the meter reads, or why it does not work.
     detail: String,
     cures: Vec<String>,
 }
@@ -33,47 +34,46 @@ pub fn doctor(settings: &Settings) -> Exit {
     let home = project::home();
     let machine = ThisMachine::new(&home);
     let options = meter::options(&settings.general, &machine);
-    let working = |meter: Meter| Finding {
+    let working = |meter: Meter| MeterStatus {
         kind: meter.kind(),
         name: meter.kind().name(),
         works: true,
         detail: meter.describe(),
         cures: Vec::new(),
     };
-    let failing = |kind: Kind, why: meters::Unavailable| Finding {
+    let failing = |kind: Kind, why: meters::Unavailable| MeterStatus {
         kind,
         name: kind.name(),
         works: false,
         detail: why.reason().to_owned(),
         cures: why.cures().to_vec(),
     };
-    let mut findings = Vec::new();
+    let mut statuses = Vec::new();
     if let Some(wanted) = meter::wanted(settings.general.meter) {
         for kind in [wanted, Kind::Model] {
-            if !findings.iter().any(|finding: &Finding| finding.works) {
-                findings.push(Meter::open(kind, &options).map_or_else(|why| failing(kind, why), working));
+            if !statuses.iter().any(|status: &MeterStatus| status.works) {
+                statuses.push(Meter::open(kind, &options).map_or_else(|why| failing(kind, why), working));
             }
         }
     } else {
         let (best, passed_over) = Meter::best(&options);
-        findings.extend(passed_over.into_iter().map(|(kind, why)| failing(kind, why)).chain([working(best)]));
+        statuses.extend(passed_over.into_iter().map(|(kind, why)| failing(kind, why)).chain([working(best)]));
     }
-    let used = findings.last().map_or(Kind::Model, |finding| finding.kind);
+    let used = statuses.last().map_or(Kind::Model, |status| status.kind);
     let project = detect::detect(settings, &[]).ok().map(|(project, _)| project);
-    let tracing =
-        Tracing::new(project.as_ref().map_or(&home, |it| &it.checkout), !settings.building.no_trace);
+    let tracing = Tracing::new(project.as_ref().map_or(&home, |it| &it.checkout), !settings.build.no_trace);
     let store = project.map(|project| project.store);
 
     let console = Console::new(settings.general.json);
     console.line(format_args!("Energy here is {}.\n", report::meter_label(&used.into())));
-    for finding in &findings {
+    for status in &statuses {
         console.line(format_args!(
             "{:<13} {:<4} {}",
-            finding.name,
-            if finding.works { "used" } else { "no" },
-            finding.detail
+            status.name,
+            if status.works { "used" } else { "no" },
+            status.detail
         ));
-        for cure in &finding.cures {
+        for cure in &status.cures {
             console.line(format_args!("{:<18} cure: {}", "", cure.replace('\n', &format!("\n{:<25}", ""))));
         }
     }
@@ -97,7 +97,7 @@ pub fn doctor(settings: &Settings) -> Exit {
             "schema": SCHEMA,
             "command": "doctor",
             "meter": MeterUsed::from(used),
-            "meters": findings,
+            "meters": statuses,
             "calibrated": options.model.is_calibrated(),
             "tracing": {
                 "works": tracing.obstacle().is_none(),

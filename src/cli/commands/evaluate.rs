@@ -1,4 +1,4 @@
-//! `evaluate`.
+//! `greentest evaluate`: compares test orders on the project's stored profiles, or on a file of units.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -7,13 +7,13 @@ use anyhow::Result;
 
 use super::detect::detect;
 use super::meter;
-use super::past::past;
+use super::past::on_this_machine;
 use crate::cli::settings::Settings;
 use crate::domain::cost::count;
 use crate::domain::exit::{Exit, misuse};
 use crate::domain::unit::UnitId;
 use crate::evaluation::{self, Entry, Suite};
-use crate::report::{self, Console, Orders};
+use crate::report::{self, Console, OrdersReport};
 use crate::run::Sources;
 use crate::store::machine::ThisMachine;
 
@@ -25,7 +25,7 @@ pub fn evaluate(settings: &Settings, seeds: u32, words: &[OsString]) -> Result<E
         _ => of_project(settings, words)?,
     };
     let comparison = suite.compare(settings.order(), seeds);
-    Console::new(settings.general.json).line(Orders(&comparison));
+    Console::new(settings.general.json).line(OrdersReport(&comparison));
     if settings.general.json {
         report::print_json(&comparison);
     }
@@ -37,7 +37,7 @@ fn of_project(settings: &Settings, words: &[OsString]) -> Result<Suite> {
     let (project, tool) = detect(settings, words)?;
     let options = meter::options(&settings.general, &ThisMachine::new(&project.home));
     let (meter, notice) = meter::open(settings.general.meter, &options);
-    let Some((store, forecast)) = past(settings, &project, tool.request(), meter.kind())? else {
+    let Some((store, forecast)) = on_this_machine(settings, &project, tool.request(), meter.kind())? else {
         misuse!("{UNMEASURED}");
     };
     let (history, mut sources) = (&forecast.history, Sources::new(&project.root));

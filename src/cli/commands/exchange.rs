@@ -1,4 +1,4 @@
-//! `export` and `import`.
+//! `greentest export` and `greentest import`, which copy the store to a file and merge such files back.
 
 use std::path::{Path, PathBuf};
 
@@ -11,18 +11,18 @@ use crate::domain::cost::count;
 use crate::domain::exit::{Exit, UsageError};
 use crate::domain::summary::SCHEMA;
 use crate::report::{self, Console};
-use crate::store::{Export, Scope, Store, Tally};
+use crate::store::{Export, RowCounts, Scope, Store};
 
 /// A project that has never run gives an empty export, so that a pipeline needs no special first run.
 pub fn export(settings: &Settings, file: &Path) -> Result<Exit> {
-    let tally = open(settings)?.export(file)?;
+    let counts = open(settings)?.export(file)?;
     Console::new(settings.general.json).line(format_args!(
         "Exported {} to {}.",
-        describe(tally),
+        describe(counts),
         file.display()
     ));
     if settings.general.json {
-        report::print_json(&json!({"schema": SCHEMA, "command": "export", "exported": tally}));
+        report::print_json(&json!({"schema": SCHEMA, "command": "export", "exported": counts}));
     }
     Ok(Exit::SUCCESS)
 }
@@ -33,10 +33,10 @@ pub fn import(settings: &Settings, files: &[PathBuf]) -> Result<Exit> {
         Export::open(file).map_err(|error| UsageError(format!("cannot import {}: {error:#}", file.display())))
     };
     let exports: Vec<Export> = files.iter().map(check).collect::<Result<_, _>>()?;
-    let (mut store, mut all) = (open(settings)?, Tally::default());
+    let (mut store, mut all) = (open(settings)?, RowCounts::default());
     for (file, export) in files.iter().zip(exports) {
         let new = store.import(export).with_context(|| format!("cannot import {}", file.display()))?;
-        all = Tally {
+        all = RowCounts {
             runs: all.runs + new.runs,
             samples: all.samples + new.samples,
             passes: all.passes + new.passes,
@@ -57,7 +57,7 @@ fn open(settings: &Settings) -> Result<Store> {
     Store::open(&detect(settings, &[])?.0.store, Scope::default())
 }
 
-fn describe(Tally { runs, samples, passes }: Tally) -> String {
+fn describe(RowCounts { runs, samples, passes }: RowCounts) -> String {
     let passes = format!("{passes} {}", if passes == 1 { "pass" } else { "passes" });
     format!("{}, {} and {passes}", count(runs as usize, "run"), count(samples as usize, "sample"))
 }

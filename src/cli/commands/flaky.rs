@@ -1,4 +1,4 @@
-//! `flaky`, without `--hunt`.
+//! `greentest flaky` without `--hunt`: scores the tests from their source, and builds nothing.
 
 use std::ffi::OsString;
 
@@ -7,25 +7,25 @@ use meters::Kind;
 use serde::Serialize;
 
 use super::detect::detect;
-use super::past::past;
+use super::past::on_this_machine;
 use crate::cli::settings::Settings;
 use crate::domain::exit::{Exit, misuse};
 use crate::domain::history::History;
 use crate::domain::notice::Notice;
 use crate::domain::summary::SCHEMA;
-use crate::flaky::{Scan, Suspicion, Suspicions};
+use crate::flaky::{FlakinessScore, Scan, Suspicions};
 use crate::plan::predict::Forecast;
-use crate::report::{self, Console, Suspects};
+use crate::report::{self, Console, SuspectsReport};
 
 #[derive(Serialize)]
 struct Document<'a> {
     schema: u32,
     command: &'static str,
     notices: Vec<String>,
-    tests: &'a [Suspicion],
+    tests: &'a [FlakinessScore],
 }
 
-/// The sources need not be a project's. If they are, the tool's `words` say which of its histories is meant.
+/// The folder need not be a project. If it is one, the build tool's arguments select which mode's history is used.
 pub fn flaky(settings: &Settings, words: &[OsString]) -> Result<Exit> {
     if let [word] = words
         && settings.folder.join(word).exists()
@@ -34,8 +34,9 @@ pub fn flaky(settings: &Settings, words: &[OsString]) -> Result<Exit> {
     }
     let (mut root, mut forecast) = (settings.folder.clone(), Forecast::new(History::default(), false));
     if let Ok((project, tool)) = detect(settings, words) {
-        // Only durations matter, and the model reads those of every meter.
-        forecast = past(settings, &project, tool.request(), Kind::Model)?.map_or(forecast, |(_, it)| it);
+        // Only durations matter here, and the model's scope loads the samples of every meter.
+        forecast =
+            on_this_machine(settings, &project, tool.request(), Kind::Model)?.map_or(forecast, |(_, it)| it);
         root = project.root;
     }
     let scan = Scan::of(&settings.folder, &root);
@@ -43,11 +44,11 @@ pub fn flaky(settings: &Settings, words: &[OsString]) -> Result<Exit> {
     tests.sort_by(|a, b| b.suspect.cmp(&a.suspect).then(b.score.total_cmp(&a.score)));
 
     let console = Console::new(settings.general.json);
-    let notices: Vec<Notice> = scan.unread.into_iter().map(Notice::Unread).collect();
+    let notices: Vec<Notice> = scan.unread.into_iter().map(Notice::UnreadableSource).collect();
     for notice in &notices {
         console.notice(notice);
     }
-    console.line(Suspects(&tests));
+    console.line(SuspectsReport(&tests));
     if settings.general.json {
         let notices = notices.iter().map(ToString::to_string).collect();
         report::print_json(&Document { schema: SCHEMA, command: "flaky", notices, tests: &tests });

@@ -1,4 +1,4 @@
-//! `hotspots`.
+//! `greentest hotspots`: samples the tests and ranks methods by energy. `improve` shares the set-up functions here.
 
 use std::ffi::OsString;
 
@@ -32,7 +32,7 @@ pub fn hotspots(settings: &Settings, words: &[OsString]) -> Result<Exit> {
     let _lock = project::lock(&project.checkout, || console.notice(&Notice::Queued))?;
     let gauge = gauge(settings, &project);
     let scratch = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
-    let (lab, rounds) = (Lab::new(&project.home, scratch.path()), settings.measuring.runs.unwrap_or(ROUNDS));
+    let (lab, rounds) = (Lab::new(&project.home, scratch.path()), settings.measure.runs.unwrap_or(ROUNDS));
     console.line(format_args!("Sampling every unit, {}.", count(rounds as usize, "time")));
     let (sampling, result) = Sampling::take(&mut tool, &gauge, Some(&lab), rounds)?;
     if let Some(signal) = interrupt::signal() {
@@ -42,7 +42,7 @@ pub fn hotspots(settings: &Settings, words: &[OsString]) -> Result<Exit> {
     let hotspots = sampling.rank(&gauge, &lab)?.hotspots;
     if hotspots.samples > 0 {
         let scope = Scope { mode: tool.request().mode.clone(), ..Scope::default() };
-        let kept = Store::open(&project.store, scope).and_then(|store| store.keep_hotspots(&hotspots));
+        let kept = Store::open(&project.store, scope).and_then(|store| store.save_hotspots(&hotspots));
         kept.unwrap_or_else(|error| console.notice(&Notice::StoreFailed(format!("{error:#}"))));
     }
     if hotspots.samples > 0 || result.exit.is_success() {
@@ -59,7 +59,7 @@ pub fn hotspots(settings: &Settings, words: &[OsString]) -> Result<Exit> {
     Ok(result.exit)
 }
 
-/// The project's own Maven, with no shortcuts.
+/// The project and a Maven adapter that uses neither a resident nor narrow compiles.
 pub fn maven(settings: &Settings, words: &[OsString]) -> Result<(Project, Maven)> {
     let (project, tool) = detect(settings, words)?;
     if Maven::pom(&project.dir, words).is_none() {
@@ -71,9 +71,9 @@ pub fn maven(settings: &Settings, words: &[OsString]) -> Result<(Project, Maven)
     if let Some(goal) = &tool.request().publishes {
         misuse!("this would carry out `{goal}` with the tests repeated; give only `clean` and `test`");
     }
-    let Settings { building, general, .. } = settings;
-    let tracing = Tracing::new(&project.checkout, !building.no_trace);
-    let maven = Maven::new(&project, words, building.show_build, general.json, false, None, tracing);
+    let Settings { build, general, .. } = settings;
+    let tracing = Tracing::new(&project.checkout, !build.no_trace);
+    let maven = Maven::new(&project, words, build.show_build, general.json, false, None, tracing);
     Ok((project, maven))
 }
 

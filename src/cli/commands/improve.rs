@@ -1,4 +1,5 @@
-//! `improve`.
+//! `greentest improve`: samples the tests in a copy of the project, picks a method, and searches for a patch that
+//! makes it cheaper.
 
 use std::ffi::OsString;
 use std::fs;
@@ -9,7 +10,7 @@ use anyhow::{Context, Result};
 
 use super::hotspots::{failure, gauge, maven};
 use crate::adapters::{Maven, ToolResult};
-use crate::cli::Improving;
+use crate::cli::ImproveOptions;
 use crate::cli::settings::Settings;
 use crate::domain::exit::{Exit, misuse};
 use crate::improve::sampling::Sampling;
@@ -22,7 +23,8 @@ use crate::platform::output_file;
 use crate::platform::project::Project;
 use crate::report::{self, Console};
 
-/// The first round has probes in it, which favour small methods.
+/// How many rounds are sampled to choose a method. One is not enough, since the first round runs with probes, which
+/// inflate the cost of small methods.
 const ROUNDS_TO_CHOOSE: u32 = 2;
 
 struct Job<'a> {
@@ -32,14 +34,14 @@ struct Job<'a> {
     gauge: Gauge,
 }
 
-pub fn improve(settings: &Settings, asked: &Improving, words: &[OsString]) -> Result<Exit> {
+pub fn improve(settings: &Settings, options: &ImproveOptions, words: &[OsString]) -> Result<Exit> {
     let (project, _) = maven(settings, words)?;
-    if let Some(wanted) = asked.method.as_ref().filter(|it| !it.contains('#') && !it.contains("::")) {
+    if let Some(wanted) = options.method.as_ref().filter(|it| !it.contains('#') && !it.contains("::")) {
         misuse!("--method takes pkg.Class#name, and `{wanted}` has no #; in a shell, put it in quotes");
     }
     interrupt::listen()?;
     let job = Job { settings, words, gauge: gauge(settings, &project), project };
-    let result = job.search(asked);
+    let result = job.search(options);
     if let Some(signal) = interrupt::signal() {
         return Ok(Exit::signalled(signal));
     }
@@ -53,7 +55,7 @@ pub fn improve(settings: &Settings, asked: &Improving, words: &[OsString]) -> Re
     if settings.general.json {
         report::print_json(&result);
     }
-    if let Some(first) = &asked.patch {
+    if let Some(first) = &options.patch {
         for (number, patch) in (1..).zip(&result.patches) {
             let file =
                 if number == 1 { first.clone() } else { first.with_added_extension(number.to_string()) };
@@ -64,11 +66,11 @@ pub fn improve(settings: &Settings, asked: &Improving, words: &[OsString]) -> Re
 }
 
 impl Job<'_> {
-    fn search(&self, asked: &Improving) -> Result<Improvement> {
+    fn search(&self, options: &ImproveOptions) -> Result<Improvement> {
         let console = Console::new(self.settings.general.json);
         let copy = ProjectCopy::of(&self.project.root, &self.project.home)?;
         let lab = Lab::new(&self.project.home, &copy.spare);
-        let rounds = if asked.method.is_some() { 1 } else { ROUNDS_TO_CHOOSE };
+        let rounds = if options.method.is_some() { 1 } else { ROUNDS_TO_CHOOSE };
         console.line("Building a copy of the project, and sampling its tests.");
         let (sampling, result) = self.build(&copy, Some(&lab), rounds)?;
         let build = self.gauge.spent() * f64::from(rounds).recip();
@@ -79,10 +81,11 @@ impl Job<'_> {
         }
         sampling.notices.iter().for_each(|notice| console.notice(notice));
         let ranking = sampling.rank(&self.gauge, &lab)?;
-        let target = Target::choose(&sampling, &ranking, asked.method.as_deref(), &lab, &copy.root)?;
+        let target = Target::choose(&sampling, &ranking, options.method.as_deref(), &lab, &copy.root)?;
         console.line(format_args!("Improving {}.", target.method));
 
-        let Improving { search, population, generations, select, fitness, goal, seed, budget, .. } = *asked;
+        let ImproveOptions { search, population, generations, select, fitness, goal, seed, budget, .. } =
+            *options;
         let file = target.file.clone();
         let improver = Improver {
             options: SearchOptions { search, population, generations, seed, select, fitness, goal, budget },
@@ -96,11 +99,12 @@ impl Job<'_> {
         improver.improve(target)
     }
 
-    /// In a new copy, which no variant has touched.
+    /// Checks a patched source with a real Maven build, in a fresh copy of the project. The inner error says why
+    /// the patch is rejected.
     fn validate(&self, file: &Path, source: &[u8], before: &Sampling) -> Result<Result<(), String>> {
         let copy = ProjectCopy::of(&self.project.root, &self.project.home)?;
         let file = copy.root.join(file);
-        // The user's may be read-only, and so its copy.
+        // Remove the file first, since the copy of a read-only file is read-only too.
         let written = fs::remove_file(&file).and_then(|()| fs::write(&file, source));
         written.with_context(|| format!("cannot write {}", file.display()))?;
         let (after, result) = self.build(&copy, None, 1)?;
@@ -115,8 +119,8 @@ impl Job<'_> {
     }
 
     fn build(&self, copy: &ProjectCopy, lab: Option<&Lab>, rounds: u32) -> Result<(Sampling, ToolResult)> {
-        let (root, settings) = (&self.project.root, self.settings.moved(&self.project.root, &copy.root));
-        // Maven may be told of the pom by a path from outside the project.
+        let (root, settings) = (&self.project.root, self.settings.relocated(&self.project.root, &copy.root));
+        // The arguments may name the pom by a path that leads to the original project, so point them at the copy.
         let pom: PathBuf = Maven::pom(&self.project.dir, self.words).context("the pom has gone")?;
         let pom = copy.root.join(pom.strip_prefix(root)?);
         let words = Maven::with_pom(self.words, &pom);
@@ -125,11 +129,11 @@ impl Job<'_> {
         let mut tool = Maven::new(
             &project,
             &words,
-            settings.building.show_build,
+            settings.build.show_build,
             settings.general.json,
             false,
             None,
-            Tracing::new(&project.checkout, !settings.building.no_trace),
+            Tracing::new(&project.checkout, !settings.build.no_trace),
         );
         Sampling::take(&mut tool, &self.gauge, lab, rounds)
     }

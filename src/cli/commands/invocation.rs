@@ -1,4 +1,5 @@
-//! One build of a project, from the lock to the summary.
+//! One run of a project, from taking the checkout's lock to the summary. It connects the store, selection, the
+//! adapter and the reporters.
 
 use std::ffi::OsString;
 
@@ -25,11 +26,11 @@ use crate::select::Selector;
 use crate::store::machine::ThisMachine;
 use crate::store::{Scope, Store};
 
-/// Who hears of a run, besides the store.
+/// Where a run's events go, besides the store.
 #[derive(Default)]
 pub struct Audience {
     pub files: Files,
-    /// The terminal does not.
+    /// Show no live view or summary on the terminal.
     pub is_quiet: bool,
 }
 
@@ -166,7 +167,7 @@ impl<'a> Invocation<'a> {
         Ok(summary)
     }
 
-    /// greentest's trouble never blocks tests.
+    /// Runs the plain build command, so that an error in greentest never blocks the tests.
     fn fall_back(&self, error: &anyhow::Error, meter: Kind) -> Result<Summary> {
         let asked = [
             (self.policy.budget.is_some(), "the budget"),

@@ -10,7 +10,7 @@ use crate::domain::notice::Notice;
 use crate::store::machine::ThisMachine;
 
 pub fn options(settings: &GeneralOptions, machine: &ThisMachine) -> Options {
-    // If sudo refuses, it has said why, and the meters will say that they lack the right.
+    // A refusal needs no message here: sudo has printed why, and each meter reports its missing permission.
     let sudo = settings.sudo && settings.meter != MeterName::Model && meters::ask_for_password().is_ok();
     let powercap_root =
         env::var_os("GREENTEST_POWERCAP").filter(|folder| !folder.is_empty()).map(PathBuf::from);
@@ -28,7 +28,8 @@ pub fn wanted(name: MeterName) -> Option<Kind> {
     }
 }
 
-/// A meter that was asked for and does not work never stops the tests: the model stands in.
+/// Opens the meter. If the one asked for does not work, returns the model and a notice, so that the tests still
+/// run.
 pub fn open(name: MeterName, options: &Options) -> (Meter, Option<Notice>) {
     let Some(kind) = wanted(name) else { return (Meter::best(options).0, None) };
     match Meter::open(kind, options) {

@@ -1,4 +1,4 @@
-//! The subcommands. Each puts the stages together, and holds no rule of its own about what runs.
+//! The subcommands. Each one connects the lower layers, and has no rule of its own about which tests run.
 
 mod batch;
 mod detect;
@@ -53,20 +53,21 @@ pub fn forget(settings: &Settings) -> Result<Exit> {
     let _lock = project::lock(&project.checkout, || console.notice(&Notice::Queued))?;
     ResidentDir { checkout: project.checkout.clone() }.forget();
     Tracing::forget(&project.checkout);
-    // SQLite keeps its journal beside the store.
+    // Delete the whole folder, since SQLite keeps its write-ahead log beside the store.
     let folder = project.store.parent().filter(|folder| folder.exists());
     if let Some(folder) = folder {
         fs::remove_dir_all(folder).with_context(|| format!("cannot delete {}", folder.display()))?;
     }
-    let deed = if folder.is_some() { "Deleted the profiles and history of" } else { "Nothing is stored for" };
-    console.line(format_args!("{deed} {}.", project.root.display()));
+    let message =
+        if folder.is_some() { "Deleted the profiles and history of" } else { "Nothing is stored for" };
+    console.line(format_args!("{message} {}.", project.root.display()));
     if settings.general.json {
         print_json(&json!({"schema": SCHEMA, "command": "forget", "deleted": folder.is_some()}));
     }
     Ok(Exit::SUCCESS)
 }
 
-/// A resident that is building gets to finish.
+/// Stops every resident Maven, first waiting for any build in progress.
 pub fn stop(settings: &Settings) -> Result<Exit> {
     let console = Console::new(settings.general.json);
     let mut stopped = 0;

@@ -1,4 +1,4 @@
-//! What is stored of a project, for the commands that only read it.
+//! Loads a project's stored profiles, for the commands that only read them.
 
 use anyhow::Result;
 use meters::Kind;
@@ -8,12 +8,12 @@ use crate::adapters::Request;
 use crate::cli::settings::Settings;
 use crate::plan::predict::Forecast;
 use crate::platform::project::Project;
-use crate::report::overview::Machines;
+use crate::report::overview::MachineProfiles;
 use crate::store::machine::ThisMachine;
 use crate::store::{Scope, Store};
 
-/// `None` if the project has never run.
-pub fn past(
+/// The store and this machine's forecast. `None` if the project has never run.
+pub fn on_this_machine(
     settings: &Settings,
     project: &Project,
     request: &Request,
@@ -32,11 +32,11 @@ pub fn past(
 }
 
 /// The profiles of every machine, under the meter that is asked for or else the one that was used last.
-pub fn anywhere(
+pub fn on_any_machine(
     settings: &Settings,
     project: &Project,
     request: &Request,
-) -> Result<Option<(Store, Machines)>> {
+) -> Result<Option<(Store, MachineProfiles)>> {
     if !project.store.exists() {
         return Ok(None);
     }
@@ -45,8 +45,13 @@ pub fn anywhere(
     Ok(machines.map(|machines| (store, machines)))
 }
 
-/// Leaves the store in their meter and mode.
-pub fn machines(store: &mut Store, request: &Request, meter: Option<Kind>) -> Result<Option<Machines>> {
+/// Loads every machine's profiles for one meter, by default the last one used. Leaves `store.scope` set to that
+/// meter and the request's mode, for later queries.
+pub fn machines(
+    store: &mut Store,
+    request: &Request,
+    meter: Option<Kind>,
+) -> Result<Option<MachineProfiles>> {
     let mut scopes = store.scopes()?;
     scopes.retain(|scope| scope.mode == request.mode && scope.isolated == request.isolated);
     let Some(meter) = meter.or(scopes.first().map(|scope| scope.meter)) else { return Ok(None) };
@@ -55,5 +60,5 @@ pub fn machines(store: &mut Store, request: &Request, meter: Option<Kind>) -> Re
         store.scope = scope;
         forecasts.push((store.scope.machine.clone(), Forecast::new(store.history(None)?, false)));
     }
-    Ok(Machines::new(meter, forecasts))
+    Ok(MachineProfiles::new(meter, forecasts))
 }

@@ -1,4 +1,5 @@
-//! Turns the settings into what is asked of one run.
+//! Turns the settings into the `Policy` of one run, and rejects combinations that are unsafe for a goal that
+//! publishes.
 
 use anyhow::Result;
 
@@ -19,10 +20,10 @@ pub fn policy(
     request: &Request,
     suite_part: SuitePart,
 ) -> Result<Policy> {
-    let Settings { choosing, measuring, .. } = settings;
+    let Settings { choosing, measure, .. } = settings;
     let is_measuring = action == Action::Measure;
     let budget = choosing.budget.0.filter(|_| !is_measuring);
-    let hunt = (action == Action::Hunt).then(|| measuring.runs.unwrap_or(HUNTING_ROUNDS));
+    let hunt = (action == Action::Hunt).then(|| measure.runs.unwrap_or(HUNTING_ROUNDS));
     let unaffected = match (choosing.select, budget) {
         _ if is_measuring || hunt.is_some() || request.publishes.is_some() => Unaffected::Run,
         (Some(Select::All), _) => Unaffected::Run,
@@ -43,7 +44,7 @@ pub fn policy(
         },
         hunt,
         suite_part,
-        measurement: is_measuring.then(|| Measurement { rounds: measuring.runs, resumes: Vec::new() }),
+        measurement: is_measuring.then(|| Measurement { rounds: measure.runs, resumes: Vec::new() }),
     };
     if let Some(goal) = &request.publishes {
         if policy.budget.is_some() {

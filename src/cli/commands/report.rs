@@ -1,4 +1,5 @@
-//! `report`.
+//! `greentest report`: builds an overview from the store, compares it with a baseline if asked, and writes each
+//! requested format.
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -10,7 +11,7 @@ use super::detect::detect;
 use super::past;
 use crate::adapters::Request;
 use crate::cli::settings::Settings;
-use crate::cli::{Footprint, Reporting};
+use crate::cli::{CarbonOptions, ReportOptions};
 use crate::domain::document::Document;
 use crate::domain::exit::{Exit, UsageError, misuse};
 use crate::domain::history::RunId;
@@ -18,18 +19,19 @@ use crate::domain::intensity::Factor;
 use crate::evaluation::{Comparison, Entry, Suite};
 use crate::platform::output_file;
 use crate::platform::project::Project;
-use crate::report::overview::{Baseline, Machines, Overview, Records};
+use crate::report::overview::{Baseline, MachineProfiles, Overview, Records};
 use crate::report::{self, Console, Markdown, TerminalReport, csv, page};
 use crate::run::Sources;
 use crate::store::{Export, Store};
 
-/// Each seed orders the whole suite again, so a large one gets fewer.
+/// Limits the work for the HTML page's comparison of orders. Each seed orders the whole suite, so a large suite
+/// gets fewer seeds.
 const UNITS_TO_ORDER: usize = 5000;
 const SEEDS: usize = 20;
 
-pub fn report(settings: &Settings, asked: &Reporting, words: &[OsString]) -> Result<Exit> {
+pub fn report(settings: &Settings, options: &ReportOptions, words: &[OsString]) -> Result<Exit> {
     let (project, tool) = detect(settings, words)?;
-    let Some((store, machines)) = past::anywhere(settings, &project, tool.request())? else {
+    let Some((store, machines)) = past::on_any_machine(settings, &project, tool.request())? else {
         misuse!(
             "this project has no profiles with this meter and these arguments; run `greentest` or `greentest measure` first, or `greentest import` another machine's"
         );
@@ -37,9 +39,9 @@ pub fn report(settings: &Settings, asked: &Reporting, words: &[OsString]) -> Res
     let name = project.root.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let records =
         Records { runs: store.past_runs()?, outcomes: store.last_outcomes()?, hotspots: store.hotspots()? };
-    let mut overview = Overview::new(name, &machines, records, factor(&settings.footprint));
-    if let Some(file) = &asked.against {
-        let against = baseline(file, tool.request(), &machines)?.compare(&machines, asked.max_increase);
+    let mut overview = Overview::new(name, &machines, records, emission_factor(&settings.carbon));
+    if let Some(file) = &options.against {
+        let against = baseline(file, tool.request(), &machines)?.compare(&machines, options.max_increase);
         if against.compared == 0 {
             misuse!(
                 "{} has a profile of none of this project's units, so nothing can be compared",
@@ -49,15 +51,15 @@ pub fn report(settings: &Settings, asked: &Reporting, words: &[OsString]) -> Res
         overview.against = Some(against);
     }
 
-    if let Some(file) = &asked.html {
+    if let Some(file) = &options.html {
         let orders = orders(settings, &project, &store, &machines)?;
         output_file::write(file, |to| page::write(to, &overview, orders.as_ref()))?;
     }
-    if let Some(file) = &asked.markdown {
+    if let Some(file) = &options.markdown {
         output_file::write(file, |to| Ok(write!(to, "{}", Markdown(&overview))?))?;
     }
-    match &asked.csv {
-        Some(file) if asked.samples => {
+    match &options.csv {
+        Some(file) if options.samples => {
             output_file::write(file, |to| csv::samples(to, &overview.meter, |take| store.each_sample(take)))?;
         }
         Some(file) => output_file::write(file, |to| csv::profiles(to, &overview))?,
@@ -71,14 +73,14 @@ pub fn report(settings: &Settings, asked: &Reporting, words: &[OsString]) -> Res
     Ok(if has_risen { Exit::ENERGY_ROSE } else { Exit::SUCCESS })
 }
 
-fn factor(footprint: &Footprint) -> Factor {
+fn emission_factor(carbon: &CarbonOptions) -> Factor {
     let own = |grams_per_kwh| Factor { grams_per_kwh, source: "the `carbon-intensity` setting".to_owned() };
-    footprint.carbon_intensity.map_or_else(|| footprint.carbon_country.factor(), own)
+    carbon.carbon_intensity.map_or_else(|| carbon.carbon_country.factor(), own)
 }
 
-fn baseline(file: &Path, request: &Request, now: &Machines) -> Result<Baseline> {
+fn baseline(file: &Path, request: &Request, now: &MachineProfiles) -> Result<Baseline> {
     let meter = now.meter.name();
-    let baseline = if Export::is_one(file).unwrap_or(false) {
+    let baseline = if Export::is_sqlite_file(file).unwrap_or(false) {
         let fault = |error| UsageError(format!("cannot use {}: {error:#}", file.display()));
         let mut export = Export::open(file).map_err(fault)?;
         let Some(machines) = past::machines(&mut export.store, request, Some(now.meter))? else {
@@ -106,7 +108,7 @@ fn orders(
     settings: &Settings,
     project: &Project,
     store: &Store,
-    machines: &Machines,
+    machines: &MachineProfiles,
 ) -> Result<Option<Comparison>> {
     let mut sources = Sources::new(&project.root);
     let units = machines.units().filter_map(|unit| {

@@ -1,4 +1,4 @@
-//! `schedule`, and the wait of `run --when-green`.
+//! `greentest schedule` and `run --when-green`: gets a carbon forecast, and picks the cleanest time to run.
 
 use std::ffi::OsString;
 use std::thread;
@@ -11,13 +11,13 @@ use super::detect::detect;
 use super::past;
 use crate::carbon::{self, Forecasts, Outlook, Schedule, Service, Timetable};
 use crate::cli::settings::Settings;
-use crate::cli::{Grid, Scheduling};
+use crate::cli::{GridOptions, ScheduleOptions};
 use crate::domain::exit::{Exit, misuse};
 use crate::domain::notice::Notice;
 use crate::platform::interrupt;
 use crate::report::{self, Console};
 
-pub fn schedule(settings: &Settings, scheduling: &Scheduling, words: &[OsString]) -> Result<Exit> {
+pub fn schedule(settings: &Settings, scheduling: &ScheduleOptions, words: &[OsString]) -> Result<Exit> {
     let regions = scheduling.regions.iter().map(|region| region.trim()).filter(|region| !region.is_empty());
     let mut regions: Vec<&str> = regions.collect();
     if regions.is_empty() {
@@ -41,7 +41,7 @@ pub fn wait(settings: &Settings, words: &[OsString], within: Duration) -> Result
         misuse!("the forecast has several regions; name this machine's with --carbon-region");
     }
     let start = announce(settings, words, forecasts, now, within).start;
-    // By the wall clock, since the other one stands still while a laptop sleeps.
+    // Use the wall clock, since the monotonic clock stops while a laptop sleeps.
     while Timestamp::now() < start && interrupt::signal().is_none() {
         thread::sleep(Duration::from_millis(500));
     }
@@ -55,9 +55,9 @@ fn announce(
     from: Timestamp,
     within: Duration,
 ) -> Schedule {
-    // A job that only routes may have no checkout.
+    // A CI job that only chooses a region may have no checkout, so a missing project is no error.
     let past = detect(settings, words)
-        .and_then(|(project, tool)| past::anywhere(settings, &project, tool.request()));
+        .and_then(|(project, tool)| past::on_any_machine(settings, &project, tool.request()));
     let run = past.ok().flatten().and_then(|(_, machines)| machines.full_run());
     let schedule = Schedule::new(forecasts, from, within, run);
     let console = Console::new(settings.general.json);
@@ -66,7 +66,7 @@ fn announce(
     schedule
 }
 
-fn forecasts(grid: &Grid, regions: &[&str], from: Timestamp, within: Duration) -> Result<Forecasts> {
+fn forecasts(grid: &GridOptions, regions: &[&str], from: Timestamp, within: Duration) -> Result<Forecasts> {
     let home = grid.carbon_region.as_deref().or(regions.first().copied()).map(str::to_owned);
     if let Some(file) = &grid.carbon_forecast {
         let outlooks = choose(carbon::read(file)?, regions)?;

@@ -1,4 +1,4 @@
-//! `run`, `measure`, `plan` and `flaky --hunt`.
+//! The commands that build the project: `run`, `measure`, `plan` and `flaky --hunt`.
 
 use std::ffi::OsString;
 

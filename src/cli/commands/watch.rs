@@ -18,11 +18,12 @@ use crate::inputs::snapshot::{self, Snapshot};
 use crate::platform::interrupt;
 use crate::report::{self, Console};
 
-/// A save or a checkout is many events. They are over once there has been none for this long.
-const QUIET: Duration = Duration::from_millis(100);
+/// A save or a checkout causes a burst of events. The burst is over once there has been no event for this long.
+const DEBOUNCE: Duration = Duration::from_millis(100);
 
-/// A test may write files of its own while it runs, but hardly these.
-const CODE: [&str; 14] =
+/// Extensions of source files. Tests may write files while they run, but rarely these, so such a change is always
+/// the user's.
+const SOURCE_EXTENSIONS: [&str; 14] =
     ["java", "kt", "groovy", "scala", "rs", "py", "go", "js", "ts", "c", "cpp", "h", "rb", "sh"];
 
 /// The settings are read anew for each run.
@@ -31,20 +32,24 @@ pub fn watch(settings: &dyn Fn() -> Result<Settings>, words: &[OsString]) -> Res
     let (project, _) = detect::detect(&first, words)?;
     let console = Console::new(first.general.json);
     interrupt::listen()?;
-    let mut tree = Tree::new(project.root, project.home)?;
+    let mut tree = WatchedTree::new(project.root, project.home)?;
     super::test(Action::Run, &first, words)?;
     let mut written_before = HashSet::new();
     loop {
-        // What changes during one run after another is the runs' own doing, and must not start yet another.
+        // If files in one folder change during two runs in a row, the runs are taken to have written them, and they
+        // start no further run.
         let written = tree.changes()?;
-        let is_code = |path: &Path| path.extension().is_some_and(|it| CODE.iter().any(|known| it == *known));
-        let is_ours = |path: &Path| !is_code(path) && written_before.contains(&path.with_file_name(""));
-        let mut saved = written.iter().find(|path| !is_ours(path)).cloned();
+        let is_code = |path: &Path| {
+            path.extension().is_some_and(|it| SOURCE_EXTENSIONS.iter().any(|known| it == *known))
+        };
+        let is_written_by_runs =
+            |path: &Path| !is_code(path) && written_before.contains(&path.with_file_name(""));
+        let mut saved = written.iter().find(|path| !is_written_by_runs(path)).cloned();
         written_before = written.iter().map(|path| path.with_file_name("")).collect();
         if saved.is_none() && interrupt::signal().is_none() {
             console.line(format_args!("\nWatching {}. Ctrl-C ends it.", tree.root.display()));
         }
-        while saved.is_none() && tree.stirs() {
+        while saved.is_none() && tree.wait_for_events() {
             saved = tree.changes()?.into_iter().next();
         }
         let (Some(saved), None) = (saved, interrupt::signal()) else {
@@ -59,8 +64,9 @@ pub fn watch(settings: &dyn Fn() -> Result<Settings>, words: &[OsString]) -> Res
     }
 }
 
-/// The project's own files. Events only say when to look; their content says whether they have changed.
-struct Tree {
+/// Watches the project's files. An event only triggers a check; the files' content decides whether anything
+/// changed.
+struct WatchedTree {
     root: PathBuf,
     home: PathBuf,
     files: Snapshot,
@@ -68,11 +74,11 @@ struct Tree {
     events: Receiver<()>,
 }
 
-impl Tree {
+impl WatchedTree {
     fn new(root: PathBuf, home: PathBuf) -> Result<Self> {
         let (sender, events) = mpsc::sync_channel(1);
         let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-            // Our own reading is an event too.
+            // Ignore reads, which greentest's own checks cause.
             if !event.is_ok_and(|event| matches!(event.kind, EventKind::Access(_))) {
                 let _ = sender.try_send(());
             }
@@ -83,7 +89,7 @@ impl Tree {
         Ok(tree)
     }
 
-    /// The files that have changed since this was last asked.
+    /// The files that have changed since the last call.
     fn changes(&mut self) -> Result<Vec<PathBuf>> {
         let home = self.home.clone();
         let is_built = |path: &Path| {
@@ -96,15 +102,16 @@ impl Tree {
         };
         let (folders, files): (Vec<PathBuf>, Vec<PathBuf>) =
             inputs::unignored(&self.root, skip).partition(|path| path.is_dir());
-        // Linux pays for each folder, so the build's are left out. macOS pays for each watch.
+        // Linux needs a watch for each folder, so build output is left out. On macOS each watch is costly, so one
+        // recursive watch is used.
         let (folders, mode) = if cfg!(target_os = "macos") {
             (vec![self.root.clone()], RecursiveMode::Recursive)
         } else {
             (folders, RecursiveMode::NonRecursive)
         };
         for folder in folders {
-            let processes = self.watcher.watch(&folder, mode);
-            processes.or_else(|error| if folder.exists() { Err(error) } else { Ok(()) }).with_context(
+            let watched = self.watcher.watch(&folder, mode);
+            watched.or_else(|error| if folder.exists() { Err(error) } else { Ok(()) }).with_context(
                 || format!("cannot watch {}; on Linux, raise fs.inotify.max_user_watches", folder.display()),
             )?;
         }
@@ -115,12 +122,12 @@ impl Tree {
     }
 
     /// Waits for a burst of events to end. False after Ctrl-C.
-    fn stirs(&self) -> bool {
-        let mut has_stirred = false;
+    fn wait_for_events(&self) -> bool {
+        let mut has_events = false;
         while interrupt::signal().is_none() {
-            match self.events.recv_timeout(if has_stirred { QUIET } else { 2 * QUIET }) {
-                Ok(()) => has_stirred = true,
-                Err(_) if has_stirred => return true,
+            match self.events.recv_timeout(if has_events { DEBOUNCE } else { 2 * DEBOUNCE }) {
+                Ok(()) => has_events = true,
+                Err(_) if has_events => return true,
                 Err(_) => {}
             }
         }

@@ -1,21 +1,23 @@
-//! What a class that has never run will cost, from its source and from the measured classes most like it.
+//! Predicts the cost of a test class that has never run, from its source and from the most similar measured
+//! classes.
 
 use super::linear::{dot, solve};
 use super::neighbours::Neighbours;
 use super::text::Text;
 
 const NEIGHBOURS: usize = 30;
-/// How much of a neighbour's cost is taken to be its own affair, against a twin's cosine of one.
+/// The ridge penalty: the part of a neighbour's cost that is treated as noise, relative to the cosine of 1 between
+/// identical classes.
 const NOISE: f64 = 0.5;
-/// The variance of log cost before a project has shown its own, and how many classes that is worth.
-const USUAL: (f64, f64) = (4.0, 3.0);
-/// The standard deviations that hold nine in ten of a normal distribution.
-const NINE_IN_TEN: f64 = 1.645;
+/// The prior variance of log cost, and its weight as a number of measured classes.
+const PRIOR_VARIANCE: (f64, f64) = (4.0, 3.0);
+/// 90% of a normal distribution lies within this many standard deviations of its mean.
+const Z_90: f64 = 1.645;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Estimate {
     pub median: f64,
-    /// Nine costs in ten lie between the median divided and multiplied by this.
+    /// The 90% interval runs from `median / spread` to `median * spread`.
     pub spread: f64,
 }
 
@@ -33,28 +35,28 @@ impl Estimator {
         }
     }
 
-    /// `costs` has a positive one for each measured class, in any unit. With none there is no estimate.
+    /// `costs` holds a positive cost, in any unit, for each measured class. Returns `None` if no class is measured.
     pub fn estimate(&self, class: usize, costs: &[Option<f64>]) -> Option<Estimate> {
-        let surprise = |class: usize| costs[class].map(|cost| cost.ln() - self.priors[class]);
-        let surprises: Vec<f64> = (0..costs.len()).filter_map(surprise).collect();
-        if surprises.is_empty() {
+        let residual = |class: usize| costs[class].map(|cost| cost.ln() - self.priors[class]);
+        let residuals: Vec<f64> = (0..costs.len()).filter_map(residual).collect();
+        if residuals.is_empty() {
             return None;
         }
-        let count = surprises.len() as f64;
-        let level = surprises.iter().sum::<f64>() / count;
-        let squares: f64 = surprises.iter().map(|surprise| (surprise - level).powi(2)).sum();
-        let variance = (squares + USUAL.0 * USUAL.1) / (count - 1.0 + USUAL.1);
+        let count = residuals.len() as f64;
+        let level = residuals.iter().sum::<f64>() / count;
+        let squares: f64 = residuals.iter().map(|residual| (residual - level).powi(2)).sum();
+        let variance = (squares + PRIOR_VARIANCE.0 * PRIOR_VARIANCE.1) / (count - 1.0 + PRIOR_VARIANCE.1);
 
-        // Kernel ridge regression of what the prior leaves, so that ten near copies count as little more than one.
+        // Kernel ridge regression on the prior's residuals, so that ten near copies count as little more than one.
         let (near, cosines): (Vec<usize>, Vec<f64>) =
             self.neighbours.nearest(class, NEIGHBOURS, |other| costs[other].is_some()).into_iter().unzip();
         let cell = |a: usize, b: usize| if a == b { 1.0 + NOISE } else { self.neighbours.cosine(a, b) };
         let kernel = near.iter().map(|&a| near.iter().map(|&b| cell(a, b)).collect()).collect();
         let left =
-            near.iter().filter_map(|&other| surprise(other)).map(|surprise| surprise - level).collect();
+            near.iter().filter_map(|&other| residual(other)).map(|residual| residual - level).collect();
         Some(Estimate {
             median: (self.priors[class] + level + dot(&cosines, &solve(kernel, left))).exp(),
-            spread: (NINE_IN_TEN * variance.sqrt()).exp(),
+            spread: (Z_90 * variance.sqrt()).exp(),
         })
     }
 }

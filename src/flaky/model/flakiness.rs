@@ -1,4 +1,5 @@
-//! The chance that a test is flaky: from its source, then its duration, then the flips around it.
+//! Estimates the chance that a test is flaky from its source, its duration if known, and the flips of similar
+//! tests. A test *flips* when it fails and then passes with the same inputs.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -6,57 +7,63 @@ use serde::{Deserialize, Serialize};
 
 use super::linear::{dot, logistic};
 use super::neighbours::Neighbours;
-use super::signs::Signs;
+use super::risks::Risks;
 use super::text::Text;
 
 /// How many neighbours vote, as in FLAST.
 const VOTERS: usize = 7;
-/// Only this many tests around each flip hold a vote. Further off, the flip would not be among the voters.
-const AROUND: usize = 100;
+/// Votes are computed only for this many nearest tests around each flip. For tests further away, the flip is
+/// unlikely to be among the voters.
+const CANDIDATES_PER_FLIP: usize = 100;
 
 #[derive(Clone, Debug)]
 pub struct Test {
     /// Equal for tests of one class.
     pub class: usize,
     pub text: Text,
-    pub signs: Signs,
-    /// How long its whole class takes, which is what gets measured.
+    pub risks: Risks,
+    /// The duration of the test's whole class, since single tests are not measured.
     pub seconds: Option<f64>,
     pub has_flipped: bool,
 }
 
-/// How the kinds of evidence weigh against slowness, and how their sum becomes a chance.
+/// The trained weight of each feature, relative to slowness, and the logistic regressions that turn the sum into a
+/// chance. The serialised field names are keys of `weights.json`.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
-pub struct Mix {
+pub struct Coefficients {
     pub length: f64,
-    pub signs: f64,
+    #[serde(rename = "signs")]
+    pub risks: f64,
     pub topics: f64,
-    /// The share of a test's evidence that is its class's mean.
+    /// How far a test's score is pulled towards the mean of its class, from 0 to 1.
     pub classmates: f64,
     pub duration: f64,
+    /// Intercept and slope for a score from source alone.
     pub by_source: [f64; 2],
+    /// Intercept and slope for a score that includes the duration.
     pub by_duration: [f64; 2],
+    /// The weights of [`NearbyFlips::features`].
     pub by_history: [f64; 4],
 }
 
-/// What the flips of other tests say of a test.
+/// The flips among the tests that are near one test: in its class, or similar in source.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Kin {
-    /// The share of its classmates that have flipped.
+pub struct NearbyFlips {
+    /// The share of the other tests in its class that have flipped.
     pub classmates: f64,
-    /// The share of its nearest neighbours that have, by weight.
+    /// The share of its nearest neighbours that have flipped, weighted by similarity.
     pub vote: f64,
-    /// The nearest of those.
-    pub twin: Option<usize>,
+    /// The index of the most similar neighbour that has flipped.
+    pub nearest_flaky: Option<usize>,
 }
 
-impl Mix {
+impl Coefficients {
     /// For each test, a number that grows with how flaky its source looks.
-    pub fn looks(&self, tests: &[Test]) -> Vec<f64> {
+    pub fn source_scores(&self, tests: &[Test]) -> Vec<f64> {
         let own = |test: &Test| {
             test.text.slowness
                 + self.length * test.text.length
-                + self.signs * f64::from(test.signs.count())
+                + self.risks * f64::from(test.risks.count())
                 + self.topics * f64::from(test.text.topics)
         };
         let classes = by_class(tests, own);
@@ -67,56 +74,58 @@ impl Mix {
         tests.iter().map(mixed).collect()
     }
 
-    pub fn with_duration(&self, looks: f64, seconds: f64) -> f64 {
-        looks + self.duration * (seconds + 0.001).ln()
+    pub fn with_duration(&self, source_score: f64, seconds: f64) -> f64 {
+        source_score + self.duration * (seconds + 0.001).ln()
     }
 
-    /// The log odds of each test, before the project's flips are heard.
+    /// The log odds that each test is flaky, ignoring the project's flips.
     pub fn priors(&self, tests: &[Test]) -> Vec<f64> {
-        let prior = |(test, looks): (&Test, f64)| match test.seconds {
-            Some(seconds) => dot(&self.by_duration, &[1.0, self.with_duration(looks, seconds)]),
-            None => dot(&self.by_source, &[1.0, looks]),
+        let prior = |(test, source_score): (&Test, f64)| match test.seconds {
+            Some(seconds) => dot(&self.by_duration, &[1.0, self.with_duration(source_score, seconds)]),
+            None => dot(&self.by_source, &[1.0, source_score]),
         };
-        tests.iter().zip(self.looks(tests)).map(prior).collect()
+        tests.iter().zip(self.source_scores(tests)).map(prior).collect()
     }
 
     /// A test's own flip is not used: that it has flipped needs no prediction.
-    pub fn chances(&self, tests: &[Test], kin: &[Kin]) -> Vec<f64> {
-        // Until something has flipped, that nothing near a test has says nothing.
+    pub fn chances(&self, tests: &[Test], nearby: &[NearbyFlips]) -> Vec<f64> {
+        // If no test has flipped yet, the absence of nearby flips is no evidence, so use the prior alone.
         let has_history = tests.iter().any(|test| test.has_flipped);
-        let chance = |(prior, kin): (f64, &Kin)| {
-            logistic(if has_history { dot(&self.by_history, &kin.features(prior)) } else { prior })
+        let chance = |(prior, nearby): (f64, &NearbyFlips)| {
+            logistic(if has_history { dot(&self.by_history, &nearby.features(prior)) } else { prior })
         };
-        self.priors(tests).into_iter().zip(kin).map(chance).collect()
+        self.priors(tests).into_iter().zip(nearby).map(chance).collect()
     }
 }
 
-impl Kin {
+impl NearbyFlips {
     pub fn of(tests: &[Test]) -> Vec<Self> {
-        let mut kin = vec![Self::default(); tests.len()];
+        let mut nearby = vec![Self::default(); tests.len()];
         let flips: Vec<usize> = (0..tests.len()).filter(|&test| tests[test].has_flipped).collect();
         if flips.is_empty() {
-            return kin;
+            return nearby;
         }
         let flip = |test: &Test| f64::from(test.has_flipped);
         let classes = by_class(tests, flip);
-        for (kin, test) in kin.iter_mut().zip(tests) {
+        for (nearby, test) in nearby.iter_mut().zip(tests) {
             let (flips, size) = classes[&test.class];
-            kin.classmates = (flips - flip(test)) / (size - 1.0).max(1.0);
+            nearby.classmates = (flips - flip(test)) / (size - 1.0).max(1.0);
         }
         let neighbours = Neighbours::new(&tests.iter().map(|test| &test.text.parts).collect::<Vec<_>>());
-        let around = flips.iter().flat_map(|&flip| neighbours.nearest(flip, AROUND, |_| true));
+        let around = flips.iter().flat_map(|&flip| neighbours.nearest(flip, CANDIDATES_PER_FLIP, |_| true));
         for test in around.map(|(test, _)| test).collect::<BTreeSet<usize>>() {
             let voters = neighbours.nearest(test, VOTERS, |_| true);
             let weight = |&(_, cosine): &(usize, f64)| (1.01 - cosine).recip();
-            let ayes = voters.iter().filter(|(voter, _)| tests[*voter].has_flipped);
-            kin[test].twin = ayes.clone().next().map(|&(voter, _)| voter);
-            kin[test].vote = ayes.map(weight).sum::<f64>() / voters.iter().map(weight).sum::<f64>();
+            let flaky_voters = voters.iter().filter(|(voter, _)| tests[*voter].has_flipped);
+            nearby[test].nearest_flaky = flaky_voters.clone().next().map(|&(voter, _)| voter);
+            nearby[test].vote =
+                flaky_voters.map(weight).sum::<f64>() / voters.iter().map(weight).sum::<f64>();
         }
-        kin
+        nearby
     }
 
-    /// Roots, because the first flip in a class says far more than the tenth.
+    /// The regression's features. Shares enter as square roots, because the first flip in a class says far more
+    /// than the tenth.
     pub fn features(&self, prior: f64) -> [f64; 4] {
         [1.0, prior, self.classmates.sqrt(), self.vote.sqrt()]
     }

@@ -12,14 +12,14 @@ pub fn logistic(log_odds: f64) -> f64 {
 pub fn solve(mut matrix: Vec<Vec<f64>>, mut values: Vec<f64>) -> Vec<f64> {
     for pivot in 0..values.len() {
         let (done, rest) = matrix.split_at_mut(pivot + 1);
-        for (row, place) in rest.iter_mut().zip(pivot + 1..) {
+        for (row, index) in rest.iter_mut().zip(pivot + 1..) {
             let factor = row[pivot] / done[pivot][pivot];
             row.iter_mut().zip(&done[pivot]).for_each(|(cell, above)| *cell -= factor * above);
-            values[place] -= factor * values[pivot];
+            values[index] -= factor * values[pivot];
         }
     }
-    for (place, row) in matrix.iter().enumerate().rev() {
-        values[place] = (values[place] - dot(&row[place + 1..], &values[place + 1..])) / row[place];
+    for (index, row) in matrix.iter().enumerate().rev() {
+        values[index] = (values[index] - dot(&row[index + 1..], &values[index + 1..])) / row[index];
     }
     values
 }

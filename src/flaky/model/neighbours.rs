@@ -1,15 +1,15 @@
-//! Finds the texts that are most like a text.
+//! Nearest-neighbour search over texts, by the cosine of their TF-IDF vectors.
 
 use super::terms::{self, Terms, Vector};
 
-/// A word that more texts than this hold is not followed. It weighs little, and would make every
-/// search as long as the project.
-const COMMON: usize = 2000;
+/// The search ignores words that occur in more texts than this. They weigh little, and would make each search visit
+/// most of the project.
+const MAX_POSTINGS: usize = 2000;
 
 pub struct Neighbours {
     vectors: Vec<Vector>,
-    /// For each word, the texts that hold it and its weight there.
-    holders: Vec<Vec<(usize, f64)>>,
+    /// The inverted index: for each word, the texts that contain it and its weight in each.
+    postings: Vec<Vec<(usize, f64)>>,
 }
 
 impl Neighbours {
@@ -17,35 +17,40 @@ impl Neighbours {
         let vectors = terms::damped_tf_idf(texts);
         let words =
             vectors.iter().filter_map(|vector| vector.last()).map(|&(word, _)| word as usize + 1).max();
-        let mut holders = vec![Vec::new(); words.unwrap_or(0)];
+        let mut postings = vec![Vec::new(); words.unwrap_or(0)];
         for (text, vector) in vectors.iter().enumerate() {
             for &(word, weight) in vector {
-                holders[word as usize].push((text, weight));
+                postings[word as usize].push((text, weight));
             }
         }
-        holders.iter_mut().filter(|texts| texts.len() > COMMON).for_each(|texts| *texts = Vec::new());
-        Self { vectors, holders }
+        postings.iter_mut().filter(|texts| texts.len() > MAX_POSTINGS).for_each(|texts| *texts = Vec::new());
+        Self { vectors, postings }
     }
 
     /// Up to `count` other texts that share a word with `text`, each with its cosine, the nearest first.
-    pub fn nearest(&self, text: usize, count: usize, may_be: impl Fn(usize) -> bool) -> Vec<(usize, f64)> {
+    pub fn nearest(
+        &self,
+        text: usize,
+        count: usize,
+        is_eligible: impl Fn(usize) -> bool,
+    ) -> Vec<(usize, f64)> {
         let mut cosines = vec![0.0; self.vectors.len()];
-        let mut met = Vec::new();
+        let mut candidates = Vec::new();
         for &(word, weight) in &self.vectors[text] {
-            for &(other, theirs) in &self.holders[word as usize] {
-                if cosines[other] == 0.0 && other != text && may_be(other) {
-                    met.push(other);
+            for &(other, theirs) in &self.postings[word as usize] {
+                if cosines[other] == 0.0 && other != text && is_eligible(other) {
+                    candidates.push(other);
                 }
                 cosines[other] += weight * theirs;
             }
         }
         let nearer = |a: &usize, b: &usize| cosines[*b].total_cmp(&cosines[*a]).then(a.cmp(b));
-        if met.len() > count {
-            met.select_nth_unstable_by(count, nearer);
-            met.truncate(count);
+        if candidates.len() > count {
+            candidates.select_nth_unstable_by(count, nearer);
+            candidates.truncate(count);
         }
-        met.sort_by(nearer);
-        met.into_iter().map(|other| (other, cosines[other])).collect()
+        candidates.sort_by(nearer);
+        candidates.into_iter().map(|other| (other, cosines[other])).collect()
     }
 
     pub fn cosine(&self, one: usize, other: usize) -> f64 {

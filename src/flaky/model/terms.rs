@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-/// Numbers each word, so that a source need not be kept once it is counted.
+/// Interns words as numbers, so that a source need not be kept once its words are counted.
 #[derive(Default)]
 pub struct Vocabulary(HashMap<Box<str>, u32>);
 
@@ -10,7 +10,7 @@ pub struct Vocabulary(HashMap<Box<str>, u32>);
 #[derive(Clone, Debug, Default)]
 pub struct Terms(Vec<(u32, u32)>);
 
-/// A sparse vector of length one, or of length zero if none of its words tells it apart.
+/// A sparse vector of unit length. It is empty if all the text's words occur in every text.
 pub type Vector = Vec<(u32, f64)>;
 
 impl Vocabulary {
@@ -25,7 +25,7 @@ impl Vocabulary {
         if let Some(&number) = self.0.get(word) {
             return number;
         }
-        let number = narrow(self.0.len());
+        let number = to_u32(self.0.len());
         self.0.insert(word.into(), number);
         number
     }
@@ -41,7 +41,7 @@ impl FromIterator<u32> for Terms {
     fn from_iter<I: IntoIterator<Item = u32>>(numbers: I) -> Self {
         let mut numbers: Vec<u32> = numbers.into_iter().collect();
         numbers.sort_unstable();
-        Self(numbers.chunk_by(u32::eq).map(|run| (run[0], narrow(run.len()))).collect())
+        Self(numbers.chunk_by(u32::eq).map(|run| (run[0], to_u32(run.len()))).collect())
     }
 }
 
@@ -61,7 +61,7 @@ pub fn parts(name: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(next).filter(|part| part.len() > 1)
 }
 
-fn narrow(count: usize) -> u32 {
+fn to_u32(count: usize) -> u32 {
     u32::try_from(count).unwrap_or(u32::MAX)
 }
 
@@ -70,20 +70,22 @@ pub fn tf_idf(texts: &[&Terms]) -> Vec<Vector> {
     weigh(texts, |count| count)
 }
 
-/// As [`tf_idf`], but a word said twenty times counts as four: what a test is about matters more than how often.
+/// As [`tf_idf`], but with `1 + ln(count)`, so that twenty occurrences count as four. Which words a test uses
+/// matters more than how often.
 pub fn damped_tf_idf(texts: &[&Terms]) -> Vec<Vector> {
     weigh(texts, |count| 1.0 + count.ln())
 }
 
 fn weigh(texts: &[&Terms], damp: fn(f64) -> f64) -> Vec<Vector> {
     let words = texts.iter().filter_map(|terms| terms.0.last()).map(|&(word, _)| word as usize + 1).max();
-    let mut holders = vec![0.0; words.unwrap_or(0)];
+    let mut text_counts = vec![0.0; words.unwrap_or(0)];
     for &(word, _) in texts.iter().flat_map(|terms| &terms.0) {
-        holders[word as usize] += 1.0;
+        text_counts[word as usize] += 1.0;
     }
-    let rarity: Vec<f64> = holders.iter().map(|holders| (texts.len() as f64 / holders).ln()).collect();
+    let idf: Vec<f64> =
+        text_counts.iter().map(|text_counts| (texts.len() as f64 / text_counts).ln()).collect();
     let vector = |terms: &&Terms| {
-        let weights = terms.0.iter().map(|&(word, count)| (word, damp(count.into()) * rarity[word as usize]));
+        let weights = terms.0.iter().map(|&(word, count)| (word, damp(count.into()) * idf[word as usize]));
         let mut vector: Vector = weights.filter(|&(_, weight)| weight > 0.0).collect();
         let length = vector.iter().map(|(_, weight)| weight * weight).sum::<f64>().sqrt();
         for (_, weight) in &mut vector {

@@ -1,4 +1,5 @@
-//! What a test is about, by the parts of its names. Looser than a sign, so it adds to a score and is never a reason.
+//! Topics that a test touches, judged by the parts of its identifiers. A topic is weaker evidence than a risk, so
+//! it adds to the score but is never shown as a reason.
 
 /// The usual causes of flakiness.
 pub const TOPICS: [&[&str]; 8] = [

@@ -1,19 +1,21 @@
-//! The shipped weights, and a test's words as they see them.
+//! The trained weights in `weights.json`, and the extraction of features from a test's words.
 
 use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::flakiness::Mix;
+use super::flakiness::Coefficients;
 use super::terms::{self, Terms, Vocabulary};
 use super::text::Text;
 use super::topics::TOPICS;
 
 #[derive(Debug, Default, Deserialize, Serialize)]
 pub struct Weights {
-    pub mix: Mix,
-    /// How much slower than its project's others a test is that has this part in a name. Durations
-    /// label every test, where few are known to be flaky; and slow tests are the flaky ones.
+    #[serde(rename = "mix")]
+    pub coefficients: Coefficients,
+    /// For each part of an identifier, how much slower than others in their project the tests that use it are.
+    /// Slowness stands in for flakiness: slow tests tend to be the flaky ones, and training has a duration for
+    /// nearly every test but few flaky examples.
     pub slowness: BTreeMap<String, f64>,
 }
 
@@ -27,7 +29,7 @@ pub struct Reader {
     /// The parts that have a weight are numbered first.
     vocabulary: Vocabulary,
     slowness: Vec<f64>,
-    /// For each part that has a topic, the bit of that.
+    /// For each identifier part that belongs to a topic, that topic's bit.
     topics: HashMap<u32, u8>,
 }
 

@@ -1,29 +1,31 @@
-//! Finds the units whose energy has risen since a baseline, beyond both a limit and the noise.
+//! `report --against`: finds the units whose energy has risen since a baseline by more than both `--max-increase`
+//! and the measurement noise.
 
 use std::collections::HashMap;
 
 use meters::Joules;
 use serde::Serialize;
 
-use super::machines::Machines;
+use super::machines::MachineProfiles;
 use crate::domain::document::Document;
 use crate::domain::history::RunId;
 use crate::domain::unit::UnitId;
 use crate::plan::predict::Profile;
 
-/// A few ticks of the kernel's clock at a core's power. Samples that agree closely can still move by this much.
+/// Smaller rises are ignored. This is a few ticks of the kernel's clock at one core's power, and even samples that
+/// agree closely can shift by that much.
 const SMALLEST_RISE: Joules = Joules(0.1);
 
 pub struct Baseline {
     pub meter: String,
-    /// Samples from this run on are not in it.
+    /// The baseline covers only runs before this one.
     end: RunId,
-    units: HashMap<UnitId, Level>,
+    units: HashMap<UnitId, UnitEnergy>,
 }
 
-/// What one side knows of a unit.
+/// A unit's energy, either in the baseline or now.
 #[derive(Clone, Debug)]
-struct Level {
+struct UnitEnergy {
     mean: Joules,
     /// Half the width of the 95% interval.
     margin: Option<Joules>,
@@ -33,12 +35,12 @@ struct Level {
 }
 
 #[derive(Serialize)]
-pub struct Against {
+pub struct BaselineComparison {
     pub max_increase: f64,
-    /// The units that have a profile on both sides.
+    /// How many units have a profile both in the baseline and now.
     pub compared: usize,
     pub increases: Vec<Increase>,
-    /// Those that are over the limit, but cannot be held to it.
+    /// Units that rose beyond the limit, but whose figures are too uncertain to fail the check.
     pub doubtful: Vec<Increase>,
 }
 
@@ -50,15 +52,15 @@ pub struct Increase {
     pub doubt: Option<&'static str>,
 }
 
-impl Level {
+impl UnitEnergy {
     fn of(machine: &str, profile: &Profile) -> Self {
         let Profile { mean, margin, used: samples, is_flawed, .. } = *profile;
         Self { mean: mean.joules, margin, samples, machine: Some(machine.to_owned()), is_flawed }
     }
 
-    /// Why a rise to `now` may mean nothing.
+    /// Why a rise from `self` to `now` may not be real, or `None` if it is.
     fn doubt(&self, now: &Self) -> Option<&'static str> {
-        // A lone sample is taken to be as noisy as one of the other side's.
+        // A single sample has no margin, so assume that it is as noisy as one sample of the other side.
         let margin = |own: &Self, other: &Self| {
             own.margin.or(other.margin.map(|it| it * (other.samples as f64).sqrt()))
         };
@@ -81,30 +83,36 @@ impl Baseline {
             let margin = unit.interval_joules.map(|[_, top]| top - mean);
             Some((
                 unit.id,
-                Level { mean, margin, samples: unit.samples, machine: unit.machine, is_flawed: unit.flawed },
+                UnitEnergy {
+                    mean,
+                    margin,
+                    samples: unit.samples,
+                    machine: unit.machine,
+                    is_flawed: unit.flawed,
+                },
             ))
         });
         Self { meter: document.meter.name, end: RunId::at(document.time), units: units.collect() }
     }
 
-    pub fn of_machines(machines: &Machines, end: RunId) -> Self {
-        let level = |unit: &UnitId| {
-            machines.profile(unit).map(|(machine, it)| (unit.clone(), Level::of(machine, it)))
+    pub fn of_machines(machines: &MachineProfiles, end: RunId) -> Self {
+        let unit_energy = |unit: &UnitId| {
+            machines.profile(unit).map(|(machine, it)| (unit.clone(), UnitEnergy::of(machine, it)))
         };
         Self {
             meter: machines.meter.name().to_owned(),
             end,
-            units: machines.units().filter_map(level).collect(),
+            units: machines.units().filter_map(unit_energy).collect(),
         }
     }
 
-    pub fn compare(&self, machines: &Machines, max_increase: f64) -> Against {
+    pub fn compare(&self, machines: &MachineProfiles, max_increase: f64) -> BaselineComparison {
         let pair = |unit| {
             let (machine, profile) = machines.profile_since(unit, self.end)?;
-            Some((unit, self.units.get(unit)?, Level::of(machine, &profile)))
+            Some((unit, self.units.get(unit)?, UnitEnergy::of(machine, &profile)))
         };
-        let pairs: Vec<(&UnitId, &Level, Level)> = machines.units().filter_map(pair).collect();
-        let is_over = |before: &Level, now: &Level| {
+        let pairs: Vec<(&UnitId, &UnitEnergy, UnitEnergy)> = machines.units().filter_map(pair).collect();
+        let is_over = |before: &UnitEnergy, now: &UnitEnergy| {
             now.mean > before.mean * (1.0 + max_increase) && now.mean - before.mean > SMALLEST_RISE
         };
         let mut over: Vec<Increase> = (pairs.iter().filter(|(_, before, now)| is_over(before, now)))
@@ -117,7 +125,7 @@ impl Baseline {
             .collect();
         over.sort_by(|a, b| (b.joules - b.before_joules).0.total_cmp(&(a.joules - a.before_joules).0));
         let (increases, doubtful) = over.into_iter().partition(|increase| increase.doubt.is_none());
-        Against { max_increase, compared: pairs.len(), increases, doubtful }
+        BaselineComparison { max_increase, compared: pairs.len(), increases, doubtful }
     }
 }
 
@@ -125,9 +133,9 @@ impl Baseline {
 mod tests {
     use super::*;
 
-    fn level(mean: f64, margin: Option<f64>) -> Level {
+    fn unit_energy(mean: f64, margin: Option<f64>) -> UnitEnergy {
         let samples = if margin.is_some() { 4 } else { 1 };
-        Level {
+        UnitEnergy {
             mean: Joules(mean),
             margin: margin.map(Joules),
             samples,
@@ -138,22 +146,25 @@ mod tests {
 
     #[test]
     fn a_rise_counts_once_the_intervals_are_apart() {
-        let before = level(10.0, Some(1.0));
-        assert_eq!(before.doubt(&level(13.0, Some(1.5))), None);
-        assert_eq!(before.doubt(&level(13.0, Some(2.5))), Some("within the noise"));
+        let before = unit_energy(10.0, Some(1.0));
+        assert_eq!(before.doubt(&unit_energy(13.0, Some(1.5))), None);
+        assert_eq!(before.doubt(&unit_energy(13.0, Some(2.5))), Some("within the noise"));
     }
 
     #[test]
     fn a_lone_sample_borrows_the_other_sides_noise() {
-        let before = level(10.0, Some(1.0));
-        assert!(before.doubt(&level(12.9, None)).is_some() && before.doubt(&level(13.1, None)).is_none());
-        assert!(level(10.0, None).doubt(&level(99.0, None)).unwrap().contains("one sample"));
+        let before = unit_energy(10.0, Some(1.0));
+        assert!(
+            before.doubt(&unit_energy(12.9, None)).is_some()
+                && before.doubt(&unit_energy(13.1, None)).is_none()
+        );
+        assert!(unit_energy(10.0, None).doubt(&unit_energy(99.0, None)).unwrap().contains("one sample"));
     }
 
     #[test]
     fn another_machine_or_a_cold_start_proves_nothing() {
-        let (before, now) = (level(10.0, Some(1.0)), level(99.0, Some(1.0)));
-        assert!(before.doubt(&Level { machine: Some("b".into()), ..now.clone() }).is_some());
-        assert!(before.doubt(&Level { is_flawed: true, ..now }).is_some());
+        let (before, now) = (unit_energy(10.0, Some(1.0)), unit_energy(99.0, Some(1.0)));
+        assert!(before.doubt(&UnitEnergy { machine: Some("b".into()), ..now.clone() }).is_some());
+        assert!(before.doubt(&UnitEnergy { is_flawed: true, ..now }).is_some());
     }
 }

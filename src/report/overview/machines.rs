@@ -9,13 +9,14 @@ use crate::domain::history::{History, RunId, Sample, Subject};
 use crate::domain::unit::{Fingerprint, ModuleId, UnitId};
 use crate::plan::predict::{Forecast, Profile};
 
-pub struct Machines {
+pub struct MachineProfiles {
     pub meter: Kind,
-    /// By name, the most recently used first. There is at least one, and all know the same units.
+    /// Each machine's name and forecast, the most recently used first. There is at least one, and all have the same
+    /// units.
     forecasts: Vec<(String, Forecast)>,
 }
 
-impl Machines {
+impl MachineProfiles {
     pub fn new(meter: Kind, forecasts: Vec<(String, Forecast)>) -> Option<Self> {
         (!forecasts.is_empty()).then_some(Self { meter, forecasts })
     }
@@ -37,7 +38,7 @@ impl Machines {
         self.modules().flat_map(|module| self.history().tests_of(module))
     }
 
-    /// The machine that sampled it last.
+    /// The machine with the latest sample of `subject`.
     fn latest(&self, subject: &Subject) -> Option<&(String, Forecast)> {
         let last = |forecast: &Forecast| forecast.history.samples_of(subject).last().map(|sample| sample.id);
         self.forecasts.iter().filter(|it| last(&it.1).is_some()).max_by_key(|it| last(&it.1))
@@ -48,7 +49,8 @@ impl Machines {
         Some((machine, forecast.profile(unit)?))
     }
 
-    /// Of only the samples from `first` on, if there are any: earlier ones would water a change down.
+    /// A profile of only the samples from run `first` on, since earlier ones would dilute a change. Falls back to
+    /// the whole profile if there are none.
     pub fn profile_since(&self, unit: &UnitId, first: RunId) -> Option<(&str, Profile)> {
         let subject = Subject::Unit(unit.clone());
         let (machine, forecast) = self.latest(&subject)?;
@@ -57,7 +59,7 @@ impl Machines {
         Some((machine, Profile::since(&samples, first).or_else(|| forecast.profile(unit).cloned())?))
     }
 
-    /// A module's units and their shared fixtures.
+    /// The cost of a module's units and their shared fixtures.
     pub fn tests(&self, module: &ModuleId) -> Cost {
         let history = self.history();
         let fixtures: BTreeSet<_> =
@@ -78,7 +80,7 @@ impl Machines {
         costs.build + (costs.launch + costs.close) * processes as f64 + costs.warm_up + costs.framework
     }
 
-    /// Units with no profile add nothing to it.
+    /// The cost of running everything. Units with no profile are not counted.
     pub fn full_run(&self) -> Option<Cost> {
         let fixed = self.latest(&Subject::Startup)?.1.fixed_cost([])?;
         Some(fixed + self.modules().map(|module| self.tests(module) + self.overhead(module)).sum())

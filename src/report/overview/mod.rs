@@ -1,4 +1,5 @@
-//! All that is known of a project's energy, ready to be shown. Serialised, [`Overview`] is `report`'s `--json` document.
+//! Computes the figures of `greentest report` from the store's data. Serialised, [`Overview`] is that command's
+//! `--json` document.
 
 mod increase;
 mod machines;
@@ -10,8 +11,8 @@ use jiff::Timestamp;
 use meters::Joules;
 use serde::Serialize;
 
-pub use increase::{Against, Baseline, Increase};
-pub use machines::Machines;
+pub use increase::{Baseline, BaselineComparison, Increase};
+pub use machines::MachineProfiles;
 pub use runs::{Run, Savings, Trend};
 
 use crate::domain::history::PastRun;
@@ -28,7 +29,7 @@ pub struct Overview {
     pub project: String,
     pub meter: MeterUsed,
     pub machines: usize,
-    /// Of a full run, by the profiles.
+    /// The energy of a full run, according to the profiles.
     pub joules: Split,
     /// The costliest first, as are `tests`.
     pub modules: Vec<ModuleRow>,
@@ -39,16 +40,16 @@ pub struct Overview {
     pub savings: Savings,
     pub carbon: Factor,
     pub hotspots: Option<Hotspots>,
-    pub against: Option<Against>,
+    pub against: Option<BaselineComparison>,
 }
 
 #[derive(Serialize)]
 pub struct ModuleRow {
     pub id: ModuleId,
     pub units: usize,
-    /// Its units and their shared fixtures.
+    /// The energy of the module's units and their shared fixtures.
     pub joules: Joules,
-    /// Its build, and its test processes' own cost.
+    /// The energy of building the module, and the overhead of its test processes.
     pub overhead_joules: Joules,
 }
 
@@ -56,17 +57,17 @@ pub struct ModuleRow {
 pub struct UnitRow {
     pub id: UnitId,
     pub module: ModuleId,
-    /// When it last ran.
+    /// The unit's outcome when it last ran.
     pub outcome: Option<String>,
     pub profile_joules: Option<Joules>,
     pub deviation_joules: Option<Joules>,
     pub interval_joules: Option<[Joules; 2]>,
     pub seconds: Option<f64>,
-    /// Those that the mean rests on.
+    /// How many samples the mean is computed from.
     pub samples: usize,
-    /// Where the profile was taken.
+    /// The machine on which the profile was measured.
     pub machine: Option<String>,
-    /// Every sample failed or paid for a cold start.
+    /// Every sample failed or included a cold start.
     pub flawed: bool,
     pub flaky_runs: u32,
     pub flaky_cases: Vec<String>,
@@ -82,7 +83,7 @@ pub struct Records {
 }
 
 impl Overview {
-    pub fn new(project: String, machines: &Machines, records: Records, carbon: Factor) -> Self {
+    pub fn new(project: String, machines: &MachineProfiles, records: Records, carbon: Factor) -> Self {
         let mut tests: Vec<UnitRow> =
             machines.units().map(|unit| UnitRow::new(unit, machines, &records)).collect();
         let joules = |unit: &UnitRow| unit.profile_joules.map_or(-1.0, |joules| joules.0);
@@ -125,14 +126,14 @@ impl Overview {
         units
     }
 
-    /// Of the tests' energy.
+    /// `joules` as a fraction of all the tests' energy.
     pub fn share(&self, joules: Joules) -> f64 {
         self.joules.tests.filter(|all| all.0 > 0.0).map_or(0.0, |all| joules.0 / all.0)
     }
 }
 
 impl UnitRow {
-    fn new(id: &UnitId, machines: &Machines, records: &Records) -> Self {
+    fn new(id: &UnitId, machines: &MachineProfiles, records: &Records) -> Self {
         let (machine, profile) = machines.profile(id).unzip();
         let record = &machines.history().units[id];
         let (outcome, flaky_runs) = records.outcomes.get(id).cloned().unzip();

@@ -1,4 +1,4 @@
-//! What the past runs come to: their trend, and what they saved.
+//! The past runs in a report: their list, their trend and their total savings.
 
 use jiff::Timestamp;
 use meters::Joules;
@@ -8,14 +8,14 @@ use crate::domain::history::PastRun;
 use crate::domain::intensity::{Grams, Intensity};
 use crate::domain::statistics::median;
 
-/// A trend compares so many runs with as many before them.
-const STRETCH: usize = 10;
+/// A trend compares at most this many recent runs with as many before them.
+const TREND_RUNS: usize = 10;
 
 #[derive(Serialize)]
 pub struct Run {
     pub time: Timestamp,
     pub verdict: String,
-    /// It was `measure`, and its `joules` are those of an average round.
+    /// The run was a `measure`, so `joules` is the mean of its rounds.
     pub measurement: bool,
     pub full: bool,
     pub joules: Option<Joules>,
@@ -33,14 +33,14 @@ pub struct Trend {
     pub earlier_joules: Joules,
 }
 
-/// An estimate: each run is set against the last full run before it, which was not repeated.
+/// An estimate: each run is compared with the last full run before it, since no full run of the same code was made.
 #[derive(Clone, Copy, Serialize)]
 pub struct Savings {
     pub runs: usize,
     pub full_run_joules: Joules,
     pub joules: Joules,
     pub grams: Grams,
-    /// What `measure` has used, which is not taken off.
+    /// The energy that `measure` has used. It is not subtracted from `joules`.
     pub measuring_joules: Joules,
 }
 
@@ -63,7 +63,7 @@ impl Run {
 impl Trend {
     pub fn of(runs: &[PastRun]) -> Option<Self> {
         let latest: Vec<f64> = runs.iter().rev().filter_map(|run| Some(run.joules?.0)).collect();
-        let runs = Some((latest.len() / 2).min(STRETCH)).filter(|&runs| runs > 0)?;
+        let runs = Some((latest.len() / 2).min(TREND_RUNS)).filter(|&runs| runs > 0)?;
         let [recent_joules, earlier_joules] =
             [0, runs].map(|from| Joules(median(latest[from..from + runs].to_vec())));
         Some(Self { runs, recent_joules, earlier_joules })

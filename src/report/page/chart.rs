@@ -1,4 +1,4 @@
-//! The geometry of the page's charts, in the units of their SVG.
+//! Computes the geometry of the page's charts, in SVG coordinates. `page.html` draws them.
 
 use meters::Joules;
 use serde::Serialize;
@@ -13,15 +13,15 @@ const HEIGHT: f64 = 170.0;
 
 const RUNS: usize = 60;
 
-/// The distribution's classes are half a decade wide.
-const CLASSES_IN_A_DECADE: f64 = 2.0;
+/// The histogram's bins are logarithmic, two for each power of ten.
+const BINS_PER_DECADE: f64 = 2.0;
 const SMALLEST_MILLIWATT_HOURS: f64 = 1e-4;
 
 #[derive(Default, Serialize)]
 pub struct Chart {
     label: &'static str,
-    across: Vec<(f64, String)>,
-    up: Vec<(f64, String)>,
+    x_ticks: Vec<(f64, String)>,
+    y_ticks: Vec<(f64, String)>,
     boxes: Vec<Shape>,
     lines: Vec<(String, String)>,
 }
@@ -37,11 +37,11 @@ struct Shape {
 }
 
 impl Shape {
-    /// Column `place` of `columns`, between two shares of the height.
-    fn new(place: usize, columns: usize, [from, to]: [f64; 2], class: &'static str, title: String) -> Self {
+    /// A bar in column `index` of `columns`. `from` and `to` are fractions of the chart's height.
+    fn new(index: usize, columns: usize, [from, to]: [f64; 2], class: &'static str, title: String) -> Self {
         let step = WIDTH / columns as f64;
         let width = (step * 0.8).min(48.0);
-        let x = step * (place as f64 + 0.5) - width / 2.0;
+        let x = step * (index as f64 + 0.5) - width / 2.0;
         let [x, y, width, height] =
             [x, HEIGHT * (1.0 - to), width, HEIGHT * (to - from).max(0.0)].map(tenths);
         Self { x, y, width, height, class, title }
@@ -51,7 +51,7 @@ impl Shape {
 impl Chart {
     pub fn distribution(overview: &Overview) -> Option<Self> {
         let class = |joules: Joules| {
-            (joules.milliwatt_hours().max(SMALLEST_MILLIWATT_HOURS).log10() * CLASSES_IN_A_DECADE).floor()
+            (joules.milliwatt_hours().max(SMALLEST_MILLIWATT_HOURS).log10() * BINS_PER_DECADE).floor()
         };
         let mut classes: Vec<f64> =
             overview.tests.iter().filter_map(|unit| unit.profile_joules.map(class)).collect();
@@ -61,18 +61,18 @@ impl Chart {
             (0..40).map(|step| first + f64::from(step)).take_while(|&class| class <= last).collect();
         let size = |class: f64| classes.iter().filter(|&&it| (it - class).abs() < 0.5).count();
         let top = round_up(all.iter().map(|&class| size(class) as f64).fold(4.0, f64::max));
-        let edge = |class: f64| number(10_f64.powf(class / CLASSES_IN_A_DECADE));
-        let column = |(place, &class): (usize, &f64)| {
+        let edge = |class: f64| number(10_f64.powf(class / BINS_PER_DECADE));
+        let column = |(index, &class): (usize, &f64)| {
             let title =
                 format!("{} from {} to {} mWh", count(size(class), "unit"), edge(class), edge(class + 1.0));
-            Shape::new(place, all.len(), [0.0, size(class) as f64 / top], "tests", title)
+            Shape::new(index, all.len(), [0.0, size(class) as f64 / top], "tests", title)
         };
         let tick =
-            |place: usize| (tenths(WIDTH * place as f64 / all.len() as f64), edge(first + place as f64));
+            |index: usize| (tenths(WIDTH * index as f64 / all.len() as f64), edge(first + index as f64));
         Some(Self {
             label: "mWh for one run of a unit",
-            across: (0..=all.len()).step_by(all.len().div_ceil(8)).map(tick).collect(),
-            up: ticks_up(0.0, top, number),
+            x_ticks: (0..=all.len()).step_by(all.len().div_ceil(8)).map(tick).collect(),
+            y_ticks: y_axis_ticks(0.0, top, number),
             boxes: all.iter().enumerate().map(column).collect(),
             ..Self::default()
         })
@@ -87,7 +87,7 @@ impl Chart {
         };
         let top = round_up(runs.iter().map(|run| highest(run).milliwatt_hours()).reduce(f64::max)?);
         let mut boxes = Vec::new();
-        for (place, pair @ &(run, joules)) in runs.iter().enumerate() {
+        for (index, pair @ &(run, joules)) in runs.iter().enumerate() {
             let when = run.time.strftime("%Y-%m-%d %H:%M UTC");
             let title = format!(
                 "{when}: {}, {}, {} run",
@@ -99,22 +99,22 @@ impl Chart {
             let levels = levels.map(|joules| joules.milliwatt_hours() / top);
             let tests = if run.verdict == "passed" { "tests" } else { "failed" };
             for (class, ends) in [tests, "overhead", "saved"].into_iter().zip(levels.windows(2)) {
-                boxes.push(Shape::new(place, runs.len(), [ends[0], ends[1]], class, title.clone()));
+                boxes.push(Shape::new(index, runs.len(), [ends[0], ends[1]], class, title.clone()));
             }
         }
         let hours = runs.last()?.0.time.duration_since(runs[0].0.time).as_hours();
         let format = if hours < 24 { "%H:%M" } else { "%b %-d" };
-        let date = |place: usize| {
+        let date = |index: usize| {
             (
-                tenths(WIDTH * (place as f64 + 0.5) / runs.len() as f64),
-                runs[place].0.time.strftime(format).to_string(),
+                tenths(WIDTH * (index as f64 + 0.5) / runs.len() as f64),
+                runs[index].0.time.strftime(format).to_string(),
             )
         };
-        let across = (0..runs.len()).step_by(runs.len().div_ceil(5)).map(date).collect();
+        let x_ticks = (0..runs.len()).step_by(runs.len().div_ceil(5)).map(date).collect();
         Some(Self {
             label: "mWh for each run, the latest last",
-            across,
-            up: ticks_up(0.0, top, number),
+            x_ticks,
+            y_ticks: y_axis_ticks(0.0, top, number),
             boxes,
             ..Self::default()
         })
@@ -141,8 +141,8 @@ impl Chart {
 
     fn of_shares(label: &'static str, bottom: f64, lines: Vec<(String, String)>) -> Self {
         let percent = |share: f64| format!("{:.0}%", 100.0 * share);
-        let across = [0.0, 0.25, 0.5, 0.75, 1.0].map(|share| (WIDTH * share, percent(share))).into();
-        Self { label, across, up: ticks_up(bottom, 1.0, percent), lines, ..Self::default() }
+        let x_ticks = [0.0, 0.25, 0.5, 0.75, 1.0].map(|share| (WIDTH * share, percent(share))).into();
+        Self { label, x_ticks, y_ticks: y_axis_ticks(bottom, 1.0, percent), lines, ..Self::default() }
     }
 }
 
@@ -151,20 +151,20 @@ fn line(points: impl Iterator<Item = (f64, f64)>, bottom: f64) -> String {
     points.map(point).collect::<Vec<_>>().join(" ")
 }
 
-fn ticks_up(bottom: f64, top: f64, label: impl Fn(f64) -> String) -> Vec<(f64, String)> {
+fn y_axis_ticks(bottom: f64, top: f64, label: impl Fn(f64) -> String) -> Vec<(f64, String)> {
     [0.0, 0.25, 0.5, 0.75, 1.0]
         .map(|share| (HEIGHT * (1.0 - share), label(bottom + (top - bottom) * share)))
         .into()
 }
 
-/// The next figure whose quarters are round.
+/// Rounds the top of an axis up so that its four ticks are round numbers: 70 becomes 80.
 fn round_up(figure: f64) -> f64 {
     let quarter = figure.max(1e-9) / 4.0;
     let decade = 10_f64.powf(quarter.log10().floor());
     4.0 * decade * (quarter / decade).ceil()
 }
 
-/// To two digits.
+/// Formats to two significant digits.
 fn number(figure: f64) -> String {
     format!("{figure:.1e}").parse::<f64>().unwrap_or(figure).to_string()
 }

@@ -1,4 +1,4 @@
-//! The report as one HTML page that needs no network, and reads well without its script.
+//! `report --html`: one self-contained page, which needs no network and is readable without JavaScript.
 
 mod chart;
 
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use self::chart::Chart;
 use super::console::or_dash;
-use super::findings::{self, Table, energy, percent};
+use super::content::{self, Table, energy, percent};
 use crate::domain::cost::{Energy, count};
 use crate::evaluation::Comparison;
 use crate::report::overview::{Overview, UnitRow};
@@ -20,22 +20,22 @@ const BARS: usize = 12;
 const ROWS: usize = 25;
 
 pub fn write(mut to: impl Write, overview: &Overview, orders: Option<&Comparison>) -> Result<()> {
-    let risen = overview.against.iter().flat_map(|against| findings::increases(against, ROWS));
-    let hot = overview.hotspots.iter().flat_map(|hotspots| findings::hotspots(hotspots, ROWS));
+    let risen = overview.against.iter().flat_map(|against| content::increases(against, ROWS));
+    let hot = overview.hotspots.iter().flat_map(|hotspots| content::hotspots(hotspots, ROWS));
     let modules = overview.modules.iter().map(|it| (it.id.as_str(), it.joules.0, it.overhead_joules.0));
     let units = overview.tests.iter().filter_map(|it| Some((it.id.as_str(), it.profile_joules?.0, 0.0)));
-    let facts = json!({
+    let context = json!({
         "project": overview.project,
         "date": overview.time.strftime("%Y-%m-%d %H:%M UTC").to_string(),
         "measured": overview.meter.measured,
         "says": {
-            "meter": findings::meter(overview),
-            "full_run": findings::full_run(overview),
-            "savings": findings::savings(overview),
-            "trend": findings::trend(overview),
-            "carbon": findings::carbon(overview),
-            "gate": overview.against.as_ref().map(findings::gate),
-            "spread": spread(overview),
+            "meter": content::meter(overview),
+            "full_run": content::full_run(overview),
+            "savings": content::savings(overview),
+            "trend": content::trend(overview),
+            "carbon": content::carbon(overview),
+            "gate": overview.against.as_ref().map(content::baseline_verdict),
+            "spread": concentration(overview),
         },
         "cards": cards(overview),
         "risen": risen.collect::<Vec<Table>>(),
@@ -48,7 +48,7 @@ pub fn write(mut to: impl Write, overview: &Overview, orders: Option<&Comparison
             "budget": Chart::within_budget(orders),
             "saving": Chart::saving(orders),
         })),
-        "flaky": findings::flaky(overview, ROWS),
+        "flaky": content::flaky(overview, ROWS),
         "hot": hot.collect::<Vec<Table>>(),
         "units": overview.tests.iter().map(|unit| row(overview, unit)).collect::<Vec<Value>>(),
     });
@@ -56,8 +56,8 @@ pub fn write(mut to: impl Write, overview: &Overview, orders: Option<&Comparison
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.add_global("style", minijinja::Value::from_safe_string(include_str!("page.css").to_owned()));
     environment.add_global("script", minijinja::Value::from_safe_string(include_str!("page.js").to_owned()));
-    // It is the name's ending that has every value escaped.
-    let page = environment.render_named_str("page.html", include_str!("page.html"), Serde(&facts))?;
+    // The `.html` in the template's name makes minijinja escape every value.
+    let page = environment.render_named_str("page.html", include_str!("page.html"), Serde(&context))?;
     Ok(writeln!(to, "{page}")?)
 }
 
@@ -86,8 +86,8 @@ fn cards(overview: &Overview) -> Value {
     ])
 }
 
-/// How few units hold half of the energy.
-fn spread(overview: &Overview) -> String {
+/// A sentence that says how few units use half of the energy.
+fn concentration(overview: &Overview) -> String {
     let joules: Vec<f64> = overview.tests.iter().filter_map(|unit| Some(unit.profile_joules?.0)).collect();
     let mut left = joules.iter().sum::<f64>() / 2.0;
     let few = joules
@@ -101,22 +101,22 @@ fn spread(overview: &Overview) -> String {
     format!("Half of the units' energy goes to {few} of {}.", count(joules.len(), "unit"))
 }
 
-/// Each has a name, and the joules of its tests and of its overhead.
+/// The data of a bar chart. Each part is a name, the joules of its tests and the joules of its overhead.
 fn bars(parts: Vec<(&str, f64, f64)>) -> Vec<Value> {
     let most = parts.iter().map(|it| it.1 + it.2).fold(f64::MIN_POSITIVE, f64::max);
     let bar = |(name, tests, overhead): (&str, f64, f64)| {
         let [own, more] = [tests, overhead].map(|joules| format!("{:.1}", 100.0 * joules / most));
         let figure = energy(meters::Joules(tests + overhead));
-        json!({"id": name, "name": split(name).1, "figure": figure, "tests": own, "overhead": more})
+        json!({"id": name, "name": split_package(name).1, "figure": figure, "tests": own, "overhead": more})
     };
     parts.into_iter().map(bar).collect()
 }
 
-/// Each cell has its text, and what it is sorted by.
+/// A row of the table of all units. Each cell is its text and its sort key.
 fn row(overview: &Overview, unit: &UnitRow) -> Value {
     let key = |figure: Option<f64>| format!("{:.5e}", figure.unwrap_or(-1.0));
     let joules = key(unit.profile_joules.map(|joules| joules.0));
-    let (package, name) = split(unit.id.as_str());
+    let (package, name) = split_package(unit.id.as_str());
     json!({
         "package": package,
         "name": name,
@@ -124,16 +124,17 @@ fn row(overview: &Overview, unit: &UnitRow) -> Value {
         "cells": [
             [or_dash(unit.profile_joules.map(Energy)), joules],
             [or_dash(unit.profile_joules.map(|it| format!("{:.1}%", 100.0 * overview.share(it)))), joules],
-            [findings::interval(unit), key(unit.interval_joules.map(|[low, high]| (high - low).0))],
-            [findings::time(unit), key(unit.seconds)],
+            [content::interval(unit), key(unit.interval_joules.map(|[low, high]| (high - low).0))],
+            [content::time(unit), key(unit.seconds)],
             [unit.samples, unit.samples],
             [unit.flaky_runs, unit.flaky_runs],
         ],
     })
 }
 
-/// Parts a class's own name from its module and package, which would crowd it out. Any other name stays whole.
-fn split(id: &str) -> (&str, &str) {
+/// Splits a class's id into its module and package, and its simple name, so that the page can emphasise the name.
+/// Any other id stays whole.
+fn split_package(id: &str) -> (&str, &str) {
     let (package, name) = id.split_at(id.rfind('.').map_or(0, |dot| dot + 1));
     let is_class =
         name.starts_with(char::is_uppercase) && name.chars().all(|it| it.is_alphanumeric() || it == '_');
@@ -146,9 +147,9 @@ mod tests {
 
     #[test]
     fn only_a_class_is_parted_from_its_package() {
-        assert_eq!(split("shop/org.shop.CartTest"), ("shop/org.shop.", "CartTest"));
+        assert_eq!(split_package("shop/org.shop.CartTest"), ("shop/org.shop.", "CartTest"));
         for whole in ["CartTest", "tests/test_cart.py", "shop/lib::cart", "v1.Two words", "ends."] {
-            assert_eq!(split(whole), ("", whole));
+            assert_eq!(split_package(whole), ("", whole));
         }
     }
 }

@@ -1,4 +1,5 @@
-//! The sentences and tables of a report, which the terminal, Markdown and HTML each set in their own way.
+//! The sentences and tables of `greentest report`, independent of format. The terminal, Markdown and HTML reports
+//! each render them.
 
 use std::time::Duration;
 
@@ -9,9 +10,9 @@ use super::console::or_dash;
 use super::meter_label;
 use crate::domain::cost::{Energy, Time, count};
 use crate::domain::hotspot::Hotspots;
-use crate::report::overview::{Against, Increase, Overview, Savings, Trend, UnitRow};
+use crate::report::overview::{BaselineComparison, Increase, Overview, Savings, Trend, UnitRow};
 
-/// Figures, and last a name, which is the user's text.
+/// Columns of figures, followed by a column of names.
 #[derive(Serialize)]
 pub struct Table {
     pub title: String,
@@ -23,9 +24,11 @@ pub struct Table {
 
 #[derive(Serialize)]
 pub struct Row {
+    /// Formatted by greentest, so they need no escaping.
     pub figures: Vec<String>,
+    /// Comes from the project, so a renderer must escape it.
     pub name: String,
-    /// Also the user's text.
+    /// Shown after the name. It must be escaped too.
     pub remark: String,
 }
 
@@ -33,12 +36,12 @@ impl Table {
     fn new(
         title: &str,
         headings: &'static [&'static str],
-        most: usize,
+        max_rows: usize,
         rows: impl Iterator<Item = Row>,
     ) -> Option<Self> {
         let mut rows: Vec<Row> = rows.collect();
-        let more = rows.len().saturating_sub(most);
-        rows.truncate(most);
+        let more = rows.len().saturating_sub(max_rows);
+        rows.truncate(max_rows);
         (!rows.is_empty()).then(|| Self { title: title.to_owned(), headings, rows, more })
     }
 }
@@ -66,7 +69,7 @@ pub fn time(unit: &UnitRow) -> String {
     or_dash(unit.seconds.map(|seconds| Time(Duration::from_secs_f64(seconds))))
 }
 
-pub fn costliest(overview: &Overview, most: usize) -> Option<Table> {
+pub fn costliest(overview: &Overview, max_rows: usize) -> Option<Table> {
     let rows = overview.tests.iter().filter_map(|unit| {
         let joules = unit.profile_joules?;
         let figures = [
@@ -78,10 +81,15 @@ pub fn costliest(overview: &Overview, most: usize) -> Option<Table> {
         ];
         Some(row(figures, &unit.id, ""))
     });
-    Table::new("Costliest units", &["mean", "share", "95% interval", "time", "samples", "unit"], most, rows)
+    Table::new(
+        "Costliest units",
+        &["mean", "share", "95% interval", "time", "samples", "unit"],
+        max_rows,
+        rows,
+    )
 }
 
-pub fn modules(overview: &Overview, most: usize) -> Option<Table> {
+pub fn modules(overview: &Overview, max_rows: usize) -> Option<Table> {
     let rows = overview.modules.iter().filter(|_| overview.modules.len() > 1).map(|it| {
         let figures = [
             energy(it.joules),
@@ -91,10 +99,10 @@ pub fn modules(overview: &Overview, most: usize) -> Option<Table> {
         ];
         row(figures, &it.id, "")
     });
-    Table::new("Modules", &["tests", "share", "overhead", "units", "module"], most, rows)
+    Table::new("Modules", &["tests", "share", "overhead", "units", "module"], max_rows, rows)
 }
 
-pub fn flaky(overview: &Overview, most: usize) -> Option<Table> {
+pub fn flaky(overview: &Overview, max_rows: usize) -> Option<Table> {
     let rows = overview.flaky().into_iter().map(|unit| {
         let cases: Vec<&str> =
             unit.flaky_cases.iter().map(String::as_str).filter(|it| !it.is_empty()).take(3).collect();
@@ -104,10 +112,10 @@ pub fn flaky(overview: &Overview, most: usize) -> Option<Table> {
             &cases.join(", "),
         )
     });
-    Table::new("Flaky units", &["flaky runs", "a rerun costs", "unit"], most, rows)
+    Table::new("Flaky units", &["flaky runs", "a rerun costs", "unit"], max_rows, rows)
 }
 
-pub fn increases(against: &Against, most: usize) -> impl Iterator<Item = Table> {
+pub fn increases(against: &BaselineComparison, max_rows: usize) -> impl Iterator<Item = Table> {
     let table = move |title: &str, units: &[Increase]| {
         let rows = units.iter().map(|it| {
             let rise = (it.before_joules.0 > 0.0)
@@ -118,14 +126,14 @@ pub fn increases(against: &Against, most: usize) -> impl Iterator<Item = Table> 
                 it.doubt.unwrap_or_default(),
             )
         });
-        Table::new(title, &["before", "now", "rise", "unit"], most, rows)
+        Table::new(title, &["before", "now", "rise", "unit"], max_rows, rows)
     };
     [table("Energy rose", &against.increases), table("Over the limit, but in doubt", &against.doubtful)]
         .into_iter()
         .flatten()
 }
 
-pub fn hotspots(hotspots: &Hotspots, most: usize) -> impl Iterator<Item = Table> {
+pub fn hotspots(hotspots: &Hotspots, max_rows: usize) -> impl Iterator<Item = Table> {
     let share = |joules: Joules| percent(joules.0 / hotspots.joules.0.max(f64::MIN_POSITIVE));
     let hot = hotspots.methods.iter().filter(|it| it.own_joules.0 > 0.0).map(|it| {
         let names: Vec<&str> =
@@ -148,20 +156,21 @@ pub fn hotspots(hotspots: &Hotspots, most: usize) -> impl Iterator<Item = Table>
     let mocks = mocks.into_iter().map(|(mock, id)| {
         row([energy(mock.saved_joules), share(mock.saved_joules), mock.units.to_string()], id, "")
     });
-    let hot = Table::new("Hot methods", &["in it", "share", "and under it", "units", "method"], most, hot);
+    let hot =
+        Table::new("Hot methods", &["in it", "share", "and under it", "units", "method"], max_rows, hot);
     let mocks = Table::new(
         "Candidates for mocking",
         &["would save", "share", "units passing", "method"],
-        most,
+        max_rows,
         mocks,
     );
     [hot, mocks].into_iter().flatten()
 }
 
 /// All the tables that have a row.
-pub fn tables(overview: &Overview, most: usize) -> impl Iterator<Item = Table> {
-    let own = [costliest(overview, most), modules(overview, most), flaky(overview, most)];
-    let risen = overview.against.iter().flat_map(move |against| increases(against, most.max(50)));
+pub fn tables(overview: &Overview, max_rows: usize) -> impl Iterator<Item = Table> {
+    let own = [costliest(overview, max_rows), modules(overview, max_rows), flaky(overview, max_rows)];
+    let risen = overview.against.iter().flat_map(move |against| increases(against, max_rows.max(50)));
     own.into_iter().flatten().chain(risen)
 }
 
@@ -231,7 +240,8 @@ pub fn carbon(overview: &Overview) -> String {
     )
 }
 
-pub fn gate(against: &Against) -> String {
+/// The result of `--against`, in one sentence.
+pub fn baseline_verdict(against: &BaselineComparison) -> String {
     let risen =
         if against.increases.is_empty() { "none".to_owned() } else { against.increases.len().to_string() };
     let (compared, limit) = (count(against.compared, "unit"), (1000.0 * against.max_increase).round() / 10.0);

@@ -13,7 +13,7 @@ use crate::improve::{Fitness, Goal, Search, Testers};
 /// All but `hunt` are here for the help alone: [`crate::cli::settings::Settings`] reads them.
 #[derive(Args)]
 #[command(next_help_heading = "Hunting")]
-pub struct Hunting {
+pub struct HuntOptions {
     /// Build, and repeat only the suspects, to expose flakes
     #[arg(long)]
     pub hunt: bool,
@@ -31,7 +31,7 @@ pub struct Hunting {
 /// All but `seeds` are here for the help alone.
 #[derive(Args)]
 #[command(next_help_heading = "Comparing")]
-pub struct Comparing {
+pub struct EvaluateOptions {
     /// How many seeds each order is tried with
     #[arg(long, value_name = "N", default_value = "50", value_parser = value_parser!(u32).range(1..=10_000))]
     pub seeds: u32,
@@ -51,7 +51,7 @@ pub struct Comparing {
 
 #[derive(Args)]
 #[command(next_help_heading = "Reporting")]
-pub struct Reporting {
+pub struct ReportOptions {
     /// Write one self-contained page
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
@@ -77,7 +77,7 @@ pub struct Reporting {
 
 #[derive(Args)]
 #[command(next_help_heading = "Scheduling")]
-pub struct Scheduling {
+pub struct ScheduleOptions {
     /// The run is to be over within this time
     #[arg(long, value_name = "TIME", default_value = "12h", value_parser = span)]
     pub within: Duration,
@@ -92,7 +92,7 @@ pub struct Scheduling {
 /// Here for the help alone.
 #[derive(Args)]
 #[command(next_help_heading = "Sampling")]
-pub struct Profiling {
+pub struct HotspotsOptions {
     /// Sample N rounds of the suite, and merge them [default: 3]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=10_000))]
     runs: Option<u32>,
@@ -103,7 +103,7 @@ pub struct Profiling {
 
 #[derive(Args)]
 #[command(next_help_heading = "Searching")]
-pub struct Improving {
+pub struct ImproveOptions {
     /// The method, as pkg.Class#name [default: the hottest]
     #[arg(long, value_name = "METHOD")]
     pub method: Option<String>,

@@ -1,27 +1,28 @@
-//! The tests of an [`Outline`], each with the signs in all that it reaches: itself, its set-up and its helpers.
+//! Lists the tests of an [`Outline`], each with the risks in its own body, its set-up and the helpers that it
+//! calls, directly or not.
 //!
-//! Names are matched without types, so a call is taken to reach every helper that it could mean.
+//! Calls are resolved by name, without types, so a call counts as reaching every helper that it could refer to.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::lexer::Language;
 use super::outline::{Call, Member, Name, Outline, Receiver, Role};
-use crate::flaky::model::signs::Signs;
+use crate::flaky::model::risks::Risks;
 use crate::flaky::model::text::Text;
 
-pub struct Found {
-    /// That of the class which runs it, not of the one that it is inherited from.
+pub struct FoundTest {
+    /// The file of the class that runs the test. For an inherited test, that is the subclass's file.
     pub file: PathBuf,
     pub language: Language,
     pub class: String,
-    /// Empty if the class stands for all its tests.
+    /// Empty if the tests are created at run time, as in Kotest, so that only the class can be named.
     pub method: String,
     pub text: Text,
-    pub signs: Signs,
+    pub risks: Risks,
 }
 
-impl Found {
+impl FoundTest {
     pub fn top_level(&self) -> &str {
         self.class.split('$').next().unwrap_or_default()
     }
@@ -41,46 +42,49 @@ struct Index<'a> {
     classes: HashMap<Name, Vec<usize>>,
     /// By class and name.
     members: HashMap<(usize, Name), Vec<usize>>,
-    /// Kotlin's functions outside any class, which need no mention of their file.
-    loose: HashMap<Name, Vec<usize>>,
+    /// Kotlin's top-level functions, which can be called without naming their file.
+    top_level_functions: HashMap<Name, Vec<usize>>,
 }
 
-pub fn tests(outline: &Outline) -> Vec<Found> {
+pub fn tests(outline: &Outline) -> Vec<FoundTest> {
     let index = Index::new(outline);
-    let lineages: Vec<Vec<usize>> = (0..outline.classes.len()).map(|class| index.lineage(class)).collect();
-    let signs = index.spread(&lineages);
-    let inherited: HashSet<usize> = lineages.iter().flat_map(|lineage| &lineage[1..]).copied().collect();
+    let hierarchies: Vec<Vec<usize>> =
+        (0..outline.classes.len()).map(|class| index.hierarchy(class)).collect();
+    let risks = index.propagate_risks(&hierarchies);
+    let inherited: HashSet<usize> =
+        hierarchies.iter().flat_map(|hierarchy| &hierarchy[1..]).copied().collect();
     let mut found = Vec::new();
-    for (place, class) in outline.classes.iter().enumerate() {
-        let lineage = &lineages[place];
-        // An inherited test may call what the heir has put in the place of a helper.
+    for (position, class) in outline.classes.iter().enumerate() {
+        let hierarchy = &hierarchies[position];
+        // An inherited test may call a helper that the subclass overrides, so overrides count as set-up.
         let overrides = |member: &Member| {
-            lineage[1..]
+            hierarchy[1..]
                 .iter()
                 .any(|&base| base != member.class && !index.named(base, member.name).is_empty())
         };
         let is_set_up = |&member: &usize| match &outline.members[member] {
             Member { role: Role::Test { .. }, .. } => false,
             member => {
-                matches!(member.role, Role::SetUp) || (lineage.contains(&member.class) && overrides(member))
+                matches!(member.role, Role::SetUp) || (hierarchy.contains(&member.class) && overrides(member))
             }
         };
-        let around = index.surroundings(place, &lineages);
+        let visible = index.visible_classes(position, &hierarchies);
         let set_up =
-            index.members_of(&around).filter(is_set_up).fold(Signs::default(), |all, it| all | signs[it]);
+            index.members_of(&visible).filter(is_set_up).fold(Risks::default(), |all, it| all | risks[it]);
         let (file, mut named) = (&outline.files[class.file], HashSet::new());
-        for member in index.members_of(lineage).filter(|_| !(class.is_abstract && inherited.contains(&place)))
+        for member in
+            index.members_of(hierarchy).filter(|_| !(class.is_abstract && inherited.contains(&position)))
         {
-            if let Role::Test { title, text } = &outline.members[member].role
-                && named.insert(title)
+            if let Role::Test { display_name, text } = &outline.members[member].role
+                && named.insert(display_name)
             {
-                found.push(Found {
+                found.push(FoundTest {
                     file: file.path.clone(),
                     language: file.language,
-                    class: class.title.clone(),
-                    method: title.clone(),
+                    class: class.display_name.clone(),
+                    method: display_name.clone(),
                     text: text.clone(),
-                    signs: signs[member] | set_up,
+                    risks: risks[member] | set_up,
                 });
             }
         }
@@ -90,19 +94,23 @@ pub fn tests(outline: &Outline) -> Vec<Found> {
 
 impl<'a> Index<'a> {
     fn new(outline: &'a Outline) -> Self {
-        let (classes, members, loose) = Default::default();
-        let mut index = Self { outline, classes, members, loose };
-        for (place, class) in outline.classes.iter().enumerate() {
+        let mut index = Self {
+            outline,
+            classes: HashMap::new(),
+            members: HashMap::new(),
+            top_level_functions: HashMap::new(),
+        };
+        for (position, class) in outline.classes.iter().enumerate() {
             if class.outer.is_some() || outline.files[class.file].language == Language::Rust {
-                index.classes.entry(class.name).or_default().push(place);
+                index.classes.entry(class.name).or_default().push(position);
             }
         }
-        for (place, member) in outline.members.iter().enumerate() {
+        for (position, member) in outline.members.iter().enumerate() {
             let class = &outline.classes[member.class];
             if !matches!(member.role, Role::Test { .. }) {
-                index.members.entry((member.class, member.name)).or_default().push(place);
+                index.members.entry((member.class, member.name)).or_default().push(position);
                 if class.outer.is_none() && outline.files[class.file].language == Language::Kotlin {
-                    index.loose.entry(member.name).or_default().push(place);
+                    index.top_level_functions.entry(member.name).or_default().push(position);
                 }
             }
         }
@@ -117,96 +125,101 @@ impl<'a> Index<'a> {
         classes.iter().flat_map(|&class| &self.outline.classes[class].members).copied()
     }
 
-    /// Of the classes with this name, the one whose file is nearest.
-    fn class(&self, name: Name, file: usize, but: Option<usize>) -> Option<usize> {
+    /// The class with this name whose path shares the longest prefix with `file`'s, other than `except`.
+    fn class(&self, name: Name, file: usize, except: Option<usize>) -> Option<usize> {
         let Outline { files, classes, .. } = self.outline;
         let nearness = |&class: &usize| {
             files[file].path.iter().zip(&files[classes[class].file].path).take_while(|(a, b)| a == b).count()
         };
-        self.classes.get(&name)?.iter().copied().filter(|&class| Some(class) != but).max_by_key(nearness)
+        self.classes.get(&name)?.iter().copied().filter(|&class| Some(class) != except).max_by_key(nearness)
     }
 
     /// A class, then all that it inherits from.
-    fn lineage(&self, class: usize) -> Vec<usize> {
-        let (mut lineage, mut next) = (vec![class], 0);
-        while let Some(&heir) = lineage.get(next) {
-            let class = &self.outline.classes[heir];
+    fn hierarchy(&self, class: usize) -> Vec<usize> {
+        let (mut hierarchy, mut next) = (vec![class], 0);
+        while let Some(&subclass) = hierarchy.get(next) {
+            let class = &self.outline.classes[subclass];
             for &name in
                 class.supertypes.iter().filter(|_| self.outline.files[class.file].language != Language::Rust)
             {
-                lineage.extend(self.class(name, class.file, Some(heir)).filter(|it| !lineage.contains(it)));
+                hierarchy.extend(
+                    self.class(name, class.file, Some(subclass)).filter(|it| !hierarchy.contains(it)),
+                );
             }
             next += 1;
         }
-        lineage
+        hierarchy
     }
 
-    /// The classes whose members a class can name without saying whose they are.
-    fn surroundings(&self, class: usize, lineages: &[Vec<usize>]) -> Vec<usize> {
+    /// The classes whose members `class` can call without a qualifier: itself, its outer classes and their
+    /// supertypes.
+    fn visible_classes(&self, class: usize, hierarchies: &[Vec<usize>]) -> Vec<usize> {
         let outwards = std::iter::successors(Some(class), |&class| self.outline.classes[class].outer);
-        outwards.flat_map(|class| lineages[class].iter().copied()).collect()
+        outwards.flat_map(|class| hierarchies[class].iter().copied()).collect()
     }
 
-    /// Each member's signs, with those of all that it calls.
-    fn spread(&self, lineages: &[Vec<usize>]) -> Vec<Signs> {
+    /// Each member's risks, together with those of everything that it calls, directly or not.
+    fn propagate_risks(&self, hierarchies: &[Vec<usize>]) -> Vec<Risks> {
         let Outline { files, classes, members, .. } = self.outline;
         let mentioned = |file: usize| -> Vec<usize> {
             let named = files[file].mentions.iter().filter_map(|&name| self.class(name, file, None));
-            named.flat_map(|class| lineages[class].iter().copied()).collect()
+            named.flat_map(|class| hierarchies[class].iter().copied()).collect()
         };
         let mentioned: Vec<Vec<usize>> = (0..files.len()).map(mentioned).collect();
         let known: HashSet<Name> = self.members.keys().map(|&(_, name)| name).collect();
         let mut callers = vec![Vec::new(); members.len()];
-        for (place, class) in classes.iter().enumerate() {
-            let around = self.surroundings(place, lineages);
-            let mut meanings: BTreeMap<Call, Vec<usize>> = BTreeMap::new();
+        for (position, class) in classes.iter().enumerate() {
+            let visible = self.visible_classes(position, hierarchies);
+            let mut targets_by_call: BTreeMap<Call, Vec<usize>> = BTreeMap::new();
             for &caller in &class.members {
                 for &call in members[caller].calls.iter().filter(|call| known.contains(&call.name)) {
-                    let meant = || self.meant_by(call, class.file, &around, &mentioned[class.file], lineages);
-                    meanings
+                    let targets =
+                        || self.resolve_call(call, class.file, &visible, &mentioned[class.file], hierarchies);
+                    targets_by_call
                         .entry(call)
-                        .or_insert_with(meant)
+                        .or_insert_with(targets)
                         .iter()
                         .for_each(|&it| callers[it].push(caller));
                 }
             }
         }
-        let mut signs: Vec<Signs> = members.iter().map(|member| member.signs).collect();
-        let mut news: Vec<usize> = (0..members.len()).collect();
-        while let Some(callee) = news.pop() {
+        let mut risks: Vec<Risks> = members.iter().map(|member| member.risks).collect();
+        let mut worklist: Vec<usize> = (0..members.len()).collect();
+        while let Some(callee) = worklist.pop() {
             for &caller in &callers[callee] {
-                let both = signs[caller] | signs[callee];
-                news.extend((std::mem::replace(&mut signs[caller], both) != both).then_some(caller));
+                let both = risks[caller] | risks[callee];
+                worklist.extend((std::mem::replace(&mut risks[caller], both) != both).then_some(caller));
             }
         }
-        signs
+        risks
     }
 
-    fn meant_by(
+    /// The members that `call` may refer to.
+    fn resolve_call(
         &self,
         call: Call,
         file: usize,
-        around: &[usize],
+        visible: &[usize],
         mentioned: &[usize],
-        lineages: &[Vec<usize>],
+        hierarchies: &[Vec<usize>],
     ) -> Vec<usize> {
         let among = |classes: &[usize]| -> Vec<usize> {
             classes.iter().flat_map(|&class| self.named(class, call.name)).copied().collect()
         };
-        let lineage = |name| self.class(name, file, None).map_or(&[][..], |class| &lineages[class]);
-        let mut meant = match call.on {
-            Receiver::Type(name) => among(lineage(name)),
-            Receiver::Unnamed => among(around),
+        let hierarchy = |name| self.class(name, file, None).map_or(&[][..], |class| &hierarchies[class]);
+        let mut targets = match call.on {
+            Receiver::Type(name) => among(hierarchy(name)),
+            Receiver::Unnamed => among(visible),
             Receiver::Value => Vec::new(),
         };
-        if meant.is_empty() && !matches!(call.on, Receiver::Type(_)) {
-            meant = among(mentioned);
-            meant.extend(self.loose.get(&call.name).into_iter().flatten());
+        if targets.is_empty() && !matches!(call.on, Receiver::Type(_)) {
+            targets = among(mentioned);
+            targets.extend(self.top_level_functions.get(&call.name).into_iter().flatten());
         }
         // A constructor also runs its class's initialisers.
         let is_set_up = |&member: &usize| matches!(self.outline.members[member].role, Role::SetUp);
-        meant.extend(self.members_of(lineage(call.name)).filter(is_set_up));
-        meant
+        targets.extend(self.members_of(hierarchy(call.name)).filter(is_set_up));
+        targets
     }
 }
 
@@ -215,7 +228,7 @@ mod tests {
     use std::path::Path;
 
     use super::*;
-    use crate::flaky::model::signs::Sign;
+    use crate::flaky::model::risks::Risk;
     use crate::flaky::model::weights::Weights;
 
     fn found(files: &[(&str, &str)]) -> Vec<String> {
@@ -223,17 +236,17 @@ mod tests {
         for (path, source) in files {
             outline.add(Path::new(path), Language::of(Path::new(path)).unwrap(), source);
         }
-        let line = |test: &Found| {
+        let line = |test: &FoundTest| {
             [test.id()]
                 .into_iter()
-                .chain(test.signs.iter().map(Sign::reason).map(Into::into))
+                .chain(test.risks.iter().map(Risk::reason).map(Into::into))
                 .collect::<Vec<_>>()
         };
         tests(&outline).iter().map(|test| line(test).join("; ")).collect()
     }
 
     #[test]
-    fn a_test_has_the_signs_of_its_set_up_and_its_helpers_but_not_of_its_classmates() {
+    fn a_test_has_the_risks_of_its_set_up_and_its_helpers_but_not_of_its_classmates() {
         let cart = r#"package a.b; import java.net.Socket; import static a.Waits.settle;
             @Tag("x") class CartTest {
                 int[] sizes = {1, 2}; Class<?> type = Cart.class;

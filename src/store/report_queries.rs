@@ -1,4 +1,4 @@
-//! What a report reads of the store, besides the profiles.
+//! The queries behind `greentest report`, other than those for profiles, and the stored result of `hotspots`.
 
 use std::collections::HashMap;
 
@@ -12,7 +12,7 @@ use crate::domain::hotspot::Hotspots;
 use crate::domain::unit::UnitId;
 
 impl Store {
-    /// Those that have samples, the most recently used first.
+    /// The scopes that have samples, the most recently used first.
     pub fn scopes(&self) -> Result<Vec<Scope>> {
         let mut scopes = self.connection.prepare(
             "SELECT machine, meter, mode, isolated FROM profile JOIN sample ON profile = id
@@ -27,7 +27,7 @@ impl Store {
         Ok(scopes.query_map([], read)?.filter_map(Result::transpose).collect::<Result<_, _>>()?)
     }
 
-    /// With the scope's meter and mode, on any machine; oldest first.
+    /// The finished runs with the scope's meter and mode, on any machine, oldest first.
     pub fn past_runs(&self) -> Result<Vec<PastRun>> {
         let mut runs = self.connection.prepare(
             "SELECT id, verdict, measuring, extent NOT NULL, joules, test_joules, spent_joules, baseline_joules,
@@ -56,7 +56,7 @@ impl Store {
 
     /// For each unit, how it ended when it last ran, and in how many runs it was flaky.
     pub fn last_outcomes(&self) -> Result<HashMap<UnitId, (String, u32)>> {
-        // SQLite takes a bare column from the row of the maximum.
+        // With `max()`, SQLite takes the unaggregated column `outcome` from the row that has the maximum.
         let mut outcomes = self.connection.prepare(
             "SELECT unit, outcome, sum(outcome = 'flaky'), max(run) FROM outcome JOIN run ON id = run
              WHERE attempts > 0 AND mode = ? GROUP BY unit",
@@ -65,7 +65,7 @@ impl Store {
         Ok(outcomes.query_map([&self.scope.mode], read)?.collect::<Result<_, _>>()?)
     }
 
-    /// With the scope's meter and mode, on any machine; oldest first.
+    /// Passes to `take` each sample with the scope's meter and mode, on any machine, oldest first.
     pub fn each_sample(&self, mut take: impl FnMut(RawSample) -> Result<()>) -> Result<()> {
         let mut samples = self.connection.prepare(
             "SELECT * FROM sample JOIN profile ON id = profile WHERE meter = ? AND mode = ? AND isolated = ?
@@ -98,7 +98,7 @@ impl Store {
         Ok(text.map(|text| serde_json::from_str(&text)).transpose()?)
     }
 
-    pub fn keep_hotspots(&self, hotspots: &Hotspots) -> Result<()> {
+    pub fn save_hotspots(&self, hotspots: &Hotspots) -> Result<()> {
         let row = params![self.scope.mode, RunId::at(hotspots.time).0, serde_json::to_string(hotspots)?];
         Ok(self.connection.execute("INSERT OR REPLACE INTO hotspots VALUES (?, ?, ?)", row).map(drop)?)
     }

@@ -1,23 +1,23 @@
-//! The things that a test can do which are known to make tests flaky.
+//! Risks: the things that a test can do which are known to cause flakiness, such as sleeping or opening a socket.
 
 use std::ops::{BitOr, BitOrAssign};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sign {
+pub enum Risk {
     Sleep,
     Threads,
     Timeout,
     Socket,
     Clock,
     Random,
-    Collector,
+    GarbageCollector,
     Process,
     Files,
     HashOrder,
     GlobalState,
 }
 
-impl Sign {
+impl Risk {
     const ALL: [Self; 11] = [
         Self::Sleep,
         Self::Threads,
@@ -25,14 +25,15 @@ impl Sign {
         Self::Socket,
         Self::Clock,
         Self::Random,
-        Self::Collector,
+        Self::GarbageCollector,
         Self::Process,
         Self::Files,
         Self::HashOrder,
         Self::GlobalState,
     ];
 
-    /// The sign that a name of Java or Kotlin gives. Names match whole: `sleepy` and `timeoutSetting` say nothing.
+    /// The risk that a Java or Kotlin identifier indicates. Only whole names match, so `sleepy` and
+    /// `timeoutSetting` indicate none.
     pub fn of(name: &str) -> Option<Self> {
         Some(match name {
             "sleep" | "sleepUninterruptibly" | "sleepQuietly" | "parkNanos" | "delay" => Self::Sleep,
@@ -88,7 +89,7 @@ impl Sign {
             | "systemDefaultZone" | "measureTimeMillis" => Self::Clock,
             "Random" | "SecureRandom" | "ThreadLocalRandom" | "random" | "RandomUtils"
             | "RandomStringUtils" | "shuffle" | "shuffled" => Self::Random,
-            "gc" | "runFinalization" | "freeMemory" => Self::Collector,
+            "gc" | "runFinalization" | "freeMemory" => Self::GarbageCollector,
             "ProcessBuilder" | "Process" => Self::Process,
             "File" | "Files" | "FileInputStream" | "FileOutputStream" | "FileWriter" | "FileReader"
             | "RandomAccessFile" | "TemporaryFolder" | "TempDir" | "createTempFile" => Self::Files,
@@ -100,8 +101,8 @@ impl Sign {
         })
     }
 
-    /// Whether it is reason enough to expect another result from the very same run. Most tests that
-    /// touch a file or a hash map are as steady as any.
+    /// Whether this risk alone is a reason to expect that a rerun may end differently. The weak risks are not: most
+    /// tests that use a file or a hash map are as stable as any other.
     fn is_strong(self) -> bool {
         !matches!(self, Self::Process | Self::Files | Self::HashOrder | Self::GlobalState)
     }
@@ -114,7 +115,7 @@ impl Sign {
             Self::Socket => "opens a socket",
             Self::Clock => "reads the clock",
             Self::Random => "draws random numbers",
-            Self::Collector => "depends on the garbage collector",
+            Self::GarbageCollector => "depends on the garbage collector",
             Self::Process => "starts a process",
             Self::Files => "uses files",
             Self::HashOrder => "may depend on hash order",
@@ -123,12 +124,13 @@ impl Sign {
     }
 }
 
+/// A set of risks, with a bit for each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Signs(u16);
+pub struct Risks(u16);
 
-impl Signs {
-    pub fn has(self, sign: Sign) -> bool {
-        self.0 & Self::from(sign).0 != 0
+impl Risks {
+    pub fn has(self, risk: Risk) -> bool {
+        self.0 & Self::from(risk).0 != 0
     }
 
     pub fn count(self) -> u32 {
@@ -136,28 +138,28 @@ impl Signs {
     }
 
     pub fn strong(self) -> Self {
-        self.iter().filter(|sign| sign.is_strong()).collect()
+        self.iter().filter(|risk| risk.is_strong()).collect()
     }
 
-    /// The strong ones come first.
-    pub fn iter(self) -> impl Iterator<Item = Sign> {
-        Sign::ALL.into_iter().filter(move |&sign| self.has(sign))
-    }
-}
-
-impl From<Sign> for Signs {
-    fn from(sign: Sign) -> Self {
-        Self(1 << sign as u16)
+    /// Yields the strong risks first.
+    pub fn iter(self) -> impl Iterator<Item = Risk> {
+        Risk::ALL.into_iter().filter(move |&risk| self.has(risk))
     }
 }
 
-impl FromIterator<Sign> for Signs {
-    fn from_iter<I: IntoIterator<Item = Sign>>(signs: I) -> Self {
-        signs.into_iter().map(Self::from).fold(Self::default(), BitOr::bitor)
+impl From<Risk> for Risks {
+    fn from(risk: Risk) -> Self {
+        Self(1 << risk as u16)
     }
 }
 
-impl BitOr for Signs {
+impl FromIterator<Risk> for Risks {
+    fn from_iter<I: IntoIterator<Item = Risk>>(risks: I) -> Self {
+        risks.into_iter().map(Self::from).fold(Self::default(), BitOr::bitor)
+    }
+}
+
+impl BitOr for Risks {
     type Output = Self;
 
     fn bitor(self, other: Self) -> Self {
@@ -165,7 +167,7 @@ impl BitOr for Signs {
     }
 }
 
-impl BitOrAssign for Signs {
+impl BitOrAssign for Risks {
     fn bitor_assign(&mut self, other: Self) {
         self.0 |= other.0;
     }

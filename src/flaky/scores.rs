@@ -1,38 +1,40 @@
-//! Each test's chance of being flaky, the reasons, and whether they are enough to run it again. Pure.
+//! Scores each test's chance of being flaky, gives the reasons, and decides whether the test is a *suspect*: one
+//! that is rerun when it fails. There is no I/O here.
 
 use std::collections::HashMap;
 
 use serde::Serialize;
 
+use super::call_graph::FoundTest;
 use super::lexer::Language;
 use super::membership::{self, Names};
-use super::reach::Found;
 use super::scan::Scan;
 use crate::domain::history::{History, UnitRecord};
 use crate::domain::unit::UnitId;
-use crate::flaky::model::flakiness::{Kin, Test};
-use crate::flaky::model::signs::{Sign, Signs};
+use crate::flaky::model::flakiness::{NearbyFlips, Test};
+use crate::flaky::model::risks::{Risk, Risks};
 
-/// From this chance on, the flips around a test make a suspect of it without a strong sign of its own.
-const LIKELY: f64 = 0.2;
+/// From this score on, flips of similar tests can make a test a suspect although it has no strong risk of its own.
+const SUSPECT_SCORE: f64 = 0.2;
 const SLOW_SECONDS: f64 = 1.0;
 const FLIPPED: &str = "has failed and then passed with the same inputs";
 
 #[derive(Debug, Serialize)]
-pub struct Suspicion {
+pub struct FlakinessScore {
     pub id: String,
     pub score: f64,
-    /// Whether a failure of it is run again.
+    /// Whether the test is rerun when it fails.
     pub suspect: bool,
     pub reasons: Vec<String>,
-    /// Whether the score is from the model that labelled tests have checked, and not from rules.
+    /// True if the score is from the model, which was checked against labelled tests. False if it is from the rules
+    /// for Rust.
     pub validated: bool,
     #[serde(skip)]
-    signs: Signs,
+    risks: Risks,
 }
 
 pub struct Suspicions {
-    pub tests: Vec<Suspicion>,
+    pub tests: Vec<FlakinessScore>,
     names: Vec<Names>,
     members: HashMap<UnitId, Vec<usize>>,
 }
@@ -47,91 +49,107 @@ impl Suspicions {
         for found in &scan.tests {
             let count = classes.len();
             let class = *classes.entry((&found.file, found.top_level())).or_insert(count);
-            let (text, signs) = (found.text.clone(), found.signs);
-            tests.push(Test { class, text, signs, seconds: None, has_flipped: false });
+            let (text, risks) = (found.text.clone(), found.risks);
+            tests.push(Test { class, text, risks, seconds: None, has_flipped: false });
         }
-        for (unit, places) in &members {
+        for (unit, indices) in &members {
             let seconds = seconds_of(unit);
-            for &place in places {
-                let known = &mut tests[place].seconds;
+            for &index in indices {
+                let known = &mut tests[index].seconds;
                 *known = known.iter().copied().chain(seconds).reduce(f64::max);
             }
             let flips = history.units[unit].failure_history.flips.iter();
-            for place in flips.flat_map(|case| membership::of_case(case, places, &names)) {
-                tests[place].has_flipped = true;
+            for index in flips.flat_map(|case| membership::of_case(case, indices, &names)) {
+                tests[index].has_flipped = true;
             }
         }
-        let kin = Kin::of(&tests);
-        let chances = scan.mix.chances(&tests, &kin);
-        let weigh = |place: usize| {
-            let twin = kin[place].twin.map(|twin| &scan.tests[twin]);
-            Suspicion::new(&scan.tests[place], &tests[place], kin[place], twin, chances[place])
+        let nearby = NearbyFlips::of(&tests);
+        let chances = scan.coefficients.chances(&tests, &nearby);
+        let weigh = |index: usize| {
+            let nearest_flaky = nearby[index].nearest_flaky.map(|nearest_flaky| &scan.tests[nearest_flaky]);
+            FlakinessScore::new(
+                &scan.tests[index],
+                &tests[index],
+                nearby[index],
+                nearest_flaky,
+                chances[index],
+            )
         };
         Self { tests: (0..tests.len()).map(weigh).collect(), names, members }
     }
 
-    fn of(&self, unit: &UnitId) -> impl Iterator<Item = &Suspicion> {
-        self.members.get(unit).into_iter().flatten().map(|&place| &self.tests[place])
+    fn of(&self, unit: &UnitId) -> impl Iterator<Item = &FlakinessScore> {
+        self.members.get(unit).into_iter().flatten().map(|&index| &self.tests[index])
     }
 
-    /// Why a case may be flaky, if it may. One that is no test, as when set-up fails, is as suspect as all of them.
+    /// Why a failed case may be flaky, or `None` if it is not a suspect. A case that matches no test, as when
+    /// set-up fails, is a suspect only if all the unit's tests are.
     pub fn against(&self, unit: &UnitId, record: &UnitRecord, case: &str) -> Option<String> {
         if record.failure_history.flips.contains(case) {
             return Some(FLIPPED.to_owned());
         }
         let all = self.members.get(unit)?;
         let named = membership::of_case(case, all, &self.names);
-        let tests = || if named.is_empty() { all } else { &named }.iter().map(|&place| &self.tests[place]);
+        let tests = || if named.is_empty() { all } else { &named }.iter().map(|&index| &self.tests[index]);
         let least = tests().min_by_key(|test| test.reasons.len())?;
         tests().all(|test| test.suspect).then(|| least.reasons.join(", "))
     }
 
-    /// The score of a unit's most suspect test, if it has a suspect.
+    /// The highest score among a unit's suspects, or 1 if the unit has flipped. `None` if neither applies.
     pub fn worst(&self, unit: &UnitId, record: &UnitRecord) -> Option<f64> {
         let scores = self.of(unit).filter(|test| test.suspect).map(|test| test.score);
         scores.chain(record.failure_history.flips.first().map(|_| 1.0)).reduce(f64::max)
     }
 
     pub fn changes_global_state(&self, unit: &UnitId) -> bool {
-        self.of(unit).any(|test| test.signs.has(Sign::GlobalState))
+        self.of(unit).any(|test| test.risks.has(Risk::GlobalState))
     }
 }
 
-impl Suspicion {
-    fn new(found: &Found, test: &Test, kin: Kin, twin: Option<&Found>, chance: f64) -> Self {
+impl FlakinessScore {
+    fn new(
+        found: &FoundTest,
+        test: &Test,
+        nearby: NearbyFlips,
+        nearest_flaky: Option<&FoundTest>,
+        chance: f64,
+    ) -> Self {
         let validated = found.language != Language::Rust;
         let score = match () {
             () if test.has_flipped => 1.0,
             () if validated => chance,
-            () => by_rule(test.signs, kin),
+            () => by_rule(test.risks, nearby),
         };
         let is_slow = test.seconds.is_some_and(|seconds| seconds >= SLOW_SECONDS);
-        let has_kin = kin.classmates > 0.0 || twin.is_some();
-        // Company alone is not enough: a quick test that does nothing doubtful is never run again.
-        let is_implicated = has_kin && score >= LIKELY && (test.signs.count() > 0 || is_slow);
+        let has_nearby_flips = nearby.classmates > 0.0 || nearest_flaky.is_some();
+        // Nearby flips are not enough: a quick test with no risk of its own does not become a suspect through them.
+        let is_implicated = has_nearby_flips && score >= SUSPECT_SCORE && (test.risks.count() > 0 || is_slow);
         let history = [
-            (kin.classmates > 0.0).then(|| "has a flaky classmate".to_owned()),
-            twin.filter(|_| !test.has_flipped).map(|twin| format!("resembles the flaky {}", twin.id())),
+            (nearby.classmates > 0.0).then(|| "has a flaky classmate".to_owned()),
+            nearest_flaky
+                .filter(|_| !test.has_flipped)
+                .map(|nearest_flaky| format!("resembles the flaky {}", nearest_flaky.id())),
             is_slow.then(|| "is in a slow class".to_owned()),
         ];
-        let own = test.has_flipped.then_some(FLIPPED).into_iter().chain(test.signs.iter().map(Sign::reason));
+        let own = test.has_flipped.then_some(FLIPPED).into_iter().chain(test.risks.iter().map(Risk::reason));
         Self {
             id: found.id(),
             score,
-            suspect: test.has_flipped || test.signs.strong().count() > 0 || is_implicated,
+            suspect: test.has_flipped || test.risks.strong().count() > 0 || is_implicated,
             reasons: own.map(str::to_owned).chain(history.into_iter().flatten()).collect(),
             validated,
-            signs: test.signs,
+            risks: test.risks,
         }
     }
 }
 
-/// Takes each piece of evidence as a chance of its own. The numbers are a judgement, and no measurement.
-fn by_rule(signs: Signs, kin: Kin) -> f64 {
-    let strong = f64::from(signs.strong().count());
-    let weak = f64::from(signs.count()) - strong;
-    let company = kin.classmates.max(kin.vote).sqrt();
-    1.0 - 0.99 * 0.9_f64.powf(strong) * 0.98_f64.powf(weak) * (1.0 - 0.5 * company)
+/// The score of a Rust test. Each piece of evidence counts as an independent chance of flaking. The numbers are
+/// chosen by judgement, not measured.
+fn by_rule(risks: Risks, nearby: NearbyFlips) -> f64 {
+    let strong = f64::from(risks.strong().count());
+    let weak = f64::from(risks.count()) - strong;
+    let nearby_share = nearby.classmates.max(nearby.vote).sqrt();
+    1.0 - 0.99 * 0.9_f64.powf(strong) * 0.98_f64.powf(weak) * (1.0 - 0.5 * nearby_share)
 }
 
 #[cfg(test)]
@@ -148,7 +166,7 @@ mod tests {
     const LIB: &str = "#[test] fn top() {}
         mod tests { #[test] fn top() { sleep(D); } #[rstest] fn table() { Instant::now(); } }";
 
-    /// Why each case of a unit is a suspect, after these have flipped.
+    /// For each of `cases`, why it is a suspect, given that `flips` have flipped.
     fn verdicts(unit: &str, flips: &[&str], cases: &[&str]) -> Vec<String> {
         let (id, mut record) = (UnitId::new(unit), UnitRecord::new(ModuleId::new("m")));
         record.path = unit.contains(':').then(|| "src/lib.rs".into());
@@ -166,7 +184,7 @@ mod tests {
     }
 
     #[test]
-    fn a_flip_implicates_the_like_but_never_a_plain_test() {
+    fn a_flip_makes_suspects_of_similar_tests_unless_they_have_no_risk() {
         let [add, saves, loads] =
             verdicts("core/a.CartTest", &["saves"], &["add", "saves", "loads"]).try_into().unwrap();
         assert_eq!((add.as_str(), saves.as_str()), ("", FLIPPED));
