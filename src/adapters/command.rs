@@ -23,6 +23,7 @@ use crate::domain::unit::{ModuleId, UnitId};
 use crate::inputs::trace::{Attribution, Log, Trace, Tracing};
 use crate::inputs::{Digests, Globs, InputState, environment};
 use crate::platform::interrupt;
+use crate::platform::own_paths::OwnPaths;
 use crate::platform::process;
 use crate::platform::project::Project;
 
@@ -58,6 +59,7 @@ pub struct CommandAdapter {
     /// The folder of the settings file.
     root: PathBuf,
     checkout: PathBuf,
+    own_paths: OwnPaths,
     request: Request,
     output: BuildOutput,
     tracing: Tracing,
@@ -88,6 +90,7 @@ impl CommandAdapter {
             root: project.root.clone(),
             output: BuildOutput::new(&request, json, project),
             checkout: project.checkout.clone(),
+            own_paths: project.own_paths.clone(),
             request,
             tracing,
         }
@@ -150,7 +153,7 @@ impl CommandAdapter {
         let mut inputs = vec![input_state.setting("the command", words)];
         inputs.extend(InputState::environment());
         let program = environment::find_program(self.commands.run[0].as_ref(), &self.root);
-        match self.commands.inputs.as_ref().map(|globs| globs.files(&self.root)) {
+        match self.commands.inputs.as_ref().map(|globs| globs.files(&self.root, &self.own_paths)) {
             Some(Ok(files)) => inputs.extend(
                 input_state
                     .files("the list of files in `inputs`", &[files, program.into_iter().collect()].concat()),

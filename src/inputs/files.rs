@@ -8,8 +8,8 @@ use std::time::{Duration, SystemTime};
 
 use ignore::WalkBuilder;
 
-use super::own::is_ours;
 use crate::domain::unit::Fingerprint;
+use crate::platform::own_paths::OwnPaths;
 
 /// A file that changed this shortly before it was read may have changed again without its time moving.
 pub(super) const COARSEST_CLOCK: Duration = Duration::from_secs(2);
@@ -86,8 +86,10 @@ pub fn changed_since(path: &Path, time: SystemTime) -> bool {
 /// The files and folders under a folder that git would not ignore. Folders for which `skip` holds are not entered.
 pub fn unignored(
     folder: &Path,
+    own_paths: &OwnPaths,
     skip: impl Fn(&Path) -> bool + Send + Sync + 'static,
 ) -> impl Iterator<Item = PathBuf> {
+    let is_ours = own_paths.matcher();
     let mut walk = WalkBuilder::new(folder);
     // Only the project's own rules count: a home folder that is a repository often ignores everything.
     walk.standard_filters(false).git_ignore(true).require_git(false).follow_links(true);

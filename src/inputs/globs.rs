@@ -6,6 +6,8 @@ use globset::{GlobBuilder, GlobMatcher};
 use ignore::WalkBuilder;
 use serde::Deserialize;
 
+use crate::platform::own_paths::OwnPaths;
+
 /// Patterns in which `*` stays within a folder and `**` does not. A folder stands for all that is in it.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "Vec<String>")]
@@ -26,9 +28,11 @@ impl Globs {
     }
 
     /// The files, or a pattern that matches none: a slip in it would otherwise leave tests out for ever.
-    pub fn files(&self, folder: &Path) -> Result<Vec<PathBuf>, &str> {
+    pub fn files(&self, folder: &Path, own_paths: &OwnPaths) -> Result<Vec<PathBuf>, &str> {
         let each = self.0.iter().map(|pattern| {
-            Some(matching(folder, pattern)).filter(|files| !files.is_empty()).ok_or(pattern.as_str())
+            Some(matching(folder, pattern, own_paths))
+                .filter(|files| !files.is_empty())
+                .ok_or(pattern.as_str())
         });
         Ok(each.collect::<Result<Vec<_>, _>>()?.concat())
     }
@@ -38,7 +42,7 @@ fn matcher(pattern: &str) -> Result<GlobMatcher, globset::Error> {
     Ok(GlobBuilder::new(pattern).literal_separator(true).build()?.compile_matcher())
 }
 
-fn matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
+fn matching(folder: &Path, pattern: &str, own_paths: &OwnPaths) -> Vec<PathBuf> {
     // Only what lies below the pattern's plain start is walked, which may be outside the project.
     let wild = pattern.find(['*', '?', '[', '{', '\\']).filter(|_| !folder.join(pattern).exists());
     let (start, rest) = pattern
@@ -46,9 +50,10 @@ fn matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {
     let (start, Ok(matcher)) = (folder.join(start), matcher(rest.trim_end_matches('/'))) else {
         return Vec::new();
     };
+    let is_ours = own_paths.matcher();
     let mut walk = WalkBuilder::new(&start);
     walk.standard_filters(false).follow_links(true);
-    walk.filter_entry(|entry| entry.file_name() != ".git" && !super::own::is_ours(entry.path()));
+    walk.filter_entry(move |entry| entry.file_name() != ".git" && !is_ours(entry.path()));
     let is_match = |path: &PathBuf| {
         let mut below = path.strip_prefix(&start).unwrap_or(path).ancestors();
         rest.is_empty() || below.any(|part| !part.as_os_str().is_empty() && matcher.is_match(part))
@@ -74,7 +79,7 @@ mod tests {
             fs::write(top.path().join(file), "").unwrap();
         }
         let found = |pattern: &str| {
-            let files = matching(&top.path().join("app"), pattern);
+            let files = matching(&top.path().join("app"), pattern, &OwnPaths::default());
             let mut names: Vec<_> =
                 files.iter().map(|file| file.file_stem().unwrap().to_str().unwrap()).collect();
             names.sort_unstable();

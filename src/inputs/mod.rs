@@ -4,7 +4,6 @@ mod digests;
 pub mod environment;
 mod files;
 mod globs;
-pub mod own;
 pub mod snapshot;
 pub mod trace;
 

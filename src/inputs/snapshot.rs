@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::Digests;
 use super::files::{self, COARSEST_CLOCK, Stamp};
 use crate::domain::unit::Fingerprint;
+use crate::platform::own_paths::OwnPaths;
 
 /// A larger file is known by its stamp alone, so that touching it counts as a change.
 const LARGEST_READ: u64 = 1 << 20;
@@ -115,13 +116,13 @@ pub fn is_clutter(name: &OsStr) -> bool {
 }
 
 /// These paths and all below them, less clutter and what lies in the `skipped` folders.
-pub fn below(tops: &[PathBuf], skipped: &[PathBuf]) -> Vec<PathBuf> {
-    walk(tops, skipped, is_clutter)
+pub fn below(tops: &[PathBuf], skipped: &[PathBuf], own_paths: &OwnPaths) -> Vec<PathBuf> {
+    walk(tops, skipped, own_paths, is_clutter)
 }
 
 /// The same, with all clutter but version control's own folders.
-pub fn all_below(tops: &[PathBuf], skipped: &[PathBuf]) -> Vec<PathBuf> {
-    walk(tops, skipped, |name| VERSION_CONTROL.iter().any(|folder| name == *folder))
+pub fn all_below(tops: &[PathBuf], skipped: &[PathBuf], own_paths: &OwnPaths) -> Vec<PathBuf> {
+    walk(tops, skipped, own_paths, |name| VERSION_CONTROL.iter().any(|folder| name == *folder))
 }
 
 /// The same place with no `..` in its path. After a symbolic link, `..` leads to the parent of the link's target.
@@ -147,19 +148,25 @@ pub fn listing_of(folder: &Path) -> PathBuf {
 }
 
 /// What is directly in a folder, with all clutter.
-pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub fn entries(folder: &Path, own_paths: &OwnPaths) -> impl Iterator<Item = PathBuf> + use<> {
     let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    paths.filter(|path| !super::own::is_ours(path))
+    let is_ours = own_paths.matcher();
+    paths.filter(move |path| !is_ours(path))
 }
 
-fn walk(tops: &[PathBuf], skipped: &[PathBuf], is_left_out: fn(&OsStr) -> bool) -> Vec<PathBuf> {
+fn walk(
+    tops: &[PathBuf],
+    skipped: &[PathBuf],
+    own_paths: &OwnPaths,
+    is_left_out: fn(&OsStr) -> bool,
+) -> Vec<PathBuf> {
     let walk = |top: &PathBuf| {
-        let skipped = skipped.to_vec();
+        let (skipped, is_ours) = (skipped.to_vec(), own_paths.matcher());
         let mut walk = WalkBuilder::new(top);
         walk.standard_filters(false).follow_links(true).filter_entry(move |entry| {
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
             !(is_left_out(entry.file_name())
-                || super::own::is_ours(entry.path())
+                || is_ours(entry.path())
                 || (is_folder && skipped.iter().any(|it| it == entry.path())))
         });
         // A broken link, or a folder that cannot be read, counts as what is at its path.
@@ -190,7 +197,9 @@ mod tests {
             fs::write(&path, text).unwrap();
             fs::File::open(path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
         };
-        let take = |earlier: &Snapshot| earlier.retake(below(&[folder.path().to_owned()], &[]));
+        let take = |earlier: &Snapshot| {
+            earlier.retake(below(&[folder.path().to_owned()], &[], &OwnPaths::default()))
+        };
         for name in ["edited", "saved", "went", "doubted"] {
             write(name, "1");
         }

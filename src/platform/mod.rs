@@ -4,5 +4,6 @@ pub mod cache_file;
 pub mod gauge;
 pub mod interrupt;
 pub mod output_file;
+pub mod own_paths;
 pub mod process;
 pub mod project;

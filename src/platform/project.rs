@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 
 use crate::domain::unit::Fingerprint;
 use crate::platform::interrupt;
+use crate::platform::own_paths::OwnPaths;
 
 /// The folder in the home that has one for each checkout.
 pub const CHECKOUTS: &str = "checkouts";
@@ -25,18 +26,22 @@ pub struct Project {
     pub store: PathBuf,
     /// The lock, log and channel of this checkout alone.
     pub checkout: PathBuf,
+    /// The paths that a search for inputs leaves out: `home`, and the files that the run writes.
+    pub own_paths: OwnPaths,
 }
 
 impl Project {
     /// One folder can hold a project for each `tool`.
-    pub fn new(dir: PathBuf, root: PathBuf, tool: &str) -> Self {
+    pub fn new(dir: PathBuf, root: PathBuf, tool: &str, output_files: Vec<PathBuf>) -> Self {
         let home = home();
+        let mut own_paths = OwnPaths::default();
+        own_paths.extend(output_files.into_iter().chain([home.clone()]));
         let folder = |kind: &str, path: &Path| {
             home.join(kind).join(Fingerprint::of(path.join(tool).as_os_str().as_bytes()).to_string())
         };
         let store =
             folder("projects", &in_main_worktree(&root).unwrap_or_else(|| root.clone())).join("store.sqlite");
-        Self { store, checkout: folder(CHECKOUTS, &root), dir, root, home }
+        Self { store, checkout: folder(CHECKOUTS, &root), dir, root, home, own_paths }
     }
 
     pub fn log(&self) -> PathBuf {

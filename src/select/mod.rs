@@ -24,6 +24,7 @@ use crate::adapters::Module;
 use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::{Fingerprint, UnitId};
 use crate::inputs::InputState;
+use crate::platform::own_paths::OwnPaths;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Select {
@@ -38,6 +39,7 @@ pub enum Select {
 pub struct Selector {
     pub pass_store: Box<dyn PassStore>,
     pub rules: Rules,
+    pub own_paths: OwnPaths,
     /// The user has asked for something that runs units apart which the tool runs together, such as a budget.
     pub allows_splitting: bool,
 }
@@ -58,7 +60,7 @@ impl Selector {
     /// Must be called before the module's tests start.
     pub fn select(&self, module: &Module, input_state: Rc<InputState>) -> (Selections, ModuleSelection) {
         input_state.give(InputState::splitting(), Fingerprint::of(&[self.allows_splitting.into()]));
-        let applied = self.rules.apply(&input_state);
+        let applied = self.rules.apply(&input_state, &self.own_paths);
         let mut checker = PassChecker::new(&*self.pass_store, &input_state);
         let mut held = HashMap::new();
         let mut standing = |checker: &mut PassChecker<'_>, unit: &UnitId| {
@@ -185,8 +187,13 @@ mod tests {
             Module { id, project, units, control, asked_for: false, reruns: false, has_coverage: false };
         let input_state = || Rc::new(InputState::new(Path::new("/"), Digests::default()));
         let select = |new_passes: NewPasses, input_state| {
-            Selector { pass_store: Box::new(new_passes), rules: Rules::default(), allows_splitting: false }
-                .select(&module, input_state)
+            Selector {
+                pass_store: Box::new(new_passes),
+                rules: Rules::default(),
+                own_paths: OwnPaths::default(),
+                allows_splitting: false,
+            }
+            .select(&module, input_state)
         };
         let reason_after_a_pass_in = |earlier| {
             let (_, mut selection) = select(NewPasses::default(), earlier);

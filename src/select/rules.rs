@@ -9,6 +9,7 @@ use serde::Deserialize;
 use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::{Fingerprint, UnitId};
 use crate::inputs::{Globs, InputState};
+use crate::platform::own_paths::OwnPaths;
 
 /// Names units. `*` stands for anything.
 #[derive(Clone, Debug, Deserialize)]
@@ -60,10 +61,10 @@ pub struct Rules {
 
 impl Rules {
     /// Reads the extra inputs, before any test can change them.
-    pub(super) fn apply(&self, input_state: &InputState) -> Applied {
+    pub(super) fn apply(&self, input_state: &InputState, own_paths: &OwnPaths) -> Applied {
         let rule = |(units, globs): &(Option<UnitPattern>, Globs)| {
             let name = globs.patterns().join(", ");
-            let inputs = match globs.files(&self.folder) {
+            let inputs = match globs.files(&self.folder, own_paths) {
                 Ok(files) => input_state.files(&format!("the list of files in {name}"), &files),
                 Err(pattern) => {
                     vec![InputKind::Doubt.of(format!("`{pattern}` in `extra-inputs` matches no file"))]

@@ -16,6 +16,7 @@ use super::questions::Questions;
 use crate::domain::input::{Input, InputKind};
 use crate::inputs::trace::{Attribution, Trace, Tracing};
 use crate::inputs::{self, Digests, InputState, snapshot};
+use crate::platform::own_paths::OwnPaths;
 use crate::platform::project;
 use crate::rust::binary::{self, Summariser};
 
@@ -23,6 +24,7 @@ pub struct Inputs<'a> {
     pub input_state: Rc<InputState>,
     pub tracing: &'a Tracing,
     root: &'a Path,
+    own_paths: &'a OwnPaths,
     built: &'a Built,
     questions: Questions<'a>,
     summariser: Summariser,
@@ -36,6 +38,7 @@ pub struct Inputs<'a> {
 impl<'a> Inputs<'a> {
     pub fn new(
         root: &'a Path,
+        own_paths: &'a OwnPaths,
         built: &'a Built,
         questions: Questions<'a>,
         tracing: &'a Tracing,
@@ -45,6 +48,7 @@ impl<'a> Inputs<'a> {
             input_state: Rc::new(InputState::new(root, digests)),
             tracing,
             root,
+            own_paths,
             built,
             questions,
             summariser: Summariser::new(),
@@ -131,7 +135,7 @@ impl<'a> Inputs<'a> {
         tops.sort();
         tops.dedup_by(|folder, above| folder.starts_with(above));
         let build_folders = self.questions.build_folders(self.root)?;
-        let mut files = snapshot::all_below(&tops, &build_folders);
+        let mut files = snapshot::all_below(&tops, &build_folders, self.own_paths);
         files.extend(project::git_log(self.root));
         // Cargo writes the lock file itself. Any other file that is newer may not be what was compiled.
         let lock_file = self.root.join("Cargo.lock");

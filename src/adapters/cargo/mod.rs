@@ -37,6 +37,7 @@ use crate::domain::unit::ModuleId;
 use crate::inputs::Digests;
 use crate::inputs::trace::Tracing;
 use crate::platform::interrupt;
+use crate::platform::own_paths::OwnPaths;
 use crate::platform::process;
 use crate::platform::project::Project;
 
@@ -47,6 +48,7 @@ pub struct Cargo {
     dir: PathBuf,
     root: PathBuf,
     checkout: PathBuf,
+    own_paths: OwnPaths,
     arguments: Arguments,
     request: Request,
     output: BuildOutput,
@@ -90,6 +92,7 @@ impl Cargo {
             dir: project.dir.clone(),
             root: project.root.clone(),
             checkout: project.checkout.clone(),
+            own_paths: project.own_paths.clone(),
             output: BuildOutput::new(&request, json, project),
             arguments,
             request,
@@ -155,6 +158,7 @@ impl Adapter for Cargo {
         };
         let inputs = Inputs::new(
             &self.root,
+            &self.own_paths,
             &built,
             self.questions(),
             &self.tracing,

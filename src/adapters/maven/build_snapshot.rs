@@ -15,6 +15,7 @@ use crate::domain::unit::Fingerprint;
 use crate::inputs::snapshot::{self, Change, Snapshot};
 use crate::inputs::{self, environment};
 use crate::platform::cache_file;
+use crate::platform::own_paths::OwnPaths;
 
 const FILE: &str = "last-build.json";
 
@@ -52,19 +53,22 @@ impl Footprint {
         self
     }
 
-    fn sources(&self) -> Vec<PathBuf> {
-        let mut sources = snapshot::below(&self.trees, &self.build_folders);
-        sources.extend(snapshot::all_below(&self.whole_trees, &self.build_folders));
+    fn sources(&self, own_paths: &OwnPaths) -> Vec<PathBuf> {
+        let mut sources = snapshot::below(&self.trees, &self.build_folders, own_paths);
+        sources.extend(snapshot::all_below(&self.whole_trees, &self.build_folders, own_paths));
         sources.extend(
-            self.listed.iter().flat_map(|folder| snapshot::entries(folder)).chain(self.files.clone()),
+            self.listed
+                .iter()
+                .flat_map(|folder| snapshot::entries(folder, own_paths))
+                .chain(self.files.clone()),
         );
         let is_built = |path: &PathBuf| self.outputs.iter().chain(&self.build_folders).any(|it| it == path);
         sources.retain(|path| !is_built(path));
         sources
     }
 
-    fn outputs(&self) -> Vec<PathBuf> {
-        snapshot::all_below(&self.outputs, &[])
+    fn outputs(&self, own_paths: &OwnPaths) -> Vec<PathBuf> {
+        snapshot::all_below(&self.outputs, &[], own_paths)
     }
 }
 
@@ -106,6 +110,7 @@ pub struct Drift {
 pub struct BuildSnapshot<Notes> {
     file: PathBuf,
     root: PathBuf,
+    own_paths: OwnPaths,
     key: Fingerprint,
     /// Before the next build began.
     pub opened: SystemTime,
@@ -118,7 +123,13 @@ pub struct BuildSnapshot<Notes> {
 
 impl<Notes: Serialize + DeserializeOwned> BuildSnapshot<Notes> {
     /// `guess` is what is known of the footprint without a build.
-    pub fn open(checkout: &Path, root: &Path, key: Fingerprint, guess: &Footprint) -> Self {
+    pub fn open(
+        checkout: &Path,
+        root: &Path,
+        own_paths: &OwnPaths,
+        key: Fingerprint,
+        guess: &Footprint,
+    ) -> Self {
         let file = checkout.join(FILE);
         let record: Option<Record<Notes>> = cache_file::read(&file);
         let nothing = Snapshot::default();
@@ -127,7 +138,8 @@ impl<Notes: Serialize + DeserializeOwned> BuildSnapshot<Notes> {
             None => (guess, [&nothing; 3]),
         };
         let set_up = set_up.retake(set_up.paths().map(Path::to_owned).chain(guess.set_up.clone()));
-        let (sources, outputs) = (sources.retake(footprint.sources()), outputs.retake(footprint.outputs()));
+        let (sources, outputs) =
+            (sources.retake(footprint.sources(own_paths)), outputs.retake(footprint.outputs(own_paths)));
         let previous = record.map(|record| {
             let has_new_set_up = record.set_up.changes(&set_up).next().is_some();
             let [sources, outputs] = [(&record.sources, &sources), (&record.outputs, &outputs)]
@@ -137,6 +149,7 @@ impl<Notes: Serialize + DeserializeOwned> BuildSnapshot<Notes> {
         Self {
             file,
             root: root.to_owned(),
+            own_paths: own_paths.clone(),
             key,
             opened: SystemTime::now(),
             previous,
@@ -178,11 +191,12 @@ impl<Notes: Serialize + DeserializeOwned> BuildSnapshot<Notes> {
         answer: Option<CachedBuild>,
         spoilt: Vec<PathBuf>,
     ) {
-        let mut sources = self.sources.retake(footprint.sources());
+        let mut sources = self.sources.retake(footprint.sources(&self.own_paths));
         let mut touched = self.sources.touched(&sources);
         if !touched.is_empty() {
             // What git ignores and the run wrote, such as a log, is taken to be the run's own, unless the build takes it.
-            let tracked: HashSet<PathBuf> = inputs::unignored(&self.root, |_| false).collect();
+            let tracked: HashSet<PathBuf> =
+                inputs::unignored(&self.root, &self.own_paths, |_| false).collect();
             let is_taken = |path: &PathBuf| {
                 footprint.files.contains(path)
                     || footprint.whole_trees.iter().any(|tree| path.starts_with(tree))
@@ -196,7 +210,7 @@ impl<Notes: Serialize + DeserializeOwned> BuildSnapshot<Notes> {
             });
             sources.doubt(touched);
         }
-        let mut outputs = self.outputs.retake(footprint.outputs());
+        let mut outputs = self.outputs.retake(footprint.outputs(&self.own_paths));
         outputs.doubt(spoilt);
         let set_up = self.set_up_now(footprint.set_up.iter().cloned());
         cache_file::write(

@@ -164,6 +164,7 @@ mod tests {
     use super::*;
     use crate::adapters::maven::inputs::Recording;
     use crate::inputs::Digests;
+    use crate::platform::own_paths::OwnPaths;
 
     const VERBS: &str = "hollow|ends|case|uses|loading|trail (jdk|probes|hits|opens|closes|inherits|fills|names|bundle|variable|outside|makes|reads|lists|unprobed)";
     const FIELD: &str = r"|a\.B|a\.B\$é|passed|failed|true|library|-?[0-9]{1,20}|[./$\[;L( é]{0,6}";
@@ -178,7 +179,7 @@ mod tests {
             let root = tempfile::tempdir().unwrap();
             let settings = ["project", "core", "goal", "test", "execution", "default-test", "class", "a.B"];
             let execution = Execution::new(&settings.map(str::to_owned));
-            let inputs = Inputs::new(&execution, root.path(), &Digests::default(), Recording::Agent, None, true);
+            let inputs = Inputs::new(&execution, root.path(), &OwnPaths::default(), &Digests::default(), Recording::Agent, None, true);
             let mut fork = Fork::new(1, None, vec!["a.B".to_owned()], true, inputs.usage_log(&execution, root.path()));
             fork.starts(&execution, execution.unit("a.B"), false);
             for (verb, fields) in &messages {

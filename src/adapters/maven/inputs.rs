@@ -15,6 +15,7 @@ use crate::jvm::facts::{JvmFacts, is_agent};
 use crate::jvm::file_uses::{self, FileUses};
 use crate::jvm::usage_log::UsageLog;
 use crate::jvm::{Jars, graph};
+use crate::platform::own_paths::OwnPaths;
 use crate::platform::project;
 
 /// Surefire's parameters and Maven's properties that say which classes run, or how the results are
@@ -50,6 +51,7 @@ impl Inputs {
     pub fn new(
         execution: &Execution,
         root: &Path,
+        own_paths: &OwnPaths,
         digests: &Digests,
         recording: Recording,
         jvm: Option<&JvmFacts>,
@@ -100,17 +102,17 @@ impl Inputs {
                 Fingerprint::of_all(classes.starting_with("").iter().map(|it| it.as_bytes())),
             );
             let top = if recording == Recording::ClassGraph { base } else { project::repository_top(root) };
-            let files = [data_files(top, &build), classes.resources.clone()];
+            let files = [data_files(top, &build, own_paths), classes.resources.clone()];
             shared.extend(input_state.files("the list of resources and data files", &files.concat()));
         }
         if recording == Recording::Nothing {
             shared.extend(graph::everything(&classes));
         }
         let providers = (recording != Recording::Agent).then(|| graph::providers(&classes));
-        let (input_state, base) = (Rc::new(input_state), base.to_owned());
+        let (input_state, base, own_paths) = (Rc::new(input_state), base.to_owned(), own_paths.clone());
         let its_world = input_state.clone();
         let origins = move || {
-            let files = data_files(&base, &build).into_iter().chain([base.join("pom.xml")]);
+            let files = data_files(&base, &build, &own_paths).into_iter().chain([base.join("pom.xml")]);
             files.map(|file| its_world.path(InputKind::File, &file)).collect()
         };
         let java_home = jvm.map(|jvm| jvm.all("home").collect()).unwrap_or_default();
@@ -200,12 +202,12 @@ fn files_named_in(option: &str, base: &Path, build: &Path) -> Vec<PathBuf> {
 }
 
 /// The files below `top` that are not compiled, which a test may read by their paths. Git may ignore them.
-fn data_files(top: &Path, build: &Path) -> Vec<PathBuf> {
+fn data_files(top: &Path, build: &Path, own_paths: &OwnPaths) -> Vec<PathBuf> {
     let is_compiled = |path: &Path| {
         path.extension().is_some_and(|it| ["java", "kt", "groovy", "scala"].iter().any(|own| it == *own))
     };
     let build_folders = [set_up::usual_build_folders(top), vec![build.to_owned()]].concat();
-    let mut files = snapshot::all_below(&[top.to_owned()], &build_folders);
+    let mut files = snapshot::all_below(&[top.to_owned()], &build_folders, own_paths);
     files.retain(|path| path.is_file() && !path.ends_with("pom.xml") && !is_compiled(path));
     files
 }

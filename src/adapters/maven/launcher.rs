@@ -17,6 +17,7 @@ use crate::adapters::build_output::BuildOutput;
 use crate::adapters::{Job, Request};
 use crate::inputs::trace::{Log, Tracing};
 use crate::jvm::Jars;
+use crate::platform::own_paths::OwnPaths;
 use crate::platform::project::Project;
 
 /// What the settings allow.
@@ -40,6 +41,7 @@ pub struct Maven {
     pub(super) base: PathBuf,
     pub(super) home: PathBuf,
     pub(super) checkout: PathBuf,
+    pub(super) own_paths: OwnPaths,
     pub(super) shortcuts: Option<Shortcuts>,
     pub(super) wrapper: Option<PathBuf>,
     pub(super) arguments: Arguments,
@@ -105,6 +107,7 @@ impl Maven {
             base: base.to_owned(),
             home: project.home.clone(),
             checkout: project.checkout.clone(),
+            own_paths: project.own_paths.clone(),
             shortcuts,
             tracing,
             is_static,

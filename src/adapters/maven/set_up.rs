@@ -4,6 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use crate::inputs::{environment, snapshot};
+use crate::platform::own_paths::OwnPaths;
 
 /// Version managers put a script on PATH, which picks the JDK and Maven from these.
 const VERSION_FILES: [&str; 5] = [".tool-versions", ".java-version", ".sdkmanrc", "mise.toml", ".mise.toml"];
@@ -15,7 +16,7 @@ pub fn start_up_scripts() -> impl Iterator<Item = PathBuf> {
 }
 
 /// `base` is the folder of `.mvn`. A file that is missing counts too.
-pub fn files(dir: &Path, base: &Path, wrapper: Option<&Path>) -> Vec<PathBuf> {
+pub fn files(dir: &Path, base: &Path, wrapper: Option<&Path>, own_paths: &OwnPaths) -> Vec<PathBuf> {
     let home = env::home_dir().unwrap_or_default();
     let users = [
         ".m2/settings.xml",
@@ -26,7 +27,7 @@ pub fn files(dir: &Path, base: &Path, wrapper: Option<&Path>) -> Vec<PathBuf> {
     ];
     let java =
         env::var_os("JAVA_HOME").and_then(|home| Path::new(&home).join("bin/java").canonicalize().ok());
-    let mut files = snapshot::all_below(&[base.join(".mvn")], &[]);
+    let mut files = snapshot::all_below(&[base.join(".mvn")], &[], own_paths);
     files.extend(["jvm.config", "maven.config", "extensions.xml"].map(|name| base.join(".mvn").join(name)));
     files.extend(dir.ancestors().flat_map(|folder| VERSION_FILES.map(|name| folder.join(name))));
     files.extend(users.map(|name| home.join(name)).into_iter().chain(start_up_scripts()));

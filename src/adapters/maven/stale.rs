@@ -13,6 +13,7 @@ use super::lifecycle::{Compilation, Lifecycle};
 use crate::adapters::maven::build_snapshot::Drift;
 use crate::inputs::snapshot::{self, Snapshot};
 use crate::inputs::{changed_since, last_change};
+use crate::platform::own_paths::OwnPaths;
 
 /// A module's class folders, as the build left them for its tests.
 pub struct Outputs {
@@ -22,8 +23,8 @@ pub struct Outputs {
 }
 
 impl Outputs {
-    pub fn now(folders: Vec<PathBuf>) -> Self {
-        Self { ready: SystemTime::now(), files: snapshot::all_below(&folders, &[]), folders }
+    pub fn now(folders: Vec<PathBuf>, own_paths: &OwnPaths) -> Self {
+        Self { ready: SystemTime::now(), files: snapshot::all_below(&folders, &[], own_paths), folders }
     }
 
     /// The classes and copied resources that an IDE or a test has changed since. What tests merely keep there
@@ -85,7 +86,7 @@ fn classes<'a>(compilation: &Compilation, sources: impl Iterator<Item = &'a Path
         .filter_map(|source| compilation.inside(source))
         .map(|it| compilation.output.join(it.with_extension("")))
         .collect();
-    let mut files = snapshot::all_below(std::slice::from_ref(&compilation.output), &[]);
+    let mut files = snapshot::all_below(std::slice::from_ref(&compilation.output), &[], &OwnPaths::default());
     files.retain(|file| {
         let top_level =
             file.file_stem().and_then(|stem| stem.to_str()?.split('$').next()).unwrap_or_default();

@@ -31,7 +31,7 @@ pub fn detect(settings: &Settings, words: &[OsString]) -> Result<(Project, Box<d
         ToolName::Maven => Maven::root(&file),
         ToolName::Cargo => Cargo::root(folder, words, &file),
     };
-    let project = Project::new(folder.clone(), root, name.label());
+    let project = Project::new(folder.clone(), root, name.label(), output_files(settings));
     let (show_build, json) = (settings.build.show_build, settings.general.json);
     let tracing = Tracing::new(&project.checkout, !settings.build.no_trace);
     let tool: Box<dyn Adapter> = match (name, &settings.command) {
@@ -55,6 +55,12 @@ pub fn detect(settings: &Settings, words: &[OsString]) -> Result<(Project, Box<d
         _ => Box::new(Cargo::new(&project, words, show_build, json, tracing)),
     };
     Ok((project, if settings.build.isolate { Box::new(Isolated::new(tool)) } else { tool }))
+}
+
+/// The files that the settings ask a run to write.
+pub fn output_files(settings: &Settings) -> Vec<PathBuf> {
+    let pipeline = &settings.pipeline;
+    [&pipeline.junit, &pipeline.events, &pipeline.shard_plan].into_iter().flatten().cloned().collect()
 }
 
 /// The allowed Maven shortcuts. There are none under `--isolate`, which measures the project's own command.

@@ -15,7 +15,6 @@ use crate::domain::notice::Notice;
 use crate::domain::shard::SuitePart;
 use crate::domain::summary::{Action, Summary};
 use crate::flaky::Predictor;
-use crate::inputs;
 use crate::plan::predict::Forecast;
 use crate::platform::interrupt;
 use crate::platform::project::{self, Project};
@@ -62,7 +61,6 @@ impl<'a> Invocation<'a> {
         let (action, general) = (self.action, &self.settings.general);
         let lock =
             project::lock(&self.project.checkout, || Console::new(general.json).notice(&Notice::Queued));
-        inputs::own::claim(&self.project.home);
         let (meter, notice) = meter::open(general.meter, &self.options);
         let kind = meter.kind();
         let result = lock.and_then(|lock| match lock {
@@ -97,7 +95,9 @@ impl<'a> Invocation<'a> {
             || self.policy.is_serial()
             || !self.policy.suite_part.is_whole()
             || self.policy.hunt.is_some();
-        let selector = Selector { pass_store, rules: self.settings.rules.clone(), allows_splitting };
+        let own_paths = self.project.own_paths.clone();
+        let selector =
+            Selector { pass_store, rules: self.settings.rules.clone(), own_paths, allows_splitting };
         let selects = self.policy.unaffected == Unaffected::LeftOut;
         let mut history = store.history(Some(self.options.model))?;
         if self.policy.is_faithful() {

@@ -12,7 +12,6 @@ use crate::cli::settings::Settings;
 use crate::domain::exit::Exit;
 use crate::domain::shard::SuitePart;
 use crate::domain::summary::Action;
-use crate::inputs;
 use crate::platform::interrupt;
 use crate::report::{self, Console, Files};
 
@@ -32,7 +31,6 @@ pub fn test(action: Action, settings: &Settings, words: &[OsString]) -> Result<E
             schedule::wait(settings, words, within)?;
         }
     }
-    [junit, events, shard_plan].into_iter().flatten().for_each(|file| inputs::own::claim(file));
 
     let summary = invocation.run(&Audience { files: files.clone(), is_quiet: false })?;
     files.finish(&summary).for_each(|notice| Console::new(settings.general.json).notice(&notice));

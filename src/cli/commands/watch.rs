@@ -16,6 +16,7 @@ use crate::domain::summary::Action;
 use crate::inputs;
 use crate::inputs::snapshot::{self, Snapshot};
 use crate::platform::interrupt;
+use crate::platform::own_paths::OwnPaths;
 use crate::report::{self, Console};
 
 /// A save or a checkout causes a burst of events. The burst is over once there has been no event for this long.
@@ -32,7 +33,7 @@ pub fn watch(settings: &dyn Fn() -> Result<Settings>, words: &[OsString]) -> Res
     let (project, _) = detect::detect(&first, words)?;
     let console = Console::new(first.general.json);
     interrupt::listen()?;
-    let mut tree = WatchedTree::new(project.root, project.home)?;
+    let mut tree = WatchedTree::new(project.root, project.home, project.own_paths)?;
     super::test(Action::Run, &first, words)?;
     let mut written_before = HashSet::new();
     loop {
@@ -58,7 +59,8 @@ pub fn watch(settings: &dyn Fn() -> Result<Settings>, words: &[OsString]) -> Res
         console
             .line(format_args!("\n{} changed.", saved.strip_prefix(&tree.root).unwrap_or(&saved).display()));
         // A settings file or a pom that is half edited is no reason to stop watching.
-        if let Err(error) = settings().and_then(|settings| super::test(Action::Run, &settings, words)) {
+        let settings = settings().inspect(|settings| tree.own_paths.extend(detect::output_files(settings)));
+        if let Err(error) = settings.and_then(|settings| super::test(Action::Run, &settings, words)) {
             report::print_error(&error);
         }
     }
@@ -69,13 +71,14 @@ pub fn watch(settings: &dyn Fn() -> Result<Settings>, words: &[OsString]) -> Res
 struct WatchedTree {
     root: PathBuf,
     home: PathBuf,
+    own_paths: OwnPaths,
     files: Snapshot,
     watcher: RecommendedWatcher,
     events: Receiver<()>,
 }
 
 impl WatchedTree {
-    fn new(root: PathBuf, home: PathBuf) -> Result<Self> {
+    fn new(root: PathBuf, home: PathBuf, own_paths: OwnPaths) -> Result<Self> {
         let (sender, events) = mpsc::sync_channel(1);
         let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
             // Ignore reads, which greentest's own checks cause.
@@ -84,7 +87,7 @@ impl WatchedTree {
             }
         });
         let watcher = watcher.context("cannot watch files; on Linux, raise fs.inotify.max_user_instances")?;
-        let mut tree = Self { root, home, files: Snapshot::default(), watcher, events };
+        let mut tree = Self { root, home, own_paths, files: Snapshot::default(), watcher, events };
         tree.changes()?;
         Ok(tree)
     }
@@ -101,7 +104,7 @@ impl WatchedTree {
             path == home || path.file_name().is_some_and(snapshot::is_clutter) || is_built(path)
         };
         let (folders, files): (Vec<PathBuf>, Vec<PathBuf>) =
-            inputs::unignored(&self.root, skip).partition(|path| path.is_dir());
+            inputs::unignored(&self.root, &self.own_paths, skip).partition(|path| path.is_dir());
         // Linux needs a watch for each folder, so build output is left out. On macOS each watch is costly, so one
         // recursive watch is used.
         let (folders, mode) = if cfg!(target_os = "macos") {

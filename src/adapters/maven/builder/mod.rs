@@ -83,10 +83,10 @@ pub fn build(maven: &Maven, job: &Job, scheduler: &mut dyn Scheduler) -> Result<
     let jdk = (!is_traced && maven.request.publishes.is_none()).then(|| format!("{:?}", default_jdk(maven)));
     let words = words.iter().map(|word| word.as_encoded_bytes()).chain(jdk.as_ref().map(String::as_bytes));
     let key = build_snapshot::key(&maven.dir, words);
-    let mut set_up = set_up::files(&maven.dir, &maven.base, maven.wrapper.as_deref());
+    let mut set_up = set_up::files(&maven.dir, &maven.base, maven.wrapper.as_deref(), &maven.own_paths);
     set_up.push(maven.root.join("pom.xml"));
     let guess = Footprint { set_up: set_up.clone(), ..guess_footprint(&maven.root) };
-    let memory = BuildSnapshot::open(&maven.checkout, &maven.root, key, &guess);
+    let memory = BuildSnapshot::open(&maven.checkout, &maven.root, &maven.own_paths, key, &guess);
     let resident_dir = ResidentDir { checkout: maven.checkout.clone() };
     let builder = Builder { maven, job, shortcuts, resident_dir, key, is_traced, set_up, memory };
     match (!is_special).then(|| builder.answer(scheduler)).flatten() {

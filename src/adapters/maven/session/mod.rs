@@ -162,8 +162,15 @@ impl<'a> Session<'a> {
             .as_ref()
             .and_then(|it| it.ask(&self.maven.jars, &self.maven.tracing, &self.maven.checkout));
         self.jvms.extend(question.map(|question| (question, jvm.as_ref().map(JvmFacts::fingerprint))));
-        let inputs =
-            Inputs::new(&execution, &self.maven.root, &self.digests, recording, jvm.as_ref(), is_forked);
+        let inputs = Inputs::new(
+            &execution,
+            &self.maven.root,
+            &self.maven.own_paths,
+            &self.digests,
+            recording,
+            jvm.as_ref(),
+            is_forked,
+        );
         let module = execution.module(self.agent_works, self.job.serial);
         if is_static && self.job.selects && !module.asked_for && !module.units.is_empty() {
             self.notice(Notice::StaticSelection { is_fallback: !self.maven.is_static });
@@ -172,7 +179,7 @@ impl<'a> Session<'a> {
         if self.maven.samples_into.is_some() {
             self.maven.test_jvms.borrow_mut().insert(execution.id.clone(), test_jvm::of(&execution));
         }
-        self.compiled.push(Outputs::now(execution.class_folders()));
+        self.compiled.push(Outputs::now(execution.class_folders(), &self.maven.own_paths));
         self.listed.push(execution.listed());
         self.steered.insert(self.listed.len(), Steered::new(execution, inputs, extension));
         self.advance(self.listed.len());
