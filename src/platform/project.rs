@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{env, thread};
 
 use anyhow::{Context, Result};
+use etcetera::BaseStrategy;
 
 use crate::domain::unit::Fingerprint;
 use crate::platform::interrupt;
@@ -69,16 +70,22 @@ pub fn lock(checkout: &Path, waiting: impl FnOnce()) -> Result<Option<File>> {
     Ok(None)
 }
 
-/// `GREENTEST_HOME`, or the platform's folder for state.
+/// The folder for all of greentest's data: `GREENTEST_HOME`, or else `greentest` in the user's folder for state.
 pub fn home() -> PathBuf {
     let variable = |name: &str| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let under_home = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/state" };
-    let state = || {
-        variable("XDG_STATE_HOME")
-            .unwrap_or_else(|| env::home_dir().unwrap_or_else(|| "/".into()).join(under_home))
-    };
+    // `etcetera` would ignore this variable on macOS, and everywhere if it holds a relative path.
+    let state = || variable("XDG_STATE_HOME").unwrap_or_else(default_state_folder);
     let home = variable("GREENTEST_HOME").unwrap_or_else(|| state().join("greentest"));
     std::path::absolute(&home).unwrap_or(home)
+}
+
+/// `~/.local/state` on Linux. macOS has no folder for state, so there it is `~/Library/Application Support`.
+fn default_state_folder() -> PathBuf {
+    match etcetera::base_strategy::choose_native_strategy() {
+        Ok(folders) => folders.state_dir().unwrap_or_else(|| folders.data_dir()),
+        // The user has no home folder, as can happen in a container.
+        Err(_) => "/.local/state".into(),
+    }
 }
 
 pub fn create_private(folder: &Path) -> Result<()> {

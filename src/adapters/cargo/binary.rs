@@ -76,8 +76,8 @@ impl Binary {
                 Contents::Opaque
             };
             (
-                format!("{package}/{}:{}", artifact.kind(), artifact.target.name),
-                Some(artifact.target.src_path.clone()),
+                format!("{package}/{}:{}", artifact.kind(), artifact.target().name),
+                Some(artifact.target().src_path.clone().into()),
                 contents,
             )
         };

@@ -129,7 +129,8 @@ impl<'a> Inputs<'a> {
     }
 
     fn repository_files(&self) -> Result<Vec<Input>> {
-        let local = self.built.artifacts.iter().filter(|artifact| artifact.is_local()).map(Artifact::folder);
+        let local =
+            self.built.artifacts.iter().filter(|artifact| artifact.is_local()).map(Artifact::package_folder);
         let mut tops: Vec<PathBuf> =
             local.chain([project::repository_top(self.root)]).map(Into::into).collect();
         tops.sort();

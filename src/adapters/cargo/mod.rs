@@ -128,7 +128,7 @@ impl Cargo {
         messages.rewind()?;
         let mut said = Vec::new();
         messages.read_to_end(&mut said)?;
-        let (artifacts, launches) = (Artifact::all_in(&said), capture.launches(&self.questions())?);
+        let (artifacts, launches) = (Artifact::parse_all(&said)?, capture.launches(&self.questions())?);
         if let Some(missed) = artifacts.iter().find(|artifact| artifact.is_missing_from(&launches)) {
             bail!("Cargo did not pass {} through greentest's runner", missed.file().display());
         }

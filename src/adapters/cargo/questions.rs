@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use anyhow::{Result, bail, ensure};
+use cargo_metadata::Metadata;
 use serde::Deserialize;
 
 use super::arguments::Arguments;
@@ -40,17 +41,13 @@ impl Questions<'_> {
 
     /// The folders that the build writes to, unless the command line names another.
     pub fn build_folders(&self, root: &Path) -> Result<Vec<PathBuf>> {
-        #[derive(Deserialize)]
-        struct Metadata {
-            target_directory: PathBuf,
-            build_directory: Option<PathBuf>,
-        }
         let mut command = self.command("cargo");
         command.args(["metadata", "--no-deps", "--offline", "--format-version=1", "--manifest-path"]);
         let metadata: Metadata =
             serde_json::from_slice(&answer(command.arg(root.join("Cargo.toml")))?.stdout)?;
         let named = self.arguments.values("--target-dir").flat_map(|it| self.dir.join(it).canonicalize());
-        Ok(named.chain([metadata.target_directory]).chain(metadata.build_directory).collect())
+        let configured = [metadata.target_directory].into_iter().chain(metadata.build_directory);
+        Ok(named.chain(configured.map(PathBuf::from)).collect())
     }
 
     /// Every target that Cargo might build for.
