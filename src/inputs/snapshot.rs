@@ -50,9 +50,7 @@ impl Snapshot {
                 {
                     state
                 }
-                (Some((_, length, _)), _) if length > LARGEST_READ => {
-                    Fingerprint::of(format!("{stamp:?}").as_bytes())
-                }
+                (Some(stamp @ (_, length, _)), _) if length > LARGEST_READ => fingerprint_of(stamp),
                 (Some(_), _) => digests.content(&path),
                 (None, _) if name.ends_with('/') => files::listing(&path),
                 (None, _) => Fingerprint::of_ids([files::presence(&path), files::link(&path)]),
@@ -100,6 +98,12 @@ impl Snapshot {
     pub fn doubt(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
         self.files.extend(paths.into_iter().map(|path| (path.to_string_lossy().into_owned(), (None, None))));
     }
+}
+
+fn fingerprint_of((inode, length, changed): Stamp) -> Fingerprint {
+    // `files::last_change` gives no time before the epoch.
+    let changed = changed.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    Fingerprint::of_all([inode.into(), length.into(), changed.as_nanos()].map(u128::to_le_bytes))
 }
 
 /// Version control's folders, and what editors and npm keep beside a project's files. It may be left out only

@@ -1,6 +1,5 @@
 //! A method's code, reduced to a fingerprint and to what it can reach.
 
-use std::io::Write;
 use std::sync::{Arc, LazyLock};
 
 use cafebabe::attributes::{BootstrapMethodEntry, CodeData};
@@ -10,6 +9,7 @@ use cafebabe::constant_pool::{
     ReferenceKind,
 };
 
+use super::encoding::Encoder;
 use super::names::{Find, Names, add, add_types};
 use crate::domain::unit::Fingerprint;
 
@@ -74,14 +74,15 @@ impl Body {
         bootstraps: &[BootstrapMethodEntry<'_>],
         find: Find<'_>,
     ) -> Self {
-        Code { find, bootstraps, text: Vec::new(), found: Self { name, ..Self::default() } }.read(code)
+        Code { find, bootstraps, encoder: Encoder::default(), found: Self { name, ..Self::default() } }
+            .read(code)
     }
 }
 
 struct Code<'a> {
     find: Find<'a>,
     bootstraps: &'a [BootstrapMethodEntry<'a>],
-    text: Vec<u8>,
+    encoder: Encoder<'a>,
     found: Body,
 }
 
@@ -89,17 +90,16 @@ impl Code<'_> {
     fn read(mut self, code: &CodeData<'_>) -> Body {
         let opcodes = code.bytecode.as_ref().map_or(&[][..], |bytecode| &bytecode.opcodes);
         let ends = opcodes.iter().skip(1).map(|&(start, _)| start).chain([code.code.len()]);
+        self.encoder.add(&opcodes.len());
         for ((start, opcode), end) in opcodes.iter().zip(ends) {
-            self.text.push(code.code[*start]);
+            self.encoder.tag(code.code[*start]);
             self.operand(opcode, &code.code[start + 1..end]);
         }
         for handler in &code.exception_table {
-            self.text.extend(
-                [handler.start_pc, handler.end_pc, handler.handler_pc].map(u16::to_le_bytes).as_flattened(),
-            );
+            self.encoder.add(&handler.start_pc).add(&handler.end_pc).add(&handler.handler_pc);
             self.class(handler.catch_type.as_deref().unwrap_or_default());
         }
-        Body { code: Fingerprint::of(&self.text), ..self.found }
+        Body { code: self.encoder.fingerprint(), ..self.found }
     }
 
     fn operand(&mut self, opcode: &Opcode<'_>, raw: &[u8]) {
@@ -121,7 +121,7 @@ impl Code<'_> {
             }
             Opcode::Multianewarray(class, dimensions) => {
                 self.object(class);
-                self.text.push(*dimensions);
+                self.encoder.add(dimensions);
             }
             Opcode::Invokedynamic(site) => self.dynamic(site.attr_index, &site.name_and_type),
             Opcode::Ldc(constant) | Opcode::LdcW(constant) | Opcode::Ldc2W(constant) => match constant {
@@ -130,18 +130,15 @@ impl Code<'_> {
                 Loadable::MethodHandle(handle) => self.handle(handle),
                 Loadable::Dynamic(constant) => self.dynamic(constant.attr_index, &constant.name_and_type),
             },
-            _ => self.text.extend(raw),
+            _ => {
+                self.encoder.bytes(raw);
+            }
         }
-    }
-
-    fn word(&mut self, word: &str) {
-        self.text.extend(word.len().to_le_bytes());
-        self.text.extend(word.as_bytes());
     }
 
     /// A class's name, or a descriptor.
     fn class(&mut self, name: &str) {
-        self.word(name);
+        self.encoder.tag(b'C').add(name);
         if name.contains(';') {
             add_types(&mut self.found.classes, name, self.find);
         } else {
@@ -158,8 +155,7 @@ impl Code<'_> {
 
     fn member(&mut self, class: &str, member: &NameAndType<'_>) {
         self.class(class);
-        self.word(&member.name);
-        self.word(&member.descriptor);
+        self.encoder.add(member);
         add_types(&mut self.found.member_types, &member.descriptor, self.find);
         self.found.reaches.extend(Reach::of_call(class, &member.name));
         if !self.found.reaches.contains(&Reach::Library)
@@ -179,21 +175,18 @@ impl Code<'_> {
     }
 
     fn literal(&mut self, literal: &LiteralConstant<'_>) {
+        self.encoder.tag(b'L').add(literal);
         if let LiteralConstant::String(text) = literal {
-            self.text.push(b'"');
-            self.word(text);
             // It may be about to be loaded by name.
             add(
                 &mut self.found.classes,
                 text.contains('.').then(|| (self.find)(&text.replace('.', "/"))).flatten(),
             );
-        } else {
-            let _ = write!(self.text, "{literal:?}");
         }
     }
 
     fn handle(&mut self, handle: &MethodHandle<'_>) {
-        let _ = write!(self.text, "{:?}", handle.kind);
+        self.encoder.tag(b'H').add(&handle.kind);
         match handle.kind {
             ReferenceKind::GetStatic | ReferenceKind::PutStatic => {
                 self.static_field(&handle.class_name, &handle.member_ref, true);
@@ -203,10 +196,11 @@ impl Code<'_> {
     }
 
     fn dynamic(&mut self, bootstrap: u16, site: &NameAndType<'_>) {
-        self.word(&site.name);
+        self.encoder.tag(b'D').add(&site.name);
         self.class(&site.descriptor);
         let Some(bootstrap) = self.bootstraps.get(usize::from(bootstrap)) else { return };
         self.handle(&bootstrap.method);
+        self.encoder.add(&bootstrap.arguments.len());
         for argument in &bootstrap.arguments {
             match argument {
                 BootstrapArgument::LiteralConstant(literal) => self.literal(literal),

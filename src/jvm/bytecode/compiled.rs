@@ -3,14 +3,13 @@
 //! The fingerprints take constants by value, not by their place in the pool, and leave out debug
 //! data. So an edit to one method, or to a comment, changes nothing else.
 
-use std::fmt::Debug;
-use std::io::Write;
 use std::sync::Arc;
 
 use cafebabe::attributes::{Annotation, AnnotationElementValue, AttributeData, AttributeInfo};
 use cafebabe::{ClassAccessFlags, ClassFile, FieldAccessFlags, MethodAccessFlags};
 
 use super::body::{Body, Reach, may_keep_state};
+use super::encoding::Encoder;
 use super::names::{Find, Names, add, add_types};
 use crate::domain::unit::Fingerprint;
 
@@ -71,9 +70,10 @@ impl Compiled {
 
     fn of(class: &ClassFile<'_>, bytes: &[u8], find: Find<'_>) -> Self {
         let mut shape =
-            Shape { own: &class.this_class, bytes, find, text: Vec::new(), found: Self::default() };
-        shape.add((class.major_version, class.access_flags.bits(), &class.super_class, &class.interfaces));
-        shape.found.hierarchy = Fingerprint::of(&shape.text);
+            Shape { own: &class.this_class, find, encoder: Encoder::new(bytes), found: Self::default() };
+        shape.encoder.add(&class.major_version).add(&class.access_flags.bits());
+        shape.encoder.add(&class.super_class).add(&class.interfaces);
+        shape.found.hierarchy = shape.encoder.fingerprint();
         shape.found.supertypes =
             class.super_class.iter().chain(&class.interfaces).filter_map(|it| find(it)).collect();
         // Its code can call a library's methods under its own name.
@@ -109,33 +109,28 @@ impl Compiled {
         }
         shape.found.methods.sort_by(|a, b| a.name.cmp(&b.name));
         let is_annotation = class.access_flags.contains(ClassAccessFlags::ANNOTATION);
-        Self { shape: Fingerprint::of(&shape.text), is_parsed: true, is_annotation, ..shape.found }
+        Self { shape: shape.encoder.fingerprint(), is_parsed: true, is_annotation, ..shape.found }
     }
 }
 
 struct Shape<'a> {
     own: &'a str,
-    bytes: &'a [u8],
     find: Find<'a>,
-    text: Vec<u8>,
+    encoder: Encoder<'a>,
     found: Compiled,
 }
 
 impl Shape<'_> {
-    fn add(&mut self, part: impl Debug) {
-        let _ = write!(self.text, "{part:?}");
-    }
-
     fn member(&mut self, flags: u16, name: &str, descriptor: &str, attributes: &[AttributeInfo<'_>]) {
-        self.text.extend([&flags.to_le_bytes(), name.as_bytes(), b";", descriptor.as_bytes()].concat());
+        self.encoder.tag(b'M').add(&flags).add(name).add(descriptor);
         add_types(&mut self.found.signatures, descriptor, self.find);
         self.attributes(attributes);
     }
 
     fn attributes(&mut self, attributes: &[AttributeInfo<'_>]) {
         let own = self.own;
-        for AttributeInfo { data, .. } in attributes {
-            match data {
+        for attribute in attributes {
+            match &attribute.data {
                 AttributeData::Code(_)
                 | AttributeData::BootstrapMethods(_)
                 | AttributeData::SourceFile(_)
@@ -145,7 +140,7 @@ impl Shape<'_> {
                     for entry in entries {
                         let is_member = entry.outer_class_info.as_deref() == Some(own);
                         if is_member || entry.inner_class_info == own {
-                            self.add(entry);
+                            self.encoder.tag(b'I').add(entry);
                         }
                         add(
                             &mut self.found.nested,
@@ -154,8 +149,6 @@ impl Shape<'_> {
                     }
                     continue;
                 }
-                // It may point into the constant pool, so any change to the file may change its meaning.
-                AttributeData::Other(_) => self.text.extend(self.bytes),
                 AttributeData::Signature(signature) => {
                     add_types(&mut self.found.signatures, signature, self.find);
                 }
@@ -171,7 +164,7 @@ impl Shape<'_> {
                 AttributeData::AnnotationDefault(value) => self.value(value),
                 _ => {}
             }
-            self.add(data);
+            self.encoder.tag(b'A').add(attribute);
         }
     }
 

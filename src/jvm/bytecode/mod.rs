@@ -3,6 +3,7 @@
 mod body;
 mod class_path;
 mod compiled;
+mod encoding;
 mod names;
 
 pub use body::{Reach, STATELESS_PACKAGES};
