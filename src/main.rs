@@ -1,8 +1,9 @@
 //! greentest: runs the Maven and Cargo tests that a change can affect, in energy order, within a budget.
 //!
-//! A run flows one way, and a folder is a stage: `cli` and `settings`, then `tools`, `select`,
-//! `predict`, `order` and `run`, whose `events` go to `store` and `report`. `commands` wires them together.
-//! `batch`, `carbon`, `improve` and `shards` sit on top. `docs/architecture.md` has the whole map.
+//! `cli` reads the arguments and settings, and wires the other modules together. In a run, one of the `adapters`
+//! builds the project and lists its units, `select` finds those that a change can affect, `plan` predicts their
+//! cost and orders them, and `run` has the adapter run them. The results go to `store` and `report`. `carbon`, `ci`
+//! and `improve` are features on top. `docs/architecture.md` has the whole map.
 
 mod adapters;
 mod carbon;
@@ -47,7 +48,7 @@ fn main() -> ExitCode {
 }
 
 fn dispatch() -> Result<Exit> {
-    if let Some(done) = adapters::stand_in() {
+    if let Some(done) = adapters::run_if_shim() {
         return done.map(|()| Exit::SUCCESS);
     }
     let mut words = Words::split(env::args_os().skip(1))?;
@@ -56,7 +57,7 @@ fn dispatch() -> Result<Exit> {
         words.ours.insert(0, "--tool=cargo".into());
     }
     if matches!(cli.command, Some(Command::Improve { .. })) {
-        // It has values there that the setting of that name lacks.
+        // `improve` has a `--select` of its own, with values that the `select` setting does not accept.
         words.ours.retain(|word| !word.as_encoded_bytes().starts_with(b"--select="));
     }
     let settings =

@@ -1,4 +1,5 @@
-//! Where a build tool's own output goes: into a log, or to the console.
+//! Sends a build tool's own output to a log file or to the console, and reads the end of the log to explain a
+//! failure.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -12,15 +13,14 @@ use crate::domain::exit::Exit;
 use crate::platform::process;
 use crate::platform::project::Project;
 
-/// How much of a long output is shown.
+/// How much of the end of the log is read.
 const TAIL_BYTES: u64 = 64 * 1024;
 
-/// Where the build tool's own output goes.
 #[derive(Clone, Debug)]
 pub enum BuildOutput {
-    /// Straight into a file, so that a flood costs us neither memory nor energy.
+    /// The tool writes straight to this file, so that a flood of output costs greentest neither memory nor energy.
     Log(PathBuf),
-    /// To the console; with `--json`, all of it to stderr.
+    /// The tool writes to the console. With `--json` all its output goes to stderr, since stdout is for the JSON.
     Shown { json: bool },
 }
 
@@ -29,11 +29,13 @@ impl BuildOutput {
         if request.shows_build { Self::Shown { json } } else { Self::Log(project.log()) }
     }
 
+    /// Redirects the command's output. The log is emptied first.
     pub fn attach(&self, command: &mut Command) -> Result<()> {
         match self {
             Self::Log(path) => {
                 self.clear();
-                // A resident keeps it open, and has to follow when a later run empties it.
+                // Append mode, since a resident Maven keeps the log open, and must write from the start again when
+                // a later run empties it.
                 let log = File::options().create(true).append(true).open(path);
                 let log = log.with_context(|| format!("cannot write {}", path.display()))?;
                 command.stdout(log.try_clone()?).stderr(log)
@@ -45,7 +47,7 @@ impl BuildOutput {
     }
 
     pub fn clear(&self) {
-        // If it cannot be written, whoever attaches it says so.
+        // If the log cannot be written, `attach` reports the error.
         let _ = self.log().map(File::create);
     }
 
@@ -65,7 +67,7 @@ impl BuildOutput {
         }
     }
 
-    /// The end of what the user has not seen.
+    /// The end of the log. Empty if the output went to the console, where the user has seen it.
     pub fn tail(&self) -> String {
         self.log().and_then(|path| tail(&mut File::open(path).ok()?).ok()).unwrap_or_default()
     }

@@ -1,4 +1,5 @@
-//! Any other test command: one command lists the units, and another runs one of them.
+//! The adapter for any other test tool, set up by the `[command]` table of the settings: one command lists the
+//! units, and another runs one unit.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -10,7 +11,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
-use super::test_processes::{ProcessEvent, Tail, TestProcesses};
+use super::process_monitor::{ProcessEvent, ProcessMonitor, Tail};
 use super::{
     Adapter, AdapterEvent, Case, Control, Job, Module, Request, Round, Scheduler, Start, Status, ToolResult,
     Unit, rounds,
@@ -27,7 +28,9 @@ use crate::platform::own_paths::OwnPaths;
 use crate::platform::process;
 use crate::platform::project::Project;
 
+/// In the `run` command, stands for the unit's name.
 const PLACEHOLDER: &str = "{}";
+/// The name of the only module.
 const MODULE: &str = "the listed units";
 
 /// The `[command]` table of the settings.
@@ -36,7 +39,7 @@ const MODULE: &str = "the listed units";
 pub struct Commands {
     list: Vec<String>,
     run: Vec<String>,
-    /// The files that every unit depends on. Without them, each unit's inputs are traced.
+    /// The files that every unit depends on. If this is not set, each unit's inputs are traced.
     inputs: Option<Globs>,
 }
 
@@ -97,7 +100,7 @@ impl CommandAdapter {
     }
 
     fn command(&self, words: &[String], log: Option<&Log>) -> Result<Command> {
-        // A path is meant from the settings file; a bare name is looked up on PATH.
+        // A path is relative to the settings file's folder; a bare name is looked up on PATH.
         let program =
             if words[0].contains('/') { self.root.join(&words[0]) } else { words[0].clone().into() };
         let mut command = Log::command_if(log, program.as_os_str(), &self.root)?;
@@ -114,7 +117,7 @@ impl CommandAdapter {
         Ok(command)
     }
 
-    /// `None` if the listing fails.
+    /// Runs the `list` command. Returns `None` if the command fails.
     fn list(&self, output: &BuildOutput) -> Result<Option<Vec<UnitId>>> {
         let mut listing = tempfile::tempfile().context("cannot make a temporary file; check TMPDIR")?;
         let mut command = self.command(&self.commands.list, None)?;
@@ -166,16 +169,16 @@ impl CommandAdapter {
         inputs
     }
 
-    /// `None` after Ctrl-C.
+    /// Runs a command to its end. Returns `None` after Ctrl-C.
     fn invoke(
         command: Command,
-        processes: &mut TestProcesses,
+        monitor: &mut ProcessMonitor,
         scheduler: &mut dyn Scheduler,
     ) -> Result<Option<Finished>> {
-        processes.start(command)?;
+        monitor.start(command)?;
         let mut output = Tail::default();
         loop {
-            match processes.next(scheduler) {
+            match monitor.next(scheduler) {
                 Some((_, ProcessEvent::Line(line))) => output.push(line),
                 Some((_, ProcessEvent::Exited { status, leaked })) => {
                     return Ok(Some(Finished { status, leaked, output, trace: None }));
@@ -185,16 +188,17 @@ impl CommandAdapter {
         }
     }
 
-    /// Traces a unit unless its inputs are declared, and runs it again if that has disturbed it. `None` after Ctrl-C.
+    /// Runs a unit, under the tracer unless `inputs` is set or the unit cannot be traced. If tracing may have
+    /// changed the result, runs the unit again without the tracer. Returns `None` after Ctrl-C.
     fn run_unit(
         &self,
         unit: &UnitId,
-        processes: &mut TestProcesses,
+        monitor: &mut ProcessMonitor,
         scheduler: &mut dyn Scheduler,
     ) -> Result<Option<Finished>> {
         if self.commands.inputs.is_none() && self.tracing.covers(unit.as_str()) {
             let log = self.tracing.log("command");
-            let Some(finished) = Self::invoke(self.run_command(unit, Some(&log))?, processes, scheduler)?
+            let Some(finished) = Self::invoke(self.run_command(unit, Some(&log))?, monitor, scheduler)?
             else {
                 return Ok(None);
             };
@@ -208,10 +212,10 @@ impl CommandAdapter {
                 why: why.to_string(),
             }));
         }
-        Self::invoke(self.run_command(unit, None)?, processes, scheduler)
+        Self::invoke(self.run_command(unit, None)?, monitor, scheduler)
     }
 
-    /// What one unit depends on, besides what they all do.
+    /// What one unit depends on, in addition to `shared_inputs`.
     fn own_inputs(&self, unit: &UnitId, trace: Option<&Trace>, input_state: &InputState) -> Vec<Input> {
         match (trace, &self.commands.inputs) {
             (Some(trace), _) => Attribution::new(trace, &self.root).inputs(input_state, |_| None),
@@ -228,7 +232,7 @@ impl CommandAdapter {
         round: Round,
         input_state: &InputState,
         shared: &[Input],
-        processes: &mut TestProcesses,
+        monitor: &mut ProcessMonitor,
         scheduler: &mut dyn Scheduler,
     ) -> Result<Option<Exit>> {
         let mut failure = None;
@@ -238,7 +242,7 @@ impl CommandAdapter {
             }
             scheduler.handle(AdapterEvent::UnitStarts { unit: unit.clone(), start: Start::default() });
             let Some(Finished { status, leaked, output, trace }) =
-                self.run_unit(&unit, processes, scheduler)?
+                self.run_unit(&unit, monitor, scheduler)?
             else {
                 return Ok(None);
             };
@@ -293,9 +297,9 @@ impl Adapter for CommandAdapter {
             reruns: false,
             has_coverage: false,
         };
-        let mut processes = TestProcesses::new(&self.output)?;
+        let mut monitor = ProcessMonitor::new(&self.output)?;
         let failure = rounds::play(module, input_state.clone(), scheduler, |round, scheduler| {
-            self.run_round(round, &input_state, &shared, &mut processes, scheduler)
+            self.run_round(round, &input_state, &shared, &mut monitor, scheduler)
         })?;
         Ok(self.output.result(failure.unwrap_or(Exit::SUCCESS)))
     }

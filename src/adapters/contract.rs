@@ -1,4 +1,9 @@
-//! The contract between an adapter, which drives one build tool, and the scheduler, which decides what runs.
+//! The contract between an [`Adapter`], which drives one build tool, and the [`Scheduler`], which decides what
+//! runs.
+//!
+//! The adapter builds the project and announces each module with [`AdapterEvent::ModuleReady`]. It then calls
+//! [`Scheduler::next_step`], runs the [`Round`] that it is given and reports what happens, until the step is
+//! [`Step::Done`].
 
 use crate::domain::build_kind::{BuildKind, JitTier};
 use crate::domain::exit::Exit;
@@ -15,7 +20,8 @@ use std::rc::Rc;
 pub trait Adapter {
     fn request(&self) -> &Request;
 
-    /// Runs the tests as the user would have without greentest. With `json`, stdout stays ours.
+    /// Runs the tests as the user would have without greentest. With `json`, the tool's output goes to stderr,
+    /// which leaves stdout for greentest's JSON.
     fn run_plainly(&self, json: bool) -> Result<Exit>;
 
     /// Builds the project and runs the rounds that `scheduler` asks for.
@@ -30,8 +36,9 @@ pub struct Request {
     pub arguments: Vec<OsString>,
     /// The arguments that change what a unit does. Each mode has its own profiles.
     pub mode: String,
-    /// A goal that may ship code, so that every test must run, in the tool's order.
+    /// The goal, if any, that may publish code. Every test must then run, in the tool's own order.
     pub publishes: Option<String>,
+    /// The build starts by deleting its earlier output.
     pub cleans: bool,
     /// The tool is invoked once for each unit.
     pub isolated: bool,
@@ -39,43 +46,43 @@ pub struct Request {
     pub shows_build: bool,
 }
 
-/// What one invocation is for.
+/// What greentest wants of one call of [`Adapter::drive`].
 #[derive(Clone, Debug, Default)]
 pub struct Job {
     /// Tests may be left out, so no build cache may take this build for a tested one.
     pub partial: bool,
     /// Units that have passed with the same inputs are left out.
     pub selects: bool,
-    /// One thing at a time, so that nothing shares the meter.
+    /// Only one thing runs at a time, so that the meter's readings belong to that thing alone.
     pub serial: bool,
     /// No test may run, even where the adapter has lost control.
     pub dry: bool,
-    /// The project is built already, and only this one matters.
+    /// The name of the only project whose tests are wanted. The whole build has been run already.
     pub only: Option<String>,
 }
 
-/// How an invocation ended.
+/// How a call of [`Adapter::drive`] ended.
 pub struct ToolResult {
     pub exit: Exit,
-    /// The tool's last words, for when no failing test explains its exit code.
+    /// The end of the tool's output, to show when no failing test explains its exit code.
     pub last_words: String,
-    /// Where all its output is.
+    /// The file with all the tool's output, unless that went to the console.
     pub log: Option<PathBuf>,
-    /// The checks that have not seen the latest edits, as `plugin:goal`.
+    /// The build's checks that were skipped, and so have not seen the latest edits, each as `plugin:goal`.
     pub skipped_checks: Vec<String>,
 }
 
-/// Whoever decides what runs.
+/// Decides what runs, and receives the adapter's events.
 pub trait Scheduler {
-    fn handle(&mut self, report: AdapterEvent);
+    fn handle(&mut self, event: AdapterEvent);
 
     /// Asked when a module is ready, and again after each of its rounds.
     fn next_step(&mut self, module: &ModuleId) -> Step;
 
-    /// The gate. Within a round, a unit gets the same answer every time.
+    /// The gate: asked just before a unit would start. Within a round, a unit gets the same answer every time.
     fn may_start(&mut self, unit: &UnitId) -> bool;
 
-    /// What a unit's attempts so far come to, if it has had one.
+    /// A unit's outcome from its attempts so far, if it has had any.
     fn outcome(&self, _: &UnitId) -> Option<Outcome> {
         None
     }
@@ -86,23 +93,26 @@ pub trait Scheduler {
     }
 }
 
+/// What an adapter reports to the scheduler.
 pub enum AdapterEvent {
-    /// One-off work begins or ends, which says nothing about the next run.
+    /// One-off work, such as compiling greentest's own jars, begins (`true`) or ends (`false`). Its cost says
+    /// nothing about the next run.
     Installing(bool),
-    /// A process that an earlier run left is going to work for this one.
+    /// The id of a resident process, which an earlier run left and which is going to build for this run.
     Resident(u32),
-    /// Unless this is said, the build is a cold one.
+    /// What kind of build this is. Without this event, the build counts as a cold one.
     Building(BuildKind),
-    /// The projects that will be built, in order; and if they are built while tests run, by which process.
+    /// The projects that will be built, in order. If they are built while tests run, `builder` is the id of the
+    /// process that builds them.
     Projects {
         names: Vec<String>,
         builder: Option<u32>,
     },
-    /// With the state of its inputs.
+    /// A module is built and its tests can start. The `InputState` gives the current state of its inputs.
     ModuleReady(Module, Rc<InputState>),
     /// A listed unit has turned out to hold no test.
     NoTests(UnitId),
-    /// A unit may start and end several times in a round; its parts add up.
+    /// A unit may start and stop several times in a round. The costs of its parts add up.
     UnitStarts {
         unit: UnitId,
         start: Start,
@@ -111,7 +121,7 @@ pub enum AdapterEvent {
         unit: UnitId,
         case: Case,
     },
-    /// `number` tells apart the fixtures of one round.
+    /// A unit uses or loads a fixture. `number` tells apart the fixtures of one round.
     Fixture {
         unit: UnitId,
         number: u32,
@@ -125,7 +135,7 @@ pub enum AdapterEvent {
         unit: UnitId,
         inputs: Vec<Input>,
     },
-    /// A unit has used state that these others left in its process.
+    /// `unit` has used state that the units in `from` left in its process.
     Inherits {
         unit: UnitId,
         from: Vec<UnitId>,
@@ -135,15 +145,18 @@ pub enum AdapterEvent {
         passed: bool,
     },
     Notice(Notice),
-    /// Nothing has happened for a moment.
+    /// Sent at intervals while nothing else happens.
     Waiting,
 }
 
+/// How a unit starts.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Start {
+    /// The id of the process that runs the unit, if it is known.
     pub process: Option<u32>,
-    /// It is the first in a process that others will share.
+    /// The unit is the first in a process that other units will share.
     pub cold: bool,
+    /// The unit started without asking the gate, so a budget could not have held it back.
     pub unstoppable: bool,
 }
 
@@ -154,6 +167,7 @@ pub enum FixtureStep {
     Loaded,
 }
 
+/// The units that the tool runs together, and that are selected and ordered together.
 #[derive(Clone, Debug)]
 pub struct Module {
     pub id: ModuleId,
@@ -173,21 +187,25 @@ pub struct Module {
 pub struct Unit {
     pub id: UnitId,
     pub source: Option<PathBuf>,
-    /// False if it plainly holds no test. It is handed to the tool all the same.
+    /// False if the unit clearly holds no test. It is handed to the tool all the same.
     pub may_hold_tests: bool,
 }
 
-/// How far a set-up lets us steer. Each limit comes with its cause.
+/// How far the project's set-up lets greentest control a module's tests. Each `cannot_` field holds the reason, for
+/// the user to read.
 #[derive(Clone, Debug, Default)]
 pub struct Control {
     pub cannot_order: Option<&'static str>,
+    /// The gate cannot hold a unit back once the round has begun.
     pub cannot_stop: Option<&'static str>,
+    /// No unit can be left out.
     pub cannot_trim: Option<&'static str>,
     pub cannot_rerun: Option<&'static str>,
-    /// The tool may run units that it has not named, so that no pass speaks for the module.
+    /// The tool may run units that it has not listed, so passes for the listed units do not show that the module
+    /// would pass.
     pub has_unlisted_units: bool,
     pub process_per_unit: bool,
-    /// Running one unit at a time is not what the tool would do, so it may change results.
+    /// The tool runs units at the same time, so running them one at a time may change their results.
     pub overlaps: bool,
     /// The tests run in a virtual machine of their own, whose JIT the user has not chosen.
     pub can_choose_jit: bool,
@@ -195,40 +213,44 @@ pub struct Control {
 
 pub enum Step {
     Round(Round),
-    /// `verdict` counts the round, from 0, whose failure is the module's.
+    /// The module is finished. `verdict` is the index of the round whose failure, if it had one, is the module's
+    /// result. With `None`, the module does not fail.
     Done {
         verdict: Option<usize>,
     },
 }
 
-/// One pass over some of a module's units, in a fresh process.
+/// One run of some of a module's units, in a fresh process.
 #[derive(Clone, Debug, Default)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct Round {
     pub units: Vec<UnitId>,
+    /// Some of the module's units are left out.
     pub trimmed: bool,
+    /// The units are not in the tool's own order.
     pub reordered: bool,
-    /// So many units at the front must run just as the tool would run them.
+    /// This many units at the front of `units` must run just as the tool would run them.
     pub pinned: usize,
     pub serial: bool,
-    /// The gate may say no.
+    /// [`Scheduler::may_start`] may refuse a unit, so the adapter has to ask.
     pub gated: bool,
     /// A budget has to be able to stop each unit, even if that takes a process for each.
     pub is_budgeted: bool,
     pub jit: JitTier,
-    /// All its units have passed with what they use as it is now, so that need not be recorded again.
+    /// The units' inputs need not be recorded, for example because each unit has a pass that is still valid.
     pub is_proven: bool,
 }
 
+/// The result of one test in a unit.
 #[derive(Clone, Debug)]
 pub struct Case {
     pub name: String,
     pub status: Status,
-    /// Why it failed.
+    /// Why the test failed, such as a stack trace.
     pub trace: String,
-    /// What it printed, if it failed.
+    /// What the test printed, if it failed.
     pub output: String,
-    /// It is no test, but the end of the whole process.
+    /// This is not a test's result: the whole test process died.
     pub is_crash: bool,
 }
 

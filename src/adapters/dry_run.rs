@@ -1,4 +1,5 @@
-//! Has a tool build the project and name its units, without running any.
+//! Has an adapter build the project and list its units, without running any. `greentest plan` and `--isolate` start
+//! this way.
 
 use std::rc::Rc;
 
@@ -10,6 +11,7 @@ use crate::domain::notice::Notice;
 use crate::domain::unit::{ModuleId, UnitId};
 use crate::inputs::InputState;
 
+/// What the adapter reported.
 #[derive(Default)]
 pub struct DryRun {
     pub projects: Vec<String>,
@@ -19,29 +21,29 @@ pub struct DryRun {
 }
 
 /// Whether none of a module's units would run.
-type Settled<'a> = &'a dyn Fn(&Module, &Rc<InputState>) -> bool;
+type NothingToRun<'a> = &'a dyn Fn(&Module, &Rc<InputState>) -> bool;
 
 struct DryRunScheduler<'a> {
     dry_run: DryRun,
-    has_nothing_to_run: Settled<'a>,
+    has_nothing_to_run: NothingToRun<'a>,
 }
 
 impl DryRun {
     pub fn of(
         tool: &mut dyn Adapter,
         selects: bool,
-        has_nothing_to_run: Settled<'_>,
+        has_nothing_to_run: NothingToRun<'_>,
     ) -> Result<(Self, ToolResult)> {
-        let mut dry_run_scheduler = DryRunScheduler { dry_run: Self::default(), has_nothing_to_run };
+        let mut scheduler = DryRunScheduler { dry_run: Self::default(), has_nothing_to_run };
         let result =
-            tool.drive(&Job { partial: true, selects, dry: true, ..Job::default() }, &mut dry_run_scheduler)?;
-        Ok((dry_run_scheduler.dry_run, result))
+            tool.drive(&Job { partial: true, selects, dry: true, ..Job::default() }, &mut scheduler)?;
+        Ok((scheduler.dry_run, result))
     }
 }
 
 impl Scheduler for DryRunScheduler<'_> {
-    fn handle(&mut self, report: AdapterEvent) {
-        match report {
+    fn handle(&mut self, event: AdapterEvent) {
+        match event {
             AdapterEvent::Projects { names, .. } => self.dry_run.projects = names,
             AdapterEvent::ModuleReady(module, input_state) => {
                 self.dry_run.modules.push((module, input_state));

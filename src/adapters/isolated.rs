@@ -1,4 +1,5 @@
-//! `--isolate`: invokes another tool once for each unit, and bills the unit for all of it.
+//! `--isolate`: wraps another adapter, invokes the build tool once for each unit, and counts the whole invocation
+//! as that unit's cost.
 
 use anyhow::Result;
 
@@ -57,7 +58,7 @@ impl Isolated {
         Self { request: Request { isolated: true, ..tool.request().clone() }, tool }
     }
 
-    /// Returns the first invocation that failed.
+    /// Returns the result of the first invocation that failed, if any did.
     fn run_round(
         &mut self,
         module: &Module,
@@ -85,6 +86,7 @@ impl Isolated {
         Ok(failure)
     }
 
+    /// Invokes the build tool for one round. Returns the result only if the invocation failed.
     fn invoke(
         &mut self,
         module: &Module,
@@ -92,11 +94,12 @@ impl Isolated {
         outer: &mut dyn Scheduler,
     ) -> Result<Option<ToolResult>> {
         let alone = round.units.first().filter(|_| round.trimmed).cloned();
-        let mut solo = Solo { module: &module.id, round: Some(round), outer, saw_failure: false };
+        let mut single_round =
+            SingleRoundScheduler { module: &module.id, round: Some(round), outer, saw_failure: false };
         let job = Job { partial: true, only: Some(module.project.clone()), ..Job::default() };
-        let result = self.tool.drive(&job, &mut solo)?;
+        let result = self.tool.drive(&job, &mut single_round)?;
         let failed = !result.exit.is_success() && interrupt::signal().is_none();
-        if let Some(unit) = alone.filter(|_| failed && !solo.saw_failure) {
+        if let Some(unit) = alone.filter(|_| failed && !single_round.saw_failure) {
             let case = Case::failed("", "the build failed", result.last_words.clone());
             outer.handle(AdapterEvent::Case { unit, case });
         }
@@ -104,27 +107,28 @@ impl Isolated {
     }
 }
 
-/// Runs one round in one module, and passes on the results but not the timing.
-struct Solo<'a> {
+/// Has the wrapped adapter run one round of one module. It forwards the results to `outer`, but not the events that
+/// time the units, since `Isolated` times the whole invocation.
+struct SingleRoundScheduler<'a> {
     module: &'a ModuleId,
     round: Option<Round>,
     outer: &'a mut dyn Scheduler,
     saw_failure: bool,
 }
 
-impl Scheduler for Solo<'_> {
-    fn handle(&mut self, report: AdapterEvent) {
-        if let AdapterEvent::Case { case, .. } = &report {
+impl Scheduler for SingleRoundScheduler<'_> {
+    fn handle(&mut self, event: AdapterEvent) {
+        if let AdapterEvent::Case { case, .. } = &event {
             self.saw_failure |= case.status == Status::Failed;
         }
         if matches!(
-            report,
+            event,
             AdapterEvent::Case { .. }
                 | AdapterEvent::Used { .. }
                 | AdapterEvent::Notice(_)
                 | AdapterEvent::Waiting
         ) {
-            self.outer.handle(report);
+            self.outer.handle(event);
         }
     }
 

@@ -1,5 +1,5 @@
-//! Adapters for the build tools. An adapter builds the project, says which units there are, and
-//! runs those it is told to. It knows nothing of energy.
+//! Adapters for Maven, Cargo and any other test command. An adapter builds the project, lists its units, and runs
+//! the ones that the [`Scheduler`] asks for. It knows nothing of energy. Start reading at `contract.rs`.
 
 mod build_output;
 mod cargo;
@@ -8,10 +8,10 @@ mod contract;
 mod dry_run;
 mod isolated;
 mod maven;
+mod process_monitor;
 mod rounds;
-mod test_processes;
 
-pub use cargo::{Cargo, stand_in};
+pub use cargo::{Cargo, run_if_shim};
 pub use command::{CommandAdapter, Commands};
 pub use dry_run::DryRun;
 pub use isolated::Isolated;

@@ -8,8 +8,9 @@ use super::{AdapterEvent, Module, Round, Scheduler, Step};
 use crate::inputs::InputState;
 use crate::platform::interrupt;
 
-/// Runs the rounds that `scheduler` asks for. `run` gives a round's failure, if it has one; the
-/// failure that stands is returned.
+/// Announces the module, and calls `run` for each round that `scheduler` asks for. `run` returns the round's
+/// failure, if it has one. The result is the failure of the round that the scheduler names as the verdict, or
+/// `None` after Ctrl-C.
 pub fn play<Failure>(
     module: Module,
     input_state: Rc<InputState>,

@@ -1,4 +1,4 @@
-//! Fingerprints of files' contents, each worked out once for as long as the file is not touched.
+//! Caches the fingerprints of files' contents. A file is read again only if its [`Stamp`] has changed.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -11,29 +11,36 @@ use super::files::{self, COARSEST_CLOCK, Stamp, stamp};
 use crate::domain::unit::Fingerprint;
 use crate::platform::cache_file;
 
-/// A smaller file is read again about as fast as it is looked up.
-const SMALLEST_KEPT: u64 = 64 * 1024;
+/// Smaller files are not cached between runs, since reading one takes about as long as looking it up.
+const MIN_CACHED_BYTES: u64 = 64 * 1024;
 
+/// Clones share one cache.
 #[derive(Clone, Default)]
-pub struct Digests(Rc<RefCell<Known>>);
+pub struct Digests(Rc<RefCell<DigestCache>>);
 
 #[derive(Default)]
-struct Known {
+struct DigestCache {
     files: HashMap<PathBuf, (Stamp, Fingerprint)>,
-    /// Where those of large files are kept between runs, and when this run read them from there.
+    /// The file that keeps the fingerprints of large files between runs, and the time when this run read it.
     cache: Option<(PathBuf, SystemTime)>,
-    has_news: bool,
+    needs_saving: bool,
 }
 
 impl Digests {
-    /// Remembers large files from one run to the next: doctests read the whole compiler.
+    /// A cache that is saved in the checkout's folder when it is dropped. That matters for doctests, whose inputs
+    /// include the whole compiler.
     pub fn kept_in(checkout: &Path) -> Self {
         let file = checkout.join("digests.json");
         let files = cache_file::read(&file).unwrap_or_default();
-        Self(Rc::new(RefCell::new(Known { files, cache: Some((file, SystemTime::now())), has_news: false })))
+        Self(Rc::new(RefCell::new(DigestCache {
+            files,
+            cache: Some((file, SystemTime::now())),
+            needs_saving: false,
+        })))
     }
 
-    /// A file's content and permissions; or, for any other path, what is there.
+    /// The fingerprint of a file's content and permissions. For any other path, of what is there, such as a folder
+    /// or nothing.
     pub fn content(&self, path: &Path) -> Fingerprint {
         // Opening a FIFO would wait for ever.
         let Some(metadata) = fs::metadata(path).ok().filter(Metadata::is_file) else {
@@ -49,7 +56,7 @@ impl Digests {
             Ok(hasher) => {
                 let state = hasher.finalize().into();
                 known.files.insert(path.to_owned(), (stamp, state));
-                known.has_news |= metadata.len() >= SMALLEST_KEPT;
+                known.needs_saving |= metadata.len() >= MIN_CACHED_BYTES;
                 state
             }
             Err(error) => files::failure(&error),
@@ -57,11 +64,11 @@ impl Digests {
     }
 }
 
-impl Drop for Known {
+impl Drop for DigestCache {
     fn drop(&mut self) {
-        let Some((file, opened)) = self.cache.as_ref().filter(|_| self.has_news) else { return };
+        let Some((file, opened)) = self.cache.as_ref().filter(|_| self.needs_saving) else { return };
         self.files.retain(|path, &mut (then @ (_, length, changed), _)| {
-            length >= SMALLEST_KEPT
+            length >= MIN_CACHED_BYTES
                 && changed + COARSEST_CLOCK < *opened
                 && path.to_str().is_some()
                 && fs::metadata(path).is_ok_and(|now| stamp(&now) == then)

@@ -1,4 +1,5 @@
-//! Tells the variables that may matter to a test from those that a terminal or a CI job keeps for itself.
+//! Decides which environment variables are inputs. All are, except a shell's bookkeeping and the variables that
+//! only identify a terminal or a CI job, which would differ from run to run.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -9,22 +10,23 @@ use nix::unistd::{AccessFlags, access};
 
 use crate::domain::unit::Fingerprint;
 
-/// What a shell changes from one command to the next, and the next shell sets anew.
+/// Whether this is one of greentest's own variables, or one that a shell changes between commands and that every
+/// new shell sets again.
 pub fn is_bookkeeping(name: &str) -> bool {
     ["_", "PWD", "OLDPWD", "SHLVL"].contains(&name) || name.starts_with("GREENTEST_")
 }
 
-/// These tell one terminal on a desk from another. Those that programs adapt to, such as `TERM` and `COLUMNS`,
-/// are not among them.
-const OF_THE_TERMINAL: &str = "WINDOW WINDOWID STY GPG_TTY TTY PS1 PS2 PROMPT_COMMAND HISTFILE SECURITYSESSIONID \
+/// Variables that only tell one terminal window from another. Those that programs adapt to, such as `TERM` and
+/// `COLUMNS`, are not listed.
+const TERMINAL_VARIABLES: &str = "WINDOW WINDOWID STY GPG_TTY TTY PS1 PS2 PROMPT_COMMAND HISTFILE SECURITYSESSIONID \
     INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID MANAGERPID DESKTOP_STARTUP_ID GIT_ASKPASS INSIDE_EMACS NVIM \
     LC_TERMINAL LC_TERMINAL_VERSION XDG_ACTIVATION_TOKEN XDG_VTNR XDG_SEAT TERM_SESSION_ID TERM_PROGRAM* \
     TERMINAL_EMULATOR TMUX TMUX_PANE SSH_TTY SSH_CLIENT SSH_CONNECTION SSH_AUTH_SOCK SSH_AGENT_PID XDG_SESSION_* \
     XPC_* __CF* ITERM_* VSCODE_* KITTY_* ALACRITTY_* WEZTERM_* GHOSTTY_* KONSOLE_* GNOME_TERMINAL_* VTE_VERSION \
     WT_SESSION WT_PROFILE_ID WSL_INTEROP ZELLIJ* STARSHIP_* ATUIN_* DIRENV_* SHELL_SESSION_* __MISE_*";
 
-/// A variable that tells of a CI system, and those that describe its job.
-const OF_THE_JOB: [(&str, &str); 7] = [
+/// For each CI system, the variable that shows that it is in use, and the variables that describe its job.
+const CI_JOB_VARIABLES: [(&str, &str); 7] = [
     ("GITHUB_ACTIONS", "GITHUB_* RUNNER_* ACTIONS_*"),
     ("GITLAB_CI", "CI_* GITLAB_* RUNNER_* TRACEPARENT"),
     ("CIRCLECI", "CIRCLE_* BASH_ENV"),
@@ -40,7 +42,7 @@ const OF_THE_JOB: [(&str, &str); 7] = [
     ("JOB_COMPLETION_INDEX", "JOB_COMPLETION_INDEX"),
 ];
 
-/// In `names`, a `*` at the end of a name stands for anything.
+/// `names` are separated by spaces, and a `*` at the end of a name stands for anything.
 fn is_among(name: &str, names: &str) -> bool {
     names
         .split(' ')
@@ -49,13 +51,13 @@ fn is_among(name: &str, names: &str) -> bool {
 
 /// The variables that only identify this terminal or CI job.
 pub fn incidental() -> BTreeMap<OsString, OsString> {
-    let systems = OF_THE_JOB.iter().filter(|(sign, _)| env::var_os(sign).is_some());
+    let systems = CI_JOB_VARIABLES.iter().filter(|(sign, _)| env::var_os(sign).is_some());
     let lists: Vec<&str> =
-        systems.flat_map(|&(_, names)| [names, "HOSTNAME"]).chain([OF_THE_TERMINAL]).collect();
+        systems.flat_map(|&(_, names)| [names, "HOSTNAME"]).chain([TERMINAL_VARIABLES]).collect();
     env::vars_os().filter(|(name, _)| lists.iter().any(|it| is_among(&name.to_string_lossy(), it))).collect()
 }
 
-/// All but the terminal's and the CI job's.
+/// The variables that are inputs: all but the [`incidental`] ones and the shell's bookkeeping.
 pub fn meaningful() -> BTreeMap<OsString, OsString> {
     let incidental = incidental();
     let is_meaningful =
@@ -63,7 +65,7 @@ pub fn meaningful() -> BTreeMap<OsString, OsString> {
     env::vars_os().filter(|(name, _)| is_meaningful(name)).collect()
 }
 
-/// What a build and its tests inherit, less the bookkeeping.
+/// The fingerprint of all variables but the shell's bookkeeping. It includes the [`incidental`] ones.
 pub fn inherited() -> Fingerprint {
     let all: BTreeMap<_, _> =
         env::vars_os().filter(|(name, _)| !is_bookkeeping(&name.to_string_lossy())).collect();
@@ -91,10 +93,10 @@ mod tests {
     #[test]
     fn only_what_identifies_a_terminal_is_set_aside() {
         for name in ["TERM_SESSION_ID", "TMUX_PANE", "SSH_TTY", "KITTY_PID"] {
-            assert!(is_among(name, OF_THE_TERMINAL), "{name}");
+            assert!(is_among(name, TERMINAL_VARIABLES), "{name}");
         }
         for name in ["TERM", "COLUMNS", "TERMS_URL", "SSH_HOST", "PATH", "TZ", "WINDOW_SIZE", ""] {
-            assert!(!is_among(name, OF_THE_TERMINAL), "{name}");
+            assert!(!is_among(name, TERMINAL_VARIABLES), "{name}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The states of files and folders.
+//! Fingerprints what is at a path, other than a file's content, and tells when a file last changed.
 
 use std::fs::{self, Metadata};
 use std::io;
@@ -11,16 +11,18 @@ use ignore::WalkBuilder;
 use crate::domain::unit::Fingerprint;
 use crate::platform::own_paths::OwnPaths;
 
-/// A file that changed this shortly before it was read may have changed again without its time moving.
+/// The resolution of the coarsest file system's timestamps. A file that changed this shortly before it was read may
+/// have changed again and kept the same timestamp.
 pub(super) const COARSEST_CLOCK: Duration = Duration::from_secs(2);
 
-/// A file's inode, length and last change.
+/// A file's inode, length and [`last_change`]. While the stamp is the same, the content is taken to be the same.
 pub type Stamp = (u64, u64, SystemTime);
 
 pub fn stamp(metadata: &Metadata) -> Stamp {
     (metadata.ino(), metadata.len(), last_change(metadata))
 }
 
+/// The fingerprint of what is at a path: a file of some length and permissions, a folder, a device, or an error.
 pub fn presence(path: &Path) -> Fingerprint {
     match fs::metadata(path) {
         Ok(file) if file.is_file() => {
@@ -31,7 +33,7 @@ pub fn presence(path: &Path) -> Fingerprint {
     }
 }
 
-/// The names in a folder, and which of them are folders.
+/// The fingerprint of the names in a folder, and of which of them are folders.
 pub fn listing(path: &Path) -> Fingerprint {
     let names = || -> io::Result<Vec<Vec<u8>>> {
         let mut names = Vec::new();
@@ -48,18 +50,20 @@ pub fn listing(path: &Path) -> Fingerprint {
     names().map_or_else(|error| failure(&error), Fingerprint::of_all)
 }
 
-/// What a symbolic link says, and where it ends up. All paths that are no links have the same state.
+/// The fingerprint of a symbolic link's target, and of the path that it finally resolves to. All paths that are not
+/// links have the same state.
 pub fn link(path: &Path) -> Fingerprint {
     let Ok(target) = fs::read_link(path) else { return Fingerprint::default() };
-    // Measured from the link, so that checkouts in different places agree.
+    // Only the part that differs from the link's own path counts, so that checkouts in different places agree.
     let end = path.canonicalize().unwrap_or_default();
     let shared = end.iter().zip(path).take_while(|(a, b)| a == b).count();
     let parts = [target.as_os_str()].into_iter().chain(end.iter().skip(shared));
     Fingerprint::of_all(parts.map(std::ffi::OsStr::as_encoded_bytes))
 }
 
-/// Python and pytest reserve these names for their caches. Python checks each cached module against its
-/// source, which so becomes the input; pytest only notes there which tests it has seen.
+/// Whether this is one of the cache folders of Python and pytest, which are no inputs. Python checks each cached
+/// module against its source, so the source is recorded as the input. pytest only notes there which tests it has
+/// seen.
 pub fn is_tool_cache(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name == "__pycache__" || name == ".pytest_cache")
 }
@@ -72,13 +76,13 @@ pub(super) fn permissions(metadata: &Metadata) -> u32 {
     metadata.permissions().mode() & 0o7777
 }
 
-/// The inode's time, which no program can set back.
+/// The file's ctime. Unlike the modification time, no program can set it back.
 pub fn last_change(metadata: &Metadata) -> SystemTime {
     let [seconds, nanoseconds] = [metadata.ctime(), metadata.ctime_nsec()].map(i64::unsigned_abs);
     SystemTime::UNIX_EPOCH + Duration::from_secs(seconds) + Duration::from_nanos(nanoseconds)
 }
 
-/// Whether a file, or a link to it, has been touched. A missing one has not.
+/// Whether the file at a path, or the symbolic link there, has changed after `time`. False if the path is missing.
 pub fn changed_since(path: &Path, time: SystemTime) -> bool {
     [fs::metadata(path), fs::symlink_metadata(path)].iter().flatten().any(|found| last_change(found) > time)
 }

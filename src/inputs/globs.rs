@@ -1,4 +1,4 @@
-//! The files that the settings name.
+//! Expands the file patterns in the settings: `extra-inputs`, and `inputs` in `[command]`.
 
 use std::path::{Path, PathBuf};
 
@@ -27,7 +27,8 @@ impl Globs {
         &self.0
     }
 
-    /// The files, or a pattern that matches none: a slip in it would otherwise leave tests out for ever.
+    /// The files that match. The error is a pattern that matches no file, since a typo in it would otherwise leave
+    /// tests out for ever.
     pub fn files(&self, folder: &Path, own_paths: &OwnPaths) -> Result<Vec<PathBuf>, &str> {
         let each = self.0.iter().map(|pattern| {
             Some(matching(folder, pattern, own_paths))
@@ -43,7 +44,8 @@ fn matcher(pattern: &str) -> Result<GlobMatcher, globset::Error> {
 }
 
 fn matching(folder: &Path, pattern: &str, own_paths: &OwnPaths) -> Vec<PathBuf> {
-    // Only what lies below the pattern's plain start is walked, which may be outside the project.
+    // Only the folder before the first wildcard is walked, such as `../db/` for `../db/**/*.sql`. It may be outside
+    // the project.
     let wild = pattern.find(['*', '?', '[', '{', '\\']).filter(|_| !folder.join(pattern).exists());
     let (start, rest) = pattern
         .split_at(wild.map_or(pattern.len(), |wild| pattern[..wild].rfind('/').map_or(0, |at| at + 1)));

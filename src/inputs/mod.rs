@@ -1,4 +1,5 @@
-//! The state of every input, as a module's tests find it: files, variables and compiled classes.
+//! Gives the current state of each input of a module's tests: files, variables, settings and compiled code. A state
+//! is a fingerprint. `select` stores the states in a pass, and compares them with the states in a later run.
 
 mod digests;
 pub mod environment;
@@ -26,7 +27,8 @@ use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::Fingerprint;
 use crate::platform::project;
 
-/// Names the rules for what counts as an input. Raise it when passes stored so far can no longer be trusted.
+/// The version of the rules for what counts as an input. Raise it when the passes stored so far can no longer be
+/// trusted.
 const EVIDENCE_RULES: &str = "2";
 
 /// Gives the state of compiled code, for a language whose classes and methods are inputs of their own.
@@ -34,20 +36,22 @@ pub trait CodeIndex {
     fn state(&self, input: &Input) -> Fingerprint;
     /// The file that holds the class of this name.
     fn file(&self, name: &str) -> Option<PathBuf>;
-    /// The folders that it was read from.
+    /// The folders that the code was read from.
     fn folders(&self) -> Vec<PathBuf>;
 }
 
+/// The states of one module's inputs during one run.
 pub struct InputState {
     root: PathBuf,
     /// The top of the git checkout, or else the root.
     repository: PathBuf,
     /// When the module was ready. What changes later may not be what its tests saw.
     since: SystemTime,
-    /// When the first process that reports its own reads started, if that is known.
+    /// When the first test process that records its own reads started, if that is known.
     first_reader: Cell<Option<SystemTime>>,
     code: Option<Rc<dyn CodeIndex>>,
     digests: Digests,
+    /// The states that were set with [`give`](Self::give).
     given: RefCell<BTreeMap<Input, Fingerprint>>,
     /// Each path's state when it was first asked for.
     paths: RefCell<HashMap<Input, Fingerprint>>,
@@ -55,7 +59,8 @@ pub struct InputState {
     confirmed: RefCell<HashSet<Input>>,
 }
 
-/// What it takes to have a world again without a build. It holds for as long as the build would do the same.
+/// What is needed to restore an [`InputState`] without a build. It is valid for as long as a build would produce
+/// the same output.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SavedInputState {
     root: PathBuf,
@@ -64,7 +69,7 @@ pub struct SavedInputState {
 }
 
 impl SavedInputState {
-    /// `read_code` is given the project's root and the folders of its code.
+    /// Restores the state. `read_code` is called with the project's root and the folders of its compiled code.
     pub fn input_state(
         &self,
         digests: Digests,
@@ -94,8 +99,9 @@ impl InputState {
             paths: RefCell::default(),
             confirmed: RefCell::default(),
         };
-        let basics = [env!("CARGO_PKG_VERSION"), EVIDENCE_RULES, env::consts::OS, env::consts::ARCH];
-        input_state.give(Self::basics(), Fingerprint::of_all(basics));
+        let version_and_platform =
+            [env!("CARGO_PKG_VERSION"), EVIDENCE_RULES, env::consts::OS, env::consts::ARCH];
+        input_state.give(Self::version_and_platform(), Fingerprint::of_all(version_and_platform));
         input_state
     }
 
@@ -115,37 +121,41 @@ impl InputState {
         }
     }
 
-    /// What was in place by this time is what the tests saw. Surefire fetches its provider only once the
-    /// module is ready.
+    /// Notes when a test process that records its own reads started. A file that was last changed before the
+    /// earliest such time is as the tests saw it. The time when the module was ready would be too early, since
+    /// Surefire downloads its provider after that.
     pub fn reader_starts(&self, time: SystemTime) {
         self.first_reader.set(Some(self.first_reader.get().map_or(time, |earlier| earlier.min(time))));
     }
 
-    /// Gives a state to an input that only the adapter can judge.
+    /// Sets the state of an input that cannot be read from disk or the environment: a `Setting` or a `Product`.
     pub fn give(&self, input: Input, state: Fingerprint) -> Input {
         self.given.borrow_mut().insert(input.clone(), state);
         input
     }
 
-    /// A setting made of these words. The project's own path is left out, so that checkouts agree.
+    /// A `Setting` input whose state is the fingerprint of these words. The project's own path is left out of them,
+    /// so that checkouts in different places agree.
     pub fn setting<S: AsRef<str>>(&self, name: &str, words: impl IntoIterator<Item = S>) -> Input {
         let root = self.root.to_string_lossy();
         let words = words.into_iter().map(|word| word.as_ref().replace(&*root, "\0"));
         self.give(InputKind::Setting.of(name), Fingerprint::of_all(words))
     }
 
-    /// What every pass depends on.
-    pub fn basics() -> Input {
+    /// The input that every pass has: greentest's version, the operating system and the kind of processor.
+    pub fn version_and_platform() -> Input {
         InputKind::Setting.of("greentest or the platform")
     }
 
-    /// What a unit depends on if it ran without some of the units that share its process under the plain command.
-    /// A clash with those cannot have shown, so a pass from a run that splits processes holds only in such runs.
-    pub fn splitting() -> Input {
+    /// An input of each unit that ran without some of the units that share its process under the plain command. A
+    /// clash with those units could not have shown, so the pass is valid only in runs that also allow splitting
+    /// processes.
+    pub fn process_splitting() -> Input {
         InputKind::Setting.of("which tests share its process")
     }
 
-    /// The whole environment, with each variable named too, so that a reason can say which changed.
+    /// The inputs for the whole environment. Each variable is also an input by itself, so that greentest can say
+    /// which one changed.
     pub fn environment() -> impl Iterator<Item = Input> {
         let names = environment::meaningful().into_keys();
         names
@@ -153,7 +163,8 @@ impl InputState {
             .chain([InputKind::Environment.of("")])
     }
 
-    /// A path in the repository is named from the root, so that in another worktree it means that worktree's file.
+    /// The input for a path. A path in the repository is named relative to the project's root, so that in another
+    /// worktree it means that worktree's file.
     pub fn path(&self, kind: InputKind, path: &Path) -> Input {
         let within = self.root.ancestors().take_while(|above| above.starts_with(&self.repository));
         let relative = within.enumerate().find_map(|(levels, above)| {
@@ -167,7 +178,8 @@ impl InputState {
         }
     }
 
-    /// These files, read now, and the list of them, under the name `list`.
+    /// The inputs for these files, which are read at once. One more input, named `list`, stands for the list of
+    /// their names, so that adding a file counts as a change.
     pub fn files(&self, list: &str, paths: &[PathBuf]) -> Vec<Input> {
         let mut inputs: Vec<Input> = paths.iter().map(|path| self.path(InputKind::File, path)).collect();
         inputs.sort();
@@ -214,8 +226,8 @@ impl InputState {
         }
     }
 
-    /// Notes that a process, which has just ended, found a path as it is now. False if that is not the path's
-    /// [`state`](Self::state), since it has changed after it was first asked for.
+    /// Notes that a traced process, which has just ended, found a path as it is now. Returns false if the path has
+    /// changed since its [`state`](Self::state) was first asked for.
     pub fn confirm(&self, kind: InputKind, path: &Path) -> bool {
         let input = self.path(kind, path);
         let agrees = self.state(&input) == self.path_state(&input);
@@ -224,7 +236,7 @@ impl InputState {
     }
 
     /// Whether an input has had its [`state`](Self::state) ever since the module was ready.
-    pub fn is_steady(&self, input: &Input) -> bool {
+    pub fn stayed_unchanged(&self, input: &Input) -> bool {
         match input.kind {
             InputKind::Class | InputKind::Hierarchy | InputKind::Code => self
                 .code
@@ -233,7 +245,8 @@ impl InputState {
                 .is_none_or(|file| self.is_untouched(&file)),
             InputKind::File | InputKind::Presence | InputKind::Listing | InputKind::Link => {
                 let path = self.root.join(&*input.name);
-                // A folder's time moves with its entries, which only a listing sees.
+                // The time of the last change is ignored in two cases. A folder's time changes with its entries,
+                // which matter only to a listing. And a trace may have confirmed the state.
                 let is_timeless = (input.kind != InputKind::Listing && !path.is_file())
                     || self.confirmed.borrow().contains(input);
                 self.state(input) == self.path_state(input)
@@ -243,6 +256,7 @@ impl InputState {
         }
     }
 
+    /// Whether a file exists and has not been written since the module was ready.
     pub fn is_untouched(&self, file: &Path) -> bool {
         file.exists() && !changed_since(file, self.since)
     }
@@ -250,6 +264,6 @@ impl InputState {
 
 impl fmt::Debug for InputState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("World").field("root", &self.root).finish_non_exhaustive()
+        f.debug_struct("InputState").field("root", &self.root).finish_non_exhaustive()
     }
 }

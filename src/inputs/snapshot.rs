@@ -1,4 +1,5 @@
-//! Many files at one moment, to tell later which of them have changed.
+//! Records the state of many files at one moment, to tell later which of them have changed. The Maven adapter uses
+//! this to skip builds, and `watch` to notice edits.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -14,8 +15,8 @@ use super::files::{self, COARSEST_CLOCK, Stamp};
 use crate::domain::unit::Fingerprint;
 use crate::platform::own_paths::OwnPaths;
 
-/// A larger file is known by its stamp alone, so that touching it counts as a change.
-const LARGEST_READ: u64 = 1 << 20;
+/// A larger file is not read. Its stamp stands for its content, so touching it counts as a change.
+const MAX_READ_BYTES: u64 = 1 << 20;
 
 const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".svn", ".jj"];
 
@@ -25,8 +26,8 @@ const SELDOM_READ: [&str; 3] = [".idea", ".vscode", "node_modules"];
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Snapshot {
     taken: Option<SystemTime>,
-    /// A folder or a missing file has no stamp, and a file that is in doubt no state.
-    /// The paths are text, which compares several times faster.
+    /// Each path's stamp and state. A folder or a missing file has no stamp, and a path that was marked as changed
+    /// has no state. The keys are strings, which compare several times faster than paths.
     files: BTreeMap<String, (Option<Stamp>, Option<Fingerprint>)>,
 }
 
@@ -38,7 +39,7 @@ pub enum Change {
 }
 
 impl Snapshot {
-    /// The same or other paths as they are now. Only what has been touched since this one is read.
+    /// A new snapshot of `paths`. A file that has not been touched since this snapshot is not read again.
     pub fn retake(&self, paths: impl IntoIterator<Item = PathBuf>) -> Self {
         let (taken, digests) = (Some(SystemTime::now()), Digests::default());
         let look = |path: PathBuf| {
@@ -50,7 +51,7 @@ impl Snapshot {
                 {
                     state
                 }
-                (Some(stamp @ (_, length, _)), _) if length > LARGEST_READ => fingerprint_of(stamp),
+                (Some(stamp @ (_, length, _)), _) if length > MAX_READ_BYTES => fingerprint_of(stamp),
                 (Some(_), _) => digests.content(&path),
                 (None, _) if name.ends_with('/') => files::listing(&path),
                 (None, _) => Fingerprint::of_ids([files::presence(&path), files::link(&path)]),
@@ -76,13 +77,13 @@ impl Snapshot {
         self.files.keys().filter(|path| !later.files.contains_key(*path)).map(Path::new)
     }
 
-    /// Whether these very paths are as they were, and `expected` is among them.
+    /// Whether the snapshot's paths are all unchanged, and include every path in `expected`.
     pub fn is_unchanged_with(&self, expected: &[PathBuf]) -> bool {
         self.changes(&self.retake(self.paths().map(Path::to_owned).chain(expected.to_vec()))).next().is_none()
     }
 
-    /// What was written between this snapshot and a later one, even if with the same content. The later
-    /// may cover more.
+    /// The paths that were written between this snapshot and a later one, even with the same content. `later` may
+    /// cover more paths, and those count if they have changed since this snapshot was taken.
     pub fn touched(&self, later: &Self) -> Vec<PathBuf> {
         let touched = later.files.iter().filter(|&(path, now)| match self.files.get(path) {
             Some(then) => then != now,
@@ -94,7 +95,7 @@ impl Snapshot {
         touched.map(|(path, _)| Path::new(path)).chain(gone).map(Path::to_owned).collect()
     }
 
-    /// Makes these count as changed, whatever they hold later.
+    /// Makes these paths count as changed in the next comparison, whatever they hold then.
     pub fn doubt(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
         self.files.extend(paths.into_iter().map(|path| (path.to_string_lossy().into_owned(), (None, None))));
     }
@@ -106,8 +107,8 @@ fn fingerprint_of((inode, length, changed): Stamp) -> Fingerprint {
     Fingerprint::of_all([inode.into(), length.into(), changed.as_nanos()].map(u128::to_le_bytes))
 }
 
-/// Version control's folders, and what editors and npm keep beside a project's files. It may be left out only
-/// where something else would show that a build reads it.
+/// Whether a name is clutter: a folder of version control, or something that editors and npm keep beside a
+/// project's files. Leave clutter out only where something else would show that a build reads it.
 pub fn is_clutter(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
     VERSION_CONTROL.contains(&&*name)
@@ -119,12 +120,12 @@ pub fn is_clutter(name: &OsStr) -> bool {
         || (name.starts_with('#') && name.ends_with('#'))
 }
 
-/// These paths and all below them, less clutter and what lies in the `skipped` folders.
+/// The `tops` and all paths below them, without clutter and without the `skipped` folders.
 pub fn below(tops: &[PathBuf], skipped: &[PathBuf], own_paths: &OwnPaths) -> Vec<PathBuf> {
     walk(tops, skipped, own_paths, is_clutter)
 }
 
-/// The same, with all clutter but version control's own folders.
+/// Like [`below`], but the only clutter that is left out is version control's folders.
 pub fn all_below(tops: &[PathBuf], skipped: &[PathBuf], own_paths: &OwnPaths) -> Vec<PathBuf> {
     walk(tops, skipped, own_paths, |name| VERSION_CONTROL.iter().any(|folder| name == *folder))
 }
@@ -146,12 +147,13 @@ pub fn without_parent_steps(path: &Path) -> PathBuf {
     plain
 }
 
-/// The path under which a snapshot keeps the names in a folder, rather than only that it is there.
+/// The folder's path with a trailing slash. For such a path, a snapshot records the names in the folder, and not
+/// only that it exists.
 pub fn listing_of(folder: &Path) -> PathBuf {
     folder.join("")
 }
 
-/// What is directly in a folder, with all clutter.
+/// The paths directly in a folder, clutter included.
 pub fn entries(folder: &Path, own_paths: &OwnPaths) -> impl Iterator<Item = PathBuf> + use<> {
     let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let is_ours = own_paths.matcher();

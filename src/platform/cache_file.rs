@@ -1,4 +1,5 @@
-//! JSON files in which greentest keeps what it could work out again. Losing one only costs that work.
+//! JSON files in which greentest caches what it could work out again. Losing one only costs that work, so errors
+//! are ignored.
 
 use std::fs;
 use std::io::{BufWriter, IntoInnerError};
@@ -9,17 +10,17 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
-/// `None` if it is missing, damaged, or from a release with another format.
+/// Returns `None` if the file is missing, damaged, or from a release with another format.
 pub fn read<T: DeserializeOwned>(file: &Path) -> Option<T> {
     serde_json::from_slice(&fs::read(file).ok()?).ok()
 }
 
-/// Writes a file whole, or else deletes the old one, which is out of date.
+/// Replaces the file atomically. If that fails, deletes the old file, since it is out of date.
 pub fn write(file: &Path, content: &impl Serialize) {
     let write = || -> Result<()> {
-        let mut draft = BufWriter::new(NamedTempFile::new_in(file.with_file_name(""))?);
-        serde_json::to_writer(&mut draft, content)?;
-        draft.into_inner().map_err(IntoInnerError::into_error)?.persist(file)?;
+        let mut temporary = BufWriter::new(NamedTempFile::new_in(file.with_file_name(""))?);
+        serde_json::to_writer(&mut temporary, content)?;
+        temporary.into_inner().map_err(IntoInnerError::into_error)?.persist(file)?;
         Ok(())
     };
     if write().is_err() {

@@ -1,4 +1,5 @@
-//! A recorder for work that goes one step at a time, where each step's figure is wanted at once.
+//! Measures the energy of work that goes one step at a time, where each step's figure is wanted at once. It wraps a
+//! `meters::Recorder`, whose figures arrive later. `hotspots` and `improve` use it.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -10,13 +11,14 @@ use meters::{Joules, Kind, Meter, Recorder, Span, Usage};
 use crate::domain::cost::Cost;
 use crate::platform::interrupt;
 
-/// Longer than any meter takes to publish.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// Longer than any meter takes to publish a reading.
+const MAX_WAIT: Duration = Duration::from_secs(5);
 
 pub struct Gauge {
     pub meter: Kind,
     recorder: Recorder,
     start: Instant,
+    /// The spans whose figures have arrived and have not been asked for yet.
     settled: RefCell<HashMap<Span, Usage>>,
 }
 
@@ -41,10 +43,10 @@ impl Gauge {
         self.recorder.end(span);
     }
 
-    /// Of a span that has ended. `None` if its energy was lost.
+    /// Waits for the figures of a span that has ended. Returns `None` if the meter lost the span's energy.
     pub fn usage(&self, span: Span) -> Option<(Joules, Usage)> {
         let (start, mut settled) = (Instant::now(), self.settled.borrow_mut());
-        while start.elapsed() < PATIENCE {
+        while start.elapsed() < MAX_WAIT {
             settled.extend(self.recorder.settled());
             if let Some(usage) = settled.remove(&span) {
                 return Some((usage.joules?, usage));
@@ -61,12 +63,12 @@ impl Gauge {
         (result, self.usage(span).map(|(joules, usage)| Cost { joules, time: usage.wall }))
     }
 
-    /// For keeping to a budget: what the meter has lost is modelled.
+    /// The cost so far, for keeping to a budget. Energy that the meter has lost is filled in by the model.
     pub fn spent(&self) -> Cost {
         Cost { joules: self.recorder.spent(), time: self.start.elapsed() }
     }
 
-    /// All that was used, if it was all measured.
+    /// The total energy, if all of it was measured.
     pub fn finish(self) -> Option<Joules> {
         self.recorder.finish().total.joules
     }

@@ -1,4 +1,7 @@
-//! Notes Ctrl-C and its kin, so that a run can stop its children and keep what it has finished.
+//! Handles signals. After Ctrl-C, SIGTERM or SIGHUP, a run stops its children and keeps the results that it has.
+//! Ctrl-Z is passed on to a process group that the terminal would not reach.
+//!
+//! The state is global because signal handlers can reach nothing else.
 
 use std::io;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize, Ordering};
@@ -9,24 +12,25 @@ use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGTERM, SIGTSTP};
 use signal_hook::low_level::{emulate_default_handler, register};
 
 static SIGNAL: AtomicI32 = AtomicI32::new(0);
-static TIMES: AtomicUsize = AtomicUsize::new(0);
+static SIGNAL_COUNT: AtomicUsize = AtomicUsize::new(0);
 static IS_LISTENING: AtomicBool = AtomicBool::new(false);
 static RESUMED: AtomicBool = AtomicBool::new(false);
-static FOLLOWER: AtomicI32 = AtomicI32::new(0);
+static GROUP_LEADER: AtomicI32 = AtomicI32::new(0);
 
-/// While this lives, a process group that the terminal does not know is suspended and resumed with us.
+/// While this value lives, the process group of `leader` is suspended and resumed together with greentest. The
+/// terminal signals only its foreground group, which a resident Maven is not in.
 pub struct Follower;
 
 impl Follower {
     pub fn new(leader: u32) -> Self {
-        FOLLOWER.store(leader.cast_signed(), Ordering::SeqCst);
+        GROUP_LEADER.store(leader.cast_signed(), Ordering::SeqCst);
         Self
     }
 
     fn send(signal: Signal) {
-        let leader = FOLLOWER.load(Ordering::SeqCst);
+        let leader = GROUP_LEADER.load(Ordering::SeqCst);
         if leader > 1 {
-            // A Maven that is in our own group leads none, and has heard from the terminal.
+            // This fails for a Maven in greentest's own group, which gets the signal from the terminal anyway.
             let _ = killpg(Pid::from_raw(leader), signal);
         }
     }
@@ -34,10 +38,11 @@ impl Follower {
 
 impl Drop for Follower {
     fn drop(&mut self) {
-        FOLLOWER.store(0, Ordering::SeqCst);
+        GROUP_LEADER.store(0, Ordering::SeqCst);
     }
 }
 
+/// Installs the signal handlers. Later calls do nothing.
 pub fn listen() -> io::Result<()> {
     if IS_LISTENING.swap(true, Ordering::SeqCst) {
         return Ok(());
@@ -46,7 +51,7 @@ pub fn listen() -> io::Result<()> {
     for signal in [SIGINT, SIGTERM].into_iter().chain((!is_ignored(SIGHUP)).then_some(SIGHUP)) {
         let note = move || {
             SIGNAL.store(signal, Ordering::SeqCst);
-            TIMES.fetch_add(1, Ordering::SeqCst);
+            SIGNAL_COUNT.fetch_add(1, Ordering::SeqCst);
         };
         // SAFETY: the handler only writes atomics, which is async-signal-safe.
         unsafe { register(signal, note) }?;
@@ -84,12 +89,12 @@ pub fn signal() -> Option<i32> {
     Some(SIGNAL.load(Ordering::SeqCst)).filter(|&signal| signal != 0)
 }
 
-/// Whether the user has asked again, and will not wait for a tidy end.
+/// Whether a second signal has come, which means that the user will not wait for a clean shutdown.
 pub fn is_urgent() -> bool {
-    TIMES.load(Ordering::SeqCst) > 1
+    SIGNAL_COUNT.load(Ordering::SeqCst) > 1
 }
 
-/// Whether we have been stopped, as by Ctrl-Z, since this was last asked.
+/// Whether greentest has been suspended and resumed, as with Ctrl-Z, since the last call.
 pub fn was_suspended() -> bool {
     RESUMED.swap(false, Ordering::SeqCst)
 }

@@ -1,4 +1,4 @@
-//! The files that the user asks for by name.
+//! Writes the files that the user asks for by name, such as with `--junit`. Failing to write one is a usage error.
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
@@ -8,7 +8,8 @@ use anyhow::Result;
 
 use crate::domain::exit::UsageError;
 
-/// Makes the folder too. `/dev/stdout` and FIFOs work, which a rename into place would break.
+/// Creates the file and its folder. The file is written in place, since renaming a temporary file would break
+/// `/dev/stdout` and FIFOs.
 pub fn create(path: &Path) -> Result<File, UsageError> {
     let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
     folder.and_then(|()| File::create(path)).map_err(|error| cannot_write(path, &error))

@@ -1,7 +1,7 @@
-//! Starting a tool's processes, and ending them on Ctrl-C.
+//! Starts a build tool's processes, and ends them on Ctrl-C.
 //!
-//! Children stay in our process group, as they would under the plain command: in a group of their
-//! own, a test that touches the terminal would be stopped for ever.
+//! Children stay in greentest's process group, as they would under the plain command. In a group of its own, a test
+//! that touches the terminal would be stopped for ever.
 
 use std::collections::HashSet;
 use std::io::{self};
@@ -17,20 +17,22 @@ use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 use crate::domain::exit::{Exit, UsageError};
 use crate::platform::interrupt;
 
-/// How often a waiting adapter looks up. Boundaries between units never wait for this.
+/// How often a waiting adapter checks for Ctrl-C and reports that it is waiting. The start and end of a unit are
+/// handled at once, and never wait for this interval.
 pub const TICK: Duration = Duration::from_millis(200);
 
 /// How long children get to tidy up after Ctrl-C.
-const GRACE: Duration = Duration::from_secs(10);
+const GRACE_PERIOD: Duration = Duration::from_secs(10);
 
+/// Starts a command. The error says what to do about a program that is missing or not executable.
 pub fn spawn(command: &mut Command) -> Result<Child, UsageError> {
     command.spawn().map_err(|error| {
-        let cure = match error.kind() {
+        let advice = match error.kind() {
             io::ErrorKind::NotFound => "; install it, or put it on PATH",
             io::ErrorKind::PermissionDenied => "; make it executable with `chmod +x`",
             _ => "",
         };
-        UsageError(format!("cannot start `{}`: {error}{cure}", command.get_program().display()))
+        UsageError(format!("cannot start `{}`: {error}{advice}", command.get_program().display()))
     })
 }
 
@@ -53,7 +55,8 @@ pub fn run(command: &mut Command, mut waiting: impl FnMut()) -> Result<Exit> {
     }
 }
 
-/// Ends these children of ours and all that they have started: politely, then not.
+/// Ends these child processes and all their descendants. Each gets SIGTERM, and then SIGKILL after the grace period
+/// or a second Ctrl-C.
 pub fn stop(children: &[u32]) {
     let Ok(mut system) = System::new() else {
         for &child in children {
@@ -61,7 +64,7 @@ pub fn stop(children: &[u32]) {
         }
         return;
     };
-    let mut doomed: HashSet<sysinfo::Pid> = children.iter().copied().map(sysinfo::Pid::from_u32).collect();
+    let mut targets: HashSet<sysinfo::Pid> = children.iter().copied().map(sysinfo::Pid::from_u32).collect();
     let mut asked = HashSet::new();
     let start = Instant::now();
     loop {
@@ -70,22 +73,22 @@ pub fn stop(children: &[u32]) {
             true,
             ProcessRefreshKind::nothing().without_tasks(),
         );
-        doomed.extend(orphans(&system));
+        targets.extend(orphans(&system));
         while let Some((&child, _)) = system.processes().iter().find(|(id, process)| {
-            !doomed.contains(id) && process.parent().is_some_and(|parent| doomed.contains(&parent))
+            !targets.contains(id) && process.parent().is_some_and(|parent| targets.contains(&parent))
         }) {
-            doomed.insert(child);
+            targets.insert(child);
         }
-        doomed.retain(|&id| {
+        targets.retain(|&id| {
             system.process(id).is_some_and(|process| process.status() != ProcessStatus::Zombie)
         });
-        if interrupt::is_urgent() || start.elapsed() > GRACE || doomed.is_empty() {
-            for id in doomed {
+        if interrupt::is_urgent() || start.elapsed() > GRACE_PERIOD || targets.is_empty() {
+            for id in targets {
                 send(id, Signal::SIGKILL);
             }
             return;
         }
-        doomed.iter().filter(|&&id| asked.insert(id)).for_each(|&id| send(id, Signal::SIGTERM));
+        targets.iter().filter(|&&id| asked.insert(id)).for_each(|&id| send(id, Signal::SIGTERM));
         thread::sleep(Duration::from_millis(20));
     }
 }
@@ -95,8 +98,8 @@ pub fn stop_group(leader: u32) {
     let _ = killpg(Pid::from_raw(leader.cast_signed()), Signal::SIGKILL);
 }
 
-/// Processes whose parent has died. If we lead our process group, they are known by it: the only
-/// others there are our own children, and the shell's other children in a pipeline.
+/// Descendants whose parent has died. They can be found only if greentest leads its process group. The group's
+/// other members have a parent in the group, or are the shell's other children in a pipeline.
 fn orphans(system: &System) -> impl Iterator<Item = sysinfo::Pid> {
     let in_our_group = |id: sysinfo::Pid| unistd::getpgid(Some(to_nix(id))) == Ok(unistd::getpid());
     system.processes().iter().filter_map(move |(&id, process)| {

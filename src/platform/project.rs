@@ -1,4 +1,5 @@
-//! Where a project is, and where greentest keeps its things for it: never in the project's tree.
+//! Where a project is, and where greentest keeps its data for the project. By default that is outside the project's
+//! tree.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::os::unix::ffi::OsStrExt;
@@ -13,7 +14,7 @@ use crate::domain::unit::Fingerprint;
 use crate::platform::interrupt;
 use crate::platform::own_paths::OwnPaths;
 
-/// The folder in the home that has one for each checkout.
+/// The folder in greentest's home that has a subfolder for each checkout.
 pub const CHECKOUTS: &str = "checkouts";
 
 pub struct Project {
@@ -23,16 +24,17 @@ pub struct Project {
     pub root: PathBuf,
     /// All of greentest's stored data.
     pub home: PathBuf,
-    /// This project's profiles and history, which its git worktrees share.
+    /// The database of this project's passes, profiles and history, which its git worktrees share.
     pub store: PathBuf,
-    /// The lock, log and channel of this checkout alone.
+    /// greentest's folder for this checkout alone, with its lock, build log and caches.
     pub checkout: PathBuf,
     /// The paths that a search for inputs leaves out: `home`, and the files that the run writes.
     pub own_paths: OwnPaths,
 }
 
 impl Project {
-    /// One folder can hold a project for each `tool`.
+    /// `tool` is part of the project's identity, since one folder can hold both a Maven and a Cargo project.
+    /// `output_files` are the files that the user has asked the run to write.
     pub fn new(dir: PathBuf, root: PathBuf, tool: &str, output_files: Vec<PathBuf>) -> Self {
         let home = home();
         let mut own_paths = OwnPaths::default();
@@ -50,8 +52,8 @@ impl Project {
     }
 }
 
-/// Waits until no other greentest works in a checkout, calling `waiting` once if one does.
-/// The lock lasts until the file is dropped; there is none after Ctrl-C.
+/// Locks a checkout's folder. If another greentest holds the lock, calls `waiting` once and waits. The lock lasts
+/// until the returned file is dropped. Returns `None` after Ctrl-C.
 pub fn lock(checkout: &Path, waiting: impl FnOnce()) -> Result<Option<File>> {
     create_private(checkout)?;
     let path = checkout.join("lock");
@@ -88,6 +90,7 @@ fn default_state_folder() -> PathBuf {
     }
 }
 
+/// Creates a folder and its missing parents, so that only the user can enter them.
 pub fn create_private(folder: &Path) -> Result<()> {
     let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
     created.with_context(|| {
@@ -95,7 +98,7 @@ pub fn create_private(folder: &Path) -> Result<()> {
     })
 }
 
-/// The top of the git checkout that `folder` is in, and git's own folder for it. Git itself is not needed.
+/// The top of the git checkout that `folder` is in, and the checkout's git directory. This does not run git.
 fn repository(folder: &Path) -> Option<(&Path, PathBuf)> {
     let top = folder.ancestors().find(|folder| folder.join(".git").exists())?;
     let link = fs::read_to_string(top.join(".git")).ok();
@@ -110,7 +113,7 @@ pub fn repository_top(folder: &Path) -> &Path {
     repository(folder).map_or(folder, |(top, _)| top)
 }
 
-/// The file that grows with each commit and checkout.
+/// Git's reflog of `HEAD`, which grows with each commit and checkout.
 pub fn git_log(folder: &Path) -> Option<PathBuf> {
     Some(repository(folder)?.1.join("logs/HEAD"))
 }

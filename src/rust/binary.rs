@@ -1,4 +1,5 @@
-//! Reads the programs and libraries that rustc has made: what in them can change a test, and what they load.
+//! Reads the programs and libraries that rustc has made, to fingerprint the parts that can change a test's result
+//! and to find the shared libraries that they load.
 
 use std::collections::{BTreeSet, HashSet};
 use std::env;
@@ -15,7 +16,7 @@ use object::{Endianness, Object, ReadCache, elf};
 use crate::domain::unit::Fingerprint;
 use crate::inputs::{Digests, environment};
 
-/// Cargo puts its own folders in these.
+/// The variables that list folders for the dynamic loader. Cargo adds its own folders to them.
 const SEARCH_PATHS: [&str; 3] = ["LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH"];
 
 /// Where dynamic loaders look by default. `*` stands for the name of the processor.
@@ -30,19 +31,23 @@ const SYSTEM_FOLDERS: [&str; 8] = [
     "/usr/lib",
 ];
 
-pub struct Summary {
+pub struct BinaryFingerprints {
+    /// Of an ELF file, the sections that are loaded; of an rlib, the members; of any other file, all of it.
     pub code: Fingerprint,
-    /// The values of the terminal's and the CI job's variables that it names. No trace can see it read them.
+    /// The values of the terminal and CI variables whose names occur in the file. Such variables are otherwise no
+    /// inputs, and a trace cannot show that a program reads one.
     pub variables: Fingerprint,
 }
 
-pub struct Summariser {
-    /// Only those with an underscore, since a name such as `TTY` is part of too many other words.
+pub struct Fingerprinter {
+    /// The terminal and CI variables that are set, with their values. Only names with an underscore count, since a
+    /// name such as `TTY` is part of too many other words.
     variables: Vec<(OsString, OsString)>,
+    /// Searches for the names in `variables`. If it could not be built, every name counts as found.
     names: Option<AhoCorasick>,
 }
 
-impl Summariser {
+impl Fingerprinter {
     pub fn new() -> Self {
         let mut variables = Vec::from_iter(environment::incidental());
         variables.retain(|(name, _)| name.as_bytes().contains(&b'_'));
@@ -50,7 +55,7 @@ impl Summariser {
         Self { variables, names }
     }
 
-    pub fn summarise(&self, file: &Path) -> Summary {
+    pub fn fingerprint(&self, file: &Path) -> BinaryFingerprints {
         let mut found = BTreeSet::new();
         let mut search = |bytes: &[u8]| match &self.names {
             Some(_) if self.variables.is_empty() => {}
@@ -62,8 +67,8 @@ impl Summariser {
             search(&bytes);
             archive_members(&bytes)
         });
-        let variables = found.into_iter().map(|place| &self.variables[place]);
-        Summary {
+        let variables = found.into_iter().map(|index| &self.variables[index]);
+        BinaryFingerprints {
             code: code.unwrap_or_else(|| Digests::default().content(file)),
             variables: Fingerprint::of_all(
                 variables.flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]),
@@ -72,7 +77,8 @@ impl Summariser {
     }
 }
 
-/// What the kernel loads of an ELF file. The rest is debug data, which any moved line changes.
+/// Fingerprints the sections of an ELF file that are loaded into memory. The rest is debug data, which changes
+/// whenever a line moves. Calls `search_data` with each loaded section that is not machine code.
 fn loaded_parts(path: &Path, search_data: &mut dyn FnMut(&[u8])) -> Option<Fingerprint> {
     let cache = ReadCache::new(File::open(path).ok()?);
     let binary = ElfFile64::<Endianness, _>::parse(&cache).ok()?;
@@ -96,7 +102,7 @@ fn loaded_parts(path: &Path, search_data: &mut dyn FnMut(&[u8])) -> Option<Finge
     (count > 0).then(|| hasher.finalize().into())
 }
 
-/// The members of an rlib without their names, which an incremental compile draws at random.
+/// Fingerprints the members of an rlib without their names, which an incremental compile chooses at random.
 fn archive_members(bytes: &[u8]) -> Option<Fingerprint> {
     let members = ArchiveFile::parse(bytes).ok()?.members();
     let members = members.map(|member| Some(Fingerprint::of(member.ok()?.data(bytes).ok()?)));
@@ -125,7 +131,8 @@ pub fn with_libraries(
     files
 }
 
-/// `None` for a file that is missing, or no ELF or Mach-O file.
+/// Every path at which the loader might look for a library that `file` names. Returns `None` if `file` is missing,
+/// or is not an ELF or Mach-O file.
 fn library_candidates(file: &Path, folders: &[PathBuf]) -> Option<Vec<PathBuf>> {
     let cache = ReadCache::new(File::open(Some(file).filter(|it| it.is_file())?).ok()?);
     let binary = object::File::parse(&cache).ok()?;

@@ -1,5 +1,8 @@
-//! Which units a change can affect. A unit is unaffected only if it has passed with every input just
-//! as it is now; anything else is a reason to run it.
+//! Decides which units a change can affect, and records new passes.
+//!
+//! A unit is unaffected only if it has a valid pass: one in which every input had the state that it has now. Any
+//! other unit has to run. [`Selector::select`] compares the stored passes with the inputs, and returns a
+//! [`ModuleSelection`], which collects the new passes while the tests run.
 
 mod pass_checker;
 mod pass_recorder;
@@ -19,7 +22,7 @@ pub use selection::{Selection, Selections};
 
 use self::pass_checker::PassChecker;
 use self::pass_recorder::PassRecorder;
-use self::rules::Applied;
+use self::rules::ResolvedRules;
 use crate::adapters::Module;
 use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::{Fingerprint, UnitId};
@@ -40,67 +43,72 @@ pub struct Selector {
     pub pass_store: Box<dyn PassStore>,
     pub rules: Rules,
     pub own_paths: OwnPaths,
-    /// The user has asked for something that runs units apart which the tool runs together, such as a budget.
+    /// The user has asked for something, such as a budget, that may put units in separate processes although the
+    /// tool would run them in one.
     pub allows_splitting: bool,
 }
 
-/// A module's selection, and the passes that its run is earning.
+/// Collects the new passes and failures of one module while its tests run.
 pub struct ModuleSelection {
     input_state: Rc<InputState>,
-    applied: Applied,
+    rules_in_force: ResolvedRules,
     pass_recorder: PassRecorder,
-    /// The pass that holds for each unaffected unit. If one runs all the same, its inputs may go unrecorded.
-    held: HashMap<UnitId, Pass>,
-    /// The units with a failure on record, and its cases if the inputs are still the same.
+    /// The valid pass of each unit that has one. If such a unit runs anyway and fails, its inputs may not have been
+    /// recorded, and the failure is stored with this pass's.
+    valid_passes: HashMap<UnitId, Pass>,
+    /// The units with a stored failure. Each has the names of its failed cases, or no names if its inputs have
+    /// changed since.
     failures: HashMap<UnitId, Vec<String>>,
+    /// The units that ran and reported no test.
     empty: HashSet<UnitId>,
 }
 
 impl Selector {
-    /// Must be called before the module's tests start.
+    /// Decides for each unit whether it has to run. Must be called before the module's tests start, since they may
+    /// change files.
     pub fn select(&self, module: &Module, input_state: Rc<InputState>) -> (Selections, ModuleSelection) {
-        input_state.give(InputState::splitting(), Fingerprint::of(&[self.allows_splitting.into()]));
-        let applied = self.rules.apply(&input_state, &self.own_paths);
+        input_state.give(InputState::process_splitting(), Fingerprint::of(&[self.allows_splitting.into()]));
+        let rules_in_force = self.rules.apply(&input_state, &self.own_paths);
         let mut checker = PassChecker::new(&*self.pass_store, &input_state);
-        let mut held = HashMap::new();
-        let mut standing = |checker: &mut PassChecker<'_>, unit: &UnitId| {
+        let mut valid_passes = HashMap::new();
+        let mut select_unit = |checker: &mut PassChecker<'_>, unit: &UnitId| {
             let passes = self.pass_store.passes(unit);
-            let rules = applied.key(unit);
-            let holding = passes.iter().find(|pass| pass.rules == rules && checker.holds(pass));
-            held.extend(holding.map(|pass| (unit.clone(), pass.clone())));
-            let standing = match passes.first() {
-                _ if holding.is_some() => Selection::Unaffected,
+            let rules = rules_in_force.key(unit);
+            let valid_pass = passes.iter().find(|pass| pass.rules == rules && checker.is_valid(pass));
+            valid_passes.extend(valid_pass.map(|pass| (unit.clone(), pass.clone())));
+            let selection = match passes.first() {
+                _ if valid_pass.is_some() => Selection::Unaffected,
                 Some(latest) if latest.rules == rules => checker.explain(latest, &passes[1..]),
                 Some(_) => Selection::Changed(InputKind::Setting.of("`extra-inputs`"), rules),
                 None => Selection::NoPass,
             };
             let is_always = self.rules.always_run.iter().any(|pattern| pattern.matches(unit));
-            match standing {
+            match selection {
                 Selection::Unaffected if is_always => Selection::Named,
-                standing => standing,
+                selection => selection,
             }
         };
         let mut selections = Selections::new();
         self.pass_store.reading(&mut || {
             let units = || module.units.iter().map(|unit| &unit.id);
             let latest = units().filter_map(|unit| self.pass_store.passes(unit).into_iter().next());
-            checker.look_at(latest.flat_map(|pass| pass.chunks).collect());
-            selections.extend(units().map(|unit| (unit.clone(), standing(&mut checker, unit))));
+            checker.check_chunks(latest.flat_map(|pass| pass.chunks).collect());
+            selections.extend(units().map(|unit| (unit.clone(), select_unit(&mut checker, unit))));
         });
         let mut failures = HashMap::new();
         for (unit, Failure { inputs, cases }) in self.pass_store.failures() {
             if selections.contains_key(&unit) {
-                let is_alike = inputs.rules == applied.key(&unit) && checker.holds(&inputs);
-                failures.insert(unit, if is_alike { cases } else { Vec::new() });
+                let has_same_inputs = inputs.rules == rules_in_force.key(&unit) && checker.is_valid(&inputs);
+                failures.insert(unit, if has_same_inputs { cases } else { Vec::new() });
             }
         }
         (
             selections,
             ModuleSelection {
                 input_state,
-                applied,
+                rules_in_force,
                 pass_recorder: PassRecorder::default(),
-                held,
+                valid_passes,
                 failures,
                 empty: HashSet::new(),
             },
@@ -109,22 +117,22 @@ impl Selector {
 }
 
 impl ModuleSelection {
-    /// Notes what a unit used, in a process that has ended cleanly.
+    /// Records the inputs that a unit used, in a process that has ended cleanly.
     pub fn used(&mut self, unit: UnitId, mut inputs: Vec<Input>) {
-        self.applied.amend(&unit, &mut inputs);
-        inputs.push(InputState::basics());
-        let rules = self.applied.key(&unit);
+        self.rules_in_force.add_extra_inputs(&unit, &mut inputs);
+        inputs.push(InputState::version_and_platform());
+        let rules = self.rules_in_force.key(&unit);
         self.pass_recorder.add(unit, rules, inputs, &self.input_state);
     }
 
-    /// A unit that reports no test has not passed: Surefire has been known to lose failures so. Its inputs are kept
-    /// only to say why it runs again.
+    /// A unit that reports no test has not passed, since Surefire has been known to lose failures in this way. It
+    /// gets a pass that can never be valid, whose only use is to say why the unit runs again.
     pub fn reported_no_test(&mut self, unit: &UnitId) {
         self.used(unit.clone(), vec![InputKind::Doubt.of("it reported no test")]);
         self.empty.insert(unit.clone());
     }
 
-    /// The cases that have failed before with just the inputs that their unit has now.
+    /// The cases that have failed before, with the same inputs that their unit has now.
     pub fn earlier_failures(&self) -> impl Iterator<Item = (&UnitId, &[String])> {
         self.failures
             .iter()
@@ -132,7 +140,8 @@ impl ModuleSelection {
             .filter(|(_, cases)| !cases.is_empty())
     }
 
-    /// The passes of the units for which `passed` holds, and the failures of the cases in `failed`.
+    /// What to store: a pass for each unit for which `passed` is true, and a failure for each unit in `failed`,
+    /// which has the names of the failed cases.
     pub fn new_passes(
         mut self,
         passed: impl Fn(&UnitId) -> bool,
@@ -141,7 +150,8 @@ impl ModuleSelection {
         let is_kept = |unit: &UnitId| passed(unit) || failed.contains_key(unit) || self.empty.contains(unit);
         let mut new_passes = self.pass_recorder.finish(is_kept, &self.input_state);
         for (unit, cases) in failed {
-            if let Some(inputs) = new_passes.passes.remove(&unit).or_else(|| self.held.remove(&unit)) {
+            if let Some(inputs) = new_passes.passes.remove(&unit).or_else(|| self.valid_passes.remove(&unit))
+            {
                 new_passes.failures.insert(unit, Failure { inputs, cases });
             }
         }
@@ -179,7 +189,7 @@ mod tests {
     }
 
     #[test]
-    fn a_pass_from_another_release_of_greentest_is_no_proof() {
+    fn a_pass_from_another_release_of_greentest_is_not_valid() {
         let unit = UnitId::new("a");
         let units = vec![Unit { id: unit.clone(), source: None, may_hold_tests: true }];
         let (id, project, control) = (ModuleId::new("m"), String::new(), Control::default());
@@ -201,7 +211,7 @@ mod tests {
             select(selection.new_passes(|_| true, HashMap::new()), input_state()).0[&unit].reason()
         };
         let older = input_state();
-        older.give(InputState::basics(), Fingerprint::of(b"0.0.1"));
+        older.give(InputState::version_and_platform(), Fingerprint::of(b"0.0.1"));
         assert_eq!(reason_after_a_pass_in(older), "greentest or the platform changed");
         assert_eq!(reason_after_a_pass_in(input_state()), "has passed with the same inputs");
     }

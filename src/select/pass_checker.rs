@@ -1,4 +1,5 @@
-//! Compares passes with the world. Units share most of their chunks, so each is looked at once.
+//! Compares stored passes with the current state of their inputs. Passes share most of their chunks (see
+//! `pass_recorder`), so each chunk is checked only once.
 
 use std::collections::HashMap;
 
@@ -12,7 +13,8 @@ use crate::inputs::InputState;
 pub struct PassChecker<'a> {
     pass_store: &'a dyn PassStore,
     input_state: &'a InputState,
-    /// For each chunk, the inputs that are no longer as it says, as they are now; `None` if part of it is lost.
+    /// For each chunk checked so far, the inputs that have changed or cannot be compared, with their current
+    /// states. `None` if the store has lost the chunk or one of its facts.
     changes: HashMap<Fingerprint, Option<Vec<Fact>>>,
 }
 
@@ -21,9 +23,9 @@ impl<'a> PassChecker<'a> {
         Self { pass_store, input_state, changes: HashMap::new() }
     }
 
-    /// Many chunks at once cost half as much each: the archive is then read in its own order, and the
-    /// world class by class.
-    pub fn look_at(&mut self, chunks: Vec<Fingerprint>) {
+    /// Checks these chunks and remembers the results. Checking many at once costs half as much each, since the
+    /// store is then read in the order of its keys, and the inputs class by class.
+    pub fn check_chunks(&mut self, chunks: Vec<Fingerprint>) {
         let chunks: Vec<_> = distinct(chunks).map(|chunk| (chunk, self.pass_store.chunk(chunk))).collect();
         let (mut facts, mut changed) = (Vec::new(), HashMap::new());
         for id in distinct(chunks.iter().flat_map(|(_, facts)| facts).flatten().copied().collect()) {
@@ -46,32 +48,37 @@ impl<'a> PassChecker<'a> {
 
     fn changes(&mut self, chunk: Fingerprint) -> Option<&[Fact]> {
         if !self.changes.contains_key(&chunk) {
-            self.look_at(vec![chunk]);
+            self.check_chunks(vec![chunk]);
         }
         self.changes[&chunk].as_deref()
     }
 
-    pub fn holds(&mut self, pass: &Pass) -> bool {
+    /// Whether every input of the pass still has its recorded state.
+    pub fn is_valid(&mut self, pass: &Pass) -> bool {
         pass.chunks.iter().all(|&chunk| self.changes(chunk).is_some_and(<[Fact]>::is_empty))
     }
 
-    /// Of several units that would load a native library, only the first is seen to. The others are merely
-    /// exposed to it, and unless they are remembered as loaders they take turns at exposing everyone else.
+    /// Says why a unit with no valid pass has to run, normally going by its `latest` pass.
+    ///
+    /// Native libraries are the exception. If several units in a process would load one, only the first is seen to
+    /// load it (`Outside`), and the later ones are merely exposed to it (`Exposure`). So if an earlier pass shows
+    /// that an exposed unit loads a library itself, that is the reason given. Otherwise the loaders would take
+    /// turns at exposing all the other units.
     pub fn explain(&mut self, latest: &Pass, earlier: &[Pass]) -> Selection {
         let is_for =
-            |kind, standing: &Selection| matches!(standing, Selection::Always(it) if it.kind == kind);
-        let standing = self.standing(latest);
-        if !is_for(InputKind::Exposure, &standing) {
-            return standing;
+            |kind, selection: &Selection| matches!(selection, Selection::Always(it) if it.kind == kind);
+        let selection = self.compare(latest);
+        if !is_for(InputKind::Exposure, &selection) {
+            return selection;
         }
         let alike = earlier.iter().filter(|pass| pass.rules == latest.rules);
         alike
-            .map(|pass| self.standing(pass))
+            .map(|pass| self.compare(pass))
             .find(|then| is_for(InputKind::Outside, then))
-            .unwrap_or(standing)
+            .unwrap_or(selection)
     }
 
-    fn standing(&mut self, pass: &Pass) -> Selection {
+    fn compare(&mut self, pass: &Pass) -> Selection {
         let changed: Vec<Fact> =
             pass.chunks.iter().flat_map(|&chunk| self.changes(chunk).unwrap_or_default().to_vec()).collect();
         match changed.iter().min_by_key(|fact| &fact.input) {

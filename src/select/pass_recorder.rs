@@ -1,7 +1,9 @@
-//! Turns what units used into passes that can be stored.
+//! Turns the inputs that units used into passes that can be stored.
 //!
-//! A pass is a sorted list of facts, cut into chunks after inputs whose names happen to hash a
-//! certain way. So what units have in common, and what an edit leaves alone, is stored and checked once.
+//! A pass is a sorted list of facts, each an input with its state. The list is cut into chunks, and a chunk ends
+//! after each input whose name hashes to a multiple of [`MEAN_CHUNK_LENGTH`]. Since the cuts depend only on names,
+//! units with common inputs share chunks, and an edit leaves most chunks as they were. Each chunk is stored and
+//! checked once.
 
 use std::collections::HashMap;
 
@@ -10,11 +12,11 @@ use crate::domain::unit::{Fingerprint, UnitId};
 use crate::inputs::InputState;
 
 /// A chunk has this many facts on average.
-const CHUNK: i64 = 32;
+const MEAN_CHUNK_LENGTH: i64 = 32;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pass {
-    /// The `extra-inputs` that applied to the unit.
+    /// The fingerprint of the `extra-inputs` rules that applied to the unit.
     pub rules: Fingerprint,
     pub chunks: Vec<Fingerprint>,
 }
@@ -25,14 +27,14 @@ impl Pass {
     }
 }
 
-/// Some cases failed while these inputs were as a pass would have them.
+/// The cases of a unit that failed, and the unit's inputs at the time, in the same form as a pass.
 #[derive(Clone, Debug)]
 pub struct Failure {
     pub inputs: Pass,
     pub cases: Vec<String>,
 }
 
-/// New passes and failures, with all that they refer to.
+/// New passes and failures, with the chunks and facts that they refer to.
 #[derive(Debug, Default)]
 pub struct NewPasses {
     pub passes: HashMap<UnitId, Pass>,
@@ -46,7 +48,7 @@ pub struct NewPasses {
 #[derive(Default)]
 pub struct PassRecorder {
     new_passes: NewPasses,
-    /// Each input's fact, and whether it ends a chunk.
+    /// For each input seen so far, the id of its fact, and whether it ends a chunk.
     known: HashMap<Input, (Fingerprint, bool)>,
 }
 
@@ -67,7 +69,7 @@ impl PassRecorder {
                 let fact = Fact { input: input.clone(), state: input_state.state(input) };
                 let id = fact.id();
                 self.new_passes.facts.insert(id, fact);
-                (id, Fingerprint::of(input.name.as_bytes()).0 % CHUNK == 0)
+                (id, Fingerprint::of(input.name.as_bytes()).0 % MEAN_CHUNK_LENGTH == 0)
             })
         };
         let facts: Vec<(Fingerprint, bool)> = inputs.into_iter().map(identify).collect();
@@ -80,20 +82,21 @@ impl PassRecorder {
         chunks.collect()
     }
 
-    /// A pass whose inputs moved while the tests ran is kept only to say so.
+    /// Returns the passes of the units for which `is_kept` is true. If an input changed while the tests ran, each
+    /// pass with that input gets a `Doubt`, so that it is never valid and only explains why the unit runs again.
     pub fn finish(mut self, is_kept: impl Fn(&UnitId) -> bool, input_state: &InputState) -> NewPasses {
         let NewPasses { passes, chunks, facts, .. } = &mut self.new_passes;
         passes.retain(|unit, _| is_kept(unit));
-        let moved: HashMap<Fingerprint, &Input> = facts
+        let changed: HashMap<Fingerprint, &Input> = facts
             .iter()
             .map(|(&id, fact)| (id, &fact.input))
-            .filter(|(_, input)| !input_state.is_steady(input))
+            .filter(|(_, input)| !input_state.stayed_unchanged(input))
             .collect();
-        let moved_in = |chunk: &Fingerprint| chunks[chunk].iter().find_map(|fact| moved.get(fact));
+        let changed_in = |chunk: &Fingerprint| chunks[chunk].iter().find_map(|fact| changed.get(fact));
         let doubted: Vec<(UnitId, Input)> = passes
             .iter()
-            .filter(|_| !moved.is_empty())
-            .filter_map(|(unit, pass)| Some((unit, pass.chunks.iter().find_map(moved_in)?)))
+            .filter(|_| !changed.is_empty())
+            .filter_map(|(unit, pass)| Some((unit, pass.chunks.iter().find_map(changed_in)?)))
             .map(|(unit, input)| {
                 (unit.clone(), InputKind::Doubt.of(format!("{input} changed while the tests ran")))
             })

@@ -1,4 +1,4 @@
-//! What selection asks of the store.
+//! The interface through which selection reads stored passes. `store` implements it.
 
 use std::collections::HashMap;
 
@@ -6,15 +6,16 @@ use super::pass_recorder::{Failure, Pass};
 use crate::domain::input::Fact;
 use crate::domain::unit::{Fingerprint, UnitId};
 
-/// Where earlier passes are kept. What it cannot give counts as missing, so that the unit runs.
+/// Whatever the store cannot read counts as missing, so that the unit runs.
 pub trait PassStore {
-    /// The latest first.
+    /// A unit's passes, the latest first.
     fn passes(&self, unit: &UnitId) -> Vec<Pass>;
     fn failures(&self) -> HashMap<UnitId, Failure>;
+    /// The ids of a chunk's facts.
     fn chunk(&self, id: Fingerprint) -> Option<Vec<Fingerprint>>;
     fn fact(&self, id: Fingerprint) -> Option<Fact>;
 
-    /// Calls `read`, which is going to ask for a great deal.
+    /// Calls `read`, which is going to make many look-ups, so that the store can do them in one transaction.
     fn reading(&self, read: &mut dyn FnMut()) {
         read();
     }

@@ -11,7 +11,7 @@ use crate::domain::unit::{Fingerprint, UnitId};
 use crate::inputs::{Globs, InputState};
 use crate::platform::own_paths::OwnPaths;
 
-/// Names units. `*` stands for anything.
+/// A pattern for the names of units, in which `*` stands for anything.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct UnitPattern(GlobMatcher);
@@ -25,16 +25,18 @@ impl TryFrom<String> for UnitPattern {
 }
 
 impl UnitPattern {
-    /// The start of a unit's name may be left out, up to any `/` or `.`.
+    /// The pattern may leave out the start of a unit's name, up to any `/` or `.`. So `CartTest` matches
+    /// `shop/com.acme.CartTest`.
     pub fn matches(&self, unit: &UnitId) -> bool {
         let name = unit.as_str();
-        let mut endings =
+        let mut suffixes =
             [name].into_iter().chain(name.match_indices(['/', '.']).map(|(at, _)| &name[at + 1..]));
-        endings.any(|result| result == self.0.glob().glob() || self.0.is_match(result))
+        suffixes.any(|suffix| suffix == self.0.glob().glob() || self.0.is_match(suffix))
     }
 }
 
-/// Files that count as inputs, for the units that a pattern names or for all.
+/// The `extra-inputs` setting: files that count as inputs of the units that a pattern matches, or of all units if
+/// there is no pattern.
 #[derive(Clone, Debug, Default)]
 pub struct ExtraInputs(Vec<(Option<UnitPattern>, Globs)>);
 
@@ -53,7 +55,7 @@ impl TryFrom<toml::Value> for ExtraInputs {
 
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
-    /// Of the settings file, which the patterns start from.
+    /// The settings file's folder, which the file patterns are relative to.
     pub folder: PathBuf,
     pub always_run: Vec<UnitPattern>,
     pub extra_inputs: ExtraInputs,
@@ -61,7 +63,7 @@ pub struct Rules {
 
 impl Rules {
     /// Reads the extra inputs, before any test can change them.
-    pub(super) fn apply(&self, input_state: &InputState, own_paths: &OwnPaths) -> Applied {
+    pub(super) fn apply(&self, input_state: &InputState, own_paths: &OwnPaths) -> ResolvedRules {
         let rule = |(units, globs): &(Option<UnitPattern>, Globs)| {
             let name = globs.patterns().join(", ");
             let inputs = match globs.files(&self.folder, own_paths) {
@@ -72,7 +74,7 @@ impl Rules {
             };
             Rule { units: units.clone(), name, inputs }
         };
-        Applied(self.extra_inputs.0.iter().map(rule).collect())
+        ResolvedRules(self.extra_inputs.0.iter().map(rule).collect())
     }
 }
 
@@ -82,20 +84,24 @@ struct Rule {
     inputs: Vec<Input>,
 }
 
-pub struct Applied(Vec<Rule>);
+/// The `extra-inputs` rules, with their file patterns expanded into inputs.
+pub struct ResolvedRules(Vec<Rule>);
 
-impl Applied {
+impl ResolvedRules {
     fn of<'a>(&'a self, unit: &'a UnitId) -> impl Iterator<Item = &'a Rule> {
         self.0.iter().filter(|rule| rule.units.as_ref().is_none_or(|units| units.matches(unit)))
     }
 
-    /// A pass counts only under the rules that it was earned under.
+    /// A fingerprint of the rules that apply to a unit. A pass is valid only under the rules that it was recorded
+    /// with.
     pub fn key(&self, unit: &UnitId) -> Fingerprint {
         Fingerprint::of_all(self.of(unit).map(|rule| format!("{} {}", rule.units.is_some(), rule.name)))
     }
 
-    /// Naming a unit's inputs vouches for what it does out of sight. A list for all units does not.
-    pub fn amend(&self, unit: &UnitId, inputs: &mut Vec<Input>) {
+    /// Adds the extra inputs to a unit's `inputs`. A rule with a pattern for units also vouches for what greentest
+    /// cannot observe, such as a server, so it removes the `Outside` and `Exposure` inputs. A rule for all units
+    /// does not.
+    pub fn add_extra_inputs(&self, unit: &UnitId, inputs: &mut Vec<Input>) {
         for rule in self.of(unit) {
             inputs.retain(|input| {
                 !matches!(input.kind, InputKind::Outside | InputKind::Exposure) || rule.units.is_none()

@@ -5,16 +5,17 @@ use std::collections::HashMap;
 use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::{Fingerprint, UnitId};
 
-/// What a unit's passes say about today.
+/// The result of comparing a unit's passes with the current state of its inputs.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Selection {
     #[default]
     NoPass,
-    /// The changed input of its latest pass that is most worth telling, and a fingerprint of all the changes.
+    /// Inputs of the unit's latest pass have changed. Holds the one that is most useful to show, and a fingerprint
+    /// of all the changes.
     Changed(Input, Fingerprint),
-    /// No pass can speak for it, for this reason.
+    /// The unit depends on this input, which has no state that could be compared, such as a server.
     Always(Input),
-    /// The settings say that it always runs.
+    /// The `always-run` setting names the unit.
     Named,
     Unaffected,
 }
@@ -25,7 +26,8 @@ impl Selection {
         matches!(self, Self::Changed(input, _) if input.kind != InputKind::Setting)
     }
 
-    /// Tells whether two runs of a unit without a pass between them had the same inputs, as far as is known.
+    /// A fingerprint of what has changed since the unit's latest pass. If two runs with no pass between them have
+    /// the same one, they had the same inputs, as far as is known.
     pub fn changes(&self) -> Fingerprint {
         if let Self::Changed(_, changes) = self { *changes } else { Fingerprint::default() }
     }

@@ -57,10 +57,10 @@ fn parse(words: &[OsString], with_value: &[&str]) -> Vec<Argument> {
     let mut arguments = Vec::new();
     while let Some(word) = words.next() {
         let text = word.to_string_lossy();
-        let stuck = with_value.iter().find_map(|&short| {
+        let attached = with_value.iter().find_map(|&short| {
             Some((short, text.strip_prefix(short).filter(|rest| short.len() == 2 && !rest.is_empty())?))
         });
-        let (name, value) = match stuck.or(text.split_once('=')) {
+        let (name, value) = match attached.or(text.split_once('=')) {
             _ if !text.starts_with('-') => ("", word.clone()),
             Some((name, value)) => (name, value.into()),
             None => (text.as_ref(), OsString::new()),
@@ -74,8 +74,9 @@ fn parse(words: &[OsString], with_value: &[&str]) -> Vec<Argument> {
 
 #[derive(Clone, Debug)]
 pub struct Arguments {
-    /// Such as `+nightly`, which must come before the subcommand.
+    /// The rustup toolchain, such as `+nightly`, which must come before the subcommand.
     pub toolchain: Option<OsString>,
+    /// The arguments that follow `cargo test`.
     pub words: Vec<OsString>,
     cargo: Vec<Argument>,
     libtest: LibtestArguments,
@@ -118,6 +119,7 @@ impl Arguments {
         self.cargo.iter().filter(is_kept).flat_map(|argument| &argument.words)
     }
 
+    /// Whether the user has given a filter on test names, to Cargo or to libtest.
     pub fn names_tests(&self) -> bool {
         self.has("") || self.libtest.has(&[""])
     }
@@ -140,7 +142,7 @@ impl Arguments {
         }
     }
 
-    /// Why these arguments are better left to Cargo alone, if they are.
+    /// The reason, if there is one, to leave a run with these arguments to plain `cargo test`.
     pub fn obstacle(&self, dir: &Path) -> Option<String> {
         let of_cargo =
             ["--no-run", "--message-format", "--unit-graph"].into_iter().find(|name| self.has(name));
@@ -153,21 +155,22 @@ impl Arguments {
         {
             return Some(format!("`{name}` asks for Cargo's own output, not for an ordinary test run"));
         }
-        // It would overrule the stand-ins through which Cargo tells us what it would run.
-        let displaces = |setting: &OsStr| {
+        // `--config` takes precedence over the variables that point Cargo to greentest's shims (see `capture`).
+        let overrides_shims = |setting: &OsStr| {
             let text = fs::read_to_string(dir.join(setting))
                 .unwrap_or_else(|_| setting.to_string_lossy().into_owned());
             text.contains("runner") || text.contains("rustdoc")
         };
-        self.values("--config").any(displaces).then(|| {
+        self.values("--config").any(overrides_shims).then(|| {
             "`--config` sets a runner or rustdoc; set it in .cargo/config.toml or a variable".to_owned()
         })
     }
 }
 
+/// libtest's arguments that choose tests by name. The empty name stands for a plain filter.
 const FILTERS: [&str; 3] = ["", "--skip", "--exact"];
 
-/// Terse output does not name the tests.
+/// libtest's options for the output format. They are dropped, since terse output does not name the tests.
 const FORMATS: [&str; 3] = ["-q", "--quiet", "--format"];
 
 /// The arguments of one test binary.
@@ -193,7 +196,7 @@ impl LibtestArguments {
             .flat_map(|argument| argument.words.clone())
     }
 
-    /// Whether we know what every argument means, and so may run the tests in parts.
+    /// Whether greentest knows what every argument means, and so may split the tests over several processes.
     pub fn are_understood(&self) -> bool {
         let harmless = [
             "--ignored",
@@ -227,7 +230,8 @@ impl LibtestArguments {
             .collect()
     }
 
-    /// The listing has applied the user's filters already.
+    /// The arguments that run exactly these tests. The user's filters are dropped, since the listing that the tests
+    /// come from has applied them already.
     pub fn for_only<'a>(&self, tests: impl Iterator<Item = &'a str>) -> Vec<OsString> {
         self.without(&[FILTERS, FORMATS].concat())
             .chain(["--exact".into()])

@@ -1,4 +1,4 @@
-//! A test binary, or a crate's doctests, and the units in it.
+//! A test binary, or a crate's doctests, and its units. The tests of one Rust module form a unit.
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
@@ -19,17 +19,17 @@ use crate::domain::input::Input;
 use crate::domain::unit::UnitId;
 use crate::platform::process;
 
-/// Names beyond this many bytes might not fit on a command line, so their binary runs whole.
-const LONGEST_NAMES: usize = 200_000;
+/// A longer list of test names might not fit on a command line, so such a binary runs as one unit.
+const MAX_LISTING_BYTES: usize = 200_000;
 
 #[derive(Debug)]
 pub enum Contents {
-    /// libtest's tests, in its order, each with the place of its unit.
+    /// libtest's tests, in libtest's order, each with the index of its unit in `Binary::units`.
     Listed(Vec<(String, usize)>),
     /// libtest's tests or doctests, run as one unit.
     Unlisted,
-    /// `harness = false`: only the exit code speaks.
-    Opaque,
+    /// `harness = false`: one unit, whose result is the exit code.
+    CustomHarness,
 }
 
 pub struct Binary {
@@ -42,7 +42,9 @@ pub struct Binary {
 }
 
 impl Binary {
-    /// `taken` holds the names of the binaries so far: several targets can build the same one.
+    /// Lists the binary's tests and groups them into units. `taken` holds the names of the binaries so far. Several
+    /// binaries can have the same name, as when a test is built for two target triples, and then the second gets
+    /// `@2`.
     pub fn inspect(
         launch: Launch,
         artifacts: &[Artifact],
@@ -73,7 +75,7 @@ impl Binary {
             let contents = if artifact.has_harness()? {
                 list(&launch)?.map_or(Contents::Unlisted, Contents::Listed)
             } else {
-                Contents::Opaque
+                Contents::CustomHarness
             };
             (
                 format!("{package}/{}:{}", artifact.kind(), artifact.target().name),
@@ -95,10 +97,10 @@ impl Binary {
         let Contents::Listed(tests) = &mut binary.contents else {
             return Ok(Self { units: vec![unit("")], ..binary });
         };
-        let mut places = HashMap::new();
-        for (test, place) in tests {
+        let mut unit_indices = HashMap::new();
+        for (test, unit_index) in tests {
             let module = test.rsplit_once("::").map_or("", |(module, _)| module);
-            *place = *places.entry(module).or_insert_with(|| {
+            *unit_index = *unit_indices.entry(module).or_insert_with(|| {
                 binary.units.push(unit(module));
                 binary.units.len() - 1
             });
@@ -125,20 +127,24 @@ impl Binary {
         self.thread_limit().unwrap_or_else(|| thread::available_parallelism().map_or(1, NonZero::get))
     }
 
-    /// The arguments that run the units in these places, and no others.
-    pub fn arguments(&self, places: &[usize]) -> Vec<OsString> {
+    /// The arguments that run the units with these indices, and no others.
+    pub fn arguments(&self, unit_indices: &[usize]) -> Vec<OsString> {
         let arguments = LibtestArguments::new(&self.launch.arguments);
         match &self.contents {
-            Contents::Listed(_) if places.len() == self.units.len() => arguments.for_all(),
+            Contents::Listed(_) if unit_indices.len() == self.units.len() => arguments.for_all(),
             Contents::Listed(tests) => arguments.for_only(
-                tests.iter().filter(|(_, place)| places.contains(place)).map(|(name, _)| name.as_str()),
+                tests
+                    .iter()
+                    .filter(|(_, unit_index)| unit_indices.contains(unit_index))
+                    .map(|(name, _)| name.as_str()),
             ),
-            Contents::Unlisted | Contents::Opaque => self.launch.arguments.clone(),
+            Contents::Unlisted | Contents::CustomHarness => self.launch.arguments.clone(),
         }
     }
 }
 
-/// `None` if the listing cannot be trusted, as when the user's runner prints something of its own.
+/// Asks the binary for its tests; the caller fills in their unit indices. Returns `None` if the listing cannot be
+/// trusted, as when the user's runner prints something of its own.
 fn list(launch: &Launch) -> Result<Option<Vec<(String, usize)>>> {
     let arguments = LibtestArguments::new(&launch.arguments);
     if !arguments.are_understood() {
@@ -153,8 +159,8 @@ fn list(launch: &Launch) -> Result<Option<Vec<(String, usize)>>> {
     let name =
         |line: &str| Some((line.strip_suffix(": test").or(line.strip_suffix(": benchmark"))?.to_owned(), 0));
     let tests: Option<Vec<(String, usize)>> = text.lines().map(name).collect();
-    Ok(tests.filter(|_| is_listed && text.len() <= LONGEST_NAMES).map(|mut tests| {
-        // libtest runs its tests by name.
+    Ok(tests.filter(|_| is_listed && text.len() <= MAX_LISTING_BYTES).map(|mut tests| {
+        // libtest runs its tests in the order of their names.
         tests.sort();
         tests
     }))

@@ -1,8 +1,8 @@
 //! Learns from Cargo itself how it would start each test binary, and rustdoc for the doctests.
 //!
-//! For one `cargo test`, the target runner and rustdoc are links to this program. Started through
-//! them, it writes down its arguments, environment and folder, and exits. Nothing is rebuilt by
-//! hand, so nothing can lag behind Cargo.
+//! For one `cargo test`, Cargo's target runner and rustdoc are replaced by shims, which are symbolic links to
+//! greentest. When started through a shim, greentest records its arguments, environment and folder, and exits. No
+//! command is reconstructed by hand, so none can fall out of step with a newer Cargo.
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
@@ -15,10 +15,11 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use super::questions::Questions;
+use super::queries::CargoQueries;
 use crate::inputs::environment;
 use crate::inputs::trace::Log;
 
+/// The names of the two shims, and of a link to the real rustdoc.
 const RUNNER: &str = "greentest-runner";
 const RUSTDOC: &str = "greentest-rustdoc";
 const REAL_RUSTDOC: &str = "real-rustdoc";
@@ -38,7 +39,7 @@ pub struct Launch {
 }
 
 impl Launch {
-    /// With a `log`, it is traced.
+    /// The command, with `arguments` in place of Cargo's. With a `log`, it runs under the tracer.
     pub fn command(&self, arguments: &[OsString], log: Option<&Log>) -> Result<Command> {
         let mut command = Log::command_if(log, &self.program[0], self.folder())?;
         command.args(&self.program[1..]).args(arguments).env_clear().envs(self.environment.iter().cloned());
@@ -53,18 +54,20 @@ impl Launch {
         self.folder().join(&self.program[self.program.len() - 1])
     }
 
-    /// The programs that it starts: the binary or rustdoc, and the user's runner.
+    /// The programs that the launch starts: the binary or rustdoc, and the user's runner.
     pub fn programs(&self) -> impl Iterator<Item = PathBuf> {
         self.program.iter().filter_map(|word| environment::find_program(word, self.folder()))
     }
 
-    /// All that Cargo decides about the process: its words, and the variables that are not simply ours.
+    /// All that Cargo decides about the process: its command line, its folder, and the variables that differ from
+    /// greentest's own.
     pub fn words(&self) -> Vec<String> {
         let set = self.environment.iter().filter(|(name, value)| env::var_os(name).as_ref() != Some(value));
         let mut variables: Vec<String> =
             set.map(|(name, value)| format!("{}={}", name.display(), value.display())).collect();
         variables.sort();
-        // The binary's own name changes with features that may change nothing in it.
+        // The binary's file name is left out: its hash changes with Cargo features, even those that change nothing
+        // in the binary.
         let program = &self.program[..self.program.len() - usize::from(!self.is_doctests)];
         let words = program.iter().chain(&self.arguments).chain([&self.folder]);
         words.map(|word| word.to_string_lossy().into_owned()).chain(variables).collect()
@@ -75,16 +78,16 @@ impl Launch {
     }
 }
 
-/// If this process was started through one of the links, plays that part.
-pub fn stand_in() -> Option<Result<()>> {
+/// If this process was started through one of the shims, does the shim's work. Otherwise returns `None`.
+pub fn run_if_shim() -> Option<Result<()>> {
     let link = PathBuf::from(env::args_os().next()?);
     let name = link.file_name()?.to_str()?;
-    (name == RUSTDOC || name == RUNNER).then(|| write_down(&link, name == RUSTDOC))
+    (name == RUSTDOC || name == RUNNER).then(|| record_launch(&link, name == RUSTDOC))
 }
 
-fn write_down(link: &Path, is_doctests: bool) -> Result<()> {
+fn record_launch(link: &Path, is_doctests: bool) -> Result<()> {
     let arguments: Vec<OsString> = env::args_os().skip(1).collect();
-    // Build scripts are told of the link too, and want the real thing.
+    // Build scripts see the shim in `RUSTDOC` too, and need the real rustdoc.
     if is_doctests && !arguments.iter().any(|word| word == "--test") {
         return Err(Command::new(fs::read_link(link.with_file_name(REAL_RUSTDOC))?)
             .args(arguments)
@@ -93,15 +96,17 @@ fn write_down(link: &Path, is_doctests: bool) -> Result<()> {
     }
     let (environment, folder) = (env::vars_os().collect(), env::current_dir()?.into());
     let launch = Launch { program: vec![link.into()], arguments, environment, folder, is_doctests };
-    // Cargo starts one at a time, so counting gives its order.
+    // Cargo starts one process at a time, so numbering the records keeps Cargo's order.
     let records = link.with_file_name("launches");
     Ok(fs::write(records.join(fs::read_dir(&records)?.count().to_string()), serde_json::to_vec(&launch)?)?)
 }
 
+/// The shims for one `cargo test`, and the launches that they record.
 pub struct Capture {
-    /// Private, since the environment may hold secrets.
+    /// Holds the shims and their records. Only the user can read it, since the environment may hold secrets.
     folder: TempDir,
-    /// The variable that sets the runner, for every target. Only Cargo knows which target is in use.
+    /// The name of the variable that sets the runner, for every target triple, since only Cargo knows which one is
+    /// in use.
     runner_variables: Vec<String>,
 }
 
@@ -116,10 +121,10 @@ impl Capture {
             .tempdir_in(temporary.unwrap_or_else(|| "/tmp".into()))
             .context("cannot make a temporary folder; check TMPDIR")?;
         let link = |name: &str, target: &Path| std::os::unix::fs::symlink(target, folder.path().join(name));
-        let ourselves = env::current_exe()?;
+        let greentest = env::current_exe()?;
         fs::create_dir(folder.path().join("launches"))?;
-        link(RUNNER, &ourselves)?;
-        link(RUSTDOC, &ourselves)?;
+        link(RUNNER, &greentest)?;
+        link(RUSTDOC, &greentest)?;
         link(REAL_RUSTDOC, env::var_os("RUSTDOC").unwrap_or_else(|| "rustdoc".into()).as_ref())?;
         let variable = |target: &String| {
             format!("CARGO_TARGET_{}_RUNNER", target.to_uppercase().replace(['-', '.'], "_"))
@@ -127,19 +132,20 @@ impl Capture {
         Ok(Self { folder, runner_variables: targets.iter().map(variable).collect() })
     }
 
+    /// Makes this Cargo command use the shims.
     pub fn install(&self, cargo: &mut Command) {
         cargo.env("RUSTDOC", self.folder.path().join(RUSTDOC));
         cargo.envs(self.runner_variables.iter().map(|name| (name, self.folder.path().join(RUNNER))));
     }
 
-    /// What Cargo started, in its order, with the user's own runner and rustdoc in place of the links.
-    pub fn launches(&self, questions: &Questions<'_>) -> Result<Vec<Launch>> {
+    /// What Cargo started, in its order, with the user's own runner and rustdoc in place of the shims.
+    pub fn launches(&self, queries: &CargoQueries<'_>) -> Result<Vec<Launch>> {
         let records = self.folder.path().join("launches");
         let read = |number: usize| Ok(serde_json::from_slice(&fs::read(records.join(number.to_string()))?)?);
         let mut launches = (0..fs::read_dir(&records)?.count()).map(read).collect::<Result<Vec<Launch>>>()?;
         let has = |is_doctests: bool| launches.iter().any(|launch| launch.is_doctests == is_doctests);
-        let tests = if has(false) { questions.test_commands()? } else { Vec::new() };
-        let doctests = if has(true) { questions.doctest_commands()? } else { Vec::new() };
+        let tests = if has(false) { queries.test_commands()? } else { Vec::new() };
+        let doctests = if has(true) { queries.doctest_commands()? } else { Vec::new() };
         let mut doctests = doctests.iter();
         for launch in &mut launches {
             self.restore_environment(launch);
@@ -153,21 +159,21 @@ impl Capture {
     }
 
     fn restore_environment(&self, launch: &mut Launch) {
-        // Cargo's job server has gone with it.
-        let ours: HashSet<&OsStr> = self
+        // Undo the variables that point to the shims, and `CARGO_MAKEFLAGS`, whose job server has ended with Cargo.
+        let overridden: HashSet<&OsStr> = self
             .runner_variables
             .iter()
             .map(String::as_str)
             .chain(["RUSTDOC", "CARGO_MAKEFLAGS"])
             .map(OsStr::new)
             .collect();
-        launch.environment.retain(|(name, _)| !ours.contains(name.as_os_str()));
-        launch.environment.extend(env::vars_os().filter(|(name, _)| ours.contains(name.as_os_str())));
+        launch.environment.retain(|(name, _)| !overridden.contains(name.as_os_str()));
+        launch.environment.extend(env::vars_os().filter(|(name, _)| overridden.contains(name.as_os_str())));
     }
 }
 
 impl Launch {
-    /// `commands` has the words with which Cargo would start each test binary.
+    /// Puts the user's runner, if any, in place of the shim. `commands` has Cargo's command for each test binary.
     fn restore_runner(&mut self, commands: &[Vec<OsString>]) -> Result<()> {
         let binary = self.arguments.drain(..self.arguments.len().min(1)).next().unwrap_or_default();
         let command =
@@ -178,13 +184,13 @@ impl Launch {
         Ok(())
     }
 
-    /// `command` has the words with which Cargo would start rustdoc.
+    /// Puts the real rustdoc and the user's runner in place of the shims. `command` is Cargo's command for rustdoc.
     fn restore_rustdoc(&mut self, command: &[OsString]) {
         let is_runtool = |word: &OsString| RUNTOOL.iter().any(|option| word == option);
         self.program = command[..1].to_vec();
         if let Some(at) = self.arguments.iter().position(is_runtool) {
-            let users = command.windows(2).filter(|pair| is_runtool(&pair[0])).flatten().cloned();
-            self.arguments.splice(at..(at + 2).min(self.arguments.len()), users);
+            let users_runtool = command.windows(2).filter(|pair| is_runtool(&pair[0])).flatten().cloned();
+            self.arguments.splice(at..(at + 2).min(self.arguments.len()), users_runtool);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What a test binary depends on: its own code, how Cargo starts it, and what it uses at run time.
 //!
-//! A trace shows the last of these. Without one, the binary depends on all that it could plausibly have read.
+//! A trace shows what the binary uses at run time. Without a trace, the binary depends on all that it could
+//! plausibly have read (see `Inputs::fallback`).
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -9,29 +10,31 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::Built;
+use super::BuildResult;
 use super::artifact::Artifact;
 use super::capture::Launch;
-use super::questions::Questions;
+use super::queries::CargoQueries;
 use crate::domain::input::{Input, InputKind};
 use crate::inputs::trace::{Attribution, Trace, Tracing};
 use crate::inputs::{self, Digests, InputState, snapshot};
 use crate::platform::own_paths::OwnPaths;
 use crate::platform::project;
-use crate::rust::binary::{self, Summariser};
+use crate::rust::binary::{self, Fingerprinter};
 
 pub struct Inputs<'a> {
     pub input_state: Rc<InputState>,
     pub tracing: &'a Tracing,
     root: &'a Path,
     own_paths: &'a OwnPaths,
-    built: &'a Built,
-    questions: Questions<'a>,
-    summariser: Summariser,
+    built: &'a BuildResult,
+    queries: CargoQueries<'a>,
+    fingerprinter: Fingerprinter,
     /// The inputs that stand for each of the workspace's programs and libraries.
     products: HashMap<&'a Path, Vec<Input>>,
-    /// The work that was untraced when the run began. What is found out later applies from the next run.
+    /// The binaries that were excluded from tracing when the run began. An exclusion made during this run applies
+    /// from the next run.
     untraced: Vec<String>,
+    /// The result of `repository_files`, once a binary has needed it.
     repository: OnceCell<Vec<Input>>,
 }
 
@@ -39,8 +42,8 @@ impl<'a> Inputs<'a> {
     pub fn new(
         root: &'a Path,
         own_paths: &'a OwnPaths,
-        built: &'a Built,
-        questions: Questions<'a>,
+        built: &'a BuildResult,
+        queries: CargoQueries<'a>,
         tracing: &'a Tracing,
         digests: Digests,
     ) -> Self {
@@ -50,8 +53,8 @@ impl<'a> Inputs<'a> {
             root,
             own_paths,
             built,
-            questions,
-            summariser: Summariser::new(),
+            queries,
+            fingerprinter: Fingerprinter::new(),
             products: HashMap::new(),
             untraced: tracing.untraced(),
             repository: OnceCell::new(),
@@ -74,12 +77,13 @@ impl<'a> Inputs<'a> {
         self.tracing.obstacle().is_none() && !self.untraced.iter().any(|other| other == name)
     }
 
+    /// The inputs that stand for a built file: its code, and the terminal and CI variables whose names it contains.
     fn product(&self, name: &str, file: &Path) -> Vec<Input> {
-        let summary = self.summariser.summarise(file);
+        let fingerprints = self.fingerprinter.fingerprint(file);
         vec![
-            self.input_state.give(InputKind::Product.of(name), summary.code),
+            self.input_state.give(InputKind::Product.of(name), fingerprints.code),
             self.input_state
-                .give(InputKind::Product.of(format!("a variable that {name} names")), summary.variables),
+                .give(InputKind::Product.of(format!("a variable that {name} names")), fingerprints.variables),
         ]
     }
 
@@ -100,14 +104,16 @@ impl<'a> Inputs<'a> {
     pub fn traced(&self, trace: &Trace) -> Vec<Input> {
         let binaries: Vec<PathBuf> =
             self.built.launches.iter().filter(|launch| !launch.is_doctests).map(Launch::binary).collect();
-        // The first of them that it uses is itself, for which `of` has given an input. It may start others.
+        // The first test binary in the trace is the process's own, which `of` covers already. Any later one is a
+        // binary that a test has started.
         let own = trace.first_use_of(&binaries);
         Attribution::new(trace, self.root).inputs(&self.input_state, |file| {
             if own == Some(file) { Some(Vec::new()) } else { self.products.get(file).cloned() }
         })
     }
 
-    /// Every file of the repository, all that the workspace has built, and the libraries that these name.
+    /// The inputs of a binary that is not traced: every file of the repository, all that the workspace has built,
+    /// and the shared libraries that those programs name.
     fn fallback(&self, launch: &Launch) -> Result<Vec<Input>> {
         let mut inputs = if let Some(known) = self.repository.get() {
             known.clone()
@@ -135,7 +141,7 @@ impl<'a> Inputs<'a> {
             local.chain([project::repository_top(self.root)]).map(Into::into).collect();
         tops.sort();
         tops.dedup_by(|folder, above| folder.starts_with(above));
-        let build_folders = self.questions.build_folders(self.root)?;
+        let build_folders = self.queries.build_folders(self.root)?;
         let mut files = snapshot::all_below(&tops, &build_folders, self.own_paths);
         files.extend(project::git_log(self.root));
         // Cargo writes the lock file itself. Any other file that is newer may not be what was compiled.

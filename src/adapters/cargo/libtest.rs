@@ -1,17 +1,17 @@
-//! Reads libtest's output, the only thing that a stable toolchain offers.
+//! Parses libtest's human-readable output, since a stable toolchain offers no other.
 //!
-//! Tests can print anything between its lines. So the lines only time the units, and a pass needs
-//! the exit code and the closing summary to agree.
+//! Tests can print anything between libtest's lines. So the line for each test only serves to time the units, and a
+//! pass needs the exit code and the closing summary to agree.
 
 use std::collections::HashMap;
 
 use anstream::adapter::strip_str;
 
-use crate::adapters::test_processes::Tail;
+use crate::adapters::process_monitor::Tail;
 use crate::adapters::{Case, Status};
 
-/// A summary that counts more is something that a test has printed.
-const MOST_TESTS: usize = 1_000_000;
+/// A summary with a larger count is taken for something that a test has printed.
+const MAX_TEST_COUNT: usize = 1_000_000;
 
 /// The counts of the closing `test result:` line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,13 +21,15 @@ pub struct Counts {
     pub ignored: usize,
 }
 
+/// What one process has printed so far.
 #[derive(Default)]
-pub struct Transcript {
+pub struct LibtestOutput {
     /// rustdoc prints one for each group of doctests.
     pub summaries: Vec<Counts>,
-    /// The names under the last `failures:`, or under each if there are several summaries.
+    /// The names of the failed tests, from the list under `failures:` that comes just before each summary.
     pub failed: Vec<String>,
     pub tail: Tail,
+    /// What each failed test printed, by the test's name.
     captured: HashMap<String, Tail>,
     section: Section,
 }
@@ -40,8 +42,8 @@ enum Section {
     FailedNames(Vec<String>),
 }
 
-impl Transcript {
-    /// Takes in a line, and returns the test and result that it announces, if it does.
+impl LibtestOutput {
+    /// Parses one line. If it is a test's result, returns the test's name and status.
     pub fn read(&mut self, raw: &str) -> Option<(String, Status)> {
         let line = strip_str(raw).to_string();
         let text = line.trim_end();
@@ -72,14 +74,15 @@ impl Transcript {
         !self.summaries.is_empty() && self.summaries.iter().all(|it| it.passed + it.failed + it.ignored == 0)
     }
 
-    /// A failed test, with what it printed. Its first line is the same whenever it fails alike.
+    /// A failed test, with what it printed. The case's `trace` holds only where the test panicked, so it is the
+    /// same whenever the test fails in the same way.
     pub fn failure(&self, name: &str) -> Case {
         let output = self.captured.get(name).map(Tail::text).unwrap_or_default();
-        let place =
+        let location =
             output.lines().find_map(|line| Some(line.split_once(" panicked at ")?.1.trim_end_matches(':')));
         Case::failed(
             name,
-            place.map_or_else(|| "failed".to_owned(), |place| format!("panicked at {place}")),
+            location.map_or_else(|| "failed".to_owned(), |location| format!("panicked at {location}")),
             output,
         )
     }
@@ -102,7 +105,7 @@ fn summary(line: &str) -> Option<Counts> {
     let (_, counts) = line.split_once("test result: ")?.1.split_once(". ")?;
     let count = |label: &str| {
         let count = counts.split("; ").find_map(|part| part.strip_suffix(label)?.trim().parse().ok());
-        count.filter(|&count| count <= MOST_TESTS)
+        count.filter(|&count| count <= MAX_TEST_COUNT)
     };
     Some(Counts { passed: count("passed")?, failed: count("failed")?, ignored: count("ignored")? })
 }
@@ -139,19 +142,20 @@ test result: FAILED. 2 passed; 1 failed; 1 ignored; 0 measured; 7 filtered out; 
 
         #[test]
         fn garbled_output_never_gives_a_count_beyond_reason(at: prop::sample::Index, junk in "[0-9]{0,22}|[-: .\n\x1b\\[é]{0,9}") {
-            let mut transcript = Transcript::default();
+            let mut libtest_output = LibtestOutput::default();
             let (before, after) = OUTPUT.split_at(at.index(OUTPUT.len()));
             for line in [before, &junk, after].concat().replace("2 passed", &format!("{junk}2 passed")).split_inclusive('\n') {
-                transcript.read(line);
+                libtest_output.read(line);
             }
-            prop_assert!(transcript.summaries.iter().all(|it| it.passed.max(it.failed).max(it.ignored) <= MOST_TESTS));
+            prop_assert!(libtest_output.summaries.iter().all(|it| it.passed.max(it.failed).max(it.ignored) <= MAX_TEST_COUNT));
         }
     }
 
     #[test]
     fn reads_results_failures_and_the_summary() {
-        let mut transcript = Transcript::default();
-        let results: Vec<_> = OUTPUT.split_inclusive('\n').filter_map(|line| transcript.read(line)).collect();
+        let mut libtest_output = LibtestOutput::default();
+        let results: Vec<_> =
+            OUTPUT.split_inclusive('\n').filter_map(|line| libtest_output.read(line)).collect();
         let expected = [
             ("adds", Status::Passed),
             ("overflows", Status::Passed),
@@ -159,9 +163,9 @@ test result: FAILED. 2 passed; 1 failed; 1 ignored; 0 measured; 7 filtered out; 
             ("totals", Status::Failed),
         ];
         assert_eq!(results, expected.map(|(name, status)| (format!("cart::{name}"), status)));
-        assert_eq!(transcript.summaries, [Counts { passed: 2, failed: 1, ignored: 1 }]);
-        assert_eq!(transcript.failed, ["cart::totals"]);
-        let failure = transcript.failure("cart::totals");
+        assert_eq!(libtest_output.summaries, [Counts { passed: 2, failed: 1, ignored: 1 }]);
+        assert_eq!(libtest_output.failed, ["cart::totals"]);
+        let failure = libtest_output.failure("cart::totals");
         assert_eq!(failure.trace, "panicked at src/cart.rs:9:5");
         assert!(failure.output.contains("off by one") && !failure.output.contains("test result"));
     }

@@ -1,15 +1,15 @@
-//! Drives Cargo: one `cargo test` builds everything and says how it would start each binary, and
-//! then we start them, in our order.
+//! The Cargo adapter. One `cargo test` builds everything and reveals how it would start each test binary (see
+//! `capture`). greentest then starts the binaries itself, in its own order (see `round_runner`).
 
 mod arguments;
 mod artifact;
-mod batch;
 mod binary;
 mod capture;
 mod inputs;
 mod libtest;
-mod questions;
-mod schedule;
+mod queries;
+mod round_runner;
+mod test_process;
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -20,16 +20,16 @@ use std::time::SystemTime;
 
 use anyhow::{Result, bail};
 
-pub use capture::stand_in;
+pub use capture::run_if_shim;
 
 use self::arguments::Arguments;
 use self::artifact::Artifact;
 use self::binary::Binary;
 use self::capture::{Capture, Launch};
 use self::inputs::Inputs;
-use self::questions::Questions;
-use self::schedule::Schedule;
-use super::test_processes::TestProcesses;
+use self::queries::CargoQueries;
+use self::round_runner::RoundRunner;
+use super::process_monitor::ProcessMonitor;
 use super::{Adapter, AdapterEvent, Control, Job, Module, Request, Scheduler, ToolResult, rounds};
 use crate::adapters::build_output::{self, BuildOutput};
 use crate::domain::exit::Exit;
@@ -41,7 +41,7 @@ use crate::platform::own_paths::OwnPaths;
 use crate::platform::process;
 use crate::platform::project::Project;
 
-/// Every binary is built before any runs, so all units are ordered together.
+/// The name of the only module. Every binary is built before any runs, so all units are ordered together.
 const MODULE: &str = "the workspace";
 
 pub struct Cargo {
@@ -56,7 +56,7 @@ pub struct Cargo {
 }
 
 /// What Cargo has built, and what it would start.
-struct Built {
+struct BuildResult {
     artifacts: Vec<Artifact>,
     launches: Vec<Launch>,
     began: SystemTime,
@@ -71,9 +71,10 @@ impl Cargo {
         }
     }
 
-    /// The folder of the manifest's workspace. If Cargo cannot tell, the build will say why.
+    /// The folder of the manifest's workspace. If Cargo cannot tell, this is the manifest's own folder, and the
+    /// build will report the error.
     pub fn root(dir: &Path, words: &[OsString], manifest: &Path) -> PathBuf {
-        let workspace = Questions { dir, arguments: &Arguments::new(words) }.workspace(manifest);
+        let workspace = CargoQueries { dir, arguments: &Arguments::new(words) }.workspace(manifest);
         let manifest = workspace.as_deref().unwrap_or(manifest);
         manifest.parent().unwrap_or(dir).to_owned()
     }
@@ -100,22 +101,22 @@ impl Cargo {
         }
     }
 
-    fn questions(&self) -> Questions<'_> {
-        Questions { dir: &self.dir, arguments: &self.arguments }
+    fn queries(&self) -> CargoQueries<'_> {
+        CargoQueries { dir: &self.dir, arguments: &self.arguments }
     }
 
-    fn cargo_test(&self, ours: &[&str]) -> Command {
-        let mut command = self.questions().command("cargo");
-        command.arg("test").args(ours).args(&self.arguments.words);
+    fn cargo_test(&self, own_options: &[&str]) -> Command {
+        let mut command = self.queries().command("cargo");
+        command.arg("test").args(own_options).args(&self.arguments.words);
         command
     }
 
-    /// Gives Cargo's exit code if the build fails.
-    fn build(&self, scheduler: &mut dyn Scheduler) -> Result<Result<Built, Exit>> {
+    /// Builds the tests without running them. The inner error is Cargo's exit code, if the build fails.
+    fn build(&self, scheduler: &mut dyn Scheduler) -> Result<Result<BuildResult, Exit>> {
         if let Some(obstacle) = self.arguments.obstacle(&self.dir) {
             bail!(obstacle);
         }
-        let capture = Capture::new(&self.questions().targets()?)?;
+        let capture = Capture::new(&self.queries().targets()?)?;
         let (mut messages, began) = (tempfile::tempfile()?, SystemTime::now());
         let mut command = self.cargo_test(&["--message-format=json-render-diagnostics"]);
         capture.install(&mut command);
@@ -126,13 +127,13 @@ impl Cargo {
             return Ok(Err(exit));
         }
         messages.rewind()?;
-        let mut said = Vec::new();
-        messages.read_to_end(&mut said)?;
-        let (artifacts, launches) = (Artifact::parse_all(&said)?, capture.launches(&self.questions())?);
+        let mut printed = Vec::new();
+        messages.read_to_end(&mut printed)?;
+        let (artifacts, launches) = (Artifact::parse_all(&printed)?, capture.launches(&self.queries())?);
         if let Some(missed) = artifacts.iter().find(|artifact| artifact.is_missing_from(&launches)) {
             bail!("Cargo did not pass {} through greentest's runner", missed.file().display());
         }
-        Ok(Ok(Built { artifacts, launches, began }))
+        Ok(Ok(BuildResult { artifacts, launches, began }))
     }
 }
 
@@ -160,7 +161,7 @@ impl Adapter for Cargo {
             &self.root,
             &self.own_paths,
             &built,
-            self.questions(),
+            self.queries(),
             &self.tracing,
             Digests::kept_in(&self.checkout),
         );
@@ -182,9 +183,9 @@ impl Adapter for Cargo {
             has_coverage: false,
         };
         let fail_fast = !self.arguments.has("--no-fail-fast");
-        let mut schedule = Schedule::new(&binaries, &inputs, fail_fast, TestProcesses::new(&self.output)?);
+        let mut runner = RoundRunner::new(&binaries, &inputs, fail_fast, ProcessMonitor::new(&self.output)?);
         let failure = rounds::play(module, inputs.input_state.clone(), scheduler, |round, scheduler| {
-            Ok(schedule.run(&round, scheduler))
+            Ok(runner.run(&round, scheduler))
         })?;
         Ok(self.output.result(failure.unwrap_or(Exit::SUCCESS)))
     }

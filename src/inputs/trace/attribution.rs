@@ -14,6 +14,7 @@ use crate::domain::unit::Fingerprint;
 use crate::inputs::snapshot::without_parent_steps;
 use crate::inputs::{self, Digests, InputState};
 
+/// Something that a traced process used.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Use {
     Path {
@@ -21,25 +22,27 @@ pub enum Use {
         path: PathBuf,
         is_opened: bool,
     },
-    /// Something whose state cannot be compared, such as a server. The text completes "it ...".
+    /// Something whose state cannot be compared, such as a server. The text says what the process does, such as
+    /// "connects to 127.0.0.1:5432".
     Outside(String),
-    /// A device, named pipe or socket file was opened. What it gave cannot be compared either.
+    /// A device, named pipe or socket file was opened. What was read from it cannot be compared.
     Stream(PathBuf),
 }
 
 pub struct Attribution {
     root: PathBuf,
-    /// The system's temporary folder, in each of its spellings.
+    /// The system's temporary folders, both as they are named and with symbolic links resolved.
     temporary: Vec<PathBuf>,
-    /// Each with the number of its event.
+    /// Each use, with the index of its event in the trace.
     uses: Vec<(usize, Use)>,
     /// What was at each path when the process first came to it.
     found: HashMap<PathBuf, Found>,
     listings: HashMap<PathBuf, Fingerprint>,
     /// The content of the files that the process read and later wrote.
     contents: HashMap<PathBuf, Fingerprint>,
-    /// The paths that the process has replaced, and the folders that they are in.
+    /// The paths that the process has created, emptied or deleted.
     replaced: HashSet<PathBuf>,
+    /// The folders that the `replaced` paths are in.
     written_folders: HashSet<PathBuf>,
     is_complete: bool,
 }
@@ -61,13 +64,13 @@ impl Attribution {
             is_complete: trace.is_complete(),
         };
         for (number, event) in trace.events.iter().enumerate() {
-            let uses = attribution.take_in(event);
+            let uses = attribution.add_event(event);
             attribution.uses.extend(uses.into_iter().map(|used| (number, used)));
         }
         attribution
     }
 
-    fn take_in(&mut self, event: &Event) -> Vec<Use> {
+    fn add_event(&mut self, event: &Event) -> Vec<Use> {
         match event {
             Event::Look { path, found, is_opened } if self.is_input(path) => {
                 self.found.entry(path.clone()).or_insert(*found);
@@ -87,10 +90,11 @@ impl Attribution {
                 let folder = path.parent().unwrap_or(&path).to_owned();
                 self.written_folders.insert(folder.clone());
                 self.replaced.insert(path);
-                // Nothing can be made in a folder that has gone.
+                // The process depends on the folder, since creating a file fails if its folder is missing.
                 return vec![Use::Path { kind: InputKind::Presence, path: folder, is_opened: false }];
             }
-            // Its files would be taken for the process's own under their new names.
+            // The files in the folder would look like the process's own under their new names, so their use cannot
+            // be followed.
             Event::MoveFolder(path) if self.is_input(path) && !self.is_temporary(path) => {
                 return vec![Use::Outside(format!("moves the folder {}", path.display()))];
             }
@@ -113,7 +117,8 @@ impl Attribution {
         !harmless::path(&path) && !path.ancestors().any(|above| self.replaced.contains(above))
     }
 
-    /// A project may itself lie in the temporary folder. The folder there that holds it is not temporary.
+    /// Whether a path is in the system's temporary folder. A project may itself lie there, as `/tmp/work/shop`, and
+    /// then nothing in `/tmp/work` counts as temporary.
     fn is_temporary(&self, path: &Path) -> bool {
         self.temporary.iter().any(|folder| {
             let top = |path: &Path| Some(path.strip_prefix(folder).ok()?.iter().next().map(PathBuf::from));
@@ -125,13 +130,13 @@ impl Attribution {
     fn is_output(&self, kind: InputKind, path: &Path, is_opened: bool) -> bool {
         let is_replaced = self.replaced.contains(path);
         match kind {
-            // What other programs have left in the temporary folder is chance.
+            // What other programs have left in the temporary folder is a matter of chance, and no input.
             InputKind::Listing => {
                 self.is_temporary(path)
                     && (self.written_folders.contains(path) || self.temporary.iter().any(|it| it == path))
             }
             InputKind::File if is_opened => false,
-            // A program that tidies up there asks about each thing that it has listed.
+            // A program that cleans up the temporary folder asks about each entry that it has listed there.
             _ if self.is_temporary(path) => {
                 is_replaced
                     || self
@@ -139,7 +144,8 @@ impl Attribution {
                         .iter()
                         .any(|it| path.parent() == Some(it) && self.listings.contains_key(it))
             }
-            // A test that writes its expected result when that is missing will read it next time.
+            // Only a folder counts as output here. A test that writes its expected result to a file when that is
+            // missing will read the file next time.
             _ => is_replaced && path.is_dir(),
         }
     }
@@ -149,10 +155,10 @@ impl Attribution {
         self.is_complete
     }
 
-    /// Each with the number of the event that it comes from.
+    /// The uses that count, each with the index of the event that it comes from.
     pub fn uses(&self) -> impl Iterator<Item = (usize, &Use)> {
         self.uses.iter().map(|(number, used)| (*number, used)).filter(|(_, used)| match used {
-            // The project's folder and those above it are there wherever the project is.
+            // The project's folder and those above it always exist, wherever the project is.
             Use::Path { kind: InputKind::Presence | InputKind::Link, path, .. }
                 if self.root.starts_with(path) =>
             {
@@ -172,8 +178,8 @@ impl Attribution {
             || self.contents.get(path).is_some_and(|&before| before == Digests::default().content(path))
     }
 
-    /// The inputs of every test in the process, which has just ended. `built` gives the inputs that stand for
-    /// a file, if the build has made that file.
+    /// The inputs of every test in the process, which has just ended. If the build has made a file, `built` returns
+    /// the inputs that stand for that file.
     pub fn inputs(
         &self,
         input_state: &InputState,
@@ -192,14 +198,14 @@ impl Attribution {
                 Use::Outside(what) => return vec![InputKind::Outside.of(what.as_str())],
             };
             let product = (kind == InputKind::File).then(|| built(path)).flatten();
-            let is_sound = self.is_unchanged(kind, path)
+            let is_trustworthy = self.is_unchanged(kind, path)
                 && if product.is_some() {
                     input_state.is_untouched(path)
                 } else {
                     input_state.confirm(kind, path)
                 };
             let input = input_state.path(kind, path);
-            if is_sound {
+            if is_trustworthy {
                 product.unwrap_or_else(|| vec![input])
             } else {
                 vec![InputKind::Doubt.of(format!("{input} changed while the tests ran"))]
@@ -213,7 +219,8 @@ fn uses_of(path: &Path, found: Found, is_opened: bool) -> Vec<Use> {
     let of = |kind: InputKind, path: &Path| Use::Path { kind, path: path.to_owned(), is_opened };
     match found {
         Found::Special if is_opened => vec![Use::Stream(path.to_owned())],
-        // Its content counts even if only its time was asked for: that is how `make` and Python notice an edit.
+        // A file's content counts even if only its time was asked for, since that is how `make` and Python notice
+        // an edit.
         Found::File(_) if is_opened => vec![of(InputKind::File, path)],
         Found::File(_) => vec![of(InputKind::File, path), of(InputKind::Link, path)],
         Found::Nothing | Found::Special => vec![of(InputKind::Presence, path), of(InputKind::Link, path)],
@@ -269,7 +276,7 @@ mod tests {
             self
         }
 
-        /// With no text, it makes a folder.
+        /// Writes a file, or makes a folder if there is no `text`.
         fn write(&mut self, name: &str, text: Option<&str>) -> &mut Self {
             let path = self.path(name);
             let before = path.is_file().then(|| Digests::default().content(&path));
@@ -280,7 +287,7 @@ mod tests {
             self
         }
 
-        /// Without the links, which go with most of the others.
+        /// The inputs without the `link` ones, which accompany most other inputs.
         fn inputs(&mut self) -> Vec<String> {
             self.all_inputs().into_iter().filter(|input| !input.starts_with("link")).collect()
         }

@@ -22,8 +22,8 @@ pub enum Event {
         path: PathBuf,
         names: Fingerprint,
     },
-    /// The path is created, emptied or deleted, so that nothing of its old content is left. If it had been
-    /// looked at, `before` is that content.
+    /// The path is created, emptied or deleted, so that nothing of its old content is left. If the process had
+    /// looked at the path earlier, `before` is the fingerprint of the old content.
     Replace {
         path: PathBuf,
         before: Option<Fingerprint>,
@@ -38,16 +38,19 @@ pub enum Event {
     MoveFolder(PathBuf),
     /// A connection to a server that none of the traced processes has started.
     Connect(String),
-    /// A process does something that hides its inputs from the tracer. The text completes "it ...".
+    /// A process does something that hides its inputs from the tracer. The text says what, such as "opens a file by
+    /// its handle".
     Hide(String),
     Disturb(Disturbance),
-    /// A traced process has named the point that it has reached, by asking for a file in [`MARKS`].
+    /// A traced process has announced the point that it has reached, by asking about a file of that name in
+    /// [`MARKS`].
     Mark(String),
     /// The process that was started has ended.
     End,
 }
 
-/// A folder that does not exist. `Marks.java` asks for files in it.
+/// A folder that does not exist. The Maven extension's `Marks.java` asks about files in it, to put markers into the
+/// trace.
 #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only the tracer needs it"))]
 pub const MARKS: &str = "/greentest-marks";
 
@@ -81,12 +84,13 @@ pub enum Disturbance {
     OwnFilter,
     /// A signal came while a call waited for the tracer, so that the call may have failed with `EINTR`.
     Interrupted,
-    /// Tracing took a good part of the process's time, which may have made it miss a time limit.
+    /// Tracing took a large share of the process's time, which may have made it miss a time limit.
     Slowed,
 }
 
 impl Disturbance {
-    /// Whether it happens on every run, and may turn a failure into a pass as well as the reverse.
+    /// Whether the disturbance happens on every run, and may turn a failure into a pass as well as the reverse. The
+    /// other kinds happen by chance, and matter only if the process has failed.
     pub fn is_certain(&self) -> bool {
         matches!(self, Self::Privileges(_) | Self::OwnFilter)
     }

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use crate::inputs::is_tool_cache;
 
-/// The kernel's files are the clock, chance and the machine's load. The devices give nothing, or chance, or
-/// are the terminal.
+/// `/proc` and `/sys` tell of the clock, randomness and the machine's load. The devices give no data or random
+/// data, or are the terminal, the process's own descriptors or the system log.
 const PATHS: [&str; 15] = [
     "/proc",
     "/sys",
@@ -25,22 +25,24 @@ const PATHS: [&str; 15] = [
     "/dev/log",
 ];
 
-/// The C library asks these services for the names of users and hosts, and sends them its log.
+/// The sockets through which the C library looks up the names of users and hosts, and sends log messages.
 const SERVICES: [&str; 5] =
     ["/run/nscd", "/var/run/nscd", "/run/systemd/userdb", "/run/systemd/resolve", "/run/systemd/journal"];
 
-/// The starts of the names of every JVM's counters and of the socket through which tools attach to it.
+/// Path prefixes of every JVM's performance counters, and of the socket through which tools attach to a JVM.
 const JVM_FILES: [&str; 2] = ["/tmp/hsperfdata_", "/tmp/.java_pid"];
 
+/// Whether using this path does not make it an input.
 pub fn path(path: &Path) -> bool {
-    let is_a_jvms =
+    let is_jvm_file =
         JVM_FILES.iter().any(|start| path.as_os_str().as_encoded_bytes().starts_with(start.as_bytes()));
     PATHS.iter().chain(&SERVICES).any(|known| path.starts_with(known))
-        || is_a_jvms
+        || is_jvm_file
         || path.ancestors().any(is_tool_cache)
 }
 
-/// Port 53 is DNS. The C library connects to port 0 to learn a route, which sends nothing.
+/// Whether connecting to this address is harmless. Port 53 is DNS. The C library connects to port 0 to learn a
+/// route, which sends nothing.
 #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only the tracer needs it"))]
 pub fn address(address: SocketAddr) -> bool {
     matches!(address.port(), 0 | 53)

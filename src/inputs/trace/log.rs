@@ -34,7 +34,7 @@ impl Log {
         Ok(command)
     }
 
-    /// The same if there is a `log`, and otherwise a command that is not traced.
+    /// Like [`command`](Self::command) if there is a `log`. Otherwise returns a command that is not traced.
     pub fn command_if(log: Option<&Self>, program: &OsStr, folder: &Path) -> io::Result<Command> {
         let mut command =
             log.map_or_else(|| Ok(Command::new(program)), |log| log.command(program, folder))?;
@@ -62,7 +62,7 @@ pub struct Trace {
 }
 
 impl Trace {
-    /// Whether it goes on to the end of the process.
+    /// Whether the trace goes on to the end of the process.
     pub fn is_complete(&self) -> bool {
         self.events.last() == Some(&Event::End)
     }
@@ -75,7 +75,8 @@ impl Trace {
         })
     }
 
-    /// The reason, if there is one, not to trust that the process `has_failed`, or that it has not.
+    /// The reason, if there is one, not to trust the process's result. A failure is in doubt after any disturbance,
+    /// and a success only after one that [is certain](Disturbance::is_certain).
     pub fn disturbance(&self, has_failed: bool) -> Option<Disturbance> {
         let all = self.events.iter().filter_map(|event| match event {
             Event::Disturb(disturbance) => Some(disturbance),

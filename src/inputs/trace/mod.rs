@@ -30,10 +30,12 @@ use crate::platform::cache_file;
 /// The name under which greentest is started to act as the tracer.
 const TRACER: &str = "greentest-tracer";
 
-/// In a checkout's folder: the names of the work that tracing has disturbed.
+/// The file in a checkout's folder that lists the work, such as test binaries, that is excluded from tracing
+/// because tracing disturbs it.
 const UNTRACED: &str = "untraced.json";
 
-/// Decides what is traced in one checkout.
+/// Decides what is traced in one checkout. Each piece of work, such as a test binary or a build, is known by a
+/// name.
 pub struct Tracing {
     checkout: PathBuf,
     obstacle: OnceCell<Option<String>>,
@@ -48,9 +50,9 @@ impl Tracing {
         Self { checkout: checkout.to_owned(), obstacle, untraced: RefCell::new(untraced.unwrap_or_default()) }
     }
 
-    /// Why nothing can be traced here, if that is so.
+    /// The reason, if there is one, why nothing can be traced here. The first call starts a process to find out.
     pub fn obstacle(&self) -> Option<&str> {
-        self.obstacle.get_or_init(|| trace_ourselves().err().map(|error| format!("{error:#}"))).as_deref()
+        self.obstacle.get_or_init(|| check_tracing_works().err().map(|error| format!("{error:#}"))).as_deref()
     }
 
     /// Whether the work of this name, such as a test binary, is to be traced.
@@ -94,8 +96,9 @@ pub fn run_if_tracer() {
     }
 }
 
-/// Kernels, containers and security modules each have their own ways to refuse, so the only sure test is to try.
-fn trace_ourselves() -> Result<()> {
+/// Traces `greentest --version`. Kernels, containers and security modules each have their own ways to refuse
+/// tracing, so the only sure test is to try.
+fn check_tracing_works() -> Result<()> {
     let folder = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
     let (log, ourselves) = (Log::at(folder.path().join("trace")), env::current_exe()?);
     let output =

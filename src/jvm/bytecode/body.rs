@@ -1,4 +1,4 @@
-//! A method's code, reduced to a fingerprint and to what it can reach.
+//! A method's code, reduced to a fingerprint and to the classes, static fields and outside resources that it uses.
 
 use std::sync::{Arc, LazyLock};
 
@@ -10,39 +10,42 @@ use cafebabe::constant_pool::{
 };
 
 use super::encoding::Encoder;
-use super::names::{Find, Names, add, add_types};
+use super::names::{FindClass, Names, add, add_types};
 use crate::domain::unit::Fingerprint;
 
 #[derive(Default)]
 pub struct Body {
-    /// With its descriptor.
+    /// The method's name and descriptor, such as `total(I)J`.
     pub name: String,
     pub code: Fingerprint,
+    /// The project's classes that the code names.
     pub classes: Names,
-    /// The types in the signatures of the fields and methods that it uses.
+    /// The project's classes in the descriptors of the fields and methods that the code uses.
     pub member_types: Names,
-    /// The static fields that it reads, and those that it writes.
+    /// The static fields of the project's classes that the code reads, each as class and field name.
     pub reads: Vec<(Arc<str>, String)>,
+    /// The static fields that the code writes, in the same form.
     pub writes: Vec<(Arc<str>, String)>,
     pub reaches: Vec<Reach>,
 }
 
-/// What code can do that leads out of the project's classes.
+/// A way in which code can depend on something other than the project's classes that it names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
     Native,
     Process,
     Socket,
     Environment,
-    /// Spring finds classes that nothing names.
+    /// A Spring annotation. Spring scans for classes that no code names.
     Spring,
     /// `JUnit`'s run-wide store, where extensions keep things for later classes.
     RootStore,
-    /// A library, which may keep in its static fields what one test class gives it, and hand that to the next.
+    /// A use of a library, which may keep in its static fields what one test class gives it, and hand that to the
+    /// next.
     Library,
 }
 
-/// The starts of the names of the classes that keep nothing for later tests, one a line.
+/// Prefixes of the names of library classes that keep no state for later tests, one a line.
 pub const STATELESS_PACKAGES: &str = include_str!("../../../java/agent/stateless-packages.txt");
 
 /// Whether a class that is not the project's, named with slashes, may keep something for later tests.
@@ -72,21 +75,22 @@ impl Body {
         name: String,
         code: &CodeData<'_>,
         bootstraps: &[BootstrapMethodEntry<'_>],
-        find: Find<'_>,
+        find: FindClass<'_>,
     ) -> Self {
-        Code { find, bootstraps, encoder: Encoder::default(), found: Self { name, ..Self::default() } }
+        BodyReader { find, bootstraps, encoder: Encoder::default(), found: Self { name, ..Self::default() } }
             .read(code)
     }
 }
 
-struct Code<'a> {
-    find: Find<'a>,
+/// Goes through a method's instructions, encoding each for the fingerprint and noting in `found` what it uses.
+struct BodyReader<'a> {
+    find: FindClass<'a>,
     bootstraps: &'a [BootstrapMethodEntry<'a>],
     encoder: Encoder<'a>,
     found: Body,
 }
 
-impl Code<'_> {
+impl BodyReader<'_> {
     fn read(mut self, code: &CodeData<'_>) -> Body {
         let opcodes = code.bytecode.as_ref().map_or(&[][..], |bytecode| &bytecode.opcodes);
         let ends = opcodes.iter().skip(1).map(|&(start, _)| start).chain([code.code.len()]);
@@ -102,6 +106,7 @@ impl Code<'_> {
         Body { code: self.encoder.fingerprint(), ..self.found }
     }
 
+    /// An operand that points into the constant pool is encoded by value. Any other is encoded as its `raw` bytes.
     fn operand(&mut self, opcode: &Opcode<'_>, raw: &[u8]) {
         match opcode {
             Opcode::Getstatic(field) => self.static_field(&field.class_name, &field.name_and_type, true),
@@ -136,7 +141,7 @@ impl Code<'_> {
         }
     }
 
-    /// A class's name, or a descriptor.
+    /// `name` is a class's name or a descriptor.
     fn class(&mut self, name: &str) {
         self.encoder.tag(b'C').add(name);
         if name.contains(';') {
@@ -177,7 +182,7 @@ impl Code<'_> {
     fn literal(&mut self, literal: &LiteralConstant<'_>) {
         self.encoder.tag(b'L').add(literal);
         if let LiteralConstant::String(text) = literal {
-            // It may be about to be loaded by name.
+            // The string may be the name of a class that is loaded by reflection.
             add(
                 &mut self.found.classes,
                 text.contains('.').then(|| (self.find)(&text.replace('.', "/"))).flatten(),

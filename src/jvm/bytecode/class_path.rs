@@ -13,27 +13,28 @@ use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::Fingerprint;
 use crate::inputs::CodeIndex;
 
-/// Classes are named with slashes, and read when first asked for.
+/// Classes are named with slashes, such as `com/acme/Cart`, and each is read when it is first asked for.
 #[derive(Default)]
 pub struct ClassPath {
-    /// Each with its name in the project.
+    /// Each class folder, with the fingerprint of its path relative to the project's root.
     folders: Vec<(PathBuf, Fingerprint)>,
-    /// With the first folder that has each, as a class loader would find it.
+    /// Each class, with the index of the first folder that has it, which is where a class loader would find it.
     classes: HashMap<Arc<str>, (usize, OnceCell<Box<Compiled>>)>,
     sorted: Vec<Arc<str>>,
+    /// The files in the folders that are not classes.
     pub resources: Vec<PathBuf>,
 }
 
 impl ClassPath {
     pub fn new(root: &Path, folders: Vec<PathBuf>) -> Self {
         let (mut classes, mut resources) = (HashMap::new(), Vec::new());
-        for (place, folder) in folders.iter().enumerate() {
+        for (index, folder) in folders.iter().enumerate() {
             let entries =
                 WalkBuilder::new(folder).standard_filters(false).follow_links(true).build().flatten();
             for entry in entries.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file())) {
                 let inside = entry.path().strip_prefix(folder).ok().and_then(Path::to_str);
                 match inside.and_then(|name| name.strip_suffix(".class")) {
-                    Some(name) => drop(classes.entry(name.into()).or_insert((place, OnceCell::new()))),
+                    Some(name) => drop(classes.entry(name.into()).or_insert((index, OnceCell::new()))),
                     None => resources.push(entry.into_path()),
                 }
             }
@@ -48,7 +49,7 @@ impl ClassPath {
         Self { folders: folders.into_iter().map(named).collect(), classes, sorted, resources }
     }
 
-    /// The name as it is kept, if the project has such a class.
+    /// The shared copy of a class's name, if the project has such a class.
     pub fn find(&self, name: &str) -> Option<&Arc<str>> {
         self.classes.get_key_value(name).map(|(name, _)| name)
     }
@@ -89,7 +90,8 @@ impl ClassPath {
         Some(self.classes.get(name)?.1.get_or_init(read))
     }
 
-    /// The class that declares a static field which may change, looking from `class` up as the JVM does.
+    /// The class that declares a static field, looking in `class` and then in its supertypes. Constants are not
+    /// found, since they cannot change.
     pub fn owner_of<'a>(&'a self, class: &'a str, field: &str) -> Option<&'a str> {
         let compiled = self.get(class)?;
         let inherited = || compiled.supertypes.iter().find_map(|parent| self.owner_of(parent, field));

@@ -1,7 +1,7 @@
 //! A class file, reduced to fingerprints and to the project's classes that it names.
 //!
-//! The fingerprints take constants by value, not by their place in the pool, and leave out debug
-//! data. So an edit to one method, or to a comment, changes nothing else.
+//! The fingerprints take constants by value, not by their index in the constant pool, and leave out debug data. So
+//! editing one method changes only that method's fingerprint, and editing a comment changes none.
 
 use std::sync::Arc;
 
@@ -10,39 +10,41 @@ use cafebabe::{ClassAccessFlags, ClassFile, FieldAccessFlags, MethodAccessFlags}
 
 use super::body::{Body, Reach, may_keep_state};
 use super::encoding::Encoder;
-use super::names::{Find, Names, add, add_types};
+use super::names::{FindClass, Names, add, add_types};
 use crate::domain::unit::Fingerprint;
 
 #[derive(Default)]
 pub struct Compiled {
-    /// Everything but the methods' bodies. Of a file that cannot be parsed, all its bytes.
+    /// The fingerprint of everything but the methods' bodies. For a file that cannot be parsed, of all its bytes.
     pub shape: Fingerprint,
-    /// Its modifiers and the names of its supertypes.
+    /// The fingerprint of the class file's version, the class's modifiers and the names of its supertypes.
     pub hierarchy: Fingerprint,
     pub is_parsed: bool,
     pub is_annotation: bool,
     pub supertypes: Names,
-    /// Its annotations, and the classes in their values.
+    /// The annotations on the class and its members, and the classes in their values.
     pub annotations: Names,
     /// The types of its fields, parameters and results.
     pub signatures: Names,
     pub nested: Names,
-    /// Its static fields that can hold something for a later test.
+    /// The static fields that can hold something for a later test: all but final primitives and final strings.
     pub statics: Vec<String>,
     pub reaches: Vec<Reach>,
-    /// By name.
+    /// Sorted by name.
     pub methods: Vec<Body>,
 }
 
 impl Compiled {
-    pub(super) fn read(bytes: &[u8], find: Find<'_>) -> Self {
+    pub(super) fn read(bytes: &[u8], find: FindClass<'_>) -> Self {
         match cafebabe::parse_class(bytes) {
             Ok(class) => Self::of(&class, bytes, find),
             Err(_) => Self { shape: Fingerprint::of(bytes), ..Self::default() },
         }
     }
 
-    /// What other source files can be compiled against: the shape, less what only this file can call.
+    /// The fingerprint of what other source files can be compiled against: the shape, without the methods that only
+    /// this file can call. All local and anonymous classes have the same one. Returns `None` if the file cannot be
+    /// parsed.
     pub fn interface(bytes: &[u8]) -> Option<Fingerprint> {
         let mut class = cafebabe::parse_class(bytes).ok()?;
         if class.attributes.iter().any(|it| matches!(it.data, AttributeData::EnclosingMethod { .. })) {
@@ -68,25 +70,30 @@ impl Compiled {
         Some(&self.methods[self.methods.binary_search_by(|body| body.name.as_str().cmp(name)).ok()?])
     }
 
-    fn of(class: &ClassFile<'_>, bytes: &[u8], find: Find<'_>) -> Self {
-        let mut shape =
-            Shape { own: &class.this_class, find, encoder: Encoder::new(bytes), found: Self::default() };
-        shape.encoder.add(&class.major_version).add(&class.access_flags.bits());
-        shape.encoder.add(&class.super_class).add(&class.interfaces);
-        shape.found.hierarchy = shape.encoder.fingerprint();
-        shape.found.supertypes =
+    fn of(class: &ClassFile<'_>, bytes: &[u8], find: FindClass<'_>) -> Self {
+        let mut reader = ShapeReader {
+            own: &class.this_class,
+            find,
+            encoder: Encoder::new(bytes),
+            found: Self::default(),
+        };
+        reader.encoder.add(&class.major_version).add(&class.access_flags.bits());
+        reader.encoder.add(&class.super_class).add(&class.interfaces);
+        reader.found.hierarchy = reader.encoder.fingerprint();
+        reader.found.supertypes =
             class.super_class.iter().chain(&class.interfaces).filter_map(|it| find(it)).collect();
-        // Its code can call a library's methods under its own name.
+        // A subclass of a library's class can call the inherited methods under its own name, which would not look
+        // like a use of the library.
         let extends_library = class.super_class.iter().any(|it| find(it).is_none() && may_keep_state(it));
-        shape.found.reaches.extend(extends_library.then_some(Reach::Library));
-        shape.attributes(&class.attributes);
+        reader.found.reaches.extend(extends_library.then_some(Reach::Library));
+        reader.attributes(&class.attributes);
         for field in &class.fields {
-            let (flags, kind) = (field.access_flags, field.descriptor.to_string());
-            shape.member(flags.bits(), &field.name, &kind, &field.attributes);
-            let is_constant =
-                flags.contains(FieldAccessFlags::FINAL) && (kind.len() == 1 || kind == "Ljava/lang/String;");
+            let (flags, descriptor) = (field.access_flags, field.descriptor.to_string());
+            reader.member(flags.bits(), &field.name, &descriptor, &field.attributes);
+            let is_constant = flags.contains(FieldAccessFlags::FINAL)
+                && (descriptor.len() == 1 || descriptor == "Ljava/lang/String;");
             if flags.contains(FieldAccessFlags::STATIC) && !is_constant {
-                shape.found.statics.push(field.name.to_string());
+                reader.found.statics.push(field.name.to_string());
             }
         }
         let bootstraps = class.attributes.iter().find_map(|attribute| match &attribute.data {
@@ -94,33 +101,35 @@ impl Compiled {
             _ => None,
         });
         for method in &class.methods {
-            let kind = method.descriptor.to_string();
-            shape.member(method.access_flags.bits(), &method.name, &kind, &method.attributes);
-            shape
+            let descriptor = method.descriptor.to_string();
+            reader.member(method.access_flags.bits(), &method.name, &descriptor, &method.attributes);
+            reader
                 .found
                 .reaches
                 .extend(method.access_flags.contains(MethodAccessFlags::NATIVE).then_some(Reach::Native));
             for attribute in &method.attributes {
                 if let AttributeData::Code(code) = &attribute.data {
-                    let name = format!("{}{kind}", method.name);
-                    shape.found.methods.push(Body::read(name, code, bootstraps.unwrap_or_default(), find));
+                    let name = format!("{}{descriptor}", method.name);
+                    reader.found.methods.push(Body::read(name, code, bootstraps.unwrap_or_default(), find));
                 }
             }
         }
-        shape.found.methods.sort_by(|a, b| a.name.cmp(&b.name));
+        reader.found.methods.sort_by(|a, b| a.name.cmp(&b.name));
         let is_annotation = class.access_flags.contains(ClassAccessFlags::ANNOTATION);
-        Self { shape: shape.encoder.fingerprint(), is_parsed: true, is_annotation, ..shape.found }
+        Self { shape: reader.encoder.fingerprint(), is_parsed: true, is_annotation, ..reader.found }
     }
 }
 
-struct Shape<'a> {
+/// Goes through a class's declarations, encoding each for the shape's fingerprint and noting in `found` what it
+/// names.
+struct ShapeReader<'a> {
     own: &'a str,
-    find: Find<'a>,
+    find: FindClass<'a>,
     encoder: Encoder<'a>,
     found: Compiled,
 }
 
-impl Shape<'_> {
+impl ShapeReader<'_> {
     fn member(&mut self, flags: u16, name: &str, descriptor: &str, attributes: &[AttributeInfo<'_>]) {
         self.encoder.tag(b'M').add(&flags).add(name).add(descriptor);
         add_types(&mut self.found.signatures, descriptor, self.find);
@@ -135,7 +144,8 @@ impl Shape<'_> {
                 | AttributeData::BootstrapMethods(_)
                 | AttributeData::SourceFile(_)
                 | AttributeData::SourceDebugExtension(_) => continue,
-                // It also lists any nested class that some method happens to use.
+                // This attribute also lists every nested class that some method happens to use. Only the class
+                // itself and its members are part of its shape.
                 AttributeData::InnerClasses(entries) => {
                     for entry in entries {
                         let is_member = entry.outer_class_info.as_deref() == Some(own);

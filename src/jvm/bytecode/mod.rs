@@ -1,4 +1,5 @@
-//! Reads class files, and gives the state of each class and method as an input.
+//! Reads class files, and gives the state of each class and method as an input. [`ClassPath`] finds a module's
+//! classes, `compiled` fingerprints a class's declarations, and `body` a method's code.
 
 mod body;
 mod class_path;

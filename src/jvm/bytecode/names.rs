@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
+/// Names of the project's classes, each listed once.
 pub type Names = Vec<Arc<str>>;
 
-/// Gives a class's name as it is kept, if it is the project's.
-pub type Find<'a> = &'a dyn Fn(&str) -> Option<Arc<str>>;
+/// Returns the shared copy of a class's name, if the class is the project's.
+pub type FindClass<'a> = &'a dyn Fn(&str) -> Option<Arc<str>>;
 
 /// Adds the project's classes in a descriptor or a generic signature.
-pub fn add_types(names: &mut Names, descriptor: &str, find: Find<'_>) {
+pub fn add_types(names: &mut Names, descriptor: &str, find: FindClass<'_>) {
     for part in descriptor.split([';', '<']) {
-        // A type variable's name may hold an L too.
+        // A class's name follows an `L`. Try each `L`, since a type variable's name may hold one too.
         let found = part.match_indices('L').find_map(|(at, _)| find(&part[at + 1..]));
         add(names, found);
     }

@@ -2,7 +2,8 @@
 
 use libc::c_long;
 
-/// Which arguments make up a path: the one that holds it, and the one with the folder that it starts from.
+/// Where a call has a path. `name` is the index of the argument with the path, and `folder` that of the argument
+/// with the descriptor of the folder that a relative path starts from.
 #[derive(Clone, Copy)]
 pub struct PathArgument {
     pub folder: Option<usize>,
@@ -28,11 +29,11 @@ pub enum Call {
     Look(PathArgument),
     Execute(PathArgument),
     List,
-    /// It fails if the path exists.
+    /// Creates something at the path, and fails if the path exists.
     Create(PathArgument),
     SymbolicLink(PathArgument),
     HardLink(PathArgument, PathArgument),
-    /// With flags, it may keep the target or exchange the two.
+    /// With flags, the call may refuse to replace the target, or exchange the two paths.
     Rename {
         from: PathArgument,
         to: PathArgument,
@@ -41,11 +42,11 @@ pub enum Call {
     Delete(PathArgument),
     Modify(PathArgument),
     Bind,
-    /// With the argument that holds the address. Its length follows.
+    /// Holds the index of the argument with the address. The next argument is the address's length.
     Connect(usize),
     SendMessage,
     Seccomp,
-    /// After this call, the tracer may not see what the process reads. The text completes "it ...".
+    /// After this call, the tracer may not see what the process reads. The text says what the process does.
     Hide(&'static str),
 }
 

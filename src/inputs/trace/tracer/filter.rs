@@ -1,5 +1,5 @@
-//! The seccomp filter that holds back the calls in [`CALLS`], and the listener that lets them go on.
-//! See `seccomp(2)` and `seccomp_unotify(2)`.
+//! The seccomp filter that pauses the calls in [`CALLS`], and the listener that lets them continue. See
+//! `seccomp(2)` and `seccomp_unotify(2)`.
 
 use std::io;
 use std::mem::{offset_of, zeroed};
@@ -23,7 +23,8 @@ const SYNC_WAKE_UP: libc::c_ulong = 1;
 
 pub struct Listener {
     descriptor: OwnedFd,
-    /// The kernel numbers the calls in turn, so a gap is a call that a signal has interrupted.
+    /// The id that the next call should have. The kernel numbers calls in sequence, so a gap is a call that a
+    /// signal has interrupted.
     next_id: Option<u64>,
     was_interrupted: bool,
 }
@@ -67,7 +68,7 @@ impl Listener {
         self.control(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut reply).map(drop)
     }
 
-    /// False if the call in question is no longer waiting.
+    /// Makes an `ioctl` request about a paused call. Returns false if that call is no longer waiting.
     fn control<T>(&mut self, request: libc::Ioctl, argument: &mut T) -> io::Result<bool> {
         loop {
             // SAFETY: both callers pass the structure that goes with their request.
@@ -96,12 +97,13 @@ impl AsFd for Listener {
     }
 }
 
+/// The filter, as a BPF program. It also pauses every call of another architecture, whose numbers mean other calls.
 #[expect(clippy::cast_possible_truncation, reason = "opcodes, offsets and call numbers are small")]
 #[expect(clippy::cast_sign_loss, reason = "call numbers are positive")]
 fn program() -> Vec<sock_filter> {
     let instruction = |code: u32, k: u32, jt: u8, jf: u8| sock_filter { code: code as u16, jt, jf, k };
     let load = |offset: usize| instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset as u32, 0, 0);
-    // These skip the first count of instructions if the comparison holds, and otherwise the second.
+    // These jumps skip `then` instructions if the comparison is true, and `other` instructions if it is not.
     let if_equal =
         |value: u32, then: u8, other: u8| instruction(libc::BPF_JMP | libc::BPF_JEQ, value, then, other);
     let if_at_least =

@@ -12,8 +12,8 @@ use nix::unistd::Pid;
 
 use super::calls::PathArgument;
 
-/// A read stops at a multiple of this, since the next page may not be mapped.
-const STEP: usize = 512;
+/// Each read of a path stops at a multiple of this, since the next page may not be mapped.
+const CHUNK_BYTES: usize = 512;
 
 /// A thread that is waiting in a system call.
 pub struct Caller {
@@ -28,7 +28,8 @@ impl Caller {
         self.arguments[argument] as i32
     }
 
-    /// `None` if the call is about to fail for a bad address, or the thread has gone.
+    /// Reads the caller's memory. Returns `None` if the address is bad, so that the call is about to fail, or if
+    /// the thread has gone.
     pub fn bytes(&self, address: u64, length: usize) -> io::Result<Option<Vec<u8>>> {
         let mut bytes = vec![0; length];
         let remote = RemoteIoVec { base: address.try_into().map_err(io::Error::other)?, len: length };
@@ -44,11 +45,12 @@ impl Caller {
         Ok(self.bytes(address, size_of::<u64>())?.and_then(|it| it.try_into().ok()).map(u64::from_ne_bytes))
     }
 
-    /// The absolute path. `None` if the call names none, as `fstat` does not.
+    /// The absolute path that the call names. Returns `None` if it names none, as when `fstat` passes an empty
+    /// path.
     pub fn path(&self, argument: PathArgument) -> io::Result<Option<PathBuf>> {
         let (mut address, mut name) = (self.arguments[argument.name], Vec::new());
         while !name.contains(&0) && name.len() < libc::PATH_MAX as usize {
-            let length = STEP - usize::try_from(address).map_err(io::Error::other)? % STEP;
+            let length = CHUNK_BYTES - usize::try_from(address).map_err(io::Error::other)? % CHUNK_BYTES;
             let Some(bytes) = self.bytes(address, length)? else { return Ok(None) };
             name.extend(bytes);
             address += length as u64;
@@ -63,7 +65,8 @@ impl Caller {
 
     /// The absolute path for a `name` that starts from the descriptor `folder`.
     pub fn resolve(&self, folder: i32, name: &Path) -> io::Result<Option<PathBuf>> {
-        // These lead to other files, and would mean the tracer's own if it followed them.
+        // `/proc/self` and `/dev/fd` must be resolved for the caller. If the tracer followed them, they would lead
+        // to its own files.
         let through = |prefix: &str| name.strip_prefix(prefix).ok();
         let by_descriptor = through("/proc/self/fd").or(through("/dev/fd")).and_then(|rest| {
             let mut rest = rest.iter();
@@ -79,7 +82,8 @@ impl Caller {
         Ok(self.opened(folder)?.map(|folder| folder.join(name).components().collect()))
     }
 
-    /// What a descriptor stands for. `None` if the call is about to fail for a bad one.
+    /// The path that a file descriptor stands for. Returns `None` if the descriptor is bad, so that the call is
+    /// about to fail.
     pub fn opened(&self, descriptor: i32) -> io::Result<Option<PathBuf>> {
         let entry = if descriptor == libc::AT_FDCWD { "cwd".to_owned() } else { format!("fd/{descriptor}") };
         match fs::read_link(format!("/proc/{}/{entry}", self.thread)) {

@@ -1,7 +1,9 @@
-//! The process that runs a command under a seccomp filter, and answers the calls that the filter holds back.
+//! The tracer: a process that runs a command under a seccomp filter. The kernel pauses each filtered system call
+//! until the tracer has recorded it.
 //!
-//! It is a process of its own for two reasons. Under Yama, only an ancestor may read a process's memory. And a
-//! filtered call fails once nobody listens, so the listener has to last as long as a resident Maven does.
+//! The tracer is a process of its own for two reasons. Under the Yama security module, only an ancestor may read a
+//! process's memory. And a filtered call fails once nobody listens, so the listener has to last as long as a
+//! resident Maven does.
 
 mod calls;
 mod filter;
@@ -33,9 +35,10 @@ use super::event::{Disturbance, Event};
 const CANNOT_START: i32 = 127;
 
 /// About what the tracer adds to one call.
-const DELAY: Duration = Duration::from_micros(10);
+const DELAY_PER_CALL: Duration = Duration::from_micros(10);
 
-/// The arguments are the log, the program and the program's arguments. It ends as the program does.
+/// The tracer's `main`. Its arguments are the log, the program and the program's arguments. It exits with the
+/// program's status.
 pub fn run() -> ! {
     match trace() {
         Ok(status) => exit_with(status),
@@ -60,7 +63,7 @@ fn trace() -> Result<i32> {
     ]);
     let usual_mask = signals.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
     let signals = SignalFd::with_flags(&signals, nix::sys::signalfd::SfdFlags::SFD_CLOEXEC)?;
-    // Orphans stay its descendants, so that it can read their memory and knows when they are gone.
+    // Orphans become the tracer's children, so that it can read their memory and knows when they are gone.
     prctl::set_child_subreaper(true)?;
     let (mut listener, started, ask_for_call) = start(&arguments.collect::<Vec<_>>(), usual_mask)?;
 
@@ -78,7 +81,8 @@ fn trace() -> Result<i32> {
         if listener.take_interruption() {
             recorder.write_once(Event::Disturb(Disturbance::Interrupted));
         }
-        // Until the program has started, the thread that starts it needs answers, and must not be waited for.
+        // Do not block here: until the program has started, the thread that starts it makes filtered calls that
+        // need answers.
         child = child.or(started.try_recv().ok().transpose().context("cannot start the command")?);
         let Some(child) = child.filter(|_| has_signal) else { continue };
         if signals.read_signal()?.is_some_and(|it| it.ssi_signo == Signal::SIGTERM as u32) {
@@ -88,7 +92,7 @@ fn trace() -> Result<i32> {
             break status;
         }
     };
-    // Only the next call shows that the last one was interrupted.
+    // An interrupted call shows only as a gap before the next call's id, so have one more call made.
     let mut source = [PollFd::new(listener.as_fd(), PollFlags::POLLIN)];
     if ask_for_call.send(()).is_ok() && poll(&mut source, PollTimeout::from(1000_u16)) == Ok(1) {
         listener.answer(|_| {})?;
@@ -96,7 +100,7 @@ fn trace() -> Result<i32> {
     if listener.take_interruption() {
         recorder.write_once(Event::Disturb(Disturbance::Interrupted));
     }
-    if DELAY * calls > (began.elapsed() / 4).max(Duration::from_millis(500)) {
+    if DELAY_PER_CALL * calls > (began.elapsed() / 4).max(Duration::from_millis(500)) {
         recorder.write(&Event::Disturb(Disturbance::Slowed));
     }
     recorder.write(&Event::End);
@@ -150,7 +154,7 @@ fn ended_children() -> impl Iterator<Item = (Pid, i32)> {
     })
 }
 
-/// If the program has left processes running, leaves one behind that lets their calls through until they end.
+/// If the program has left processes running, forks a process that lets their system calls through until they end.
 fn serve_leftovers(mut listener: Listener) {
     ended_children().for_each(drop);
     // SAFETY: a null status is allowed.
@@ -178,9 +182,10 @@ fn serve_leftovers(mut listener: Listener) {
     }
 }
 
+/// Ends the tracer as the program ended: with the same exit code, or by the same signal.
 fn exit_with(status: i32) -> ! {
     if libc::WIFSIGNALED(status) {
-        // The program has left its own core dump.
+        // The program has left its own core dump, so the tracer must not leave a second one.
         let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
         if let Ok(signal) = Signal::try_from(libc::WTERMSIG(status)) {
             // SAFETY: the default action is no handler.

@@ -20,8 +20,8 @@ use crate::inputs::trace::event::{Disturbance, Event, Found, MARKS};
 use crate::inputs::trace::harmless;
 use crate::inputs::{self, Digests};
 
-/// The kernel follows no more scripts than this to find a program.
-const MOST_INTERPRETERS: usize = 5;
+/// A script's `#!` line may name another script. The kernel follows no longer chain than this.
+const MAX_INTERPRETERS: usize = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Access {
@@ -35,11 +35,13 @@ enum Access {
 pub struct Recorder {
     /// `None` once a write has failed, so that the log has no gap.
     log: Option<File>,
-    /// What has been written since the last mark.
+    /// The accesses to paths that have been logged since the last mark, so that each is logged once.
     accesses: HashSet<(Access, PathBuf)>,
+    /// The same for the events that `write_once` has logged.
     others: Vec<Event>,
     servers: Servers,
-    /// A process has made a link, which may be gone by the time that the log is read.
+    /// A traced process has made a symbolic link, which may be gone by the time that the log is read. From then on,
+    /// a path that is looked at is also logged with its links resolved.
     has_own_links: bool,
 }
 
@@ -164,7 +166,7 @@ impl Recorder {
     fn ask_about(&mut self, path: &Path) {
         let Ok(mark) = path.strip_prefix(MARKS) else { return self.look(path, Access::AskedAbout) };
         self.write(&Event::Mark(mark.to_string_lossy().into_owned()));
-        // Each stretch between two marks is told in full.
+        // Forget what has been logged, so that the events between two marks are complete by themselves.
         self.accesses.clear();
         self.others.clear();
     }
@@ -185,7 +187,8 @@ impl Recorder {
         }
     }
 
-    /// The content that is about to be lost, if it may be an input.
+    /// The fingerprint of the content that a write is about to destroy, if the process has looked at the file and
+    /// has not made it itself.
     fn content_if_seen(&self, path: &Path) -> Option<Fingerprint> {
         let has = |access: Access, path: &Path| self.accesses.contains(&(access, path.to_owned()));
         let is_seen = has(Access::Opened, path) || has(Access::AskedAbout, path);
@@ -222,7 +225,7 @@ impl Recorder {
 
     fn delete(&mut self, path: &Path) {
         self.look(path, Access::AskedAbout);
-        // Deleting a folder fails if anything is in it, and what is in it then is not the process's own.
+        // Deleting a folder fails if the folder is not empty, so the result depends on its listing.
         if !path.is_symlink() && fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some()) {
             self.list(path);
         } else {
@@ -242,7 +245,7 @@ impl Recorder {
     fn execute(&mut self, path: &Path) {
         // The kernel opens a script's interpreter without any system call.
         let programs = std::iter::successors(Some(path.to_owned()), |script| interpreter(script));
-        for program in programs.take(MOST_INTERPRETERS) {
+        for program in programs.take(MAX_INTERPRETERS) {
             self.look(&program, Access::Opened);
             if gains_privileges(&program) {
                 self.write_once(Event::Disturb(Disturbance::Privileges(program)));

@@ -11,15 +11,15 @@ use std::path::PathBuf;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Address {
     Internet(SocketAddr),
-    /// It may be relative.
+    /// A Unix socket's path, which may be relative.
     Path(PathBuf),
     Abstract(String),
-    /// Such as a packet socket's, which may reach anything.
+    /// The number of any other address family, such as a packet socket's, which may reach anything.
     Other(i32),
 }
 
 impl Address {
-    /// `None` for one that leads nowhere, or only to the kernel.
+    /// Returns `None` for an address that leads nowhere, or only to the kernel.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         let (family, rest) = bytes.split_first_chunk()?;
         let port = || Some(u16::from_be_bytes(*rest.first_chunk()?));
@@ -42,7 +42,8 @@ impl Address {
 /// The sockets that the traced processes have bound.
 #[derive(Default)]
 pub struct Servers {
-    /// As `/proc` names them: `socket:[INODE]`. The kernel often chooses the port, so that is looked up later.
+    /// The bound internet sockets, as `/proc` names them: `socket:[INODE]`. The kernel often chooses the port, so
+    /// the port is looked up when a process connects.
     sockets: HashSet<PathBuf>,
     addresses: HashSet<Address>,
 }
@@ -56,7 +57,7 @@ impl Servers {
         }
     }
 
-    /// `thread` is the one that connects.
+    /// Whether a traced process has bound this address. `thread` is the thread that is connecting to it.
     pub fn has(&mut self, address: &Address, thread: u32) -> bool {
         if let Address::Internet(target) = address
             && !self.addresses.contains(address)
@@ -82,7 +83,7 @@ impl Servers {
     }
 }
 
-/// Only an address of this machine can be bound.
+/// Tests this by binding a socket, which works only with an address of this machine.
 fn is_this_machine(host: IpAddr) -> bool {
     host.is_loopback() || (!host.is_multicast() && UdpSocket::bind((host, 0)).is_ok())
 }

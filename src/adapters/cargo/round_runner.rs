@@ -1,16 +1,17 @@
-//! Turns a round into processes.
+//! Runs a round's units in test processes.
 //!
-//! As under Cargo, a binary's units share a process and the binaries take turns. Only a budget or a
-//! measurement gives each unit a process of its own; under a budget the next starts as soon as a core is free.
+//! As under Cargo, a binary's units share a process and the binaries run one after another. Only a budget or a
+//! measurement gives each unit a process of its own. Under a budget, the next process starts as soon as a core is
+//! free.
 
 use std::collections::{HashMap, HashSet};
 use std::process::ExitStatus;
 use std::ptr;
 
-use super::batch::{Batch, TESTS_FAILED};
 use super::binary::{Binary, Contents};
 use super::inputs::Inputs;
-use crate::adapters::test_processes::{ProcessEvent, TestProcesses};
+use super::test_process::{TESTS_FAILED, TestProcess};
+use crate::adapters::process_monitor::{ProcessEvent, ProcessMonitor};
 use crate::adapters::{AdapterEvent, Case, Round, Scheduler};
 use crate::domain::exit::Exit;
 use crate::domain::input::InputKind;
@@ -18,48 +19,50 @@ use crate::domain::notice::Notice;
 use crate::domain::unit::UnitId;
 use crate::inputs::trace::Log;
 
-/// The units of one process, by their places in the binary.
+/// The units that one process is to run, by their indices in the binary.
 struct Group<'a> {
     binary: &'a Binary,
-    places: Vec<usize>,
+    unit_indices: Vec<usize>,
+    /// No other process may run at the same time.
     is_alone: bool,
 }
 
 struct Running<'a> {
-    batch: Batch<'a>,
-    /// If it is traced, with a number that no other running process has.
+    process: TestProcess<'a>,
+    /// The trace's log, if the process is traced. The number is in the log's file name, and no other running
+    /// process has it.
     log: Option<(usize, Log)>,
 }
 
-pub struct Schedule<'a> {
-    /// Each unit's binary, and its place there.
-    homes: HashMap<&'a UnitId, (&'a Binary, usize)>,
+pub struct RoundRunner<'a> {
+    /// Each unit's binary, and the unit's index in that binary.
+    binary_of: HashMap<&'a UnitId, (&'a Binary, usize)>,
     inputs: &'a Inputs<'a>,
     fail_fast: bool,
-    processes: TestProcesses,
+    monitor: ProcessMonitor,
     running: HashMap<u32, Running<'a>>,
-    /// One of them must have the machine to itself.
+    /// The running process must have the machine to itself.
     is_exclusive: bool,
-    /// The first binary to fail, and how.
+    /// The first binary that failed, and its exit code.
     failure: Option<(&'a Binary, Exit)>,
 }
 
-impl<'a> Schedule<'a> {
+impl<'a> RoundRunner<'a> {
     pub fn new(
         binaries: &'a [Binary],
         inputs: &'a Inputs<'a>,
         fail_fast: bool,
-        processes: TestProcesses,
+        monitor: ProcessMonitor,
     ) -> Self {
-        let places = |binary: &'a Binary| {
-            binary.units.iter().enumerate().map(move |(place, unit)| (&unit.id, (binary, place)))
+        let units_of = |binary: &'a Binary| {
+            binary.units.iter().enumerate().map(move |(unit_index, unit)| (&unit.id, (binary, unit_index)))
         };
-        let homes = binaries.iter().flat_map(places).collect();
+        let binary_of = binaries.iter().flat_map(units_of).collect();
         Self {
-            homes,
+            binary_of,
             inputs,
             fail_fast,
-            processes,
+            monitor,
             running: HashMap::new(),
             is_exclusive: false,
             failure: None,
@@ -69,7 +72,7 @@ impl<'a> Schedule<'a> {
     fn groups(&self, round: &Round) -> Vec<Group<'a>> {
         let mut groups: Vec<(bool, Group<'a>)> = Vec::new();
         for (turn, unit) in round.units.iter().enumerate() {
-            let (binary, place) = self.homes[unit];
+            let (binary, unit_index) = self.binary_of[unit];
             let shares = turn < round.pinned || !(round.serial || round.is_budgeted);
             let is_alone = shares
                 || round.serial
@@ -77,8 +80,8 @@ impl<'a> Schedule<'a> {
                 || !matches!(binary.contents, Contents::Listed(_));
             match groups.iter_mut().find(|(is_shared, it)| shares && *is_shared && ptr::eq(it.binary, binary))
             {
-                Some((_, group)) => group.places.push(place),
-                None => groups.push((shares, Group { binary, places: vec![place], is_alone })),
+                Some((_, group)) => group.unit_indices.push(unit_index),
+                None => groups.push((shares, Group { binary, unit_indices: vec![unit_index], is_alone })),
             }
         }
         groups.into_iter().map(|(_, group)| group).collect()
@@ -86,7 +89,7 @@ impl<'a> Schedule<'a> {
 
     /// Returns Cargo's exit code if the round failed.
     pub fn run(&mut self, round: &Round, scheduler: &mut dyn Scheduler) -> Option<Exit> {
-        for Group { binary, mut places, is_alone } in self.groups(round) {
+        for Group { binary, mut unit_indices, is_alone } in self.groups(round) {
             while !self.running.is_empty()
                 && (is_alone || self.is_exclusive || self.load() >= binary.threads())
             {
@@ -96,11 +99,11 @@ impl<'a> Schedule<'a> {
             if self.fail_fast && self.failure.is_some_and(|(failed, _)| !ptr::eq(failed, binary)) {
                 continue;
             }
-            places.retain(|&place| scheduler.may_start(&binary.units[place].id));
-            if !places.is_empty() {
+            unit_indices.retain(|&unit_index| scheduler.may_start(&binary.units[unit_index].id));
+            if !unit_indices.is_empty() {
                 self.is_exclusive = is_alone;
                 let log = (self.inputs.is_traced(&binary.name) && !round.is_proven).then(|| self.free_log());
-                self.start(binary, places, log, HashSet::new(), scheduler);
+                self.start(binary, unit_indices, log, HashSet::new(), scheduler);
             }
         }
         while !self.running.is_empty() {
@@ -110,7 +113,7 @@ impl<'a> Schedule<'a> {
     }
 
     fn load(&self) -> usize {
-        self.running.values().map(|running| running.batch.load()).sum()
+        self.running.values().map(|running| running.process.load()).sum()
     }
 
     fn free_log(&self) -> (usize, Log) {
@@ -119,76 +122,81 @@ impl<'a> Schedule<'a> {
         (number, self.inputs.tracing.log(&format!("binary-{number}")))
     }
 
-    /// `reported` has the tests whose results an earlier process has given, if this one repeats it.
+    /// Starts a process. If it repeats an abandoned process, `reported` has the tests that were reported by that
+    /// one.
     fn start(
         &mut self,
         binary: &'a Binary,
-        places: Vec<usize>,
+        unit_indices: Vec<usize>,
         log: Option<(usize, Log)>,
         reported: HashSet<String>,
         scheduler: &mut dyn Scheduler,
     ) {
-        let command = binary.launch.command(&binary.arguments(&places), log.as_ref().map(|(_, log)| log));
-        match command.and_then(|command| self.processes.start(command)) {
-            Ok(process) => {
-                let batch = Batch::start(binary, places, process, reported, scheduler);
-                self.running.insert(process, Running { batch, log });
+        let command =
+            binary.launch.command(&binary.arguments(&unit_indices), log.as_ref().map(|(_, log)| log));
+        match command.and_then(|command| self.monitor.start(command)) {
+            Ok(pid) => {
+                let process = TestProcess::start(binary, unit_indices, pid, reported, scheduler);
+                self.running.insert(pid, Running { process, log });
             }
             Err(error) => {
                 let case = Case::crashed(format!("{error:#}"), "");
-                scheduler.handle(AdapterEvent::Case { unit: binary.units[places[0]].id.clone(), case });
+                scheduler.handle(AdapterEvent::Case { unit: binary.units[unit_indices[0]].id.clone(), case });
                 self.failure.get_or_insert((binary, TESTS_FAILED));
             }
         }
     }
 
-    /// Takes in one thing that a process does. `None` after Ctrl-C.
+    /// Waits for one line of output or one exit, and handles it. Returns `None` after Ctrl-C.
     fn wait(&mut self, scheduler: &mut dyn Scheduler) -> Option<()> {
-        match self.processes.next(scheduler)? {
-            (process, ProcessEvent::Line(line)) => {
-                self.running.get_mut(&process)?.batch.read(&line, scheduler);
+        match self.monitor.next(scheduler)? {
+            (pid, ProcessEvent::Line(line)) => {
+                self.running.get_mut(&pid)?.process.read(&line, scheduler);
             }
-            (process, ProcessEvent::Exited { status, leaked }) => {
-                let running = self.running.remove(&process)?;
-                self.conclude(running, status, leaked, scheduler);
+            (pid, ProcessEvent::Exited { status, leaked }) => {
+                let running = self.running.remove(&pid)?;
+                self.finish_process(running, status, leaked, scheduler);
             }
         }
         Some(())
     }
 
-    fn conclude(
+    /// Reports the results and inputs of a process that has exited. If tracing may have changed its result, starts
+    /// it again without the tracer instead.
+    fn finish_process(
         &mut self,
         running: Running<'a>,
         status: ExitStatus,
         leaked: bool,
         scheduler: &mut dyn Scheduler,
     ) {
-        let (batch, trace) = (running.batch, running.log.map(|(_, log)| log.read()));
-        let binary = batch.binary;
+        let (process, trace) = (running.process, running.log.map(|(_, log)| log.read()));
+        let binary = process.binary;
         if let Some(why) = trace.as_ref().and_then(|trace| trace.disturbance(!status.success())) {
             self.inputs.tracing.learn(&binary.name, &why);
             scheduler.handle(AdapterEvent::Notice(Notice::Untraced {
                 name: binary.name.clone(),
                 why: why.to_string(),
             }));
-            let places = batch.places.clone();
-            let reported = batch.abandon(scheduler);
-            return self.start(binary, places, None, reported, scheduler);
+            let unit_indices = process.unit_indices.clone();
+            let reported = process.abandon(scheduler);
+            return self.start(binary, unit_indices, None, reported, scheduler);
         }
         // The units end first, since reading their inputs is no part of their cost.
-        if let Some(exit) = batch.end(status, leaked, scheduler) {
+        if let Some(exit) = process.end(status, leaked, scheduler) {
             self.failure.get_or_insert((binary, exit));
         }
         let traced = match trace {
             Some(trace) => Some(self.inputs.traced(&trace)),
-            // The fallback's inputs are among the binary's own.
+            // An untraced binary has the fallback's inputs in `Binary::inputs`. If only this round skipped tracing,
+            // nothing is recorded.
             None => (!self.inputs.is_traced(&binary.name)).then(Vec::new),
         };
         if let Some(mut traced) = traced {
             if !binary.launch.programs().all(|program| self.inputs.input_state.is_untouched(&program)) {
                 traced.push(InputKind::Doubt.of("another build replaced its binary while the tests ran"));
             }
-            batch.report_inputs(status, &traced, scheduler);
+            process.report_inputs(status, &traced, scheduler);
         }
     }
 }

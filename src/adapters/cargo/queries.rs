@@ -1,4 +1,5 @@
-//! What greentest asks Cargo, rather than work it out from manifests and configuration files.
+//! Asks Cargo and rustc about the project, so that greentest need not work the answers out from manifests and
+//! configuration files.
 //!
 //! An answer that cannot be understood is an error, which leaves the run to the plain command.
 
@@ -15,13 +16,13 @@ use crate::inputs::environment;
 use crate::platform::process;
 
 #[derive(Clone, Copy)]
-pub struct Questions<'a> {
+pub struct CargoQueries<'a> {
     pub dir: &'a Path,
     pub arguments: &'a Arguments,
 }
 
-impl Questions<'_> {
-    /// Starts a program of the user's toolchain in the user's folder.
+impl CargoQueries<'_> {
+    /// A command for `cargo` or `rustc`, with the user's toolchain and in the user's folder.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.args(&self.arguments.toolchain).current_dir(self.dir);
@@ -36,24 +37,25 @@ impl Questions<'_> {
         }
         let mut command = self.command("cargo");
         command.args(["locate-project", "--workspace", "--manifest-path"]).arg(manifest);
-        Ok(serde_json::from_slice::<Location>(&answer(&mut command)?.stdout)?.root)
+        Ok(serde_json::from_slice::<Location>(&output_of(&mut command)?.stdout)?.root)
     }
 
-    /// The folders that the build writes to, unless the command line names another.
+    /// The folders that the build may write to: the one that `--target-dir` names, and those in Cargo's
+    /// configuration.
     pub fn build_folders(&self, root: &Path) -> Result<Vec<PathBuf>> {
         let mut command = self.command("cargo");
         command.args(["metadata", "--no-deps", "--offline", "--format-version=1", "--manifest-path"]);
         let metadata: Metadata =
-            serde_json::from_slice(&answer(command.arg(root.join("Cargo.toml")))?.stdout)?;
+            serde_json::from_slice(&output_of(command.arg(root.join("Cargo.toml")))?.stdout)?;
         let named = self.arguments.values("--target-dir").flat_map(|it| self.dir.join(it).canonicalize());
         let configured = [metadata.target_directory].into_iter().chain(metadata.build_directory);
         Ok(named.chain(configured.map(PathBuf::from)).collect())
     }
 
-    /// Every target that Cargo might build for.
+    /// Every target triple that Cargo might build for.
     pub fn targets(&self) -> Result<Vec<String>> {
         let known =
-            String::from_utf8(answer(self.command("rustc").args(["--print", "target-list"]))?.stdout)?;
+            String::from_utf8(output_of(self.command("rustc").args(["--print", "target-list"]))?.stdout)?;
         let named = self
             .arguments
             .values("--target")
@@ -61,26 +63,30 @@ impl Questions<'_> {
         Ok(known.lines().chain(named).map(str::to_owned).collect())
     }
 
-    /// For each test binary, the user's runner with its arguments, if there is one, and then the binary with its own.
+    /// The command with which Cargo would start each test binary: the user's runner and its arguments, if there is
+    /// one, and then the binary and its arguments.
     pub fn test_commands(&self) -> Result<Vec<Vec<OsString>>> {
-        let said = String::from_utf8(answer(&mut self.verbose_test("--no-run"))?.stderr)?;
-        said.lines()
+        let printed = String::from_utf8(output_of(&mut self.verbose_test("--no-run"))?.stderr)?;
+        printed
+            .lines()
             .filter_map(|line| line.trim_start().strip_prefix("Executable "))
             .map(|it| self.words(it))
             .collect()
     }
 
-    /// For each crate with doctests, in Cargo's order, the words that start rustdoc.
+    /// The command with which Cargo would start rustdoc for each crate with doctests, in Cargo's order.
     pub fn doctest_commands(&self) -> Result<Vec<Vec<OsString>>> {
         // With this flag, rustdoc ends before it reads anything.
-        let said = answer(self.verbose_test("--doc").env("CARGO_ENCODED_RUSTDOCFLAGS", "--version"))?.stderr;
-        let said = String::from_utf8(said)?;
-        let lines = said.lines().map(str::trim_start).skip_while(|line| !line.starts_with("Doc-tests "));
+        let printed =
+            output_of(self.verbose_test("--doc").env("CARGO_ENCODED_RUSTDOCFLAGS", "--version"))?.stderr;
+        let printed = String::from_utf8(printed)?;
+        let lines = printed.lines().map(str::trim_start).skip_while(|line| !line.starts_with("Doc-tests "));
         lines.filter_map(|line| line.strip_prefix("Running ")).map(|it| self.words(it)).collect()
     }
 
-    /// Cargo prints a command between backticks. It quotes the arguments as for a shell, but not the program, so
-    /// the program is the one start of the line that can be run.
+    /// Splits a command that Cargo has printed between backticks. Cargo quotes the arguments as for a shell, but
+    /// not the program, whose path may hold spaces. So the program is the only prefix of the line that names an
+    /// executable file.
     fn words(&self, command: &str) -> Result<Vec<OsString>> {
         let line = command.strip_prefix('`').and_then(|rest| rest.strip_suffix('`')).unwrap_or_default();
         let splits =
@@ -103,7 +109,8 @@ impl Questions<'_> {
     }
 }
 
-fn answer(command: &mut Command) -> Result<Output> {
+/// Runs a command to its end. It is an error if the command fails.
+fn output_of(command: &mut Command) -> Result<Output> {
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let output = process::spawn(command).map_err(|error| anyhow::anyhow!("{error}"))?.wait_with_output()?;
     let words: Vec<_> = [command.get_program()].into_iter().chain(command.get_args()).collect();

@@ -1,4 +1,5 @@
-//! Test processes whose output is read line by line, and whose end is told from the pipe's.
+//! Starts test processes, and reports each line that they print and then their exit. The Cargo and command adapters
+//! run their tests through this.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -16,36 +17,38 @@ use super::{AdapterEvent, Scheduler};
 use crate::platform::interrupt;
 use crate::platform::process::{self, TICK};
 
-/// Written into a process's pipe once it has exited, and so after all that it wrote itself. The end
-/// of the pipe cannot serve: a child that a test left behind may hold it open for ever.
-const EXITED: &[u8] = b"\0greentest: exited\n";
+/// greentest writes this into a process's output pipe once the process has exited, so it comes after all that the
+/// process printed. Waiting for the pipe to close would not do: a child that a test left running may hold the pipe
+/// open for ever.
+const EXIT_MARKER: &[u8] = b"\0greentest: exited\n";
 
-/// A longer line comes in pieces.
-const LONGEST_LINE: u64 = 64 * 1024;
+/// A longer line is reported in pieces.
+const MAX_LINE_BYTES: u64 = 64 * 1024;
 
-/// How long the pipe may stay open after the exit before something is taken to be left running.
+/// If the pipe is still open this long after the exit, the test is taken to have left a process running.
 const LEAK_MILLISECONDS: u16 = 200;
 
 /// How much of a process's last output is kept, to show if it fails.
 const TAIL_BYTES: usize = 16 * 1024;
 
+/// `leaked` means that the process has left a child running that still holds its output pipe.
 pub enum ProcessEvent {
     Line(String),
     Exited { status: ExitStatus, leaked: bool },
 }
 
-/// The test processes of one invocation, known by their ids.
-pub struct TestProcesses {
+/// The running test processes, known by their process ids.
+pub struct ProcessMonitor {
     running: Vec<u32>,
     sender: SyncSender<(u32, ProcessEvent)>,
     events: Receiver<(u32, ProcessEvent)>,
-    transcript: Box<dyn Write>,
+    log: Box<dyn Write>,
 }
 
-impl TestProcesses {
+impl ProcessMonitor {
     /// All that the processes print is added to `output`.
     pub fn new(output: &BuildOutput) -> Result<Self> {
-        let transcript: Box<dyn Write> = match output {
+        let log: Box<dyn Write> = match output {
             BuildOutput::Log(path) => {
                 Box::new(BufWriter::new(File::options().create(true).append(true).open(path)?))
             }
@@ -53,7 +56,7 @@ impl TestProcesses {
             BuildOutput::Shown { json: false } => Box::new(io::stdout()),
         };
         let (sender, events) = mpsc::sync_channel(64);
-        Ok(Self { running: Vec::new(), sender, events, transcript })
+        Ok(Self { running: Vec::new(), sender, events, log })
     }
 
     pub fn start(&mut self, mut command: Command) -> Result<u32> {
@@ -62,8 +65,9 @@ impl TestProcesses {
         drop(command);
         let (id, sender) = (child.id(), self.sender.clone());
         self.running.push(id);
-        let waiter =
-            thread::spawn(move || child.wait().and_then(|status| writer.write_all(EXITED).map(|()| status)));
+        let waiter = thread::spawn(move || {
+            child.wait().and_then(|status| writer.write_all(EXIT_MARKER).map(|()| status))
+        });
         thread::spawn(move || {
             let mut reader = BufReader::new(reader);
             relay(&mut reader, |line| {
@@ -78,13 +82,15 @@ impl TestProcesses {
             let is_closed = poll(&mut pipe, LEAK_MILLISECONDS).is_ok()
                 && pipe[0].revents().is_some_and(|it| it.contains(PollFlags::POLLHUP));
             let _ = sender.send((id, ProcessEvent::Exited { status, leaked: !is_closed }));
-            // What was left behind goes on as it would under the plain command, rather than die of SIGPIPE.
+            // Keep reading, so that a leaked child goes on as it would under the plain command, and does not die of
+            // SIGPIPE.
             let _ = io::copy(&mut reader, &mut io::sink());
         });
         Ok(id)
     }
 
-    /// What happens next. After Ctrl-C, stops the processes and gives `None`.
+    /// Waits for the next event, and returns it with the id of its process. After Ctrl-C, stops the processes and
+    /// returns `None`.
     pub fn next(&mut self, scheduler: &mut dyn Scheduler) -> Option<(u32, ProcessEvent)> {
         loop {
             let event = self.events.recv_timeout(TICK);
@@ -94,7 +100,7 @@ impl TestProcesses {
             }
             match &event {
                 // Output that cannot be kept is no reason to stop the tests.
-                Ok((_, ProcessEvent::Line(line))) => drop(self.transcript.write_all(line.as_bytes())),
+                Ok((_, ProcessEvent::Line(line))) => drop(self.log.write_all(line.as_bytes())),
                 Ok((id, ProcessEvent::Exited { .. })) => self.running.retain(|other| other != id),
                 Err(_) => {
                     scheduler.handle(AdapterEvent::Waiting);
@@ -106,15 +112,16 @@ impl TestProcesses {
     }
 }
 
-/// Passes on each line up to the mark of the exit.
+/// Calls `line_read` with each line up to [`EXIT_MARKER`].
 fn relay(reader: &mut impl BufRead, mut line_read: impl FnMut(&[u8])) {
     let mut line = Vec::new();
-    while reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).is_ok_and(|read| read > 0) {
-        if let Some(rest) = line.strip_suffix(EXITED) {
+    while reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line).is_ok_and(|read| read > 0) {
+        if let Some(rest) = line.strip_suffix(EXIT_MARKER) {
             return [rest].into_iter().filter(|rest| !rest.is_empty()).for_each(line_read);
         }
-        // A piece of a long line keeps back its end, which may be the start of the mark.
-        let whole = if line.ends_with(b"\n") { line.len() } else { line.len().saturating_sub(EXITED.len()) };
+        // Keep back the end of a piece of a long line, since it may be the start of the marker.
+        let whole =
+            if line.ends_with(b"\n") { line.len() } else { line.len().saturating_sub(EXIT_MARKER.len()) };
         line_read(line.drain(..whole).as_slice());
     }
 }
@@ -146,9 +153,9 @@ mod tests {
 
     #[test]
     fn the_exit_is_found_wherever_it_falls_in_a_long_line() {
-        let longest = usize::try_from(LONGEST_LINE).unwrap();
+        let longest = usize::try_from(MAX_LINE_BYTES).unwrap();
         for length in [0, 5].into_iter().chain(longest - 25..longest + 2) {
-            let stream = [&vec![b'x'; length], EXITED, b"from a leaked child\n"].concat();
+            let stream = [&vec![b'x'; length], EXIT_MARKER, b"from a leaked child\n"].concat();
             let mut relayed = Vec::new();
             relay(&mut stream.as_slice(), |line| relayed.extend_from_slice(line));
             assert_eq!(relayed, vec![b'x'; length]);
