@@ -1,11 +1,14 @@
 //! Bills every moment of a run to a unit, a fixture or a phase of the overhead.
+//!
+//! The meter measures spans of time, and reports a span's usage some time after the span has ended. An
+//! [`Entry`] adds up the spans of one subject, and is complete once the meter has reported them all.
 
 use std::collections::HashMap;
 use std::time::Instant;
 
 use meters::{Joules, Recorder, Recording, Span, Usage};
 
-use super::budget_tracker::Spent;
+use super::context::Spent;
 use crate::adapters::Start;
 use crate::domain::cost::Cost;
 use crate::domain::history::Subject;
@@ -19,22 +22,24 @@ pub struct Entry {
     /// The unit that was running, unless this is overhead.
     pub payer: Option<UnitId>,
     pub cold: bool,
-    /// How many times over the subject occurred; 0 if this says nothing about the next run.
-    pub times: usize,
+    /// How many times the subject occurred, such as one launch for each unit. The sample is the usage divided
+    /// by this. 0 if the entry is not typical, and must not become a sample.
+    pub occurrences: usize,
     pub usage: Option<Usage>,
-    unsettled: usize,
+    /// Spans that have ended, and whose usage the meter has not reported yet.
+    pending_spans: usize,
     is_closed: bool,
 }
 
 impl Entry {
     /// An entry that Ctrl-C or a crash cut short is never complete.
     pub fn is_complete(&self) -> bool {
-        self.is_closed && self.unsettled == 0
+        self.is_closed && self.pending_spans == 0
     }
 }
 
-/// A running unit, and whom its span is billed to: itself, or a fixture that it is loading.
-struct Window {
+/// A running unit's span, and the entry that it is billed to: the unit's, or that of a fixture it is loading.
+struct ActiveSpan {
     span: Span,
     entry: usize,
     process: Option<u32>,
@@ -46,9 +51,9 @@ pub struct EnergyAccounts {
     ledger: Ledger,
     /// The entries that this round's spans are added to.
     current: HashMap<Subject, usize>,
-    windows: HashMap<UnitId, Window>,
+    active: HashMap<UnitId, ActiveSpan>,
     /// Overhead, whose subject is known only when it ends.
-    gap: Option<Span>,
+    overhead_span: Option<Span>,
     /// A process that goes on building while units run, and must not be billed to them.
     pub builder: Option<u32>,
 }
@@ -63,12 +68,13 @@ struct Ledger {
 }
 
 impl Ledger {
-    fn settle(&mut self, spans: Vec<(Span, Usage)>) -> Vec<Entry> {
+    /// Adds the usage that the meter has reported, and returns the entries that have become complete.
+    fn add_usages(&mut self, spans: Vec<(Span, Usage)>) -> Vec<Entry> {
         for (span, usage) in spans {
             let Some(index) = self.spans.remove(&span) else { continue };
             let entry = &mut self.entries[index];
             entry.usage = Some(entry.usage.map_or(usage, |earlier| earlier.and(usage)));
-            entry.unsettled -= 1;
+            entry.pending_spans -= 1;
             self.tests += usage.joules.filter(|_| entry.payer.is_some()).unwrap_or_default();
             self.touched.push(index);
         }
@@ -83,8 +89,8 @@ impl Ledger {
     }
 }
 
-/// The books, closed.
-pub struct Accounts {
+/// The accounts at the end of a run.
+pub struct FinalAccounts {
     /// The entries that became complete at the very end.
     pub last: Vec<Entry>,
     pub all: Vec<Entry>,
@@ -93,9 +99,16 @@ pub struct Accounts {
 
 impl EnergyAccounts {
     pub fn open(recorder: Recorder) -> Self {
-        let gap = Some(recorder.begin(None));
-        let (ledger, current, windows) = Default::default();
-        Self { recorder, start: Instant::now(), ledger, current, windows, gap, builder: None }
+        let overhead_span = Some(recorder.begin(None));
+        Self {
+            recorder,
+            start: Instant::now(),
+            ledger: Ledger::default(),
+            current: HashMap::new(),
+            active: HashMap::new(),
+            overhead_span,
+            builder: None,
+        }
     }
 
     pub fn spent(&self) -> Spent {
@@ -105,12 +118,12 @@ impl EnergyAccounts {
         }
     }
 
-    /// Counts a process that an earlier run left.
+    /// Meters a resident process too, which an earlier run started.
     pub fn adopt(&self, process: u32) {
         self.recorder.adopt(process);
     }
 
-    /// Voids what is being measured now, after Ctrl-Z.
+    /// Marks the open spans as disturbed, after Ctrl-Z, so that they do not become samples.
     pub fn disturb(&self) {
         self.recorder.disturb();
     }
@@ -124,9 +137,9 @@ impl EnergyAccounts {
                 subject,
                 payer: payer.cloned(),
                 cold,
-                times: 1,
+                occurrences: 1,
                 usage: None,
-                unsettled: 0,
+                pending_spans: 0,
                 is_closed: false,
             });
             entries.len() - 1
@@ -138,7 +151,7 @@ impl EnergyAccounts {
     fn end_span(&mut self, span: Span, entry: usize) {
         self.recorder.end(span);
         self.ledger.spans.insert(span, entry);
-        self.ledger.entries[entry].unsettled += 1;
+        self.ledger.entries[entry].pending_spans += 1;
     }
 
     fn close_entry(&mut self, index: usize) {
@@ -146,8 +159,8 @@ impl EnergyAccounts {
         self.ledger.touched.push(index);
     }
 
-    fn end_gap(&mut self, subject: Option<Subject>) {
-        match (self.gap.take(), subject) {
+    fn end_overhead_span(&mut self, subject: Option<Subject>) {
+        match (self.overhead_span.take(), subject) {
             (Some(span), Some(subject)) => {
                 let entry = self.entry(subject, None, false);
                 self.end_span(span, entry);
@@ -157,76 +170,79 @@ impl EnergyAccounts {
         }
     }
 
-    fn begin_gap(&mut self) {
-        if self.gap.is_none() && (self.windows.is_empty() || self.builder.is_some()) {
-            self.gap = Some(self.recorder.begin(self.builder));
+    fn begin_overhead_span(&mut self) {
+        if self.overhead_span.is_none() && (self.active.is_empty() || self.builder.is_some()) {
+            self.overhead_span = Some(self.recorder.begin(self.builder));
         }
     }
 
-    /// Bills the overhead since the last mark. With no subject it still counts in the run's total.
-    pub fn bill_gap(&mut self, subject: Option<Subject>) {
-        self.end_gap(subject);
-        self.begin_gap();
+    /// Bills the open span of overhead, and begins the next. With no subject it still counts in the run's
+    /// total.
+    pub fn bill_overhead(&mut self, subject: Option<Subject>) {
+        self.end_overhead_span(subject);
+        self.begin_overhead_span();
     }
 
     /// Ends a subject's entry, so that its next span begins a new one.
-    pub fn close(&mut self, subject: &Subject, cold: bool, times: usize) {
+    pub fn close(&mut self, subject: &Subject, cold: bool, occurrences: usize) {
         if let Some(index) = self.current.remove(subject) {
             let entry = &mut self.ledger.entries[index];
-            (entry.cold, entry.times) = (cold, times);
+            (entry.cold, entry.occurrences) = (cold, occurrences);
             self.close_entry(index);
         }
     }
 
-    pub fn unit_starts(&mut self, unit: &UnitId, start: Start, gap: Subject) {
-        if !self.windows.contains_key(unit) {
-            self.end_gap(Some(gap));
+    /// `overhead` is the subject that the time before the unit is billed to.
+    pub fn unit_starts(&mut self, unit: &UnitId, start: Start, overhead: Subject) {
+        if !self.active.contains_key(unit) {
+            self.end_overhead_span(Some(overhead));
             let entry = self.entry(Subject::Unit(unit.clone()), Some(unit), start.cold);
-            self.begin_window(unit, entry, start.process);
-            self.begin_gap();
+            self.begin_unit_span(unit, entry, start.process);
+            self.begin_overhead_span();
         }
     }
 
-    fn begin_window(&mut self, unit: &UnitId, entry: usize, process: Option<u32>) {
-        self.windows.insert(unit.clone(), Window { span: self.recorder.begin(process), entry, process });
+    fn begin_unit_span(&mut self, unit: &UnitId, entry: usize, process: Option<u32>) {
+        self.active.insert(unit.clone(), ActiveSpan { span: self.recorder.begin(process), entry, process });
     }
 
-    fn end_window(&mut self, unit: &UnitId) -> Option<Window> {
-        let window = self.windows.remove(unit)?;
-        self.end_span(window.span, window.entry);
-        Some(window)
+    fn end_unit_span(&mut self, unit: &UnitId) -> Option<ActiveSpan> {
+        let active = self.active.remove(unit)?;
+        self.end_span(active.span, active.entry);
+        Some(active)
     }
 
     fn billed_to(&self, unit: &UnitId) -> Option<&Subject> {
-        self.windows.get(unit).map(|window| &self.ledger.entries[window.entry].subject)
+        self.active.get(unit).map(|active| &self.ledger.entries[active.entry].subject)
     }
 
-    /// The first unit to load a fixture also pays for the framework's start-up around it.
+    /// Bills the unit's time to a fixture while it loads. If that is the first fixture in the process
+    /// (`cold`), the unit is cold too, since it pays for the framework's start-up around the load.
     pub fn fixture_starts(&mut self, unit: &UnitId, fixture: FixtureId, cold: bool) {
         if matches!(self.billed_to(unit), Some(Subject::Unit(_)))
-            && let Some(window) = self.end_window(unit)
+            && let Some(active) = self.end_unit_span(unit)
         {
-            self.ledger.entries[window.entry].cold |= cold;
+            self.ledger.entries[active.entry].cold |= cold;
             let entry = self.entry(Subject::Fixture(fixture), Some(unit), cold);
-            self.begin_window(unit, entry, window.process);
+            self.begin_unit_span(unit, entry, active.process);
         }
     }
 
     pub fn fixture_ends(&mut self, unit: &UnitId, fixture: FixtureId) {
         let subject = Subject::Fixture(fixture);
         if self.billed_to(unit) == Some(&subject)
-            && let Some(window) = self.end_window(unit)
+            && let Some(active) = self.end_unit_span(unit)
         {
             self.current.remove(&subject);
-            self.close_entry(window.entry);
+            self.close_entry(active.entry);
             let entry = self.entry(Subject::Unit(unit.clone()), Some(unit), false);
-            self.begin_window(unit, entry, window.process);
+            self.begin_unit_span(unit, entry, active.process);
         }
     }
 
     pub fn unit_pauses(&mut self, unit: &UnitId) {
-        self.end_window(unit);
-        self.begin_gap();
+        self.end_unit_span(unit);
+        self.begin_overhead_span();
     }
 
     pub fn unit_ends(&mut self, unit: &UnitId) {
@@ -239,23 +255,24 @@ impl EnergyAccounts {
     /// After this, a unit's next start begins a new sample.
     pub fn round_ends(&mut self, units: &[UnitId]) {
         for unit in units {
-            self.end_window(unit);
+            self.end_unit_span(unit);
             self.current.remove(&Subject::Unit(unit.clone()));
         }
-        self.begin_gap();
+        self.begin_overhead_span();
     }
 
-    /// The entries that have become complete. One whose unit goes on later is given again, grown.
-    pub fn collect(&mut self) -> Vec<Entry> {
-        self.ledger.settle(self.recorder.settled())
+    /// The entries that have become complete. If a unit goes on after it has ended, its entry is returned
+    /// again with the larger total.
+    pub fn take_completed(&mut self) -> Vec<Entry> {
+        self.ledger.add_usages(self.recorder.settled())
     }
 
-    pub fn finish(mut self) -> Accounts {
-        for unit in self.windows.keys().cloned().collect::<Vec<_>>() {
-            self.end_window(&unit);
+    pub fn finish(mut self) -> FinalAccounts {
+        for unit in self.active.keys().cloned().collect::<Vec<_>>() {
+            self.end_unit_span(&unit);
         }
         let mut recording = self.recorder.finish();
-        let last = self.ledger.settle(std::mem::take(&mut recording.spans));
-        Accounts { last, all: self.ledger.entries, recording }
+        let last = self.ledger.add_usages(std::mem::take(&mut recording.spans));
+        FinalAccounts { last, all: self.ledger.entries, recording }
     }
 }

@@ -1,4 +1,4 @@
-//! What a run tells the terminal and the store, in the order in which it happens.
+//! The events that a run sends to its listeners (the store, the terminal and the report files) as it goes.
 
 use std::time::Duration;
 
@@ -17,16 +17,19 @@ use crate::select::NewPasses;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     Testing,
-    /// The whole module in the tool's own order, to judge a result that ours may have caused.
+    /// The module again in the tool's own order, to check a result that greentest's order may have caused.
     OrderCheck,
-    /// Failed units again, with what they may have depended on. It can only excuse a failure.
+    /// Failed units again, with the units that may have made them fail. A rerun can mark an earlier failure
+    /// as flaky. It never adds a failure.
     Rerun,
+    /// A round of `greentest flaky --hunt`.
     Hunting {
         number: u32,
         of: u32,
     },
-    /// The first round of a measurement again, with the quick JIT. It has no say in the verdict.
+    /// The first round of a measurement again, with the quick JIT. It does not affect the verdict.
     JitTrial,
+    /// A round of `greentest measure`. `of` is known only if the user has fixed the number of rounds.
     MeasureOptions {
         number: u32,
         of: Option<u32>,
@@ -64,27 +67,27 @@ pub enum Event<'a> {
         sample: &'a Sample,
         cpu: Duration,
     },
-    /// What is known of a module's units has changed.
-    /// `is_whole` is false if the user named only some of them.
+    /// The history of a module's units has changed. `is_whole` is false if the user named only some of the
+    /// units, or if the build publishes.
     Learned {
         history: &'a History,
         module: &'a ModuleId,
         is_whole: bool,
     },
-    /// `None` if the quick one is not to be used at all.
+    /// The JIT for a module's later runs. `None` if the quick JIT is not to be used at all.
     JitChosen {
         module: &'a ModuleId,
         jit: Option<JitTier>,
     },
     /// Units have passed with these inputs.
     PassesRecorded(&'a NewPasses),
-    /// A unit has failed though a pass spoke for it, so its inputs do not decide its result.
+    /// A unit has failed with no changed input to explain it, so its stored passes cannot be trusted.
     Refuted(&'a UnitId),
     Notice(&'a Notice),
     Finished(&'a Summary),
 }
 
 pub trait Listener {
-    /// A listener that fails hears no more; the run goes on.
+    /// A listener that returns an error gets no further events, and the run goes on.
     fn handle(&mut self, event: Event<'_>) -> Result<()>;
 }

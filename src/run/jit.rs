@@ -1,140 +1,155 @@
-//! Chooses each module's JIT, by running the first round of a measurement again with the quick one.
+//! Chooses between the project's own JIT settings and the quick JIT, for each module and each round.
+//!
+//! `greentest measure` repeats a module's first round with the quick JIT. If this trial gives the same
+//! results, the better JIT is stored for later runs. If the quick JIT later causes a failure, it is dropped.
 
 use super::attempt::Attempt;
+use super::events::Purpose;
 use super::module_run::ModuleRun;
+use super::modules::Modules;
+use super::round_builder::PlannedRound;
 use super::round_run::RoundRun;
-use super::state::RunState;
+use super::{Policy, verdict};
 use crate::adapters::Round;
 use crate::domain::build_kind::JitTier;
 use crate::domain::cost::Cost;
-use crate::domain::history::Subject;
-use crate::domain::notice::Notice;
+use crate::domain::history::{History, RunId, Subject};
 use crate::domain::unit::UnitId;
-use crate::run::events::Purpose;
 
-/// The quick JIT may take this much of the time, if it takes less energy.
-const SLOWEST: f64 = 1.1;
+/// The quick JIT is chosen if it takes less energy, and at most this multiple of the time.
+const MAX_TIME_RATIO: f64 = 1.1;
 
-impl RunState {
-    /// Whether this run compares the JITs for a module. A measurement that is resumed has done so before.
-    fn compares_jits(&self, run: &ModuleRun) -> bool {
-        let is_fresh =
-            self.policy.measurement.as_ref().is_some_and(|measurement| measurement.resumes.is_empty());
-        is_fresh && run.module.control.can_choose_jit && !run.module.asked_for
-    }
+/// A decision on a module's JIT.
+#[derive(Clone, Copy)]
+pub struct Choice {
+    /// The better JIT for the whole module. `None` if the quick JIT must not be used for any of its rounds.
+    pub jit: Option<JitTier>,
+    /// The quick JIT's energy and time as multiples of the project's own, if they could be compared.
+    pub ratios: Option<(f64, f64)>,
+}
 
-    /// The JIT for a module's next round. What judges a result has to run as the project has it.
-    pub(super) fn jit_for(&self, run: &ModuleRun, round: &Round, purpose: Purpose) -> JitTier {
-        match purpose {
-            Purpose::JitTrial => JitTier::Quick,
-            Purpose::OrderCheck | Purpose::Hunting { .. } => JitTier::Own,
-            Purpose::Rerun => round.jit,
-            _ if self.compares_jits(run) && run.trial().is_none() => JitTier::Own,
-            // A budget rests on the profiles, which are of the module's JIT.
-            Purpose::Testing
-                if round.trimmed && self.budget_tracker.is_none() && self.suits_quick(run, round) =>
-            {
-                JitTier::Quick
-            }
-            _ => self.history().jit(&run.module.id),
+/// Whether this run has still to try the quick JIT on a module. A resumed measurement has tried it before.
+fn is_trial_due(policy: &Policy, run: &ModuleRun) -> bool {
+    policy.measurement.as_ref().is_some_and(|measurement| measurement.resumes.is_empty())
+        && run.module().control.can_choose_jit
+        && !run.module().asked_for
+        && !run.rounds().iter().any(RoundRun::is_jit_trial)
+}
+
+/// The JIT for a module's next round. An order check or a hunt has to run as the project is set up, and a
+/// rerun as the round that failed did.
+pub fn for_round(
+    policy: &Policy,
+    history: &History,
+    run: &ModuleRun,
+    spec: &Round,
+    purpose: Purpose,
+) -> JitTier {
+    match purpose {
+        Purpose::JitTrial => JitTier::Quick,
+        Purpose::OrderCheck | Purpose::Hunting { .. } => JitTier::Own,
+        Purpose::Rerun => spec.jit,
+        _ if is_trial_due(policy, run) => JitTier::Own,
+        // Not under a budget, which relies on profiles that were measured with the module's JIT.
+        Purpose::Testing
+            if spec.trimmed && policy.budget.is_none() && is_quick_better(history, run, spec) =>
+        {
+            JitTier::Quick
         }
-    }
-
-    /// A few hot loops can decide against the quick JIT for a module. It is still better for a round without them.
-    fn suits_quick(&self, run: &ModuleRun, round: &Round) -> bool {
-        let history = self.history();
-        let units = round.units.iter().filter(|unit| !history.units[*unit].has_no_tests);
-        let subjects = units.cloned().map(Subject::Unit).chain([Subject::Launch(run.module.id.clone())]);
-        let mean = |subject: &Subject, jit| {
-            Cost::mean(
-                history
-                    .samples_of(subject)
-                    .iter()
-                    .filter(|sample| sample.jit == jit)
-                    .map(|sample| sample.cost),
-            )
-        };
-        let [own, quick] = [JitTier::Own, JitTier::Quick]
-            .map(|jit| subjects.clone().map(|it| mean(&it, jit)).sum::<Option<Cost>>());
-        history.jits.contains_key(&run.module.id)
-            && own.zip(quick).is_some_and(|(own, quick)| is_better(ratios(own, quick)))
-    }
-
-    /// The JIT of the test JVM in which something was spent last.
-    pub(super) fn jit_of(&self, subject: &Subject, payer: Option<&UnitId>) -> Option<JitTier> {
-        let (Subject::Launch(module) | Subject::Close(module)) = subject else {
-            return Some(self.latest(payer?)?.jit);
-        };
-        let rounds = &self.modules[self.index_of(module)?].rounds;
-        Some(rounds.iter().rfind(|round| !round.started.is_empty())?.round.jit)
-    }
-
-    pub(super) fn jit_trial(&self, run: &ModuleRun) -> Option<(Round, Purpose)> {
-        let first = run.rounds.first().filter(|_| self.compares_jits(run) && run.trial().is_none())?;
-        first.attempts.values().any(|attempt| attempt.timed).then(|| (first.round.clone(), Purpose::JitTrial))
-    }
-
-    /// Decides, if the round that has just ended was the trial.
-    pub(super) fn judge_jit_trial(&mut self, index: usize) {
-        let run = &self.modules[index];
-        let (Some(own), Some(quick)) = (run.rounds.first(), run.rounds.last().filter(|it| it.is_trial()))
-        else {
-            return;
-        };
-        let costs = own
-            .started
-            .iter()
-            .filter_map(|unit| Some([self.cost(unit, JitTier::Own)?, self.cost(unit, JitTier::Quick)?]));
-        let [then, now] = costs.fold([Cost::default(); 2], |[a, b], [own, quick]| [a + own, b + quick]);
-        let ratios = (agree(own, quick) && then.joules.0 > 0.0).then(|| ratios(then, now));
-        let chosen = if ratios.is_some_and(is_better) { JitTier::Quick } else { JitTier::Own };
-        self.notices.push(Notice::JitTried { module: run.module.id.clone(), chosen, ratios });
-        self.choose_jit(index, ratios.map(|_| chosen));
-    }
-
-    pub(super) fn choose_jit(&mut self, index: usize, jit: Option<JitTier>) {
-        let module = self.modules[index].module.id.clone();
-        self.forecast.history.jits.remove(&module);
-        self.forecast.history.jits.extend(jit.map(|jit| (module.clone(), jit)));
-        self.forecast.refresh(std::slice::from_ref(&module));
-        self.jits_chosen.push((module, jit));
-    }
-
-    /// What a unit, with the fixtures that it was the first to use, first cost in this run under a JIT.
-    fn cost(&self, unit: &UnitId, jit: JitTier) -> Option<Cost> {
-        let first = |subject: Subject| {
-            self.history()
-                .samples_of(&subject)
-                .iter()
-                .find(|it| it.id.0 == self.id && it.jit == jit)
-                .map(|it| it.cost)
-        };
-        let history = self.history();
-        let record = &history.units[unit];
-        let is_first_user = |fixture| {
-            history.tests_of(&record.module).find(|it| history.units[*it].fixtures.contains(fixture))
-                == Some(unit)
-        };
-        let fixtures = record.fixtures.iter().filter(|&fixture| is_first_user(fixture));
-        Some(
-            first(Subject::Unit(unit.clone()))?
-                + fixtures.filter_map(|it| first(Subject::Fixture(it.clone()))).sum(),
-        )
+        _ => history.jit(&run.module().id),
     }
 }
 
-/// Of energy, and of time.
+/// Whether the quick JIT is better for just this round's units. A few tests with hot loops can make it worse
+/// for the whole module, while it is still better for a round without them.
+fn is_quick_better(history: &History, run: &ModuleRun, spec: &Round) -> bool {
+    let module = &run.module().id;
+    let units = spec.units.iter().filter(|unit| !history.units[*unit].has_no_tests);
+    let subjects = units.cloned().map(Subject::Unit).chain([Subject::Launch(module.clone())]);
+    let mean = |subject: &Subject, jit| {
+        let samples = history.samples_of(subject).iter();
+        Cost::mean(samples.filter(|sample| sample.jit == jit).map(|sample| sample.cost))
+    };
+    let [own, quick] = [JitTier::Own, JitTier::Quick]
+        .map(|jit| subjects.clone().map(|subject| mean(&subject, jit)).sum::<Option<Cost>>());
+    history.jits.contains_key(module)
+        && own.zip(quick).is_some_and(|(own, quick)| is_better(ratios(own, quick)))
+}
+
+/// The JIT of the test JVM in which a subject's latest cost arose. `payer` is the unit that was running.
+pub fn of_subject(
+    modules: &Modules,
+    history: &History,
+    subject: &Subject,
+    payer: Option<&UnitId>,
+) -> Option<JitTier> {
+    let (Subject::Launch(module) | Subject::Close(module)) = subject else {
+        return Some(modules.latest_attempt(payer?, history)?.jit);
+    };
+    Some(modules.get(module)?.rounds().iter().rfind(|round| !round.started.is_empty())?.spec.jit)
+}
+
+/// Plans the trial, if it is due and the first round has measured something to compare it with.
+pub fn plan_trial(policy: &Policy, run: &ModuleRun) -> Option<PlannedRound> {
+    let first = run.rounds().first().filter(|_| is_trial_due(policy, run))?;
+    let is_measured = first.attempts.values().any(|attempt| attempt.is_timed);
+    is_measured.then(|| PlannedRound::new(first.spec.clone(), Purpose::JitTrial))
+}
+
+/// Compares the two JITs, if the module's last round was the trial.
+pub fn evaluate_trial(run: &ModuleRun, history: &History, run_id: RunId) -> Option<Choice> {
+    let (first, trial) = (run.rounds().first()?, run.rounds().last().filter(|round| round.is_jit_trial())?);
+    let cost = |unit, jit| first_cost(history, run_id, unit, jit);
+    let costs = first
+        .started
+        .iter()
+        .filter_map(|unit| Some([cost(unit, JitTier::Own)?, cost(unit, JitTier::Quick)?]));
+    let [own, quick] = costs.fold([Cost::default(); 2], |[a, b], [own, quick]| [a + own, b + quick]);
+    let ratios = (have_same_results(first, trial) && own.joules.0 > 0.0).then(|| ratios(own, quick));
+    let jit = ratios.map(|ratios| if is_better(ratios) { JitTier::Quick } else { JitTier::Own });
+    Some(Choice { jit, ratios })
+}
+
+/// Rules out the quick JIT if a unit failed under it and not in the reference round.
+pub fn drop_if_it_caused_failure(run: &ModuleRun, history: &History) -> Option<Choice> {
+    let results = run.results();
+    let mut passed = results.reference_round()?.attempts.iter().filter(|(_, attempt)| !attempt.has_failed());
+    let caused_failure = passed.any(|(unit, _)| {
+        results.attempts(unit).any(|attempt| attempt.jit == JitTier::Quick && attempt.has_failed())
+    });
+    (caused_failure && history.jits.contains_key(&run.module().id))
+        .then_some(Choice { jit: None, ratios: None })
+}
+
+/// A unit's first sample in this run under a JIT, plus those of the fixtures that it is the first to use.
+fn first_cost(history: &History, run_id: RunId, unit: &UnitId, jit: JitTier) -> Option<Cost> {
+    let first_sample = |subject: Subject| {
+        let mut samples = history.samples_of(&subject).iter();
+        samples.find(|sample| sample.id.0 == run_id && sample.jit == jit).map(|sample| sample.cost)
+    };
+    let record = &history.units[unit];
+    let is_first_user = |fixture| {
+        history.tests_of(&record.module).find(|user| history.units[*user].fixtures.contains(fixture))
+            == Some(unit)
+    };
+    let fixtures = record.fixtures.iter().filter(|&fixture| is_first_user(fixture));
+    let fixture_costs = fixtures.filter_map(|fixture| first_sample(Subject::Fixture(fixture.clone())));
+    Some(first_sample(Subject::Unit(unit.clone()))? + fixture_costs.sum())
+}
+
+/// The quick JIT's energy and time as multiples of the project's own.
 fn ratios(own: Cost, quick: Cost) -> (f64, f64) {
     (quick.joules.0 / own.joules.0, quick.time.div_duration_f64(own.time))
 }
 
 fn is_better((energy, time): (f64, f64)) -> bool {
-    energy < 1.0 && time <= SLOWEST
+    energy < 1.0 && time <= MAX_TIME_RATIO
 }
 
-/// Whether every unit ended alike in both.
-pub fn agree(a: &RoundRun, b: &RoundRun) -> bool {
-    let result = |attempt: &Attempt| (attempt.outcome(), attempt.passed, attempt.failing.len());
+/// Whether both rounds ran the same units, each with the same outcome and numbers of passes and failures.
+pub fn have_same_results(a: &RoundRun, b: &RoundRun) -> bool {
+    let result =
+        |attempt: &Attempt| (verdict::attempt_outcome(attempt), attempt.passed, attempt.failing.len());
     a.passed == b.passed
         && a.attempts.len() == b.attempts.len()
         && a.attempts.iter().all(|(unit, attempt)| b.attempts.get(unit).map(result) == Some(result(attempt)))

@@ -1,32 +1,53 @@
-//! Runs the units. [`RunState`] takes every decision and is pure; [`LiveRun`] connects it to a
-//! tool, the meter and the reporters; [`simulate`] connects it to predictions instead, for `plan`.
+//! Runs the units: decides on each module's rounds, and turns their results into a verdict.
+//!
+//! [`RunState`] holds a run's state and reads no clock or meter. [`LiveRun`] connects it to an adapter, the
+//! meter and the listeners. For `greentest plan`, [`simulate`] connects it to predictions instead.
+//!
+//! | Question | Module |
+//! |---|---|
+//! | Which round comes next? May a unit start? | `round_planner`, with `ranking` and `round_builder` |
+//! | How does a budget defer a unit? | `budget_tracker` |
+//! | When is a failure rerun? | `reruns` |
+//! | When does a module run again in the tool's order? | `order_check` |
+//! | Has a unit passed, failed or flaked? What is the exit code? | `verdict` |
+//! | Which units belong to other shards? | `sharding` |
+//! | What do `measure` and `flaky --hunt` run, and under which JIT? | `measurement`, `hunt`, `jit` |
+//! | What has happened so far? | `modules`, `module_run`, `round_run`, `attempt` |
+//! | What is energy billed to? | `energy_accounts` |
+//! | What is kept and reported? | `history_updates`, `summary`, `warnings`, `events` |
 
 mod attempt;
 mod budget_tracker;
-mod deciding;
-mod elsewhere;
+mod context;
 mod energy_accounts;
 pub mod events;
-mod hunting;
+mod history_updates;
+mod hunt;
+mod initial_state;
 mod jit;
-mod lineup;
 mod live_run;
-mod measuring;
+mod measurement;
 mod module_run;
-mod rerunning;
+mod modules;
+mod order_check;
+mod ranking;
+mod reruns;
+mod round_builder;
+mod round_planner;
 mod round_run;
-mod settling;
+mod sharding;
 mod simulation;
 mod sources;
 mod state;
-mod summing_up;
+mod summary;
 #[cfg(test)]
 mod tests;
+mod verdict;
 mod warnings;
 
 pub use live_run::LiveRun;
-pub use measuring::Measurement;
-pub use rerunning::{RerunPolicy, Reruns};
+pub use measurement::Measurement;
+pub use reruns::{RerunPolicy, Reruns};
 pub use simulation::simulate;
 pub use sources::Sources;
 pub use state::RunState;
@@ -40,7 +61,7 @@ use crate::plan::order::{Order, Strategy};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unaffected {
     LeftOut,
-    /// It gets what the others leave of the budget.
+    /// It runs if the affected units leave enough of the budget.
     RunLast,
     Run,
 }
@@ -56,7 +77,7 @@ pub struct Policy {
     pub require_complete: bool,
     pub isolate: bool,
     pub reruns: Reruns,
-    /// Run only the suspects of flakiness, for so many rounds.
+    /// Run only the units that are suspected of flakiness, for this many rounds.
     pub hunt: Option<u32>,
     /// Repeat every unit to build its profile, rather than run it once.
     pub measurement: Option<Measurement>,
@@ -71,17 +92,18 @@ impl Policy {
         }
     }
 
+    /// Whether units run one at a time, so that they do not share the meter.
     pub fn is_serial(&self) -> bool {
         self.isolate || self.measurement.is_some()
     }
 
     /// Whether every test is to run just as the tool would run it.
-    pub fn is_faithful(&self) -> bool {
-        let is_own_order = self.unaffected == Unaffected::Run && self.order.strategy == Strategy::Original;
-        self.isolate || (is_own_order && self.measurement.is_none())
+    pub fn is_like_plain_run(&self) -> bool {
+        let is_tool_order = self.unaffected == Unaffected::Run && self.order.strategy == Strategy::Original;
+        self.isolate || (is_tool_order && self.measurement.is_none())
     }
 
-    /// Whether the gate may ever say no.
+    /// Whether the gate may stop a unit from starting.
     pub fn is_gated(&self) -> bool {
         self.budget.is_some() || self.bail
     }

@@ -1,137 +1,164 @@
-//! One round, and what has become of its units.
+//! The record of one round: what the adapter was asked to run, and what happened to each unit.
 
 use std::collections::{HashMap, HashSet};
 
 use super::attempt::Attempt;
-use crate::adapters::{Module, Round};
+use super::events::Purpose;
+use crate::adapters::{FixtureStep, Round};
 use crate::domain::build_kind::JitTier;
-use crate::domain::history::History;
 use crate::domain::unit::{FixtureId, UnitId};
-use crate::run::events::Purpose;
 
 pub struct RoundRun {
-    pub round: Round,
+    /// What the adapter was asked to run.
+    pub spec: Round,
     pub purpose: Purpose,
-    /// The round was set up just as the tool would have done.
-    pub faithful: bool,
-    /// Its units did not come in the order, or in the company, that the tool would give them.
+    /// The round is what the plain command would have run: every unit, in the tool's order, under the
+    /// project's own JIT, and with none stopped at the gate.
+    pub is_like_plain_run: bool,
+    /// greentest changed the units' order, or separated units that the tool would run at the same time.
     pub is_rearranged: bool,
-    /// The units that a rerun or a hunt is for. The others only keep them company.
+    /// The units that a rerun or a hunt is for. The round's other units run only because they may affect
+    /// the targets' results.
     pub targets: Vec<UnitId>,
-    /// All its failures have turned out to be flakes.
-    pub is_excused: bool,
-    /// The units that those flakes kept from running.
+    /// The round had failing cases, and all of them have turned out to be flaky.
+    pub only_flaked: bool,
+    /// The units that did not run because the round stopped at one of those flaky cases.
     pub unfinished: Vec<UnitId>,
-    /// The gate's answers.
-    pub gate: HashMap<UnitId, bool>,
     pub attempts: HashMap<UnitId, Attempt>,
+    /// The keys of `attempts`, in the order in which they started.
     pub started: Vec<UnitId>,
-    /// `None` while it runs.
+    /// Whether the tool reported success. `None` while the round runs.
     pub passed: Option<bool>,
-    fixtures: HashMap<u32, FixtureId>,
-    pub loaded: HashSet<u32>,
+    gate_answers: HashMap<UnitId, bool>,
+    /// By the number that the adapter gives each fixture in this round.
+    fixture_ids: HashMap<u32, FixtureId>,
+    loaded_fixtures: HashSet<u32>,
 }
 
 impl RoundRun {
-    pub fn new(mut round: Round, purpose: Purpose, targets: Vec<UnitId>, module: &Module) -> Self {
-        // A tool that overlaps its units has to take them apart for the meter or the gate.
-        let is_split = round.serial || (round.is_budgeted && round.pinned < round.units.len());
-        let is_rearranged = round.reordered || (is_split && module.control.overlaps);
-        let faithful = !(round.trimmed || is_rearranged) && round.jit == JitTier::Own && targets.is_empty();
+    /// `tool_overlaps` says that the tool, left alone, runs several units at the same time.
+    pub fn new(mut spec: Round, purpose: Purpose, targets: Vec<UnitId>, tool_overlaps: bool) -> Self {
+        // The meter and the gate need units to be separated, which changes how such a tool runs them.
+        let is_separated = spec.serial || (spec.is_budgeted && spec.pinned < spec.units.len());
+        let is_rearranged = spec.reordered || (is_separated && tool_overlaps);
+        let is_like_plain_run =
+            !(spec.trimmed || is_rearranged) && spec.jit == JitTier::Own && targets.is_empty();
         if !is_rearranged {
-            round.pinned = round.units.len();
+            spec.pinned = spec.units.len();
         }
-        let (gate, attempts, started, fixtures, loaded) = Default::default();
         Self {
-            round,
+            spec,
             purpose,
-            faithful,
+            is_like_plain_run,
             is_rearranged,
             targets,
-            is_excused: false,
+            only_flaked: false,
             unfinished: Vec::new(),
-            gate,
-            attempts,
-            started,
+            attempts: HashMap::new(),
+            started: Vec::new(),
             passed: None,
-            fixtures,
-            loaded,
+            gate_answers: HashMap::new(),
+            fixture_ids: HashMap::new(),
+            loaded_fixtures: HashSet::new(),
         }
     }
 
-    pub fn answer(&mut self, unit: &UnitId, may_start: bool) {
-        self.faithful &= may_start;
-        self.gate.insert(unit.clone(), may_start);
+    /// Whether the gate let the unit start, if it has been asked.
+    pub fn gate_answer(&self, unit: &UnitId) -> Option<bool> {
+        self.gate_answers.get(unit).copied()
     }
 
+    pub fn record_gate_answer(&mut self, unit: &UnitId, may_start: bool) {
+        self.is_like_plain_run &= may_start;
+        self.gate_answers.insert(unit.clone(), may_start);
+    }
+
+    /// The unit's attempt in this round, which begins here if the unit has none yet.
     pub fn attempt(&mut self, unit: &UnitId) -> &mut Attempt {
         self.attempts.entry(unit.clone()).or_insert_with(|| {
             self.started.push(unit.clone());
-            let passing = self.targets.contains(unit).then(HashSet::new);
-            Attempt { passing, ..Attempt::new(self.faithful, self.round.jit) }
+            Attempt {
+                is_like_plain_run: self.is_like_plain_run,
+                jit: self.spec.jit,
+                passing: self.targets.contains(unit).then(HashSet::new),
+                ..Attempt::default()
+            }
         })
     }
 
-    pub fn has_failure(&self) -> bool {
+    /// Whether a case has failed and has not been shown to be flaky.
+    pub fn has_failing_case(&self) -> bool {
         self.attempts.values().any(Attempt::has_failed)
     }
 
-    pub fn had_failure(&self) -> bool {
-        self.is_excused || self.has_failure()
+    /// Like [`Self::has_failing_case`], but also true if a later round has shown the failures to be flaky.
+    pub fn had_failing_case(&self) -> bool {
+        self.only_flaked || self.has_failing_case()
     }
 
+    /// Whether the tool reported a failure that flaky cases do not account for.
     pub fn has_failed(&self) -> bool {
-        self.passed == Some(false) && !self.is_excused
+        self.passed == Some(false) && !self.only_flaked
     }
 
-    pub fn failed_unexplained(&self) -> bool {
-        self.has_failed() && !self.has_failure()
+    pub fn failed_without_failing_case(&self) -> bool {
+        self.has_failed() && !self.has_failing_case()
     }
 
-    /// Whether its results have a say in the verdict.
-    pub fn counts(&self) -> bool {
-        !matches!(self.purpose, Purpose::JitTrial | Purpose::Rerun)
-    }
-
-    pub fn is_trial(&self) -> bool {
+    pub fn is_jit_trial(&self) -> bool {
         self.purpose == Purpose::JitTrial
     }
 
+    /// Whether the gate refused to let the unit start.
     pub fn was_stopped(&self, unit: &UnitId) -> bool {
-        self.gate.get(unit) == Some(&false)
+        self.gate_answer(unit) == Some(false)
     }
 
-    /// Whether a unit of this round neither ran nor was stopped: it holds no test, or the round broke off.
+    /// Whether a unit of this round neither ran nor was stopped: it holds no test, or the round ended early.
     pub fn never_reached(&self, unit: &UnitId) -> bool {
         !self.attempts.contains_key(unit) && !self.was_stopped(unit)
     }
 
-    /// Whether a further round makes sense: this one ran something, and did not break off.
-    pub fn can_be_followed(&self, history: &History) -> bool {
-        let is_missed = |unit: &UnitId| !history.units[unit].has_no_tests && self.never_reached(unit);
-        let broke_off = self.passed == Some(false) && self.round.units.iter().any(is_missed);
-        self.purpose == Purpose::Testing && !self.started.is_empty() && !broke_off
+    /// Whether the units ran in another order than the round listed them in.
+    pub fn ran_out_of_order(&self) -> bool {
+        !self.spec.units.iter().filter(|unit| self.attempts.contains_key(unit)).eq(&self.started)
     }
 
-    /// Names the fixture that the tool knows by `number`. Nothing in a process names it for good,
-    /// so it keeps the name that its first user had for it last time, unless another has that now.
-    pub fn fixture(&mut self, unit: &UnitId, number: u32, known: &[FixtureId]) -> FixtureId {
-        let place = self.attempt(unit).fixtures.len();
-        if !self.fixtures.contains_key(&number) {
+    /// Notes that a unit uses the fixture that the adapter knows by `number`. `known` are the unit's
+    /// fixtures from its last run.
+    ///
+    /// If `step` begins the fixture's first load or ends a load, returns the fixture, and whether no fixture
+    /// had begun to load before. A reload, after a test has spoiled the fixture, is the unit's own cost.
+    pub fn record_fixture(
+        &mut self,
+        unit: &UnitId,
+        number: u32,
+        step: FixtureStep,
+        known: &[FixtureId],
+    ) -> Option<(FixtureId, bool)> {
+        let id = self.use_fixture(unit, number, known);
+        let is_first = self.loaded_fixtures.is_empty();
+        let is_boundary = step == FixtureStep::Loaded
+            || (step == FixtureStep::Loading && self.loaded_fixtures.insert(number));
+        is_boundary.then_some((id, is_first))
+    }
+
+    /// Adds a fixture to the unit's attempt, and returns its id. A process has no name for a fixture that
+    /// lasts between runs. So the fixture takes the id that its first user had for it last time, unless
+    /// another fixture has taken that id in this round.
+    fn use_fixture(&mut self, unit: &UnitId, number: u32, known: &[FixtureId]) -> FixtureId {
+        let position = self.attempt(unit).fixtures.len();
+        if !self.fixture_ids.contains_key(&number) {
             let fresh = (1..=usize::MAX).map(|count| FixtureId::new(format!("{unit}#{count}")));
-            let name = known
-                .get(place)
-                .cloned()
-                .into_iter()
-                .chain(fresh)
-                .find(|name| !self.fixtures.values().any(|used| used == name));
-            self.fixtures.extend(name.map(|name| (number, name)));
+            let mut candidates = known.get(position).cloned().into_iter().chain(fresh);
+            let id = candidates.find(|id| !self.fixture_ids.values().any(|taken| taken == id));
+            self.fixture_ids.extend(id.map(|id| (number, id)));
         }
-        let name = self.fixtures[&number].clone();
+        let id = self.fixture_ids[&number].clone();
         let used = &mut self.attempt(unit).fixtures;
-        if !used.contains(&name) {
-            used.push(name.clone());
+        if !used.contains(&id) {
+            used.push(id.clone());
         }
-        name
+        id
     }
 }

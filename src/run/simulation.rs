@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use meters::Kind;
 
-use super::budget_tracker::Spent;
+use super::context::Spent;
 use super::sources::Sources;
 use super::state::RunState;
 use crate::adapters::{DryRun, Start, Step, ToolResult};
@@ -17,7 +17,7 @@ use crate::plan::predict::{CostEstimator, Price};
 use crate::select::Selector;
 
 pub fn simulate(
-    mut machine: RunState,
+    mut state: RunState,
     mut sources: Sources,
     selector: &Selector,
     dry_run: DryRun,
@@ -25,44 +25,42 @@ pub fn simulate(
     meter: Kind,
     mut notices: Vec<Notice>,
 ) -> (Summary, Vec<Notice>) {
-    machine.build = dry_run.build;
-    machine.expect(&dry_run.projects, true, &mut |unit, path| sources.read(unit, path));
-    let mut fixed = machine.forecast.overhead(&Subject::Startup).unwrap_or_default();
+    state.set_build(dry_run.build);
+    state.add_projects(&dry_run.projects, false, &mut |unit, path| sources.read(unit, path));
+    let mut fixed_cost = state.forecast().overhead(&Subject::Startup).unwrap_or_default();
     let mut price = Price::default();
     for (module, input_state) in dry_run.modules {
         let id = module.id.clone();
         let (selections, _) = selector.select(&module, input_state);
-        machine.module_ready(module, selections, &mut |unit, path| sources.read(unit, path));
-        machine.estimate(&mut sources);
-        let costs = machine.forecast.module(&id);
-        fixed += costs.build;
-        let spent = |price: Price| Spent { total: fixed + price.total(), tests: price.tests.joules };
-        while let Step::Round(round) = machine.next_step(&id, spent(price)) {
-            let mut tab = CostEstimator::default();
-            tab.open(&id);
-            let is_shared = !machine.history().modules[&id].process_per_unit;
+        state.module_ready(module, selections, &mut |unit, path| sources.read(unit, path));
+        state.estimate_new_units(&mut sources);
+        let costs = state.forecast().module(&id);
+        fixed_cost += costs.build;
+        let spent = |price: Price| Spent { total: fixed_cost + price.total(), tests: price.tests.joules };
+        while let Step::Round(round) = state.next_step(&id, spent(price)) {
+            let mut estimator = CostEstimator::default();
+            estimator.process_starts(&id);
+            let is_shared = !state.history().modules[&id].process_per_unit;
             let [launch, close] =
                 [costs.launch, costs.close].map(|cost| if is_shared { cost } else { Cost::default() });
             price.overhead += launch;
             for unit in &round.units {
-                if !machine.history().units[unit].has_no_tests && machine.may_start(unit, spent(price)) {
-                    machine.unit_starts(unit, Start::default());
-                    price += tab.charge(&machine.forecast, [unit]);
-                    machine.billed(unit);
+                if !state.history().units[unit].has_no_tests && state.may_start(unit, spent(price)) {
+                    state.unit_starts(unit, Start::default());
+                    price += estimator.charge(state.forecast(), [unit]);
+                    state.unit_billed(unit);
                 }
             }
             price.overhead += close;
-            machine.round_ends(&id, true);
-            // No test ran, so no result needs a second opinion.
-            for run in &mut machine.modules {
-                run.settled = run.rounds.len();
-            }
+            state.round_ends(&id, true);
+            state.finalize_simulated_rounds();
         }
     }
-    let mut summary = machine.sum_up(Action::Plan, meter, result, &HashSet::new());
-    machine.add_profiles(&mut summary, Some(price));
-    machine.add_saving(&mut summary);
-    for notice in dry_run.notices.into_iter().chain(machine.notices) {
+    let summarizer = state.summarizer();
+    let mut summary = summarizer.summarize(Action::Plan, meter, result, &HashSet::new());
+    summarizer.add_profiles(&mut summary, Some(price));
+    summarizer.add_saving(&mut summary);
+    for notice in dry_run.notices.into_iter().chain(state.take_notices()) {
         if !notices.contains(&notice) {
             notices.push(notice);
         }

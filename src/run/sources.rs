@@ -30,7 +30,7 @@ impl Sources {
         Self { root: root.to_owned(), vocabulary: Vocabulary::default(), reader: None, texts: HashMap::new() }
     }
 
-    /// A unit with no file has its name for a text.
+    /// The unit's source file, or its name if it has no file that can be read.
     fn bytes(&self, unit: &UnitId, path: Option<&Path>) -> Vec<u8> {
         path.and_then(|path| fs::read(self.root.join(path)).ok()).unwrap_or_else(|| unit.as_str().into())
     }
@@ -44,7 +44,7 @@ impl Sources {
         }
     }
 
-    /// As the cost model reads it.
+    /// The unit's source in the form that the model for estimating costs takes.
     pub(super) fn text(&mut self, unit: &UnitId, path: Option<&Path>) -> Text {
         if !self.texts.contains_key(unit) {
             let bytes = self.bytes(unit, path);

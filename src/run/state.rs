@@ -1,308 +1,381 @@
-//! The state of a run, and how each thing that the tool does changes it. `deciding` says what runs
-//! next. Neither reads a clock, a file or a meter.
+//! The state of a run. [`RunState`] records what the adapter reports, and passes each decision on to the
+//! module that owns it. It reads no clock and no meter, and reads sources only through what it is given, so
+//! `greentest plan` and the tests can drive it.
 
-use std::collections::HashSet;
 use std::path::Path;
+use std::slice;
 use std::time::Duration;
 
 use super::attempt::Attempt;
-use super::budget_tracker::BudgetTracker;
-use super::elsewhere::Elsewhere;
-use super::lineup::Ranking;
+use super::context::{Context, Spent};
+use super::events::Purpose;
+use super::initial_state::InitialState;
 use super::module_run::{ModuleRun, needs_no_run};
+use super::modules::{ExpectedModule, Modules};
+use super::round_planner::RoundPlanner;
+use super::sharding::ExcludedUnits;
 use super::sources::{Source, Sources};
-use super::{Policy, Unaffected};
-use crate::adapters::{Case, FixtureStep, Module, Start};
+use super::summary::Summarizer;
+use super::{Policy, Unaffected, history_updates, jit, order_check, verdict, warnings};
+use crate::adapters::{Case, FixtureStep, Module, Start, Step};
 use crate::domain::build_kind::{BuildKind, JitTier};
 use crate::domain::cost::Cost;
-use crate::domain::history::{History, ModuleRecord, RunId, Sample, Subject, UnitRecord};
+use crate::domain::history::{History, ModuleRecord, RunId, Sample, Subject};
 use crate::domain::notice::Notice;
 use crate::domain::unit::{FixtureId, ModuleId, UnitId};
 use crate::flaky::Predictor;
 use crate::plan::order;
 use crate::plan::predict::Forecast;
-use crate::run::events::Purpose;
 use crate::select::{Selection, Selections};
 
-/// Gives a unit's source, from its name and perhaps its file.
-pub type Reader<'a> = &'a mut dyn FnMut(&UnitId, Option<&Path>) -> Source;
-
-/// A module that the build has not reached, as the last run knew it.
-pub struct Upcoming {
-    pub project: String,
-    pub module: ModuleId,
-    elsewhere: Elsewhere,
-}
-
-impl Upcoming {
-    /// Those that this run is responsible for.
-    pub fn tests<'a>(&'a self, history: &'a History) -> impl Iterator<Item = &'a UnitId> {
-        history.tests_of(&self.module).filter(|unit| !self.elsewhere.has(unit))
-    }
-}
+/// Reads a unit's source, given its id and, if it has one, its file.
+pub type ReadSource<'a> = &'a mut dyn FnMut(&UnitId, Option<&Path>) -> Source;
 
 pub struct RunState {
-    pub(super) policy: Policy,
-    pub(super) forecast: Forecast,
-    pub(super) predictor: Predictor,
-    /// Whether any unit had a profile when the run began.
-    pub(super) has_profiles: bool,
-    pub(super) id: RunId,
-    pub(super) modules: Vec<ModuleRun>,
-
-    pub(super) ahead: Vec<Upcoming>,
-    /// Modules that the build went past without testing.
-    pub(super) passed_over: Vec<Upcoming>,
-    pub(super) budget_tracker: Option<BudgetTracker>,
-    /// Every unit that has started, in that order; repeats included.
-    pub(super) started: Vec<UnitId>,
-    /// What there is to say, until someone takes it.
-    pub(super) notices: Vec<Notice>,
-    /// Units that came to this run deferred, or with no profile.
-    pub(super) was_waiting: HashSet<UnitId>,
-    pub(super) was_unknown: HashSet<UnitId>,
-    pub(super) ranking: Ranking,
-    builds_in_turn: bool,
-    pub(super) cost_is_announced: bool,
-    pub(super) build: BuildKind,
-    /// Choices that are to be kept, until someone takes them.
-    pub(super) jits_chosen: Vec<(ModuleId, Option<JitTier>)>,
+    id: RunId,
+    policy: Policy,
+    build: BuildKind,
+    forecast: Forecast,
+    initial: InitialState,
+    modules: Modules,
+    planner: RoundPlanner,
+    output: Output,
 }
 
+/// What the run has to report to its listeners.
+#[derive(Default)]
+struct Output {
+    notices: Vec<Notice>,
+    jit_choices: Vec<(ModuleId, Option<JitTier>)>,
+    /// Every unit that has started, in that order, once for each of its rounds.
+    started: Vec<UnitId>,
+}
+
+// Construction and access.
 impl RunState {
     pub fn new(policy: Policy, forecast: Forecast, predictor: Predictor, id: RunId) -> Self {
-        let (modules, ahead, passed_over, started, notices, was_waiting, was_unknown, ranking) =
-            Default::default();
-        let budget_tracker = policy.budget.map(BudgetTracker::new);
         Self {
-            policy,
-            has_profiles: forecast.guess().is_some(),
-            forecast,
-            predictor,
             id,
-            modules,
-            ahead,
-            passed_over,
-            budget_tracker,
-            started,
-            notices,
-            was_waiting,
-            was_unknown,
-            ranking,
-            builds_in_turn: true,
-            cost_is_announced: false,
             build: BuildKind::Cold,
-            jits_chosen: Vec::new(),
+            initial: InitialState::new(&forecast),
+            modules: Modules::default(),
+            planner: RoundPlanner::new(policy.budget, predictor),
+            output: Output::default(),
+            policy,
+            forecast,
         }
+    }
+
+    pub(super) fn id(&self) -> RunId {
+        self.id
+    }
+
+    pub(super) fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    pub(super) fn build(&self) -> BuildKind {
+        self.build
+    }
+
+    pub(super) fn forecast(&self) -> &Forecast {
+        &self.forecast
     }
 
     pub(super) fn history(&self) -> &History {
         &self.forecast.history
     }
 
-    pub(super) fn expect(&mut self, projects: &[String], builds_in_turn: bool, read: Reader<'_>) {
-        self.builds_in_turn = builds_in_turn;
-        let history = &self.forecast.history;
-        for project in projects {
-            let mut modules: Vec<ModuleId> = history.modules_of(project).cloned().collect();
-            modules.sort();
-            if modules.is_empty() {
-                modules.push(ModuleId::new(project));
-            }
-            for module in modules {
-                let units = history.modules.get(&module).map_or(&[][..], |record| &record.units);
-                let elsewhere = Elsewhere::among(&self.policy.suite_part, units, history);
-                self.ahead.push(Upcoming { project: project.clone(), module, elsewhere });
-            }
+    pub(super) fn modules(&self) -> &Modules {
+        &self.modules
+    }
+
+    /// How many attempts have begun, in all rounds together.
+    pub(super) fn started_count(&self) -> usize {
+        self.output.started.len()
+    }
+
+    pub(super) fn latest_attempt(&self, unit: &UnitId) -> Option<&Attempt> {
+        self.modules.latest_attempt(unit, self.history())
+    }
+
+    pub(super) fn summarizer(&self) -> Summarizer<'_> {
+        Summarizer {
+            policy: &self.policy,
+            build: self.build,
+            forecast: &self.forecast,
+            initial: &self.initial,
+            modules: &self.modules,
+            ranking: self.planner.ranking(),
+            budget: self.planner.budget(),
+            started: &self.output.started,
         }
-        let modules: Vec<ModuleId> = self.ahead.iter().map(|next| next.module.clone()).collect();
-        // The first module's sources are read when it is ready, which is before any are needed.
+    }
+
+    pub(super) fn add_notices(&mut self, notices: Vec<Notice>) {
+        self.output.notices.extend(notices);
+    }
+
+    pub(super) fn take_notices(&mut self) -> Vec<Notice> {
+        std::mem::take(&mut self.output.notices)
+    }
+
+    /// The choices of JIT that have not been stored yet.
+    pub(super) fn take_jit_choices(&mut self) -> Vec<(ModuleId, Option<JitTier>)> {
+        std::mem::take(&mut self.output.jit_choices)
+    }
+}
+
+// What the adapter and the meter report.
+impl RunState {
+    pub(super) fn set_build(&mut self, build: BuildKind) {
+        self.build = build;
+    }
+
+    /// Bases the predicted overhead on earlier builds of the same kind as this run's.
+    pub(super) fn forecast_for_build(&mut self) {
+        self.forecast.set_build_kind(self.build);
+    }
+
+    /// Notes which projects will be built, so that a budget can be shared with modules that are not ready.
+    pub(super) fn add_projects(
+        &mut self,
+        projects: &[String],
+        builds_concurrently: bool,
+        read: ReadSource<'_>,
+    ) {
+        let history = &self.forecast.history;
+        self.modules.add_projects(projects, builds_concurrently, &self.policy.suite_part, history);
+        let modules: Vec<ModuleId> = self.modules.upcoming().iter().map(|next| next.id.clone()).collect();
+        // The first module's sources are read when it is ready, which is before any unit is ranked.
         for unit in modules.iter().skip(1).flat_map(|module| history.tests_of(module)) {
-            self.ranking.terms.insert(unit.clone(), read(unit, history.units[unit].path.as_deref()).terms);
-            self.ranking.chances.insert(unit.clone(), order::chance(unit, &history.units[unit], None));
+            let record = &history.units[unit];
+            let terms = read(unit, record.path.as_deref()).terms;
+            self.planner.ranking_mut().insert(unit, terms, order::chance(unit, record, None));
         }
         if let Some(measurement) = &self.policy.measurement {
-            let expected = measurement.expected(&self.forecast, &modules, 0);
-            self.cost_is_announced = expected.is_some();
-            self.notices.extend(expected);
+            self.output.notices.extend(self.planner.announce_cost(measurement, &self.forecast, &modules));
         }
     }
 
-    pub(super) fn module_ready(&mut self, module: Module, selections: Selections, read: Reader<'_>) {
-        let place = self.ahead.iter().position(|next| next.project == module.project);
-        if let Some(place) = place.filter(|_| self.builds_in_turn) {
-            self.passed_over.extend(self.ahead.drain(..place));
-        }
-        self.ahead.retain(|next| next.module != module.id);
+    pub(super) fn module_ready(&mut self, module: Module, selections: Selections, read: ReadSource<'_>) {
+        let leaves_out = self.policy.unaffected == Unaffected::LeftOut;
         let history = &mut self.forecast.history;
-        if !module.control.can_choose_jit || module.asked_for {
-            history.jits.remove(&module.id);
-        }
+        history_updates::record_module(history, &module);
         for unit in &module.units {
             let source = read(&unit.id, unit.source.as_deref());
+            let selection = selections.get(&unit.id).unwrap_or(&Selection::NoPass);
             let record =
-                history.units.entry(unit.id.clone()).or_insert_with(|| UnitRecord::new(module.id.clone()));
-            let standing = selections.get(&unit.id).unwrap_or(&Selection::NoPass);
-            if record.source != source.fingerprint || record.changes != standing.changes() {
-                (record.own_failure, record.unchecked_failure) = (None, false);
-                record.changes = standing.changes();
-            }
-            if record.source != source.fingerprint {
-                record.source = source.fingerprint;
-                record.has_no_tests = !unit.may_hold_tests;
-            }
-            // It may have inherited a test since it was found to hold none.
-            let is_unproven = *standing == Selection::NoPass && self.policy.unaffected == Unaffected::LeftOut;
-            if unit.may_hold_tests && (is_unproven || matches!(standing, Selection::Changed(..))) {
-                record.has_no_tests = false;
-            }
-            record.path = source.path;
-            self.ranking.terms.insert(unit.id.clone(), source.terms);
-            self.ranking.chances.insert(unit.id.clone(), order::chance(&unit.id, record, Some(standing)));
+                history_updates::record_unit(history, &module.id, unit, &source, selection, leaves_out);
+            let chance = order::chance(&unit.id, record, Some(selection));
+            self.planner.ranking_mut().insert(&unit.id, source.terms, chance);
         }
-        let units = module.units.iter().map(|unit| unit.id.clone()).collect();
-        let record = ModuleRecord {
-            project: module.project.clone(),
-            units,
-            process_per_unit: module.control.process_per_unit,
-        };
-        history.modules.insert(module.id.clone(), record);
-        self.forecast.refresh(std::slice::from_ref(&module.id));
-        let ids = module.units.iter().map(|unit| unit.id.clone());
-        self.was_waiting
-            .extend(ids.clone().filter(|unit| self.forecast.history.units[unit].deferred_since.is_some()));
-        self.was_unknown.extend(ids.filter(|unit| self.forecast.profile(unit).is_none()));
-        let elsewhere = Elsewhere::of(&self.policy.suite_part, &module, self.history());
-        let mut run = ModuleRun::new(module, selections, elsewhere);
-        if self.policy.unaffected == Unaffected::LeftOut {
-            run.leave_out_unaffected(&self.forecast.history);
+        self.forecast.refresh(slice::from_ref(&module.id));
+        self.initial.add_module(&module, &self.forecast);
+
+        let history = &mut self.forecast.history;
+        let excluded = ExcludedUnits::of(&self.policy.suite_part, &module, history);
+        let mut run = ModuleRun::new(module, selections, excluded);
+        if leaves_out {
+            run.leave_out_unaffected(history);
         }
-        for unit in &run.unaffected {
-            self.forecast.history.units.entry(unit.clone()).and_modify(|record| record.deferred_since = None);
+        for unit in run.left_out() {
+            history.units.entry(unit.clone()).and_modify(|record| record.deferred_since = None);
         }
-        self.modules.push(run);
+        self.modules.add_reached(run);
     }
 
-    /// Estimates the units of the module that has just become ready which have no profile. A first run has only
-    /// its own first units to go by, which would say little.
-    pub(super) fn estimate(&mut self, sources: &mut Sources) {
-        let Some(run) = self.modules.last().filter(|_| self.has_profiles) else { return };
-        let units: Vec<UnitId> = run.waiting(self.history()).cloned().collect();
+    /// Estimates the cost of the latest module's pending units that have no profile. A first run estimates
+    /// nothing: it could only compare with the few units that it has measured itself.
+    pub(super) fn estimate_new_units(&mut self, sources: &mut Sources) {
+        let Some(run) = self.modules.reached().last().filter(|_| self.initial.had_profiles()) else { return };
+        let units: Vec<UnitId> = run.pending_units(self.history()).cloned().collect();
         self.forecast.estimate_missing(&units, |unit, forecast| {
             sources.text(unit, forecast.history.units[unit].path.as_deref())
         });
     }
 
-    pub(super) fn index_of(&self, module: &ModuleId) -> Option<usize> {
-        self.modules.iter().rposition(|run| run.module.id == *module)
+    fn register_unit(&mut self, unit: &UnitId) -> Option<usize> {
+        self.modules.register_unit(unit, &mut self.forecast.history)
     }
 
-    /// The module that a unit runs in. A unit that nobody listed, as from a suite file, joins the latest.
-    pub(super) fn index_for(&mut self, unit: &UnitId) -> Option<usize> {
-        let history = &mut self.forecast.history;
-        let listed = history.units.get(unit).map(|record| record.module.clone());
-        let module =
-            listed.or_else(|| Some(self.modules.iter().rfind(|run| !run.done)?.module.id.clone()))?;
-        history.units.entry(unit.clone()).or_insert_with(|| UnitRecord::new(module.clone()));
-        self.index_of(&module)
-    }
-
-    fn attempt(&mut self, unit: &UnitId) -> Option<(&mut Attempt, bool)> {
-        let index = self.index_for(unit)?;
-        let reruns = self.modules[index].module.reruns;
-        let round = self.modules[index].running()?;
+    /// The unit's attempt in the current round, which begins here if it has none yet; and whether the tool
+    /// reruns failures by itself.
+    fn current_attempt(&mut self, unit: &UnitId) -> Option<(&mut Attempt, bool)> {
+        let index = self.register_unit(unit)?;
+        let tool_reruns = self.modules[index].module().reruns;
+        let round = self.modules[index].current_round_mut()?;
         if !round.attempts.contains_key(unit) {
-            self.started.push(unit.clone());
-            if let Some(budget_tracker) = &mut self.budget_tracker {
-                budget_tracker.release(unit);
+            self.output.started.push(unit.clone());
+            if let Some(budget) = self.planner.budget_mut() {
+                budget.release(unit);
             }
         }
-        Some((round.attempt(unit), reruns))
+        Some((round.attempt(unit), tool_reruns))
     }
 
-    pub(super) fn has_no_tests(&mut self, unit: &UnitId) {
+    pub(super) fn record_no_tests(&mut self, unit: &UnitId) {
         if let Some(record) = self.forecast.history.units.get_mut(unit) {
             record.has_no_tests = true;
-            if let Some(budget_tracker) = &mut self.budget_tracker {
-                budget_tracker.release(unit);
+            if let Some(budget) = self.planner.budget_mut() {
+                budget.release(unit);
             }
         }
     }
 
     pub(super) fn unit_starts(&mut self, unit: &UnitId, start: Start) {
-        if let Some((attempt, _)) = self.attempt(unit) {
-            attempt.timed = true;
+        if let Some((attempt, _)) = self.current_attempt(unit) {
+            attempt.is_timed = true;
             attempt.unstoppable = start.unstoppable;
             attempt.process = start.process;
         }
     }
 
-    pub(super) fn inherits(&mut self, unit: &UnitId, from: Vec<UnitId>) {
-        let round = self.index_for(unit).and_then(|index| self.modules[index].running());
+    /// Notes that a unit has used state that `others` left in its process.
+    pub(super) fn record_shared_state(&mut self, unit: &UnitId, others: Vec<UnitId>) {
+        let round = self.register_unit(unit).and_then(|index| self.modules[index].current_round_mut());
         if let Some(attempt) = round.and_then(|round| round.attempts.get_mut(unit)) {
-            attempt.inherits.extend(from);
+            attempt.used_state_of.extend(others);
         }
     }
 
-    pub(super) fn case(&mut self, unit: &UnitId, case: &Case) {
-        if let Some((attempt, reruns)) = self.attempt(unit) {
-            attempt.record(case, reruns);
+    pub(super) fn record_case(&mut self, unit: &UnitId, case: &Case) {
+        if let Some((attempt, tool_reruns)) = self.current_attempt(unit) {
+            verdict::record_case(attempt, case, tool_reruns);
         }
     }
 
-    /// Notes that a unit uses a fixture. If the step is a boundary of the fixture's own cost, returns
-    /// the fixture and whether it is the first in its process. Loading one again, after a test has
-    /// spoiled it, is that unit's own cost.
-    pub(super) fn fixture(
+    /// Passes the step on to the current round's `record_fixture`, if the round's units can share fixtures.
+    pub(super) fn record_fixture(
         &mut self,
         unit: &UnitId,
         number: u32,
         step: FixtureStep,
     ) -> Option<(FixtureId, bool)> {
-        let index = self.index_for(unit)?;
+        let index = self.register_unit(unit)?;
         let run = &mut self.modules[index];
-        let is_shared = run.shares_fixtures(run.rounds.last()?);
-        let round = run.running().filter(|_| is_shared)?;
-        let name = round.fixture(unit, number, &self.forecast.history.units[unit].fixtures);
-        let is_first = round.loaded.is_empty();
-        (step == FixtureStep::Loaded || (step == FixtureStep::Loading && round.loaded.insert(number)))
-            .then_some((name, is_first))
+        let is_shared = run.shares_fixtures(run.rounds().last()?);
+        let round = run.current_round_mut().filter(|_| is_shared)?;
+        round.record_fixture(unit, number, step, &self.forecast.history.units[unit].fixtures)
     }
 
-    pub(super) fn learn(&mut self, subject: Subject, sample: Sample) {
-        self.forecast.learn(subject, sample);
+    pub(super) fn add_sample(&mut self, subject: Subject, sample: Sample) {
+        self.forecast.add_sample(subject, sample);
     }
 
-    pub(super) fn billed(&mut self, unit: &UnitId) {
-        if let Some(budget_tracker) = &mut self.budget_tracker {
-            budget_tracker.billed(unit);
+    /// Notes that the unit's real cost is in [`Spent`], so the budget can drop its predicted cost.
+    pub(super) fn unit_billed(&mut self, unit: &UnitId) {
+        if let Some(budget) = self.planner.budget_mut() {
+            budget.unit_billed(unit);
         }
     }
 
     pub(super) fn round_ends(&mut self, module: &ModuleId, passed: bool) {
-        let Some(index) = self.index_of(module) else { return };
+        let Some(index) = self.modules.index_of(module) else { return };
         let run = &mut self.modules[index];
-        run.running().into_iter().for_each(|round| round.passed = Some(passed));
-        run.excuse();
-        let Some(round) = run.rounds.last() else { return };
-        if let Some(budget_tracker) = &mut self.budget_tracker {
-            budget_tracker.round_ends(module, &round.round.units);
+        run.end_round(passed);
+        let Some(round) = run.rounds().last() else { return };
+        if let Some(budget) = self.planner.budget_mut() {
+            budget.round_ends(module, &round.spec.units);
         }
-        let planned = round.round.units.iter().filter(|unit| round.attempts.contains_key(unit));
-        if round.round.reordered
+        if round.spec.reordered
             && round.purpose == Purpose::Testing
-            && !run.module.control.overlaps
-            && !planned.eq(&round.started)
+            && !run.module().control.overlaps
+            && round.ran_out_of_order()
         {
-            self.notices.push(Notice::OrderOverridden(module.clone()));
+            self.output.notices.push(Notice::OrderOverridden(module.clone()));
         }
     }
 
-    /// Whether a failure of this unit means that its passes are not to be trusted. Under a filter or a
-    /// debugger they cannot be compared, and so are dropped too.
-    pub(super) fn contradicts_a_pass(&mut self, unit: &UnitId) -> bool {
-        self.index_for(unit).map(|index| &self.modules[index]).is_some_and(|run| {
-            run.module.asked_for
+    /// Notes that cases which failed in an earlier run have passed with the same inputs. That makes them
+    /// flaky, unless the unit depends on the order.
+    pub(super) fn record_flips(&mut self, unit: &UnitId, cases: &[String]) {
+        let record = self.forecast.history.units.get_mut(unit);
+        if let Some(record) = record.filter(|record| !record.order_dependent) {
+            record.failure_history.flips.extend(cases.iter().cloned());
+        }
+    }
+
+    /// Recomputes the profiles of the modules that the build has reached, with this run's samples.
+    pub(super) fn refresh_forecast(&mut self) {
+        self.forecast.refresh(&self.modules.reached_ids().cloned().collect::<Vec<_>>());
+    }
+
+    pub(super) fn take_unreached_modules(&mut self) -> Vec<ExpectedModule> {
+        self.modules.take_unreached()
+    }
+
+    /// Records that a module has no units.
+    pub(super) fn clear_module(&mut self, module: &ExpectedModule) {
+        let empty = ModuleRecord { project: module.project.clone(), ..ModuleRecord::default() };
+        self.forecast.history.modules.insert(module.id.clone(), empty);
+    }
+}
+
+// What the adapter asks.
+impl RunState {
+    /// Decides on the module's next round, or finishes the module.
+    pub(super) fn next_step(&mut self, module: &ModuleId, spent: Spent) -> Step {
+        let Some(index) = self.modules.index_of(module) else { return Step::Done { verdict: None } };
+        self.forecast.refresh(slice::from_ref(module));
+        if let Some(choice) = jit::evaluate_trial(&self.modules[index], self.history(), self.id) {
+            self.apply_jit_choice(module, choice);
+        }
+
+        // Reruns come first, since they can still change the results that every other decision rests on.
+        let (planner, context, notices) = self.planning(spent);
+        let repeat = planner.repeat_round(context, &context.modules[index], notices);
+        self.modules[index].add_presumed_stable(repeat.presumed_stable);
+        let next = repeat.round.or_else(|| {
+            self.finalize_results(index);
+            let (planner, context, notices) = self.planning(spent);
+            planner.new_round(context, &context.modules[index], notices)
+        });
+        let Some(next) = next else { return self.finish_module(index) };
+
+        let (planner, context, _) = self.planning(spent);
+        let round = planner.start_round(context, &context.modules[index], next);
+        let step = Step::Round(round.spec.clone());
+        self.modules[index].start_round(round);
+        step
+    }
+
+    /// The gate. Within a round, a unit gets the same answer every time.
+    pub(super) fn may_start(&mut self, unit: &UnitId, spent: Spent) -> bool {
+        let Some(index) = self.register_unit(unit) else { return true };
+        let (planner, context, _) = self.planning(spent);
+        let run = &context.modules[index];
+        let Some(round) = run.rounds().last().filter(|round| round.spec.gated) else { return true };
+        if let Some(answer) = round.gate_answer(unit) {
+            return answer;
+        }
+        let answer = planner.may_start(context, run, round, unit);
+        if let Some(round) = self.modules[index].current_round_mut() {
+            round.record_gate_answer(unit, answer);
+        }
+        answer
+    }
+
+    /// Whether none of a module's units would run, so that it need not be built.
+    pub fn has_nothing_to_run(&self, module: &Module, selections: &Selections) -> bool {
+        let excluded = ExcludedUnits::of(&self.policy.suite_part, module, self.history());
+        let mut included = module.units.iter().filter(|unit| !excluded.contains(&unit.id));
+        self.policy.unaffected == Unaffected::LeftOut
+            && included.all(|unit| needs_no_run(unit, selections, self.history()))
+    }
+
+    /// Whether the result of a unit that is running can change the verdict.
+    pub(super) fn affects_verdict(&mut self, unit: &UnitId) -> bool {
+        let round = self.register_unit(unit).and_then(|index| self.modules[index].current_round());
+        round.is_none_or(|round| verdict::is_affected_by(round, unit))
+    }
+
+    /// Whether a failure of this unit means that its stored passes cannot be trusted: no changed input is
+    /// known that would explain the failure. Under a filter or a debugger the inputs cannot be compared, so
+    /// the passes are dropped then too.
+    pub(super) fn failure_contradicts_pass(&mut self, unit: &UnitId) -> bool {
+        self.register_unit(unit).map(|index| &self.modules[index]).is_some_and(|run| {
+            run.module().asked_for
                 || matches!(
                     run.selection(unit),
                     Selection::Unaffected | Selection::Always(_) | Selection::Named
@@ -310,58 +383,82 @@ impl RunState {
         })
     }
 
-    /// The latest attempt at a unit.
-    pub(super) fn latest<'a>(&'a self, unit: &'a UnitId) -> Option<&'a Attempt> {
-        let run = &self.modules[self.index_of(&self.history().units.get(unit)?.module)?];
-        run.rounds.iter().rev().find_map(|round| round.attempts.get(unit))
+    /// How many units are still expected to start, and how long the run will go on, if that is known.
+    pub(super) fn remaining_work(&self) -> (usize, Option<Duration>) {
+        let history = self.history();
+        let in_current_rounds =
+            self.modules.reached().iter().filter_map(ModuleRun::current_round).flat_map(|round| {
+                let units = round.spec.units.iter();
+                units.filter(|unit| round.never_reached(unit) && !history.units[*unit].has_no_tests)
+            });
+        let mut units: Vec<&UnitId> = in_current_rounds.chain(self.modules.upcoming_tests(history)).collect();
+        units.retain(|unit| !self.planner.is_deferred(unit));
+        let tests: Option<Cost> = units.iter().map(|unit| Some(self.forecast.profile(unit)?.mean)).sum();
+        let modules = self.modules.upcoming().iter().map(|next| self.forecast.module(&next.id));
+        let overhead: Cost = modules.map(|costs| costs.build + costs.launch + costs.close).sum();
+        let is_open_ended =
+            self.policy.measurement.is_some() || (self.modules.reached().is_empty() && units.is_empty());
+        (units.len(), tests.filter(|_| !is_open_ended).map(|tests| (tests + overhead).time))
     }
 
-    /// Whether a unit is running only to try a JIT, or to keep another company, so that its result has no say.
-    pub(super) fn has_no_say(&mut self, unit: &UnitId) -> bool {
-        let round = self.index_for(unit).and_then(|index| self.modules[index].running());
-        round.is_some_and(|round| !round.counts() && !round.targets.contains(unit))
-    }
-
-    /// Notes that cases which failed in an earlier run have passed, with the same inputs.
-    pub(super) fn flipped(&mut self, unit: &UnitId, cases: &[String]) {
-        if let Some(record) =
-            self.forecast.history.units.get_mut(unit).filter(|record| !record.order_dependent)
-        {
-            record.failure_history.flips.extend(cases.iter().cloned());
+    /// Makes every round final without drawing conclusions from it. This is for a simulated run, whose
+    /// rounds have no real results to check or to record.
+    pub(super) fn finalize_simulated_rounds(&mut self) {
+        for index in 0..self.modules.reached().len() {
+            self.modules[index].finalize_rounds(&self.forecast.history, |_| false);
         }
     }
 
-    /// Whether a module would have nothing to run.
-    pub fn has_nothing_to_run(&self, module: &Module, selections: &Selections) -> bool {
-        let elsewhere = Elsewhere::of(&self.policy.suite_part, module, self.history());
-        let mut ours = module.units.iter().filter(|unit| !elsewhere.has(&unit.id));
-        self.policy.unaffected == Unaffected::LeftOut
-            && ours.all(|unit| needs_no_run(unit, selections, self.history()))
+    /// Borrows the planner, what it reads, and where its notices go, all at once.
+    fn planning(&mut self, spent: Spent) -> (&mut RoundPlanner, Context<'_>, &mut Vec<Notice>) {
+        let context =
+            Context { policy: &self.policy, forecast: &self.forecast, modules: &self.modules, spent };
+        (&mut self.planner, context, &mut self.output.notices)
     }
 
-    /// How many units are expected to start yet, and how long the run will go on, if that can be told.
-    pub(super) fn remaining(&self) -> (usize, Option<Duration>) {
-        let history = self.history();
-        let running = self.modules.iter().filter(|run| run.is_running()).filter_map(|run| run.rounds.last());
-        let listed = running.flat_map(|round| {
-            round
-                .round
-                .units
-                .iter()
-                .filter(|unit| round.never_reached(unit) && !history.units[*unit].has_no_tests)
-        });
-        let mut units: Vec<&UnitId> =
-            listed.chain(self.ahead.iter().flat_map(|next| next.tests(history))).collect();
-        units.retain(|unit| {
-            self.budget_tracker
-                .as_ref()
-                .is_none_or(|budget_tracker| !budget_tracker.refusals.contains_key(unit))
-        });
-        let tests: Option<Cost> = units.iter().map(|unit| Some(self.forecast.profile(unit)?.mean)).sum();
-        let modules = self.ahead.iter().map(|next| self.forecast.module(&next.module));
-        let overhead: Cost = modules.map(|costs| costs.build + costs.launch + costs.close).sum();
-        let is_open_ended =
-            self.policy.measurement.is_some() || (self.modules.is_empty() && units.is_empty());
-        (units.len(), tests.filter(|_| !is_open_ended).map(|tests| (tests + overhead).time))
+    /// Makes the module's latest results final, once no rerun will follow, and draws the conclusions: whether
+    /// an order check is needed, what the history gains, and whether the quick JIT has to be dropped.
+    fn finalize_results(&mut self, index: usize) {
+        let (run, history) = (&mut self.modules[index], &mut self.forecast.history);
+        let first = run.final_rounds();
+        run.finalize_rounds(history, |unit| self.planner.is_deferred(unit));
+        let rounds: Vec<_> = run.rounds()[first..].iter().filter(|round| verdict::counts(round)).collect();
+        if rounds.is_empty() {
+            return;
+        }
+        // The suspects and the races are found by comparing with the history from before these rounds.
+        let suspects = order_check::find_suspects(run, &rounds, history);
+        let notices = &mut self.output.notices;
+        notices
+            .extend(order_check::mark_order_dependent(run, history).into_iter().map(Notice::OrderDependent));
+        for round in rounds {
+            notices.extend(warnings::possible_races(run, round, history, &self.initial));
+            history_updates::record_round(history, run, round);
+        }
+        run.set_order_suspects(suspects);
+        if let Some(choice) = jit::drop_if_it_caused_failure(run, history) {
+            let module = run.module().id.clone();
+            self.apply_jit_choice(&module, choice);
+        }
+    }
+
+    fn apply_jit_choice(&mut self, module: &ModuleId, choice: jit::Choice) {
+        let jit::Choice { jit, ratios } = choice;
+        let chosen = jit.unwrap_or(JitTier::Own);
+        self.output.notices.push(Notice::JitTried { module: module.clone(), chosen, ratios });
+        self.forecast.history.jits.remove(module);
+        self.forecast.history.jits.extend(jit.map(|jit| (module.clone(), jit)));
+        self.forecast.refresh(slice::from_ref(module));
+        self.output.jit_choices.push((module.clone(), jit));
+    }
+
+    fn finish_module(&mut self, index: usize) -> Step {
+        let (run, history) = (&mut self.modules[index], &mut self.forecast.history);
+        run.mark_done();
+        self.output.notices.extend(warnings::partial_coverage(run, &self.policy, history));
+        if let Some(budget) = self.planner.budget().filter(|_| self.policy.hunt.is_none()) {
+            history_updates::record_deferrals(history, &run.module().id, budget.deferred_units(), self.id);
+        }
+        Step::Done { verdict: run.results().failing_round(self.policy.reruns.flaky_fails) }
     }
 }

@@ -1,4 +1,4 @@
-//! The machine's decisions, in a world where everything costs exactly what it is said to.
+//! Tests the decisions of [`RunState`] against a fake project, in which every cost is known exactly.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -7,7 +7,7 @@ use meters::{Joules, Kind};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::budget_tracker::Spent;
+use super::context::Spent;
 use super::sources::Source;
 use super::*;
 use crate::adapters::{Case, Control, FixtureStep, Module, Round, Start, Status, Step, ToolResult, Unit};
@@ -25,9 +25,9 @@ const BUILD: f64 = 10.0;
 const LAUNCH: f64 = 2.0;
 const CONTEXT: f64 = 20.0;
 
-/// Modules of units named `module.place`, with their joules.
+/// Modules of units named `module.index`, with their joules.
 #[derive(Default)]
-struct InputState {
+struct FakeProject {
     modules: Vec<Vec<f64>>,
     control: Control,
     /// Units that use one costly context.
@@ -69,12 +69,12 @@ fn ids(summary: &Summary, outcome: Outcome) -> Vec<&str> {
     summary.with(outcome).map(|unit| unit.id.as_str()).collect()
 }
 
-impl InputState {
+impl FakeProject {
     fn new(modules: &[&[f64]]) -> Self {
         Self { modules: modules.iter().map(|units| units.to_vec()).collect(), ..Self::default() }
     }
 
-    fn pay(&mut self, machine: &mut RunState, subject: Subject, joules: f64) {
+    fn pay(&mut self, state: &mut RunState, subject: Subject, joules: f64) {
         let cost = Cost { joules: Joules(joules), time: Duration::from_secs_f64(joules / 10.0) };
         self.spent.total += cost;
         if matches!(subject, Subject::Unit(_) | Subject::Fixture(_)) {
@@ -82,7 +82,7 @@ impl InputState {
         }
         self.samples += 1;
         let source = Fingerprint(matches!(subject, Subject::Unit(_)).into());
-        machine.learn(
+        state.add_sample(
             subject,
             Sample { id: (RunId(self.runs), self.samples), cost, source, ..Sample::default() },
         );
@@ -90,7 +90,7 @@ impl InputState {
 
     fn run(&mut self, policy: Policy) -> Summary {
         (self.runs, self.spent, self.rounds) = (self.runs + 1, Spent::default(), 0);
-        let mut machine = RunState::new(
+        let mut state = RunState::new(
             policy,
             Forecast::new(std::mem::take(&mut self.history), false),
             Predictor::of(self.sources),
@@ -101,19 +101,19 @@ impl InputState {
             ..Source::default()
         };
         let names: Vec<String> = (0..self.modules.len()).map(|module| module.to_string()).collect();
-        machine.expect(&names, true, &mut read);
-        self.pay(&mut machine, Subject::Startup, 0.0);
+        state.add_projects(&names, false, &mut read);
+        self.pay(&mut state, Subject::Startup, 0.0);
         let mut exit = Exit::SUCCESS;
         for (name, costs) in names.iter().zip(self.modules.clone()) {
             let id = ModuleId::new(name);
-            let unit = |place| Unit {
-                id: UnitId::new(format!("{name}.{place}")),
+            let unit = |index| Unit {
+                id: UnitId::new(format!("{name}.{index}")),
                 source: None,
                 may_hold_tests: true,
             };
             let units = (0..costs.len()).map(unit).collect();
             let control = self.control.clone();
-            machine.module_ready(
+            state.module_ready(
                 Module {
                     id: id.clone(),
                     project: name.clone(),
@@ -125,56 +125,56 @@ impl InputState {
                 },
                 self.selections
                     .iter()
-                    .map(|(unit, standing)| (UnitId::new(unit), standing.clone()))
+                    .map(|(unit, selection)| (UnitId::new(unit), selection.clone()))
                     .collect(),
                 &mut read,
             );
-            self.pay(&mut machine, Subject::Build(id.clone()), BUILD);
+            self.pay(&mut state, Subject::Build(id.clone()), BUILD);
             let mut passed = Vec::new();
             let verdict = loop {
-                match machine.next_step(&id, self.spent) {
-                    Step::Round(round) => passed.push(self.round(&mut machine, &id, &round, &costs)),
+                match state.next_step(&id, self.spent) {
+                    Step::Round(round) => passed.push(self.round(&mut state, &id, &round, &costs)),
                     Step::Done { verdict } => break verdict,
                 }
             };
             exit = if verdict.is_some_and(|round| !passed[round]) { Exit::FAILURE } else { exit };
         }
-        let summary = machine.sum_up(
+        let summary = state.summarizer().summarize(
             Action::Run,
             Kind::Model,
             ToolResult { exit, last_words: String::new(), log: None, skipped_checks: Vec::new() },
             &HashSet::new(),
         );
-        self.history = machine.forecast.history;
+        self.history = state.history().clone();
         summary
     }
 
-    fn round(&mut self, machine: &mut RunState, module: &ModuleId, round: &Round, costs: &[f64]) -> bool {
+    fn round(&mut self, state: &mut RunState, module: &ModuleId, round: &Round, costs: &[f64]) -> bool {
         self.rounds += 1;
-        self.pay(machine, Subject::Launch(module.clone()), LAUNCH);
+        self.pay(state, Subject::Launch(module.clone()), LAUNCH);
         let (mut ran, mut passed) = (Vec::new(), true);
         for unit in &round.units {
-            if self.control.cannot_stop.is_none() && !machine.may_start(unit, self.spent) {
+            if self.control.cannot_stop.is_none() && !state.may_start(unit, self.spent) {
                 continue;
             }
-            machine.unit_starts(unit, Start::default());
+            state.unit_starts(unit, Start::default());
             if self.context_users.contains(&unit.as_str())
-                && let Some((context, _)) = machine.fixture(unit, 0, FixtureStep::Loading)
+                && let Some((context, _)) = state.record_fixture(unit, 0, FixtureStep::Loading)
             {
-                self.pay(machine, Subject::Fixture(context), CONTEXT);
+                self.pay(state, Subject::Fixture(context), CONTEXT);
             }
             let fails =
                 self.needs.is_some_and(|(victim, need)| victim == unit.as_str() && !ran.contains(&need));
-            machine.case(unit, &Case::new("it", if fails { Status::Failed } else { Status::Passed }));
+            state.record_case(unit, &Case::new("it", if fails { Status::Failed } else { Status::Passed }));
             let noise =
                 if self.noisy == Some(unit.as_str()) && self.rounds.is_multiple_of(2) { 2.0 } else { 1.0 };
-            let place: usize = unit.as_str().split_once('.').unwrap().1.parse().unwrap();
-            self.pay(machine, Subject::Unit(unit.clone()), costs[place] * noise);
-            machine.billed(unit);
+            let index: usize = unit.as_str().split_once('.').unwrap().1.parse().unwrap();
+            self.pay(state, Subject::Unit(unit.clone()), costs[index] * noise);
+            state.unit_billed(unit);
             ran.push(unit.as_str());
             passed &= !fails;
         }
-        machine.round_ends(module, passed);
+        state.round_ends(module, passed);
         passed
     }
 }
@@ -191,11 +191,11 @@ proptest! {
         let modules: Vec<Vec<f64>> = modules.iter().map(|units| units.iter().copied().map(f64::from).collect()).collect();
         let budget = BUILD * modules.len() as f64 + f64::from(extra) + 0.5;
         let control = Control { cannot_stop: (!has_gate).then_some("it is a test"), ..Control::default() };
-        let mut input_state = InputState { modules, control, ..InputState::default() };
-        let mut never_run: HashSet<UnitId> = input_state.run(policy(None)).tests.into_iter().map(|unit| unit.id).collect();
+        let mut project = FakeProject { modules, control, ..FakeProject::default() };
+        let mut never_run: HashSet<UnitId> = project.run(policy(None)).tests.into_iter().map(|unit| unit.id).collect();
         for _ in 0..never_run.len() {
-            let summary = input_state.run(within(budget));
-            let rest = budget - input_state.spent.total.joules.0;
+            let summary = project.run(within(budget));
+            let rest = budget - project.spent.total.joules.0;
             prop_assert!(rest >= 0.0);
             for unit in &summary.tests {
                 let Some(deferral) = unit.deferral else {
@@ -214,10 +214,10 @@ proptest! {
 
 #[test]
 fn an_early_module_leaves_the_budget_to_cheaper_units_in_a_later_one() {
-    let mut input_state = InputState::new(&[&[9.0], &[3.0, 4.0]]);
-    input_state.run(policy(None));
+    let mut project = FakeProject::new(&[&[9.0], &[3.0, 4.0]]);
+    project.run(policy(None));
     let cheapest = Order { strategy: Strategy::Cheapest, ..policy(None).order };
-    let summary = input_state.run(Policy { order: cheapest, ..within(2.0 * BUILD + LAUNCH + 10.0) });
+    let summary = project.run(Policy { order: cheapest, ..within(2.0 * BUILD + LAUNCH + 10.0) });
     assert_eq!(
         [ids(&summary, Outcome::Passed), ids(&summary, Outcome::Deferred)],
         [vec!["1.0", "1.1"], vec!["0.0"]]
@@ -227,64 +227,64 @@ fn an_early_module_leaves_the_budget_to_cheaper_units_in_a_later_one() {
 #[test]
 fn with_no_profile_units_start_while_budget_remains_even_where_there_is_no_gate() {
     for cannot_stop in [None, Some("it is a test")] {
-        let mut input_state = InputState {
+        let mut project = FakeProject {
             control: Control { cannot_stop, ..Control::default() },
-            ..InputState::new(&[&[10.0; 10]])
+            ..FakeProject::new(&[&[10.0; 10]])
         };
-        let summary = input_state.run(within(BUILD + 2.0 * LAUNCH + 35.0));
+        let summary = project.run(within(BUILD + 2.0 * LAUNCH + 35.0));
         assert_eq!(ids(&summary, Outcome::Passed), ["0.0", "0.1", "0.2", "0.3"]);
     }
 }
 
 #[test]
 fn a_share_ignores_the_overhead_and_a_time_does_not() {
-    let mut input_state = InputState::new(&[&[10.0; 10]]);
-    input_state.run(policy(None));
-    assert_eq!(ids(&input_state.run(policy(Some(Budget::Share(0.31)))), Outcome::Passed).len(), 3);
+    let mut project = FakeProject::new(&[&[10.0; 10]]);
+    project.run(policy(None));
+    assert_eq!(ids(&project.run(policy(Some(Budget::Share(0.31)))), Outcome::Passed).len(), 3);
     assert_eq!(
-        ids(&input_state.run(policy(Some(Budget::Time(Duration::from_secs(7))))), Outcome::Passed).len(),
+        ids(&project.run(policy(Some(Budget::Time(Duration::from_secs(7))))), Outcome::Passed).len(),
         5
     );
 }
 
 #[test]
 fn what_turns_out_cheaper_than_predicted_makes_room_for_more() {
-    let mut input_state = InputState::new(&[&[10.0; 6]]);
-    input_state.run(policy(None));
-    input_state.modules[0] = vec![5.0; 6];
-    assert_eq!(ids(&input_state.run(within(BUILD + LAUNCH + 31.0)), Outcome::Passed).len(), 5);
+    let mut project = FakeProject::new(&[&[10.0; 6]]);
+    project.run(policy(None));
+    project.modules[0] = vec![5.0; 6];
+    assert_eq!(ids(&project.run(within(BUILD + LAUNCH + 31.0)), Outcome::Passed).len(), 5);
 }
 
 #[test]
 fn a_shared_fixture_counts_once_whoever_comes_first() {
-    let mut input_state =
-        InputState { context_users: vec!["0.0", "0.2", "0.3"], ..InputState::new(&[&[1.0; 4]]) };
-    input_state.run(policy(None));
-    assert_eq!(ids(&input_state.run(within(BUILD + LAUNCH + CONTEXT + 4.5)), Outcome::Passed).len(), 4);
-    assert_eq!(ids(&input_state.run(within(BUILD + LAUNCH + CONTEXT)), Outcome::Passed), ["0.1"]);
+    let mut project =
+        FakeProject { context_users: vec!["0.0", "0.2", "0.3"], ..FakeProject::new(&[&[1.0; 4]]) };
+    project.run(policy(None));
+    assert_eq!(ids(&project.run(within(BUILD + LAUNCH + CONTEXT + 4.5)), Outcome::Passed).len(), 4);
+    assert_eq!(ids(&project.run(within(BUILD + LAUNCH + CONTEXT)), Outcome::Passed), ["0.1"]);
 }
 
 #[test]
 fn a_failure_stands_if_the_budget_cannot_pay_for_the_check_and_a_dependent_unit_waits_for_its_needs() {
-    let mut input_state = InputState { needs: Some(("0.1", "0.0")), ..InputState::new(&[&[50.0, 1.0, 1.0]]) };
-    input_state.run(policy(None));
+    let mut project = FakeProject { needs: Some(("0.1", "0.0")), ..FakeProject::new(&[&[50.0, 1.0, 1.0]]) };
+    project.run(policy(None));
     let tight = within(BUILD + LAUNCH + 10.0);
-    let summary = input_state.run(tight.clone());
+    let summary = project.run(tight.clone());
     assert_eq!((summary.exit, &summary.unchecked), (Exit::FAILURE, &vec![UnitId::new("0.1")]));
 
     let original = Order { strategy: Strategy::Original, ..policy(None).order };
-    assert_eq!(input_state.run(Policy { order: original, ..policy(None) }).exit, Exit::SUCCESS);
-    let summary = input_state.run(tight);
+    assert_eq!(project.run(Policy { order: original, ..policy(None) }).exit, Exit::SUCCESS);
+    let summary = project.run(tight);
     assert_eq!((summary.exit, ids(&summary, Outcome::Passed)), (Exit::SUCCESS, vec!["0.2"]));
 }
 
 #[test]
 fn a_failure_known_from_the_tools_own_order_is_not_checked_again() {
-    let mut input_state = InputState { needs: Some(("0.1", "nothing")), ..InputState::new(&[&[50.0, 1.0]]) };
-    input_state.run(policy(None));
+    let mut project = FakeProject { needs: Some(("0.1", "nothing")), ..FakeProject::new(&[&[50.0, 1.0]]) };
+    project.run(policy(None));
     let cheapest = Order { strategy: Strategy::Cheapest, ..policy(None).order };
     assert_eq!(
-        (input_state.run(Policy { order: cheapest, ..policy(None) }).exit, input_state.rounds),
+        (project.run(Policy { order: cheapest, ..policy(None) }).exit, project.rounds),
         (Exit::FAILURE, 1)
     );
 }
@@ -292,10 +292,10 @@ fn a_failure_known_from_the_tools_own_order_is_not_checked_again() {
 #[test]
 fn measuring_stops_once_the_units_that_matter_are_known_or_after_ten_rounds() {
     for (noisy, rounds, expected) in [("0.1", None, 3), ("0.0", None, 10), ("0.1", Some(50), 50)] {
-        let mut input_state = InputState { noisy: Some(noisy), ..InputState::new(&[&[100.0, 1.0]]) };
-        input_state
+        let mut project = FakeProject { noisy: Some(noisy), ..FakeProject::new(&[&[100.0, 1.0]]) };
+        project
             .run(Policy { measurement: Some(Measurement { rounds, resumes: Vec::new() }), ..policy(None) });
-        assert_eq!(input_state.rounds, expected);
+        assert_eq!(project.rounds, expected);
     }
 }
 
@@ -305,15 +305,15 @@ fn edited() -> Selection {
 
 #[test]
 fn a_budget_goes_to_the_affected_units_before_cheaper_ones() {
-    let mut input_state = InputState::new(&[&[1.0, 1.0, 8.0]]);
-    input_state.run(policy(None));
-    input_state.selections =
+    let mut project = FakeProject::new(&[&[1.0, 1.0, 8.0]]);
+    project.run(policy(None));
+    project.selections =
         vec![("0.0", Selection::Unaffected), ("0.1", Selection::Unaffected), ("0.2", edited())];
     let order = Order { strategy: Strategy::Cheapest, ..policy(None).order };
     let budget = Policy { order, ..within(BUILD + LAUNCH + 9.5) };
-    let summary = input_state.run(Policy { unaffected: Unaffected::RunLast, ..budget.clone() });
+    let summary = project.run(Policy { unaffected: Unaffected::RunLast, ..budget.clone() });
     assert_eq!(ids(&summary, Outcome::Passed), ["0.2", "0.0"]);
-    let summary = input_state.run(Policy { unaffected: Unaffected::LeftOut, ..budget });
+    let summary = project.run(Policy { unaffected: Unaffected::LeftOut, ..budget });
     assert_eq!(
         [ids(&summary, Outcome::Passed), ids(&summary, Outcome::Unaffected)],
         [vec!["0.2"], vec!["0.0", "0.1"]]
@@ -321,14 +321,14 @@ fn a_budget_goes_to_the_affected_units_before_cheaper_ones() {
 }
 
 #[test]
-fn a_failure_that_no_edit_explains_is_judged_with_the_units_that_were_left_out() {
-    let mut input_state = InputState { needs: Some(("0.1", "0.0")), ..InputState::new(&[&[1.0, 1.0, 1.0]]) };
+fn a_failure_that_no_edit_explains_is_checked_with_the_units_that_were_left_out() {
+    let mut project = FakeProject { needs: Some(("0.1", "0.0")), ..FakeProject::new(&[&[1.0, 1.0, 1.0]]) };
     let always = Selection::Named;
-    input_state.selections =
+    project.selections =
         vec![("0.0", Selection::Unaffected), ("0.1", always), ("0.2", Selection::Unaffected)];
     let selecting = Policy { unaffected: Unaffected::LeftOut, ..policy(None) };
-    assert_eq!(ids(&input_state.run(selecting.clone()), Outcome::Passed), ["0.1", "0.0", "0.2"]);
-    let next = input_state.run(selecting);
+    assert_eq!(ids(&project.run(selecting.clone()), Outcome::Passed), ["0.1", "0.0", "0.2"]);
+    let next = project.run(selecting);
     assert_eq!(
         [ids(&next, Outcome::Passed), ids(&next, Outcome::Unaffected)],
         [vec!["0.0", "0.1"], vec!["0.2"]]

@@ -1,57 +1,94 @@
-//! What is worth saying once a run is over.
+//! The warnings that follow from results: after a round, after a module, and after the whole run.
 
 use std::num::NonZero;
 use std::thread;
 
 use meters::Usage;
 
+use super::Policy;
+use super::initial_state::InitialState;
+use super::module_run::ModuleRun;
+use super::round_run::RoundRun;
 use super::state::RunState;
 use crate::domain::budget::Budget;
+use crate::domain::history::History;
 use crate::domain::notice::Notice;
 use crate::domain::summary::{Action, Summary, UnitSummary, Verdict};
 use crate::domain::unit::UnitId;
 
 /// Other programs' share of all CPU time at which a measurement is skewed.
-const BUSY: f64 = 0.15;
+const BUSY_CPU_SHARE: f64 = 0.15;
 
-/// How far past its budget a run goes before that is said.
-const OVERSPENT: f64 = 1.1;
+/// A run that spends more than this multiple of its budget gets a warning.
+const OVERSPEND_FACTOR: f64 = 1.1;
 
-/// A unit with less than this share of the tests' energy is noisy, and does not matter.
-const NEGLIGIBLE: f64 = 0.02;
+/// A unit with less than this share of the tests' energy gets no warning for outliers: it is noisy, and
+/// matters little.
+const NEGLIGIBLE_SHARE: f64 = 0.02;
 
-pub fn after(machine: &RunState, summary: &Summary, total: Usage) -> Vec<Notice> {
+/// Warns of each unit that is new or has been affected by an edit, and in which a case has flaked that was
+/// not known to be flaky. The change may have introduced a race.
+pub fn possible_races(
+    run: &ModuleRun,
+    round: &RoundRun,
+    history: &History,
+    initial: &InitialState,
+) -> Vec<Notice> {
+    let may_be_race = |unit: &&UnitId| {
+        let record = &history.units[*unit];
+        let is_new = initial.had_profiles() && record.passed_as.is_none() && initial.had_no_profile(unit);
+        !round.attempts[*unit].flaked.is_subset(&record.failure_history.flips)
+            && (is_new || record.is_edited() || run.selection(unit).is_edited())
+    };
+    round.started.iter().filter(may_be_race).cloned().map(Notice::PossibleRace).collect()
+}
+
+/// Warns if a coverage tool is measuring a module of which greentest has chosen to run only a part.
+pub fn partial_coverage(run: &ModuleRun, policy: &Policy, history: &History) -> Option<Notice> {
+    let has_not_run = |unit: &UnitId| run.results().attempts(unit).next().is_none();
+    let has_chosen_units = !(run.left_out().is_empty() && run.excluded().is_empty())
+        || policy.budget.is_some()
+        || policy.hunt.is_some();
+    (run.module().has_coverage && has_chosen_units && history.tests_of(&run.module().id).any(has_not_run))
+        .then_some(Notice::PartialCoverage)
+}
+
+pub fn after_run(state: &RunState, summary: &Summary, total: Usage) -> Vec<Notice> {
     let is_ignored = summary.verdict == Verdict::Failed && summary.exit.is_success();
     let mut warnings = vec![
         is_ignored.then_some(Notice::FailureIgnored),
-        unmeasured(machine, summary),
-        summary.budget.filter(|_| !machine.started.is_empty()).and_then(|budget| overspent(budget, total)),
+        unmeasured(state, summary),
+        summary.budget.filter(|_| state.started_count() > 0).and_then(|budget| overspent(budget, total)),
     ];
     if summary.command == Action::Measure {
-        warnings.extend([outliers(machine, summary), busy(total)]);
+        warnings.extend([outliers(state, summary), busy(total)]);
     }
     warnings.into_iter().flatten().collect()
 }
 
-fn unmeasured(machine: &RunState, summary: &Summary) -> Option<Notice> {
-    let is_untimed =
-        |unit: &&UnitSummary| unit.attempts == 1 && machine.latest(&unit.id).is_some_and(|it| !it.timed);
+fn unmeasured(state: &RunState, summary: &Summary) -> Option<Notice> {
+    let is_untimed = |unit: &&UnitSummary| {
+        unit.attempts == 1 && state.latest_attempt(&unit.id).is_some_and(|attempt| !attempt.is_timed)
+    };
     Some(summary.tests.iter().filter(is_untimed).count()).filter(|&units| units > 0).map(Notice::Unmeasured)
 }
 
 fn overspent(budget: Budget, total: Usage) -> Option<Notice> {
     let is_over = match budget {
-        Budget::Energy(limit) => total.joules? > limit * OVERSPENT,
-        Budget::Time(limit) => total.wall > limit.mul_f64(OVERSPENT),
+        Budget::Energy(limit) => total.joules? > limit * OVERSPEND_FACTOR,
+        Budget::Time(limit) => total.wall > limit.mul_f64(OVERSPEND_FACTOR),
         Budget::Share(_) => false,
     };
     is_over.then_some(Notice::Overspent { budget })
 }
 
-fn outliers(machine: &RunState, summary: &Summary) -> Option<Notice> {
-    let floor = summary.joules.tests? * NEGLIGIBLE;
+fn outliers(state: &RunState, summary: &Summary) -> Option<Notice> {
+    let floor = summary.joules.tests? * NEGLIGIBLE_SHARE;
     let matters = |unit: &&UnitId| {
-        machine.forecast.profile(unit).is_some_and(|it| it.outliers > 0 && it.mean.joules >= floor)
+        state
+            .forecast()
+            .profile(unit)
+            .is_some_and(|profile| profile.outliers > 0 && profile.mean.joules >= floor)
     };
     let units: Vec<UnitId> = summary.tests.iter().map(|unit| &unit.id).filter(matters).cloned().collect();
     (!units.is_empty()).then_some(Notice::Outliers(units))
@@ -60,5 +97,5 @@ fn outliers(machine: &RunState, summary: &Summary) -> Option<Notice> {
 fn busy(total: Usage) -> Option<Notice> {
     let cores = thread::available_parallelism().map_or(1, NonZero::get) as f64;
     let share = total.other_cpu.div_duration_f64(total.wall) / cores;
-    (share > BUSY).then_some(Notice::BusyMachine(share.min(1.0)))
+    (share > BUSY_CPU_SHARE).then_some(Notice::BusyMachine(share.min(1.0)))
 }

@@ -100,7 +100,7 @@ impl<'a> Invocation<'a> {
             Selector { pass_store, rules: self.settings.rules.clone(), own_paths, allows_splitting };
         let selects = self.policy.unaffected == Unaffected::LeftOut;
         let mut history = store.history(Some(self.options.model))?;
-        if self.policy.is_faithful() {
+        if self.policy.is_like_plain_run() {
             history.jits.clear();
         }
         let forecast = Forecast::new(history, request.cleans);
@@ -122,12 +122,11 @@ impl<'a> Invocation<'a> {
         if self.action == Action::Plan {
             let kind = meter.kind();
             drop(meter);
-            let machine = RunState::new(self.policy.clone(), forecast, predictor, RunId(i64::MAX));
+            let state = RunState::new(self.policy.clone(), forecast, predictor, RunId(i64::MAX));
             let (dry_run, result) = DryRun::of(self.tool.as_mut(), selects, &|module, input_state| {
-                machine.has_nothing_to_run(module, &selector.select(module, input_state.clone()).0)
+                state.has_nothing_to_run(module, &selector.select(module, input_state.clone()).0)
             })?;
-            let (summary, notices) =
-                run::simulate(machine, sources, &selector, dry_run, result, kind, notices);
+            let (summary, notices) = run::simulate(state, sources, &selector, dry_run, result, kind, notices);
             for event in notices.iter().map(Event::Notice).chain([Event::Finished(&summary)]) {
                 listeners.iter_mut().try_for_each(|listener| listener.handle(event))?;
             }
@@ -143,9 +142,9 @@ impl<'a> Invocation<'a> {
             self.action,
             self.policy.measurement.as_ref().and_then(|measurement| measurement.rounds),
         )?;
-        let machine = RunState::new(self.policy.clone(), forecast, predictor, journal.run);
+        let state = RunState::new(self.policy.clone(), forecast, predictor, journal.run);
         listeners.insert(0, Box::new(journal));
-        let mut live_run = LiveRun::new(machine, sources, selector, meter, request, listeners);
+        let mut live_run = LiveRun::new(state, sources, selector, meter, request, listeners);
         for notice in notices {
             live_run.handle(AdapterEvent::Notice(notice));
         }

@@ -1,4 +1,5 @@
-//! How likely a unit is to fail. The numbers are a judgement; only the order that they give is used.
+//! Estimates how likely a unit is to fail, for `--order auto`. The constants are chosen by judgement, and
+//! serve only to rank the units.
 
 use std::collections::BTreeSet;
 
@@ -8,46 +9,47 @@ use crate::domain::unit::UnitId;
 use crate::flaky::model::terms;
 use crate::select::Selection;
 
-/// Something that it uses has changed.
+/// One of the unit's inputs has changed.
 const AFFECTED: f64 = 0.1;
-/// On top of that, it is named after what changed.
-const NAMESAKE: f64 = 0.5;
-/// It has never passed, or not since its own source was edited.
-const UNTRIED: f64 = 0.5;
-/// It failed last time. Each pass since then divides this further, up to `RECENT` of them.
-const FAILED: f64 = 0.7;
-const RECENT: u32 = 10;
-/// What is left of a past failure's weight if it has passed with the inputs that it has now.
-const PROVEN: f64 = 0.1;
+/// Added to `AFFECTED` in full if the unit is named after what changed, as `CartTest` is after `Cart`.
+const SIMILAR_NAME: f64 = 0.5;
+/// The unit has never passed, or not since its own source was edited.
+const NEVER_PASSED: f64 = 0.5;
+/// The unit failed last time. After `n` passes this is divided by `n + 1`, until `PASSES_TO_FORGET`.
+const FAILED_LAST_TIME: f64 = 0.7;
+const PASSES_TO_FORGET: u32 = 10;
+/// Scales a past failure's chance if the unit has a pass for its current inputs.
+const UNAFFECTED_FACTOR: f64 = 0.1;
 
-/// `None` if nothing speaks for or against a failure. There is no `standing` until a module is built.
-pub fn chance(unit: &UnitId, record: &UnitRecord, standing: Option<&Selection>) -> Option<f64> {
-    let passes = record.failure_history.passes_since.filter(|&passes| passes < RECENT);
-    let failed = passes.map(|passes| FAILED / f64::from(1 + passes));
-    let changed = match standing {
-        Some(Selection::Unaffected) => return Some(PROVEN * failed.unwrap_or(0.0)),
+/// `None` if nothing speaks for or against a failure. There is no `selection` until a module is built.
+pub fn chance(unit: &UnitId, record: &UnitRecord, selection: Option<&Selection>) -> Option<f64> {
+    let passes = record.failure_history.passes_since.filter(|&passes| passes < PASSES_TO_FORGET);
+    let failed = passes.map(|passes| FAILED_LAST_TIME / f64::from(1 + passes));
+    let changed = match selection {
+        Some(Selection::Unaffected) => return Some(UNAFFECTED_FACTOR * failed.unwrap_or(0.0)),
         Some(Selection::Changed(input, _)) if input.kind != InputKind::Setting => {
-            Some(AFFECTED + NAMESAKE * closeness(unit, input).powi(2))
+            Some(AFFECTED + SIMILAR_NAME * name_similarity(unit, input).powi(2))
         }
-        // What it loads or leaves open would keep all later units from earning a pass.
+        // Such a unit goes last: what it loads or leaves open would keep later units from earning a pass.
         Some(Selection::Always(input)) if input.kind == InputKind::Outside => Some(0.0),
         _ => None,
     };
-    let untried = (record.passed_as != Some(record.source)).then_some(UNTRIED);
-    [failed, changed, untried].into_iter().flatten().reduce(|a, b| a + b - a * b)
+    let never_passed = (record.passed_as != Some(record.source)).then_some(NEVER_PASSED);
+    [failed, changed, never_passed].into_iter().flatten().reduce(|a, b| a + b - a * b)
 }
 
 /// The share of the words in the two names that are in both: one for `CartTest` and `Cart.total()`.
-fn closeness(unit: &UnitId, change: &Input) -> f64 {
+fn name_similarity(unit: &UnitId, change: &Input) -> f64 {
     let words = |name: Option<&str>| -> BTreeSet<String> {
         let words = terms::parts(name.unwrap_or_default()).map(str::to_lowercase);
         words.filter(|word| !["test", "tests", "it", "spec"].contains(&word.as_str())).collect()
     };
     // A method's name and a file's extension both follow a dot, and a descriptor holds slashes.
     let path = change.name.split('(').next().unwrap_or_default();
-    let theirs = words(path.rsplit('/').next().and_then(|name| name.split(['.', '$']).next()));
-    let ours = words(unit.as_str().rsplit(['/', '.']).next().and_then(|name| name.split('@').next()));
-    ours.intersection(&theirs).count() as f64 / ours.union(&theirs).count().max(1) as f64
+    let change_words = words(path.rsplit('/').next().and_then(|name| name.split(['.', '$']).next()));
+    let unit_words = words(unit.as_str().rsplit(['/', '.']).next().and_then(|name| name.split('@').next()));
+    unit_words.intersection(&change_words).count() as f64
+        / unit_words.union(&change_words).count().max(1) as f64
 }
 
 #[cfg(test)]
@@ -59,8 +61,8 @@ mod tests {
         UnitRecord { passed_as: Some(Fingerprint::default()), ..UnitRecord::new(ModuleId::new("m")) }
     }
 
-    fn of(unit: &str, record: &UnitRecord, standing: &Selection) -> Option<f64> {
-        chance(&UnitId::new(unit), record, Some(standing))
+    fn of(unit: &str, record: &UnitRecord, selection: &Selection) -> Option<f64> {
+        chance(&UnitId::new(unit), record, Some(selection))
     }
 
     #[test]
@@ -76,16 +78,16 @@ mod tests {
     fn a_new_jdk_says_nothing_of_any_one_unit() {
         let change = Selection::Changed(InputKind::Setting.of("the JDK"), Fingerprint::default());
         assert_eq!(of("a", &passed(), &change), None);
-        assert_eq!(of("a", &UnitRecord { source: Fingerprint(1), ..passed() }, &change), Some(UNTRIED));
+        assert_eq!(of("a", &UnitRecord { source: Fingerprint(1), ..passed() }, &change), Some(NEVER_PASSED));
     }
 
     #[test]
     fn a_failure_fades_with_each_pass() {
         let mut record = passed();
         record.failure_history.failed();
-        assert_eq!(of("a", &record, &Selection::NoPass), Some(FAILED));
+        assert_eq!(of("a", &record, &Selection::NoPass), Some(FAILED_LAST_TIME));
         record.failure_history.passed();
-        assert_eq!(of("a", &record, &Selection::NoPass), Some(FAILED / 2.0));
+        assert_eq!(of("a", &record, &Selection::NoPass), Some(FAILED_LAST_TIME / 2.0));
         (0..9).for_each(|_| record.failure_history.passed());
         assert_eq!(of("a", &record, &Selection::Unaffected), Some(0.0));
     }

@@ -6,8 +6,8 @@
 //! bound, and only the units at the top of a heap need a new one. The result is exact.
 //!
 //! Units that differ only in words of their own, such as `case-1` and `case-2`, would all need the
-//! same new value at every step. So each of these twins joins the heap only when the one before it
-//! has been taken from the top.
+//! same new value at every step. They are called twins here, and each joins the heap only when the
+//! twin before it has been taken from the top.
 
 use std::cmp::Reverse;
 use std::collections::binary_heap::PeekMut;
@@ -22,9 +22,9 @@ use crate::flaky::model::terms::Vector;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Candidate {
     /// The bits of a float that is not negative sort as the float does.
-    likeness: u64,
+    similarity: u64,
     index: usize,
-    /// How many units had been chosen when `likeness` was worked out.
+    /// How many units had been chosen when `similarity` was worked out.
     as_of: usize,
 }
 
@@ -56,7 +56,7 @@ pub fn order(
         let bits: Vec<_> = shared.map(|&(word, weight)| (word, weight.to_bits())).collect();
         match last_twin.insert(bits, index) {
             Some(before) => next_twin[before] = Some(index),
-            None => waiting.push(Reverse(Candidate { likeness: 0, index, as_of: 0 })),
+            None => waiting.push(Reverse(Candidate { similarity: 0, index, as_of: 0 })),
         }
     }
     while !waiting.is_empty() {
@@ -70,7 +70,7 @@ pub fn order(
                 }
                 furthest.push(taken);
             } else {
-                top.0.likeness = dot(&vectors[top.0.index], &sum).to_bits();
+                top.0.similarity = dot(&vectors[top.0.index], &sum).to_bits();
                 top.0.as_of = chosen.len();
             }
         }
@@ -190,7 +190,7 @@ mod tests {
     }
 
     #[test]
-    fn a_cheap_twin_of_the_chosen_waits_for_a_costly_stranger() {
+    fn a_cheap_twin_of_a_chosen_unit_comes_after_a_costly_different_one() {
         let vectors = [vec![(0, 1.0)], vec![(0, 1.0)], vec![(1, 1.0)], vec![(1, 1.0)]];
         let order = order(&vectors, Some(&[1.0, 1.0, 9.0, 9.0]), 1, 1, &mut ChaCha8Rng::seed_from_u64(0));
         assert_ne!(order[0] / 2, order[1] / 2);

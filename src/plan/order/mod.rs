@@ -48,7 +48,7 @@ pub struct Order {
     pub rho: usize,
 }
 
-/// A unit, as far as ordering cares.
+/// What ordering needs to know of a unit.
 pub struct Item<'a> {
     pub id: &'a UnitId,
     pub terms: &'a Terms,
@@ -56,7 +56,7 @@ pub struct Item<'a> {
 }
 
 impl Item<'_> {
-    /// A unit with no profile is new or has never had its turn, so it goes early.
+    /// A unit with no profile is new or has never run, so it counts as free and goes early.
     fn energy(&self) -> f64 {
         self.joules.map_or(0.0, |joules| joules.0)
     }
@@ -69,7 +69,7 @@ impl Order {
             Strategy::Auto if items.iter().all(|item| item.joules.is_none()) => Strategy::Original,
             strategy => strategy,
         };
-        // The tool's order often is the file system's, which must not leak into a seeded one.
+        // The tool's order is often the file system's, and a seeded order must not depend on that.
         if strategy != Strategy::Original {
             items.sort_by_key(|item| item.id);
         }
@@ -90,11 +90,12 @@ impl Order {
     }
 }
 
-/// The second half of `auto`, which follows [`Order::arrange`]: the units that may fail go first, by their
-/// chance for each joule, and those that cannot go last. Equals keep their order.
-pub fn by_promise<T>(units: &mut [T], prospect: impl Fn(&T) -> (Option<f64>, Option<Joules>)) {
+/// The second step of `auto`, after [`Order::arrange`]. The units that may fail go first, by their chance of
+/// failure per joule. Then come those whose chance is unknown, and last those whose chance is 0. Ties keep
+/// their order.
+pub fn by_promise<T>(units: &mut [T], chance_and_joules: impl Fn(&T) -> (Option<f64>, Option<Joules>)) {
     // The bits of a float that is not negative sort as the float does.
-    units.sort_by_cached_key(|unit| match prospect(unit) {
+    units.sort_by_cached_key(|unit| match chance_and_joules(unit) {
         (Some(chance), joules) if chance > 0.0 => {
             (0, (joules.map_or(0.0, |joules| joules.0).max(f64::MIN_POSITIVE) / chance).to_bits())
         }

@@ -1,4 +1,5 @@
-//! Prices units one after another, so that what they share is paid once, by whichever is first.
+//! Predicts the cost of a sequence of units. What the units share (the test process, its warm-up, a fixture)
+//! is charged once, to the first unit that needs it.
 
 use std::collections::HashSet;
 use std::ops::AddAssign;
@@ -7,6 +8,7 @@ use super::Forecast;
 use crate::domain::cost::Cost;
 use crate::domain::unit::{FixtureId, ModuleId, UnitId};
 
+/// A predicted cost, split into the tests themselves and the overhead around them.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Price {
     pub tests: Cost,
@@ -44,36 +46,37 @@ pub struct CostEstimator(HashSet<(ModuleId, Shared)>);
 
 impl CostEstimator {
     /// Notes that a module's test process has been started.
-    pub fn open(&mut self, module: &ModuleId) {
+    pub fn process_starts(&mut self, module: &ModuleId) {
         self.0.insert((module.clone(), Shared::Process));
     }
 
     /// Notes that a module's test process has gone, and with it all that was shared there.
-    pub fn close(&mut self, module: &ModuleId) {
+    pub fn process_ends(&mut self, module: &ModuleId) {
         self.0.retain(|(owner, _)| owner != module);
     }
 
-    /// What running these units adds to the bill. One with no profile or estimate is priced at the guess.
+    /// The extra cost of running these units, after which their shared costs count as paid. A unit with no
+    /// profile or estimate is priced as the average unit.
     pub fn charge<'a>(&mut self, forecast: &Forecast, units: impl IntoIterator<Item = &'a UnitId>) -> Price {
         let mut price = Price::default();
         for unit in units {
             let record = &forecast.history.units[unit];
             let costs = forecast.module(&record.module);
             let shares_nothing = forecast.history.modules[&record.module].process_per_unit;
-            let mut owes = |shared| shares_nothing || self.0.insert((record.module.clone(), shared));
+            let mut must_pay = |shared| shares_nothing || self.0.insert((record.module.clone(), shared));
 
-            price.tests += forecast.cost(unit).or(forecast.guess()).unwrap_or_default();
-            if owes(Shared::Process) {
+            price.tests += forecast.cost(unit).or(forecast.average_unit_cost()).unwrap_or_default();
+            if must_pay(Shared::Process) {
                 price.overhead += costs.launch + costs.close;
             }
-            if owes(Shared::WarmUp) {
+            if must_pay(Shared::WarmUp) {
                 price.tests += costs.warm_up;
             }
             for fixture in &record.fixtures {
-                if owes(Shared::Framework) {
+                if must_pay(Shared::Framework) {
                     price.tests += costs.framework;
                 }
-                if owes(Shared::Fixture(fixture.clone())) {
+                if must_pay(Shared::Fixture(fixture.clone())) {
                     price.tests += forecast.fixtures.get(fixture).copied().unwrap_or_default();
                 }
             }

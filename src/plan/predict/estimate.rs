@@ -1,4 +1,5 @@
-//! What a unit with no samples may cost, from its source and the measured units most like it.
+//! Estimates the cost of a unit that has no samples, from the measured units whose source is most like its
+//! own.
 
 use meters::Joules;
 
@@ -22,7 +23,7 @@ impl Estimate {
 }
 
 impl Forecast {
-    /// Estimates those of `units` that have no profile. `read` is called only if there is one.
+    /// Estimates those of `units` that have no profile. If all have one, no source is read.
     pub fn estimate_missing(&mut self, units: &[UnitId], mut read: impl FnMut(&UnitId, &Self) -> Text) {
         let unknown: Vec<&UnitId> = units.iter().filter(|unit| self.profile(unit).is_none()).collect();
         if unknown.is_empty() {
@@ -34,16 +35,16 @@ impl Forecast {
         let texts: Vec<Text> = all().map(|unit| read(unit, self)).collect();
         let estimator = Estimator::new(&texts.iter().collect::<Vec<_>>());
         let amounts = |amount: fn(Cost) -> f64| -> Vec<Option<f64>> {
-            all().map(|unit| Some(amount(self.profile(unit)?.mean)).filter(|&it| it > 0.0)).collect()
+            all().map(|unit| Some(amount(self.profile(unit)?.mean)).filter(|&amount| amount > 0.0)).collect()
         };
         // A test that sleeps takes time and little energy, so the two are estimated apart.
         let (joules, seconds) = (amounts(|cost| cost.joules.0), amounts(|cost| cost.time.as_secs_f64()));
-        let estimate = |place: usize| {
+        let estimate = |index: usize| {
             let (joules, seconds) =
-                (estimator.estimate(place, &joules)?, estimator.estimate(place, &seconds)?);
+                (estimator.estimate(index, &joules)?, estimator.estimate(index, &seconds)?);
             let time = std::time::Duration::try_from_secs_f64(seconds.median).ok()?;
             let median = Cost { joules: Joules(joules.median), time };
-            Some((unknown[place].clone(), Estimate { median, spread: joules.spread.max(seconds.spread) }))
+            Some((unknown[index].clone(), Estimate { median, spread: joules.spread.max(seconds.spread) }))
         };
         let estimates: Vec<_> = (0..unknown.len()).filter_map(estimate).collect();
         self.estimates.extend(estimates);
@@ -54,7 +55,7 @@ impl Forecast {
         self.estimates.get(unit).copied().filter(|_| self.profile(unit).is_none())
     }
 
-    /// By its profile, or else its estimate.
+    /// The unit's mean cost by its profile, or else the median of its estimate.
     pub fn cost(&self, unit: &UnitId) -> Option<Cost> {
         self.profile(unit).map(|profile| profile.mean).or_else(|| Some(self.estimate(unit)?.median))
     }

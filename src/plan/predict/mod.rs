@@ -1,4 +1,4 @@
-//! Turns samples into what things will cost next time. Pure.
+//! Predicts the cost of units, fixtures and build overhead from the samples of earlier runs.
 
 mod cost_estimator;
 mod estimate;
@@ -15,8 +15,9 @@ use crate::domain::cost::Cost;
 use crate::domain::history::{History, Sample, Subject};
 use crate::domain::unit::{Fingerprint, FixtureId, ModuleId, UnitId};
 
-/// Overhead follows the state of the build, so only its latest samples say much.
-const RECENT: usize = 3;
+/// Overhead changes with the state of the build, so it is predicted from only this many of the latest
+/// samples.
+const RECENT_SAMPLES: usize = 3;
 
 /// What a module costs besides its units.
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,7 +31,7 @@ pub struct ModuleCosts {
     pub framework: Cost,
 }
 
-/// The past, and what follows from it.
+/// A project's history, and the predictions that are derived from it.
 pub struct Forecast {
     pub history: History,
     /// Whether the build starts with `clean`.
@@ -42,9 +43,9 @@ pub struct Forecast {
     fixtures: HashMap<FixtureId, Cost>,
     modules: HashMap<ModuleId, ModuleCosts>,
     /// The average module, which stands in for one that has not been seen.
-    usual_module: ModuleCosts,
+    average_module: ModuleCosts,
     /// The energy and time of all profiles together.
-    profiled: Cost,
+    profiles_total: Cost,
 }
 
 impl Forecast {
@@ -63,38 +64,39 @@ impl Forecast {
             estimates: HashMap::new(),
             fixtures: HashMap::new(),
             modules: HashMap::new(),
-            usual_module: ModuleCosts::default(),
-            profiled: Cost::default(),
+            average_module: ModuleCosts::default(),
+            profiles_total: Cost::default(),
         };
-        forecast.expect(build);
+        forecast.set_build_kind(build);
         forecast
     }
 
     /// Predicts the overhead from builds of this kind.
-    pub fn expect(&mut self, build: BuildKind) {
+    pub fn set_build_kind(&mut self, build: BuildKind) {
         self.build = build;
         self.refresh(&self.history.modules.keys().cloned().collect::<Vec<_>>());
     }
 
-    /// Takes in what has changed in these modules' history.
+    /// Recomputes the predictions for these modules from the history.
     pub fn refresh(&mut self, modules: &[ModuleId]) {
-        let usual = |phase: fn(ModuleId) -> Subject| {
+        let average = |phase: fn(ModuleId) -> Subject| {
             Cost::mean(self.history.modules.keys().filter_map(|module| self.overhead(&phase(module.clone()))))
                 .unwrap_or_default()
         };
-        let (build, launch, close) = (usual(Subject::Build), usual(Subject::Launch), usual(Subject::Close));
-        self.usual_module = ModuleCosts { build, launch, close, ..ModuleCosts::default() };
+        let (build, launch, close) =
+            (average(Subject::Build), average(Subject::Launch), average(Subject::Close));
+        self.average_module = ModuleCosts { build, launch, close, ..ModuleCosts::default() };
 
         for module in modules {
             let units: Vec<UnitId> = self.history.tests_of(module).cloned().collect();
             for unit in &units {
                 self.refresh_unit(unit);
             }
-            let usual = if units.is_empty() { ModuleCosts::default() } else { self.usual_module };
+            let average = if units.is_empty() { ModuleCosts::default() } else { self.average_module };
             let costs = ModuleCosts {
-                build: self.overhead(&Subject::Build(module.clone())).unwrap_or(usual.build),
-                launch: self.overhead(&Subject::Launch(module.clone())).unwrap_or(usual.launch),
-                close: self.overhead(&Subject::Close(module.clone())).unwrap_or(usual.close),
+                build: self.overhead(&Subject::Build(module.clone())).unwrap_or(average.build),
+                launch: self.overhead(&Subject::Launch(module.clone())).unwrap_or(average.launch),
+                close: self.overhead(&Subject::Close(module.clone())).unwrap_or(average.close),
                 warm_up: Cost::mean(units.iter().filter_map(|unit| self.profile(unit)?.warm_up))
                     .unwrap_or_default(),
                 framework: self.refresh_fixtures(module, &units),
@@ -103,8 +105,9 @@ impl Forecast {
         }
     }
 
-    /// Gives a unit its first profile as soon as it has a sample: the next guess depends on it.
-    pub fn learn(&mut self, subject: Subject, sample: Sample) {
+    /// Adds a sample to the history. A unit's first sample gives it a profile at once, since
+    /// [`Self::average_unit_cost`] depends on that. Later samples take effect at the next refresh.
+    pub fn add_sample(&mut self, subject: Subject, sample: Sample) {
         self.history.add(subject.clone(), sample);
         if let Subject::Unit(unit) = subject
             && self.profile(&unit).is_none()
@@ -117,14 +120,15 @@ impl Forecast {
         let record = &self.history.units[unit];
         let samples = self.history.samples_in(&record.module, &Subject::Unit(unit.clone()));
         if let Some(profile) = Profile::of(samples, record.source) {
-            self.profiled += profile.mean;
+            self.profiles_total += profile.mean;
             if let Some(old) = self.profiles.insert(unit.clone(), profile) {
-                self.profiled = self.profiled.beyond(old.mean);
+                self.profiles_total = self.profiles_total.beyond(old.mean);
             }
         }
     }
 
-    /// Prices the units' fixtures as if each came second, and returns what coming first adds.
+    /// Prices each of the units' fixtures as if another had been loaded before it. Returns the extra cost of
+    /// being the first in a process, which is that of starting the framework.
     fn refresh_fixtures(&mut self, module: &ModuleId, units: &[UnitId]) -> Cost {
         let mut fixtures: Vec<&FixtureId> =
             units.iter().flat_map(|unit| &self.history.units[unit].fixtures).collect();
@@ -162,24 +166,25 @@ impl Forecast {
 
     /// The average unit, which stands in for one with no profile or estimate when a budget is shared out.
     /// It is never reported as that unit's energy.
-    pub fn guess(&self) -> Option<Cost> {
-        (!self.profiles.is_empty()).then(|| self.profiled * (self.profiles.len() as f64).recip())
+    pub fn average_unit_cost(&self) -> Option<Cost> {
+        (!self.profiles.is_empty()).then(|| self.profiles_total * (self.profiles.len() as f64).recip())
     }
 
     pub fn module(&self, module: &ModuleId) -> ModuleCosts {
-        self.modules.get(module).copied().unwrap_or(self.usual_module)
+        self.modules.get(module).copied().unwrap_or(self.average_module)
     }
 
-    /// The median of the latest samples, and the lower of two: a build that had to compile is the exception.
+    /// Predicts a phase of the overhead: the median of the latest samples from the builds most like this one.
+    /// Of two samples it takes the lower, since a build that had to compile is the exception.
     pub fn overhead(&self, subject: &Subject) -> Option<Cost> {
         let samples = match subject {
             Subject::Launch(module) | Subject::Close(module) => self.history.samples_in(module, subject),
             _ => self.history.samples_of(subject).iter().collect(),
         };
-        let likeness = |sample: &Sample| (sample.cold == self.cold_build, sample.build == self.build);
-        let likest = samples.iter().map(|sample| likeness(sample)).max();
-        let alike = samples.iter().rev().filter(|sample| Some(likeness(sample)) == likest);
-        let mut recent: Vec<Cost> = alike.take(RECENT).map(|sample| sample.cost).collect();
+        let similarity = |sample: &Sample| (sample.cold == self.cold_build, sample.build == self.build);
+        let best_similarity = samples.iter().map(|sample| similarity(sample)).max();
+        let most_similar = samples.iter().rev().filter(|sample| Some(similarity(sample)) == best_similarity);
+        let mut recent: Vec<Cost> = most_similar.take(RECENT_SAMPLES).map(|sample| sample.cost).collect();
         recent.sort_by(|a, b| a.joules.0.total_cmp(&b.joules.0));
         recent.get(recent.len().checked_sub(1)? / 2).copied()
     }

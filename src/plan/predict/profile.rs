@@ -1,4 +1,4 @@
-//! A unit's samples, boiled down to a mean and how far it can be trusted.
+//! A unit's profile: the mean of its samples, and how precise that mean is.
 
 use meters::Joules;
 
@@ -7,8 +7,8 @@ use crate::domain::history::{RunId, Sample};
 use crate::domain::statistics::{deviation, median, t_95};
 use crate::domain::unit::Fingerprint;
 
-/// With this many samples of an edited source, those of its earlier versions have faded away.
-const FRESH_ENOUGH: usize = 3;
+/// Once an edited source has this many samples, the samples of its earlier versions are ignored.
+const SAMPLES_TO_REPLACE_OLD: usize = 3;
 
 #[derive(Clone, Debug)]
 pub struct Profile {
@@ -18,13 +18,13 @@ pub struct Profile {
     pub deviation: Option<Joules>,
     /// Half the width of the mean's 95% interval.
     pub margin: Option<Joules>,
-    /// Samples of today's source.
+    /// How many samples there are of the current source.
     pub samples: usize,
-    /// Those of them that the mean rests on.
+    /// How many of those are typical, and so are in the mean.
     pub used: usize,
     pub outliers: usize,
     pub apportioned: bool,
-    /// Every sample behind the mean failed, or paid for a shared fixture.
+    /// The mean rests on samples that failed or paid for a cold start, since there are no others.
     pub is_flawed: bool,
     /// How much more the unit costs when it runs first, if it has been seen both ways.
     pub warm_up: Option<Cost>,
@@ -36,7 +36,7 @@ impl Profile {
             samples.into_iter().partition(|sample| sample.source == source);
         let (used, old) = (typical(&fresh), typical(&old));
         let mean = match (mean_cost(&used), mean_cost(&old)) {
-            (Some(new), Some(old)) if used.len() < FRESH_ENOUGH => {
+            (Some(new), Some(old)) if used.len() < SAMPLES_TO_REPLACE_OLD => {
                 // All earlier samples together weigh half as much with each new one.
                 let weight = 1.0 / f64::from(1 << used.len());
                 let share = weight / (weight + used.len() as f64);
@@ -65,9 +65,10 @@ impl Profile {
         })
     }
 
-    /// Of only the samples that runs from `first` on took. `None` if none of those is typical.
+    /// The profile from the samples of run `first` and later runs. `None` if none of those is typical.
     pub fn since(samples: &[&Sample], first: RunId) -> Option<Self> {
-        let newer: Vec<&Sample> = typical(samples).into_iter().filter(|it| it.id.0 >= first).collect();
+        let newer: Vec<&Sample> =
+            typical(samples).into_iter().filter(|sample| sample.id.0 >= first).collect();
         let source = newer.last()?.source;
         Self::of(newer.into_iter().filter(|sample| sample.source == source), source)
     }
@@ -76,13 +77,14 @@ impl Profile {
         self.margin.map(|margin| [Joules((self.mean.joules - margin).0.max(0.0)), self.mean.joules + margin])
     }
 
-    /// Whether the mean is known to within `share` of itself. Two samples can agree by luck.
+    /// Whether the mean is known to within `share` of itself. That takes three samples, since two can agree
+    /// by luck.
     pub fn is_known_to(&self, share: f64) -> bool {
         self.used >= 3 && self.margin.is_some_and(|margin| margin <= self.mean.joules * share)
     }
 }
 
-/// A sample that failed, or that paid for a shared fixture, is used only when there is no other.
+/// The samples to use. One that failed or paid for a cold start is used only when there is no better one.
 fn typical<'a>(samples: &[&'a Sample]) -> Vec<&'a Sample> {
     let flaws = |sample: &Sample| (sample.failed, sample.cold);
     let fewest = samples.iter().map(|sample| flaws(sample)).min();

@@ -1,36 +1,58 @@
-//! Turns a finished [`RunState`] into the run's [`Summary`].
+//! Builds the [`Summary`] of a finished run: each unit's outcome with the reason for it, and the energy
+//! figures.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use meters::{Joules, Kind, Usage};
 
-use super::Unaffected;
 use super::attempt::Attempt;
-use super::budget_tracker::{BudgetTracker, Refusal};
+use super::budget_tracker::{BudgetTracker, Shortfall};
+use super::initial_state::InitialState;
 use super::module_run::ModuleRun;
-use super::state::RunState;
+use super::modules::Modules;
+use super::ranking::Ranking;
+use super::verdict::{self, Strictness};
+use super::{Policy, Unaffected, order_check};
 use crate::adapters::ToolResult;
 use crate::domain::budget::Budget;
 use crate::domain::build_kind::BuildKind;
 use crate::domain::cost::{Cost, Energy, Time};
-use crate::domain::exit::Exit;
+use crate::domain::history::History;
 use crate::domain::shard::{Shard, SuitePart};
 use crate::domain::summary::{
     Action, Cases, Deferral, Repeats, Saving, Split, Summary, UnitSummary, Verdict,
 };
 use crate::domain::unit::{Fingerprint, ModuleId, Outcome, UnitId};
-use crate::plan::predict::{CostEstimator, Estimate, Price};
+use crate::plan::predict::{CostEstimator, Estimate, Forecast, Price};
 use crate::select::Selection;
 
-impl RunState {
-    /// All but the energy, which depends on what the run was for. `cut` names units that never ended.
-    pub(super) fn sum_up(
+/// A read-only view of everything that the summary is made from.
+pub struct Summarizer<'a> {
+    pub policy: &'a Policy,
+    pub build: BuildKind,
+    pub forecast: &'a Forecast,
+    pub initial: &'a InitialState,
+    pub modules: &'a Modules,
+    pub ranking: &'a Ranking,
+    pub budget: Option<&'a BudgetTracker>,
+    /// Every unit that has started, in that order, once for each of its rounds.
+    pub started: &'a [UnitId],
+}
+
+impl Summarizer<'_> {
+    fn history(&self) -> &History {
+        &self.forecast.history
+    }
+
+    /// The summary without its energy figures, which come from [`add_usage`] or [`Self::add_profiles`].
+    /// `interrupted` are the units that started and never ended.
+    pub fn summarize(
         &self,
         action: Action,
         meter: Kind,
         result: ToolResult,
-        cut: &HashSet<UnitId>,
+        interrupted: &HashSet<UnitId>,
     ) -> Summary {
         let mut summary = Summary::new(action, meter, result.exit);
         (summary.last_words, summary.log, summary.budget) =
@@ -38,73 +60,51 @@ impl RunState {
         (summary.build, summary.skipped_checks) = (Some(self.build), result.skipped_checks);
         summary.shard = self.policy.suite_part.shard().cloned();
 
-        let unreached = self
-            .passed_over
-            .iter()
-            .chain(&self.ahead)
-            .map(|next| &next.module)
-            .filter(|_| !result.exit.is_success());
-        let listed = self
-            .modules
-            .iter()
-            .map(|run| &run.module.id)
-            .chain(unreached)
-            .flat_map(|module| self.history().tests_of(module));
+        // The units of modules that the build did not reach are listed only if the build failed.
+        let unreached =
+            self.modules.unreached().map(|module| &module.id).filter(|_| !result.exit.is_success());
+        let listed =
+            self.modules.reached_ids().chain(unreached).flat_map(|module| self.history().tests_of(module));
         let mut seen = HashSet::new();
         let units = self.started.iter().chain(listed).filter(|&unit| seen.insert(unit));
-        summary.tests = units.map(|unit| self.describe(unit, action, cut.contains(unit))).collect();
+        summary.tests =
+            units.map(|unit| self.summarize_unit(unit, action, interrupted.contains(unit))).collect();
         summary.tests.sort_by_key(|unit| unit.outcome.is_left_out());
-        summary.unchecked = self.modules.iter().flat_map(unchecked).collect();
+        summary.unchecked = self.modules.reached().iter().flat_map(order_check::unchecked_units).collect();
 
-        let has = |outcome| summary.with(outcome).next().is_some();
-        let nothing_fitted =
-            has(Outcome::Deferred) && summary.tests.iter().all(|unit| unit.outcome.is_left_out());
-        let is_partial = has(Outcome::Deferred)
-            || (summary.tests.iter().any(UnitSummary::is_missed)
-                && matches!(action, Action::Run | Action::Plan));
-        (summary.verdict, summary.exit) = match result.exit {
-            exit if has(Outcome::Failed) => (Verdict::Failed, exit),
-            // The tool passes the flakes that it has rerun by itself.
-            exit if has(Outcome::Flaky) && self.policy.reruns.flaky_fails => {
-                (Verdict::Failed, if exit.is_success() { Exit::FAILURE } else { exit })
-            }
-            exit if !exit.is_success() => (Verdict::BuildFailed, exit),
-            _ if nothing_fitted || (is_partial && self.policy.require_complete) => {
-                (Verdict::Incomplete, Exit::INCOMPLETE)
-            }
-            exit => (Verdict::Passed, exit),
+        let strictness = Strictness {
+            flaky_fails: self.policy.reruns.flaky_fails,
+            require_complete: self.policy.require_complete,
         };
+        (summary.verdict, summary.exit) = verdict::of_run(&summary, result.exit, strictness);
         summary
     }
 
-    fn describe(&self, unit: &UnitId, action: Action, is_cut: bool) -> UnitSummary {
+    fn summarize_unit(&self, unit: &UnitId, action: Action, was_interrupted: bool) -> UnitSummary {
         let record = &self.history().units[unit];
-        let run = self.index_of(&record.module).map(|index| &self.modules[index]);
-        let attempts = run.map_or(0, |run| run.times_run(unit));
-        // Half a unit is no pass.
-        let attempt = run
-            .and_then(|run| run.standing(unit))
-            .filter(|attempt| !is_cut || attempts > 1 || attempt.has_failed());
+        let run = self.modules.get(&record.module);
+        let attempts = run.map_or(0, |run| run.results().times_run(unit));
+        let attempt = run.and_then(|run| run.results().reported_attempt(unit, was_interrupted));
         let (profile, estimate) = (self.forecast.profile(unit), self.forecast.estimate(unit));
-        let refusal = self
-            .budget_tracker
-            .as_ref()
-            .and_then(|budget_tracker| Some((budget_tracker, *budget_tracker.refusals.get(unit)?)));
-        let deferral = refusal
+        let shortfall = self.budget.and_then(|budget| Some((budget, budget.shortfall(unit)?)));
+        let deferral = shortfall
             .filter(|_| run.is_some() && attempt.is_none())
-            .map(|(budget_tracker, refusal)| self.deferral(unit, budget_tracker, refusal));
+            .map(|(budget, shortfall)| self.deferral(unit, budget, shortfall));
         let suite_part = &self.policy.suite_part;
-        let is_elsewhere = run.map_or_else(|| !suite_part.has(unit), |run| run.elsewhere.has(unit));
+        let is_elsewhere = run.map_or_else(|| !suite_part.has(unit), |run| run.excluded().contains(unit));
         let shard = suite_part.shard().map(|shard| match run {
-            Some(run) if run.module.control.cannot_trim.is_some() => shard.by_hash(run.module.id.as_str()),
+            Some(run) if run.module().control.cannot_trim.is_some() => {
+                shard.by_hash(run.module().id.as_str())
+            }
             _ => shard.of(unit),
         });
         let (outcome, reason) = match (run, attempt, deferral) {
             (Some(run), Some(_), _) if action == Action::Plan => (Outcome::Planned, self.why_run(run, unit)),
-            (Some(run), Some(attempt), _) => {
-                (run.outcome(unit).unwrap_or(attempt.outcome()), self.why_run(run, unit))
-            }
-            (Some(run), ..) if run.unaffected.contains(unit) => {
+            (Some(run), Some(attempt), _) => (
+                run.results().outcome(unit).unwrap_or(verdict::attempt_outcome(attempt)),
+                self.why_run(run, unit),
+            ),
+            (Some(run), ..) if run.left_out().contains(unit) => {
                 (Outcome::Unaffected, run.selection(unit).reason())
             }
             _ if is_elsewhere => {
@@ -126,14 +126,14 @@ impl RunState {
             attempts: if action == Action::Plan { 0 } else { attempts },
             cases: run
                 .zip(attempt)
-                .map(|(run, attempt)| cases(attempt, run.flakes(unit)))
+                .map(|(run, attempt)| cases(attempt, run.results().flaky_cases(unit)))
                 .unwrap_or_default(),
             samples: profile.map_or(0, |profile| profile.samples),
             profile_joules: profile.map(|profile| profile.mean.joules),
             deviation_joules: profile.and_then(|profile| profile.deviation),
             interval_joules: estimate.map(Estimate::interval).or_else(|| profile?.interval()),
             predicted: estimate.is_some(),
-            chance: self.ranking.chances.get(unit).copied().flatten(),
+            chance: self.ranking.failure_chance(unit),
             order_dependent: record.order_dependent,
             deferral,
             shard,
@@ -143,28 +143,30 @@ impl RunState {
 
     fn why_run(&self, run: &ModuleRun, unit: &UnitId) -> String {
         let selection = run.selection(unit);
-        let selects = self.policy.unaffected == Unaffected::LeftOut;
+        let leaves_out = self.policy.unaffected == Unaffected::LeftOut;
         let is_affected = *selection != Selection::Unaffected && self.policy.unaffected != Unaffected::Run;
-        let reason = match (self.policy.budget, run.module.control.cannot_trim) {
-            _ if !self.policy.suite_part.has(unit) && run.module.control.cannot_trim.is_none() => {
+        let reason = match (self.policy.budget, run.module().control.cannot_trim) {
+            _ if !self.policy.suite_part.has(unit) && run.module().control.cannot_trim.is_none() => {
                 "another shard's, but run for the sake of a unit that may depend on the order"
             }
-            _ if run.module.asked_for => "asked for by name",
-            _ if self.policy.hunt.is_some() && run.spared.contains(unit) => "run for the sake of a suspect",
+            _ if run.module().asked_for => "asked for by name",
+            _ if self.policy.hunt.is_some() && run.presumed_stable().contains(unit) => {
+                "run for the sake of a suspect"
+            }
             _ if self.policy.hunt.is_some() => "is suspected of flakiness",
-            _ if run.unaffected.contains(unit) => {
+            _ if run.left_out().contains(unit) => {
                 "unaffected, but run to judge another unit in the tool's own order"
             }
-            (_, Some(cause)) if selects => return format!("cannot be left out, since {cause}"),
-            _ if is_affected && (selects || *selection != Selection::NoPass) => return selection.reason(),
+            (_, Some(cause)) if leaves_out => return format!("cannot be left out, since {cause}"),
+            _ if is_affected && (leaves_out || *selection != Selection::NoPass) => return selection.reason(),
             _ if self.history().units[unit].order_dependent => {
                 "depends on the order, so it runs after all that the tool puts before it"
             }
-            _ if selects => "a unit that depends on the order needs it",
+            _ if leaves_out => "a unit that depends on the order needs it",
             (None, _) => "every unit is selected",
-            _ if self.was_waiting.contains(unit) => "deferred by an earlier run",
+            _ if self.initial.was_deferred(unit) => "deferred by an earlier run",
             _ if self.forecast.estimate(unit).is_some() => "has no profile, and is predicted to fit",
-            _ if self.was_unknown.contains(unit) => "has no profile, so it starts while budget remains",
+            _ if self.initial.had_no_profile(unit) => "has no profile, so it starts while budget remains",
             _ => "predicted to fit in the budget",
         };
         reason.to_owned()
@@ -172,8 +174,8 @@ impl RunState {
 
     fn why_not_run(&self, run: &ModuleRun, unit: &UnitId) -> &'static str {
         match &self.policy.measurement {
-            _ if run.spared.contains(unit) => "is not suspected of flakiness",
-            _ if !run.done => "the run was cut short",
+            _ if run.presumed_stable().contains(unit) => "is not suspected of flakiness",
+            _ if !run.is_done() => "the run was cut short",
             Some(measurement) if !measurement.resumes.is_empty() => "measured before the interruption",
             _ if self.policy.bail => "--bail stopped at the first failure",
             _ => "the tool stopped before it, after a failure",
@@ -200,11 +202,12 @@ impl RunState {
         }
     }
 
-    fn deferral(&self, unit: &UnitId, budget_tracker: &BudgetTracker, refusal: Refusal) -> Deferral {
+    /// Describes a deferral. If the unit would not fit even as the only one, says which budget it needs.
+    fn deferral(&self, unit: &UnitId, budget: &BudgetTracker, shortfall: Shortfall) -> Deferral {
         let is_known = self.forecast.profile(unit).is_some();
-        let mut alone = CostEstimator::default().charge(&self.forecast, self.history().with_needs(unit));
-        alone.overhead += self.forecast.fixed_cost(self.module_ids()).unwrap_or_default();
-        let (needs, too_much) = match budget_tracker.budget {
+        let mut alone = CostEstimator::default().charge(self.forecast, self.history().with_needs(unit));
+        alone.overhead += self.forecast.fixed_cost(self.modules.reached_ids()).unwrap_or_default();
+        let (needs, too_much) = match budget.limit() {
             Budget::Energy(limit) => (Budget::Energy(alone.total().joules), alone.total().joules > limit),
             Budget::Time(limit) => (Budget::Time(alone.total().time), alone.total().time > limit),
             Budget::Share(limit) => {
@@ -213,33 +216,32 @@ impl RunState {
             }
         };
         Deferral {
-            price: self.forecast.cost(unit).map(|_| refusal.price),
-            left: refusal.left.max(0.0),
+            price: self.forecast.cost(unit).map(|_| shortfall.price),
+            left: shortfall.left.max(0.0),
             needs: (is_known && too_much).then_some(needs),
         }
     }
 
-    fn module_ids(&self) -> impl Iterator<Item = &ModuleId> {
-        self.modules.iter().map(|run| &run.module.id)
-    }
-
     /// What running every unit once would cost, beyond the fixed cost.
     fn full_price(&self) -> Price {
-        CostEstimator::default()
-            .charge(&self.forecast, self.module_ids().flat_map(|module| self.history().tests_of(module)))
+        CostEstimator::default().charge(
+            self.forecast,
+            self.modules.reached_ids().flat_map(|module| self.history().tests_of(module)),
+        )
     }
 
-    /// Notes whether this is a full run, or else what leaving out the unaffected units saves against one.
-    pub(super) fn add_saving(&self, summary: &mut Summary) {
-        let mut modules: Vec<&str> = self.module_ids().map(ModuleId::as_str).collect();
+    /// If every unit ran once, marks the summary as a full run, for later runs to compare with. If unaffected
+    /// units were left out, adds the energy saved against the last full run of the same modules.
+    pub fn add_saving(&self, summary: &mut Summary) {
+        let mut modules: Vec<&str> = self.modules.reached_ids().map(ModuleId::as_str).collect();
         modules.sort_unstable();
         let shard = self.policy.suite_part.shard().map(Shard::key);
         let extent = Fingerprint::of_all(modules.into_iter().chain(shard.as_deref()));
-        // A run that broke off, or ran a unit twice, is no measure of either.
+        // A run that missed units is neither a full run nor comparable with one.
         let is_partial = summary.verdict == Verdict::BuildFailed
             || summary.tests.iter().any(UnitSummary::is_missed)
             || matches!(self.policy.suite_part, SuitePart::Only(_))
-            || self.modules.iter().any(|run| run.module.asked_for);
+            || self.modules.reached().iter().any(|run| run.module().asked_for);
         if summary.with(Outcome::Unaffected).next().is_none() {
             let is_once = summary.command == Action::Measure
                 || summary.tests.iter().all(|unit| unit.attempts == 1 || unit.is_elsewhere);
@@ -251,27 +253,29 @@ impl RunState {
         }
     }
 
-    /// A hunt is set against as many rounds of every unit; a run against rerunning each failure to the limit.
-    pub(super) fn repeats(&self) -> Option<Repeats> {
+    /// How many units were repeated and how many were not, and the energy that this saved. A hunt is compared
+    /// with as many rounds of every unit, and any other run with rerunning each failure up to the limit.
+    pub fn repeats(&self) -> Option<Repeats> {
         let (mut repeated, mut spared, mut saved) = (0, 0, Some(Joules::default()));
-        for run in &self.modules {
-            let targets: HashSet<&UnitId> = run.rounds.iter().flat_map(|round| &round.targets).collect();
-            let idle = || run.spared.iter().filter(|unit| !run.has_kept_company(unit));
-            let price = CostEstimator::default().charge(&self.forecast, idle());
-            let is_known = idle().all(|unit| self.forecast.profile(unit).is_some());
-            // They would have shared a process with the suspects.
+        for run in self.modules.reached() {
+            let targets: HashSet<&UnitId> = run.rounds().iter().flat_map(|round| &round.targets).collect();
+            let not_repeated = || run.presumed_stable().iter().filter(|unit| !run.was_repeated(unit));
+            let price = CostEstimator::default().charge(self.forecast, not_repeated());
+            let is_known = not_repeated().all(|unit| self.forecast.profile(unit).is_some());
+            // If other units were repeated, these would have shared their process at no extra overhead.
             let once = if targets.is_empty() { price.total() } else { price.tests };
             let hunted =
-                targets.iter().map(|unit| run.turns(unit)).max().filter(|_| self.budget_tracker.is_some());
+                targets.iter().map(|unit| run.times_targeted(unit)).max().filter(|_| self.budget.is_some());
             let times = self.policy.hunt.map_or(self.policy.reruns.limit, |rounds| hunted.unwrap_or(rounds));
             saved = saved.filter(|_| is_known).map(|saved| saved + once.joules * f64::from(times));
-            (repeated, spared) = (repeated + targets.len(), spared + idle().count());
+            (repeated, spared) = (repeated + targets.len(), spared + not_repeated().count());
         }
         (repeated + spared > 0).then_some(Repeats { repeated, spared, saved_joules: saved })
     }
 
-    /// Fills in what the profiles say a run of the listed units costs. `price` is theirs, or everything's.
-    pub(super) fn add_profiles(&self, summary: &mut Summary, price: Option<Price>) {
+    /// Fills in the energy figures from the profiles. `price` is that of the units that would run; `None`
+    /// stands for all units.
+    pub fn add_profiles(&self, summary: &mut Summary, price: Option<Price>) {
         let price = price.unwrap_or_else(|| self.full_price());
         let mut all_known = true;
         for unit in &mut summary.tests {
@@ -288,7 +292,7 @@ impl RunState {
         // With no build, a run only looks at the files. That is never sampled, and costs next to nothing.
         let fixed = match self.build {
             BuildKind::None => Some(Cost::default()),
-            _ => self.forecast.fixed_cost(self.module_ids()),
+            _ => self.forecast.fixed_cost(self.modules.reached_ids()),
         };
         let overhead = fixed.map(|fixed| fixed + price.overhead);
         let total = tests.zip(overhead).map(|(tests, overhead)| tests + overhead);
@@ -315,24 +319,11 @@ pub fn add_usage(summary: &mut Summary, by_unit: &HashMap<UnitId, Usage>, total:
     summary.seconds = Some(total.wall.as_secs_f64());
 }
 
-fn cases(attempt: &Attempt, flakes: BTreeSet<&String>) -> Cases {
+fn cases(attempt: &Attempt, flaky_cases: BTreeSet<&String>) -> Cases {
     Cases {
         passed: attempt.passed,
         skipped: attempt.skipped,
         failed: attempt.failing.keys().cloned().collect(),
-        flaky: flakes.into_iter().cloned().collect(),
+        flaky: flaky_cases.into_iter().cloned().collect(),
     }
-}
-
-/// Units that failed, or that may have been spared a failure, and were not judged in the tool's order.
-fn unchecked(run: &ModuleRun) -> Vec<UnitId> {
-    let failed = |unit: &&UnitId| {
-        run.standing(unit).is_some_and(|attempt| attempt.has_failed() && !attempt.as_tool_would)
-    };
-    let suspects = run.suspects.iter().flatten();
-    let mut units: Vec<UnitId> =
-        run.rounds.iter().flat_map(|round| &round.started).filter(failed).chain(suspects).cloned().collect();
-    units.sort();
-    units.dedup();
-    units
 }

@@ -5,25 +5,25 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
+use super::jit;
 use super::module_run::ModuleRun;
+use super::round_builder::{self, PlannedRound};
 use super::round_run::RoundRun;
-use super::{jit, lineup};
-use crate::adapters::Round;
 use crate::domain::history::{History, RunId, Subject};
 use crate::domain::notice::Notice;
 use crate::domain::unit::{ModuleId, UnitId};
 use crate::plan::predict::{CostEstimator, Forecast};
 use crate::run::events::Purpose;
 
-/// By default a module is measured until the units that hold `COVERED` of its energy are each
-/// known to within `PRECISION`, or for `MOST_ROUNDS`.
-const COVERED: f64 = 0.9;
+/// By default a module is measured until the units that make up `ENERGY_COVERAGE` of its energy are each
+/// known to within `PRECISION`, or for `MAX_ROUNDS`.
+const ENERGY_COVERAGE: f64 = 0.9;
 const PRECISION: f64 = 0.1;
-const MOST_ROUNDS: u32 = 10;
+const MAX_ROUNDS: u32 = 10;
 
 #[derive(Clone, Debug, Default)]
 pub struct Measurement {
-    /// Exactly this many rounds.
+    /// Run exactly this many rounds, rather than stop when the profiles are precise enough.
     pub rounds: Option<u32>,
     /// The interrupted runs whose samples count towards this measurement.
     pub resumes: Vec<RunId>,
@@ -31,11 +31,11 @@ pub struct Measurement {
 
 impl Measurement {
     fn limit(&self) -> u32 {
-        self.rounds.unwrap_or(MOST_ROUNDS)
+        self.rounds.unwrap_or(MAX_ROUNDS)
     }
 
-    /// How many rounds a unit had been through before this run began.
-    fn head_start(&self, history: &History, unit: &UnitId) -> u32 {
+    /// How many rounds a unit had been through in the interrupted runs that this one resumes.
+    fn resumed_rounds(&self, history: &History, unit: &UnitId) -> u32 {
         let samples = history.samples_of(&Subject::Unit(unit.clone())).iter();
         let counted = samples.filter(|sample| {
             let record = &history.units[unit];
@@ -46,58 +46,63 @@ impl Measurement {
         counted.map(|_| 1).sum()
     }
 
-    fn rounds_behind(&self, history: &History, module: &ModuleId) -> u32 {
-        history.tests_of(module).map(|unit| self.head_start(history, unit)).min().unwrap_or(0)
+    fn resumed_rounds_of_module(&self, history: &History, module: &ModuleId) -> u32 {
+        history.tests_of(module).map(|unit| self.resumed_rounds(history, unit)).min().unwrap_or(0)
     }
 
-    pub(super) fn next_round(
-        &self,
-        run: &ModuleRun,
-        forecast: &Forecast,
-        seed: u64,
-    ) -> Option<(Round, Purpose)> {
-        let (history, module) = (&forecast.history, &run.module.id);
+    pub(super) fn next_round(&self, run: &ModuleRun, forecast: &Forecast, seed: u64) -> Option<PlannedRound> {
+        let (history, module) = (&forecast.history, &run.module().id);
         let earlier: Vec<&RoundRun> = run
-            .rounds
+            .rounds()
             .iter()
             .filter(|round| matches!(round.purpose, Purpose::MeasureOptions { .. }))
             .collect();
-        let number = self.rounds_behind(history, module) + earlier.iter().map(|_| 1).sum::<u32>();
-        let is_futile =
-            earlier.last().is_some_and(|round| !round.attempts.values().any(|attempt| attempt.timed));
+        let number = self.resumed_rounds_of_module(history, module) + earlier.iter().map(|_| 1).sum::<u32>();
+        let measures_nothing =
+            earlier.last().is_some_and(|round| !round.attempts.values().any(|attempt| attempt.is_timed));
         let is_enough = self.rounds.is_none() && number > 0 && is_precise(forecast, module);
-        // The tool's reports are those of the last round, and have to show the verdict.
-        let misleads =
-            run.rounds.last().is_some_and(|last| last.is_trial() && !jit::agree(&run.rounds[0], last));
-        if (number >= self.limit() || is_futile || is_enough) && !misleads {
+        // The tool's report files are those of the last round, and have to show the verdict. So a JIT trial
+        // with other results than the first round must not be the last.
+        let reports_are_misleading = run
+            .rounds()
+            .last()
+            .is_some_and(|last| last.is_jit_trial() && !jit::have_same_results(&run.rounds()[0], last));
+        if (number >= self.limit() || measures_nothing || is_enough) && !reports_are_misleading {
             return None;
         }
         let mut units: Vec<&UnitId> = history.tests_of(module).collect();
         units.retain(|unit| {
-            run.module.control.cannot_trim.is_some() || self.head_start(history, unit) <= number
+            run.module().control.cannot_trim.is_some() || self.resumed_rounds(history, unit) <= number
         });
-        // The first round is in the tool's order, for the verdict. After it, another unit pays for
-        // the warm-up each time.
-        let may_reorder = !earlier.is_empty() && run.module.control.cannot_order.is_none();
+        // The first round is in the tool's order, so that it gives the verdict. The later ones each start
+        // with a different unit, since the first unit in a process pays for the warm-up.
+        let may_reorder = !earlier.is_empty() && run.module().control.cannot_order.is_none();
         if may_reorder {
             units.shuffle(&mut ChaCha8Rng::seed_from_u64(seed.wrapping_add(number.into())));
-            let has_led = |unit: &UnitId| earlier.iter().any(|round| round.started.first() == Some(unit));
-            let leader = units.iter().position(|unit| !has_led(unit)).unwrap_or(0);
-            units.rotate_left(leader);
+            let has_run_first =
+                |unit: &UnitId| earlier.iter().any(|round| round.started.first() == Some(unit));
+            let first = units.iter().position(|unit| !has_run_first(unit)).unwrap_or(0);
+            units.rotate_left(first);
         }
         let purpose = Purpose::MeasureOptions { number: number + 1, of: self.rounds };
-        Some((lineup::round(history, module, &[&units], may_reorder), purpose))
+        Some(PlannedRound::new(round_builder::of_units(history, module, &[&units], may_reorder), purpose))
     }
 
-    /// What is still to come in these modules after `done` rounds in this run, if all their units
-    /// have a profile.
-    pub(super) fn expected(&self, forecast: &Forecast, modules: &[ModuleId], done: u32) -> Option<Notice> {
+    /// The notice of what these modules' remaining rounds will cost, after `done` rounds in this run. `None`
+    /// unless all their units have a profile.
+    pub(super) fn expected_cost(
+        &self,
+        forecast: &Forecast,
+        modules: &[ModuleId],
+        done: u32,
+    ) -> Option<Notice> {
         let history = &forecast.history;
         let is_known = |module| {
             history.modules.contains_key(module)
                 && history.tests_of(module).all(|unit| forecast.profile(unit).is_some())
         };
-        let left = |module| self.limit().saturating_sub(self.rounds_behind(history, module) + done);
+        let left =
+            |module| self.limit().saturating_sub(self.resumed_rounds_of_module(history, module) + done);
         let cost = |module| {
             CostEstimator::default().charge(forecast, history.tests_of(module)).total()
                 * f64::from(left(module))
@@ -120,5 +125,5 @@ fn is_precise(forecast: &Forecast, module: &ModuleId) -> bool {
     let all: Joules = profiles().map(|profile| profile.mean.joules).sum();
     let known: Joules =
         profiles().filter(|profile| profile.is_known_to(PRECISION)).map(|profile| profile.mean.joules).sum();
-    known >= all * COVERED
+    known >= all * ENERGY_COVERAGE
 }

@@ -1,0 +1,106 @@
+//! What a run writes into the [`History`] of its modules and units, for later runs to plan with.
+
+use super::module_run::ModuleRun;
+use super::round_run::RoundRun;
+use super::sources::Source;
+use super::verdict;
+use crate::adapters::{Module, Unit};
+use crate::domain::history::{History, ModuleRecord, RunId, UnitRecord};
+use crate::domain::unit::{ModuleId, Outcome, UnitId};
+use crate::select::Selection;
+
+/// Records a ready module's list of units. Its stored choice of JIT is dropped if this run cannot use it.
+pub fn record_module(history: &mut History, module: &Module) {
+    if !module.control.can_choose_jit || module.asked_for {
+        history.jits.remove(&module.id);
+    }
+    let record = ModuleRecord {
+        project: module.project.clone(),
+        units: module.units.iter().map(|unit| unit.id.clone()).collect(),
+        process_per_unit: module.control.process_per_unit,
+    };
+    history.modules.insert(module.id.clone(), record);
+}
+
+/// Records a unit's current source and inputs, and forgets what was known only of the earlier ones.
+pub fn record_unit<'a>(
+    history: &'a mut History,
+    module: &ModuleId,
+    unit: &Unit,
+    source: &Source,
+    selection: &Selection,
+    leaves_out_unaffected: bool,
+) -> &'a UnitRecord {
+    let record = history.units.entry(unit.id.clone()).or_insert_with(|| UnitRecord::new(module.clone()));
+    if record.source != source.fingerprint || record.changes != selection.changes() {
+        (record.own_failure, record.unchecked_failure) = (None, false);
+        record.changes = selection.changes();
+    }
+    if record.source != source.fingerprint {
+        record.source = source.fingerprint;
+        record.has_no_tests = !unit.may_hold_tests;
+    }
+    // A class that was found to hold no test may have inherited one since, with no edit to its own source.
+    let lacks_pass = *selection == Selection::NoPass && leaves_out_unaffected;
+    if unit.may_hold_tests && (lacks_pass || matches!(selection, Selection::Changed(..))) {
+        record.has_no_tests = false;
+    }
+    record.path.clone_from(&source.path);
+    record
+}
+
+/// Records the results of a round that counts, once no rerun can change them.
+pub fn record_round(history: &mut History, run: &ModuleRun, round: &RoundRun) {
+    let not_started = round.spec.units.iter().filter(|unit| !round.attempts.contains_key(unit));
+    for unit in not_started.chain(&round.started) {
+        let Some(record) = history.units.get_mut(unit) else { continue };
+        let Some(attempt) = round.attempts.get(unit) else {
+            // A shared process asks the gate only about classes that hold tests.
+            record.has_no_tests &= !round.was_stopped(unit) || run.module().control.process_per_unit;
+            // A round that passed cleanly has run every unit that holds a test and that was not stopped.
+            record.has_no_tests |=
+                round.passed == Some(true) && round.never_reached(unit) && !round.had_failing_case();
+            continue;
+        };
+        record.has_no_tests = false;
+        record.deferred_since = None;
+        record.unchecked_failure = attempt.has_failed()
+            && !attempt.is_like_plain_run
+            && !attempt.may_have_failed_from_jit()
+            && attempt.failure_fingerprint() != record.own_failure;
+        record.unstoppable = attempt.unstoppable;
+        if run.shares_fixtures(round) {
+            record.fixtures.clone_from(&attempt.fixtures);
+        }
+        match verdict::attempt_outcome(attempt) {
+            _ if !attempt.flaked.is_empty() => {
+                record.failure_history.flaked(attempt.flaked.iter().cloned());
+            }
+            Outcome::Failed => record.failure_history.failed(),
+            Outcome::Passed => {
+                record.passed_as = Some(record.source);
+                record.failure_history.passed();
+            }
+            Outcome::Skipped => record.passed_as = Some(record.source),
+            _ => {}
+        }
+        if attempt.is_like_plain_run && !run.module().asked_for {
+            record.own_failure = attempt.failure_fingerprint();
+        }
+    }
+}
+
+/// Records which of a module's units the budget has deferred, so that they come first next time. A unit
+/// that was deferred before keeps the earlier date.
+pub fn record_deferrals<'a>(
+    history: &mut History,
+    module: &ModuleId,
+    deferred: impl Iterator<Item = &'a UnitId>,
+    run: RunId,
+) {
+    for unit in deferred {
+        if let Some(record) = history.units.get_mut(unit).filter(|record| record.module == *module) {
+            record.deferred_since.get_or_insert(run);
+        }
+    }
+}

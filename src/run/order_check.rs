@@ -1,0 +1,111 @@
+//! The order check: when a result may be due to how greentest ran the tests (their order, the units left
+//! out, or the JIT), the module runs again in the tool's own order. `verdict` lets that round override the
+//! earlier ones.
+
+use super::attempt::Attempt;
+use super::budget_tracker::BudgetTracker;
+use super::context::Context;
+use super::events::Purpose;
+use super::module_run::ModuleRun;
+use super::round_builder::{self, PlannedRound};
+use super::round_run::RoundRun;
+use crate::domain::history::History;
+use crate::domain::notice::Notice;
+use crate::domain::shard::SuitePart;
+use crate::domain::unit::UnitId;
+
+/// The units whose results in `rounds` call for an order check. `None` if no check is needed; `Some` and
+/// empty if a round failed with no failing case.
+pub fn find_suspects(run: &ModuleRun, rounds: &[&RoundRun], history: &History) -> Option<Vec<UnitId>> {
+    if run.results().reference_round().is_some() {
+        return None;
+    }
+    if rounds.last()?.purpose == Purpose::OrderCheck {
+        // The check did not become the reference round, so a flake cut it short. It has to run again.
+        return run.order_suspects().map(<[UnitId]>::to_vec);
+    }
+    rounds.iter().filter_map(|round| suspects_in(run, round, history)).reduce(|mut all, more| {
+        let new: Vec<UnitId> = more.into_iter().filter(|unit| !all.contains(unit)).collect();
+        all.extend(new);
+        all
+    })
+}
+
+fn suspects_in(run: &ModuleRun, round: &RoundRun, history: &History) -> Option<Vec<UnitId>> {
+    let is_suspect = |unit: &&UnitId| {
+        let (attempt, record) = (&round.attempts[*unit], &history.units[*unit]);
+        // An edit explains a failure, unless the quick JIT could too, or greentest changed which units ran
+        // at the same time.
+        let is_explained_by_edit = attempt.has_failed()
+            && (record.is_edited() || run.selection(unit).is_edited())
+            && !attempt.may_have_failed_from_jit()
+            && !(run.module().control.overlaps && round.is_rearranged);
+        // A pass is suspect too if the unit is known to fail in the tool's order: greentest may only have
+        // moved it away from the cause.
+        let ends_as_in_tool_order = attempt.failure_fingerprint() == record.own_failure;
+        !(attempt.is_like_plain_run || is_explained_by_edit || ends_as_in_tool_order)
+    };
+    let suspects: Vec<UnitId> = round.started.iter().filter(is_suspect).cloned().collect();
+    (!suspects.is_empty() || round.failed_without_failing_case()).then_some(suspects)
+}
+
+/// Plans the check, if the module needs one. If the budget cannot pay for it, the results stand as they are.
+pub fn plan(
+    context: Context<'_>,
+    run: &ModuleRun,
+    budget: Option<&BudgetTracker>,
+    notices: &mut Vec<Notice>,
+) -> Option<PlannedRound> {
+    let is_checked_already = matches!(context.policy.suite_part, SuitePart::Only(_));
+    let suspects = run.order_suspects().filter(|_| !is_checked_already)?;
+    let (module, history) = (&run.module().id, context.history());
+    let mut spec = round_builder::whole_module(history, module);
+    // If every suspect has failed after an edit, only the arrangement of the affected units is in question.
+    // The units that were left out can then stay out.
+    let failed_after_edit = |unit: &UnitId| {
+        run.selection(unit).is_edited() && run.results().attempts(unit).any(Attempt::has_failed)
+    };
+    if !suspects.is_empty() && suspects.iter().all(failed_after_edit) {
+        spec.units.retain(|unit| !run.left_out().contains(unit) && !run.excluded().contains(unit));
+        (spec.trimmed, spec.pinned) = (spec.units.len() < spec.pinned, spec.units.len());
+    }
+    let tests = spec.units.iter().filter(|unit| !history.units[*unit].has_no_tests);
+    if budget.is_some_and(|budget| !budget.affords(context, tests)) {
+        return None;
+    }
+    notices.push(Notice::CheckingOrder { module: module.clone(), suspects: suspects.to_vec() });
+    Some(PlannedRound::new(spec, Purpose::OrderCheck))
+}
+
+/// Marks as order-dependent the units that failed in the reference round and passed in another, or the
+/// other way round. Returns those that were not marked before.
+pub fn mark_order_dependent(run: &ModuleRun, history: &mut History) -> Vec<UnitId> {
+    let Some(reference) = run.results().reference_round() else { return Vec::new() };
+    let mut marked = Vec::new();
+    for unit in &reference.started {
+        let Some(record) = history.units.get_mut(unit) else { continue };
+        // A failure that an earlier run did not check counts as one of this run's.
+        let earlier = (record.unchecked_failure && !run.module().asked_for).then_some(true);
+        let attempts = run.results().attempts(unit).filter(|attempt| !attempt.may_have_failed_from_jit());
+        let mut failures = attempts.map(Attempt::has_failed).chain(earlier);
+        if !record.order_dependent && failures.any(|failed| failed != reference.attempts[unit].has_failed()) {
+            record.order_dependent = true;
+            marked.push(unit.clone());
+        }
+    }
+    marked
+}
+
+/// The units whose results were not confirmed in the tool's own order: those that failed in greentest's
+/// order, and the suspects that no check has cleared.
+pub fn unchecked_units(run: &ModuleRun) -> Vec<UnitId> {
+    let has_unchecked_failure = |unit: &&UnitId| {
+        let attempt = run.results().deciding_attempt(unit);
+        attempt.is_some_and(|attempt| attempt.has_failed() && !attempt.is_like_plain_run)
+    };
+    let failed = run.rounds().iter().flat_map(|round| &round.started).filter(has_unchecked_failure);
+    let mut units: Vec<UnitId> = failed.chain(run.order_suspects().unwrap_or_default()).cloned().collect();
+    units.sort();
+    units.dedup();
+    units
+}
