@@ -1,8 +1,9 @@
-//! Turns a cumulative energy counter into reports, and learns how often the counter is published.
+//! Turns a cumulative energy counter into reports, and learns how often the counter is updated. Both RAPL
+//! meters use it. Wraparound is handled before this point: by `powercap`, or for `perf` by the kernel.
 //!
-//! RAPL updates every millisecond, so a reading is as good as current. A counter that a host feeds to a
-//! virtual machine may stand for seconds and then jump. That one is polled often enough to see when it
-//! jumps, so that the energy goes to the time in which it was used.
+//! RAPL updates every millisecond, so a reading is practically current. A counter that a host feeds to a
+//! virtual machine may stand still for seconds and then jump. Such a counter is polled often enough to see
+//! when it jumps, so that the energy goes to the time in which it was used.
 
 use std::time::{Duration, Instant};
 use std::{io, thread};
@@ -10,21 +11,22 @@ use std::{io, thread};
 use crate::source::{Report, Source};
 use crate::{Joules, Unavailable};
 
-/// How long a counter has to show that it is alive.
-pub(crate) const PROBE: Duration = Duration::from_millis(300);
-/// The shortest pause between polls. A counter that is faster than this needs no watching.
+/// How long to wait for a counter to advance, before deciding that it does not work.
+pub(crate) const LIVENESS_TIMEOUT: Duration = Duration::from_millis(300);
+/// The shortest pause between polls. A counter that updates faster than this needs no extra polling.
 const FASTEST_POLL: Duration = Duration::from_millis(2);
 const POLLS_PER_PERIOD: u32 = 8;
-/// The period is judged on this many of the latest updates.
+/// The update period is estimated from this many of the latest updates.
 const REMEMBERED_UPDATES: usize = 8;
 
 /// Hardware that counts energy.
-pub(crate) trait Register: Send {
-    /// The energy counted since the last call; zero if there is no news.
+pub(crate) trait EnergyRegister: Send {
+    /// The energy counted since the last call, corrected for wraparound. Zero if the counter has not been
+    /// updated.
     fn increase(&mut self, now: Instant) -> io::Result<Joules>;
 
-    /// See [`Source::helper`].
-    fn helper(&self) -> Option<u32> {
+    /// See [`Source::reader_process`].
+    fn reader_process(&self) -> Option<u32> {
         None
     }
 
@@ -40,10 +42,10 @@ pub(crate) struct Counter<R> {
     pauses: [Duration; REMEMBERED_UPDATES],
 }
 
-impl<R: Register> Counter<R> {
+impl<R: EnergyRegister> Counter<R> {
     /// Waits for the register to move, since a driver may list a counter that never does.
     pub fn open(mut register: R) -> Result<Self, Unavailable> {
-        let deadline = Instant::now() + PROBE;
+        let deadline = Instant::now() + LIVENESS_TIMEOUT;
         loop {
             let now = Instant::now();
             if register.increase(now).map_err(|error| Unavailable::new(error.to_string()))? > Joules(0.0) {
@@ -57,7 +59,8 @@ impl<R: Register> Counter<R> {
     }
 
     fn new(register: R, now: Instant) -> Self {
-        // Presume it slow enough to be watched. If it is not, a few polls forget the presumption.
+        // Start by assuming a slow counter, which needs polling. For a fast one, a few polls replace these
+        // pauses.
         let mut pauses = [FASTEST_POLL; REMEMBERED_UPDATES];
         pauses[0] = Duration::ZERO;
         Self { register, moved: Some(now), pauses }
@@ -68,7 +71,7 @@ impl<R: Register> Counter<R> {
     }
 }
 
-impl<R: Register> Source for Counter<R> {
+impl<R: EnergyRegister> Source for Counter<R> {
     fn read(&mut self, now: Instant) -> io::Result<Vec<Report>> {
         let energy = self.register.increase(now).inspect_err(|_| self.moved = None)?;
         let Some(from) = self.moved else {
@@ -92,8 +95,8 @@ impl<R: Register> Source for Counter<R> {
         (period >= FASTEST_POLL).then(|| (period / POLLS_PER_PERIOD).max(FASTEST_POLL))
     }
 
-    fn helper(&self) -> Option<u32> {
-        self.register.helper()
+    fn reader_process(&self) -> Option<u32> {
+        self.register.reader_process()
     }
 
     fn describe(&self) -> String {
@@ -107,7 +110,7 @@ mod tests {
     use crate::units::ms;
 
     /// Gives whatever it was last told to; `None` is an error.
-    impl Register for Option<Joules> {
+    impl EnergyRegister for Option<Joules> {
         fn increase(&mut self, _: Instant) -> io::Result<Joules> {
             self.ok_or_else(|| io::Error::other("gone"))
         }

@@ -24,15 +24,19 @@
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
-// Sources (`powercap`, `perf`, `powermetrics`, `rusage`, `model`) say how much energy was used and when.
-// `os`, `tree` and `neighbours` say who used the CPU meanwhile. `recorder` feeds both to `ledger`, which
-// is pure arithmetic.
+// How the crate fits together:
+//
+// - The meters (`powercap`, `perf`, `powermetrics`, `rusage`, `model`) say how much energy was used, and
+//   when. `counter` has what the two RAPL meters share. RAPL's counter wraps around: see `powercap`.
+// - `os`, `cpu_tracker` and `background_load` say who used the CPU meanwhile.
+// - `recorder` feeds both to `attribution`, which divides the energy among spans and does no I/O.
 
+mod attribution;
+mod background_load;
 mod counter;
-mod ledger;
+mod cpu_tracker;
 mod meter;
 mod model;
-mod neighbours;
 mod options;
 mod os;
 #[cfg(target_os = "linux")]
@@ -43,7 +47,6 @@ mod recorder;
 mod rusage;
 mod source;
 mod sudo;
-mod tree;
 mod units;
 mod usage;
 

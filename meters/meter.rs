@@ -54,13 +54,14 @@ impl fmt::Display for Kind {
 pub struct Meter {
     kind: Kind,
     pub(crate) model: Model,
-    pub(crate) input: Input,
+    pub(crate) backend: Backend,
 }
 
-/// Where a meter's joules come from.
-pub(crate) enum Input {
+/// Where a meter's joules come from: the whole CPU package, the system's figure for each process, or the
+/// model.
+pub(crate) enum Backend {
     Package(Box<dyn Source>),
-    Processes(rusage::Tally),
+    Processes(rusage::ProcessEnergy),
     Model,
 }
 
@@ -71,17 +72,17 @@ impl Meter {
     ///
     /// If the meter is missing, cannot be read, or does not advance.
     pub fn open(kind: Kind, options: &Options) -> Result<Self, Unavailable> {
-        let input = match kind {
-            Kind::Powercap => Input::Package(Box::new(powercap::open(options)?)),
+        let backend = match kind {
+            Kind::Powercap => Backend::Package(Box::new(powercap::open(options)?)),
             #[cfg(target_os = "linux")]
-            Kind::Perf => Input::Package(Box::new(crate::perf::open()?)),
+            Kind::Perf => Backend::Package(Box::new(crate::perf::open()?)),
             #[cfg(not(target_os = "linux"))]
             Kind::Perf => return Err(Unavailable::new("perf events exist only on Linux")),
-            Kind::Powermetrics => Input::Package(Box::new(powermetrics::open()?)),
-            Kind::Rusage => Input::Processes(rusage::open()?),
-            Kind::Model => Input::Model,
+            Kind::Powermetrics => Backend::Package(Box::new(powermetrics::open()?)),
+            Kind::Rusage => Backend::Processes(rusage::open()?),
+            Kind::Model => Backend::Model,
         };
-        Ok(Self { kind, model: options.model, input })
+        Ok(Self { kind, model: options.model, backend })
     }
 
     /// Opens the first of [`Kind::ALL`] that works, and says why each one before it did not.
@@ -100,7 +101,7 @@ impl Meter {
                 Err(why) => passed_over.push((kind, why)),
             }
         }
-        (Self { kind: Kind::Model, model: options.model, input: Input::Model }, passed_over)
+        (Self { kind: Kind::Model, model: options.model, backend: Backend::Model }, passed_over)
     }
 
     /// The kind of meter that this is.
@@ -112,10 +113,10 @@ impl Meter {
     /// One line on what is being read: the zones, say, or the model's coefficients.
     #[must_use]
     pub fn describe(&self) -> String {
-        match &self.input {
-            Input::Package(source) => source.describe(),
-            Input::Processes(_) => "each process's CPU energy, from proc_pid_rusage".to_owned(),
-            Input::Model => self.model.to_string(),
+        match &self.backend {
+            Backend::Package(source) => source.describe(),
+            Backend::Processes(_) => "each process's CPU energy, from proc_pid_rusage".to_owned(),
+            Backend::Model => self.model.to_string(),
         }
     }
 }
@@ -123,7 +124,7 @@ impl Meter {
 #[cfg(test)]
 impl Meter {
     pub(crate) fn simulated(source: impl Source + 'static) -> Self {
-        Self { kind: Kind::Powercap, model: Model::default(), input: Input::Package(Box::new(source)) }
+        Self { kind: Kind::Powercap, model: Model::default(), backend: Backend::Package(Box::new(source)) }
     }
 }
 

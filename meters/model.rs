@@ -15,9 +15,9 @@ const IDLE_PER_CPU: Watts = Watts(0.74);
 const LOADED_PER_CPU: Watts = Watts(3.5);
 
 /// A fit needs this many seconds of measurements...
-const LEAST_SECONDS: f64 = 3.0;
+const MIN_SECONDS: f64 = 3.0;
 /// ...over which the number of busy CPUs had at least this standard deviation.
-const LEAST_LOAD_DEVIATION: f64 = 0.2;
+const MIN_LOAD_DEVIATION: f64 = 0.2;
 /// This many seconds of new measurements halve the weight of the old.
 const HALF_LIFE_SECONDS: f64 = 600.0;
 
@@ -114,8 +114,7 @@ impl Calibration {
         let load = self.cpu_seconds / self.seconds;
         let power = self.joules / self.seconds;
         let variance = self.load_cpu_seconds / self.seconds - load * load;
-        let supported =
-            self.seconds >= LEAST_SECONDS && variance >= LEAST_LOAD_DEVIATION.powi(2) && power > 0.0;
+        let supported = self.seconds >= MIN_SECONDS && variance >= MIN_LOAD_DEVIATION.powi(2) && power > 0.0;
         supported.then(|| {
             let slope = ((self.load_joules / self.seconds - load * power) / variance).max(0.0);
             match power - slope * load {

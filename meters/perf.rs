@@ -1,4 +1,5 @@
-//! RAPL through Linux's perf events. The kernel absorbs wraps, and gives one 64-bit count per package.
+//! RAPL through Linux's perf events. The kernel handles the hardware counter's wraparound, and gives one
+//! 64-bit count for each package.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -10,7 +11,7 @@ use std::time::Instant;
 use libc::{c_long, c_ulong};
 use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
-use crate::counter::{Counter, Register};
+use crate::counter::{Counter, EnergyRegister};
 use crate::{Joules, Unavailable};
 
 const PMU: &str = "/sys/bus/event_source/devices/power";
@@ -89,7 +90,7 @@ pub(crate) struct Events {
     count: u64,
 }
 
-impl Register for Events {
+impl EnergyRegister for Events {
     fn increase(&mut self, _: Instant) -> io::Result<Joules> {
         let mut count = 0_u64;
         for file in &mut self.files {

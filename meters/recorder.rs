@@ -1,4 +1,5 @@
-//! Reads the meter and the processes, at each mark and on a slow tick, and feeds the ledger.
+//! Reads the meter and the processes, whenever a span begins or ends and on a slow tick, and passes the
+//! readings to `attribution`.
 
 use std::fmt;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
@@ -6,19 +7,21 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use crate::ledger::{Interval, Ledger, Scope};
-use crate::meter::Input;
-use crate::neighbours::Neighbours;
-use crate::os::{self, Family, Machine};
-use crate::source::{PATIENCE, Report};
-use crate::tree::Tree;
+use crate::attribution::{Attributor, Interval, MeterScope};
+use crate::background_load::BackgroundLoad;
+use crate::cpu_tracker::CpuTracker;
+use crate::meter::Backend;
+use crate::os::{self, ProcessTree, SystemCpu};
+use crate::source::{METER_TIMEOUT, Report};
 use crate::{Joules, Meter, Recording, Span, Usage, rusage};
 
-/// Far shorter than the minute in which a RAPL counter can wrap, and too seldom to cost anything.
+/// The time between background readings. It is far shorter than the minute in which a RAPL counter can wrap
+/// around, so no wrap is missed, yet long enough to cost almost nothing.
 const TICK: Duration = Duration::from_millis(250);
 /// Calls this close together share one reading, so that consecutive spans leave no gap.
 const SAME_MOMENT: Duration = Duration::from_micros(100);
-/// Two clocks that part by this much were parted by a suspend, not by the time between their readings.
+/// A suspend is assumed if the clock that runs during sleep gains this much on the one that does not. The
+/// time between reading the two clocks is far less.
 const SHORTEST_SUSPEND: Duration = Duration::from_millis(500);
 
 /// Records the time and energy of spans while a meter runs.
@@ -45,17 +48,17 @@ impl Recorder {
     #[must_use]
     pub fn begin(&self, process: Option<u32>) -> Span {
         let mut state = lock(&self.state);
-        let unseen = process.is_some_and(|id| !state.tree.contains(id));
+        let unseen = process.is_some_and(|id| !state.cpu_tracker.contains(id));
         state.mark(unseen);
-        state.ledger.begin(process)
+        state.attributor.begin(process)
     }
 
     /// Ends a span now. Ending it again does nothing.
     pub fn end(&self, span: Span) {
         let mut state = lock(&self.state);
-        let empty = state.ledger.is_empty(span);
+        let empty = state.attributor.is_empty(span);
         state.mark(empty);
-        state.ledger.end(span);
+        state.attributor.end(span);
     }
 
     /// Counts a process that this one did not start, such as a daemon that works for it, and its descendants.
@@ -64,13 +67,13 @@ impl Recorder {
     pub fn adopt(&self, process: u32) {
         let mut state = lock(&self.state);
         state.take_reading(false);
-        if !state.tree.contains(process) {
-            state.family.adopt(process);
-            let mut newcomers = state.family.read();
-            newcomers.retain(|process| !state.tree.contains(process.id));
-            state.tree.adopt(&newcomers);
-            if let Input::Processes(tally) = &mut state.meter.input {
-                tally.adopt(&newcomers);
+        if !state.cpu_tracker.contains(process) {
+            state.process_tree.adopt(process);
+            let mut newcomers = state.process_tree.read();
+            newcomers.retain(|process| !state.cpu_tracker.contains(process.id));
+            state.cpu_tracker.adopt(&newcomers);
+            if let Backend::Processes(process_energy) = &mut state.meter.backend {
+                process_energy.adopt(&newcomers);
             }
         }
     }
@@ -88,10 +91,10 @@ impl Recorder {
     #[must_use]
     pub fn settled(&self) -> Vec<(Span, Usage)> {
         let mut state = lock(&self.state);
-        if state.ledger.is_waiting() {
+        if state.attributor.is_waiting() {
             state.catch_up();
         }
-        state.ledger.settled()
+        state.attributor.settled()
     }
 
     /// The best estimate of [`Usage::joules`] from the start until now, for keeping to a budget.
@@ -101,7 +104,7 @@ impl Recorder {
     pub fn spent(&self) -> Joules {
         let mut state = lock(&self.state);
         state.mark(false);
-        state.ledger.spent()
+        state.attributor.spent()
     }
 
     /// Ends the open spans, waits up to five seconds for the meter to cover them, and stops it.
@@ -110,13 +113,13 @@ impl Recorder {
         drop(self.poller);
         let mut state = lock(&self.state);
         state.take_reading(false);
-        state.ledger.stop();
-        let deadline = Instant::now() + PATIENCE;
-        while state.ledger.is_waiting() && Instant::now() < deadline {
+        state.attributor.stop();
+        let deadline = Instant::now() + METER_TIMEOUT;
+        while state.attributor.is_waiting() && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(1));
             state.catch_up();
         }
-        state.ledger.finish()
+        state.attributor.finish()
     }
 }
 
@@ -133,11 +136,11 @@ fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
 
 struct State {
     meter: Meter,
-    family: Family,
-    machine: Machine,
-    tree: Tree,
-    neighbours: Neighbours,
-    ledger: Ledger,
+    process_tree: ProcessTree,
+    system_cpu: SystemCpu,
+    cpu_tracker: CpuTracker,
+    background_load: BackgroundLoad,
+    attributor: Attributor,
     /// The moment of the last reading, by the clock that stops in a suspend and by the one that does not.
     read_at: (Instant, Duration),
     /// When that reading was done.
@@ -146,28 +149,37 @@ struct State {
 
 impl State {
     fn new(mut meter: Meter) -> Self {
-        let (scope, helper) = match &meter.input {
-            Input::Package(source) => (Scope::Package, source.helper()),
-            Input::Processes(_) | Input::Model => (Scope::OurProcesses, None),
+        let (scope, excluded) = match &meter.backend {
+            Backend::Package(source) => (MeterScope::Package, source.reader_process()),
+            Backend::Processes(_) | Backend::Model => (MeterScope::OurProcesses, None),
         };
         // The first reading of everything is only a baseline.
-        let (mut family, mut machine, mut tree) =
-            (Family::without(helper), Machine::default(), Tree::default());
-        let processes = family.read();
-        tree.advance(&processes);
-        machine.busy();
+        let (mut process_tree, mut system_cpu, mut cpu_tracker) =
+            (ProcessTree::without(excluded), SystemCpu::default(), CpuTracker::default());
+        let processes = process_tree.read();
+        cpu_tracker.advance(&processes);
+        system_cpu.busy();
         let now = Instant::now();
-        match &mut meter.input {
-            Input::Package(source) => _ = source.read(now),
-            Input::Processes(tally) => _ = tally.report(now, &processes, Duration::ZERO),
-            Input::Model => {}
+        match &mut meter.backend {
+            Backend::Package(source) => _ = source.read(now),
+            Backend::Processes(process_energy) => _ = process_energy.report(now, &processes, Duration::ZERO),
+            Backend::Model => {}
         }
-        let ledger = Ledger::new(now, scope, meter.model);
-        let neighbours = Neighbours::default();
-        Self { meter, family, machine, tree, neighbours, ledger, read_at: (now, os::uptime()), done_at: now }
+        let attributor = Attributor::new(now, scope, meter.model);
+        let background_load = BackgroundLoad::default();
+        Self {
+            meter,
+            process_tree,
+            system_cpu,
+            cpu_tracker,
+            background_load,
+            attributor,
+            read_at: (now, os::uptime()),
+            done_at: now,
+        }
     }
 
-    /// Brings the ledger up to now, with the last reading if that is fresh enough.
+    /// Brings the attributor up to now. A very recent reading is reused, unless `needs_own_reading`.
     fn mark(&mut self, needs_own_reading: bool) {
         if needs_own_reading || self.done_at.elapsed() > SAME_MOMENT {
             self.take_reading(false);
@@ -181,13 +193,13 @@ impl State {
         let disturbed = disturbed || was_interrupted(wall, uptime.saturating_sub(earlier_uptime));
         self.read_package(until);
 
-        let processes = self.family.read();
-        let work = self.tree.advance(&processes);
+        let processes = self.process_tree.read();
+        let work = self.cpu_tracker.advance(&processes);
         let cpu = work.iter().map(|work| work.cpu).sum();
-        let report = match &mut self.meter.input {
-            Input::Package(_) => None,
-            Input::Processes(tally) => tally.report(until, &processes, cpu),
-            Input::Model => Some(Report {
+        let report = match &mut self.meter.backend {
+            Backend::Package(_) => None,
+            Backend::Processes(process_energy) => process_energy.report(until, &processes, cpu),
+            Backend::Model => Some(Report {
                 from,
                 until,
                 energy: self.meter.model.energy(cpu, wall),
@@ -195,48 +207,48 @@ impl State {
             }),
         };
         if let Some(report) = report {
-            self.ledger.report(report);
+            self.attributor.report(report);
         }
-        let other_cpu = self.neighbours.cpu(wall, cpu, || self.machine.busy());
-        self.ledger.record(&Interval { until, work, other_cpu, disturbed });
+        let other_cpu = self.background_load.cpu(wall, cpu, || self.system_cpu.busy());
+        self.attributor.record(&Interval { until, work, other_cpu, disturbed });
         self.done_at = Instant::now();
     }
 
     fn read_package(&mut self, now: Instant) {
-        let Input::Package(source) = &mut self.meter.input else { return };
+        let Backend::Package(source) = &mut self.meter.backend else { return };
         match source.read(now) {
-            Ok(reports) => reports.into_iter().for_each(|report| self.ledger.report(report)),
-            Err(error) => self.ledger.fail(now, error.to_string()),
+            Ok(reports) => reports.into_iter().for_each(|report| self.attributor.report(report)),
+            Err(error) => self.attributor.fail(now, error.to_string()),
         }
     }
 
     /// Looks for the report that an ended span waits for, reading the processes only if that will help.
     fn catch_up(&mut self) {
         self.read_package(Instant::now());
-        if self.ledger.is_behind() || matches!(self.meter.input, Input::Processes(_)) {
+        if self.attributor.is_behind() || matches!(self.meter.backend, Backend::Processes(_)) {
             self.take_reading(false);
         }
     }
 
-    /// Does what is due, and says how long until more is.
+    /// Takes whichever reading is due, and returns the time until the next one.
     fn poll(&mut self) -> Duration {
-        let tick = if matches!(self.meter.input, Input::Processes(_)) { rusage::POLL } else { TICK };
+        let tick = if matches!(self.meter.backend, Backend::Processes(_)) { rusage::POLL } else { TICK };
         if self.done_at.elapsed() >= tick {
             self.take_reading(false);
         } else {
             self.read_package(Instant::now());
         }
         let next_tick = tick.saturating_sub(self.done_at.elapsed());
-        match &self.meter.input {
-            Input::Package(source) => source.poll_within().map_or(next_tick, |soon| soon.min(next_tick)),
-            Input::Processes(_) | Input::Model => next_tick,
+        match &self.meter.backend {
+            Backend::Package(source) => source.poll_within().map_or(next_tick, |soon| soon.min(next_tick)),
+            Backend::Processes(_) | Backend::Model => next_tick,
         }
     }
 }
 
 /// Whether the machine slept between two readings, or this process was stopped for long.
 fn was_interrupted(awake: Duration, elapsed: Duration) -> bool {
-    elapsed > awake + SHORTEST_SUSPEND || awake > PATIENCE
+    elapsed > awake + SHORTEST_SUSPEND || awake > METER_TIMEOUT
 }
 
 /// The thread that reads between marks. Dropping this ends it.
@@ -262,7 +274,7 @@ impl Poller {
 
 impl Drop for Poller {
     fn drop(&mut self) {
-        // Either fails only if the thread has panicked, which it has then already said.
+        // These fail only if the thread has panicked, and the panic has then been printed already.
         let _ = self.stop.send(());
         let _ = self.thread.take().map(JoinHandle::join);
     }
@@ -291,7 +303,7 @@ mod tests {
             Err(io::Error::other("unplugged"))
         }
 
-        fn helper(&self) -> Option<u32> {
+        fn reader_process(&self) -> Option<u32> {
             None
         }
 
@@ -335,15 +347,17 @@ mod tests {
             go();
             std::fs::read(folder.path().join("done")).unwrap();
         };
-        let cpu = |family: &mut Family| family.read().iter().find(|it| it.id == id).map(|it| it.cpu);
+        let cpu = |process_tree: &mut ProcessTree| {
+            process_tree.read().iter().find(|it| it.id == id).map(|it| it.cpu)
+        };
         make_work();
 
         let recorder = modelled();
-        assert_eq!(cpu(&mut lock(&recorder.state).family), None);
+        assert_eq!(cpu(&mut lock(&recorder.state).process_tree), None);
         recorder.adopt(id);
-        let before = cpu(&mut lock(&recorder.state).family).unwrap();
+        let before = cpu(&mut lock(&recorder.state).process_tree).unwrap();
         make_work();
-        let worked = cpu(&mut lock(&recorder.state).family).unwrap().saturating_sub(before);
+        let worked = cpu(&mut lock(&recorder.state).process_tree).unwrap().saturating_sub(before);
         assert!(!worked.is_zero() && recorder.finish().total.cpu >= worked);
         go();
     }

@@ -7,25 +7,26 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
-use crate::counter::PROBE;
+use crate::counter::LIVENESS_TIMEOUT;
 use crate::os::{self, Process};
 use crate::source::Report;
 use crate::units::fraction;
 use crate::{Joules, Unavailable};
 
-/// Short, to leave little of a process's life unread.
+/// The time between readings. It is short because what a process uses after its last reading has to be
+/// estimated.
 pub(crate) const POLL: Duration = Duration::from_millis(50);
 
-pub(crate) fn open() -> Result<Tally, Unavailable> {
+pub(crate) fn open() -> Result<ProcessEnergy, Unavailable> {
     let own_energy = || os::process_energy(process::id());
     let first = own_energy()
         .ok_or_else(|| Unavailable::new("only recent macOS on Apple silicon has energy per process"))?;
-    let deadline = Instant::now() + PROBE;
+    let deadline = Instant::now() + LIVENESS_TIMEOUT;
     while Instant::now() < deadline {
-        // The kernel does its accounts at context switches.
+        // Sleep, since the kernel updates a process's energy at context switches.
         thread::sleep(Duration::from_millis(1));
         if own_energy() > Some(first) {
-            return Ok(Tally::default());
+            return Ok(ProcessEnergy::default());
         }
     }
     Err(Unavailable::new("the energy of this process stands still, as on Intel and in virtual machines"))
@@ -33,7 +34,7 @@ pub(crate) fn open() -> Result<Tally, Unavailable> {
 
 /// Sums the energy of a changing set of processes.
 #[derive(Default)]
-pub(crate) struct Tally {
+pub(crate) struct ProcessEnergy {
     last: HashMap<u32, (Duration, Joules)>,
     /// Where the last report ended.
     reported: Option<Instant>,
@@ -43,7 +44,7 @@ pub(crate) struct Tally {
     read_energy: Joules,
 }
 
-impl Tally {
+impl ProcessEnergy {
     /// Takes what these processes have used so far as their starting point.
     pub fn adopt(&mut self, processes: &[Process]) {
         self.last.extend(
@@ -89,17 +90,17 @@ mod tests {
 
     #[test]
     fn the_unread_end_of_a_reaped_child_is_priced_at_the_measured_rate() {
-        let (mut tally, now) = (Tally::default(), Instant::now());
-        assert_eq!(tally.report(now, &[process(1, 900, 50.0)], ms(0)), None);
-        let with_child = tally.report(now, &[process(1, 1000, 50.5), process(2, 100, 0.5)], ms(200));
+        let (mut energy, now) = (ProcessEnergy::default(), Instant::now());
+        assert_eq!(energy.report(now, &[process(1, 900, 50.0)], ms(0)), None);
+        let with_child = energy.report(now, &[process(1, 1000, 50.5), process(2, 100, 0.5)], ms(200));
         assert_joules(with_child.unwrap().energy, 1.0);
-        assert_joules(tally.report(now, &[process(1, 1100, 51.0)], ms(140)).unwrap().energy, 0.7);
+        assert_joules(energy.report(now, &[process(1, 1100, 51.0)], ms(140)).unwrap().energy, 0.7);
     }
 
     #[test]
     fn energy_that_stands_still_is_not_reported_as_zero() {
-        let (mut tally, now) = (Tally::default(), Instant::now());
-        tally.report(now, &[process(1, 0, 2.0)], ms(0));
-        assert_eq!(tally.report(now + ms(500), &[process(1, 500, 2.0)], ms(500)), None);
+        let (mut energy, now) = (ProcessEnergy::default(), Instant::now());
+        energy.report(now, &[process(1, 0, 2.0)], ms(0));
+        assert_eq!(energy.report(now + ms(500), &[process(1, 500, 2.0)], ms(500)), None);
     }
 }

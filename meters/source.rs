@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crate::Joules;
 
 /// How long a meter may stay silent before it counts as dead. The slowest known publish every 2.1 s.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
+pub(crate) const METER_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The energy used between two moments.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,7 +30,7 @@ pub(crate) trait Source: Send {
     }
 
     /// The child process that does the reading, whose CPU time is not the measured program's.
-    fn helper(&self) -> Option<u32>;
+    fn reader_process(&self) -> Option<u32>;
 
     /// What is being read, for people.
     fn describe(&self) -> String;

@@ -16,7 +16,7 @@ use nix::unistd::{Pid, Uid};
 pub(crate) const CURE: &str =
     "pass `--sudo`: it asks for your password once, and only the meter's reader runs as root";
 
-/// How long a helper gets to exit before it is left behind.
+/// How long a reader process gets to exit before it is left behind.
 const GRACE: Duration = Duration::from_secs(1);
 
 /// Lets `sudo` ask for the password on the terminal, so that a meter opened soon after can start its reader.
@@ -54,15 +54,15 @@ fn cannot_run(command: &Command, error: &io::Error) -> io::Error {
 }
 
 /// A child process that reads a meter, and is stopped when dropped.
-pub(crate) struct Helper {
+pub(crate) struct ReaderProcess {
     child: Child,
     /// Its standard input and output. Unlike a pipe, a socket can time out and be shut under a reader.
     socket: UnixStream,
-    /// A file, because an unread pipe would fill with warnings and block the helper.
+    /// A file, because an unread pipe would fill with warnings and block the process.
     stderr: File,
 }
 
-impl Helper {
+impl ReaderProcess {
     /// Starts `command`, and returns the other end of its standard input and output.
     pub fn spawn(mut command: Command) -> io::Result<(Self, UnixStream)> {
         let (socket, theirs) = UnixStream::pair()?;
@@ -81,8 +81,8 @@ impl Helper {
         self.child.id()
     }
 
-    /// The last line that a helper which has stopped wrote to its standard error.
-    pub fn last_words(&mut self) -> String {
+    /// The last line that the process wrote to its standard error, to explain why it stopped.
+    pub fn last_error_line(&mut self) -> String {
         let mut bytes = Vec::new();
         // This only adds detail to another error, which must not be displaced.
         let _ = self.stderr.rewind().and_then(|()| self.stderr.read_to_end(&mut bytes));
@@ -90,7 +90,7 @@ impl Helper {
     }
 }
 
-impl Drop for Helper {
+impl Drop for ReaderProcess {
     fn drop(&mut self) {
         // We may not be allowed to signal root's process. The closed socket then ends it at its next
         // read or write.

@@ -1,4 +1,4 @@
-//! CPU time on Linux. `/proc` gives the family tree, in ticks of 10 ms; CPU clocks give nanoseconds.
+//! CPU time on Linux. `/proc` gives the process tree, in ticks of 10 ms; CPU clocks give nanoseconds.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -17,7 +17,8 @@ use crate::Joules;
 
 pub(super) const CLOCK_WITH_SLEEP: ClockId = ClockId::CLOCK_BOOTTIME;
 
-/// A process gets its id just before it appears in `/proc`, so a scan can miss it. None is trusted longer.
+/// A scan is repeated after this long even if no new id was handed out. A process gets its id just before it
+/// appears in `/proc`, so a scan can miss it.
 const SCAN_LIFETIME: Duration = Duration::from_millis(200);
 
 static TICKS_PER_SECOND: LazyLock<u32> = LazyLock::new(|| {
@@ -32,17 +33,17 @@ pub(crate) fn process_energy(_: u32) -> Option<Joules> {
 ///
 /// Not every kernel has `/proc/PID/task/TID/children`, and a JVM has hundreds of those. So `/proc` is
 /// scanned, but only when an id has been handed out, and only new entries are read.
-pub(crate) struct Family {
+pub(crate) struct ProcessTree {
     /// Parents come before their children.
     members: Vec<u32>,
     /// Every id in the last scan, ours or not.
     known: HashSet<u32>,
-    /// When that was, and the id that the kernel had handed out last.
+    /// The time of the last scan, and the newest process id at that time.
     scanned: Option<(Instant, u32)>,
     excluded: Option<u32>,
 }
 
-impl Family {
+impl ProcessTree {
     /// Leaves out the process `excluded`, with its descendants.
     pub fn without(excluded: Option<u32>) -> Self {
         Self { members: vec![process::id()], known: HashSet::from([process::id()]), scanned: None, excluded }
@@ -50,7 +51,7 @@ impl Family {
 
     pub fn adopt(&mut self, id: u32) {
         self.members.push(id);
-        // Its descendants were passed over as strangers.
+        // Forces a full scan, since earlier scans skipped this process's descendants as unrelated.
         (self.known, self.scanned) = (self.members.iter().copied().collect(), None);
     }
 
@@ -85,12 +86,12 @@ impl Family {
 
 /// The busy time of all CPUs together.
 #[derive(Default)]
-pub(crate) struct Machine {
+pub(crate) struct SystemCpu {
     busy: Option<Duration>,
 }
 
-impl Machine {
-    /// How much it has grown since the last call that succeeded; zero at the first.
+impl SystemCpu {
+    /// The busy time since the last call that succeeded; zero on the first call.
     pub fn busy(&mut self) -> Option<Duration> {
         let busy = parse_busy(&read_start("/proc/stat")?)?;
         Some(busy.saturating_sub(self.busy.replace(busy).unwrap_or(busy)))

@@ -1,7 +1,7 @@
 //! CPU time and per-process energy on macOS.
 //!
-//! sysinfo gives the machine's load. The family comes from libproc, which can list one process's
-//! children: a reading has no time for a sweep of every process.
+//! sysinfo gives the machine's load. Our descendants come from libproc, which can list one process's
+//! children: listing every process would take too long for each reading.
 
 use std::mem::{self, offset_of};
 use std::process;
@@ -44,13 +44,13 @@ pub(crate) fn process_energy(id: u32) -> Option<Joules> {
 }
 
 /// This process and its descendants. One that is orphaned stays a member.
-pub(crate) struct Family {
+pub(crate) struct ProcessTree {
     /// Parents come before their children.
     members: Vec<u32>,
     excluded: Option<u32>,
 }
 
-impl Family {
+impl ProcessTree {
     /// Leaves out the process `excluded`, with its descendants.
     pub fn without(excluded: Option<u32>) -> Self {
         Self { members: vec![process::id()], excluded }
@@ -79,12 +79,12 @@ impl Family {
 
 /// The busy time of all CPUs together.
 #[derive(Default)]
-pub(crate) struct Machine {
+pub(crate) struct SystemCpu {
     last: Option<(System, Instant)>,
 }
 
-impl Machine {
-    /// How much it has grown since the last call that succeeded; zero at the first.
+impl SystemCpu {
+    /// The busy time since the last call that succeeded; zero on the first call.
     pub fn busy(&mut self) -> Option<Duration> {
         let Some((system, refreshed)) = &mut self.last else {
             let mut system = System::new().ok()?;

@@ -1,7 +1,7 @@
 //! What the operating system knows of CPU time. Each system's file provides the same four things:
 //!
-//! - `Family`, which reads this process and its descendants, parents before their children;
-//! - `Machine`, which reads the busy time of all CPUs together;
+//! - `ProcessTree`, which reads this process and its descendants, parents before their children;
+//! - `SystemCpu`, which reads the busy time of all CPUs together;
 //! - `process_energy`, for a system that accounts energy to processes;
 //! - `CLOCK_WITH_SLEEP`, a clock that runs on during a suspend, as [`Instant`](std::time::Instant) does not.
 
@@ -11,7 +11,7 @@ mod system;
 
 use std::time::Duration;
 
-pub(crate) use self::system::{Family, Machine, process_energy};
+pub(crate) use self::system::{ProcessTree, SystemCpu, process_energy};
 use crate::Joules;
 
 /// One reading of a process. All its figures count from the process's start.
@@ -41,8 +41,8 @@ mod tests {
 
     #[test]
     fn the_family_holds_grandchildren_after_their_parents_but_not_an_excluded_branch() {
-        let mut family = Family::without(None);
-        family.read();
+        let mut process_tree = ProcessTree::without(None);
+        process_tree.read();
         let script = "sh -c 'echo $$; read -r _'; exit";
         let mut child = Command::new("sh")
             .args(["-c", script])
@@ -52,13 +52,13 @@ mod tests {
             .unwrap();
         let line = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let branch = [std::process::id(), child.id(), line.parse().unwrap()];
-        let found = |family: &mut Family| -> Vec<_> {
-            family.read().iter().map(|process| process.id).filter(|id| branch.contains(id)).collect()
+        let found = |process_tree: &mut ProcessTree| -> Vec<_> {
+            process_tree.read().iter().map(|process| process.id).filter(|id| branch.contains(id)).collect()
         };
 
-        assert_eq!(found(&mut family), branch);
-        assert_eq!(found(&mut Family::without(Some(child.id()))), branch[..1]);
+        assert_eq!(found(&mut process_tree), branch);
+        assert_eq!(found(&mut ProcessTree::without(Some(child.id()))), branch[..1]);
         child.wait().unwrap();
-        assert_eq!(found(&mut family), branch[..1]);
+        assert_eq!(found(&mut process_tree), branch[..1]);
     }
 }

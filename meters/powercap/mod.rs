@@ -1,4 +1,11 @@
-//! RAPL through Linux's powercap files: one wrapping count of microjoules for each CPU package.
+//! RAPL through Linux's powercap files: one count of microjoules for each CPU package.
+//!
+//! # Wraparound
+//!
+//! Each count wraps to zero at its zone's `max_energy_range_uj`, which can take as little as a minute. The
+//! recorder reads it several times a second, so it wraps at most once between readings, and
+//! [`increase_with_wraparound`] corrects each zone before the zones are summed. After a gap in the readings
+//! longer than `METER_TIMEOUT`, a wrap may have been missed, so `attribution` treats that energy as unknown.
 
 mod reader;
 #[cfg(test)]
@@ -13,13 +20,14 @@ use nix::unistd::Uid;
 
 use self::reader::Reader;
 use self::zones::Zone;
-use crate::counter::{Counter, PROBE, Register};
+use crate::counter::{Counter, EnergyRegister, LIVENESS_TIMEOUT};
 use crate::{Joules, Options, Unavailable, Watts, sudo};
 
 const DEFAULT_ROOT: &str = "/sys/class/powercap";
 
-/// More than any package draws. A wrap that implies more is a reset, as after a suspend.
-const ABSURD: Watts = Watts(2000.0);
+/// More than any package draws. If a count drops, and a wrap would imply more power than this, the counter
+/// was reset instead, as happens after a suspend.
+const MAX_PLAUSIBLE_POWER: Watts = Watts(2000.0);
 
 const UDEV_CURE: &str = concat!(
     "let a group read the counters, which reopens the side channel CVE-2020-8694 to it: run ",
@@ -63,12 +71,12 @@ impl Packages {
     fn read_with(zones: Vec<Zone>, reader: impl Fn(Vec<PathBuf>) -> io::Result<Reader>) -> io::Result<Self> {
         let files = |zones: &[Zone]| zones.iter().map(|zone| zone.energy_file.clone()).collect();
         let counts = first_counts(&mut reader(files(&zones))?)?;
-        let (zones, counts) = zones::without_mirrors(zones, counts);
+        let (zones, counts) = zones::without_duplicate_dies(zones, counts);
         Ok(Self { reader: reader(files(&zones))?, zones, counts, changed: Instant::now() })
     }
 }
 
-impl Register for Packages {
+impl EnergyRegister for Packages {
     fn increase(&mut self, now: Instant) -> io::Result<Joules> {
         let Some(counts) = self.reader.counts()?.filter(|counts| *counts != self.counts) else {
             return Ok(Joules(0.0));
@@ -76,29 +84,36 @@ impl Register for Packages {
         let before = mem::replace(&mut self.counts, counts);
         let elapsed = now - mem::replace(&mut self.changed, now);
         let counts = before.into_iter().zip(&self.counts);
-        self.zones.iter().zip(counts).map(|(zone, (old, &new))| advance(zone, old, new, elapsed)).sum()
+        self.zones
+            .iter()
+            .zip(counts)
+            .map(|(zone, (old, &new))| increase_with_wraparound(zone, old, new, elapsed))
+            .sum()
     }
 
-    fn helper(&self) -> Option<u32> {
-        self.reader.helper()
+    fn reader_process(&self) -> Option<u32> {
+        self.reader.reader_process()
     }
 
     fn describe(&self) -> String {
         let names: Vec<_> = self.zones.iter().map(|zone| zone.name.as_str()).collect();
-        let route = if self.helper().is_some() { ", read through sudo" } else { "" };
+        let route = if self.reader_process().is_some() { ", read through sudo" } else { "" };
         format!("RAPL {}{route}", names.join(" + "))
     }
 }
 
-/// The energy between two counts of one zone, which are less than a full turn apart.
-fn advance(zone: &Zone, old: u64, new: u64, elapsed: Duration) -> io::Result<Joules> {
+/// The energy between two counts of one zone, with at most one wrap between them.
+///
+/// A lower `new` count means a wrap: with a range of 100, going from 90 to 5 is an increase of 15. It is an
+/// error if that increase is implausible for the time `elapsed`, since the counter must then have been reset.
+fn increase_with_wraparound(zone: &Zone, old: u64, new: u64, elapsed: Duration) -> io::Result<Joules> {
     let joules = |microjoules: u64| Joules(microjoules as f64 / 1e6);
     if new >= old {
         return Ok(joules(new - old));
     }
-    // The count may have been published well before it was read, hence at least a second.
-    let most = ABSURD * elapsed.max(Duration::from_secs(1));
-    zone.range
+    // The count may have been updated well before it was read, so allow for at least a second.
+    let most = MAX_PLAUSIBLE_POWER * elapsed.max(Duration::from_secs(1));
+    zone.wrap_range
         .checked_sub(old - new)
         .map(joules)
         .filter(|&wrapped| wrapped <= most)
@@ -106,7 +121,7 @@ fn advance(zone: &Zone, old: u64, new: u64, elapsed: Duration) -> io::Result<Jou
 }
 
 fn first_counts(reader: &mut Reader) -> io::Result<Vec<u64>> {
-    let deadline = Instant::now() + PROBE;
+    let deadline = Instant::now() + LIVENESS_TIMEOUT;
     loop {
         match reader.counts()? {
             Some(counts) => return Ok(counts),

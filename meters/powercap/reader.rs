@@ -7,16 +7,16 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::source::PATIENCE;
-use crate::sudo::Helper;
+use crate::source::METER_TIMEOUT;
+use crate::sudo::ReaderProcess;
 
-/// All that runs as root: for each line of input, the first line of each argument. It uses only builtins,
-/// so a reading starts no process, and it ends when its input does.
+/// The only code that runs as root: for each line of input, it prints the first line of each file in its
+/// arguments. It uses only shell builtins, so a reading starts no process, and it ends when its input does.
 const SCRIPT: &str = r#"while read -r _; do for f; do { read -r n; echo "$n"; } <"$f" || exit; done; done"#;
 
 pub(super) struct Reader {
     files: Vec<PathBuf>,
-    shell: Option<(Helper, BufReader<UnixStream>)>,
+    shell: Option<(ReaderProcess, BufReader<UnixStream>)>,
 }
 
 impl Reader {
@@ -27,13 +27,13 @@ impl Reader {
     /// Reads through `shell`, a command that starts `sh`.
     pub fn through(mut shell: Command, files: Vec<PathBuf>) -> io::Result<Self> {
         shell.args(["-c", SCRIPT, "sh"]).args(&files);
-        let (helper, socket) = Helper::spawn(shell)?;
-        socket.set_read_timeout(Some(PATIENCE))?;
-        Ok(Self { files, shell: Some((helper, BufReader::new(socket))) })
+        let (reader_process, socket) = ReaderProcess::spawn(shell)?;
+        socket.set_read_timeout(Some(METER_TIMEOUT))?;
+        Ok(Self { files, shell: Some((reader_process, BufReader::new(socket))) })
     }
 
-    pub fn helper(&self) -> Option<u32> {
-        self.shell.as_ref().map(|(helper, _)| helper.id())
+    pub fn reader_process(&self) -> Option<u32> {
+        self.shell.as_ref().map(|(reader_process, _)| reader_process.id())
     }
 
     /// Each file's count in microjoules, or `None` if one is empty because it is being rewritten.
@@ -41,10 +41,10 @@ impl Reader {
         let texts = match &mut self.shell {
             // Opened afresh each time, since a file that is not the kernel's may have been replaced.
             None => self.files.iter().map(|file| read(file)).collect::<io::Result<_>>()?,
-            Some((helper, socket)) => ask(socket, self.files.len()).map_err(|_| {
+            Some((reader_process, socket)) => ask(socket, self.files.len()).map_err(|_| {
                 // A late answer would be taken for the next one.
                 let _ = socket.get_ref().shutdown(Shutdown::Both);
-                io::Error::other(format!("the root reader stopped: {}", helper.last_words()))
+                io::Error::other(format!("the root reader stopped: {}", reader_process.last_error_line()))
             })?,
         };
         self.files.iter().zip(texts).map(|(file, text)| count(file, text.trim())).collect()

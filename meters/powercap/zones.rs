@@ -10,15 +10,15 @@ use std::{fs, io};
 use crate::Unavailable;
 
 /// Two dies whose counters are this close, in microjoules, show one register read twice.
-const MIRROR_TOLERANCE: u64 = 2_000_000;
+const DUPLICATE_TOLERANCE: u64 = 2_000_000;
 
 #[derive(Clone, Debug)]
 pub(super) struct Zone {
     /// `package-N`, or `package-N-die-M`.
     pub name: String,
     pub energy_file: PathBuf,
-    /// The count, in microjoules, at which it starts again from zero.
-    pub range: u64,
+    /// The count, in microjoules, at which the counter wraps around to zero: `max_energy_range_uj`.
+    pub wrap_range: u64,
 }
 
 impl Zone {
@@ -36,7 +36,8 @@ pub(super) fn find(root: &Path) -> Result<Vec<Zone>, Unavailable> {
     // Packages lie in the root or one level down. Going deeper would follow links back up.
     let nested: Vec<_> = folders.iter().flat_map(|folder| rapl_entries(folder).unwrap_or_default()).collect();
     folders.extend(nested);
-    // The memory-mapped interface repeats a package, so it comes last.
+    // The memory-mapped interface duplicates a package. It sorts last, so it is used only if it is the only
+    // one.
     folders.sort_by_cached_key(|folder| (file_name_contains(folder, "mmio"), folder.clone()));
 
     let mut packages = BTreeMap::new();
@@ -53,18 +54,20 @@ pub(super) fn find(root: &Path) -> Result<Vec<Zone>, Unavailable> {
     }
     packages
         .into_iter()
-        .map(|(name, folder)| Ok(Zone { name, energy_file: folder.join("energy_uj"), range: range(folder)? }))
+        .map(|(name, folder)| {
+            Ok(Zone { name, energy_file: folder.join("energy_uj"), wrap_range: wrap_range(folder)? })
+        })
         .collect()
 }
 
 /// Drops each die that repeats another of its package, as those of some AMD processors do.
-pub(super) fn without_mirrors(zones: Vec<Zone>, counts: Vec<u64>) -> (Vec<Zone>, Vec<u64>) {
+pub(super) fn without_duplicate_dies(zones: Vec<Zone>, counts: Vec<u64>) -> (Vec<Zone>, Vec<u64>) {
     let mut kept: Vec<(Zone, u64)> = Vec::new();
     for (zone, count) in zones.into_iter().zip(counts) {
-        let mirrors = |(other, other_count): &(Zone, u64)| {
-            other.package() == zone.package() && other_count.abs_diff(count) <= MIRROR_TOLERANCE
+        let duplicates = |(other, other_count): &(Zone, u64)| {
+            other.package() == zone.package() && other_count.abs_diff(count) <= DUPLICATE_TOLERANCE
         };
-        if !kept.iter().any(mirrors) {
+        if !kept.iter().any(duplicates) {
             kept.push((zone, count));
         }
     }
@@ -80,7 +83,7 @@ fn file_name_contains(path: &Path, part: &str) -> bool {
     path.file_name().is_some_and(|name| name.to_string_lossy().contains(part))
 }
 
-fn range(folder: &Path) -> Result<u64, Unavailable> {
+fn wrap_range(folder: &Path) -> Result<u64, Unavailable> {
     let file = folder.join("max_energy_range_uj");
     fs::read_to_string(&file)
         .and_then(|text| text.trim().parse().map_err(io::Error::other))

@@ -17,8 +17,8 @@ use nix::unistd::{Uid, User};
 
 pub use self::parse::powermetrics_recording;
 use self::parse::{Parser, Sample};
-use crate::source::{PATIENCE, Report, Source};
-use crate::sudo::{self, Helper};
+use crate::source::{METER_TIMEOUT, Report, Source};
+use crate::sudo::{self, ReaderProcess};
 use crate::{Joules, Unavailable};
 
 /// Only flags that mean the same in every version. Users' sudoers rules pin them: a change breaks those.
@@ -32,38 +32,40 @@ const NO_CPU_ENERGY: &str = "powermetrics reports no CPU energy (a virtual machi
 pub(crate) fn open() -> Result<Powermetrics, Unavailable> {
     let mut command = sudo::as_root(Uid::effective(), "powermetrics");
     command.args(ARGUMENTS);
-    Powermetrics::start(command, PATIENCE)
+    Powermetrics::start(command, METER_TIMEOUT)
 }
 
 pub(crate) struct Powermetrics {
-    helper: Helper,
+    reader_process: ReaderProcess,
     samples: Receiver<(Instant, Sample)>,
     timeline: Timeline,
 }
 
 impl Powermetrics {
-    /// Starts `command`, and waits at most `patience` for a sample with some energy in it.
-    fn start(command: Command, patience: Duration) -> Result<Self, Unavailable> {
+    /// Starts `command`, and waits at most `timeout` for a sample with some energy in it.
+    fn start(command: Command, timeout: Duration) -> Result<Self, Unavailable> {
         let unavailable = |error: io::Error| Unavailable::new(error.to_string());
-        let (mut helper, output) = Helper::spawn(command).map_err(unavailable)?;
+        let (mut reader_process, output) = ReaderProcess::spawn(command).map_err(unavailable)?;
         let (sender, samples) = mpsc::channel();
         thread::Builder::new().spawn(move || forward(output, &sender)).map_err(unavailable)?;
 
-        let deadline = Instant::now() + patience;
+        let deadline = Instant::now() + timeout;
         loop {
             match samples.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
                 Ok((_, Sample { energy: None, .. })) => return Err(Unavailable::new(NO_CPU_ENERGY)),
                 Ok((arrived, sample)) if sample.energy > Some(Joules(0.0)) => {
-                    return Ok(Self { helper, samples, timeline: Timeline::starting(arrived) });
+                    return Ok(Self { reader_process, samples, timeline: Timeline::starting(arrived) });
                 }
                 Ok(_) if Instant::now() < deadline => {}
                 Ok(_) | Err(RecvTimeoutError::Timeout) => {
                     return Err(Unavailable::new(format!(
-                        "powermetrics showed no CPU energy within {patience:?}"
+                        "powermetrics showed no CPU energy within {timeout:?}"
                     )));
                 }
                 Err(RecvTimeoutError::Disconnected) => {
-                    return Err(unavailable(stopped(&mut helper)).cure(sudo::CURE).cure(sudoers_cure()));
+                    return Err(unavailable(stopped(&mut reader_process))
+                        .cure(sudo::CURE)
+                        .cure(sudoers_cure()));
                 }
             }
         }
@@ -77,15 +79,15 @@ impl Source for Powermetrics {
             match self.samples.try_recv() {
                 Ok((arrived, sample)) => reports.extend(self.timeline.place(sample, arrived)),
                 Err(TryRecvError::Disconnected) if reports.is_empty() => {
-                    return Err(stopped(&mut self.helper));
+                    return Err(stopped(&mut self.reader_process));
                 }
                 Err(_) => return Ok(reports),
             }
         }
     }
 
-    fn helper(&self) -> Option<u32> {
-        Some(self.helper.id())
+    fn reader_process(&self) -> Option<u32> {
+        Some(self.reader_process.id())
     }
 
     fn describe(&self) -> String {
@@ -137,8 +139,9 @@ impl Timeline {
         // Stated lengths drift from our clock, so the arrival bounds them.
         let waited = arrived - self.reported;
         let length = self.elapsed.clamp(waited.saturating_sub(LATENCY), waited);
-        // Zero means that the counters behind powermetrics have not published yet, and samples that
-        // arrive in a burst leave no room for each other. Either way, the next sample takes this one along.
+        // Zero means that the counters behind powermetrics have not been updated yet. Samples that arrive in
+        // a burst cannot each be given their length. In both cases, this sample is merged into the next
+        // report.
         if energy <= Joules(0.0) || length < sample.elapsed / 2 {
             return None;
         }
@@ -149,8 +152,8 @@ impl Timeline {
     }
 }
 
-fn stopped(helper: &mut Helper) -> io::Error {
-    io::Error::other(format!("powermetrics stopped: {}", helper.last_words()))
+fn stopped(reader_process: &mut ReaderProcess) -> io::Error {
+    io::Error::other(format!("powermetrics stopped: {}", reader_process.last_error_line()))
 }
 
 /// The arguments are pinned because others would let powermetrics write any file as root.

@@ -37,10 +37,10 @@ fn total(output: &str) -> Option<Joules> {
     powermetrics_recording(output.as_bytes())
 }
 
-fn stand_in(script: &str, document: &str, patience: Duration) -> Result<Powermetrics, Unavailable> {
+fn stand_in(script: &str, document: &str, timeout: Duration) -> Result<Powermetrics, Unavailable> {
     let mut command = Command::new("sh");
     command.args(["-c", script, "powermetrics", document]);
-    Powermetrics::start(command, patience)
+    Powermetrics::start(command, timeout)
 }
 
 const REPEAT: &str = r#"while printf '%s\n\0' "$1"; do sleep 0.1; done"#;
@@ -135,7 +135,7 @@ fn zeros_between_slow_publications_join_the_sample_that_ends_them() {
 
 #[test]
 fn a_virtual_machine_without_a_processor_section_is_refused_with_the_reason() {
-    let refusal = stand_in(REPEAT, &document(""), PATIENCE).err().unwrap();
+    let refusal = stand_in(REPEAT, &document(""), METER_TIMEOUT).err().unwrap();
     assert_eq!(refusal.reason(), NO_CPU_ENERGY);
 }
 
@@ -147,7 +147,7 @@ fn a_powermetrics_that_prints_only_zeros_is_rejected() {
 
 #[test]
 fn a_refusal_by_sudo_is_quoted_and_the_cure_pins_the_arguments() {
-    let refusal = stand_in("echo 'sudo: a password is required' >&2", "", PATIENCE).err().unwrap();
+    let refusal = stand_in("echo 'sudo: a password is required' >&2", "", METER_TIMEOUT).err().unwrap();
     assert_eq!(refusal.reason(), "powermetrics stopped: sudo: a password is required");
     assert!(
         refusal.cures()[1].contains("NOPASSWD: /usr/bin/powermetrics -s cpu_power -i 100 -f plist -b 1`")
@@ -156,8 +156,8 @@ fn a_refusal_by_sudo_is_quoted_and_the_cure_pins_the_arguments() {
 
 #[test]
 fn a_stand_in_is_recorded_end_to_end_and_then_stopped() {
-    let source = stand_in(REPEAT, &document(APPLE_SILICON), PATIENCE).unwrap();
-    let helper = nix::unistd::Pid::from_raw(source.helper.id().cast_signed());
+    let source = stand_in(REPEAT, &document(APPLE_SILICON), METER_TIMEOUT).unwrap();
+    let reader_process = nix::unistd::Pid::from_raw(source.reader_process.id().cast_signed());
     let recorder = crate::Recorder::start(crate::Meter::simulated(source));
     recorder.end(recorder.begin(None));
 
@@ -165,7 +165,7 @@ fn a_stand_in_is_recorded_end_to_end_and_then_stopped() {
     let [(_, usage)] = recording.spans[..] else { panic!("{recording:?}") };
     assert!(usage.joules > Some(Joules(0.0)));
     assert_eq!(recording.fault, None);
-    assert_eq!(nix::sys::signal::kill(helper, None), Err(nix::Error::ESRCH));
+    assert_eq!(nix::sys::signal::kill(reader_process, None), Err(nix::Error::ESRCH));
 }
 
 proptest! {

@@ -1,4 +1,4 @@
-//! Yearly averages, which need no network.
+//! Each country's yearly average carbon intensity. The table is built in, so it needs no network.
 
 use std::str::FromStr;
 
@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::domain::intensity::{Factor, Intensity};
 
-/// Or a larger region, such as the EU or the world.
+/// A row of `averages.csv`: a country, or a larger region such as the EU or the world.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Country {
     name: String,
@@ -41,8 +41,8 @@ impl FromStr for Country {
         let is_wanted = |name: &&String| !name.is_empty() && name.to_lowercase() == wanted;
         let found = all.iter().find(|it| [&it.name, &it.alpha2, &it.alpha3].iter().any(is_wanted));
         found.cloned().ok_or_else(|| {
-            let likeness = |country: &Self| strsim::jaro_winkler(&country.name.to_lowercase(), &wanted);
-            let nearest = all.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+            let similarity = |country: &Self| strsim::jaro_winkler(&country.name.to_lowercase(), &wanted);
+            let nearest = all.iter().max_by(|a, b| similarity(a).total_cmp(&similarity(b)));
             let nearest = nearest.map_or("", |country| &country.name);
             format!("there is no average for it; give an ISO code such as DE, or a name such as `{nearest}`")
         })

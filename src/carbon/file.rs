@@ -1,4 +1,5 @@
-//! A forecast in a file: a table with `time`, `intensity` and perhaps `region`; or a provider's saved reply.
+//! Reads forecasts from a file: either a table with the columns `time`, `intensity` and optionally `region`,
+//! or a provider's saved JSON reply.
 
 use std::fs::File;
 use std::io::Read;
@@ -7,25 +8,26 @@ use std::path::Path;
 use csv::StringRecord;
 use jiff::Timestamp;
 
-use super::outlook::{Outlook, Point};
+use super::forecast::{Outlook, Point};
 use super::reply;
 use crate::domain::exit::UsageError;
 use crate::domain::intensity::Intensity;
 
-const LARGEST: u64 = 16 << 20;
+const MAX_BYTES: u64 = 16 << 20;
 
-const SHAPE: &str = "a row must name the columns `time`, `intensity` and, if there are several, `region`";
+const EXPECTED_HEADER: &str =
+    "a row must name the columns `time`, `intensity` and, if there are several, `region`";
 
 pub fn read(file: &Path) -> Result<Vec<Outlook>, UsageError> {
     let mut bytes = Vec::new();
-    let read = File::open(file).and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes));
-    let outlooks = read.map_err(|error| error.to_string()).and_then(|size| {
-        if size as u64 > LARGEST {
+    let read = File::open(file).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
+    let forecasts = read.map_err(|error| error.to_string()).and_then(|size| {
+        if size as u64 > MAX_BYTES {
             return Err("it is larger than 16 MB".to_owned());
         }
         parse(str::from_utf8(&bytes).map_err(|_| "it is not UTF-8; save it as \"CSV UTF-8\"")?)
     });
-    outlooks.map_err(|fault| UsageError(format!("cannot use the forecast {}: {fault}", file.display())))
+    forecasts.map_err(|error| UsageError(format!("cannot use the forecast {}: {error}", file.display())))
 }
 
 fn parse(text: &str) -> Result<Vec<Outlook>, String> {
@@ -33,8 +35,8 @@ fn parse(text: &str) -> Result<Vec<Outlook>, String> {
     if !text.trim_start().starts_with(['{', '[']) {
         return b",;\t"
             .iter()
-            .find_map(|&separator| table(text, separator))
-            .unwrap_or_else(|| Err(SHAPE.to_owned()));
+            .find_map(|&separator| parse_table(text, separator))
+            .unwrap_or_else(|| Err(EXPECTED_HEADER.to_owned()));
     }
     let saved = serde_json::from_str(text).map_err(|error| error.to_string())?;
     match reply::points(&saved) {
@@ -52,8 +54,8 @@ struct Columns {
     count: usize,
 }
 
-/// `None` if with this separator no row names the columns. Rows above that one are titles.
-fn table(text: &str, separator: u8) -> Option<Result<Vec<Outlook>, String>> {
+/// `None` if, split by this separator, no row is a header. Rows above the header are skipped as titles.
+fn parse_table(text: &str, separator: u8) -> Option<Result<Vec<Outlook>, String>> {
     let mut reader = csv::ReaderBuilder::new();
     reader.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
     let mut rows = reader.from_reader(text.as_bytes()).into_records().flatten();
@@ -62,30 +64,44 @@ fn table(text: &str, separator: u8) -> Option<Result<Vec<Outlook>, String>> {
         let (time, intensity, region) = (column("time")?, column("intensity")?, column("region"));
         Some(Columns { time, intensity, region, count: row.len() })
     })?;
-    Some(outlooks(rows.filter(|row| row.iter().any(|cell| !cell.is_empty())), &columns))
+    Some(forecasts(rows.filter(|row| row.iter().any(|cell| !cell.is_empty())), &columns))
 }
 
-fn outlooks(rows: impl Iterator<Item = StringRecord>, columns: &Columns) -> Result<Vec<Outlook>, String> {
-    let mut points = Vec::new();
-    for row in rows {
-        let line = row.position().map_or(0, csv::Position::line);
-        let region = columns.region.and_then(|column| row.get(column)).filter(|region| !region.is_empty());
+/// One row of figures.
+struct Row {
+    /// The region in lower case, by which rows are grouped.
+    region_key: Option<String>,
+    region: Option<String>,
+    point: Point,
+    line: u64,
+}
+
+/// Groups the rows into one forecast for each region. A row may be repeated, but not contradicted.
+fn forecasts(records: impl Iterator<Item = StringRecord>, columns: &Columns) -> Result<Vec<Outlook>, String> {
+    let mut rows = Vec::new();
+    for record in records {
+        let line = record.position().map_or(0, csv::Position::line);
+        let region = columns.region.and_then(|column| record.get(column)).filter(|region| !region.is_empty());
         if columns.region.is_some() && region.is_none() {
             return Err(format!("line {line}: it has no region"));
         }
-        let point = point(&row, columns).map_err(|fault| format!("line {line}: {fault}"))?;
-        points.push((region.map(|it| (it.to_lowercase(), it.to_owned())).unzip(), point, line));
+        let point = point(&record, columns).map_err(|error| format!("line {line}: {error}"))?;
+        rows.push(Row {
+            region_key: region.map(str::to_lowercase),
+            region: region.map(str::to_owned),
+            point,
+            line,
+        });
     }
-    points.sort_by(|a, b| (&a.0.0, a.1.0).cmp(&(&b.0.0, b.1.0)));
-    points.dedup_by(|a, b| a.0.0 == b.0.0 && a.1 == b.1);
-    if let Some(pair) =
-        points.windows(2).find(|pair| pair[0].0.0 == pair[1].0.0 && pair[0].1.0 == pair[1].1.0)
-    {
-        return Err(format!("lines {} and {} give two figures for one time", pair[0].2, pair[1].2));
+    rows.sort_by(|a, b| (&a.region_key, a.point.0).cmp(&(&b.region_key, b.point.0)));
+    rows.dedup_by(|a, b| a.region_key == b.region_key && a.point == b.point);
+    let is_same_time = |a: &Row, b: &Row| a.region_key == b.region_key && a.point.0 == b.point.0;
+    if let Some(pair) = rows.windows(2).find(|pair| is_same_time(&pair[0], &pair[1])) {
+        return Err(format!("lines {} and {} give two figures for one time", pair[0].line, pair[1].line));
     }
-    let regions = points.chunk_by(|a, b| a.0.0 == b.0.0);
+    let regions = rows.chunk_by(|a, b| a.region_key == b.region_key);
     Ok(regions
-        .map(|rows| Outlook::new(rows[0].0.1.clone(), rows.iter().map(|row| row.1).collect()))
+        .map(|rows| Outlook::new(rows[0].region.clone(), rows.iter().map(|row| row.point).collect()))
         .collect())
 }
 
@@ -128,7 +144,7 @@ mod tests {
 
     #[test]
     fn what_is_ambiguous_is_refused_with_its_line() {
-        for (from, to, fault) in [
+        for (from, to, expected) in [
             ("00:00Z", "00:00", "line 2: `2027-01-01T00:00` is not a time with its zone"),
             ("120.5", "120,5", "line 3: it has more cells"),
             ("120.5", "\"1,205\"", "decimals or thousands"),
@@ -137,7 +153,7 @@ mod tests {
             ("time", "when", "must name the columns"),
         ] {
             let error = parse(&CLEAN.replace(from, to)).unwrap_err();
-            assert!(error.contains(fault), "{error}");
+            assert!(error.contains(expected), "{error}");
         }
         assert!(parse(&"[".repeat(100_000)).unwrap_err().contains("recursion limit"));
     }
@@ -149,8 +165,8 @@ mod tests {
         fn a_damaged_table_is_refused_or_gives_possible_figures(place in 0..CLEAN.len(), noise in r#"[-0-9,;"\n.eé]{0,6}"#) {
             let text = [&CLEAN[..place], &noise, &CLEAN[place + 1..]].concat();
             let hour = std::time::Duration::from_hours(1);
-            for outlook in parse(&text).unwrap_or_default() {
-                let best = outlook.cleanest("2027-01-01T00:00Z".parse().unwrap(), 9 * hour, hour);
+            for forecast in parse(&text).unwrap_or_default() {
+                let best = forecast.cleanest("2027-01-01T00:00Z".parse().unwrap(), 9 * hour, hour);
                 prop_assert!(best.is_none_or(|(_, mean)| Intensity::checked(mean.0).is_some()));
             }
         }

@@ -1,16 +1,19 @@
-//! What electricity emits: on average, and as forecast for the hours to come.
+//! The carbon intensity of electricity, in grams of CO2e for each kWh.
+//!
+//! `country` has yearly averages, for estimating a run's emissions. A `forecast` comes from a `provider` or a
+//! `file`, and `schedule` uses it to choose the cleanest time and region for a run.
 
 mod country;
 mod file;
-mod outlook;
+mod forecast;
 mod provider;
 mod reply;
+mod report;
 mod schedule;
-mod timetable;
 
 pub use country::Country;
 pub use file::read;
-pub use outlook::Outlook;
+pub use forecast::Outlook;
 pub use provider::{Provider, Service};
+pub use report::Timetable;
 pub use schedule::{Forecasts, Schedule};
-pub use timetable::Timetable;

@@ -1,4 +1,5 @@
-//! Asks a provider for its forecast. No message quotes a token, or a reply, which could echo one.
+//! Fetches a forecast from a provider's HTTP API. Error messages never quote a token, nor a reply, which
+//! could echo one.
 
 use std::env;
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use ureq::tls::TlsConfig;
 use ureq::typestate::WithoutBody;
 use ureq::{Agent, RequestBuilder};
 
-use super::outlook::Outlook;
+use super::forecast::Outlook;
 use super::reply;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -23,6 +24,7 @@ pub enum Provider {
 }
 
 impl Provider {
+    /// How the provider is named as the source of a forecast.
     pub fn credit(self) -> &'static str {
         match self {
             Self::Neso => "NESO's Carbon Intensity API (CC BY 4.0)",
@@ -40,6 +42,7 @@ impl Provider {
     }
 }
 
+/// An HTTP client for one provider.
 pub struct Service {
     provider: Provider,
     url: String,
@@ -47,7 +50,7 @@ pub struct Service {
 }
 
 impl Service {
-    pub fn new(provider: Provider, url: Option<&str>, patience: Duration) -> Self {
+    pub fn new(provider: Provider, url: Option<&str>, timeout: Duration) -> Self {
         #[expect(
             deprecated,
             reason = "it lacks post-quantum ciphers, but is far quicker to build than the default"
@@ -56,7 +59,7 @@ impl Service {
             .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
         let config = Agent::config_builder()
             .tls_config(tls.build())
-            .timeout_global(Some(patience))
+            .timeout_global(Some(timeout))
             // A redirect would take the token to another host.
             .max_redirects(0)
             .user_agent(concat!("greentest/", env!("CARGO_PKG_VERSION")));
@@ -64,23 +67,23 @@ impl Service {
         Self { provider, url, agent: config.build().into() }
     }
 
-    /// An error completes "There is no forecast: ...".
+    /// Fetches a region's forecast. An error is worded to follow "there is no forecast: ".
     pub fn outlook(
         &self,
         region: Option<&str>,
         from: Timestamp,
         within: Duration,
     ) -> Result<Outlook, String> {
-        let named = || region.ok_or("no region is named; set --carbon-region");
+        let required_region = || region.ok_or("no region is named; set --carbon-region");
         let request = match self.provider {
             Provider::Neso => self.get(&neso_path(region, from)?),
             Provider::ElectricityMaps => self
                 .get("/v3/carbon-intensity/forecast")
-                .query("zone", named()?)
+                .query("zone", required_region()?)
                 .header("auth-token", secret("GREENTEST_ELECTRICITY_MAPS_TOKEN")?),
             Provider::Watttime => self
                 .get("/v3/forecast")
-                .query("region", named()?)
+                .query("region", required_region()?)
                 .query("signal_type", "co2_moer")
                 .query("horizon_hours", within.as_secs().div_ceil(3600).min(72).to_string())
                 .header("Authorization", format!("Bearer {}", self.log_in()?)),
@@ -120,7 +123,8 @@ fn neso_path(region: Option<&str>, from: Timestamp) -> Result<String, String> {
     }
 }
 
-/// A secret that was pasted into a CI system often ends in a line break.
+/// Reads a secret from the environment, and trims it: one that was pasted into a CI system often ends in a
+/// line break.
 fn secret(name: &str) -> Result<String, String> {
     let value = env::var(name).ok().map(|value| value.trim().to_owned());
     value.filter(|value| !value.is_empty()).ok_or_else(|| format!("{name} is not set"))

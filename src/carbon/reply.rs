@@ -1,16 +1,18 @@
-//! The providers' replies, whether they come over the network or from a file.
+//! Parses the providers' JSON replies, whether they come over the network or from a file.
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::outlook::Point;
+use super::forecast::Point;
 use crate::domain::intensity::Intensity;
 
-/// WattTime gives pounds for a megawatt-hour.
+/// WattTime reports pounds for each megawatt-hour.
 const GRAMS_IN_A_POUND: f64 = 453.592_37;
 
-/// Each provider's list of points, a point's time and figure, and the factor to grams for a kWh.
-const SHAPES: [(&str, &str, &str, f64); 5] = [
+/// The known formats: NESO's three, Electricity Maps' and WattTime's. Each has the JSON pointer to the list
+/// of points, the key of a point's time, the pointer to its intensity, and the factor that converts that to
+/// grams for each kWh.
+const FORMATS: [(&str, &str, &str, f64); 5] = [
     ("/data", "from", "/intensity/forecast", 1.0),
     ("/data/data", "from", "/intensity/forecast", 1.0),
     ("/data/0/data", "from", "/intensity/forecast", 1.0),
@@ -18,7 +20,7 @@ const SHAPES: [(&str, &str, &str, f64); 5] = [
     ("/data", "point_time", "/value", GRAMS_IN_A_POUND / 1000.0),
 ];
 
-/// Empty if it holds no forecast.
+/// The points of the first format that fits. Empty if the reply holds no forecast.
 pub fn points(reply: &Value) -> Vec<Point> {
     let read = |&(list, time, figure, factor): &(&str, &str, &str, f64)| {
         let point = |point: &Value| {
@@ -29,10 +31,10 @@ pub fn points(reply: &Value) -> Vec<Point> {
         let points: Vec<Point> = reply.pointer(list)?.as_array()?.iter().filter_map(point).collect();
         points.iter().any(|point| point.1.is_some()).then_some(points)
     };
-    SHAPES.iter().find_map(read).unwrap_or_default()
+    FORMATS.iter().find_map(read).unwrap_or_default()
 }
 
 pub fn region(reply: &Value) -> Option<String> {
-    let places = ["/zone", "/meta/region", "/data/shortname", "/data/0/shortname"];
-    places.iter().find_map(|place| reply.pointer(place)?.as_str()).map(str::to_owned)
+    let pointers = ["/zone", "/meta/region", "/data/shortname", "/data/0/shortname"];
+    pointers.iter().find_map(|pointer| reply.pointer(pointer)?.as_str()).map(str::to_owned)
 }

@@ -1,4 +1,4 @@
-//! When and where to run. Serialised, [`Schedule`] is the `--json` document.
+//! Chooses the cleanest time and region for a run. Serialised, [`Schedule`] is the `--json` document.
 
 use std::time::Duration;
 
@@ -6,15 +6,15 @@ use jiff::Timestamp;
 use meters::Joules;
 use serde::Serialize;
 
-use super::outlook::Outlook;
+use super::forecast::Outlook;
 use crate::domain::cost::Cost;
 use crate::domain::intensity::{Grams, Intensity};
 use crate::domain::summary::SCHEMA;
 
-/// What could be had for the regions that were asked about.
+/// The forecasts that could be obtained for the requested regions.
 pub struct Forecasts {
     pub source: String,
-    /// Where the run would be without a forecast.
+    /// The region in which the run would take place without scheduling.
     pub home: Option<String>,
     pub outlooks: Vec<Outlook>,
     pub warnings: Vec<String>,
@@ -29,14 +29,14 @@ pub struct Schedule {
     pub region: Option<String>,
     /// `None` if there is no forecast, and so nothing to wait for.
     pub grams_per_kwh: Option<Intensity>,
-    /// For a start at once, in the home region.
+    /// The intensity if the run started immediately, in the home region.
     pub now_grams_per_kwh: Option<Intensity>,
-    /// Of a full run, by the profiles.
+    /// This and the next two fields are estimates for a full run, from the stored profiles.
     pub joules: Option<Joules>,
     pub seconds: Option<f64>,
     pub grams: Option<Grams>,
     pub source: String,
-    /// The best of each, the cleanest first.
+    /// The best start in each region, cleanest first.
     pub regions: Vec<Choice>,
     pub notices: Vec<String>,
 }
@@ -54,21 +54,21 @@ impl Schedule {
         let from = Timestamp::from_second(from.as_second()).unwrap_or(from);
         let length = run.map(|run| run.time).unwrap_or_default();
         let mut regions = Vec::new();
-        for outlook in &outlooks {
-            let region = outlook.region.clone();
-            if let Some((start, grams_per_kwh)) = outlook.cleanest(from, within, length) {
+        for forecast in &outlooks {
+            let region = forecast.region.clone();
+            if let Some((start, grams_per_kwh)) = forecast.cleanest(from, within, length) {
                 regions.push(Choice { region, start, grams_per_kwh });
             } else {
-                let place = region.map(|region| format!(" for {region}")).unwrap_or_default();
+                let for_region = region.map(|region| format!(" for {region}")).unwrap_or_default();
                 notices.push(format!(
-                    "the forecast{place} does not cover the time from {from}; get a newer one"
+                    "the forecast{for_region} does not cover the time from {from}; get a newer one"
                 ));
             }
         }
         regions.sort_by(|a, b| a.grams_per_kwh.0.total_cmp(&b.grams_per_kwh.0).then(a.start.cmp(&b.start)));
         let best = regions.first();
         let start = best.map_or(from, |best| best.start);
-        let at_home = outlooks.iter().find(|outlook| outlook.region == home);
+        let at_home = outlooks.iter().find(|forecast| forecast.region == home);
         Self {
             schema: SCHEMA,
             command: "schedule",
@@ -76,7 +76,7 @@ impl Schedule {
             wait_seconds: start.duration_since(from).unsigned_abs().as_secs(),
             region: best.map_or(home, |best| best.region.clone()),
             grams_per_kwh: best.map(|best| best.grams_per_kwh),
-            now_grams_per_kwh: at_home.and_then(|outlook| outlook.mean(from, length)),
+            now_grams_per_kwh: at_home.and_then(|forecast| forecast.mean(from, length)),
             joules: run.map(|run| run.joules),
             seconds: run.map(|run| run.time.as_secs_f64()),
             grams: best.zip(run).map(|(best, run)| best.grams_per_kwh.of(run.joules)),

@@ -1,4 +1,4 @@
-//! A suite as JSON Lines, with a unit on each line.
+//! Reads a suite for `greentest evaluate` from a JSON Lines file, with one unit on each line.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
@@ -14,7 +14,8 @@ use crate::domain::history::FailingRun;
 use crate::domain::unit::UnitId;
 use crate::flaky::model::terms::Vocabulary;
 
-const SHAPE: &str = r#"each line is one unit, like {"id": "CartTest", "joules": 1.5, "faults": [1, 7]}"#;
+const EXPECTED_FORMAT: &str =
+    r#"each line is one unit, like {"id": "CartTest", "joules": 1.5, "faults": [1, 7]}"#;
 
 #[derive(Deserialize)]
 struct Line {
@@ -23,10 +24,10 @@ struct Line {
     joules: f64,
     #[serde(default)]
     faults: Vec<Value>,
-    /// The faults whose change affects it.
+    /// The faults for whose change test selection would choose this unit.
     selected_for: Option<Vec<Value>>,
     text: Option<String>,
-    /// Relative to the file.
+    /// The unit's source file, relative to the suite's file. Its content is used if there is no `text`.
     source: Option<PathBuf>,
 }
 
@@ -39,18 +40,26 @@ pub fn read(path: &Path) -> Result<Suite, UsageError> {
     for (text, number) in
         text.trim_start_matches('\u{feff}').lines().zip(1..).filter(|it| !it.0.trim().is_empty())
     {
-        let fault = |fault: String| UsageError(format!("{}, line {number}: {fault}", path.display()));
+        let line_error =
+            |message: String| UsageError(format!("{}, line {number}: {message}", path.display()));
         let line: Line = serde_json::from_str(text).map_err(|error| {
-            fault(format!("{}; {SHAPE}", error.to_string().replace("at line 1 column", "at column")))
+            line_error(format!(
+                "{}; {EXPECTED_FORMAT}",
+                error.to_string().replace("at line 1 column", "at column")
+            ))
         })?;
         if line.joules < 0.0 {
-            return Err(fault("`joules` is below zero".to_owned()));
+            return Err(line_error("`joules` is below zero".to_owned()));
         }
         if !ids.insert(line.id.clone()) {
-            return Err(fault(format!("`{}` is on an earlier line too; give each unit one line", line.id)));
+            return Err(line_error(format!(
+                "`{}` is on an earlier line too; give each unit one line",
+                line.id
+            )));
         }
         let source = line.source.as_ref().map(|source| path.with_file_name("").join(source)).map(|source| {
-            fs::read(&source).map_err(|error| fault(format!("cannot read {}: {error}", source.display())))
+            fs::read(&source)
+                .map_err(|error| line_error(format!("cannot read {}: {error}", source.display())))
         });
         let source = source.transpose()?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         let terms = vocabulary.count(line.text.as_deref().or(source.as_deref()).unwrap_or(line.id.as_str()));
@@ -58,7 +67,10 @@ pub fn read(path: &Path) -> Result<Suite, UsageError> {
         lines.push(line);
     }
     if !lines.iter().any(|line| line.joules > 0.0) {
-        return Err(UsageError(format!("{} has no unit that costs anything; {SHAPE}", path.display())));
+        return Err(UsageError(format!(
+            "{} has no unit that costs anything; {EXPECTED_FORMAT}",
+            path.display()
+        )));
     }
     let has_text = lines.iter().any(|line| line.text.is_some() || line.source.is_some());
     let notice = "no unit has a `text` or `source`, so the greedy orders tell them apart by name alone";
@@ -66,7 +78,8 @@ pub fn read(path: &Path) -> Result<Suite, UsageError> {
     Ok(Suite { units, faults: faults(&lines), meter: None, notices })
 }
 
-/// A file does not say what changed, so `auto` takes the selected units to be equally likely to fail.
+/// Collects each fault's failing units. The file does not say what changed, so `auto` treats all the selected
+/// units as equally likely to fail.
 fn faults(lines: &[Line]) -> Vec<FailingRun> {
     let name = |fault: &Value| fault.as_str().map_or_else(|| fault.to_string(), str::to_owned);
     let mut faults: BTreeMap<String, FailingRun> = BTreeMap::new();

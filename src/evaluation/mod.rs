@@ -1,7 +1,8 @@
-//! Compares the orders on a suite whose costs and faults are known. [`Comparison`] is the `--json` document.
+//! `greentest evaluate`: compares the test-ordering strategies on a suite whose costs and faults are known.
+//! Serialised, [`Comparison`] is the `--json` document.
 
 mod file;
-mod measures;
+mod metrics;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -11,7 +12,7 @@ use serde::Serialize;
 
 pub use file::read;
 
-use self::measures::{Spread, Sums};
+use self::metrics::{EnergyCurves, MeanAndDeviation};
 use crate::domain::history::FailingRun;
 use crate::domain::summary::{MeterUsed, SCHEMA};
 use crate::domain::unit::UnitId;
@@ -25,9 +26,9 @@ pub struct Entry {
 }
 
 pub struct Suite {
-    /// In the tool's own order.
+    /// In the build tool's own order.
     pub units: Vec<Entry>,
-    /// Each is one fault.
+    /// Each failing run counts as one fault.
     pub faults: Vec<FailingRun>,
     /// `None` if the joules came from a file.
     pub meter: Option<MeterUsed>,
@@ -47,18 +48,19 @@ pub struct Comparison {
     pub rho: usize,
     pub notices: Vec<String>,
     pub orders: Vec<Score>,
-    /// For each percent of the units.
+    /// One entry for each percentage of the units, from 1 to 100.
     pub saving: Vec<Saving>,
-    /// For each percent of the energy.
+    /// One entry for each percentage of the energy, from 1 to 100.
     pub within_budget: Vec<WithinBudget>,
 }
 
-/// Both are `None` without faults.
+/// How early an order finds faults: APFD (average percentage of faults detected), and `apfd_e`, which weights
+/// units by their energy. Both are `None` if the suite has no faults.
 #[derive(Serialize)]
 pub struct Score {
     pub order: String,
-    pub apfd: Option<Spread>,
-    pub apfd_e: Option<Spread>,
+    pub apfd: Option<MeanAndDeviation>,
+    pub apfd_e: Option<MeanAndDeviation>,
 }
 
 #[derive(Serialize)]
@@ -66,30 +68,30 @@ pub struct Saving {
     pub share_of_tests: f64,
     pub greedy_e_joules: Joules,
     pub greedy_r_joules: Joules,
-    /// The share of the second that the first saves.
+    /// The share of `greedy_r_joules` that greedy-e saves.
     pub saved: Option<f64>,
 }
 
 #[derive(Serialize)]
 pub struct WithinBudget {
     pub share_of_energy: f64,
-    /// By order: the share of the units that have run when the next one would not fit.
+    /// For each order, the share of the units that run before the next one would exceed the budget.
     pub share_of_tests: BTreeMap<String, f64>,
 }
 
 impl Suite {
-    /// Tries each order with `seeds` seeds, from that of `order` on.
+    /// Runs each strategy with `seeds` consecutive seeds, starting at `order.seed`.
     pub fn compare(self, order: Order, seeds: u32) -> Comparison {
-        let places: HashMap<&UnitId, usize> = self.units.iter().map(|unit| &unit.id).zip(0..).collect();
+        let indices: HashMap<&UnitId, usize> = self.units.iter().map(|unit| &unit.id).zip(0..).collect();
         let joules: Vec<f64> = self.units.iter().map(|unit| unit.joules.0).collect();
         let revealing = |fault: &FailingRun| -> Vec<usize> {
-            fault.failed.iter().filter_map(|unit| places.get(unit).copied()).collect()
+            fault.failed.iter().filter_map(|unit| indices.get(unit).copied()).collect()
         };
         let faults: Vec<_> =
             self.faults.iter().map(|fault| (fault, revealing(fault))).filter(|it| !it.1.is_empty()).collect();
-        let (mut orders, mut sums) = (Vec::new(), BTreeMap::new());
+        let (mut orders, mut curves) = (Vec::new(), BTreeMap::new());
         for &strategy in Strategy::value_variants() {
-            let (mut apfd, mut apfd_e, mut sum) = (Vec::new(), Vec::new(), Sums::default());
+            let (mut apfd, mut apfd_e, mut curve) = (Vec::new(), Vec::new(), EnergyCurves::default());
             for seed in (0..seeds).map(|offset| order.seed.wrapping_add(offset.into())) {
                 let items = self.units.iter().map(|it| Item {
                     id: &it.id,
@@ -97,7 +99,7 @@ impl Suite {
                     joules: Some(it.joules),
                 });
                 let arranged = Order { strategy, seed, ..order }.arrange(items.collect());
-                let arranged: Vec<usize> = arranged.into_iter().map(|unit| places[unit]).collect();
+                let arranged: Vec<usize> = arranged.into_iter().map(|unit| indices[unit]).collect();
                 let found = faults.iter().map(|(fault, revealing)| {
                     let mut arranged = arranged.clone();
                     if strategy == Strategy::Auto {
@@ -105,31 +107,34 @@ impl Suite {
                             |unit: &Entry| (fault.chances.get(&unit.id).copied(), Some(unit.joules));
                         order::by_promise(&mut arranged, |&unit| prospect(&self.units[unit]));
                     }
-                    let apfd = |cost: &dyn Fn(usize) -> f64| measures::apfd(&arranged, revealing, cost);
+                    let apfd = |cost: &dyn Fn(usize) -> f64| metrics::apfd(&arranged, revealing, cost);
                     (apfd(&|_| 1.0), apfd(&|unit| joules[unit]))
                 });
                 let (by_count, by_energy): (Vec<f64>, Vec<f64>) = found.unzip();
-                apfd.extend(measures::mean(&by_count));
-                apfd_e.extend(measures::mean(&by_energy));
-                sum.add(arranged.iter().map(|&unit| joules[unit]));
+                apfd.extend(metrics::mean(&by_count));
+                apfd_e.extend(metrics::mean(&by_energy));
+                curve.add(arranged.iter().map(|&unit| joules[unit]));
             }
             orders.push(Score {
                 order: strategy.to_string(),
-                apfd: Spread::of(&apfd),
-                apfd_e: Spread::of(&apfd_e),
+                apfd: MeanAndDeviation::of(&apfd),
+                apfd_e: MeanAndDeviation::of(&apfd_e),
             });
-            // With no change to go by, it is greedy-e.
-            sums.extend((strategy != Strategy::Auto).then(|| (strategy.to_string(), sum)));
+            // `auto` gets no curves: with no change to rank the units by, it is the same as greedy-e.
+            curves.extend((strategy != Strategy::Auto).then(|| (strategy.to_string(), curve)));
         }
         let saving = |percent: usize| {
             let [e, r] =
-                [Strategy::GreedyE, Strategy::GreedyR].map(|it| sums[&it.to_string()].joules(percent));
+                [Strategy::GreedyE, Strategy::GreedyR].map(|it| curves[&it.to_string()].joules(percent));
             let saved = (r.0 > 0.0).then(|| 1.0 - e.0 / r.0);
             Saving { share_of_tests: percent as f64 / 100.0, greedy_e_joules: e, greedy_r_joules: r, saved }
         };
         let within_budget = |percent: usize| WithinBudget {
             share_of_energy: percent as f64 / 100.0,
-            share_of_tests: sums.iter().map(|(order, sum)| (order.clone(), sum.fitting(percent))).collect(),
+            share_of_tests: curves
+                .iter()
+                .map(|(order, curve)| (order.clone(), curve.fitting(percent)))
+                .collect(),
         };
         Comparison {
             schema: SCHEMA,

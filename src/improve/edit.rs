@@ -1,9 +1,10 @@
-//! Statement edits, and a deck to draw them from. A statement is known by its place in the original method.
+//! The edits that a search can make to a method, and a pool from which it draws them at random.
 
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
+/// Each number is the index of a statement in the original method, whatever other edits have done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Edit {
     Delete(usize),
@@ -14,12 +15,14 @@ pub enum Edit {
 
 pub type Patch = Vec<Edit>;
 
-/// Each kind is equally likely, and no edit comes again before all of its kind have come.
-pub struct Deck {
+/// Each kind of edit is equally likely to be drawn. No edit is repeated until all of its kind have been
+/// drawn.
+pub struct EditPool {
+    /// For each kind: its edits, and the index of the next one to draw.
     kinds: Vec<(Vec<Edit>, usize)>,
 }
 
-impl Deck {
+impl EditPool {
     pub fn new(edits: impl IntoIterator<Item = Edit>) -> Self {
         let mut edits: Vec<Edit> = edits.into_iter().collect();
         edits.sort_unstable();
@@ -31,7 +34,7 @@ impl Deck {
         self.kinds.is_empty()
     }
 
-    /// The deck must not be empty.
+    /// Panics if the pool is empty.
     pub fn draw(&mut self, random: &mut ChaCha8Rng) -> Edit {
         let kind = random.random_range(0..self.kinds.len());
         let (edits, next) = &mut self.kinds[kind];

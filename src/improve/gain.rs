@@ -1,12 +1,13 @@
-//! How much a patch saves, and how sure that is.
+//! Estimates how much a patch saves, with a confidence interval.
 
 use crate::domain::statistics::{deviation, t_95};
 
-/// The share saved and its 95% interval, from the logarithms of some ratios.
-pub fn gain(logs: &[f64]) -> (f64, [f64; 2]) {
-    let count = logs.len() as f64;
-    let mean = logs.iter().sum::<f64>() / count;
-    let margin = t_95(logs.len() - 1) * deviation(logs).unwrap_or_default() / count.sqrt();
+/// The share of the cost that is saved, and its 95% confidence interval. Each of `log_ratios` is ln(the
+/// variant's cost / the original's cost) for one pair of runs.
+pub fn gain(log_ratios: &[f64]) -> (f64, [f64; 2]) {
+    let count = log_ratios.len() as f64;
+    let mean = log_ratios.iter().sum::<f64>() / count;
+    let margin = t_95(log_ratios.len() - 1) * deviation(log_ratios).unwrap_or_default() / count.sqrt();
     (1.0 - mean.exp(), [1.0 - (mean + margin).exp(), 1.0 - (mean - margin).exp()])
 }
 

@@ -1,15 +1,16 @@
-//! One search from start to end: what is tried, which finalists are examined, and when it stops.
+//! Runs one search from start to end: measures the noise, tries patches within the budget, and has the
+//! finalists validated.
 
 use anyhow::Result;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
-use super::edit::{Deck, Patch};
-use super::outcome::{Fate, Improvement, Proposal};
+use super::edit::{EditPool, Patch};
+use super::evaluator::Evaluator;
+use super::outcome::{Improvement, Proposal, VariantOutcome};
 use super::search::Searcher;
 use super::target::Target;
-use super::trials::Trials;
-use super::validation::{PAIRS, Validation, examine, minimise};
+use super::validation::{MEASUREMENT_PAIRS, RunSuite, minimise, validate_finalist};
 use super::variant_runner::VariantRunner;
 use super::{Goal, SearchOptions};
 use crate::domain::budget::Budget;
@@ -17,16 +18,17 @@ use crate::domain::cost::{Cost, count};
 use crate::domain::notice::some_of;
 use crate::domain::summary::SCHEMA;
 use crate::improve::sampling::Sampling;
-use crate::jvm::lab::{Classes, Lab};
+use crate::jvm::lab::{CompiledClasses, Lab};
 use crate::platform::gauge::Gauge;
 
-/// Beyond this, hardly any gain could be told from chance.
-const LOUDEST_NOISE: f64 = 0.35;
-const DIVERSE: usize = 5;
-/// Each costs as much as many variants.
-const REJECTIONS: usize = 3;
-/// If more than half of so many single edits pass, the tests say little about the method.
-const ENOUGH_EDITS: usize = 5;
+/// With more noise than this, hardly any gain could be told from chance, so no search starts.
+const MAX_NOISE: f64 = 0.35;
+/// How many patches `--goal diverse` looks for.
+const MAX_DIVERSE_PATCHES: usize = 5;
+/// Checking stops after this many finalists are rejected, since each check costs as much as many variants.
+const MAX_REJECTIONS: usize = 3;
+/// The user is warned of weak tests if more than half of the single edits pass, out of at least this many.
+const MIN_EDITS_FOR_WARNING: usize = 5;
 
 pub struct Improver<'a> {
     pub options: SearchOptions,
@@ -35,65 +37,78 @@ pub struct Improver<'a> {
     pub sampling: &'a Sampling,
     /// What one build with the whole suite costs.
     pub build: Cost,
-    pub validate: Validation<'a>,
+    pub validate: RunSuite<'a>,
+    /// Prints a line of progress.
     pub say: &'a dyn Fn(String),
 }
 
-struct Quest<'a> {
+/// The state of a search in progress.
+struct SearchRun<'a> {
     improver: &'a Improver<'a>,
-    trials: Trials<'a>,
-    entered: Vec<(Patch, Classes)>,
+    evaluator: Evaluator<'a>,
+    /// The finalists that have been validated, whether accepted or rejected.
+    checked: Vec<(Patch, CompiledClasses)>,
     result: Improvement,
 }
 
 impl Improver<'_> {
     pub fn improve(&self, target: Target) -> Result<Improvement> {
         let mut random = ChaCha8Rng::seed_from_u64(self.options.seed);
-        let testers = target.testers(self.sampling, self.options.select, &mut random.clone());
-        let stand = VariantRunner::new(self.lab, self.sampling, self.gauge, testers);
-        let (trials, left_out) = Trials::prepare(target, stand, self.options.fitness)?;
-        let mut quest = Quest { improver: self, result: self.blank(&trials), trials, entered: Vec::new() };
-        let notices = &mut quest.result.notices;
+        let test_units = target.test_units(self.sampling, self.options.select, &mut random.clone());
+        let variant_runner = VariantRunner::new(self.lab, self.sampling, self.gauge, test_units);
+        let (evaluator, left_out) = Evaluator::prepare(target, variant_runner, self.options.fitness)?;
+        let mut run = SearchRun {
+            improver: self,
+            result: self.empty_result(&evaluator),
+            evaluator,
+            checked: Vec::new(),
+        };
+        let notices = &mut run.result.notices;
         if !left_out.is_empty() {
             notices.push(format!(
                 "{} passes only under Maven, and so tests only the finalists",
                 some_of(&left_out)
             ));
         }
-        let deck = Deck::new(quest.trials.target.subject.edits());
-        if deck.is_empty() {
+        let edit_pool = EditPool::new(run.evaluator.target.method_source.edits());
+        if edit_pool.is_empty() {
             notices.push(
                 "every statement that the tests execute holds a throw, a check, a lock or a close".to_owned(),
             );
-            return Ok(quest.result);
+            return Ok(run.result);
         }
-        quest.trials.find_noise()?;
-        let noise = *quest.result.noise.insert(quest.trials.noise);
-        if noise > LOUDEST_NOISE {
-            let cure = "close other programs, or give the method a test that runs for longer";
-            quest
-                .result
+        run.evaluator.measure_noise()?;
+        let noise = *run.result.noise.insert(run.evaluator.noise);
+        if noise > MAX_NOISE {
+            let advice = "close other programs, or give the method a test that runs for longer";
+            run.result
                 .notices
-                .push(format!("the original varies by {:.0}% against itself; {cure}", 100.0 * noise));
-            return Ok(quest.result);
+                .push(format!("the original varies by {:.0}% against itself; {advice}", 100.0 * noise));
+            return Ok(run.result);
         }
-        let (units, all) = (count(quest.result.units.len(), "unit"), quest.result.suite_units);
+        let (units, all) = (count(run.result.units.len(), "unit"), run.result.suite_units);
         (self.say)(format!("Testing variants with {units} of {all}. The noise is {:.1}%.", 100.0 * noise));
         random.set_stream(1);
-        quest.search(Searcher { deck, random })?;
-        quest.hold()?;
-        Ok(quest.sum_up())
+        run.search(Searcher { edit_pool, random })?;
+        run.check_finalists()?;
+        Ok(run.finish())
     }
 
-    fn blank(&self, trials: &Trials<'_>) -> Improvement {
+    fn empty_result(&self, evaluator: &Evaluator<'_>) -> Improvement {
         Improvement {
             schema: SCHEMA,
             command: "improve",
             meter: self.gauge.meter.into(),
-            method: trials.target.method.to_string(),
-            file: trials.target.file.clone(),
+            method: evaluator.target.method.to_string(),
+            file: evaluator.target.file.clone(),
             options: self.options,
-            units: trials.stand.testers.iter().filter(|it| it.is_chosen).map(|it| it.unit.clone()).collect(),
+            units: evaluator
+                .variant_runner
+                .test_units
+                .iter()
+                .filter(|it| it.is_chosen)
+                .map(|it| it.unit.clone())
+                .collect(),
             suite_units: self.sampling.passed.len(),
             noise: None,
             survival: None,
@@ -107,16 +122,17 @@ impl Improver<'_> {
     }
 }
 
-impl Quest<'_> {
+impl SearchRun<'_> {
     fn search(&mut self, mut searcher: Searcher) -> Result<()> {
-        let (options, mut fault) = (self.improver.options, None);
+        let (options, mut stopped_by) = (self.improver.options, None);
         searcher.run(&options, &mut |patch| {
-            self.step(patch).unwrap_or_else(|error| fault.replace(error).and(None))
+            self.try_patch(patch).unwrap_or_else(|error| stopped_by.replace(error).and(None))
         });
-        fault.map_or(Ok(()), Err)
+        stopped_by.map_or(Ok(()), Err)
     }
 
-    fn step(&mut self, patch: &Patch) -> Result<Option<f64>> {
+    /// Evaluates one patch for the searcher. Returns its cost ratio, or `None` to end the search.
+    fn try_patch(&mut self, patch: &Patch) -> Result<Option<f64>> {
         let (options, tried) = (self.improver.options, self.result.variants.len());
         if !self.can_afford(3) {
             self.result
@@ -124,11 +140,11 @@ impl Quest<'_> {
                 .push(format!("the budget ended the search after {}", count(tried, "variant")));
             return Ok(None);
         }
-        let (judgement, variant) = self.trials.judge(patch)?;
+        let (evaluation, variant) = self.evaluator.evaluate(patch)?;
         self.result.variants.push(variant);
         if (tried + 1) % options.population as usize == 0 {
             let best = self
-                .trials
+                .evaluator
                 .promising()
                 .first()
                 .map(|best| format!("the best seems to save {:.0}%", 100.0 * (1.0 - best.ratio)));
@@ -138,17 +154,18 @@ impl Quest<'_> {
                 best.as_deref().unwrap_or("none is better")
             ));
         }
-        if options.goal == Goal::First && judgement.ratio < self.trials.threshold() {
-            self.hold()?;
+        if options.goal == Goal::First && evaluation.ratio < self.evaluator.threshold() {
+            self.check_finalists()?;
         }
-        Ok((self.result.patches.is_empty()).then_some(judgement.ratio))
+        Ok((self.result.patches.is_empty()).then_some(evaluation.ratio))
     }
 
-    /// Whether so many more laps leave enough for one finalist.
-    fn can_afford(&self, laps: usize) -> bool {
+    /// Whether the budget allows `runs` more runs of the tests, and then the validation of one finalist.
+    fn can_afford(&self, runs: usize) -> bool {
         let Improver { gauge, build, options, .. } = self.improver;
-        // A lap in a fresh JVM costs about as much again.
-        let needed = gauge.spent() + self.trials.lap * (laps + 4 * PAIRS) as f64 + *build;
+        // Validation makes two runs for each pair, and a run in a fresh JVM costs about twice a warm one.
+        let needed =
+            gauge.spent() + self.evaluator.original_cost * (runs + 4 * MEASUREMENT_PAIRS) as f64 + *build;
         match options.budget {
             None => true,
             Some(Budget::Energy(joules)) => needed.joules <= joules,
@@ -157,32 +174,37 @@ impl Quest<'_> {
         }
     }
 
-    fn hold(&mut self) -> Result<()> {
-        let wanted = if self.improver.options.goal == Goal::Diverse { DIVERSE } else { 1 };
-        for finalist in self.trials.promising() {
+    /// Validates the promising variants, best first, until enough are accepted or too many rejected. Skips a
+    /// patch that contains an earlier finalist's edits, or that minimises to an earlier finalist's bytecode.
+    fn check_finalists(&mut self) -> Result<()> {
+        let wanted = if self.improver.options.goal == Goal::Diverse { MAX_DIVERSE_PATCHES } else { 1 };
+        for finalist in self.evaluator.promising() {
             let Improvement { patches, rejected, .. } = &self.result;
-            let is_over = patches.len() == wanted || rejected.len() == REJECTIONS;
-            if is_over || !(self.entered.is_empty() || self.can_afford(0)) {
+            let is_over = patches.len() == wanted || rejected.len() == MAX_REJECTIONS;
+            if is_over || !(self.checked.is_empty() || self.can_afford(0)) {
                 break;
             }
             if self
-                .entered
+                .checked
                 .iter()
                 .any(|(earlier, _)| earlier.iter().all(|edit| finalist.patch.contains(edit)))
             {
                 continue;
             }
-            let finalist = minimise(&mut self.trials, finalist)?;
-            let classes = self.trials.compile(&finalist.patch)?;
-            let Some(classes) = classes.filter(|classes| self.entered.iter().all(|it| it.1 != *classes))
+            let finalist = minimise(&mut self.evaluator, finalist)?;
+            let classes = self.evaluator.compile(&finalist.patch)?;
+            let Some(classes) = classes.filter(|classes| self.checked.iter().all(|it| it.1 != *classes))
             else {
                 continue;
             };
-            self.entered.push((finalist.patch.clone(), classes.clone()));
-            let edits: Vec<String> =
-                finalist.patch.iter().map(|&edit| self.trials.target.subject.describe(edit)).collect();
+            self.checked.push((finalist.patch.clone(), classes.clone()));
+            let edits: Vec<String> = finalist
+                .patch
+                .iter()
+                .map(|&edit| self.evaluator.target.method_source.describe(edit))
+                .collect();
             (self.improver.say)(format!("Checking: {}.", edits.join(", ")));
-            match examine(&mut self.trials, &finalist, &classes, self.improver.validate)? {
+            match validate_finalist(&mut self.evaluator, &finalist, &classes, self.improver.validate)? {
                 Ok(proposal) => self.result.patches.push(Proposal { edits, ..proposal }),
                 Err(why) => self.result.rejected.push(format!("{}: {why}", edits.join(", "))),
             }
@@ -190,31 +212,40 @@ impl Quest<'_> {
         Ok(())
     }
 
-    fn sum_up(self) -> Improvement {
+    /// Completes the result with the survival rate, and with warnings about how far the tests can be trusted.
+    fn finish(self) -> Improvement {
         let mut result = self.result;
-        let is_new = |fate: &Fate| !matches!(fate, Fate::Uncompilable | Fate::Duplicate);
-        let fates: Vec<Fate> = result
+        let is_new = |outcome: &VariantOutcome| {
+            !matches!(outcome, VariantOutcome::Uncompilable | VariantOutcome::Duplicate)
+        };
+        let outcomes: Vec<VariantOutcome> = result
             .variants
             .iter()
             .filter(|it| it.edits.len() == 1)
-            .map(|it| it.fate)
+            .map(|it| it.outcome)
             .filter(is_new)
             .collect();
-        let survivors = fates.iter().filter(|fate| matches!(fate, Fate::Passed | Fate::Differs)).count();
-        result.survival = (!fates.is_empty()).then(|| survivors as f64 / fates.len() as f64);
-        if fates.len() >= ENOUGH_EDITS && 2 * survivors > fates.len() {
-            let all = fates.len();
+        let survivors = outcomes
+            .iter()
+            .filter(|outcome| matches!(outcome, VariantOutcome::Passed | VariantOutcome::Differs))
+            .count();
+        result.survival = (!outcomes.is_empty()).then(|| survivors as f64 / outcomes.len() as f64);
+        if outcomes.len() >= MIN_EDITS_FOR_WARNING && 2 * survivors > outcomes.len() {
+            let all = outcomes.len();
             result.notices.push(format!(
                 "the tests are too weak to trust a patch: {survivors} of {all} random edits pass them"
             ));
         }
         if !result.patches.is_empty() {
-            let idle = self.trials.target.subject.statements.iter().filter(|it| !it.is_executed).count();
-            let idle =
-                (idle > 0).then(|| format!("no test executes {} of the method", count(idle, "statement")));
-            let is_blind = result.patches.iter().any(|patch| patch.compared_inputs == 0);
-            let blind = "old and new were compared by the tests alone, since no call could be recorded and made again";
-            result.notices.extend(idle.into_iter().chain(is_blind.then(|| blind.to_owned())));
+            let unexecuted =
+                self.evaluator.target.method_source.statements.iter().filter(|it| !it.is_executed).count();
+            let unexecuted = (unexecuted > 0)
+                .then(|| format!("no test executes {} of the method", count(unexecuted, "statement")));
+            let has_no_comparison = result.patches.iter().any(|patch| patch.compared_inputs == 0);
+            let no_comparison = "old and new were compared by the tests alone, since no call could be recorded and made again";
+            result
+                .notices
+                .extend(unexecuted.into_iter().chain(has_no_comparison.then(|| no_comparison.to_owned())));
         }
         result.patches.sort_by(|a, b| b.gain.total_cmp(&a.gain));
         result

@@ -1,4 +1,4 @@
-//! The options of a search.
+//! The options of `greentest improve`. The comments on the enums' variants are its `--help` text.
 
 use clap::ValueEnum;
 use serde::Serialize;
@@ -28,6 +28,7 @@ pub enum Search {
     Ls,
 }
 
+/// Which units test the variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Testers {
@@ -40,6 +41,7 @@ pub enum Testers {
     All,
 }
 
+/// What the search minimises.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Fitness {
@@ -59,6 +61,7 @@ pub enum Goal {
 }
 
 impl Fitness {
+    /// The figure to minimise. It is never zero, so ratios of it are defined.
     pub(super) fn of(self, cost: Cost) -> f64 {
         match self {
             Self::Energy => cost.joules.0,

@@ -1,4 +1,4 @@
-//! What a search comes to. Serialised, [`Improvement`] is the `--json` document.
+//! The result of a search. Serialised, [`Improvement`] is the `--json` document.
 
 use std::path::PathBuf;
 
@@ -18,68 +18,72 @@ pub struct Improvement {
     pub file: PathBuf,
     #[serde(flatten)]
     pub options: SearchOptions,
-    /// Those that tested the variants.
+    /// The units that tested the variants.
     pub units: Vec<UnitId>,
     pub suite_units: usize,
-    /// The standard deviation of the original against itself, as a share.
+    /// The standard deviation of repeated runs of the original, as a share of their median.
     pub noise: Option<f64>,
-    /// The share that passed, of the single edits that compiled to something new.
+    /// Of the single-edit variants that compiled to new bytecode, the share that passed the tests.
     pub survival: Option<f64>,
     /// The best first. Empty if there is no reliable improvement.
     pub patches: Vec<Proposal>,
     /// Why each other finalist was turned down.
     pub rejected: Vec<String>,
     pub notices: Vec<String>,
-    /// By the whole command.
+    /// The energy that the whole command used.
     pub spent_joules: Option<Joules>,
     pub seconds: f64,
     /// In the order in which the search tried them.
     pub variants: Vec<Variant>,
 }
 
+/// A patch that passed validation.
 #[derive(Serialize)]
 pub struct Proposal {
     /// In the source's own encoding.
-    #[serde(serialize_with = "lossily")]
+    #[serde(serialize_with = "as_lossy_string")]
     pub diff: Vec<u8>,
     pub edits: Vec<String>,
-    /// The share that it saves in the units that reach the method, with its 95% interval.
+    /// The share of the cost that the patch saves in the units that reach the method.
     pub gain: f64,
+    /// The 95% confidence interval of `gain`.
     pub interval: [f64; 2],
-    /// In one run of those units.
+    /// The saving in one run of the units that reach the method.
     pub saved_joules: Joules,
-    /// After so many such runs, the search has paid for itself.
+    /// How many runs of those units it takes to save the energy that the search used.
     pub break_even_runs: Option<f64>,
-    /// Recorded and nudged calls on which old and new did the same.
+    /// The number of calls, recorded or mutated, on which the original and the patched method behaved alike.
     pub compared_inputs: usize,
 }
 
 #[derive(Serialize)]
 pub struct Variant {
     pub edits: Vec<String>,
-    pub fate: Fate,
-    /// Its cost against the original's, by the search's rough measure.
+    #[serde(rename = "fate")]
+    pub outcome: VariantOutcome,
+    /// The variant's cost divided by the original's, by the search's rough measurement.
     pub ratio: Option<f64>,
-    /// What its first run of the tests took.
+    /// The energy of the first run of the tests on this variant.
     pub test_joules: Option<Joules>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Fate {
+pub enum VariantOutcome {
     Uncompilable,
-    /// It has the bytecode of the original or of an earlier variant.
+    /// The variant has the same bytecode as the original or an earlier variant.
     Duplicate,
     Failed,
     TimedOut,
-    /// It exited, or ran out of memory.
+    /// The JVM exited, or ran out of memory.
     Crashed,
-    /// It passed, but gives another result on some input.
+    /// The variant passed the tests, but behaved differently from the original on a recorded or mutated call.
     Differs,
     Passed,
 }
 
-impl Fate {
+impl VariantOutcome {
+    /// Each outcome with its words in the report, in the report's order.
     pub const ALL: [(Self, &str); 7] = [
         (Self::Passed, "passed"),
         (Self::Failed, "failed"),
@@ -91,6 +95,6 @@ impl Fate {
     ];
 }
 
-fn lossily<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+fn as_lossy_string<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&String::from_utf8_lossy(bytes))
 }

@@ -1,45 +1,48 @@
-//! The two searches. They know nothing of Java: `judge` gives a patch's cost against the original's.
+//! The two search algorithms: genetic programming and local search. They know nothing of Java, and see a
+//! patch only through [`Evaluate`].
 
 use std::collections::HashSet;
 
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 
-use super::edit::{Deck, Patch};
+use super::edit::{EditPool, Patch};
 use super::{Search, SearchOptions};
 
-const MUTATION: f64 = 0.5;
+const MUTATION_RATE: f64 = 0.5;
 
-/// Infinite for a patch that fails. `None` ends the search.
-pub type Judge<'a> = &'a mut dyn FnMut(&Patch) -> Option<f64>;
+/// Gives a patch's cost divided by the original's, or infinity if the patch fails. `None` ends the search.
+pub type Evaluate<'a> = &'a mut dyn FnMut(&Patch) -> Option<f64>;
 
 pub struct Searcher {
-    pub deck: Deck,
+    pub edit_pool: EditPool,
     pub random: ChaCha8Rng,
 }
 
 impl Searcher {
-    /// Both try `population` times `generations` patches.
-    pub fn run(&mut self, options: &SearchOptions, judge: Judge<'_>) {
+    /// Tries `population` × `generations` patches, with either algorithm.
+    pub fn run(&mut self, options: &SearchOptions, evaluate: Evaluate<'_>) {
         let (size, generations) = (options.population as usize, options.generations as usize);
         match options.search {
-            Search::Gp => self.evolve(size, generations, judge),
-            Search::Ls => self.climb(size * generations, judge),
+            Search::Gp => self.genetic_search(size, generations, evaluate),
+            Search::Ls => self.local_search(size * generations, evaluate),
         };
     }
 
-    /// Most edits fail, and so would their children. Those leave no offspring, or they would crowd out the few that work.
-    fn evolve(&mut self, size: usize, generations: usize, judge: Judge<'_>) -> Option<()> {
+    /// Failing patches never join the population. Most edits fail, and so would their offspring, which would
+    /// crowd out the few patches that work.
+    fn genetic_search(&mut self, size: usize, generations: usize, evaluate: Evaluate<'_>) -> Option<()> {
         let mut population = vec![(1.0, Patch::new())];
         let mut tried = HashSet::from([Patch::new()]);
         for _ in 0..generations {
-            let offspring: Vec<Patch> = (0..size.div_ceil(2)).flat_map(|_| self.cross(&population)).collect();
+            let offspring: Vec<Patch> =
+                (0..size.div_ceil(2)).flat_map(|_| self.crossover(&population)).collect();
             for mut child in offspring.into_iter().take(size) {
-                if tried.contains(&child) || self.random.random_bool(MUTATION) {
-                    child.push(self.deck.draw(&mut self.random));
+                if tried.contains(&child) || self.random.random_bool(MUTATION_RATE) {
+                    child.push(self.edit_pool.draw(&mut self.random));
                 }
                 tried.insert(child.clone());
-                let cost = judge(&child)?;
+                let cost = evaluate(&child)?;
                 population.extend(cost.is_finite().then_some((cost, child)));
             }
             population
@@ -50,8 +53,9 @@ impl Searcher {
         Some(())
     }
 
-    /// Uniform crossover of two parents, each the better of two. The population is sorted.
-    fn cross(&mut self, population: &[(f64, Patch)]) -> [Patch; 2] {
+    /// Uniform crossover of two parents, each chosen by a tournament of two. `population` is sorted best
+    /// first, so the lower index wins.
+    fn crossover(&mut self, population: &[(f64, Patch)]) -> [Patch; 2] {
         let mut any = || self.random.random_range(0..population.len());
         let parents = [any().min(any()), any().min(any())];
         let mut children = [Patch::new(), Patch::new()];
@@ -62,17 +66,17 @@ impl Searcher {
         children
     }
 
-    /// A neighbour of the best so far has one edit more, or one less.
-    fn climb(&mut self, steps: usize, judge: Judge<'_>) -> Option<()> {
+    /// Hill climbing: each step adds one edit to the best patch so far, or removes one.
+    fn local_search(&mut self, steps: usize, evaluate: Evaluate<'_>) -> Option<()> {
         let mut best = (1.0, Patch::new());
         for _ in 0..steps {
             let mut patch = best.1.clone();
-            if patch.len() > 1 && self.random.random_bool(MUTATION) {
+            if patch.len() > 1 && self.random.random_bool(MUTATION_RATE) {
                 patch.remove(self.random.random_range(0..patch.len()));
             } else {
-                patch.push(self.deck.draw(&mut self.random));
+                patch.push(self.edit_pool.draw(&mut self.random));
             }
-            let cost = judge(&patch)?;
+            let cost = evaluate(&patch)?;
             if cost < best.0 {
                 best = (cost, patch);
             }
@@ -92,7 +96,8 @@ mod tests {
     /// Deleting 3 and deleting 7 each save 30%; any other edit fails.
     fn tried(search: Search, seed: u64) -> Vec<(f64, Patch)> {
         let edits = (0..12).flat_map(|at| [Edit::Delete(at), Edit::Swap(at, 12)]);
-        let mut searcher = Searcher { deck: Deck::new(edits), random: ChaCha8Rng::seed_from_u64(seed) };
+        let mut searcher =
+            Searcher { edit_pool: EditPool::new(edits), random: ChaCha8Rng::seed_from_u64(seed) };
         let (select, fitness, goal) = (Testers::All, Fitness::Energy, Goal::Best);
         let options = SearchOptions {
             search,

@@ -1,4 +1,4 @@
-//! Which method is improved, and which units test its variants.
+//! Chooses the method to improve, and the units that test its variants.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -10,8 +10,8 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
 use super::Testers;
-use super::subject::Subject;
-use super::variant_runner::Tester;
+use super::method_source::MethodSource;
+use super::variant_runner::TestUnit;
 use crate::domain::exit::misuse;
 use crate::domain::input::InputKind;
 use crate::domain::method::Method;
@@ -24,12 +24,14 @@ pub struct Target {
     pub method: Method,
     /// Relative to the project's root.
     pub file: PathBuf,
-    pub(super) subject: Subject,
+    pub(super) method_source: MethodSource,
     pub(super) compiler: Compiler,
 }
 
 impl Target {
-    /// The hottest method that has statements to edit in a Java source under `root`, or the hottest of that name.
+    /// Chooses the method with the most energy of its own that has statements in a Java source under `root`.
+    /// With `wanted`, only methods of that name count, and one that a test reaches need not have been
+    /// sampled.
     pub fn choose(
         sampling: &Sampling,
         ranking: &Ranking,
@@ -37,8 +39,9 @@ impl Target {
         lab: &Lab,
         root: &Path,
     ) -> Result<Self> {
-        let cold: BTreeSet<&Method> = sampling.reach.keys().filter(|_| wanted.is_some()).collect();
-        let all = ranking.methods.iter().chain(cold).filter(|method| !method.name().starts_with('<'));
+        let unsampled: BTreeSet<&Method> =
+            sampling.units_by_method.keys().filter(|_| wanted.is_some()).collect();
+        let all = ranking.methods.iter().chain(unsampled).filter(|method| !method.name().starts_with('<'));
         let named: Vec<&Method> =
             all.filter(|method| wanted.is_none_or(|wanted| method.is_called(wanted))).collect();
         if let Some((first, other)) =
@@ -47,15 +50,16 @@ impl Target {
         {
             misuse!("--method could mean {first} or {other}; give the package too");
         }
-        // A lone statement, such as a call that returns a library's result, leaves edits nothing to work with.
-        let mut lone = None;
+        // A method of one statement, such as one that returns a library's result, gives edits little to work
+        // with. It is chosen only if there is no other.
+        let mut single_statement = None;
         for &method in &named {
             match Self::open(sampling, method, lab, root)? {
-                Some(target) if target.subject.statements.len() > 1 => return Ok(target),
-                target => lone = lone.or(target),
+                Some(target) if target.method_source.statements.len() > 1 => return Ok(target),
+                target => single_statement = single_statement.or(target),
             }
         }
-        if let Some(target) = lone {
+        if let Some(target) = single_statement {
             return Ok(target);
         }
         match (wanted, named.is_empty()) {
@@ -69,17 +73,20 @@ impl Target {
         }
     }
 
+    /// Finds and outlines the method's source. `None` if it has no statements in a Java source under `root`.
     fn open(sampling: &Sampling, method: &Method, lab: &Lab, root: &Path) -> Result<Option<Self>> {
-        let facts =
-            sampling.owner(method.class()).and_then(|it| ClassFacts::read(&it.classes.file(method.class())?));
+        let facts = sampling
+            .owning_module(method.class())
+            .and_then(|it| ClassFacts::read(&it.classes.file(method.class())?));
         let Some(facts) = facts else { return Ok(None) };
-        let within = Path::new(method.top_level_class()).with_extension("java");
-        let within = facts.source_file.map_or_else(|| within.clone(), |name| within.with_file_name(name));
+        let relative = Path::new(method.top_level_class()).with_extension("java");
+        let relative =
+            facts.source_file.map_or_else(|| relative.clone(), |name| relative.with_file_name(name));
         let jvms = sampling.modules.iter().filter_map(|module| module.jvm.as_ref());
         let mut files = jvms.flat_map(|jvm| jvm.source_roots.iter().map(move |folder| (jvm, folder)));
-        // A link may lead out of the copy, and nothing there is to be written.
+        // A symbolic link may lead out of the copy. Such a file is skipped, since it must never be written.
         let found = files.find_map(|(jvm, folder)| {
-            let file = folder.join(&within).canonicalize().ok()?;
+            let file = folder.join(&relative).canonicalize().ok()?;
             Some((jvm, file.strip_prefix(root).ok()?.to_owned()))
         });
         let Some((jvm, file)) = found.filter(|it| it.1.extension().is_some_and(|it| it == "java")) else {
@@ -87,20 +94,22 @@ impl Target {
         };
         let source = fs::read(root.join(&file)).with_context(|| format!("cannot read {}", file.display()))?;
         let mut compiler = Compiler::start(lab, jvm, &root.join(&file))?;
-        let subject = compiler.outline(&source, &method.0)?.map(|outline| Subject::new(source, outline));
-        let subject = subject.filter(|subject| !subject.statements.is_empty());
-        Ok(subject.map(|subject| Self { method: method.clone(), file, subject, compiler }))
+        let method_source =
+            compiler.outline(&source, &method.0)?.map(|outline| MethodSource::new(source, outline));
+        let method_source = method_source.filter(|method_source| !method_source.statements.is_empty());
+        Ok(method_source.map(|method_source| Self { method: method.clone(), file, method_source, compiler }))
     }
 
-    /// The units that reach the method, and those that are chosen to test its variants.
-    pub(super) fn testers(
+    /// The passing units that reach the method, together with those that `select` chooses to test its
+    /// variants.
+    pub(super) fn test_units(
         &self,
         sampling: &Sampling,
         select: Testers,
         random: &mut ChaCha8Rng,
-    ) -> Vec<Tester> {
-        let mut testers = Vec::new();
-        for (place, sampled) in sampling.modules.iter().enumerate() {
+    ) -> Vec<TestUnit> {
+        let mut test_units = Vec::new();
+        for (module_index, sampled) in sampling.modules.iter().enumerate() {
             let classes = &sampled.classes;
             let providers = graph::providers(classes);
             for unit in sampled.module.units.iter().filter(|unit| sampling.passed.contains(&unit.id)) {
@@ -108,22 +117,29 @@ impl Target {
                     .split('@')
                     .next()
                     .unwrap_or_default();
-                let reaches = sampling.reach.get(&self.method).is_some_and(|units| units.contains(&unit.id));
+                let reaches_method =
+                    sampling.units_by_method.get(&self.method).is_some_and(|units| units.contains(&unit.id));
                 let is_chosen = match select {
-                    Testers::Affected => reaches,
+                    Testers::Affected => reaches_method,
                     Testers::Static => graph::inputs(classes, class, &providers)
                         .contains(&InputKind::Code.of(self.method.class())),
                     Testers::Random | Testers::All => true,
                 };
-                testers.push(Tester::new(unit.id.clone(), class, place, reaches, is_chosen));
+                test_units.push(TestUnit::new(
+                    unit.id.clone(),
+                    class,
+                    module_index,
+                    reaches_method,
+                    is_chosen,
+                ));
             }
         }
-        if select == Testers::Random && !testers.is_empty() {
-            testers.shuffle(random);
-            let size = random.random_range(1..=testers.len());
-            testers[size..].iter_mut().for_each(|tester| tester.is_chosen = false);
+        if select == Testers::Random && !test_units.is_empty() {
+            test_units.shuffle(random);
+            let size = random.random_range(1..=test_units.len());
+            test_units[size..].iter_mut().for_each(|test_unit| test_unit.is_chosen = false);
         }
-        testers.retain(|tester| tester.reaches || tester.is_chosen);
-        testers
+        test_units.retain(|test_unit| test_unit.reaches_method || test_unit.is_chosen);
+        test_units
     }
 }

@@ -1,76 +1,81 @@
-//! What a promising patch has to get through: minimising, fresh measurements, and Maven.
+//! Validates a finalist before it is proposed: removes needless edits, measures it in fresh JVMs, and runs
+//! the whole suite under Maven.
 
 use anyhow::{Result, ensure};
 use meters::Joules;
 
 use super::diff::diff;
+use super::evaluator::{Evaluation, Evaluator};
 use super::gain::gain;
 use super::outcome::Proposal;
 use super::target::Target;
-use super::trials::{Judgement, Trials};
 use crate::domain::cost::Cost;
-use crate::jvm::lab::Classes;
+use crate::jvm::lab::CompiledClasses;
 use crate::platform::interrupt;
 
-/// Of fresh JVMs, for the reported gain.
-pub const PAIRS: usize = 8;
-const SMALLEST_SURE_GAIN: f64 = 0.01;
+/// The reported gain comes from this many pairs of runs, one of the original and one of the variant, in fresh
+/// JVMs.
+pub const MEASUREMENT_PAIRS: usize = 8;
+/// The lower end of the gain's confidence interval must reach this.
+const MIN_PROVEN_GAIN: f64 = 0.01;
 
 /// Runs the whole suite under Maven with this source. The inner error says what failed.
-pub type Validation<'a> = &'a dyn Fn(&[u8]) -> Result<Result<(), String>>;
+pub type RunSuite<'a> = &'a dyn Fn(&[u8]) -> Result<Result<(), String>>;
 
-/// Takes out each edit in turn, and leaves it out unless the loss can be measured.
-pub fn minimise(trials: &mut Trials<'_>, mut finalist: Judgement) -> Result<Judgement> {
-    let threshold = trials.threshold();
+/// Removes each edit in turn, and puts it back only if the patch is measurably worse without it.
+pub fn minimise(evaluator: &mut Evaluator<'_>, mut finalist: Evaluation) -> Result<Evaluation> {
+    let threshold = evaluator.threshold();
     let limit = (finalist.ratio + 1.0 - threshold).min(threshold);
-    for place in (0..finalist.patch.len()).rev() {
+    for index in (0..finalist.patch.len()).rev() {
         let mut shorter = finalist.patch.clone();
-        shorter.remove(place);
-        let (judgement, _) = trials.judge(&shorter)?;
-        if judgement.ratio < limit {
-            finalist = judgement;
+        shorter.remove(index);
+        let (evaluation, _) = evaluator.evaluate(&shorter)?;
+        if evaluation.ratio < limit {
+            finalist = evaluation;
         }
     }
     Ok(finalist)
 }
 
-/// The search's figures are not used: the best of many noisy tries always looks good.
-pub fn examine(
-    trials: &mut Trials<'_>,
-    finalist: &Judgement,
-    classes: &Classes,
-    validate: Validation<'_>,
+/// Measures a finalist afresh, and then has Maven test it. The inner error says why it was rejected.
+///
+/// The search's own figures are not used, since the best of many noisy measurements always looks good.
+pub fn validate_finalist(
+    evaluator: &mut Evaluator<'_>,
+    finalist: &Evaluation,
+    classes: &CompiledClasses,
+    validate: RunSuite<'_>,
 ) -> Result<Result<Proposal, String>> {
-    let (fitness, original) = (trials.fitness, trials.original.clone());
-    let (mut logs, mut saved) = (Vec::new(), Joules::default());
-    for pair in 0..PAIRS {
+    let (fitness, original) = (evaluator.fitness, evaluator.original.clone());
+    let (mut log_ratios, mut saved) = (Vec::new(), Joules::default());
+    for pair in 0..MEASUREMENT_PAIRS {
         let mut costs = [Cost::default(); 2];
         for side in [pair % 2, 1 - pair % 2] {
-            let lap = trials.stand.fresh_lap([&original, classes][side])?;
+            let run = evaluator.variant_runner.run_in_fresh_jvms([&original, classes][side])?;
             ensure!(interrupt::signal().is_none(), "interrupted");
-            let (None, Some(cost)) = (lap.failure, lap.cost) else {
+            let (None, Some(cost)) = (run.failure, run.cost) else {
                 return Ok(Err("in a fresh JVM, a unit failed or the meter gave no figure".to_owned()));
             };
             costs[side] = cost;
         }
-        logs.push((fitness.of(costs[1]) / fitness.of(costs[0])).ln());
-        saved += (costs[0].joules - costs[1].joules) / PAIRS as f64;
-        // Giving up early cannot make a gain look surer than it is.
-        if logs.len() >= PAIRS / 2 && gain(&logs).0 < 2.0 * SMALLEST_SURE_GAIN {
+        log_ratios.push((fitness.of(costs[1]) / fitness.of(costs[0])).ln());
+        saved += (costs[0].joules - costs[1].joules) / MEASUREMENT_PAIRS as f64;
+        // Stopping early only ever rejects, so it cannot make a gain look more certain than it is.
+        if log_ratios.len() >= MEASUREMENT_PAIRS / 2 && gain(&log_ratios).0 < 2.0 * MIN_PROVEN_GAIN {
             break;
         }
     }
-    let (gain, interval) = gain(&logs);
-    if logs.len() < PAIRS || interval[0] < SMALLEST_SURE_GAIN {
+    let (gain, interval) = gain(&log_ratios);
+    if log_ratios.len() < MEASUREMENT_PAIRS || interval[0] < MIN_PROVEN_GAIN {
         let [low, high] = interval.map(|share| 100.0 * share);
         return Ok(Err(format!("measured afresh, it saves between {low:.0}% and {high:.0}%")));
     }
-    let Target { file, subject, .. } = &trials.target;
-    let patched = subject.patched(&finalist.patch);
+    let Target { file, method_source, .. } = &evaluator.target;
+    let patched = method_source.patched(&finalist.patch);
     if let Err(why) = validate(&patched)? {
         return Ok(Err(why));
     }
-    let diff = diff(file, &subject.source, &patched)?;
+    let diff = diff(file, &method_source.source, &patched)?;
     let compared_inputs = finalist.compared_inputs;
     Ok(Ok(Proposal {
         diff,

@@ -1,4 +1,4 @@
-//! The test stand: a warm JVM for each module, in which units run against one variant after another.
+//! Runs units against one variant after another, and measures the cost. It keeps a warm JVM for each module.
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
@@ -6,52 +6,55 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::outcome::Fate;
+use super::outcome::VariantOutcome;
 use crate::domain::cost::Cost;
 use crate::domain::method::Method;
 use crate::domain::unit::UnitId;
 use crate::improve::sampling::Sampling;
-use crate::jvm::lab::{Classes, Lab, Likeness, Runner, Silence};
+use crate::jvm::lab::{CallComparison, CompiledClasses, Lab, NoReply, RecordedCall, Runner, RunnerOptions};
 use crate::platform::gauge::Gauge;
 
-/// For the original, whose time is not known yet.
-const FIRST_PATIENCE: Duration = Duration::from_mins(10);
-/// On top of twice the original's time; and more in a new JVM, which has its libraries to load.
+/// The timeout for a unit whose time on the original is not known.
+const UNTIMED_TIMEOUT: Duration = Duration::from_mins(10);
+/// A unit times out after twice its time on the original, plus this grace.
 const GRACE: Duration = Duration::from_secs(1);
+/// The grace in a new JVM, which has its libraries to load.
 const COLD_GRACE: Duration = Duration::from_secs(8);
 
-pub struct Tester {
+/// A unit that reaches the target method, or is chosen to test its variants, or both.
+pub struct TestUnit {
     pub unit: UnitId,
     class: String,
+    /// An index into `Sampling::modules`.
     module: usize,
-    pub reaches: bool,
+    pub reaches_method: bool,
     pub is_chosen: bool,
-    /// What it takes on the original, and what it took last.
-    time: Duration,
-    latest: Duration,
-    tries: u32,
-    kills: u32,
+    /// How long the unit takes on the original method.
+    baseline_time: Duration,
+    latest_time: Duration,
+    runs: u32,
+    failures: u32,
 }
 
-impl Tester {
-    pub fn new(unit: UnitId, class: &str, module: usize, reaches: bool, is_chosen: bool) -> Self {
+impl TestUnit {
+    pub fn new(unit: UnitId, class: &str, module: usize, reaches_method: bool, is_chosen: bool) -> Self {
         Self {
             unit,
             class: class.to_owned(),
             module,
-            reaches,
+            reaches_method,
             is_chosen,
-            time: Duration::ZERO,
-            latest: Duration::ZERO,
-            tries: 0,
-            kills: 0,
+            baseline_time: Duration::ZERO,
+            latest_time: Duration::ZERO,
+            runs: 0,
+            failures: 0,
         }
     }
 
-    /// Its time for each failure that it can be expected to find.
-    fn price(&self) -> f64 {
-        let prior = if self.reaches { 1.0 } else { 0.001 };
-        self.time.as_secs_f64() * f64::from(self.tries + 2) / (f64::from(self.kills) + prior)
+    /// The expected time that this unit takes to expose one failing variant. Units run in this order.
+    fn seconds_per_failure(&self) -> f64 {
+        let prior = if self.reaches_method { 1.0 } else { 0.001 };
+        self.baseline_time.as_secs_f64() * f64::from(self.runs + 2) / (f64::from(self.failures) + prior)
     }
 }
 
@@ -59,163 +62,182 @@ pub struct VariantRunner<'a> {
     lab: &'a Lab,
     sampling: &'a Sampling,
     gauge: &'a Gauge,
-    pub testers: Vec<Tester>,
+    pub test_units: Vec<TestUnit>,
+    /// The running JVMs, by module index.
     runners: HashMap<usize, Runner>,
-    is_frugal: bool,
-    is_quick: bool,
+    options: RunnerOptions,
 }
 
-/// One variant's run.
-pub struct Lap {
-    pub failure: Option<Fate>,
-    /// `None` if the meter lost it.
+/// The result of running the tests on one variant.
+pub struct VariantRun {
+    pub failure: Option<VariantOutcome>,
+    /// `None` if the meter gave no figure.
     pub cost: Option<Cost>,
-    /// A JVM had to be started for it.
+    /// A JVM had to be started for this run, which inflates the cost.
     pub was_cold: bool,
 }
 
 impl<'a> VariantRunner<'a> {
-    pub fn new(lab: &'a Lab, sampling: &'a Sampling, gauge: &'a Gauge, testers: Vec<Tester>) -> Self {
-        Self { lab, sampling, gauge, testers, runners: HashMap::new(), is_frugal: true, is_quick: true }
+    pub fn new(lab: &'a Lab, sampling: &'a Sampling, gauge: &'a Gauge, test_units: Vec<TestUnit>) -> Self {
+        Self {
+            lab,
+            sampling,
+            gauge,
+            test_units,
+            runners: HashMap::new(),
+            options: RunnerOptions { is_lightweight: true, uses_quick_jit: true },
+        }
     }
 
-    /// Times every unit on the marked original. Those that pass only under Maven are taken out, and returned.
-    pub fn admit(&mut self, marked: &Classes) -> Result<Vec<UnitId>> {
-        let mut failing = self.try_all(marked)?;
+    /// Runs and times every unit on the instrumented original. Units that fail here pass only under Maven:
+    /// they are removed, and returned. Lightweight JVMs are given up if fewer units fail without them.
+    pub fn check_units(&mut self, instrumented: &CompiledClasses) -> Result<Vec<UnitId>> {
+        let mut failing = self.failing_units(instrumented)?;
         if !failing.is_empty() {
-            self.is_frugal = false;
-            let still_failing = self.try_all(marked)?;
-            self.is_frugal = still_failing.len() >= failing.len();
-            if !self.is_frugal {
+            self.options.is_lightweight = false;
+            let still_failing = self.failing_units(instrumented)?;
+            self.options.is_lightweight = still_failing.len() >= failing.len();
+            if !self.options.is_lightweight {
                 failing = still_failing;
             }
         }
-        self.testers.retain(|tester| !failing.contains(&tester.unit));
+        self.test_units.retain(|test_unit| !failing.contains(&test_unit.unit));
         Ok(failing)
     }
 
-    fn try_all(&mut self, classes: &Classes) -> Result<Vec<UnitId>> {
+    fn failing_units(&mut self, classes: &CompiledClasses) -> Result<Vec<UnitId>> {
         self.runners.clear();
         let mut failing = Vec::new();
-        for place in 0..self.testers.len() {
-            let Tester { module, .. } = self.testers[place];
+        for index in 0..self.test_units.len() {
+            let TestUnit { module, .. } = self.test_units[index];
             if !self.runners.contains_key(&module) {
                 self.runner(module)?.0.load(classes)?;
             }
-            if self.run_one(place, FIRST_PATIENCE).is_some() {
-                failing.push(self.testers[place].unit.clone());
+            if self.run_one(index, UNTIMED_TIMEOUT).is_some() {
+                failing.push(self.test_units[index].unit.clone());
             }
         }
-        self.note_times();
+        self.save_baseline_times();
         Ok(failing)
     }
 
-    /// After a run of the original. The first had a cold JVM and marks in it, and would let a hang go on for long.
-    pub fn note_times(&mut self) {
-        self.testers.iter_mut().for_each(|tester| tester.time = tester.latest);
+    /// Takes each unit's latest time as its time on the original. Called after every run of the original,
+    /// since the first run is slow (a cold JVM, instrumented code) and would make the timeouts too long.
+    pub fn save_baseline_times(&mut self) {
+        self.test_units.iter_mut().for_each(|test_unit| test_unit.baseline_time = test_unit.latest_time);
     }
 
-    /// What the marked original has noted: the statements that ran, and calls to compare variants on.
-    pub fn marks(&mut self) -> Result<(BTreeSet<usize>, String)> {
-        let (mut hits, mut calls) = (BTreeSet::new(), Vec::new());
+    /// What the instrumented original recorded: the statements that ran, and calls to compare variants on.
+    pub fn coverage(&mut self) -> Result<(BTreeSet<usize>, Vec<RecordedCall>)> {
+        let (mut executed, mut calls) = (BTreeSet::new(), Vec::new());
         for runner in self.runners.values_mut() {
-            let (own_hits, own_calls) = runner.marks()?;
-            hits.extend(own_hits);
-            calls.extend((!own_calls.is_empty()).then_some(own_calls));
+            let (own_executed, own_calls) = runner.coverage()?;
+            executed.extend(own_executed);
+            calls.extend(own_calls);
         }
-        // `admit` may have changed its mind since these started.
+        // `check_units` may have changed `options` since these JVMs started.
         self.runners.clear();
-        Ok((hits, calls.join(" ")))
+        Ok((executed, calls))
     }
 
-    /// Runs the chosen units until one fails, those first that find a failure for the least.
-    pub fn lap(&mut self, classes: &Classes) -> Result<Lap> {
-        self.testers.sort_by(|a, b| a.price().total_cmp(&b.price()));
-        self.run(classes, |tester| tester.is_chosen)
+    /// Runs the chosen units until one fails, starting with those that expose failures most cheaply.
+    pub fn run_chosen(&mut self, classes: &CompiledClasses) -> Result<VariantRun> {
+        self.test_units.sort_by(|a, b| a.seconds_per_failure().total_cmp(&b.seconds_per_failure()));
+        self.run(classes, |test_unit| test_unit.is_chosen)
     }
 
-    /// Runs the units that reach the method in new JVMs, with the project's own JIT.
-    pub fn fresh_lap(&mut self, classes: &Classes) -> Result<Lap> {
+    /// Runs the units that reach the method in new JVMs, with the project's own JIT settings.
+    pub fn run_in_fresh_jvms(&mut self, classes: &CompiledClasses) -> Result<VariantRun> {
         self.runners.clear();
-        self.is_quick = false;
-        let lap = self.run(classes, |tester| tester.reaches);
-        self.is_quick = true;
+        self.options.uses_quick_jit = false;
+        let run = self.run(classes, |test_unit| test_unit.reaches_method);
+        self.options.uses_quick_jit = true;
         self.runners.clear();
-        lap
+        run
     }
 
-    /// If the JVM does not survive, that counts against the new one.
+    /// Compares two versions of `method` on `calls`. If the JVM gives no result, that counts as a difference.
     pub fn compare(
         &mut self,
         method: &Method,
-        old: &Classes,
-        new: &Classes,
-        calls: &str,
-    ) -> Result<Likeness> {
+        old: &CompiledClasses,
+        new: &CompiledClasses,
+        calls: &[RecordedCall],
+    ) -> Result<CallComparison> {
         let module = self
-            .testers
+            .test_units
             .iter()
-            .filter(|it| it.reaches)
+            .filter(|it| it.reaches_method)
             .map(|it| it.module)
             .max()
             .context("no unit is left")?;
         let runner = self.runner(module)?.0;
-        let likeness = runner.compare(&method.0, old, new, calls);
-        if likeness.is_err() || runner.is_spoilt {
+        let comparison = runner.compare(&method.0, old, new, calls);
+        if comparison.is_err() || runner.has_stray_thread {
             self.runners.remove(&module);
         }
-        Ok(likeness.unwrap_or(Likeness { differs: true, inputs: 0 }))
+        Ok(comparison.unwrap_or(CallComparison { differs: true, matching_calls: 0 }))
     }
 
-    fn run(&mut self, classes: &Classes, is_wanted: fn(&Tester) -> bool) -> Result<Lap> {
-        let places: Vec<usize> =
-            (0..self.testers.len()).filter(|&place| is_wanted(&self.testers[place])).collect();
+    fn run(&mut self, classes: &CompiledClasses, is_wanted: fn(&TestUnit) -> bool) -> Result<VariantRun> {
+        let indices: Vec<usize> =
+            (0..self.test_units.len()).filter(|&index| is_wanted(&self.test_units[index])).collect();
         let mut cold = BTreeSet::new();
-        for module in places.iter().map(|&place| self.testers[place].module).collect::<BTreeSet<_>>() {
+        for module in indices.iter().map(|&index| self.test_units[index].module).collect::<BTreeSet<_>>() {
             let (runner, is_new) = self.runner(module)?;
             cold.extend(is_new.then_some(module));
             if runner.load(classes).is_err() {
                 self.runners.remove(&module);
-                return Ok(Lap { failure: Some(Fate::Crashed), cost: None, was_cold: false });
+                return Ok(VariantRun {
+                    failure: Some(VariantOutcome::Crashed),
+                    cost: None,
+                    was_cold: false,
+                });
             }
         }
         let was_cold = !cold.is_empty();
         let (failure, cost) = self.gauge.measure(|| {
-            places.into_iter().find_map(|place| {
-                let tester = &mut self.testers[place];
-                let grace = if cold.contains(&tester.module) { COLD_GRACE } else { GRACE };
-                // Under the project's own JIT, the original has not been timed.
-                let patience = if self.is_quick { 2 * tester.time + grace } else { FIRST_PATIENCE };
-                tester.tries += 1;
-                self.run_one(place, patience).inspect(|_| self.testers[place].kills += 1)
+            indices.into_iter().find_map(|index| {
+                let test_unit = &mut self.test_units[index];
+                let grace = if cold.contains(&test_unit.module) { COLD_GRACE } else { GRACE };
+                // The original was timed only with the quick JIT, so its times do not apply without it.
+                let timeout = if self.options.uses_quick_jit {
+                    2 * test_unit.baseline_time + grace
+                } else {
+                    UNTIMED_TIMEOUT
+                };
+                test_unit.runs += 1;
+                self.run_one(index, timeout).inspect(|_| self.test_units[index].failures += 1)
             })
         });
-        Ok(Lap { failure, cost, was_cold })
+        Ok(VariantRun { failure, cost, was_cold })
     }
 
-    /// How it failed, if it did.
-    fn run_one(&mut self, place: usize, patience: Duration) -> Option<Fate> {
-        let (tester, start) = (&mut self.testers[place], Instant::now());
-        let Some(runner) = self.runners.get_mut(&tester.module) else { return Some(Fate::Crashed) };
-        let result = runner.passes(&tester.class, patience);
-        tester.latest = start.elapsed();
-        if result.is_err() || runner.is_spoilt {
-            self.runners.remove(&tester.module);
+    /// Runs one unit. Returns how it failed, or `None` if it passed.
+    fn run_one(&mut self, index: usize, timeout: Duration) -> Option<VariantOutcome> {
+        let (test_unit, start) = (&mut self.test_units[index], Instant::now());
+        let Some(runner) = self.runners.get_mut(&test_unit.module) else {
+            return Some(VariantOutcome::Crashed);
+        };
+        let result = runner.run_test_class(&test_unit.class, timeout);
+        test_unit.latest_time = start.elapsed();
+        if result.is_err() || runner.has_stray_thread {
+            self.runners.remove(&test_unit.module);
         }
         match result {
-            Ok(passes) => (!passes).then_some(Fate::Failed),
-            Err(Silence::TimedOut) => Some(Fate::TimedOut),
-            Err(Silence::Exited) => Some(Fate::Crashed),
+            Ok(passes) => (!passes).then_some(VariantOutcome::Failed),
+            Err(NoReply::TimedOut) => Some(VariantOutcome::TimedOut),
+            Err(NoReply::Exited) => Some(VariantOutcome::Crashed),
         }
     }
 
-    /// Also says whether it is new.
+    /// The module's JVM, started if need be, and whether this call started it.
     fn runner(&mut self, module: usize) -> Result<(&mut Runner, bool)> {
         Ok(match self.runners.entry(module) {
             Entry::Occupied(runner) => (runner.into_mut(), false),
-            Entry::Vacant(place) => {
+            Entry::Vacant(entry) => {
                 let jvm = self.sampling.modules[module].jvm.as_ref().context("the module was not sampled")?;
-                (place.insert(Runner::start(self.lab, jvm, self.is_frugal, self.is_quick)?), true)
+                (entry.insert(Runner::start(self.lab, jvm, self.options)?), true)
             }
         })
     }

@@ -93,23 +93,25 @@ const AGENT: Sources = sources![
     "agent/greentest/weaver/Woven",
 ];
 
-/// What `hotspots` and `improve` run. It alone needs JDK 11.
+/// The Java side of [`lab`], which `hotspots` and `improve` run. It is the only jar that needs JDK 11.
 const LAB: Sources = sources![
-    "lab/greentest/lab/Comparison",
+    "lab/greentest/lab/ArgumentMutator",
     "lab/greentest/lab/Compiler",
-    "lab/greentest/lab/Frameworks",
-    "lab/greentest/lab/Marks",
-    "lab/greentest/lab/Nudges",
-    "lab/greentest/lab/Outline",
-    "lab/greentest/lab/Portrait",
+    "lab/greentest/lab/DifferentialTest",
+    "lab/greentest/lab/Json",
+    "lab/greentest/lab/MethodOutliner",
+    "lab/greentest/lab/MethodRecorder",
+    "lab/greentest/lab/ObjectDump",
+    "lab/greentest/lab/Protocol",
+    "lab/greentest/lab/RequestLoop",
     "lab/greentest/lab/Runner",
-    "lab/greentest/lab/Sampler",
-    "lab/greentest/lab/Stacks",
-    "lab/greentest/lab/Talk",
-    "lab/greentest/lab/Variant",
+    "lab/greentest/lab/SamplingAgent",
+    "lab/greentest/lab/StackPrinter",
+    "lab/greentest/lab/TestFrameworks",
+    "lab/greentest/lab/VariantClassLoader",
 ];
 
-const LAB_MANIFEST: &str = "Manifest-Version: 1.0\nPremain-Class: greentest.lab.Sampler\n";
+const LAB_MANIFEST: &str = "Manifest-Version: 1.0\nPremain-Class: greentest.lab.SamplingAgent\n";
 
 /// The agent's classes go on the boot class path, where every class loader finds them.
 const AGENT_MANIFEST: &str = "Manifest-Version: 1.0\nPremain-Class: greentest.agent.Agent\nBoot-Class-Path: agent.jar\nCan-Retransform-Classes: true\n";

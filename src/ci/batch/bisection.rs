@@ -1,50 +1,54 @@
-//! Finds where each of several failures began, sharing the builds between them. Pure.
+//! Bisects a range of commits for several failures at once, so that one build serves them all. No I/O.
 
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
-/// Places count from 0 for the range's base, to its length for the tip.
+/// Where a failure began. Commits are given by position: 0 is the range's base, and the tip is last.
 #[derive(Debug, PartialEq)]
 pub enum Origin {
-    /// More than one place if some of them could not be judged.
+    /// At one of these commits. There are several if some commits could not be tested.
     Among(RangeInclusive<usize>),
+    /// The base has the failure too.
     Earlier,
+    /// The failure did not recur when the tip was tested again.
     NotRepeated,
 }
 
-/// `probe` says which of some failures a place has, or `None` if it cannot tell.
+/// Groups the tip's `failures` by origin. `test_commit` returns which of the given failures the commit at a
+/// position has, or `None` if it cannot tell, as when the commit does not build.
 pub fn bisect<F: Clone + PartialEq, E>(
     tip: usize,
     failures: Vec<F>,
-    mut probe: impl FnMut(usize, &[F]) -> Result<Option<Vec<F>>, E>,
+    mut test_commit: impl FnMut(usize, &[F]) -> Result<Option<Vec<F>>, E>,
 ) -> Result<Vec<(Origin, Vec<F>)>, E> {
-    let (mut found, mut unjudged) = (Vec::new(), HashSet::new());
-    let mut open = vec![(0, tip, failures)];
-    while let Some((good, bad, mut failures)) = open.pop() {
+    let (mut found, mut untestable) = (Vec::new(), HashSet::new());
+    let mut pending = vec![(0, tip, failures)];
+    while let Some((good, bad, mut failures)) = pending.pop() {
         if failures.is_empty() {
             continue;
         }
-        let untried = (good + 1..bad).filter(|place| !unjudged.contains(place));
-        if let Some(middle) = untried.min_by_key(|place| (2 * place).abs_diff(good + bad)) {
-            if let Some(failing) = probe(middle, &failures)? {
+        let untried = (good + 1..bad).filter(|position| !untestable.contains(position));
+        if let Some(middle) = untried.min_by_key(|position| (2 * position).abs_diff(good + bad)) {
+            if let Some(failing) = test_commit(middle, &failures)? {
                 failures.retain(|failure| !failing.contains(failure));
-                open.extend([(middle, bad, failures), (good, middle, failing)]);
+                pending.extend([(middle, bad, failures), (good, middle, failing)]);
             } else {
-                unjudged.insert(middle);
-                open.push((good, bad, failures));
+                untestable.insert(middle);
+                pending.push((good, bad, failures));
             }
             continue;
         }
-        // So far the base has only been taken to pass, and the tip to fail every time.
+        // The bisection only assumed that the base passes, and that the tip fails every time. Check whichever
+        // assumption this result rests on.
         if good == 0
-            && let Some(failing) = probe(0, &failures)?
+            && let Some(failing) = test_commit(0, &failures)?
         {
             failures.retain(|failure| !failing.contains(failure));
             found.push((Origin::Earlier, failing));
         }
         if bad == tip
             && !failures.is_empty()
-            && let Some(failing) = probe(tip, &failures)?
+            && let Some(failing) = test_commit(tip, &failures)?
         {
             found.push((
                 Origin::NotRepeated,
@@ -61,23 +65,23 @@ pub fn bisect<F: Clone + PartialEq, E>(
 mod tests {
     use super::*;
 
-    /// Each failure is the place where it begins. Also returns the number of probes.
+    /// Each failure is given as the position where it begins. Also returns the number of builds.
     fn search(tip: usize, failures: &[usize], broken: &[usize]) -> (Vec<(Origin, Vec<usize>)>, usize) {
-        let mut probes = 0;
-        let found = bisect(tip, failures.to_vec(), |place, failures| {
-            probes += 1;
-            let failing = failures.iter().copied().filter(|&since| since <= place).collect();
-            Ok::<_, ()>((!broken.contains(&place)).then_some(failing))
+        let mut builds = 0;
+        let found = bisect(tip, failures.to_vec(), |position, failures| {
+            builds += 1;
+            let failing = failures.iter().copied().filter(|&since| since <= position).collect();
+            Ok::<_, ()>((!broken.contains(&position)).then_some(failing))
         });
-        (found.unwrap(), probes)
+        (found.unwrap(), builds)
     }
 
     #[test]
-    fn any_one_of_sixteen_takes_five_probes_at_most() {
+    fn any_one_of_sixteen_takes_five_builds_at_most() {
         for bad in 1..=16 {
-            let (found, probes) = search(16, &[bad], &[]);
+            let (found, builds) = search(16, &[bad], &[]);
             assert_eq!(found, [(Origin::Among(bad..=bad), vec![bad])]);
-            assert!(probes <= 5);
+            assert!(builds <= 5);
         }
     }
 

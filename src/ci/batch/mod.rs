@@ -1,14 +1,15 @@
-//! Tests many commits at once, and finds the ones that broke something. Serialised, [`Batch`] is the `--json` document.
+//! `greentest batch`: tests a range of commits with one run at its tip, and bisects only if that run fails.
+//! Serialised, [`Batch`] is the `--json` document.
 
 mod bisection;
-mod blame;
+mod report;
 mod worktree;
 
 use meters::Joules;
 use serde::Serialize;
 
 pub use bisection::{Origin, bisect};
-pub use blame::Blame;
+pub use report::Blame;
 pub use worktree::{Commit, Range, Worktree};
 
 use crate::domain::summary::{Summary, Verdict};
@@ -23,26 +24,30 @@ pub struct Batch {
     pub commits: Vec<Commit>,
     pub culprits: Vec<Culprit>,
     pub builds: usize,
-    /// By all of them together.
+    /// The energy of all the builds together.
     pub spent_joules: Option<Joules>,
+    /// The summary of the run at the newest commit.
     pub tip: Summary,
 }
 
+/// Failures that have the same origin.
 #[derive(Serialize)]
 pub struct Culprit {
     pub cause: Cause,
-    /// The one that did it; or several that it is among, if some of them do not build.
+    /// The commit that caused the failures; or several candidates, if some could not be tested. Empty unless
+    /// the cause is [`Cause::Commit`].
     pub commits: Vec<Commit>,
-    /// Empty if it is the build that fails.
+    /// The units that fail. Empty if the build itself fails.
     pub units: Vec<UnitId>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Cause {
+    /// A commit in the range introduced the failure.
     Commit,
-    /// It fails at the range's base too.
+    /// The failure is at the range's base too.
     Earlier,
-    /// It passed at the tip when it ran again by itself.
+    /// The failure did not recur when it was run again by itself at the tip.
     NotRepeated,
 }

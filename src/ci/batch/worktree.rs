@@ -1,4 +1,5 @@
-//! A range of commits, and a git worktree of our own to check them out in.
+//! Reads a range of commits from git, and checks them out in a temporary worktree, so that the user's
+//! checkout is untouched.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -19,9 +20,9 @@ pub struct Commit {
 pub struct Range {
     /// The top of the user's checkout.
     pub top: PathBuf,
-    /// The first parent of the first commit, or with none the range's start.
+    /// The first parent of the first commit. If that commit has no parent, the `A` of `A..B`.
     pub base: Commit,
-    /// Along first parents, oldest first: a merged branch counts as its merge. There is at least one.
+    /// Oldest first, following first parents, so a merged branch counts as its merge commit. Never empty.
     pub commits: Vec<Commit>,
 }
 
@@ -42,22 +43,22 @@ impl Range {
             })
         };
         let (start, tip) = (resolve(ends.0)?, resolve(ends.1)?);
-        let commits = list(&top, &["--first-parent", "--reverse", &format!("{start}..{tip}")])?;
+        let commits = list_commits(&top, &["--first-parent", "--reverse", &format!("{start}..{tip}")])?;
         let Some(first) = commits.first() else {
             misuse!("there is no commit in {text}; the older end comes first")
         };
         let base = resolve(&format!("{}^", first.id)).unwrap_or(start);
-        let base = list(&top, &["-1", &base])?.pop().context("git does not show the range's base")?;
+        let base = list_commits(&top, &["-1", &base])?.pop().context("git does not show the range's base")?;
         Ok(Self { top, base, commits })
     }
 
-    /// From 0 for the base.
-    pub fn at(&self, place: usize) -> &Commit {
-        place.checked_sub(1).map_or(&self.base, |place| &self.commits[place])
+    /// The commit at a position: 0 is the base, and `commits.len()` is the tip.
+    pub fn at(&self, position: usize) -> &Commit {
+        position.checked_sub(1).map_or(&self.base, |position| &self.commits[position])
     }
 }
 
-/// It is removed when it is dropped.
+/// A temporary git worktree, which is removed when dropped.
 pub struct Worktree {
     pub path: PathBuf,
     top: PathBuf,
@@ -71,7 +72,7 @@ impl Worktree {
         let path = scratch.path().canonicalize()?.join(range.top.file_name().unwrap_or("tree".as_ref()));
         git(&range.top, &["worktree", "add", "--quiet", "--detach", &path.to_string_lossy(), &commit.id])?;
         let worktree = Self { path, top: range.top.clone(), _scratch: scratch };
-        worktree.fill_submodules()?;
+        worktree.update_submodules()?;
         Ok(worktree)
     }
 
@@ -79,14 +80,15 @@ impl Worktree {
         let removed =
             git(&self.path, &["diff", "--name-only", "--no-renames", "--diff-filter=D", "HEAD", &commit.id])?;
         git(&self.path, &["checkout", "--quiet", "--force", "--detach", &commit.id])?;
-        // Maven keeps its copy of a resource that has gone.
+        // Maven leaves its copy of a deleted resource in `target`, so clean the build output when any file is
+        // deleted.
         if !removed.is_empty() {
             git(&self.path, &["clean", "--quiet", "-fdx"])?;
         }
-        self.fill_submodules()
+        self.update_submodules()
     }
 
-    fn fill_submodules(&self) -> Result<()> {
+    fn update_submodules(&self) -> Result<()> {
         if self.path.join(".gitmodules").exists() {
             git(&self.path, &["submodule", "--quiet", "update", "--init", "--recursive", "--force"])?;
         }
@@ -100,9 +102,9 @@ impl Drop for Worktree {
     }
 }
 
-fn list(top: &Path, which: &[&str]) -> Result<Vec<Commit>> {
+fn list_commits(top: &Path, revisions: &[&str]) -> Result<Vec<Commit>> {
     let lines =
-        git(top, &[&["rev-list", "--no-abbrev-commit", "--pretty=oneline"], which, &["--"]].concat())?;
+        git(top, &[&["rev-list", "--no-abbrev-commit", "--pretty=oneline"], revisions, &["--"]].concat())?;
     let commit = |line: &str| {
         let (id, subject) = line.split_once(' ').unwrap_or((line, ""));
         Commit { id: id.to_owned(), subject: subject.to_owned() }
@@ -110,12 +112,13 @@ fn list(top: &Path, which: &[&str]) -> Result<Vec<Commit>> {
     Ok(lines.lines().map(commit).collect())
 }
 
-fn git(folder: &Path, words: &[&str]) -> Result<String> {
+fn git(folder: &Path, args: &[&str]) -> Result<String> {
     let mut command = Command::new("git");
-    // Hooks are for the user's checkouts. And in a hook, these variables would point git at the user's own tree.
-    command.args(["-c", "core.hooksPath=/dev/null"]).args(words).current_dir(folder).stdin(Stdio::null());
+    // The user's hooks are not meant for our worktree. The `GIT_` variables are set when greentest itself
+    // runs in a hook, and would point git at the user's own tree.
+    command.args(["-c", "core.hooksPath=/dev/null"]).args(args).current_dir(folder).stdin(Stdio::null());
     command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
     let output = command.output().context("cannot start git, which `batch` needs")?;
-    ensure!(output.status.success(), "git {}: {}", words[0], String::from_utf8_lossy(&output.stderr).trim());
+    ensure!(output.status.success(), "git {}: {}", args[0], String::from_utf8_lossy(&output.stderr).trim());
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

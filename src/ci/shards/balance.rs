@@ -1,11 +1,13 @@
-//! Shares a plan's units out so that the shards end together. Every machine gets the same answer from one plan.
+//! Assigns a plan's units to shards so that the shards finish at about the same time. The result depends only
+//! on the plan, so every machine computes the same one.
 
 use std::collections::BTreeMap;
 
 use crate::domain::document::Listed;
 use crate::domain::unit::UnitId;
 
-/// Graham's rule: the longest unit first, each to the shard with the least so far.
+/// Gives each unit's shard, from 1, by Graham's rule: take the longest unit first, and give each to the shard
+/// with the least work so far.
 pub fn assign(units: &[Listed], shards: u32) -> BTreeMap<UnitId, u32> {
     let has_times = units.iter().any(|unit| unit.seconds.is_some());
     let cost = |unit: &Listed| {
@@ -13,14 +15,15 @@ pub fn assign(units: &[Listed], shards: u32) -> BTreeMap<UnitId, u32> {
         if has_times { unit.seconds } else { joules }.map(|cost| cost.max(0.0))
     };
     let known: Vec<f64> = units.iter().filter_map(cost).collect();
-    let usual = if known.is_empty() { 1.0 } else { known.iter().sum::<f64>() / known.len() as f64 };
+    let mean_cost = if known.is_empty() { 1.0 } else { known.iter().sum::<f64>() / known.len() as f64 };
 
     let mut planned = BTreeMap::new();
-    // Units that the plan leaves out are spread by themselves, since a shard with another store may run them.
+    // Units that the plan leaves out are balanced separately, since a shard with a different store may still
+    // run them.
     for is_left_out in [false, true] {
         let group = units.iter().filter(|unit| unit.is_left_out() == is_left_out);
         let mut group: Vec<(f64, &UnitId)> =
-            group.map(|unit| (cost(unit).unwrap_or(usual), &unit.id)).collect();
+            group.map(|unit| (cost(unit).unwrap_or(mean_cost), &unit.id)).collect();
         group.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
         let mut loads: Vec<(f64, usize, u32)> = (1..=shards).map(|shard| (0.0, 0, shard)).collect();
         for (cost, unit) in group {
@@ -43,7 +46,7 @@ mod tests {
 
     fn listed(seconds: &[f64]) -> Vec<Listed> {
         let unit =
-            |(place, seconds)| serde_json::from_value(json!({"id": format!("u{place}"), "seconds": seconds}));
+            |(index, seconds)| serde_json::from_value(json!({"id": format!("u{index}"), "seconds": seconds}));
         seconds.iter().enumerate().map(unit).collect::<Result<_, _>>().unwrap()
     }
 

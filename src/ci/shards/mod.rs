@@ -13,9 +13,9 @@ use crate::domain::document::Document;
 use crate::domain::exit::{UsageError, misuse};
 use crate::domain::shard::Shard;
 
-const MOST: u32 = 10_000;
+const MAX_SHARDS: u32 = 10_000;
 
-/// What `--shard` says.
+/// The value of `--shard`: `none`, `K/N`, `auto` or `auto/N`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ShardName {
     None,
@@ -27,7 +27,7 @@ impl FromStr for ShardName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let number = |text: &str| text.trim().parse().ok().filter(|number| (1..=MOST).contains(number));
+        let number = |text: &str| text.trim().parse().ok().filter(|number| (1..=MAX_SHARDS).contains(number));
         let name = match (text.trim(), text.trim().split_once('/')) {
             ("none", _) => Some(Self::None),
             ("auto", _) => Some(Self::Auto { count: None }),
@@ -39,24 +39,27 @@ impl FromStr for ShardName {
             _ => None,
         };
         name.ok_or_else(|| {
-            format!("write K/N, where K counts from 1 to N and N is at most {MOST}; or `auto`")
+            format!("write K/N, where K counts from 1 to N and N is at most {MAX_SHARDS}; or `auto`")
         })
     }
 }
 
+/// This job's shard, or `None` if the suite is not split. With a `plan`, units are balanced by their costs.
 pub fn resolve(name: ShardName, plan: Option<&Path>) -> Result<Option<Shard>> {
     let (index, count) = match name {
         ShardName::None => return Ok(None),
         ShardName::Given { index, count } => (index, count),
         ShardName::Auto { count } => {
             let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-            systems::place(&variable, count).map_err(|fault| UsageError(format!("--shard auto: {fault}")))?
+            systems::job_index(&variable, count)
+                .map_err(|error| UsageError(format!("--shard auto: {error}")))?
         }
     };
-    if !(1..=count).contains(&index) || count > MOST {
+    if !(1..=count).contains(&index) || count > MAX_SHARDS {
         misuse!("--shard auto: the CI system calls this job {index} of {count}; give K/N yourself");
     }
-    // Going on by hash would be wrong, if the other shards could read the plan.
+    // An unreadable plan is an error. Falling back to hashing would disagree with any shard that could read
+    // the plan.
     let planned = match plan {
         Some(plan) => balance::assign(&Document::read(plan)?.tests, count),
         None => BTreeMap::new(),

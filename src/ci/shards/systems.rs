@@ -1,33 +1,49 @@
-//! How each CI system numbers the jobs that it runs side by side.
+//! Finds this job's index and the number of parallel jobs, from the CI system's environment variables.
 
-type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
+/// Looks up an environment variable.
+type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
-/// A variable that tells of the system, those with a job's number and the count, and the first number.
-const SYSTEMS: [(&str, &str, &str, u32); 3] = [
-    ("GITLAB_CI", "CI_NODE_INDEX", "CI_NODE_TOTAL", 1),
-    ("CIRCLECI", "CIRCLE_NODE_INDEX", "CIRCLE_NODE_TOTAL", 0),
-    ("BUILDKITE", "BUILDKITE_PARALLEL_JOB", "BUILDKITE_PARALLEL_JOB_COUNT", 0),
+/// The names of the environment variables in which a CI system numbers its parallel jobs.
+struct CiSystem {
+    /// Set in every job of this system.
+    marker: &'static str,
+    index: &'static str,
+    count: &'static str,
+    /// The index of the first job: 0 or 1.
+    first_index: u32,
+}
+
+const SYSTEMS: [CiSystem; 3] = [
+    CiSystem { marker: "GITLAB_CI", index: "CI_NODE_INDEX", count: "CI_NODE_TOTAL", first_index: 1 },
+    CiSystem { marker: "CIRCLECI", index: "CIRCLE_NODE_INDEX", count: "CIRCLE_NODE_TOTAL", first_index: 0 },
+    CiSystem {
+        marker: "BUILDKITE",
+        index: "BUILDKITE_PARALLEL_JOB",
+        count: "BUILDKITE_PARALLEL_JOB_COUNT",
+        first_index: 0,
+    },
 ];
 
-/// This job's number from 1, and the count. `stated` is the N of `auto/N`.
-pub fn place(variables: Variables<'_>, stated: Option<u32>) -> Result<(u32, u32), String> {
+/// This job's index, from 1, and the number of jobs. `stated_count` is the N of `auto/N`.
+pub fn job_index(variables: Environment<'_>, stated_count: Option<u32>) -> Result<(u32, u32), String> {
     let number = |name: &str| {
         let value = variables(name).ok_or_else(|| format!("{name} is not set"))?;
         value.trim().parse::<u32>().map_err(|_| format!("{name} is `{value}`, which is no number"))
     };
     let is_set = |name: &str| variables(name).is_some();
-    // Other tools have a CI_NODE_INDEX too, and count it from 0.
-    let system = SYSTEMS.iter().find(|it| is_set(it.0) && is_set(it.1));
-    let (index, count) = if let Some((_, index, count, first)) = system {
-        (number(index)?.saturating_add(1 - first), number(count)?)
+    // The marker is needed because other tools set CI_NODE_INDEX too, and count it from 0.
+    let system = SYSTEMS.iter().find(|it| is_set(it.marker) && is_set(it.index));
+    let (index, count) = if let Some(CiSystem { index, count, first_index, .. }) = system {
+        (number(index)?.saturating_add(1 - first_index), number(count)?)
     } else if is_set("SLURM_ARRAY_TASK_ID") {
         let [id, min, max, step, count] =
             ["ID", "MIN", "MAX", "STEP", "COUNT"].map(|part| number(&format!("SLURM_ARRAY_TASK_{part}")));
         slurm(id?, min?, max?, step.unwrap_or(1).max(1), count?)?
     } else if is_set("JOB_COMPLETION_INDEX") {
-        let count = stated.ok_or("Kubernetes does not tell a job how many there are; write `auto/N`")?;
+        let count =
+            stated_count.ok_or("Kubernetes does not tell a job how many there are; write `auto/N`")?;
         (number("JOB_COMPLETION_INDEX")?.saturating_add(1), count)
-    } else if SYSTEMS.iter().any(|it| is_set(it.0)) {
+    } else if SYSTEMS.iter().any(|it| is_set(it.marker)) {
         // A job that is not parallel.
         (1, 1)
     } else {
@@ -37,19 +53,22 @@ pub fn place(variables: Variables<'_>, stated: Option<u32>) -> Result<(u32, u32)
                 .to_owned(),
         );
     };
-    match stated {
-        Some(stated) if stated != count => Err(format!("the CI system runs {count} jobs, not {stated}")),
+    match stated_count {
+        Some(stated_count) if stated_count != count => {
+            Err(format!("the CI system runs {count} jobs, not {stated_count}"))
+        }
         _ => Ok((index, count)),
     }
 }
 
-/// An array may start anywhere and have a step. From one such as `1,2,7`, a task cannot tell its place.
+/// The index and count for a Slurm array, which may start anywhere and have a step. An array with gaps, such
+/// as `1,2,7`, is refused, since a task cannot work out its position.
 fn slurm(id: u32, min: u32, max: u32, step: u32, count: u32) -> Result<(u32, u32), String> {
-    let place =
+    let position =
         |id: u32| id.checked_sub(min).filter(|past| past % step == 0)?.checked_div(step)?.checked_add(1);
-    let place = place(id).filter(|_| place(max) == Some(count));
-    place
-        .map(|place| (place, count))
+    let position = position(id).filter(|_| position(max) == Some(count));
+    position
+        .map(|position| (position, count))
         .ok_or_else(|| "the Slurm array has gaps; use a range such as 1-4".to_owned())
 }
 
@@ -57,9 +76,9 @@ fn slurm(id: u32, min: u32, max: u32, step: u32, count: u32) -> Result<(u32, u32
 mod tests {
     use super::*;
 
-    fn under(variables: &str, stated: Option<u32>) -> Result<(u32, u32), String> {
+    fn under(variables: &str, stated_count: Option<u32>) -> Result<(u32, u32), String> {
         let pairs = || variables.split(' ').filter_map(|pair| pair.split_once('='));
-        place(&|name| pairs().find(|pair| pair.0 == name).map(|pair| pair.1.to_owned()), stated)
+        job_index(&|name| pairs().find(|pair| pair.0 == name).map(|pair| pair.1.to_owned()), stated_count)
     }
 
     fn array(id: u32, min: u32, max: u32, step: u32, count: u32) -> Result<(u32, u32), String> {

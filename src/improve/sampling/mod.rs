@@ -1,4 +1,5 @@
-//! Runs a Maven project's tests under Flight Recorder, and shares each unit's energy among its methods.
+//! Profiles a Maven project's tests: runs them under Flight Recorder, while measuring each unit's energy.
+//! `ranking` then divides that energy among methods.
 
 mod ranking;
 
@@ -21,35 +22,38 @@ use crate::jvm::bytecode::ClassPath;
 use crate::jvm::lab::{Lab, TestJvm};
 use crate::platform::gauge::Gauge;
 
-/// What some rounds of the whole suite have shown.
+/// The results of running the whole suite for one or more rounds.
 #[derive(Default)]
 pub struct Sampling {
-    pub modules: Vec<Sampled>,
-    stints: Vec<Stint>,
-    /// Exactly, by the probes of the first round.
-    pub reach: HashMap<Method, BTreeSet<UnitId>>,
+    pub modules: Vec<SampledModule>,
+    unit_runs: Vec<UnitRun>,
+    /// The units that executed each method. This is exact: it comes from the first round's probes, not from
+    /// samples.
+    pub units_by_method: HashMap<Method, BTreeSet<UnitId>>,
     pub passed: BTreeSet<UnitId>,
     pub failed: BTreeSet<UnitId>,
     pub notices: Vec<Notice>,
 }
 
-pub struct Sampled {
+pub struct SampledModule {
     pub module: Module,
     pub classes: ClassPath,
     pub jvm: Option<TestJvm>,
+    /// The ids of the module's test JVMs.
     pub processes: BTreeSet<u32>,
     rounds: usize,
     has_failed: bool,
 }
 
 /// One run of a unit. Its times are since the Unix epoch, as Flight Recorder's are.
-struct Stint {
+struct UnitRun {
     unit: UnitId,
     span: Span,
     start: Duration,
     end: Option<Duration>,
 }
 
+/// The scheduler that runs every module for `rounds` rounds, or until it fails, and fills in a [`Sampling`].
 struct Sampler<'a> {
     sampling: Sampling,
     gauge: &'a Gauge,
@@ -58,7 +62,8 @@ struct Sampler<'a> {
 }
 
 impl Sampling {
-    /// With no `lab`, the suite just runs. Nothing of it is stored.
+    /// Runs the suite `rounds` times. With no `lab`, the tests run without being sampled. Nothing goes into
+    /// the store.
     pub fn take(
         maven: &mut Maven,
         gauge: &Gauge,
@@ -85,8 +90,8 @@ impl Sampling {
         Ok((sampling, result))
     }
 
-    /// A module in which a class is main code, not a test's or a library's.
-    pub fn owner(&self, class: &str) -> Option<&Sampled> {
+    /// A module that has `class` as main code. `None` for a class of the tests or of a library.
+    pub fn owning_module(&self, class: &str) -> Option<&SampledModule> {
         let is_test = |file: &std::path::Path| {
             self.modules
                 .iter()
@@ -98,18 +103,18 @@ impl Sampling {
 }
 
 impl Sampler<'_> {
-    fn module(&mut self, id: &ModuleId) -> Option<&mut Sampled> {
+    fn module(&mut self, id: &ModuleId) -> Option<&mut SampledModule> {
         self.sampling.modules.iter_mut().find(|it| it.module.id == *id)
     }
 }
 
 impl Scheduler for Sampler<'_> {
-    fn handle(&mut self, report: AdapterEvent) {
+    fn handle(&mut self, event: AdapterEvent) {
         let (sampling, now) = (&mut self.sampling, SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
-        match report {
+        match event {
             AdapterEvent::ModuleReady(module, _) => {
                 let processes = BTreeSet::new();
-                sampling.modules.push(Sampled {
+                sampling.modules.push(SampledModule {
                     module,
                     classes: ClassPath::default(),
                     jvm: None,
@@ -120,14 +125,14 @@ impl Scheduler for Sampler<'_> {
             }
             AdapterEvent::UnitStarts { unit, start } => {
                 sampling.modules.last_mut().into_iter().for_each(|it| it.processes.extend(start.process));
-                sampling.stints.push(Stint { unit, span: self.gauge.begin(), start: now, end: None });
+                sampling.unit_runs.push(UnitRun { unit, span: self.gauge.begin(), start: now, end: None });
             }
             AdapterEvent::UnitPauses(unit) | AdapterEvent::UnitEnds(unit) => {
-                if let Some(stint) =
-                    sampling.stints.iter_mut().rfind(|it| it.unit == unit && it.end.is_none())
+                if let Some(unit_run) =
+                    sampling.unit_runs.iter_mut().rfind(|it| it.unit == unit && it.end.is_none())
                 {
-                    self.gauge.end(stint.span);
-                    stint.end = Some(now);
+                    self.gauge.end(unit_run.span);
+                    unit_run.end = Some(now);
                 }
             }
             AdapterEvent::Case { unit, case } => match case.status {
@@ -137,7 +142,7 @@ impl Scheduler for Sampler<'_> {
             },
             AdapterEvent::Used { unit, inputs } => {
                 for input in inputs.into_iter().filter(|input| input.kind == InputKind::Method) {
-                    sampling.reach.entry(Method(input.name)).or_default().insert(unit.clone());
+                    sampling.units_by_method.entry(Method(input.name)).or_default().insert(unit.clone());
                 }
             }
             AdapterEvent::RoundEnds { module, passed } => {
@@ -153,9 +158,9 @@ impl Scheduler for Sampler<'_> {
     }
 
     fn next_step(&mut self, module: &ModuleId) -> Step {
-        let (most, is_sampled) = (self.rounds, self.is_sampled);
+        let (max_rounds, is_sampled) = (self.rounds, self.is_sampled);
         let Some(it) = self.module(module) else { return Step::Done { verdict: None } };
-        if it.has_failed || it.rounds == most || (it.rounds > 0 && it.module.units.is_empty()) {
+        if it.has_failed || it.rounds == max_rounds || (it.rounds > 0 && it.module.units.is_empty()) {
             return Step::Done { verdict: it.has_failed.then(|| it.rounds - 1) };
         }
         it.rounds += 1;

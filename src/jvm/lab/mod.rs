@@ -1,17 +1,25 @@
-//! Our end of `greentest.lab`: JVMs of our own that read recordings, compile variants and test them.
+//! The lab: JVMs that greentest starts for `hotspots` and `improve`, outside Maven. Their Java is in
+//! `java/lab`.
+//!
+//! - `recordings` samples the project's test JVMs with Flight Recorder, and reads the samples.
+//! - `compiler` compiles variants of one source file. A variant is the file with some edits applied.
+//! - `runner` runs test classes against a variant.
+//! - `lab_process` runs the compiler's and the runner's JVMs, and `protocol` defines every message.
 
 mod compiler;
-mod helper;
+mod lab_process;
+mod protocol;
 mod recordings;
 mod runner;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub use compiler::{Classes, Compiler, Outline};
-pub use helper::Silence;
-pub use recordings::{PERIOD, sampling_options};
-pub use runner::{Likeness, Runner};
+pub use compiler::{CompiledClasses, Compiler};
+pub use lab_process::NoReply;
+pub use protocol::{Outline, OutlineStatement, RecordedCall};
+pub use recordings::{SAMPLING_PERIOD, sampling_options};
+pub use runner::{CallComparison, Runner, RunnerOptions};
 
 use super::Jars;
 
@@ -21,15 +29,18 @@ pub struct TestJvm {
     pub java: PathBuf,
     pub class_path: Vec<PathBuf>,
     pub test_classes: PathBuf,
+    /// The working directory.
     pub folder: PathBuf,
     pub options: Vec<String>,
+    /// Environment variables.
     pub variables: Vec<(String, String)>,
-    /// Those that the build does not generate.
+    /// The source folders, other than generated ones.
     pub source_roots: Vec<PathBuf>,
-    /// Empty for the platform's.
+    /// The sources' encoding, or empty for the platform's default.
     pub encoding: String,
 }
 
+/// The lab's jar, and the folder that it works in.
 pub struct Lab {
     jar: PathBuf,
     /// Where the test JVMs leave their recordings.
@@ -41,6 +52,7 @@ impl Lab {
         Self { jar: Jars::new(home).lab(), folder: folder.to_owned() }
     }
 
+    /// The command that runs one of the lab's main classes.
     fn command(&self, java: &Path, options: &[String], class: &str) -> Command {
         let mut command = Command::new(java);
         command.args(options).arg("-cp").arg(&self.jar).arg(format!("greentest.lab.{class}"));
@@ -48,10 +60,10 @@ impl Lab {
     }
 }
 
-fn quick() -> Vec<String> {
+fn quick_jit_options() -> Vec<String> {
     super::QUICK_JIT.split(' ').map(str::to_owned).collect()
 }
 
-fn joined<'a>(path: impl IntoIterator<Item = &'a PathBuf>) -> String {
-    path.into_iter().map(|entry| entry.to_string_lossy()).collect::<Vec<_>>().join(":")
+fn path_strings<'a>(path: impl IntoIterator<Item = &'a PathBuf>) -> Vec<String> {
+    path.into_iter().map(|entry| entry.to_string_lossy().into_owned()).collect()
 }

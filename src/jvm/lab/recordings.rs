@@ -1,4 +1,4 @@
-//! What the test JVMs leave behind when they are sampled.
+//! Samples test JVMs with Flight Recorder, and reads the files that they leave in the lab's folder.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -9,56 +9,51 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Lab, quick};
+use super::protocol::{RECORDING_EXTENSION, SamplingOptions, StackSample, jar_list_file};
+use super::{Lab, quick_jit_options};
 use crate::platform::process;
 
-pub const PERIOD: Duration = Duration::from_millis(5);
+pub const SAMPLING_PERIOD: Duration = Duration::from_millis(5);
 
-pub struct Stack<'a> {
-    /// Since the Unix epoch.
-    pub time: Duration,
-    /// From the top, as `com/acme/Cart.total(I)J`; without the JDK's.
-    pub frames: Vec<&'a str>,
-}
-
-/// For Surefire's `argLine`. Without the second, an inlined method's samples go to its neighbours.
+/// The options for Surefire's `argLine` that make a test JVM sample itself into `folder`.
+///
+/// Without `DebugNonSafepoints`, the samples of an inlined method are attributed to the code around it.
 pub fn sampling_options(jar: &Path, folder: &Path) -> String {
-    let agent = format!("\"-javaagent:{}={},{}\"", jar.display(), PERIOD.as_millis(), folder.display());
+    let options = SamplingOptions { period: SAMPLING_PERIOD, folder };
+    let agent = format!("\"-javaagent:{}={options}\"", jar.display());
     format!(
         "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints -XX:FlightRecorderOptions=stackdepth=256 {agent}"
     )
 }
 
 impl Lab {
-    pub fn each_stack(&self, java: &Path, mut take: impl FnMut(Stack<'_>)) -> Result<()> {
-        let mut command = self.command(java, &quick(), "Stacks");
+    /// Calls `visit` with each stack sample of every recording.
+    pub fn for_each_sample(&self, java: &Path, mut visit: impl FnMut(StackSample)) -> Result<()> {
+        let mut command = self.command(java, &quick_jit_options(), "StackPrinter");
         let mut child =
             process::spawn(command.args(self.recordings()).stdin(Stdio::null()).stdout(Stdio::piped()))?;
         for line in BufReader::new(child.stdout.take().context("no pipe")?).lines() {
-            let line = line?;
-            let mut fields = line.split('\t');
-            if let Some(Ok(time)) = fields.next().map(str::parse) {
-                take(Stack { time: Duration::from_millis(time), frames: fields.collect() });
+            if let Some(sample) = StackSample::decode(&line?) {
+                visit(sample);
             }
         }
         ensure!(child.wait()?.success(), "Flight Recorder's files cannot be read");
         Ok(())
     }
 
-    /// The jars of JUnit's that these test JVMs had loaded.
+    /// The JUnit jars that these test JVMs loaded. Surefire adds some that are not on Maven's class path.
     pub fn junit_jars(&self, processes: &BTreeSet<u32>) -> Vec<PathBuf> {
-        let lists =
-            processes.iter().flat_map(|id| fs::read_to_string(self.folder.join(format!("{id}.jars"))));
+        let lists = processes.iter().flat_map(|&id| fs::read_to_string(jar_list_file(&self.folder, id)));
         let jars: BTreeSet<PathBuf> =
             lists.flat_map(|list| list.lines().map(PathBuf::from).collect::<Vec<_>>()).collect();
         jars.into_iter().collect()
     }
 
-    /// A JVM that was halted leaves an empty one.
+    /// The recording files, except empty ones, which a JVM leaves when it is halted.
     fn recordings(&self) -> Vec<PathBuf> {
         let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
-        let whole =
+        let non_empty =
             entries.filter(|entry| entry.metadata().is_ok_and(|it| it.len() > 0)).map(|entry| entry.path());
-        whole.filter(|path| path.extension().is_some_and(|it| it == "jfr")).collect()
+        non_empty.filter(|path| path.extension().is_some_and(|it| it == RECORDING_EXTENSION)).collect()
     }
 }

@@ -1,73 +1,100 @@
-//! Our end of `Runner.java`.
+//! The client of `Runner.java`: a JVM that runs test classes against one variant after another.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::compiler::Classes;
-use super::helper::{AMPLE, Helper, Silence};
-use super::{Lab, TestJvm, joined, quick};
+use super::compiler::CompiledClasses;
+use super::lab_process::{DEFAULT_TIMEOUT, LabProcess, NoReply};
+use super::protocol::{RecordedCall, Reply, Request};
+use super::{Lab, TestJvm, path_strings, quick_jit_options};
 
-/// Before the project's own options, which beat it. A variant that hoards memory is to fail soon.
-const HEAP: &str = "-Xmx1g";
+/// Makes a variant that keeps allocating fail soon. The project's own options come later, and override it.
+const HEAP_LIMIT: &str = "-Xmx1g";
 
-const COMPARING: Duration = Duration::from_secs(20);
+const COMPARE_TIMEOUT: Duration = Duration::from_secs(20);
 
-pub struct Runner {
-    helper: Helper,
-    /// A thread of a variant's is still running.
-    pub is_spoilt: bool,
+/// How a runner's JVM departs from the project's own test JVM.
+#[derive(Clone, Copy)]
+pub struct RunnerOptions {
+    /// Limit the heap, and load the jars once rather than for each variant. A library that looks up the
+    /// project's classes through its own class loader then fails.
+    pub is_lightweight: bool,
+    /// Turn off the optimising JIT compiler, whose background work would be charged to a later variant.
+    pub uses_quick_jit: bool,
 }
 
+pub struct Runner {
+    process: LabProcess,
+    /// A thread that ran a variant is still running. It would add to later measurements, so drop the runner.
+    pub has_stray_thread: bool,
+}
+
+/// The result of making the same calls on the original method and on a variant.
 #[derive(Clone, Copy)]
-pub struct Likeness {
+pub struct CallComparison {
     pub differs: bool,
-    pub inputs: usize,
+    /// How many calls were compared before the first difference, if there was one.
+    pub matching_calls: usize,
 }
 
 impl Runner {
-    /// A frugal one has a small heap and loads the jars once, though a library that looks for the project's
-    /// classes by itself then fails. A quick one has no optimising compiler, whose work would fall on a later variant.
-    pub fn start(lab: &Lab, jvm: &TestJvm, is_frugal: bool, is_quick: bool) -> Result<Self> {
-        let ours =
-            is_frugal.then(|| HEAP.to_owned()).into_iter().chain(quick().into_iter().filter(|_| is_quick));
-        let mut command =
-            lab.command(&jvm.java, &ours.chain(jvm.options.clone()).collect::<Vec<_>>(), "Runner");
-        let mut helper = Helper::start(command.current_dir(&jvm.folder).envs(jvm.variables.clone()))?;
-        let (kept, fresh): (Vec<_>, Vec<_>) =
-            jvm.class_path.iter().partition(|entry| is_frugal && entry.is_file());
-        let started = helper.ask(&["path", &joined(fresh), &joined(kept)], AMPLE);
+    pub fn start(lab: &Lab, jvm: &TestJvm, options: RunnerOptions) -> Result<Self> {
+        let mut jvm_options = Vec::new();
+        if options.is_lightweight {
+            jvm_options.push(HEAP_LIMIT.to_owned());
+        }
+        if options.uses_quick_jit {
+            jvm_options.extend(quick_jit_options());
+        }
+        jvm_options.extend(jvm.options.iter().cloned());
+        let mut command = lab.command(&jvm.java, &jvm_options, "Runner");
+        let mut process = LabProcess::start(command.current_dir(&jvm.folder).envs(jvm.variables.clone()))?;
+        let (shared, reloaded): (Vec<_>, Vec<_>) =
+            jvm.class_path.iter().partition(|entry| options.is_lightweight && entry.is_file());
+        let request =
+            Request::StartRunner { reloaded_path: path_strings(reloaded), shared_path: path_strings(shared) };
+        let started = process.request(&request, DEFAULT_TIMEOUT);
         started.with_context(|| format!("cannot start a test JVM with the options {:?}", jvm.options))?;
-        Ok(Self { helper, is_spoilt: false })
+        Ok(Self { process, has_stray_thread: false })
     }
 
-    pub fn load(&mut self, classes: &Classes) -> Result<(), Silence> {
-        self.helper.ask(&["load", &classes.0], AMPLE).map(drop)
+    /// Makes `classes` the variant that later tests run against.
+    pub fn load(&mut self, classes: &CompiledClasses) -> Result<(), NoReply> {
+        self.process.request(&Request::LoadVariant { classes: &classes.0 }, DEFAULT_TIMEOUT).map(drop)
     }
 
-    pub fn passes(&mut self, class: &str, patience: Duration) -> Result<bool, Silence> {
-        let answer = self.helper.ask(&["run", class], patience)?;
-        self.is_spoilt |= answer.last().is_some_and(|it| it == "true");
-        // What a framework lets through, such as a full heap, may have left anything half done.
-        if answer[0] == "error" { Err(Silence::Exited) } else { Ok(answer[0] == "passed") }
+    /// Runs a test class against the loaded variant, and returns whether it passed.
+    pub fn run_test_class(&mut self, name: &str, timeout: Duration) -> Result<bool, NoReply> {
+        let reply = self.process.request(&Request::RunTestClass { name }, timeout)?;
+        // An error that escapes the test framework, such as a full heap, may have left the JVM in any state.
+        let Reply::TestResult { passed, has_stray_thread } = reply else { return Err(NoReply::Exited) };
+        self.has_stray_thread |= has_stray_thread;
+        Ok(passed)
     }
 
-    /// After a marked variant has run: the statements that it executed, and some of the calls to it.
-    pub fn marks(&mut self) -> Result<(Vec<usize>, String), Silence> {
-        let [_, hits, calls] = self.helper.ask(&["marks"], AMPLE)?.try_into().map_err(|_| Silence::Exited)?;
-        Ok((hits.split(' ').flat_map(str::parse).collect(), calls))
+    /// After tests have run on the instrumented method: the statements that ran, and a sample of its calls.
+    pub fn coverage(&mut self) -> Result<(Vec<usize>, Vec<RecordedCall>), NoReply> {
+        match self.process.request(&Request::GetCoverage, DEFAULT_TIMEOUT)? {
+            Reply::Coverage { executed_statements, calls } => Ok((executed_statements, calls)),
+            _ => Err(NoReply::Exited),
+        }
     }
 
+    /// Replays `calls`, and mutations of their arguments, on both versions of `method`.
     pub fn compare(
         &mut self,
         method: &str,
-        old: &Classes,
-        new: &Classes,
-        calls: &str,
-    ) -> Result<Likeness, Silence> {
-        let answer = self.helper.ask(&["compare", method, &old.0, &new.0, calls], COMPARING)?;
-        let [verdict, inputs, hangs] = answer.try_into().map_err(|_| Silence::Exited)?;
-        self.is_spoilt |= hangs == "true";
-        Ok(Likeness { differs: verdict == "differs", inputs: inputs.parse().unwrap_or_default() })
+        original: &CompiledClasses,
+        variant: &CompiledClasses,
+        calls: &[RecordedCall],
+    ) -> Result<CallComparison, NoReply> {
+        let request = Request::CompareCalls { method, original: &original.0, variant: &variant.0, calls };
+        let reply = self.process.request(&request, COMPARE_TIMEOUT)?;
+        let Reply::Compared { differs, matching_calls, has_stray_thread } = reply else {
+            return Err(NoReply::Exited);
+        };
+        self.has_stray_thread |= has_stray_thread;
+        Ok(CallComparison { differs, matching_calls })
     }
 }

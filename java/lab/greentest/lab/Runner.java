@@ -1,5 +1,7 @@
 package greentest.lab;
 
+import greentest.lab.Protocol.Reply;
+import greentest.lab.Protocol.Request;
 import java.io.File;
 import java.io.IOException;
 import java.net.URL;
@@ -10,51 +12,72 @@ import java.util.Map;
 import java.util.Properties;
 import java.util.Set;
 
-/** A JVM that runs test classes against one variant after another. */
+/** The main class of the JVM that runs test classes against one variant after another. */
 public final class Runner {
+    /** The system properties to restore for each variant, since tests may change them. */
     private final Properties properties = (Properties) System.getProperties().clone();
-    private URL[] fresh;
+    private URL[] reloadedPath;
+    /** Shared by all variants, so that its classes stay loaded and JIT-compiled. */
     private ClassLoader libraries;
-    private Variant variant;
+    private VariantClassLoader variant;
 
     private Runner() {}
 
     public static void main(String[] arguments) throws InterruptedException {
-        Talk.serve(new Runner()::answer);
+        RequestLoop.serve(new Runner()::handle);
     }
 
-    private List<String> answer(String[] question) throws IOException, ReflectiveOperationException, InterruptedException {
-        switch (question[0]) {
-            case "path":
-                // What is in the second stays loaded, and so stays compiled.
-                fresh = urls(question[1]);
-                libraries = new URLClassLoader(urls(question[2]), Runner.class.getClassLoader());
-                properties.setProperty("java.class.path", question[1] + File.pathSeparator + question[2]);
-                return List.of("ok");
-            case "load":
-                if (variant != null) {
-                    variant.close();
-                }
-                System.setProperties((Properties) properties.clone());
-                variant = new Variant(fresh, libraries, question[1]);
-                Thread.currentThread().setContextClassLoader(variant);
-                return List.of("ok");
-            case "run":
-                Set<Thread> before = Thread.getAllStackTraces().keySet();
-                boolean passed = Frameworks.passes(variant.loadClass(question[1]), variant);
-                return List.of(passed ? "passed" : "failed", Boolean.toString(!passed && isStillBusy(before)));
-            case "marks":
-                return List.of("ok", Marks.hits(), Marks.calls());
-            default:
-                try (Variant old = new Variant(fresh, libraries, question[2]);
-                        Variant changed = new Variant(fresh, libraries, question[3])) {
-                    return new Comparison(question[1], old, changed).on(question[4]);
-                }
+    private Reply handle(Request request) throws IOException, ReflectiveOperationException, InterruptedException {
+        if (request instanceof Protocol.StartRunner) {
+            return start((Protocol.StartRunner) request);
+        }
+        if (request instanceof Protocol.LoadVariant) {
+            return load((Protocol.LoadVariant) request);
+        }
+        if (request instanceof Protocol.RunTestClass) {
+            return run((Protocol.RunTestClass) request);
+        }
+        if (request instanceof Protocol.GetCoverage) {
+            return Reply.coverage(MethodRecorder.executedStatements(), MethodRecorder.calls());
+        }
+        return compare((Protocol.CompareCalls) request);
+    }
+
+    private Reply start(Protocol.StartRunner request) throws IOException {
+        reloadedPath = urls(request.reloadedPath);
+        libraries = new URLClassLoader(urls(request.sharedPath), Runner.class.getClassLoader());
+        String separator = File.pathSeparator;
+        properties.setProperty(
+                "java.class.path",
+                String.join(separator, request.reloadedPath) + separator + String.join(separator, request.sharedPath));
+        return Reply.done();
+    }
+
+    private Reply load(Protocol.LoadVariant request) throws IOException {
+        if (variant != null) {
+            variant.close();
+        }
+        System.setProperties((Properties) properties.clone());
+        variant = new VariantClassLoader(reloadedPath, libraries, request.classes);
+        Thread.currentThread().setContextClassLoader(variant);
+        return Reply.done();
+    }
+
+    private Reply run(Protocol.RunTestClass request) throws ReflectiveOperationException {
+        Set<Thread> before = Thread.getAllStackTraces().keySet();
+        boolean passed = TestFrameworks.passes(variant.loadClass(request.name), variant);
+        return Reply.testResult(passed, !passed && hasStrayThread(before));
+    }
+
+    private Reply compare(Protocol.CompareCalls request) throws IOException, InterruptedException {
+        try (VariantClassLoader original = new VariantClassLoader(reloadedPath, libraries, request.original);
+                VariantClassLoader changed = new VariantClassLoader(reloadedPath, libraries, request.variant)) {
+            return new DifferentialTest(request.method, original, changed).run(request.calls);
         }
     }
 
-    /** A test that timed out leaves its thread spinning, which would be billed to every later variant. */
-    private static boolean isStillBusy(Set<Thread> before) {
+    /** A test that timed out leaves its thread spinning, and that energy would be charged to every later variant. */
+    private static boolean hasStrayThread(Set<Thread> before) {
         for (Map.Entry<Thread, StackTraceElement[]> thread : Thread.getAllStackTraces().entrySet()) {
             if (!before.contains(thread.getKey()) && thread.getKey().getState() == Thread.State.RUNNABLE) {
                 return true;
@@ -63,9 +86,9 @@ public final class Runner {
         return false;
     }
 
-    private static URL[] urls(String path) throws IOException {
+    private static URL[] urls(List<String> path) throws IOException {
         List<URL> urls = new ArrayList<>();
-        for (String entry : path.split(File.pathSeparator)) {
+        for (String entry : path) {
             if (!entry.isEmpty()) {
                 urls.add(new File(entry).toURI().toURL());
             }

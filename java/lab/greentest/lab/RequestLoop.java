@@ -2,22 +2,26 @@ package greentest.lab;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import greentest.lab.Protocol.Reply;
+import greentest.lab.Protocol.Request;
 import java.io.BufferedReader;
 import java.io.InputStream;
 import java.io.InputStreamReader;
 import java.io.OutputStream;
 import java.io.PrintStream;
-import java.util.List;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 
-/** Answers greentest's questions on the standard streams: one a line, its fields split by tabs. */
-final class Talk {
+/**
+ * Reads greentest's requests from standard input and writes the replies to standard output, until the input ends. The
+ * project's code gets empty streams in their place.
+ */
+final class RequestLoop {
     interface Handler {
-        List<String> answer(String[] question) throws Exception;
+        Reply handle(Request request) throws Exception;
     }
 
-    private Talk() {}
+    private RequestLoop() {}
 
     static void serve(Handler handler) throws InterruptedException {
         BufferedReader in = new BufferedReader(new InputStreamReader(System.in, UTF_8));
@@ -26,22 +30,22 @@ final class Talk {
         System.setOut(new PrintStream(OutputStream.nullOutputStream()));
         System.setErr(System.out);
 
-        BlockingQueue<String> questions = new LinkedBlockingQueue<>();
-        // On a thread of its own, so that a variant that hangs cannot outlive greentest.
+        BlockingQueue<String> requests = new LinkedBlockingQueue<>();
+        // The input is read on a thread of its own, so the JVM ends with greentest even while a variant hangs.
         new Thread(() -> {
-            in.lines().forEach(questions::add);
+            in.lines().forEach(requests::add);
             Runtime.getRuntime().halt(0);
         }).start();
         while (true) {
-            String answer;
+            Reply reply;
             try {
-                answer = String.join("\t", handler.answer(questions.take().split("\t", -1)));
+                reply = handler.handle(Protocol.decode(requests.take()));
             } catch (Exception | Error e) {
-                answer = "error\t" + e.toString().replaceAll("\\s+", " ");
+                reply = Reply.error(e.toString().replaceAll("\\s+", " "));
             }
-            // A test may have left the thread interrupted, and a child process half a line on the stream.
+            // Clears the interrupt flag, which a test may have left set.
             Thread.interrupted();
-            out.print("\ngreentest\t" + answer + "\n");
+            out.print(reply.encode());
         }
     }
 }

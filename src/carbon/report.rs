@@ -1,4 +1,4 @@
-//! What `greentest schedule` prints.
+//! The report that `greentest schedule` prints.
 
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
@@ -19,18 +19,18 @@ impl Display for Timetable<'_> {
         };
         let when = match schedule.wait_seconds {
             0 => "now".to_owned(),
-            wait => format!("at {} (in {})", moment(schedule.start), Time(Duration::from_secs(wait))),
+            wait => format!("at {} (in {})", format_time(schedule.start), Time(Duration::from_secs(wait))),
         };
-        let place =
+        let in_region =
             schedule.region.as_ref().map(|region| format!(" in {}", plain(region))).unwrap_or_default();
-        write!(f, "{STRONG}Run {when}{place}{STRONG:#}: {intensity}")?;
+        write!(f, "{STRONG}Run {when}{in_region}{STRONG:#}: {intensity}")?;
         if let Some(now) = schedule.now_grams_per_kwh.filter(|now| *now > intensity) {
             write!(f, ", {:.0}% less than {now} here and now", 100.0 * (1.0 - intensity.0 / now.0))?;
         }
         writeln!(f, ".")?;
         for choice in schedule.regions.iter().filter(|_| schedule.regions.len() > 1) {
             let region = plain(choice.region.as_deref().unwrap_or_default());
-            writeln!(f, "{:>12}  {}  {region}", choice.grams_per_kwh, moment(choice.start))?;
+            writeln!(f, "{:>12}  {}  {region}", choice.grams_per_kwh, format_time(choice.start))?;
         }
         match (schedule.joules, schedule.seconds, schedule.grams) {
             (Some(joules), Some(seconds), Some(grams)) => {
@@ -43,6 +43,6 @@ impl Display for Timetable<'_> {
     }
 }
 
-fn moment(time: Timestamp) -> impl Display {
+fn format_time(time: Timestamp) -> impl Display {
     time.strftime("%Y-%m-%d %H:%M UTC")
 }

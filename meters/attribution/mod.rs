@@ -1,10 +1,11 @@
 //! Attributes time and energy to spans. It reads no clock and no meter, so it is tested on exact numbers.
 //!
-//! Two streams come in. *Intervals* tile the recording, and say who used the CPU; the same spans are open
-//! throughout each. *Reports* say how much energy was used, on the meter's own schedule. Time is booked
-//! at once, and then waits as a slice until a report covers it.
+//! Two streams come in. *Intervals* cover the recording without gaps, and say who used the CPU; the same
+//! spans are open throughout an interval. *Reports* say how much energy was used, on the meter's own
+//! schedule. An interval's time is added to its spans at once. The interval then waits, as a *slice*, until a
+//! report covers it and gives it its energy.
 
-mod evidence;
+mod power_estimator;
 mod split;
 #[cfg(test)]
 mod tests;
@@ -12,19 +13,20 @@ mod tests;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use self::evidence::Evidence;
+use self::power_estimator::PowerEstimator;
 use self::split::{Energy, Times};
-use crate::source::{PATIENCE, Report};
-use crate::tree::Work;
+use crate::cpu_tracker::CpuUse;
+use crate::source::{METER_TIMEOUT, Report};
 use crate::units::fraction;
 use crate::{Calibration, Joules, Model, Recording, Span, Usage};
 
-/// The whole recording is booked like a span that overlaps the others without sharing.
+/// The whole recording is treated as one more span, which always gets a full share and takes none from the
+/// others.
 const TOTAL: Span = Span(0);
 
 /// Whose energy a meter reports.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Scope {
+pub(crate) enum MeterScope {
     Package,
     OurProcesses,
 }
@@ -32,45 +34,45 @@ pub(crate) enum Scope {
 /// What happened between two readings of the processes.
 pub(crate) struct Interval {
     pub until: Instant,
-    pub work: Vec<Work>,
+    pub work: Vec<CpuUse>,
     pub other_cpu: Duration,
     pub disturbed: bool,
 }
 
-/// Time that waits for its energy.
+/// An interval, or part of one, that no report has covered yet.
 struct Slice {
     times: Times,
     shares: Vec<(Span, f64)>,
     disturbed: bool,
 }
 
-pub(crate) struct Ledger {
-    scope: Scope,
-    evidence: Evidence,
+pub(crate) struct Attributor {
+    scope: MeterScope,
+    power_estimator: PowerEstimator,
     /// Where the last interval ended.
     now: Instant,
-    /// Energy is booked up to here. `slices` reach from here to `now`.
+    /// Energy has been attributed up to here. `slices` reach from here to `now`.
     covered: Instant,
     slices: VecDeque<Slice>,
     /// Reports that end after `now`.
     reports: VecDeque<Report>,
     next_span: u64,
-    /// The open spans, with the process that each names.
+    /// The open spans, each with the process that was given when it began.
     open: BTreeMap<Span, Option<u32>>,
     /// The ended spans that have not been handed out, in the order of their ends.
     ended: VecDeque<(Span, Instant)>,
-    accounts: BTreeMap<Span, Account>,
+    span_totals: BTreeMap<Span, SpanTotals>,
     stopped: bool,
     /// Our energy up to `covered`, with an estimate for what was lost.
     spent: Joules,
     fault: Option<String>,
 }
 
-impl Ledger {
-    pub fn new(start: Instant, scope: Scope, model: Model) -> Self {
+impl Attributor {
+    pub fn new(start: Instant, scope: MeterScope, model: Model) -> Self {
         Self {
             scope,
-            evidence: Evidence::new(model),
+            power_estimator: PowerEstimator::new(model),
             now: start,
             covered: start,
             slices: VecDeque::new(),
@@ -78,7 +80,7 @@ impl Ledger {
             next_span: 1,
             open: BTreeMap::new(),
             ended: VecDeque::new(),
-            accounts: BTreeMap::from([(TOTAL, Account::default())]),
+            span_totals: BTreeMap::from([(TOTAL, SpanTotals::default())]),
             stopped: false,
             spent: Joules(0.0),
             fault: None,
@@ -90,7 +92,7 @@ impl Ledger {
         let span = Span(self.next_span);
         self.next_span += 1;
         self.open.insert(span, process);
-        self.accounts.insert(span, Account::default());
+        self.span_totals.insert(span, SpanTotals::default());
         span
     }
 
@@ -111,7 +113,7 @@ impl Ledger {
 
     /// Whether no interval has been recorded since `span` began.
     pub fn is_empty(&self, span: Span) -> bool {
-        self.accounts.get(&span).is_some_and(|account| account.usage.wall.is_zero())
+        self.span_totals.get(&span).is_some_and(|totals| totals.usage.wall.is_zero())
     }
 
     pub fn record(&mut self, interval: &Interval) {
@@ -122,19 +124,19 @@ impl Ledger {
         let total = (!self.stopped).then_some((TOTAL, 1.0));
         let shares: Vec<_> =
             self.open.keys().copied().zip(split::shares(&named, work)).chain(total).collect();
-        self.book(&shares, |account, share| {
-            account.usage.wall += wall;
-            account.usage.cpu += Duration::mul_f64(ours, share);
-            account.usage.other_cpu += other_cpu.mul_f64(share);
-            account.usage.apportioned |= named.len() > 1;
+        self.update_totals(&shares, |totals, share| {
+            totals.usage.wall += wall;
+            totals.usage.cpu += Duration::mul_f64(ours, share);
+            totals.usage.other_cpu += other_cpu.mul_f64(share);
+            totals.usage.apportioned |= named.len() > 1;
         });
-        let theirs = if self.scope == Scope::Package { other_cpu } else { Duration::ZERO };
+        let theirs = if self.scope == MeterScope::Package { other_cpu } else { Duration::ZERO };
         self.slices.push_back(Slice { times: Times { wall, ours, theirs }, shares, disturbed });
         self.apply_reports();
 
         let waiting = self.slices.iter().filter(|slice| !slice.disturbed).map(|slice| slice.times.wall);
-        if self.now - self.covered > PATIENCE && waiting.sum::<Duration>() > PATIENCE {
-            self.give_up();
+        if self.now - self.covered > METER_TIMEOUT && waiting.sum::<Duration>() > METER_TIMEOUT {
+            self.abandon_waiting_slices();
         }
     }
 
@@ -163,58 +165,60 @@ impl Ledger {
     pub fn settled(&mut self) -> Vec<(Span, Usage)> {
         let count = self.ended.partition_point(|&(_, end)| end <= self.covered);
         let spans = self.ended.drain(..count);
-        spans.filter_map(|(span, _)| Some((span, self.accounts.remove(&span)?.close()))).collect()
+        spans.filter_map(|(span, _)| Some((span, self.span_totals.remove(&span)?.close()))).collect()
     }
 
     pub fn spent(&self) -> Joules {
-        let model = self.evidence.model();
+        let model = self.power_estimator.model();
         self.spent + self.slices.iter().map(|slice| slice.estimate(model)).sum()
     }
 
     pub fn finish(&mut self) -> Recording {
         self.stop();
         if self.is_waiting() {
-            self.give_up();
+            self.abandon_waiting_slices();
         }
-        let total = self.accounts.remove(&TOTAL).unwrap_or_default().close();
+        let total = self.span_totals.remove(&TOTAL).unwrap_or_default().close();
         Recording {
             spans: self.settled(),
             total: Usage { apportioned: false, ..total },
             calibration: match self.scope {
-                Scope::Package => self.evidence.calibration(),
-                Scope::OurProcesses => Calibration::default(),
+                MeterScope::Package => self.power_estimator.calibration(),
+                MeterScope::OurProcesses => Calibration::default(),
             },
             fault: self.fault.take(),
         }
     }
 
-    fn give_up(&mut self) {
+    /// Stops waiting for the meter: the energy of every waiting slice becomes unknown.
+    fn abandon_waiting_slices(&mut self) {
         self.fault.get_or_insert_with(|| "the meter stood still while CPU time advanced".to_owned());
         let slices = self.take_until(self.now);
-        self.lose(&slices);
+        self.mark_lost(&slices);
     }
 
     fn apply_reports(&mut self) {
         while let Some(report) = self.reports.pop_front_if(|report| report.until <= self.now) {
             let gap = self.take_until(report.from);
-            self.lose(&gap);
+            self.mark_lost(&gap);
 
             let slices = self.take_until(report.until);
             let length = report.until - report.from;
-            // After so long, a counter may have wrapped unseen, or have stood still for part of the time.
-            if length > PATIENCE || slices.iter().any(|slice| slice.disturbed) {
-                self.lose(&slices);
+            // In a report this long, a counter may have wrapped unseen, or have stood still for part of the
+            // time.
+            if length > METER_TIMEOUT || slices.iter().any(|slice| slice.disturbed) {
+                self.mark_lost(&slices);
                 continue;
             }
             let whole = slices.iter().fold(Times::default(), |sum, slice| sum.and(slice.times));
             // A report may reach back to before the recording began.
             let energy = report.energy * fraction(whole.wall, length).unwrap_or(0.0);
-            self.evidence.observe(whole, energy);
-            let idle = self.evidence.model().idle;
+            self.power_estimator.observe(whole, energy);
+            let idle = self.power_estimator.model().idle;
             for slice in &slices {
                 let energy = split::energy_of(slice.times, whole, energy, idle);
                 self.spent += energy.ours;
-                self.book(&slice.shares, |account, share| account.add(energy, share, report.period));
+                self.update_totals(&slice.shares, |totals, share| totals.add(energy, share, report.period));
             }
         }
     }
@@ -234,18 +238,20 @@ impl Ledger {
         taken
     }
 
-    fn lose(&mut self, slices: &[Slice]) {
+    /// Marks the energy of these slices' spans as unknown. `spent` gets an estimate, so that a budget still
+    /// works.
+    fn mark_lost(&mut self, slices: &[Slice]) {
         for slice in slices {
-            self.spent += slice.estimate(self.evidence.model());
-            self.book(&slice.shares, |account, _| account.usage.disturbed = true);
+            self.spent += slice.estimate(self.power_estimator.model());
+            self.update_totals(&slice.shares, |totals, _| totals.usage.disturbed = true);
         }
     }
 
-    /// Makes an entry in each span's account at its share.
-    fn book(&mut self, shares: &[(Span, f64)], entry: impl Fn(&mut Account, f64)) {
+    /// Calls `update` with each span's totals and its share.
+    fn update_totals(&mut self, shares: &[(Span, f64)], update: impl Fn(&mut SpanTotals, f64)) {
         for (span, share) in shares {
-            if let Some(account) = self.accounts.get_mut(span) {
-                entry(account, *share);
+            if let Some(totals) = self.span_totals.get_mut(span) {
+                update(totals, *share);
             }
         }
     }
@@ -253,20 +259,20 @@ impl Ledger {
 
 impl Slice {
     fn estimate(&self, model: Model) -> Joules {
-        // The time for which we were stopped is not ours to pay for.
+        // Idle power is not charged for time in which this process was stopped or the machine slept.
         model.energy(self.times.ours, if self.disturbed { Duration::ZERO } else { self.times.wall })
     }
 }
 
 /// The running sums of one span, or of the whole recording.
 #[derive(Default)]
-struct Account {
+struct SpanTotals {
     usage: Usage,
     /// The meter's longest update period during the span.
     period: Duration,
 }
 
-impl Account {
+impl SpanTotals {
     fn add(&mut self, energy: Energy, share: f64, period: Duration) {
         *self.usage.joules.get_or_insert_default() += energy.ours * share;
         *self.usage.meter_joules.get_or_insert_default() += energy.metered * share;

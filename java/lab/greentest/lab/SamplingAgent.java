@@ -7,31 +7,36 @@ import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.CodeSource;
-import java.time.Duration;
 import java.util.Set;
 import java.util.TreeSet;
 import jdk.jfr.Recording;
 
-/** An agent that has Flight Recorder sample a test JVM. The JVM's own option would print on Surefire's channel. */
-public final class Sampler {
-    private Sampler() {}
+/**
+ * A Java agent that starts Flight Recorder in a test JVM. The JVM's own option for that prints to standard output,
+ * which is Surefire's channel to Maven.
+ */
+public final class SamplingAgent {
+    private SamplingAgent() {}
 
-    /** The argument is {@code milliseconds between samples,folder}. */
+    /** {@code argument} is a {@link Protocol.SamplingOptions}. */
     public static void premain(String argument, Instrumentation instrumentation) throws IOException {
         if (!System.getProperty("sun.java.command", "").contains("surefire")) {
             return;
         }
-        String[] parts = argument.split(",", 2);
-        String name = Long.toString(ProcessHandle.current().pid());
+        Protocol.SamplingOptions options = new Protocol.SamplingOptions(argument);
+        long process = ProcessHandle.current().pid();
         Recording recording = new Recording();
-        recording.enable("jdk.ExecutionSample").withPeriod(Duration.ofMillis(Long.parseLong(parts[0])));
-        recording.setDestination(Path.of(parts[1], name + ".jfr"));
+        recording.enable("jdk.ExecutionSample").withPeriod(options.period);
+        recording.setDestination(options.recordingFile(process));
         recording.setDumpOnExit(true);
         recording.start();
-        Runtime.getRuntime().addShutdownHook(new Thread(() -> listJars(instrumentation, Path.of(parts[1], name + ".jars"))));
+        Runtime.getRuntime().addShutdownHook(new Thread(() -> listJars(instrumentation, options.jarListFile(process))));
     }
 
-    /** Surefire adds JUnit's launcher and engines by itself, so no class path of Maven's has them. */
+    /**
+     * Lists the JUnit jars that were loaded, for {@link Runner}'s class path. Surefire adds JUnit's launcher and
+     * engines by itself, so they are on no class path that Maven reports.
+     */
     private static void listJars(Instrumentation instrumentation, Path list) {
         Set<String> jars = new TreeSet<>();
         for (Class<?> type : instrumentation.getAllLoadedClasses()) {

@@ -1,4 +1,4 @@
-//! One region's forecast, and the cleanest stretch of it. Pure.
+//! One region's forecast of carbon intensity, and the search for the cleanest time in it. No I/O.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::domain::intensity::Intensity;
 
-/// From this moment until the next point's. A point with no figure is a gap.
+/// The intensity from this time until the next point's. A point with no intensity is a gap in the forecast.
 pub type Point = (Timestamp, Option<Intensity>);
 
 #[derive(Clone, Debug)]
@@ -15,7 +15,7 @@ pub struct Outlook {
     slots: Vec<Slot>,
 }
 
-/// Its times are Unix seconds.
+/// A period with one intensity. Its times are Unix seconds.
 #[derive(Clone, Copy, Debug)]
 struct Slot {
     start: i64,
@@ -24,19 +24,19 @@ struct Slot {
 }
 
 impl Outlook {
-    /// The last point lasts as long as the one before it, and a lone one for an hour.
+    /// The last point is taken to last as long as the one before it, or for an hour if it is the only point.
     pub fn new(region: Option<String>, mut points: Vec<Point>) -> Self {
         points.sort_by_key(|point| point.0);
         let times: Vec<i64> = points.iter().map(|point| point.0.as_second()).collect();
         let last_step = if let [.., before, last] = times[..] { last - before } else { 3600 };
-        let slot = |(place, &(_, intensity)): (usize, &Point)| {
-            let end = times.get(place + 1).copied().unwrap_or(times[place] + last_step);
-            Some(Slot { start: times[place], end, intensity: intensity? })
+        let slot = |(index, &(_, intensity)): (usize, &Point)| {
+            let end = times.get(index + 1).copied().unwrap_or(times[index] + last_step);
+            Some(Slot { start: times[index], end, intensity: intensity? })
         };
         Self { region, slots: points.iter().enumerate().filter_map(slot).collect() }
     }
 
-    /// `None` unless the forecast covers all of the run.
+    /// The mean intensity during a run. `None` unless the forecast covers all of the run.
     pub fn mean(&self, start: Timestamp, length: Duration) -> Option<Intensity> {
         let (start, length) = (start.as_second(), seconds(length));
         let from = self.slots.partition_point(|slot| slot.end <= start);
@@ -48,7 +48,8 @@ impl Outlook {
         (covered == length).then(|| Intensity(sum / length as f64))
     }
 
-    /// The earliest of the cleanest starts that end `within` so long. A run too long for that starts at once.
+    /// The start time with the lowest mean intensity, for a run that must end by `from + within`, and that
+    /// mean. The earliest start wins a tie. A run longer than `within` starts at `from`.
     pub fn cleanest(
         &self,
         from: Timestamp,
@@ -57,7 +58,8 @@ impl Outlook {
     ) -> Option<(Timestamp, Intensity)> {
         let (first, span) = (from.as_second(), seconds(length));
         let last = first.max(first + seconds(within) - span);
-        // The mean changes its slope only where either end of the run crosses from one slot to the next.
+        // Only a few starts need trying: the mean is linear in the start time, except where either end of the
+        // run crosses from one slot to the next.
         let edges = self.slots.iter().flat_map(|slot| [slot.start, slot.end - span]);
         let mut starts: Vec<i64> =
             edges.chain([first, last]).filter(|start| (first..=last).contains(start)).collect();
@@ -76,12 +78,12 @@ fn seconds(length: Duration) -> i64 {
 mod tests {
     use super::*;
 
-    /// Hourly from the epoch, with a gap where negative. Gives the start in minutes.
+    /// `hours` is an hourly forecast from the epoch, with a gap where negative. All times are in minutes.
     fn cleanest(hours: &[f64], from: i64, within: u64, length: u64) -> Option<(i64, f64)> {
         let at = |minutes: i64| Timestamp::from_second(minutes * 60).unwrap();
         let points = (0..).zip(hours).map(|(hour, &grams)| (at(hour * 60), Intensity::checked(grams)));
-        let outlook = Outlook::new(None, points.collect());
-        let best = outlook.cleanest(at(from), Duration::from_mins(within), Duration::from_mins(length));
+        let forecast = Outlook::new(None, points.collect());
+        let best = forecast.cleanest(at(from), Duration::from_mins(within), Duration::from_mins(length));
         best.map(|(start, mean)| (start.as_second() / 60, mean.0))
     }
 

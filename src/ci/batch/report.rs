@@ -1,4 +1,4 @@
-//! What `greentest batch` prints at its end.
+//! The report that `greentest batch` prints at its end: which commits broke what.
 
 use std::fmt::{self, Display, Formatter};
 

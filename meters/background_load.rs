@@ -1,8 +1,8 @@
-//! Estimates how busy other programs keep the machine.
+//! Estimates the CPU time of other programs, so that their energy is not charged to ours.
 //!
-//! The machine's busy time is sampled at scheduler ticks and ours is exact, so over a few milliseconds
-//! their difference is pure noise. It is taken over the last second instead, and counts only if it
-//! stands clear of what noise and a quiet machine's daemons would give.
+//! The machine's busy time is sampled at scheduler ticks while ours is exact, so over a few milliseconds
+//! their difference is pure noise. The difference is taken over about the last second instead, and counts
+//! only if it exceeds what noise and a quiet machine's daemons would give.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -21,7 +21,7 @@ const QUIET_LOAD: f64 = 0.1;
 const QUIET_SHARE_OF_OURS: f64 = 0.05;
 
 #[derive(Default)]
-pub(crate) struct Neighbours {
+pub(crate) struct BackgroundLoad {
     steps: VecDeque<Step>,
     current: Step,
     /// The number of CPUs that other programs keep busy.
@@ -35,10 +35,12 @@ struct Step {
     machine: Duration,
 }
 
-impl Neighbours {
-    /// Other programs' CPU time over the next `wall`, in which we used `ours`.
+impl BackgroundLoad {
+    /// Estimates other programs' CPU time in an interval of length `wall`, in which our processes used
+    /// `ours`.
     ///
-    /// `machine` gives the machine's busy time since it last gave any. It is seldom called.
+    /// `machine` gives the machine's busy time since it last returned a figure. It is called only once a
+    /// `STEP` has passed.
     pub fn cpu(
         &mut self,
         wall: Duration,
@@ -73,18 +75,18 @@ mod tests {
 
     #[test]
     fn tick_noise_on_a_quiet_machine_is_no_load_even_in_short_windows() {
-        let mut neighbours = Neighbours::default();
+        let mut background_load = BackgroundLoad::default();
         let mut busy = [230, 170, 240, 200, 220].into_iter().map(ms);
-        assert!((0..200).all(|_| neighbours.cpu(ms(5), ms(5), || busy.next()).is_zero()));
+        assert!((0..200).all(|_| background_load.cpu(ms(5), ms(5), || busy.next()).is_zero()));
         assert_eq!(busy.next(), None);
     }
 
     #[test]
     fn a_busy_neighbour_is_spread_over_short_windows_and_forgotten_when_it_stops() {
-        let mut neighbours = Neighbours::default();
-        assert_eq!(neighbours.cpu(ms(250), ms(250), || Some(ms(750))), ms(500));
-        assert_eq!(neighbours.cpu(ms(5), ms(5), || None), ms(10));
-        let later = (0..4).map(|_| neighbours.cpu(ms(250), ms(250), || Some(ms(250))));
+        let mut background_load = BackgroundLoad::default();
+        assert_eq!(background_load.cpu(ms(250), ms(250), || Some(ms(750))), ms(500));
+        assert_eq!(background_load.cpu(ms(5), ms(5), || None), ms(10));
+        let later = (0..4).map(|_| background_load.cpu(ms(250), ms(250), || Some(ms(250))));
         assert_eq!(later.last(), Some(Duration::ZERO));
     }
 }

@@ -14,37 +14,37 @@ const ROUNDING: Duration = Duration::from_millis(20);
 
 /// CPU time that one process used.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Work {
+pub(crate) struct CpuUse {
     /// The process, then its ancestors, nearest first.
-    pub lineage: Vec<u32>,
+    pub ancestry: Vec<u32>,
     pub cpu: Duration,
 }
 
 #[derive(Default)]
-pub(crate) struct Tree {
+pub(crate) struct CpuTracker {
     members: HashMap<u32, Member>,
 }
 
 #[derive(Default)]
 struct Member {
     /// As it was when the process was first seen, so an orphan still counts for its ancestors.
-    lineage: Vec<u32>,
+    ancestry: Vec<u32>,
     parent: u32,
     counted_cpu: Duration,
     counted_reaped_cpu: Duration,
 }
 
-impl Tree {
+impl CpuTracker {
     pub fn contains(&self, id: u32) -> bool {
         self.members.contains_key(&id)
     }
 
     fn newcomer(&self, process: &Process) -> Member {
-        let ancestors = self.members.get(&process.parent).map_or(&[][..], |parent| &parent.lineage);
-        Member { lineage: [&[process.id], ancestors].concat(), parent: process.parent, ..Member::default() }
+        let ancestors = self.members.get(&process.parent).map_or(&[][..], |parent| &parent.ancestry);
+        Member { ancestry: [&[process.id], ancestors].concat(), parent: process.parent, ..Member::default() }
     }
 
-    /// Takes in processes whose work so far is not ours.
+    /// Starts tracking processes, without counting the CPU time that they have used so far.
     pub fn adopt(&mut self, processes: &[Process]) {
         for process in processes {
             let (counted_cpu, counted_reaped_cpu) = (process.cpu, process.reaped_cpu);
@@ -55,7 +55,7 @@ impl Tree {
 
     /// The work done since the last reading. Parents must have been read, and must come, before their
     /// children: a child reaped in between is then seen late, but never twice.
-    pub fn advance(&mut self, processes: &[Process]) -> Vec<Work> {
+    pub fn advance(&mut self, processes: &[Process]) -> Vec<CpuUse> {
         let mut gone = std::mem::take(&mut self.members);
         for process in processes {
             let member = gone.remove(&process.id).unwrap_or_else(|| self.newcomer(process));
@@ -78,7 +78,7 @@ impl Tree {
 }
 
 impl Member {
-    fn count(&mut self, process: &Process, reaped: &[&Self], work: &mut Vec<Work>) {
+    fn count(&mut self, process: &Process, reaped: &[&Self], work: &mut Vec<CpuUse>) {
         // Time that has not turned up by now never will: the child was reaped by someone else.
         self.counted_reaped_cpu = self.counted_reaped_cpu.min(process.reaped_cpu + ROUNDING);
         for descendant in reaped {
@@ -87,20 +87,22 @@ impl Member {
         let mut own = raise(&mut self.counted_cpu, process.cpu);
         let inherited = raise(&mut self.counted_reaped_cpu, process.reaped_cpu);
         match u32::try_from(reaped.len()) {
-            // It is what they did after they were last read.
+            // The inherited time is what the reaped descendants used after they were last read.
             Ok(count @ 1..) => {
                 work.extend(
-                    reaped.iter().map(|gone| Work { lineage: gone.lineage.clone(), cpu: inherited / count }),
+                    reaped
+                        .iter()
+                        .map(|gone| CpuUse { ancestry: gone.ancestry.clone(), cpu: inherited / count }),
                 );
             }
-            // It is that of children who came and went unseen.
+            // The inherited time belongs to children that started and ended between two readings.
             _ => own += inherited,
         }
-        work.push(Work { lineage: self.lineage.clone(), cpu: own });
+        work.push(CpuUse { ancestry: self.ancestry.clone(), cpu: own });
     }
 }
 
-/// The nearest ancestor of `member` that has not gone with it.
+/// The nearest ancestor of `member` that has not also exited, and so has inherited its CPU time.
 fn reaper(member: &Member, gone: &HashMap<u32, Member>) -> u32 {
     let ancestors = std::iter::successors(Some(member.parent), |id| gone.get(id).map(|parent| parent.parent));
     // Bounded, in case reused ids form a ring.
@@ -120,7 +122,7 @@ mod tests {
     use crate::units::ms;
 
     /// Takes each process as its id, parent, own and reaped milliseconds; gives milliseconds by process.
-    fn advance(tree: &mut Tree, processes: &[(u32, u32, u64, u64)]) -> Vec<(u32, u128)> {
+    fn advance(tree: &mut CpuTracker, processes: &[(u32, u32, u64, u64)]) -> Vec<(u32, u128)> {
         let process = |&(id, parent, cpu, reaped)| Process {
             id,
             parent,
@@ -129,11 +131,11 @@ mod tests {
             energy: None,
         };
         let work = tree.advance(&processes.iter().map(process).collect::<Vec<_>>());
-        work.iter().map(|work| (work.lineage[0], work.cpu.as_millis())).collect()
+        work.iter().map(|work| (work.ancestry[0], work.cpu.as_millis())).collect()
     }
 
-    fn with_child() -> Tree {
-        let mut tree = Tree::default();
+    fn with_child() -> CpuTracker {
+        let mut tree = CpuTracker::default();
         assert_eq!(advance(&mut tree, &[(1, 0, 5, 0), (2, 1, 107, 0)]), [(1, 5), (2, 107)]);
         tree
     }
@@ -187,6 +189,6 @@ mod tests {
         advance(&mut tree, &[(1, 0, 5, 0), (2, 1, 107, 0), (3, 2, 10, 0)]);
         let parent = Process { id: 1, cpu: ms(5), reaped_cpu: ms(107), ..Process::default() };
         let orphan = Process { id: 3, parent: 99, cpu: ms(30), ..Process::default() };
-        assert_eq!(tree.advance(&[parent, orphan]), [Work { lineage: vec![3, 2, 1], cpu: ms(20) }]);
+        assert_eq!(tree.advance(&[parent, orphan]), [CpuUse { ancestry: vec![3, 2, 1], cpu: ms(20) }]);
     }
 }

@@ -11,13 +11,13 @@ import java.util.Map;
 import java.util.Set;
 
 /** An object's content as text, so that objects from two class loaders can be compared. */
-final class Portrait {
-    private static final int DEPTH = 6;
+final class ObjectDump {
+    private static final int MAX_DEPTH = 6;
 
-    private Portrait() {}
+    private ObjectDump() {}
 
     static String of(Object value) throws ReflectiveOperationException {
-        return of(value, DEPTH);
+        return of(value, MAX_DEPTH);
     }
 
     private static String of(Object value, int depth) throws ReflectiveOperationException {
@@ -39,7 +39,7 @@ final class Portrait {
         } else if (value instanceof Map.Entry) {
             Collections.addAll(parts, ((Map.Entry<?, ?>) value).getKey(), ((Map.Entry<?, ?>) value).getValue());
         } else if (type.getModule().isNamed() || value instanceof Enum) {
-            // The JDK's fields are closed. Its own text serves, but for an address.
+            // The JDK's fields are closed to reflection. toString will do, once identity hash codes are removed.
             return value.toString().replaceAll("@[0-9a-f]+\\b", "@");
         } else {
             addFields(value, parts);

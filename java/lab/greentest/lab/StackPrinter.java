@@ -5,14 +5,16 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import jdk.jfr.consumer.RecordedEvent;
 import jdk.jfr.consumer.RecordedFrame;
 import jdk.jfr.consumer.RecordedMethod;
 import jdk.jfr.consumer.RecordingFile;
 
-/** Prints each sample of some recordings as a line: its Unix milliseconds, then its frames from the top, with tabs between. */
-public final class Stacks {
-    private Stacks() {}
+/** Prints the stack samples in the Flight Recorder files that its arguments name, one on each line. */
+public final class StackPrinter {
+    private StackPrinter() {}
 
     public static void main(String[] files) throws IOException {
         try (PrintWriter out = new PrintWriter(System.out, false, UTF_8)) {
@@ -30,14 +32,14 @@ public final class Stacks {
         if (!event.getEventType().getName().equals("jdk.ExecutionSample") || event.getStackTrace() == null) {
             return;
         }
-        out.print(event.getStartTime().toEpochMilli());
+        List<String> frames = new ArrayList<>();
         for (RecordedFrame frame : event.getStackTrace().getFrames()) {
             RecordedMethod method = frame.getMethod();
             String type = method == null || method.getType() == null ? "java." : method.getType().getName();
             if (!type.startsWith("java.") && !type.startsWith("jdk.") && !type.startsWith("org.junit.platform.")) {
-                out.print("\t" + type.replace('.', '/') + "." + method.getName() + method.getDescriptor());
+                frames.add(type.replace('.', '/') + "." + method.getName() + method.getDescriptor());
             }
         }
-        out.print('\n');
+        out.print(Protocol.stackSample(event.getStartTime().toEpochMilli(), frames));
     }
 }

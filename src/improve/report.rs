@@ -1,10 +1,10 @@
-//! What `greentest improve` prints at its end.
+//! The report that `greentest improve` prints at its end.
 
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
 use super::Fitness;
-use super::outcome::{Fate, Improvement, Proposal};
+use super::outcome::{Improvement, Proposal, VariantOutcome};
 use crate::domain::cost::{Energy, Time, count};
 use crate::report::console::{DOUBTFUL, GOOD, STRONG, or_dash, plain};
 use crate::report::meter_label;
@@ -14,12 +14,16 @@ pub struct Patches<'a>(pub &'a Improvement);
 impl Display for Patches<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let result = self.0;
-        let fates = Fate::ALL
-            .map(|(fate, words)| (result.variants.iter().filter(|it| it.fate == fate).count(), words));
-        let fates: Vec<String> =
-            fates.iter().filter(|it| it.0 > 0).map(|(number, words)| format!("{number} {words}")).collect();
-        if !fates.is_empty() {
-            writeln!(f, "\nOf {}, {}.", count(result.variants.len(), "variant"), fates.join(", "))?;
+        let outcomes = VariantOutcome::ALL.map(|(outcome, words)| {
+            (result.variants.iter().filter(|it| it.outcome == outcome).count(), words)
+        });
+        let outcomes: Vec<String> = outcomes
+            .iter()
+            .filter(|it| it.0 > 0)
+            .map(|(number, words)| format!("{number} {words}"))
+            .collect();
+        if !outcomes.is_empty() {
+            writeln!(f, "\nOf {}, {}.", count(result.variants.len(), "variant"), outcomes.join(", "))?;
         }
         result.rejected.iter().try_for_each(|why| writeln!(f, "Turned down: {why}."))?;
         result.patches.iter().try_for_each(|patch| self.patch(f, patch))?;

@@ -7,27 +7,29 @@ use super::*;
 use crate::Watts;
 use crate::units::{assert_joules, ms};
 
-/// A ledger whose clock is counted in milliseconds from its start.
+/// An `Attributor` whose clock is counted in milliseconds from its start.
 struct Bench {
-    ledger: Ledger,
+    attributor: Attributor,
     start: Instant,
     reported: Instant,
 }
 
 impl Bench {
     fn new() -> Self {
-        Self::with(Scope::Package, Model::fitted(Watts(10.0), Watts(20.0)))
+        Self::with(MeterScope::Package, Model::fitted(Watts(10.0), Watts(20.0)))
     }
 
-    fn with(scope: Scope, model: Model) -> Self {
+    fn with(scope: MeterScope, model: Model) -> Self {
         let start = Instant::now();
-        Self { ledger: Ledger::new(start, scope, model), start, reported: start }
+        Self { attributor: Attributor::new(start, scope, model), start, reported: start }
     }
 
     fn interval(&self, wall: u64, work: &[(&[u32], u64)]) -> Interval {
-        let work =
-            work.iter().map(|&(lineage, cpu)| Work { lineage: lineage.to_vec(), cpu: ms(cpu) }).collect();
-        Interval { until: self.ledger.now + ms(wall), work, other_cpu: Duration::ZERO, disturbed: false }
+        let work = work
+            .iter()
+            .map(|&(ancestry, cpu)| CpuUse { ancestry: ancestry.to_vec(), cpu: ms(cpu) })
+            .collect();
+        Interval { until: self.attributor.now + ms(wall), work, other_cpu: Duration::ZERO, disturbed: false }
     }
 
     fn run(&mut self, wall: u64, cpu: u64) {
@@ -35,40 +37,40 @@ impl Bench {
     }
 
     fn run_beside(&mut self, wall: u64, cpu: u64, other_cpu: u64) {
-        self.ledger.record(&Interval { other_cpu: ms(other_cpu), ..self.interval(wall, &[(&[1], cpu)]) });
+        self.attributor.record(&Interval { other_cpu: ms(other_cpu), ..self.interval(wall, &[(&[1], cpu)]) });
     }
 
     fn span(&mut self, wall: u64, cpu: u64) {
-        let span = self.ledger.begin(None);
+        let span = self.attributor.begin(None);
         self.run(wall, cpu);
-        self.ledger.end(span);
+        self.attributor.end(span);
     }
 
     /// Reports the energy up to now, from a meter that resolves anything.
     fn report(&mut self, joules: f64) {
-        self.publish(self.ledger.now, joules, Duration::ZERO);
+        self.publish(self.attributor.now, joules, Duration::ZERO);
     }
 
     fn publish(&mut self, until: Instant, joules: f64, period: Duration) {
-        self.ledger.report(Report { from: self.reported, until, energy: Joules(joules), period });
+        self.attributor.report(Report { from: self.reported, until, energy: Joules(joules), period });
         self.reported = until;
     }
 
     fn settled<const N: usize>(&mut self) -> [Usage; N] {
-        self.ledger.settled().into_iter().map(|(_, usage)| usage).collect::<Vec<_>>().try_into().unwrap()
+        self.attributor.settled().into_iter().map(|(_, usage)| usage).collect::<Vec<_>>().try_into().unwrap()
     }
 }
 
 #[test]
 fn a_span_gets_every_report_in_its_window_and_is_handed_out_once() {
     let mut bench = Bench::new();
-    let span = bench.ledger.begin(None);
+    let span = bench.attributor.begin(None);
     for joules in [0.1, 30.0, 45.0] {
         bench.run(1000, 500);
         bench.report(joules);
     }
-    bench.ledger.end(span);
-    bench.ledger.end(span);
+    bench.attributor.end(span);
+    bench.attributor.end(span);
 
     let [usage] = bench.settled();
     assert_joules(usage.joules, 75.1);
@@ -80,13 +82,13 @@ fn a_span_gets_every_report_in_its_window_and_is_handed_out_once() {
 #[test]
 fn concurrent_spans_split_the_meter_instead_of_each_being_charged_all_of_it() {
     let mut bench = Bench::new();
-    let spans = [bench.ledger.begin(Some(2)), bench.ledger.begin(Some(3))];
+    let spans = [bench.attributor.begin(Some(2)), bench.attributor.begin(Some(3))];
     bench
-        .ledger
+        .attributor
         .record(&bench.interval(1000, &[(&[2, 1], 200), (&[4, 2, 1], 100), (&[3, 1], 900), (&[1], 400)]));
     bench.report(40.0);
     for span in spans {
-        bench.ledger.end(span);
+        bench.attributor.end(span);
     }
 
     let [light, heavy] = bench.settled();
@@ -98,7 +100,7 @@ fn concurrent_spans_split_the_meter_instead_of_each_being_charged_all_of_it() {
 
 #[test]
 fn work_counts_for_the_nearest_named_ancestor_and_otherwise_equally() {
-    let work = |lineage: &[u32], cpu| Work { lineage: lineage.to_vec(), cpu: ms(cpu) };
+    let work = |ancestry: &[u32], cpu| CpuUse { ancestry: ancestry.to_vec(), cpu: ms(cpu) };
     let nested = [work(&[4, 3, 2, 1], 750), work(&[2, 1], 250)];
     assert_eq!(split::shares(&[Some(2), Some(3)], &nested), [0.25, 0.75]);
     assert_eq!(split::shares(&[Some(3), Some(3), Some(2)], &nested), [0.375, 0.375, 0.25]);
@@ -109,10 +111,10 @@ fn work_counts_for_the_nearest_named_ancestor_and_otherwise_equally() {
 #[test]
 fn other_programs_pay_their_share_of_the_energy_above_idle() {
     let mut bench = Bench::new();
-    let span = bench.ledger.begin(None);
+    let span = bench.attributor.begin(None);
     bench.run_beside(1000, 1000, 3000);
     bench.report(90.0);
-    bench.ledger.end(span);
+    bench.attributor.end(span);
 
     let [usage] = bench.settled();
     assert_joules(usage.meter_joules, 90.0);
@@ -122,7 +124,7 @@ fn other_programs_pay_their_share_of_the_energy_above_idle() {
 
 #[test]
 fn idle_power_is_learned_from_the_recording_when_nothing_is_calibrated() {
-    let mut bench = Bench::with(Scope::Package, Model::default());
+    let mut bench = Bench::with(MeterScope::Package, Model::default());
     for (cpu, joules) in [(0, 10.0), (1000, 30.0), (2000, 50.0)] {
         bench.run(1000, cpu);
         bench.report(joules);
@@ -130,18 +132,18 @@ fn idle_power_is_learned_from_the_recording_when_nothing_is_calibrated() {
     bench.run_beside(1000, 1000, 3000);
     bench.report(90.0);
 
-    let recording = bench.ledger.finish();
+    let recording = bench.attributor.finish();
     assert_joules(recording.total.joules, 120.0);
     assert_joules(recording.calibration.model().energy(ms(1000), ms(2000)), 40.0);
 }
 
 #[test]
 fn a_meter_of_our_own_processes_deducts_and_calibrates_nothing() {
-    let mut bench = Bench::with(Scope::OurProcesses, Model::default());
+    let mut bench = Bench::with(MeterScope::OurProcesses, Model::default());
     bench.run_beside(1000, 1000, 3000);
     bench.report(9.0);
 
-    let recording = bench.ledger.finish();
+    let recording = bench.attributor.finish();
     assert_joules(recording.total.joules, 9.0);
     assert_joules(recording.total.meter_joules, 9.0);
     assert_eq!(recording.calibration, Calibration::default());
@@ -155,7 +157,7 @@ fn spans_shorter_than_the_meters_period_wait_for_it_and_are_apportioned() {
     assert_eq!(bench.settled(), []);
 
     bench.publish(bench.start + ms(2000), 60.0, ms(2000));
-    assert!(bench.ledger.is_behind());
+    assert!(bench.attributor.is_behind());
     bench.run(2000, 1000);
     let [asleep, busy] = bench.settled();
     assert_joules(asleep.joules, 5.0);
@@ -168,11 +170,11 @@ fn energy_from_before_the_start_or_after_the_stop_is_left_out() {
     let mut bench = Bench::new();
     bench.reported -= ms(100);
     bench.run(100, 100);
-    bench.ledger.stop();
+    bench.attributor.stop();
     bench.run(100, 100);
     bench.report(9.0);
 
-    let total = bench.ledger.finish().total;
+    let total = bench.attributor.finish().total;
     assert_joules(total.joules, 3.0);
     assert_eq!(total.wall, ms(100));
 }
@@ -180,18 +182,18 @@ fn energy_from_before_the_start_or_after_the_stop_is_left_out() {
 #[test]
 fn a_window_with_a_suspend_is_discarded_and_the_next_is_sound() {
     let mut bench = Bench::new();
-    let span = bench.ledger.begin(None);
-    bench.ledger.record(&Interval { disturbed: true, ..bench.interval(1000, &[(&[1], 100)]) });
+    let span = bench.attributor.begin(None);
+    bench.attributor.record(&Interval { disturbed: true, ..bench.interval(1000, &[(&[1], 100)]) });
     bench.report(200_000.0);
-    bench.ledger.end(span);
+    bench.attributor.end(span);
     bench.span(100, 100);
     bench.report(3.0);
 
     let [slept, next] = bench.settled();
     assert_eq!((slept.joules, slept.meter_joules, slept.disturbed), (None, None, true));
     assert_joules(next.joules, 3.0);
-    assert_joules(bench.ledger.spent(), 5.0);
-    let recording = bench.ledger.finish();
+    assert_joules(bench.attributor.spent(), 5.0);
+    let recording = bench.attributor.finish();
     assert_eq!((recording.total.joules, recording.fault), (None, None));
     assert_eq!(recording.calibration, Calibration::default());
 }
@@ -203,13 +205,13 @@ fn a_meter_that_stands_still_under_load_gives_no_figure_and_a_fault() {
         bench.span(1000, 1000);
     }
     assert!(bench.settled::<6>().iter().all(|usage| usage.joules.is_none() && usage.disturbed));
-    assert_joules(bench.ledger.spent(), 180.0);
+    assert_joules(bench.attributor.spent(), 180.0);
 
     bench.span(10, 10);
     bench.report(500.0);
     let [thawed] = bench.settled();
     assert_eq!(thawed.joules, None);
-    assert!(bench.ledger.finish().fault.unwrap().contains("stood still"));
+    assert!(bench.attributor.finish().fault.unwrap().contains("stood still"));
 }
 
 #[test]
@@ -218,24 +220,24 @@ fn a_failed_read_loses_only_the_time_that_it_leaves_unreported() {
     bench.span(100, 100);
     bench.report(3.0);
     bench.span(100, 100);
-    bench.ledger.fail(bench.ledger.now, "the zone is gone".to_owned());
-    bench.reported = bench.ledger.now;
+    bench.attributor.fail(bench.attributor.now, "the zone is gone".to_owned());
+    bench.reported = bench.attributor.now;
     bench.span(100, 100);
     bench.report(4.0);
 
     assert_eq!(bench.settled().map(|usage| usage.joules), [Some(Joules(3.0)), None, Some(Joules(4.0))]);
-    assert_eq!(bench.ledger.finish().fault.as_deref(), Some("the zone is gone"));
+    assert_eq!(bench.attributor.finish().fault.as_deref(), Some("the zone is gone"));
 }
 
 #[test]
 fn what_is_not_yet_reported_is_estimated_for_the_budget_but_never_for_a_span() {
-    let mut bench = Bench::with(Scope::Package, Model::default());
+    let mut bench = Bench::with(MeterScope::Package, Model::default());
     bench.run(1000, 1000);
     bench.report(50.0);
     bench.span(500, 500);
 
-    assert_joules(bench.ledger.spent(), 75.0);
-    assert_eq!(bench.ledger.finish().spans[0].1.joules, None);
+    assert_joules(bench.attributor.spent(), 75.0);
+    assert_eq!(bench.attributor.finish().spans[0].1.joules, None);
 }
 
 proptest! {
@@ -258,24 +260,24 @@ proptest! {
         let mut metered = 1.0;
         for (process, wall, cpu, other_cpu, report) in steps {
             match open[process as usize].take() {
-                Some(span) => bench.ledger.end(span),
-                None => open[process as usize] = Some(bench.ledger.begin(Some(process))),
+                Some(span) => bench.attributor.end(span),
+                None => open[process as usize] = Some(bench.attributor.begin(Some(process))),
             }
             // A span stands in for the remainder whenever no other is open.
-            let remainder = open.iter().all(Option::is_none).then(|| bench.ledger.begin(None));
+            let remainder = open.iter().all(Option::is_none).then(|| bench.attributor.begin(None));
             if let Some((at, joules)) = report {
-                bench.publish(bench.ledger.now + ms(wall).mul_f64(0.1 + 0.8 * at), joules, ms(wall));
+                bench.publish(bench.attributor.now + ms(wall).mul_f64(0.1 + 0.8 * at), joules, ms(wall));
                 metered += joules;
             }
             let work = [(&[process, 9][..], cpu), (&[1, 9], 5)];
-            bench.ledger.record(&Interval { other_cpu: ms(other_cpu), ..bench.interval(wall, &work) });
+            bench.attributor.record(&Interval { other_cpu: ms(other_cpu), ..bench.interval(wall, &work) });
             if let Some(span) = remainder {
-                bench.ledger.end(span);
+                bench.attributor.end(span);
             }
         }
         bench.report(1.0);
 
-        let Recording { spans, total, .. } = bench.ledger.finish();
+        let Recording { spans, total, .. } = bench.attributor.finish();
         let parts = spans.into_iter().map(|(_, usage)| usage).reduce(Usage::and).unwrap();
         assert_joules(total.meter_joules, metered);
         assert_joules(parts.meter_joules, metered);

@@ -13,6 +13,7 @@ import com.sun.source.util.JavacTask;
 import com.sun.source.util.TreePathScanner;
 import com.sun.source.util.TreeScanner;
 import com.sun.source.util.Trees;
+import greentest.lab.Protocol.Reply;
 import java.nio.charset.Charset;
 import java.util.ArrayList;
 import java.util.List;
@@ -25,21 +26,26 @@ import javax.lang.model.element.TypeElement;
 import javax.lang.model.type.ArrayType;
 import javax.lang.model.type.TypeMirror;
 
-/** Finds a method's statements, by their places in the file's bytes. */
-final class Outline {
-    /** Tests seldom notice when such a call goes missing. */
+/** Finds a method's statements, as byte offsets in its source file, so that greentest can edit them. */
+final class MethodOutliner {
+    /**
+     * The names of calls that make a statement a guard. Tests seldom notice when such a call goes missing, so greentest
+     * never removes or moves a guard.
+     */
     private static final Pattern GUARD = Pattern.compile(
-            "(?s)(.*\\.)?(close|flush|release|dispose|shutdown|acquire|lock|unlock|tryLock|await|notify|signal|commit|rollback"
-                    + "|check|require|validate|verify|ensure|assert|sanitize|escape|authorize|authenticate)([A-Z]\\w*)?");
+            "(?s)(.*\\.)?(close|flush|release|dispose|shutdown|acquire|lock|unlock|tryLock|await|notify|signal"
+                    + "|commit|rollback|check|require|validate|verify|ensure|assert|sanitize"
+                    + "|escape|authorize|authenticate)([A-Z]\\w*)?");
 
     private final JavacTask task;
     private final Trees trees;
     private final CompilationUnitTree unit;
     private final String text;
     private final Charset encoding;
-    private final List<String> answer = new ArrayList<>();
+    private final List<Protocol.Statement> statements = new ArrayList<>();
+    private Reply reply = Reply.methodNotFound();
 
-    Outline(JavacTask task, CompilationUnitTree unit, String text, Charset encoding) {
+    MethodOutliner(JavacTask task, CompilationUnitTree unit, String text, Charset encoding) {
         this.task = task;
         this.trees = Trees.instance(task);
         this.unit = unit;
@@ -47,11 +53,8 @@ final class Outline {
         this.encoding = encoding;
     }
 
-    /**
-     * For a method such as {@code a/Cart.total(I)J}: where its body starts, its receiver and arguments as source, and
-     * each statement's start, end and whether it holds a guard.
-     */
-    List<String> of(String wanted) {
+    /** Outlines the method {@code wanted}, which is written as {@code a/Cart.total(I)J}. */
+    Reply outline(String wanted) {
         new TreePathScanner<Void, Void>() {
             @Override
             public Void visitMethod(MethodTree method, Void nothing) {
@@ -60,13 +63,13 @@ final class Outline {
                     StringJoiner values = new StringJoiner(", ");
                     values.add(element.getModifiers().contains(Modifier.STATIC) ? "null" : "this");
                     method.getParameters().forEach(parameter -> values.add(parameter.getName()));
-                    answer.addAll(List.of("ok", Integer.toString(start(method.getBody()) + 1), values.toString()));
-                    new Statements().scan(method.getBody(), null);
+                    new StatementCollector().scan(method.getBody(), null);
+                    reply = Reply.outline(start(method.getBody()) + 1, values.toString(), statements);
                 }
                 return super.visitMethod(method, nothing);
             }
         }.scan(unit, null);
-        return answer.isEmpty() ? List.of("error", "the file does not declare it") : answer;
+        return reply;
     }
 
     private String name(ExecutableElement method) {
@@ -99,12 +102,12 @@ final class Outline {
         return bytesBefore(trees.getSourcePositions().getStartPosition(unit, tree));
     }
 
-    private int bytesBefore(long place) {
-        return text.substring(0, (int) Math.max(place, 0)).getBytes(encoding).length;
+    private int bytesBefore(long offset) {
+        return text.substring(0, (int) Math.max(offset, 0)).getBytes(encoding).length;
     }
 
-    /** Those that stand in a block or a case, where any other statement could stand too. */
-    private final class Statements extends TreeScanner<Void, Void> {
+    /** Collects the statements directly in a block or a case, where any other statement could take their place. */
+    private final class StatementCollector extends TreeScanner<Void, Void> {
         @Override
         public Void visitBlock(BlockTree block, Void nothing) {
             block.getStatements().forEach(this::add);
@@ -127,12 +130,14 @@ final class Outline {
 
         private void add(StatementTree statement) {
             int end = bytesBefore(trees.getSourcePositions().getEndPosition(unit, statement));
-            answer.add(start(statement) + " " + end + " " + Boolean.TRUE.equals(new Guards().scan(statement, null)));
+            boolean hasGuard = Boolean.TRUE.equals(new GuardFinder().scan(statement, null));
+            statements.add(new Protocol.Statement(start(statement), end, hasGuard));
             scan(statement, null);
         }
     }
 
-    private static final class Guards extends TreeScanner<Boolean, Void> {
+    /** Finds a throw, an assert, a synchronized block, a try with resources, or a call that matches {@link #GUARD}. */
+    private static final class GuardFinder extends TreeScanner<Boolean, Void> {
         @Override
         public Boolean scan(Tree tree, Void nothing) {
             if (tree == null) {

@@ -1,8 +1,8 @@
-//! The two divisions behind every figure: a slice of time among spans, and a report's energy among slices.
+//! The arithmetic of attribution: dividing a slice of time among spans, and a report's energy among slices.
 
 use std::time::Duration;
 
-use crate::tree::Work;
+use crate::cpu_tracker::CpuUse;
 use crate::units::fraction;
 use crate::{Joules, Watts};
 
@@ -28,7 +28,7 @@ impl Times {
         }
     }
 
-    /// Removes and returns the first `wall` of it, taking the load to be even.
+    /// Removes and returns the first `wall` of this stretch, assuming an even load.
     pub fn split_off(&mut self, wall: Duration) -> Self {
         let part = fraction(wall, self.wall).unwrap_or(1.0);
         let take = |whole: &mut Duration| {
@@ -48,9 +48,9 @@ pub(super) struct Energy {
     pub metered: Joules,
 }
 
-/// The part of `energy`, used during `whole`, that falls to `part`.
+/// The part of `energy`, used during `whole`, that belongs to `part`.
 ///
-/// Idle power is drawn whoever runs, so it goes by wall time. What lies above it goes by CPU time.
+/// Idle power is drawn whoever runs, so it is divided by wall time. Energy above idle is divided by CPU time.
 pub(super) fn energy_of(part: Times, whole: Times, energy: Joules, idle: Watts) -> Energy {
     let by_wall = fraction(part.wall, whole.wall).unwrap_or(0.0);
     let above_idle = Joules((energy - idle * whole.wall).0.max(0.0));
@@ -59,13 +59,14 @@ pub(super) fn energy_of(part: Times, whole: Times, energy: Joules, idle: Watts) 
     Energy { ours, metered: ours + above_idle * fraction(part.theirs, whole.busy()).unwrap_or(0.0) }
 }
 
-/// The share of each open span, given the process that each names. The shares add up to one.
+/// The share of each open span, given the process that each one names. The shares add up to one.
 ///
-/// Work counts for its nearest named ancestor. A span that names no process takes the work that is left.
-pub(super) fn shares(named: &[Option<u32>], work: &[Work]) -> Vec<f64> {
+/// A process's CPU time counts for the span that names it, or else its nearest named ancestor. Spans that
+/// name no process take the CPU time that is left.
+pub(super) fn shares(named: &[Option<u32>], work: &[CpuUse]) -> Vec<f64> {
     let mut weights = vec![0.0; named.len()];
     for work in work {
-        let owner = work.lineage.iter().copied().find(|&id| named.contains(&Some(id)));
+        let owner = work.ancestry.iter().copied().find(|&id| named.contains(&Some(id)));
         let claimants = named.iter().filter(|&&process| process == owner).count();
         for (weight, _) in weights.iter_mut().zip(named).filter(|&(_, &process)| process == owner) {
             *weight += work.cpu.as_secs_f64() / claimants as f64;

@@ -1,0 +1,232 @@
+//! Scores each variant during the search, by comparing its cost with the original's on the same tests. The
+//! measurement is quick and rough; `validation` makes the careful one.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, anyhow, bail, ensure};
+
+use super::Fitness;
+use super::edit::{Edit, Patch};
+use super::outcome::{Variant, VariantOutcome};
+use super::target::Target;
+use super::variant_runner::{VariantRun, VariantRunner};
+use crate::domain::cost::Cost;
+use crate::domain::statistics::{deviation, median};
+use crate::domain::unit::UnitId;
+use crate::jvm::lab::{CompiledClasses, RecordedCall};
+use crate::platform::interrupt;
+
+/// The original is measured this many times at first. The baseline is the median of its latest this many
+/// runs.
+const BASELINE_RUNS: usize = 5;
+/// Long runs vary less, so if a run takes this many seconds, three first measurements are enough.
+const LONG_RUN_SECONDS: u64 = 3;
+const MIN_GAIN: f64 = 0.03;
+
+pub struct Evaluator<'a> {
+    pub target: Target,
+    pub variant_runner: VariantRunner<'a>,
+    pub fitness: Fitness,
+    pub original: CompiledClasses,
+    /// Calls that the tests made to the original method, on which variants are compared with it.
+    calls: Vec<RecordedCall>,
+    /// The fitness of each run of the original, oldest first.
+    baseline: Vec<f64>,
+    /// What one run of the original costs.
+    pub original_cost: Cost,
+    /// The standard deviation of the original's first runs, as a share of their median.
+    pub noise: f64,
+    best_ratio: f64,
+    /// The evaluation of each distinct bytecode, so that equivalent patches are tested once.
+    seen: HashMap<CompiledClasses, Evaluation>,
+}
+
+#[derive(Clone)]
+pub struct Evaluation {
+    /// The first patch that gave this bytecode.
+    pub patch: Patch,
+    /// The variant's cost divided by the original's. Infinite if the variant failed.
+    pub ratio: f64,
+    pub compared_inputs: usize,
+}
+
+impl<'a> Evaluator<'a> {
+    /// Runs the tests on the instrumented original, to learn which statements they execute and to record
+    /// calls. Also returns the units that are left out because they pass only under Maven.
+    pub fn prepare(
+        mut target: Target,
+        mut variant_runner: VariantRunner<'a>,
+        fitness: Fitness,
+    ) -> Result<(Self, Vec<UnitId>)> {
+        let [original, instrumented] =
+            [target.method_source.source.clone(), target.method_source.instrumented()].map(|source| {
+                let compiled = target.compiler.compile(&source)?;
+                compiled.map_err(|error| {
+                    anyhow!("{} does not compile outside Maven: {error}", target.file.display())
+                })
+            });
+        let original = original?;
+        let left_out = variant_runner.check_units(&instrumented?)?;
+        ensure!(
+            variant_runner.test_units.iter().any(|it| it.reaches_method)
+                && variant_runner.test_units.iter().any(|it| it.is_chosen),
+            "no unit that reaches {} passes outside Surefire, so no variant can be tested",
+            target.method
+        );
+        let (executed, calls) = variant_runner.coverage()?;
+        for statement in executed {
+            target.method_source.statements[statement].is_executed = true;
+        }
+        let seen = HashMap::from([(
+            original.clone(),
+            Evaluation { patch: Patch::new(), ratio: 1.0, compared_inputs: 0 },
+        )]);
+        Ok((
+            Self {
+                target,
+                variant_runner,
+                fitness,
+                original,
+                calls,
+                baseline: Vec::new(),
+                original_cost: Cost::default(),
+                noise: 0.0,
+                best_ratio: 1.0,
+                seen,
+            },
+            left_out,
+        ))
+    }
+
+    /// Runs the original several times, to set the baseline and `noise`.
+    pub fn measure_noise(&mut self) -> Result<()> {
+        while self.baseline.len()
+            < if self.original_cost.time.as_secs() < LONG_RUN_SECONDS { BASELINE_RUNS } else { 3 }
+        {
+            self.measure_original()?;
+        }
+        // Of five runs, the costliest is ignored: one disturbed run is no reason to give up.
+        let mut figures = self.baseline.clone();
+        figures.sort_by(f64::total_cmp);
+        figures.truncate(BASELINE_RUNS - 1);
+        self.noise = deviation(&figures).unwrap_or_default() / median(figures);
+        Ok(())
+    }
+
+    /// A variant whose ratio is below this may be a real gain.
+    pub fn threshold(&self) -> f64 {
+        1.0 - (2.0 * self.noise).clamp(MIN_GAIN, 0.25)
+    }
+
+    /// The variants below the threshold, best first.
+    pub fn promising(&self) -> Vec<Evaluation> {
+        let mut promising: Vec<Evaluation> =
+            self.seen.values().filter(|it| it.ratio < self.threshold()).cloned().collect();
+        promising.sort_by(|a, b| a.ratio.total_cmp(&b.ratio));
+        promising
+    }
+
+    /// `None` if the patched source does not compile.
+    pub fn compile(&mut self, patch: &[Edit]) -> Result<Option<CompiledClasses>> {
+        Ok(self.target.compiler.compile(&self.target.method_source.patched(patch))?.ok())
+    }
+
+    /// Compiles and tests a patch. Returns its score for the search, and its entry for the report.
+    pub fn evaluate(&mut self, patch: &Patch) -> Result<(Evaluation, Variant)> {
+        let edits = patch.iter().map(|&edit| self.target.method_source.describe(edit)).collect();
+        let mut variant =
+            Variant { edits, outcome: VariantOutcome::Uncompilable, ratio: None, test_joules: None };
+        let mut evaluation = Evaluation { patch: patch.clone(), ratio: f64::INFINITY, compared_inputs: 0 };
+        let Some(classes) = self.compile(patch)? else { return Ok((evaluation, variant)) };
+        if let Some(earlier) = self.seen.get(&classes) {
+            return Ok((
+                Evaluation { patch: patch.clone(), ..earlier.clone() },
+                Variant { outcome: VariantOutcome::Duplicate, ..variant },
+            ));
+        }
+        let run = self.variant_runner.run_chosen(&classes)?;
+        variant.test_joules = run.cost.map(|cost| cost.joules);
+        match self.screen(&classes, run, &mut evaluation)? {
+            Ok(ratio) => {
+                (evaluation.ratio, variant.ratio, variant.outcome) =
+                    (ratio, Some(ratio), VariantOutcome::Passed);
+            }
+            Err(outcome) => variant.outcome = outcome,
+        }
+        ensure!(interrupt::signal().is_none(), "interrupted");
+        self.best_ratio = self.best_ratio.min(evaluation.ratio);
+        self.seen.insert(classes, evaluation.clone());
+        Ok((evaluation, variant))
+    }
+
+    /// Turns a variant's first run into its cost ratio, or into the way in which it failed. A variant that
+    /// looks like a gain is also compared with the original on the recorded calls.
+    fn screen(
+        &mut self,
+        classes: &CompiledClasses,
+        run: VariantRun,
+        evaluation: &mut Evaluation,
+    ) -> Result<Result<f64, VariantOutcome>> {
+        let mut ratio = match self.warm_cost(classes, run)? {
+            Ok(cost) => self.fitness.of(cost) / self.baseline_median(),
+            Err(outcome) => return Ok(Err(outcome)),
+        };
+        if ratio >= self.threshold() {
+            return Ok(Ok(ratio));
+        }
+        // A new best is more often luck, or a machine that has gone quiet, than a real gain. So measure the
+        // original and the variant again, and keep the worse ratio.
+        if ratio < self.best_ratio {
+            let original = self.measure_original()?;
+            let run = self.variant_runner.run_chosen(classes)?;
+            match self.warm_cost(classes, run)? {
+                Ok(cost) => ratio = ratio.max(self.fitness.of(cost) / original),
+                Err(outcome) => return Ok(Err(outcome)),
+            }
+        }
+        if ratio < self.threshold() && !self.calls.is_empty() {
+            let comparison =
+                self.variant_runner.compare(&self.target.method, &self.original, classes, &self.calls)?;
+            evaluation.compared_inputs = comparison.matching_calls;
+            return Ok(if comparison.differs { Err(VariantOutcome::Differs) } else { Ok(ratio) });
+        }
+        Ok(Ok(ratio))
+    }
+
+    /// The cost of `run`. The run is repeated once if it had to start a JVM, or if the meter gave no figure.
+    fn warm_cost(
+        &mut self,
+        classes: &CompiledClasses,
+        mut run: VariantRun,
+    ) -> Result<Result<Cost, VariantOutcome>> {
+        if run.failure.is_none() && (run.was_cold || run.cost.is_none()) {
+            run = self.variant_runner.run_chosen(classes)?;
+        }
+        match (run.failure, run.cost) {
+            (Some(outcome), _) => Ok(Err(outcome)),
+            (None, Some(cost)) => Ok(Ok(cost)),
+            (None, None) => bail!("the meter gives no figure; see `greentest doctor`"),
+        }
+    }
+
+    /// Adds one run of the original to the baseline, and returns its fitness. Gives up after three failures.
+    fn measure_original(&mut self) -> Result<f64> {
+        let original = self.original.clone();
+        for _ in 0..3 {
+            let run = self.variant_runner.run_chosen(&original)?;
+            if let Ok(cost) = self.warm_cost(&original, run)? {
+                self.variant_runner.save_baseline_times();
+                self.original_cost = cost;
+                self.baseline.push(self.fitness.of(cost));
+                return Ok(self.fitness.of(cost));
+            }
+        }
+        bail!(
+            "the unchanged method no longer passes: a test is flaky, or a variant has damaged the copy's files"
+        )
+    }
+
+    fn baseline_median(&self) -> f64 {
+        median(self.baseline[self.baseline.len().saturating_sub(BASELINE_RUNS)..].to_vec())
+    }
+}
