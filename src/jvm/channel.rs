@@ -10,6 +10,8 @@ use std::thread;
 use nix::sys::stat::Mode;
 use nix::unistd::mkfifo;
 
+use super::protocol::{Message, Reply};
+
 /// No message of ours comes near this, not even the class list of a huge module.
 const LONGEST_LINE: u64 = 16 << 20;
 
@@ -19,7 +21,7 @@ pub struct Caller(usize);
 
 pub enum Call {
     Opened(Caller, Replies),
-    Message(Caller, Vec<String>),
+    Message(Caller, Message),
     /// The caller has hung up or died.
     Closed(Caller),
 }
@@ -27,9 +29,9 @@ pub enum Call {
 pub struct Replies(File);
 
 impl Replies {
-    pub fn send<S: AsRef<str>>(&mut self, fields: impl IntoIterator<Item = S>) {
+    pub fn send(&mut self, reply: &Reply) {
         // If the caller has died, `Call::Closed` is on its way.
-        let _ = self.0.write_all(encode(fields).as_bytes());
+        let _ = self.0.write_all(encode(reply.encode()).as_bytes());
     }
 }
 
@@ -87,18 +89,18 @@ fn converse<T: From<Call>>(room: &Path, caller: Caller, calls: &SyncSender<T>) -
         up.by_ref().take(LONGEST_LINE).read_line(&mut line)?;
         // A line with no end was cut short by a crash.
         let Some(line) = line.strip_suffix('\n') else { return Ok(()) };
-        deliver(Call::Message(caller, decode(line)))?;
+        deliver(Call::Message(caller, Message::parse(&decode(line))))?;
     }
 }
 
-fn encode<S: AsRef<str>>(fields: impl IntoIterator<Item = S>) -> String {
+pub(super) fn encode<S: AsRef<str>>(fields: impl IntoIterator<Item = S>) -> String {
     let escape = |field: S| {
         field.as_ref().replace('\\', r"\\").replace('\t', r"\t").replace('\n', r"\n").replace('\r', r"\r")
     };
     fields.into_iter().map(escape).collect::<Vec<_>>().join("\t") + "\n"
 }
 
-fn decode(line: &str) -> Vec<String> {
+pub(super) fn decode(line: &str) -> Vec<String> {
     let unescape = |field: &str| {
         let parts = field
             .split(r"\\")

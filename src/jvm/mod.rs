@@ -7,6 +7,7 @@ pub mod facts;
 pub mod file_uses;
 pub mod graph;
 pub mod lab;
+pub mod protocol;
 pub mod usage_log;
 mod uses;
 
@@ -38,8 +39,17 @@ macro_rules! sources {
 
 type Sources = &'static [(&'static str, &'static str)];
 
+/// Compiled into both the extension and the agent.
+const PROTOCOL: Sources = sources![
+    "shared/greentest/protocol/Channel",
+    "shared/greentest/protocol/KeyedMessage",
+    "shared/greentest/protocol/Message",
+    "shared/greentest/protocol/Reply",
+    "shared/greentest/protocol/Scope",
+    "shared/greentest/protocol/UsageEvent",
+];
+
 const EXTENSION: Sources = sources![
-    "shared/greentest/shared/Channel",
     "maven-extension/greentest/extension/Bell",
     "maven-extension/greentest/extension/Build",
     "maven-extension/greentest/extension/Configuration",
@@ -49,19 +59,16 @@ const EXTENSION: Sources = sources![
     "maven-extension/greentest/extension/Marks",
     "maven-extension/greentest/extension/Members",
     "maven-extension/greentest/extension/Outcome",
-    "maven-extension/greentest/extension/Pairs",
     "maven-extension/greentest/extension/Plugins",
     "maven-extension/greentest/extension/Replay",
     "maven-extension/greentest/extension/Resident",
     "maven-extension/greentest/extension/Resolved",
-    "maven-extension/greentest/extension/Round",
     "maven-extension/greentest/extension/Spy",
     "maven-extension/greentest/extension/Step",
     "maven-extension/greentest/extension/Surefire",
 ];
 
 const AGENT: Sources = sources![
-    "shared/greentest/shared/Channel",
     "shared/greentest/shared/Owner",
     "agent/greentest/agent/Agent",
     "agent/greentest/agent/Fork",
@@ -135,7 +142,12 @@ impl Jars {
     pub fn version() -> Fingerprint {
         static VERSION: LazyLock<Fingerprint> = LazyLock::new(|| {
             Fingerprint::of_all(
-                EXTENSION.iter().chain(AGENT).map(|(_, text)| *text).chain([ASM, STATELESS_PACKAGES]),
+                PROTOCOL
+                    .iter()
+                    .chain(EXTENSION)
+                    .chain(AGENT)
+                    .map(|(_, text)| *text)
+                    .chain([ASM, STATELESS_PACKAGES]),
             )
         });
         *VERSION
@@ -177,7 +189,7 @@ impl Jars {
     pub fn build_extension(&self, toolchain: &Toolchain) -> Result<()> {
         let class_path =
             std::env::join_paths(["lib/*", "boot/*"].map(|jars| toolchain.maven_home.join(jars)))?;
-        let classes = self.compile(&toolchain.javac, "8", EXTENSION, class_path)?;
+        let classes = self.compile(&toolchain.javac, "8", &[PROTOCOL, EXTENSION].concat(), class_path)?;
         let index = (
             "META-INF/sisu/javax.inject.Named".to_owned(),
             b"greentest.extension.Extension\ngreentest.extension.Spy\n".to_vec(),
@@ -186,7 +198,7 @@ impl Jars {
     }
 
     pub fn build_agent(&self, javac: &Path, asm: &Path) -> Result<()> {
-        let classes = self.compile(javac, "8", AGENT, asm.into())?;
+        let classes = self.compile(javac, "8", &[PROTOCOL, AGENT].concat(), asm.into())?;
         let (mut weaver, agent): (Vec<_>, Vec<_>) =
             classes.into_iter().partition(|(name, _)| name.contains("/weaver/"));
         let mut library = ZipArchive::new(File::open(asm)?)?;
@@ -215,7 +227,7 @@ impl Jars {
         &self,
         javac: &Path,
         release: &str,
-        sources: Sources,
+        sources: &[(&str, &str)],
         class_path: OsString,
     ) -> Result<Vec<(String, Vec<u8>)>> {
         fs::create_dir_all(&self.folder)

@@ -11,11 +11,12 @@ use std::time::{Duration, SystemTime};
 
 use super::bytecode::{ClassPath, Reach};
 use super::file_uses::{FileUse, FileUses};
+use super::protocol::scope::{self, LIBRARY};
+use super::protocol::{FileAccess, UsageEvent};
 use super::uses::{Node, ROOT_STORE, UNIT, Use, Uses};
 use crate::domain::input::{Input, InputKind};
 use crate::inputs::InputState;
 
-const LIBRARY: &str = "library";
 /// What libraries read while a context loads, such as `spring.factories`, they keep for the next.
 const SPRING: &str = "spring";
 /// All that is done while no unit runs.
@@ -110,66 +111,73 @@ impl UsageLog {
         family
     }
 
-    pub fn handle(&mut self, step: &[&str]) {
-        match *step {
-            ["jdk", home, temporary, milliseconds] => {
-                let since_epoch = Duration::from_millis(milliseconds.parse().unwrap_or_default());
-                self.input_state.reader_starts(SystemTime::UNIX_EPOCH + since_epoch);
-                self.files.set_temporary(temporary.as_ref());
-                if home != self.java_home {
+    pub fn handle(&mut self, event: UsageEvent) {
+        match event {
+            UsageEvent::JvmStarted { java_home, temporary_folder, epoch_millis } => {
+                self.input_state.reader_starts(SystemTime::UNIX_EPOCH + Duration::from_millis(epoch_millis));
+                self.files.set_temporary(&temporary_folder);
+                if java_home != self.java_home {
                     self.charge_all(
-                        InputKind::Doubt.of(format!("it ran on another JDK than expected, {home}")),
+                        InputKind::Doubt.of(format!("it ran on another JDK than expected, {java_home}")),
                     );
                 }
             }
-            ["probes", class, file, ref methods @ ..] => self.add_probes(class, file.as_ref(), methods),
-            ["hits", probes] => probes.split(' ').flat_map(str::parse).for_each(|probe| self.hit(probe)),
-            ["opens", scope] => {
-                let scope = self.scope(scope);
+            UsageEvent::Probes { class_name, file, methods } => self.add_probes(&class_name, &file, &methods),
+            UsageEvent::Hits { probes } => probes.into_iter().for_each(|probe| self.hit(probe)),
+            UsageEvent::ScopeOpened { scope } => {
+                let scope = self.scope(&scope);
                 self.open.push(scope);
             }
-            ["closes", scope] => {
-                let scope = self.scope(scope);
+            UsageEvent::ScopeClosed { scope } => {
+                let scope = self.scope(&scope);
                 self.open.iter().rposition(|&open| open == scope).map(|place| self.open.remove(place));
             }
-            ["inherits", scope] => {
-                let scope = self.scope(scope);
-                self.charge(scope, "");
+            UsageEvent::ScopeUsed { scope } => {
+                let scope = self.scope(&scope);
+                self.charge(scope, scope::NONE);
             }
-            ["fills", scope] => self.fill(scope),
-            ["names", class, keeper] => {
-                self.name(&class.trim_start_matches("[L").trim_end_matches(';').replace('.', "/"), keeper);
+            UsageEvent::ScopeChanged { scope } => self.fill(&scope),
+            UsageEvent::ClassLookup { class_name, retained_by } => {
+                let class = class_name.trim_start_matches("[L").trim_end_matches(';').replace('.', "/");
+                self.class_lookup(&class, &retained_by);
             }
-            ["bundle", name] => self.bundle(name),
-            ["variable", name, keeper] => self.charge_input(InputKind::Variable.of(name), keeper),
-            ["environment", _, keeper] => {
-                InputState::environment().for_each(|input| self.charge_input(input, keeper));
+            UsageEvent::Bundle { name } => self.bundle(&name),
+            UsageEvent::Variable { name, retained_by } => {
+                self.charge_input(InputKind::Variable.of(name), &retained_by);
             }
-            ["outside", what, keeper] => self.charge_input(InputKind::Outside.of(what), keeper),
-            ["exposure", what, keeper] => self.charge_input(InputKind::Exposure.of(what), keeper),
-            ["makes", path, ..] => {
+            UsageEvent::Environment { retained_by } => {
+                InputState::environment().for_each(|input| self.charge_input(input, &retained_by));
+            }
+            UsageEvent::Outside { description } => {
+                self.charge_input(InputKind::Outside.of(description), scope::NONE);
+            }
+            UsageEvent::Exposure { description, retained_by } => {
+                self.charge_input(InputKind::Exposure.of(description), &retained_by);
+            }
+            UsageEvent::File { access: FileAccess::Overwrite, path, .. } => {
                 let makers = self.workers();
-                self.files.makes(path.as_ref(), makers);
+                self.files.makes(&path, makers);
             }
-            ["appends", path, ..] => self.files.appends(path.as_ref()),
-            [verb, path, exists, keeper] => self.file(verb, path.as_ref(), exists == "true", keeper),
-            ["unprobed", class, cause] => {
+            UsageEvent::File { access: FileAccess::Append, path, .. } => self.files.appends(&path),
+            UsageEvent::File { access, path, exists, retained_by } => {
+                self.file(access, &path, exists, &retained_by);
+            }
+            UsageEvent::Unprobed { class_name, cause } => {
                 // No later use of the class can be seen either.
-                let gap = format!("{} cannot be probed ({cause})", class.replace('/', "."));
+                let gap = format!("{} cannot be probed ({cause})", class_name.replace('/', "."));
                 self.charge_input(InputKind::Doubt.of(gap.as_str()), LIBRARY);
                 self.gaps.push(gap);
             }
-            _ => {
-                let gap = step.last().copied().unwrap_or_default();
-                self.charge_all(InputKind::Doubt.of(gap));
-                self.gaps.push(gap.to_owned());
+            UsageEvent::Incomplete { cause } => {
+                self.charge_all(InputKind::Doubt.of(cause.as_str()));
+                self.gaps.push(cause);
             }
         }
     }
 
     fn scope(&mut self, name: &str) -> Node {
         let scope = self.uses.scope(name);
-        if name.starts_with("context ") {
+        if scope::is_context(name) {
             let spring = self.uses.scope(SPRING);
             self.uses.link(scope, spring);
         }
@@ -190,9 +198,9 @@ impl UsageLog {
 
     fn charge(&mut self, used: Node, keeper: &str) {
         let is_context =
-            |&scope: &Node| matches!(self.uses.get(scope), Use::Scope(name) if name.starts_with("context "));
+            |&scope: &Node| matches!(self.uses.get(scope), Use::Scope(name) if scope::is_context(name));
         let keeper = if keeper == LIBRARY && self.open.iter().any(is_context) { SPRING } else { keeper };
-        let keeper = (!keeper.is_empty()).then(|| self.uses.scope(keeper));
+        let keeper = (keeper != scope::NONE).then(|| self.uses.scope(keeper));
         for user in self.workers().into_iter().chain(self.open.iter().copied()).chain(keeper) {
             self.uses.link(user, used);
         }
@@ -217,7 +225,7 @@ impl UsageLog {
         self.classes.file(class).is_some_and(is_same)
     }
 
-    fn add_probes(&mut self, class: &str, file: &Path, methods: &[&str]) {
+    fn add_probes(&mut self, class: &str, file: &Path, methods: &[String]) {
         if self.is_projects(class, file) {
             let compiled = self.classes.get(class);
             // Another agent may have added a method.
@@ -229,7 +237,7 @@ impl UsageLog {
             self.probes.extend([Some(Use::Inspection(class.into()))].into_iter().chain(methods));
         } else {
             // A test has loaded it from a folder of its own, and whoever keeps its loader may use it.
-            self.file("reads", file, true, LIBRARY);
+            self.file(FileAccess::Read, file, true, LIBRARY);
             self.probes.extend(std::iter::repeat_n(None, 1 + methods.len()));
         }
     }
@@ -254,7 +262,7 @@ impl UsageLog {
         if body.is_some_and(|body| body.reaches.contains(&Reach::RootStore)) {
             self.fill(ROOT_STORE);
         }
-        self.charge(node, "");
+        self.charge(node, scope::NONE);
     }
 
     /// The fields that the agent is to look at, to tell which have been filled. A class's fields are
@@ -269,13 +277,13 @@ impl UsageLog {
 
     /// A class was asked for by name. If the project has none such, one that turns up later would be
     /// found, or would shadow a library's. A library's package is searched only once, so that counts for all.
-    fn name(&mut self, class: &str, keeper: &str) {
+    fn class_lookup(&mut self, class: &str, keeper: &str) {
         let classes = &self.classes;
         let package = class.rsplit_once('/').map_or("", |(package, _)| package);
         match classes.find(class) {
             // Frameworks load every test class before the first starts.
             Some(_) if self.running.is_empty() && self.open.is_empty() => {}
-            Some(own) => self.charge_input(InputKind::Class.of(own.clone()), ""),
+            Some(own) => self.charge_input(InputKind::Class.of(own.clone()), scope::NONE),
             // Mocks and proxies are given names at random.
             None if class.contains("$$") || class.contains("$Mockito") || class.contains("$ByteBuddy") => {}
             None if !classes.has_package(package) => self.charge_all(InputKind::Package.of(package)),
@@ -289,15 +297,15 @@ impl UsageLog {
         let (classes, base) = (self.classes.clone(), name.replace('.', "/"));
         let is_part = |class: &&Arc<str>| class.len() == base.len() || class[base.len()..].starts_with('_');
         for class in classes.starting_with(&base).iter().filter(is_part) {
-            self.charge_input(InputKind::Code.of(class.clone()), "");
+            self.charge_input(InputKind::Code.of(class.clone()), scope::NONE);
         }
-        let scope = self.uses.scope(format!("bundle {name}"));
-        self.charge(scope, "");
+        let scope = self.uses.scope(scope::bundle(name));
+        self.charge(scope, scope::NONE);
     }
 
-    fn file(&mut self, verb: &str, path: &Path, exists: bool, keeper: &str) {
+    fn file(&mut self, access: FileAccess, path: &Path, exists: bool, keeper: &str) {
         if let Some(class) = self.classes.at(path) {
-            let used = if matches!(verb, "scans" | "checks") {
+            let used = if matches!(access, FileAccess::Scan | FileAccess::Check) {
                 Use::Input(InputKind::Class.of(class))
             } else {
                 Use::Input(InputKind::Code.of(class))
@@ -305,15 +313,15 @@ impl UsageLog {
             let used = self.uses.node(used);
             return self.charge(used, keeper);
         }
-        let kind = match verb {
-            "checks" => InputKind::Presence,
-            "lists" => InputKind::Listing,
+        let kind = match access {
+            FileAccess::Check => InputKind::Presence,
+            FileAccess::List => InputKind::Listing,
             _ => InputKind::File,
         };
         match self.files.uses(kind, path, exists, &self.input_state) {
             FileUse::Input(input) => self.charge_input(input, keeper),
             // A library that reads back its own file, as Mockito does, keeps nothing of the unit's.
-            FileUse::MadeBy(makers) => makers.into_iter().for_each(|maker| self.charge(maker, "")),
+            FileUse::MadeBy(makers) => makers.into_iter().for_each(|maker| self.charge(maker, scope::NONE)),
             FileUse::Nothing => {}
         }
     }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::bytecode::{ClassPath, Reach};
+use super::protocol::scope;
 use crate::domain::input::{Input, InputKind};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -35,8 +36,6 @@ pub struct Uses {
 
 /// The scope of what extensions keep in `JUnit`'s run-wide store.
 pub const ROOT_STORE: &str = "root store";
-/// The scope of what is left in libraries' static fields. `Libraries.java` has the same name.
-const LIBRARY_STATE: &str = "library state";
 /// A unit's scope is named by this and its class.
 pub const UNIT: &str = "unit ";
 
@@ -84,9 +83,8 @@ impl Uses {
     fn implied_by(&self, used: &Use) -> Vec<Use> {
         let classes = &self.classes;
         let shape = |name: &Arc<str>| Use::Input(InputKind::Class.of(name.clone()));
-        let field = |class: &str, field: &str| {
-            Some(Use::Scope(format!("field {}.{field}", classes.owner_of(class, field)?)))
-        };
+        let field =
+            |class: &str, field: &str| Some(Use::Scope(scope::field(classes.owner_of(class, field)?, field)));
         let hierarchy = |name: &Arc<str>| Use::Input(InputKind::Hierarchy.of(name.clone()));
         let (kind, name) = match used {
             Use::Input(Input { kind: InputKind::Hierarchy, name }) => {
@@ -105,7 +103,8 @@ impl Uses {
         };
         let mut implied = vec![shape(class)];
         let reaches = compiled.method(method).map_or(&compiled.reaches, |body| &body.reaches);
-        implied.extend(reaches.contains(&Reach::Library).then(|| Use::Scope(LIBRARY_STATE.to_owned())));
+        implied
+            .extend(reaches.contains(&Reach::Library).then(|| Use::Scope(scope::LIBRARY_STATE.to_owned())));
         match (kind, compiled.method(method)) {
             (Some(InputKind::Method), Some(body)) => {
                 implied.extend(body.classes.iter().map(shape));
@@ -120,7 +119,7 @@ impl Uses {
                 implied.extend(compiled.supertypes.iter().chain(&compiled.annotations).map(shape));
                 // Only the first test to use a class sees the JVM verify it.
                 implied.extend(compiled.verified_with().map(hierarchy));
-                implied.push(Use::Scope(format!("class {class}")));
+                implied.push(Use::Scope(scope::of_class(class)));
                 let unseen = [
                     (compiled.reaches.contains(&Reach::Native), InputKind::Outside, "calls native code in"),
                     (!compiled.is_parsed, InputKind::Doubt, "greentest cannot read"),

@@ -7,13 +7,13 @@ use std::time::{Duration, SystemTime};
 
 use super::lifecycle::Lifecycle;
 use super::narrow::{Batch, Obstacle};
-use super::pairs::Pairs;
 use crate::adapters::build_output::BuildOutput;
 use crate::adapters::maven::build_snapshot::Footprint;
 use crate::adapters::{AdapterEvent, Scheduler};
 use crate::domain::build_kind::BuildKind;
 use crate::domain::exit::Exit;
 use crate::domain::notice::Notice;
+use crate::jvm::protocol::{BuildInfo, BuildMessage, Reply, StepInfo};
 
 /// A narrow compile, on top of the build of this name.
 pub struct Narrow {
@@ -43,7 +43,7 @@ pub struct Ended {
     pub has_left_threads: bool,
     /// The local repository.
     pub repository: PathBuf,
-    pub steps: Vec<Pairs>,
+    pub steps: Vec<StepInfo>,
     pub footprint: Footprint,
     /// There is one if it went through the whole lifecycle.
     pub lifecycle: Option<Lifecycle>,
@@ -53,7 +53,7 @@ pub struct Ended {
 pub struct BuildRequest<'a> {
     orders: Option<Orders<'a>>,
     pub build: BuildKind,
-    steps: Vec<Pairs>,
+    steps: Vec<StepInfo>,
     pub ended: Option<Ended>,
 }
 
@@ -63,62 +63,58 @@ impl<'a> BuildRequest<'a> {
     }
 
     /// Returns the reply, if the message needs one.
-    pub fn handle(&mut self, message: &[String], scheduler: &mut dyn Scheduler) -> Option<Vec<String>> {
-        let (verb, fields) = message.split_first()?;
-        match verb.as_str() {
-            "step" => {
-                self.steps.push(Pairs::new(fields));
-                None
+    pub fn handle(&mut self, message: BuildMessage, scheduler: &mut dyn Scheduler) -> Option<Reply> {
+        match message {
+            BuildMessage::Step(step) => {
+                self.steps.push(*step);
+                return None;
             }
-            "ended" => {
-                self.ended = Some(self.read_end(&Pairs::new(fields)));
-                Some(vec!["noted".to_owned()])
+            BuildMessage::BuildEnded(info) => {
+                self.ended = Some(self.read_end(*info));
+                return Some(Reply::Ack);
             }
-            verb => {
-                let orders = self.orders.as_mut()?;
-                orders.note(verb, fields.first()?);
-                let (build, reply) = orders.next(scheduler);
-                if let Some(build) = build {
-                    self.build = build;
-                    scheduler.handle(AdapterEvent::Building(build));
-                }
-                Some(reply)
-            }
+            BuildMessage::Awake { .. } | BuildMessage::Compiled { .. } => {}
         }
+        let orders = self.orders.as_mut()?;
+        orders.note(&message);
+        let (build, reply) = orders.next(scheduler);
+        if let Some(build) = build {
+            self.build = build;
+            scheduler.handle(AdapterEvent::Building(build));
+        }
+        Some(reply)
     }
 
-    fn read_end(&mut self, end: &Pairs) -> Ended {
-        let expiry =
-            end.get("expiry").parse().ok().map(|it| SystemTime::UNIX_EPOCH + Duration::from_millis(it));
+    fn read_end(&mut self, info: BuildInfo) -> Ended {
         let footprint = Footprint {
-            set_up: end.paths("setUp"),
-            trees: end.paths("tree"),
-            build_folders: end.paths("buildDirectory"),
-            outputs: end.paths("output"),
-            whole_trees: end.paths("wholeTree"),
-            expiry,
+            set_up: info.set_up,
+            trees: info.trees,
+            build_folders: info.build_directories,
+            outputs: info.outputs,
+            whole_trees: info.resource_folders,
+            expiry: info.expiry_millis.map(|millis| SystemTime::UNIX_EPOCH + Duration::from_millis(millis)),
             ..Footprint::default()
         };
         Ended {
-            exit: if end.is("failed") { Exit::FAILURE } else { Exit::SUCCESS },
-            culprit: end.all("culprit").first().cloned(),
-            stays: end.is("stays"),
-            is_exhausted: end.is("exhausted"),
-            has_left_threads: end.is("leftThreads"),
-            repository: end.get("repository").into(),
+            exit: if info.has_failed { Exit::FAILURE } else { Exit::SUCCESS },
+            culprit: info.failed_goal,
+            stays: info.stays_resident,
+            is_exhausted: info.is_exhausted,
+            has_left_threads: info.has_left_threads,
+            repository: info.local_repository,
             footprint,
-            lifecycle: end.all("name").first().map(|name| Lifecycle::new(name, &self.steps)),
+            lifecycle: info.build_id.map(|id| Lifecycle::new(&id, &self.steps)),
             steps: std::mem::take(&mut self.steps),
         }
     }
 }
 
 impl Orders<'_> {
-    fn note(&mut self, verb: &str, news: &str) {
+    fn note(&mut self, message: &BuildMessage) {
         let Ok(narrow) = &mut self.narrow else { return };
-        let result = match (verb, news) {
-            ("awake", kept) if kept == narrow.after => Ok(()),
-            ("compiled", "passed") => {
+        let result = match message {
+            BuildMessage::Awake { last_build } if *last_build == narrow.after => Ok(()),
+            BuildMessage::Compiled { passed: true } => {
                 narrow.batches.pop_front().map_or(Ok(()), |batch| batch.install(&self.scratch).map_err(Some))
             }
             // The whole build tells of a compile error as Maven always does.
@@ -130,25 +126,21 @@ impl Orders<'_> {
     }
 
     /// The next order, and the kind of build if that is now decided.
-    fn next(&mut self, scheduler: &mut dyn Scheduler) -> (Option<BuildKind>, Vec<String>) {
+    fn next(&mut self, scheduler: &mut dyn Scheduler) -> (Option<BuildKind>, Reply) {
         let _ = fs::remove_dir_all(&self.scratch);
         match self.narrow.as_ref().map(|narrow| narrow.batches.front()) {
             Ok(Some(batch)) => {
-                let paths =
-                    [&self.scratch].into_iter().chain(&batch.sources).map(|path| path.display().to_string());
-                (None, ["compile".to_owned(), batch.step.to_string()].into_iter().chain(paths).collect())
+                let (scratch, sources) = (self.scratch.clone(), batch.sources.clone());
+                (None, Reply::Compile { step: batch.step, scratch, sources })
             }
-            Ok(None) => (Some(BuildKind::Narrow), vec!["test".to_owned()]),
+            Ok(None) => (Some(BuildKind::Narrow), Reply::RunTests),
             Err(obstacle) => {
                 if let Some(cause) = obstacle.clone() {
                     scheduler.handle(AdapterEvent::Notice(Notice::WholeLifecycle { cause }));
                 }
                 self.output.clear();
                 (self.before_whole)();
-                (
-                    Some(BuildKind::Warm),
-                    ["build".to_owned()].into_iter().chain(self.filters.clone()).collect(),
-                )
+                (Some(BuildKind::Warm), Reply::Build { filters: self.filters.clone() })
             }
         }
     }

@@ -3,13 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::pairs::Pairs;
 use super::plugins::Role;
 use super::reports::Listed;
 use super::tuning;
 use crate::adapters::{Control, Module, Unit};
 use crate::domain::unit::{ModuleId, UnitId};
 use crate::jvm::class_file::{ClassFacts, top_level};
+use crate::jvm::protocol::ModuleInfo;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Forks {
@@ -20,7 +20,7 @@ enum Forks {
 }
 
 pub struct Execution {
-    settings: Pairs,
+    pub info: ModuleInfo,
     pub id: ModuleId,
     project: String,
     /// `@execution`, unless it is the default one.
@@ -28,49 +28,39 @@ pub struct Execution {
 }
 
 impl Execution {
-    /// `pairs` holds keys and values in turn.
-    pub fn new(pairs: &[String]) -> Self {
-        let settings = Pairs::new(pairs);
-        let suffix = match (settings.get("goal"), settings.get("execution")) {
+    pub fn new(info: ModuleInfo) -> Self {
+        let suffix = match (info.goal.as_str(), info.execution_id.as_str()) {
             ("test", "default-test" | "default-cli") => String::new(),
             ("test", execution) => format!("@{execution}"),
             (goal, "default" | "default-cli") => format!("@{goal}"),
             (_, execution) => format!("@{execution}"),
         };
-        let project = settings.get("project").to_owned();
-        Self { id: ModuleId::new(format!("{project}{suffix}")), project, suffix, settings }
-    }
-
-    pub fn all(&self, key: &str) -> &[String] {
-        self.settings.all(key)
-    }
-
-    pub fn get(&self, key: &str) -> &str {
-        self.settings.get(key)
+        let project = info.project.clone();
+        Self { id: ModuleId::new(format!("{project}{suffix}")), project, suffix, info }
     }
 
     pub fn reports(&self) -> &Path {
-        Path::new(self.get("reportsDirectory"))
+        &self.info.reports_directory
     }
 
     /// The module's own, for its tests and its main code.
     pub fn class_folders(&self) -> Vec<PathBuf> {
-        self.settings.paths("classPath").into_iter().take(2).collect()
+        self.info.class_path.iter().take(2).cloned().collect()
     }
 
     pub fn listed(&self) -> Listed {
         Listed {
-            names: self.all("class").iter().map(|class| top_level(class).to_owned()).collect(),
+            names: self.info.classes.iter().map(|class| top_level(class).to_owned()).collect(),
             reports: self.reports().to_owned(),
         }
     }
 
     pub fn has_classes(&self) -> bool {
-        !self.all("class").is_empty() || self.runs_suite_file()
+        !self.info.classes.is_empty() || self.runs_suite_file()
     }
 
     pub fn lists(&self, class: &str) -> bool {
-        self.all("class").iter().any(|listed| top_level(listed) == top_level(class))
+        self.info.classes.iter().any(|listed| top_level(listed) == top_level(class))
     }
 
     /// The unit that a class, or a class nested in it, belongs to.
@@ -84,12 +74,12 @@ impl Execution {
 
     /// A TestNG suite file names its own classes, unless `-Dtest` overrules it.
     pub fn runs_suite_file(&self) -> bool {
-        !self.get("suiteXmlFile").is_empty() && self.get("test").is_empty()
+        !self.info.suite_xml_files.is_empty() && self.info.test.is_empty()
     }
 
     /// Surefire before 3 also takes `forkMode`, which wins where it is not the default.
     fn forks(&self) -> Forks {
-        match (self.get("forkMode"), self.get("forkCount")) {
+        match (self.info.fork_mode.as_str(), self.info.fork_count.as_str()) {
             ("never" | "none", _) | ("" | "once", "0") => Forks::None,
             ("always" | "pertest", _) | ("" | "once", "" | "1") => Forks::One,
             _ => Forks::Several,
@@ -103,7 +93,7 @@ impl Execution {
     /// Whether a failure may cut other classes short.
     pub fn stops_early(&self) -> bool {
         let limit =
-            self.all("configuration").iter().find_map(|line| line.strip_prefix("skipAfterFailureCount="));
+            self.info.configuration.iter().find_map(|line| line.strip_prefix("skipAfterFailureCount="));
         limit.is_some_and(|failures| failures != "0")
     }
 
@@ -114,17 +104,17 @@ impl Execution {
     /// From 3.6 on, TestNG runs as a Platform engine, and the order of the classes is lost on the way.
     fn shuffles_test_ng(&self) -> bool {
         let release: Vec<u32> =
-            self.get("release").split(['.', '-']).map_while(|part| part.parse().ok()).collect();
-        self.get("testNg") == "true" && release[..] >= [3, 6][..]
+            self.info.plugin_version.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
+        self.info.has_test_ng && release[..] >= [3, 6][..]
     }
 
     fn is_parallel(&self) -> bool {
-        !matches!(self.get("parallel"), "" | "none" | "false")
+        !matches!(self.info.parallel.as_str(), "" | "none" | "false")
     }
 
     pub fn is_fork_per_class(&self) -> bool {
-        matches!(self.get("forkMode"), "always" | "pertest" | "perthread")
-            || self.get("reuseForks") == "false"
+        matches!(self.info.fork_mode.as_str(), "always" | "pertest" | "perthread")
+            || self.info.reuse_forks == Some(false)
     }
 
     /// Whether we can run one class at a time without changing what the project does.
@@ -136,14 +126,14 @@ impl Execution {
         if self.runs_suite_file() {
             return Some("a TestNG suite file names the classes");
         }
-        (!self.get("test").is_empty() && self.get("negatesTests") == "false")
+        (!self.info.test.is_empty() && !self.info.can_negate_tests)
             .then_some("this Surefire cannot narrow -Dtest")
     }
 
     /// Why a later step of the build would judge a partial run wrongly, if one might.
     pub fn needs_every_test(&self) -> Option<&'static str> {
-        let mut roles = self.all("laterStep").iter().map(|step| Role::of_id(step));
-        if self.settings.is("hasLaterGate") || roles.clone().any(|role| role == Role::CoverageGate) {
+        let mut roles = self.info.later_steps.iter().map(|step| Role::of_id(step));
+        if self.info.has_later_gate || roles.clone().any(|role| role == Role::CoverageGate) {
             return Some("a coverage gate needs the coverage of every test");
         }
         roles
@@ -153,8 +143,9 @@ impl Execution {
 
     /// Where Surefire keeps the files through which it talks to a fork, and its reports.
     pub fn own_folders(&self) -> Vec<PathBuf> {
-        let temporary = Some(self.get("tempDir")).filter(|name| !name.is_empty()).unwrap_or("surefire");
-        vec![Path::new(self.get("buildDirectory")).join(temporary), self.reports().to_owned()]
+        let temporary =
+            Some(self.info.temp_dir.as_str()).filter(|name| !name.is_empty()).unwrap_or("surefire");
+        vec![self.info.build_directory.join(temporary), self.reports().to_owned()]
     }
 
     /// Surefire's `parallel` reports a class's results after the class has ended.
@@ -163,7 +154,8 @@ impl Execution {
     }
 
     fn is_debugged(&self) -> bool {
-        !matches!(self.get("debugForkedProcess"), "" | "false") || self.get("argLine").contains("jdwp")
+        !matches!(self.info.debug_forked_process.as_str(), "" | "false")
+            || self.info.arg_line.contains("jdwp")
     }
 
     fn control(&self, has_agent: bool, serial: bool) -> Control {
@@ -182,26 +174,26 @@ impl Execution {
                     "Surefire 3.6 leaves the order to TestNG",
                 )),
             cannot_stop: in_one_fork.or(cause(
-                self.get("testNg") == "true" && !self.goes_class_by_class(serial),
+                self.info.has_test_ng && !self.goes_class_by_class(serial),
                 "TestNG cannot be stopped between classes",
             )),
             cannot_trim: cannot_trim.or(self.needs_every_test()),
             has_unlisted_units: cannot_trim.is_some(),
             cannot_rerun: cannot_trim
                 .or(cause(self.stops_early(), "skipAfterFailureCount cuts the other classes short"))
-                .or(cause(self.get("goal") != "test", "Failsafe keeps its own count of failures"))
+                .or(cause(self.info.goal != "test", "Failsafe keeps its own count of failures"))
                 .or(cause(self.is_debugged(), "the test JVM would wait for a debugger again")),
             process_per_unit: self.is_fork_per_class(),
             overlaps: self.forks() != Forks::One,
             can_choose_jit: has_agent
                 && self.takes_agent(false)
-                && !tuning::has_chosen_jit(self.all("configuration")),
+                && !tuning::has_chosen_jit(&self.info.configuration),
         }
     }
 
     pub fn module(&self, has_agent: bool, serial: bool) -> Module {
-        let mut classes: Vec<&String> = self.all("class").iter().collect();
-        match self.get("runOrder").to_lowercase().as_str() {
+        let mut classes: Vec<&String> = self.info.classes.iter().collect();
+        match self.info.run_order.to_lowercase().as_str() {
             "alphabetical" => classes.sort(),
             "reversealphabetical" => classes.sort_by(|a, b| b.cmp(a)),
             _ => {}
@@ -209,7 +201,7 @@ impl Execution {
         let mut units: Vec<Unit> = Vec::new();
         let mut places = HashMap::new();
         for class in classes {
-            let file = Path::new(self.get("testClassesDirectory")).join(class.replace('.', "/") + ".class");
+            let file = self.info.test_classes_directory.join(class.replace('.', "/") + ".class");
             let facts = ClassFacts::read(&file);
             let place = *places.entry(top_level(class)).or_insert_with(|| {
                 let source =
@@ -226,10 +218,11 @@ impl Execution {
             project: self.project.clone(),
             units,
             control: self.control(has_agent, serial),
-            asked_for: !self.get("test").is_empty() || self.is_debugged(),
-            reruns: !matches!(self.get("rerunFailingTestsCount"), "" | "0"),
+            asked_for: !self.info.test.is_empty() || self.is_debugged(),
+            reruns: !matches!(self.info.rerun_failing_tests_count.as_str(), "" | "0"),
             has_coverage: self
-                .all("configuration")
+                .info
+                .configuration
                 .iter()
                 .any(|line| line.starts_with("argLine=") && line.contains("jacoco")),
         }
@@ -238,9 +231,9 @@ impl Execution {
     fn find_source(&self, class: &str, file: &str) -> Option<PathBuf> {
         let package = class.rsplit_once('.').map_or(String::new(), |(package, _)| package.replace('.', "/"));
         // The plugins for other languages do not all tell Maven of their folders.
-        let siblings = ["kotlin", "groovy", "scala"]
-            .map(|name| Path::new(self.get("testSourceDirectory")).with_file_name(name));
-        let roots = self.all("sourceRoot").iter().map(PathBuf::from).chain(siblings);
+        let siblings =
+            ["kotlin", "groovy", "scala"].map(|name| self.info.test_source_directory.with_file_name(name));
+        let roots = self.info.test_source_roots.iter().cloned().chain(siblings);
         roots.map(|root| root.join(&package).join(file)).find(|path| path.is_file())
     }
 
@@ -249,7 +242,7 @@ impl Execution {
     pub fn exclude_all_but(&self, units: &[UnitId]) -> String {
         let kept: HashSet<&str> = units.iter().map(|unit| self.class(unit)).collect();
         let (kept, dropped): (Vec<&str>, Vec<&str>) =
-            self.all("class").iter().map(String::as_str).partition(|class| kept.contains(top_level(class)));
+            self.info.classes.iter().map(String::as_str).partition(|class| kept.contains(top_level(class)));
         let any_of = |classes: &[&str]| {
             let names: Vec<String> =
                 classes.iter().map(|class| class.replace('.', "/").replace('$', r"\$")).collect();
@@ -269,22 +262,31 @@ impl Execution {
 mod tests {
     use super::*;
 
-    fn execution(settings: &str) -> Execution {
-        let pairs = format!("{settings} project=core goal=test execution=default-test");
-        Execution::new(&pairs.split([' ', '=']).map(str::to_owned).collect::<Vec<_>>())
+    fn execution(id: &str, classes: &[&str]) -> Execution {
+        let classes = classes.iter().map(ToString::to_string).collect();
+        Execution::new(ModuleInfo {
+            project: "core".into(),
+            goal: "test".into(),
+            execution_id: id.into(),
+            classes,
+            ..ModuleInfo::default()
+        })
     }
 
     #[test]
     fn a_unit_is_the_top_level_class_in_its_execution() {
-        assert_eq!(execution("a=b").unit("com.acme.CartTest$Empty").as_str(), "core/com.acme.CartTest");
-        let slow = execution("execution=slow");
+        assert_eq!(
+            execution("default-test", &[]).unit("com.acme.CartTest$Empty").as_str(),
+            "core/com.acme.CartTest"
+        );
+        let slow = execution("slow", &[]);
         assert_eq!(slow.unit("a.$Odd").as_str(), "core/a.$Odd@slow");
         assert_eq!(slow.class(&slow.unit("a.B")), "a.B");
     }
 
     #[test]
     fn the_exclude_names_the_shorter_list() {
-        let execution = execution("class=a.A class=a.A$Inner class=a.B class=C");
+        let execution = execution("default-test", &["a.A", "a.A$Inner", "a.B", "C"]);
         let exclude = |kept: &[&str]| {
             execution.exclude_all_but(&kept.iter().map(|class| execution.unit(class)).collect::<Vec<_>>())
         };

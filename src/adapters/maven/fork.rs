@@ -8,6 +8,7 @@ use crate::adapters::{AdapterEvent, Case, FixtureStep, Scheduler, Start, Status}
 use crate::domain::notice::Notice;
 use crate::domain::unit::UnitId;
 use crate::jvm::class_file::top_level;
+use crate::jvm::protocol::{AgentMessage, CaseStatus, ContextEvent, UsageEvent};
 use crate::jvm::usage_log::UsageLog;
 
 pub struct Fork {
@@ -64,50 +65,54 @@ impl Fork {
             || (execution.stops_early() && (self.has_failure || !execution.has_one_fork()))
     }
 
+    /// Adds an event to the usage log. Returns a notice for the user if the event is a gap in the log.
+    pub fn record(&mut self, event: UsageEvent) -> Option<AdapterEvent> {
+        let usage_log = self.usage_log.as_mut()?;
+        usage_log.handle(event);
+        usage_log.gaps.pop().map(|cause| AdapterEvent::Notice(Notice::IncompleteRecord { cause }))
+    }
+
     /// Translates a message that needs no reply.
-    pub fn report(&mut self, execution: &Execution, message: &[&str]) -> Option<AdapterEvent> {
-        match *message {
-            ["trail", ref step @ ..] => {
-                let usage_log = self.usage_log.as_mut()?;
-                usage_log.handle(step);
-                usage_log.gaps.pop().map(|cause| AdapterEvent::Notice(Notice::IncompleteRecord { cause }))
-            }
-            ["hollow", class] => {
+    pub fn report(&mut self, execution: &Execution, message: &AgentMessage) -> Option<AdapterEvent> {
+        match message {
+            AgentMessage::NoTests { class_name: class } => {
                 self.has_no_tests.insert(class.to_owned());
                 Some(AdapterEvent::NoTests(execution.unit(class)))
             }
-            ["ends", class] => {
+            AgentMessage::ClassEnded { class_name: class } => {
                 let place = self.running.iter().position(|unit| execution.class(unit) == class)?;
                 if let Some(usage_log) = &mut self.usage_log {
                     usage_log.ends(class);
                 }
                 Some(AdapterEvent::UnitEnds(self.running.remove(place)))
             }
-            ["case", status, source, name, label, trace, output] => {
+            AgentMessage::CaseEnded { status, source, name, label, stack_trace, output } => {
                 let status = match status {
-                    "passed" => Status::Passed,
-                    "skipped" => Status::Skipped,
-                    _ => Status::Failed,
+                    CaseStatus::Passed => Status::Passed,
+                    CaseStatus::Skipped => Status::Skipped,
+                    CaseStatus::Failed => Status::Failed,
                 };
                 self.has_failure |= status == Status::Failed;
                 let unit = self.owner(execution, source)?;
                 let name = case_name(execution.class(&unit), source, name, label);
-                Some(AdapterEvent::Case { unit, case: Case { status, ..Case::failed(name, trace, output) } })
-            }
-            [verb, class, number] => {
-                let step = match verb {
-                    "uses" => FixtureStep::Used,
-                    "loading" => FixtureStep::Loading,
-                    "loaded" => FixtureStep::Loaded,
-                    _ => return None,
-                };
-                Some(AdapterEvent::Fixture {
-                    unit: execution.unit(class),
-                    number: number.parse().ok()?,
-                    step,
+                Some(AdapterEvent::Case {
+                    unit,
+                    case: Case { status, ..Case::failed(name, stack_trace, output) },
                 })
             }
-            _ => None,
+            AgentMessage::Context { event, class_name: class, number } => {
+                let step = match event {
+                    ContextEvent::Used => FixtureStep::Used,
+                    ContextEvent::Loading => FixtureStep::Loading,
+                    ContextEvent::Loaded => FixtureStep::Loaded,
+                };
+                Some(AdapterEvent::Fixture { unit: execution.unit(class), number: *number, step })
+            }
+            // The session replies to these.
+            AgentMessage::ForkStarted { .. }
+            | AgentMessage::MayStart { .. }
+            | AgentMessage::ClassStarted { .. }
+            | AgentMessage::WhichStatics => None,
         }
     }
 
@@ -164,10 +169,12 @@ mod tests {
     use super::*;
     use crate::adapters::maven::inputs::Recording;
     use crate::inputs::Digests;
+    use crate::jvm::protocol::{Message, ModuleInfo};
     use crate::platform::own_paths::OwnPaths;
 
-    const VERBS: &str = "hollow|ends|case|uses|loading|trail (jdk|probes|hits|opens|closes|inherits|fills|names|bundle|variable|outside|makes|reads|lists|unprobed)";
-    const FIELD: &str = r"|a\.B|a\.B\$é|passed|failed|true|library|-?[0-9]{1,20}|[./$\[;L( é]{0,6}";
+    /// Lines are made from text here, so that malformed ones are tried too.
+    const VERBS: &str = "no-tests|class-ended|case-ended|context (USED|LOADING)|jvm-started|probes|hits|scope-(opened|closed|used|changed)|class-lookup|bundle|variable|outside|file (OVERWRITE|READ|LIST)|unprobed";
+    const FIELD: &str = r"|a\.B|a\.B\$é|PASSED|FAILED|true|library|-?[0-9]{1,20}|[./$\[;L( é]{0,6}";
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
@@ -177,14 +184,24 @@ mod tests {
             messages in prop::collection::vec((VERBS, prop::collection::vec(FIELD, 0..7)), 0..30),
         ) {
             let root = tempfile::tempdir().unwrap();
-            let settings = ["project", "core", "goal", "test", "execution", "default-test", "class", "a.B"];
-            let execution = Execution::new(&settings.map(str::to_owned));
+            let execution = Execution::new(ModuleInfo {
+                project: "core".into(),
+                goal: "test".into(),
+                execution_id: "default-test".into(),
+                classes: vec!["a.B".into()],
+                ..ModuleInfo::default()
+            });
             let inputs = Inputs::new(&execution, root.path(), &OwnPaths::default(), &Digests::default(), Recording::Agent, None, true);
             let mut fork = Fork::new(1, None, vec!["a.B".to_owned()], true, inputs.usage_log(&execution, root.path()));
             fork.starts(&execution, execution.unit("a.B"), false);
             for (verb, fields) in &messages {
                 let message: Vec<&str> = verb.split(' ').chain(fields.iter().map(String::as_str)).collect();
-                if let Some(AdapterEvent::Case { unit, .. }) = fork.report(&execution, &message) {
+                let event = match Message::parse(&message) {
+                    Message::Agent(message) => fork.report(&execution, &message),
+                    Message::Usage(event) => fork.record(event),
+                    _ => None,
+                };
+                if let Some(AdapterEvent::Case { unit, .. }) = event {
                     prop_assert_eq!(unit.as_str(), "core/a.B");
                 }
             }

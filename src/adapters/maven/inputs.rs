@@ -57,9 +57,9 @@ impl Inputs {
         jvm: Option<&JvmFacts>,
         is_forked: bool,
     ) -> Self {
-        let base = Path::new(execution.get("basedir"));
+        let base = &execution.info.basedir;
         let class_path: Vec<PathBuf> =
-            execution.all("classPath").iter().map(|entry| base.join(entry)).collect();
+            execution.info.class_path.iter().map(|entry| base.join(entry)).collect();
         let (jars, folders): (Vec<PathBuf>, Vec<PathBuf>) =
             class_path.iter().cloned().partition(|entry| entry.is_file());
         let classes = Rc::new(ClassPath::new(root, folders.clone()));
@@ -67,7 +67,7 @@ impl Inputs {
 
         let is_material =
             |line: &&String| !IMMATERIAL.split(' ').any(|name| line.split('=').next() == Some(name));
-        let mut lines: Vec<&String> = execution.all("configuration").iter().filter(is_material).collect();
+        let mut lines: Vec<&String> = execution.info.configuration.iter().filter(is_material).collect();
         // Maps come in no fixed order.
         lines.sort_by_key(|line| line.split('=').next());
         let (arguments, configuration): (Vec<&String>, Vec<&String>) =
@@ -76,14 +76,14 @@ impl Inputs {
             input_state.setting("greentest's agent", [Jars::version().to_string()]),
             input_state.setting(
                 "the options of Maven's own JVM",
-                execution.all("mavenOption").iter().filter(|_| !is_forked),
+                execution.info.maven_options.iter().filter(|_| !is_forked),
             ),
             input_state.setting("Maven's -D arguments", arguments),
             input_state.setting("Surefire's configuration", &configuration),
             input_state.setting("the class path", class_path.iter().map(|entry| entry.to_string_lossy())),
         ];
         let descriptors = folders.iter().map(|folder| folder.join("module-info.class"));
-        let named = execution.all("file").iter().map(|file| base.join(file));
+        let named = execution.info.configured_files.iter().map(|file| base.join(file));
         shared.extend(
             jars.into_iter()
                 .chain(descriptors)
@@ -92,7 +92,7 @@ impl Inputs {
         );
         shared.extend(jvm_inputs(execution, jvm, is_forked, &input_state));
 
-        let build = PathBuf::from(execution.get("buildDirectory"));
+        let build = execution.info.build_directory.clone();
         if recording != Recording::Agent {
             // Only a world that selects in the same way has this, so no other takes such a pass for proof.
             let way = if recording == Recording::ClassGraph { "static" } else { "everything" };
@@ -134,7 +134,7 @@ impl Inputs {
 
     /// Something to follow a test JVM with, unless the class graph is used instead.
     pub fn usage_log(&self, execution: &Execution, root: &Path) -> Option<UsageLog> {
-        let files = FileUses::new(root, execution.get("buildDirectory").as_ref(), execution.own_folders());
+        let files = FileUses::new(root, &execution.info.build_directory, execution.own_folders());
         (!self.is_static()).then(|| {
             UsageLog::new(
                 self.input_state.clone(),
@@ -173,7 +173,7 @@ fn jvm_inputs(
     let own = if is_forked {
         test_jvm::arg_line(execution).unwrap_or_default()
     } else {
-        execution.all("mavenOption").to_vec()
+        execution.info.maven_options.clone()
     };
     // The taps see what the Java agents of a fork's `argLine` read. Any other agent is out of their sight.
     let is_tapped = |option: &&str| is_forked && option.starts_with("-javaagent:");
@@ -182,7 +182,7 @@ fn jvm_inputs(
     inputs.extend(
         unseen.map(|agent| InputKind::Outside.of(format!("runs under {agent}, whose reads cannot be seen"))),
     );
-    let (base, build) = (Path::new(execution.get("basedir")), Path::new(execution.get("buildDirectory")));
+    let (base, build) = (&execution.info.basedir, &execution.info.build_directory);
     let files = options().chain(jvm.all("option")).flat_map(|option| files_named_in(option, base, build));
     inputs.extend(files.map(|file| input_state.path(InputKind::File, &file)));
     inputs

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use zip::ZipArchive;
 use zip::result::ZipError;
 
-use super::pairs::Pairs;
 use super::plugins::{self, Role};
+use crate::jvm::protocol::StepInfo;
 
 /// Ant can do anything. These of its elements only copy files and set properties.
 const PLAIN_TASKS: &[&str] = &[
@@ -47,17 +47,17 @@ pub struct Compilation {
 }
 
 impl Lifecycle {
-    pub fn new(name: &str, steps: &[Pairs]) -> Self {
+    pub fn new(name: &str, steps: &[StepInfo]) -> Self {
         let mut lifecycle = Self { name: name.to_owned(), ..Self::default() };
         for (number, step) in
-            steps.iter().enumerate().filter(|(_, step)| !step.is("skipped") && !step.is("runsTests"))
+            steps.iter().enumerate().filter(|(_, step)| !step.is_skipped && !step.runs_tests)
         {
-            let (plugin, goal) = (step.get("plugin"), step.get("goal"));
+            let (plugin, goal) = (&step.plugin, &step.goal);
             let name = plugins::short_name(plugin, goal);
             lifecycle.reads_git |= matches!(plugins::prefix(plugin), "buildnumber" | "git-commit-id");
-            lifecycle.named_paths.extend(step.paths("path"));
-            match Role::of(step.get("group"), plugin, goal) {
-                Role::Compiler if !step.is("unknown") && step.get("compilerId") == "javac" => {
+            lifecycle.named_paths.extend(step.paths.iter().cloned());
+            match Role::of(&step.group, plugin, goal) {
+                Role::Compiler if !step.is_unknown && step.compiler_id == "javac" => {
                     lifecycle.compilations.push(Compilation::new(number, step));
                 }
                 Role::Check if lifecycle.checks.contains(&name) => {}
@@ -65,7 +65,7 @@ impl Lifecycle {
                 Role::CoverageGate => lifecycle.has_coverage_gate = true,
                 Role::WritesManifest => lifecycle.writes_manifest = Some(name),
                 Role::Indifferent => {}
-                _ if name == "antrun:run" && step.all("tasks").iter().any(|it| only_copies(it)) => {}
+                _ if name == "antrun:run" && step.ant_tasks.iter().any(|it| only_copies(it)) => {}
                 _ => drop(lifecycle.stranger.get_or_insert(name)),
             }
         }
@@ -100,21 +100,21 @@ fn only_copies(tasks: &str) -> bool {
 }
 
 impl Compilation {
-    fn new(step: usize, pairs: &Pairs) -> Self {
-        let has_argument = |word: &str| pairs.all("argument").iter().any(|it| it.contains(word));
-        let named = [pairs.all("annotationProcessors"), pairs.all("annotationProcessorPaths")];
+    fn new(step: usize, info: &StepInfo) -> Self {
+        let has_argument = |word: &str| info.compiler_arguments.iter().any(|it| it.contains(word));
+        let named = [&info.annotation_processors, &info.annotation_processor_paths];
         let processors =
-            if has_argument("-Xplugin") || pairs.all("argument").iter().any(|it| it.starts_with('@')) {
+            if has_argument("-Xplugin") || info.compiler_arguments.iter().any(|it| it.starts_with('@')) {
                 Some(vec!["that the compiler's arguments may name".to_owned()])
-            } else if pairs.get("proc") == "none" || has_argument("-proc:none") {
+            } else if info.proc == "none" || has_argument("-proc:none") {
                 Some(Vec::new())
             } else if has_argument("-processor") {
                 Some(vec!["that the compiler's arguments name".to_owned()])
             } else {
-                named.into_iter().find(|names| !names.is_empty()).map(<[String]>::to_vec)
+                named.into_iter().find(|names| !names.is_empty()).cloned()
             };
-        let (roots, class_path) = (pairs.paths("root"), pairs.paths("classPath"));
-        Self { step, roots, output: pairs.get("output").into(), class_path, is_current: false, processors }
+        let (roots, class_path) = (info.source_roots.clone(), info.class_path.clone());
+        Self { step, roots, output: info.output.clone(), class_path, is_current: false, processors }
     }
 
     /// A Java source's path below its root.
@@ -158,21 +158,22 @@ fn processors_in(entry: &Path) -> io::Result<Vec<String>> {
 mod tests {
     use super::*;
 
-    fn lifecycle(steps: &[&[&str]]) -> Lifecycle {
-        let pairs = |step: &&[&str]| Pairs::new(&step.iter().map(ToString::to_string).collect::<Vec<_>>());
-        Lifecycle::new("", &steps.iter().map(pairs).collect::<Vec<_>>())
+    fn step(group: &str, plugin: &str, goal: &str) -> StepInfo {
+        StepInfo { group: group.into(), plugin: plugin.into(), goal: goal.into(), ..StepInfo::default() }
     }
 
     #[test]
     fn a_step_that_is_not_known_to_be_harmless_is_a_stranger() {
-        let known = lifecycle(&[
-            &["group", "org.apache.maven.plugins", "plugin", "maven-checkstyle-plugin", "goal", "check"],
-            &["plugin", "apache-rat-plugin", "goal", "check", "skipped", "true"],
-            &["group", "org.jacoco", "plugin", "jacoco-maven-plugin", "goal", "prepare-agent"],
-        ]);
+        let known = Lifecycle::new(
+            "",
+            &[
+                step("org.apache.maven.plugins", "maven-checkstyle-plugin", "check"),
+                StepInfo { is_skipped: true, ..step("", "apache-rat-plugin", "check") },
+                step("org.jacoco", "jacoco-maven-plugin", "prepare-agent"),
+            ],
+        );
         assert_eq!((known.checks, known.stranger), (vec!["checkstyle:check".to_owned()], None));
-        let weaving =
-            lifecycle(&[&["group", "org.jacoco", "plugin", "jacoco-maven-plugin", "goal", "instrument"]]);
+        let weaving = Lifecycle::new("", &[step("org.jacoco", "jacoco-maven-plugin", "instrument")]);
         assert_eq!(weaving.stranger.as_deref(), Some("jacoco:instrument"));
     }
 

@@ -13,7 +13,6 @@ mod launcher;
 mod lifecycle;
 mod narrow;
 mod observed;
-mod pairs;
 mod plugins;
 mod reports;
 mod resident_dir;

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::pairs::Pairs;
 use super::plugins::{self, Role};
 use crate::adapters::maven::build_snapshot::Footprint;
 use crate::domain::input::InputKind;
 use crate::inputs::snapshot;
 use crate::inputs::trace::{Attribution, Event, Trace, Use};
+use crate::jvm::protocol::StepInfo;
 
 /// The mark around Maven's own downloads.
 const DOWNLOAD: &str = "download";
@@ -47,7 +47,7 @@ impl Observed {
     /// `known` is what Maven has said of the build, and `elsewhere` the folders that are accounted for in other ways.
     pub fn new(
         trace: &Trace,
-        steps: &[Pairs],
+        steps: &[StepInfo],
         root: &Path,
         known: &Footprint,
         elsewhere: &[PathBuf],
@@ -57,7 +57,7 @@ impl Observed {
             observed.unseen = Some("the build's trace is incomplete".to_owned());
         }
         let steps: HashMap<&str, Step> =
-            steps.iter().map(|step| (step.get("mark"), Step::new(step))).collect();
+            steps.iter().map(|step| (step.mark.as_str(), Step::new(step))).collect();
         let is_elsewhere =
             |path: &Path| known.build_folders.iter().chain(elsewhere).any(|it| path.starts_with(it));
         let (mut open, mut marks) = (Vec::new(), marks(trace).peekable());
@@ -139,9 +139,9 @@ impl Observed {
 }
 
 impl Step {
-    fn new(step: &Pairs) -> Self {
-        let (plugin, goal) = (step.get("plugin"), step.get("goal"));
-        let role = if step.is("runsTests") { Role::Tests } else { Role::of(step.get("group"), plugin, goal) };
+    fn new(step: &StepInfo) -> Self {
+        let (plugin, goal) = (&step.plugin, &step.goal);
+        let role = if step.runs_tests { Role::Tests } else { Role::of(&step.group, plugin, goal) };
         Self { name: plugins::short_name(plugin, goal), role }
     }
 }
@@ -187,10 +187,15 @@ mod tests {
             },
             None => Event::Mark((*text).to_owned()),
         };
-        let step = |text: &str| Pairs::new(&text.split([' ', '=']).map(str::to_owned).collect::<Vec<_>>());
         let steps = [
-            step("mark=1 group=com.acme plugin=schema-maven-plugin goal=generate"),
-            step("mark=2 runsTests=true"),
+            StepInfo {
+                mark: "1".into(),
+                group: "com.acme".into(),
+                plugin: "schema-maven-plugin".into(),
+                goal: "generate".into(),
+                ..StepInfo::default()
+            },
+            StepInfo { mark: "2".into(), runs_tests: true, ..StepInfo::default() },
         ];
         let known = Footprint {
             trees: vec!["/app".into()],

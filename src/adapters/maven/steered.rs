@@ -14,6 +14,7 @@ use crate::adapters::{AdapterEvent, Round, Scheduler, Step};
 use crate::domain::notice::Notice;
 use crate::domain::unit::UnitId;
 use crate::jvm::channel::Caller;
+use crate::jvm::protocol::Reply;
 
 pub struct Steered {
     pub execution: Execution,
@@ -68,20 +69,18 @@ pub enum Aftermath {
 
 impl Steered {
     pub fn new(execution: Execution, inputs: Inputs, extension: Caller) -> Self {
-        let (round, is_in_round, waiting, failures, turns, editions, turn) = Default::default();
-        let has_joint_report = false;
         Self {
             execution,
             inputs,
             extension,
-            round,
-            is_in_round,
-            waiting,
-            failures,
-            turns,
-            editions,
-            has_joint_report,
-            turn,
+            round: Round::default(),
+            is_in_round: false,
+            waiting: VecDeque::new(),
+            failures: Vec::new(),
+            turns: 0,
+            editions: Editions::default(),
+            has_joint_report: false,
+            turn: Turn::default(),
         }
     }
 
@@ -140,7 +139,8 @@ impl Steered {
         units: Vec<UnitId>,
         agent: Option<JvmOptions>,
         is_retry: bool,
-    ) -> [String; 6] {
+        maven_options: Option<String>,
+    ) -> Reply {
         let agent = agent.filter(|_| !is_retry && self.execution.takes_agent(self.round.serial));
         let exclude = self.execution.exclude_all_but(&units);
         let may_run_nothing = self.round.gated || !exclude.is_empty();
@@ -149,9 +149,16 @@ impl Steered {
         self.editions.keep(classes, self.execution.reports());
         let old_reports = OldReports::in_folder(self.execution.reports());
         self.turn = Turn { units, with_agent: agent.is_some(), is_retry, old_reports, ..Turn::default() };
-        let serial = self.round.serial.to_string();
+        let serial = self.round.serial;
         let JvmOptions { first, last } = agent.unwrap_or_default();
-        ["round".to_owned(), first, last, serial, may_run_nothing.to_string(), exclude]
+        Reply::InvokeSurefire {
+            first_options: first,
+            last_options: last,
+            serial,
+            may_run_nothing,
+            exclude,
+            maven_options,
+        }
     }
 
     pub fn end_turn(&mut self, passed: bool, scheduler: &mut dyn Scheduler) -> Aftermath {

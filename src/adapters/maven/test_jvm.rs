@@ -1,16 +1,15 @@
 //! Reads from an execution how its test JVM would be started.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
 use super::execution::Execution;
 use crate::jvm::facts::{JvmQuestion, is_agent};
 use crate::jvm::lab::TestJvm;
 
 pub fn of(execution: &Execution) -> TestJvm {
-    let base = Path::new(execution.get("basedir"));
+    let base = &execution.info.basedir;
     let under = |prefix: &'static str| {
-        execution.all("configuration").iter().filter_map(move |line| line.strip_prefix(prefix))
+        execution.info.configuration.iter().filter_map(move |line| line.strip_prefix(prefix))
     };
     let properties = ["systemProperties.", "systemPropertyVariables.", "user."].into_iter().flat_map(under);
     let mut options = arg_line(execution).unwrap_or_default();
@@ -20,16 +19,16 @@ pub fn of(execution: &Execution) -> TestJvm {
     options.extend(properties.map(|property| format!("-D{property}")));
     options.extend((!under("enableAssertions=").any(|it| it == "false")).then(|| "-ea".to_owned()));
     let variables = under("environmentVariables.").filter_map(|line| line.split_once('='));
-    let roots = execution.all("mainSourceRoot").iter().map(PathBuf::from);
+    let roots = execution.info.main_source_roots.iter().cloned();
     TestJvm {
-        java: Path::new(execution.get("javaHome")).join("bin/java"),
-        class_path: execution.all("classPath").iter().map(|entry| base.join(entry)).collect(),
-        test_classes: execution.get("testClassesDirectory").into(),
+        java: execution.info.java_home.join("bin/java"),
+        class_path: execution.info.class_path.iter().map(|entry| base.join(entry)).collect(),
+        test_classes: execution.info.test_classes_directory.clone(),
         folder: base.join(under("workingDirectory=").next().unwrap_or_default()),
         options,
         variables: variables.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
-        source_roots: roots.filter(|root| !root.starts_with(execution.get("buildDirectory"))).collect(),
-        encoding: execution.get("encoding").to_owned(),
+        source_roots: roots.filter(|root| !root.starts_with(&execution.info.build_directory)).collect(),
+        encoding: execution.info.encoding.clone(),
     }
 }
 
@@ -39,7 +38,7 @@ pub fn of(execution: &Execution) -> TestJvm {
 pub fn question(execution: &Execution, is_forked: bool) -> Option<JvmQuestion> {
     let TestJvm { java, folder, variables, .. } = of(execution);
     // Surefire makes the working folder later, if it has to.
-    let folder = if folder.is_dir() { folder } else { execution.get("basedir").into() };
+    let folder = if folder.is_dir() { folder } else { execution.info.basedir.clone() };
     if !is_forked {
         return Some(JvmQuestion { java, folder, options: Vec::new(), variables: Vec::new() });
     }
@@ -47,12 +46,12 @@ pub fn question(execution: &Execution, is_forked: bool) -> Option<JvmQuestion> {
     options.retain(|option| !is_agent(option));
     // Maps come in no fixed order.
     let variables = Vec::from_iter(variables.into_iter().collect::<BTreeMap<_, _>>());
-    Some(JvmQuestion { java: execution.get("java").into(), folder, options, variables })
+    Some(JvmQuestion { java: execution.info.java.clone(), folder, options, variables })
 }
 
 /// The words of the `argLine`. `None` if a quote is left open.
 pub fn arg_line(execution: &Execution) -> Option<Vec<String>> {
-    arguments(execution.all("configuration").iter().filter_map(|line| line.strip_prefix("argLine=")))
+    arguments(execution.info.configuration.iter().filter_map(|line| line.strip_prefix("argLine=")))
 }
 
 /// The first line is the `argLine`, and the others fill in its `@{...}`.

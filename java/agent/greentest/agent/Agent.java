@@ -1,5 +1,6 @@
 package greentest.agent;
 
+import greentest.protocol.UsageEvent;
 import greentest.trail.Heap;
 import greentest.trail.Libraries;
 import greentest.trail.Reader;
@@ -58,8 +59,8 @@ public final class Agent {
             throws IOException, ReflectiveOperationException {
         Heap.install(instrumentation);
         Libraries.install(new File(jars, "stateless-packages.txt"));
-        String now = Long.toString(System.currentTimeMillis());
-        Trail.add("jdk", System.getProperty("java.home"), System.getProperty("java.io.tmpdir"), now);
+        long now = System.currentTimeMillis();
+        Trail.add(UsageEvent.jvmStarted(System.getProperty("java.home"), System.getProperty("java.io.tmpdir"), now));
         weaver.getMethod("installTaps", Instrumentation.class).invoke(null, instrumentation);
     }
 

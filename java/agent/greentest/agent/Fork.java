@@ -1,6 +1,10 @@
 package greentest.agent;
 
-import greentest.shared.Channel;
+import greentest.protocol.Channel;
+import greentest.protocol.Message;
+import greentest.protocol.Message.CaseStatus;
+import greentest.protocol.Message.ContextEvent;
+import greentest.protocol.Reply;
 import java.io.File;
 import java.io.IOException;
 import java.lang.reflect.Constructor;
@@ -40,16 +44,16 @@ final class Fork {
     private final Witness witness;
     private final Map<String, Integer> ranks = new HashMap<>();
     private final List<Bracket> open = new ArrayList<>();
-    private final Map<Object, String> contexts = new HashMap<>();
+    private final Map<Object, Integer> contexts = new HashMap<>();
     private final Set<Object> configurationsSeen = Collections.newSetFromMap(new IdentityHashMap<>());
     private final Set<String> vetoed = new HashSet<>();
 
     Fork(File folder, String module, boolean records) throws IOException {
         channel = Witness.connect(folder);
         witness = new Witness(records ? channel : null);
-        List<String> reply = channel.ask("fork", module, Reflect.processId());
-        reorder = reply.get(0).equals("reorder");
-        for (String unit : reply.subList(1, reply.size())) {
+        Reply.ClassOrder order = (Reply.ClassOrder) channel.ask(Message.forkStarted(module, Reflect.processId()));
+        reorder = order.reorder;
+        for (String unit : order.classes) {
             ranks.put(unit, ranks.size());
         }
     }
@@ -71,7 +75,7 @@ final class Fork {
             hollow.remove(unitOf(type.getName()));
         }
         for (String unit : hollow) {
-            channel.queue("hollow", unit);
+            channel.queue(Message.noTests(unit));
         }
         channel.flush();
         if (!reorder) {
@@ -104,7 +108,7 @@ final class Fork {
             return true;
         }
         witness.testify(open.isEmpty());
-        if (vetoed.contains(unit) || !channel.ask("may-start", unit).get(0).equals("yes")) {
+        if (vetoed.contains(unit) || !((Reply.Gate) channel.ask(Message.mayStart(unit))).mayStart) {
             vetoed.add(unit);
             return false;
         }
@@ -117,7 +121,7 @@ final class Fork {
         String unit = unitOf(className);
         if (unit != null) {
             witness.testify(open.isEmpty());
-            channel.ask("starts", unit);
+            channel.ask(Message.classStarted(unit));
             opened(new Bracket(unit, null, key));
         }
     }
@@ -147,7 +151,7 @@ final class Fork {
             if (watched ? bracket.runner == null && bracket.key.equals(key) : bracket.key == key) {
                 open.remove(bracket);
                 witness.testify(open.isEmpty());
-                channel.send("ends", bracket.unit);
+                channel.send(Message.classEnded(bracket.unit));
                 return;
             }
         }
@@ -157,20 +161,20 @@ final class Fork {
     synchronized void completed(boolean last) throws IOException {
         witness.testify(last || open.isEmpty());
         while (last && !open.isEmpty()) {
-            channel.send("ends", open.remove(0).unit);
+            channel.send(Message.classEnded(open.remove(0).unit));
         }
         channel.flush();
     }
 
     /** Passes on one of Surefire's {@code ReportEntry} objects. */
-    void report(String status, Object entry) throws IOException, ReflectiveOperationException {
+    void report(CaseStatus status, Object entry) throws IOException, ReflectiveOperationException {
         String source = Reflect.text(entry, "getSourceName");
         String name = Reflect.text(entry, "getName");
         String label = Reflect.has(entry, "getNameText") ? Reflect.text(entry, "getNameText") : "";
         String printed = output.take();
-        if (!status.equals("failed")) {
+        if (status != CaseStatus.FAILED) {
             synchronized (this) {
-                channel.queue("case", status, source, name, label, "", "");
+                channel.queue(Message.caseEnded(status, source, name, label, "", ""));
             }
             return;
         }
@@ -178,27 +182,27 @@ final class Fork {
         Object writer = Reflect.call(entry, "getStackTraceWriter");
         String trace = writer == null ? "" : Output.head(Reflect.text(writer, "writeTraceToString"));
         synchronized (this) {
-            channel.send("case", status, source, name, label, trace, printed);
+            channel.send(Message.caseEnded(status, source, name, label, trace, printed));
         }
     }
 
     /** Spring asks for its context many times a test, and comparing configurations is not cheap. */
     synchronized void usesContext(Object configuration) throws IOException {
         if (configurationsSeen.add(configuration)) {
-            witness.usesContext(context("uses", configuration));
+            witness.usesContext(context(ContextEvent.USED, configuration));
         }
     }
 
     synchronized void loadsContext(Object configuration, boolean starts) throws IOException {
-        witness.loadsContext(context(starts ? "loading" : "loaded", configuration), starts);
+        witness.loadsContext(context(starts ? ContextEvent.LOADING : ContextEvent.LOADED, configuration), starts);
     }
 
     /** Returns the context's number. */
-    private String context(String verb, Object configuration) throws IOException {
-        contexts.putIfAbsent(configuration, Integer.toString(contexts.size()));
+    private int context(ContextEvent event, Object configuration) throws IOException {
+        contexts.putIfAbsent(configuration, contexts.size());
         // With classes in parallel there is no telling who pays for this context.
         if (open.size() == 1) {
-            channel.send(verb, open.get(0).unit, contexts.get(configuration));
+            channel.send(Message.context(event, open.get(0).unit, contexts.get(configuration)));
         }
         return contexts.get(configuration);
     }

@@ -1,5 +1,6 @@
 package greentest.agent;
 
+import greentest.protocol.Message.CaseStatus;
 import greentest.trail.Contexts;
 import greentest.trail.Probes;
 import greentest.trail.Trail;
@@ -104,15 +105,15 @@ public final class Hooks {
                 fork.completed(testNg);
                 break;
             case SUCCEEDED:
-                fork.report("passed", subject);
+                fork.report(CaseStatus.PASSED, subject);
                 break;
             case FAILED:
             case ERRED:
-                fork.report("failed", subject);
+                fork.report(CaseStatus.FAILED, subject);
                 break;
             case SKIPPED:
             case ABORTED:
-                fork.report("skipped", subject);
+                fork.report(CaseStatus.SKIPPED, subject);
                 break;
             case OUTPUT:
                 fork.output.add(subject);

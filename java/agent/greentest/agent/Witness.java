@@ -1,6 +1,10 @@
 package greentest.agent;
 
-import greentest.shared.Channel;
+import greentest.protocol.Channel;
+import greentest.protocol.Message;
+import greentest.protocol.Reply;
+import greentest.protocol.Scope;
+import greentest.protocol.UsageEvent;
 import greentest.trail.Contexts;
 import greentest.trail.JvmState;
 import greentest.trail.Libraries;
@@ -11,7 +15,6 @@ import greentest.trail.Trail;
 import java.io.File;
 import java.io.IOException;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 
 /** Tells greentest the {@link Trail} whenever a class starts or ends, so that it knows whose it is. */
@@ -43,27 +46,27 @@ final class Witness {
         thread.isOurs = true;
         try {
             boolean ranCode = false;
-            for (String[] step : Trail.take()) {
-                ranCode |= step[0].equals("hits");
-                queue(step);
+            for (UsageEvent event : Trail.take()) {
+                ranCode |= event.isHits();
+                channel.queue(event);
             }
             for (String context : Contexts.filled(isIdle)) {
-                queue("fills", context);
+                channel.queue(UsageEvent.scopeChanged(context));
             }
             for (String scope : JvmState.filled()) {
-                queue("fills", scope);
+                channel.queue(UsageEvent.scopeChanged(scope));
             }
             if (ranCode && Libraries.wereFilled()) {
-                queue("fills", Libraries.SCOPE);
+                channel.queue(UsageEvent.scopeChanged(Scope.LIBRARY_STATE));
             }
             // greentest has read the bytecode, and knows which fields that code can reach.
-            for (String field : ranCode ? channel.ask("statics") : new ArrayList<String>()) {
-                if (!field.isEmpty() && Statics.wasFilled(field)) {
-                    queue("fills", "field " + field);
+            for (String field : ranCode ? reachableStatics() : new ArrayList<String>()) {
+                if (Statics.wasFilled(field)) {
+                    channel.queue(UsageEvent.scopeChanged(Scope.field(field)));
                 }
             }
         } catch (RuntimeException | LinkageError e) {
-            queue("blind", "recording failed (" + e + ")");
+            channel.queue(UsageEvent.incomplete("recording failed (" + e + ")"));
         } finally {
             thread.isOurs = false;
         }
@@ -75,23 +78,21 @@ final class Witness {
         }
     }
 
-    void usesContext(String number) {
+    void usesContext(int number) {
         if (channel != null) {
-            Contexts.used("context " + number);
+            Contexts.used(Scope.context(number));
         }
     }
 
-    void loadsContext(String number, boolean starts) {
+    void loadsContext(int number, boolean starts) {
         if (channel != null && starts) {
-            Trail.open("context " + number);
+            Trail.open(Scope.context(number));
         } else if (channel != null) {
-            Contexts.loaded("context " + number);
+            Contexts.loaded(Scope.context(number));
         }
     }
 
-    private void queue(String... step) throws IOException {
-        List<String> message = new ArrayList<>(Arrays.asList(step));
-        message.add(0, "trail");
-        channel.queue(message.toArray(new String[0]));
+    private List<String> reachableStatics() throws IOException {
+        return ((Reply.StaticFields) channel.ask(Message.whichStatics())).names;
     }
 }

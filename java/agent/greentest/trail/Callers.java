@@ -1,14 +1,12 @@
 package greentest.trail;
 
+import greentest.protocol.Scope;
+
 /**
  * Tells from the stack on whose behalf something was read. We see the project's own code keep what
  * it reads. A library may keep it unseen, and hand it to any later test.
  */
 final class Callers {
-    /** The running test's own business. */
-    private static final String NOBODY = "";
-    static final String LIBRARY = "library";
-
     /** What these do is no part of any test. */
     private static final String[] TOOLS = {
         "org.apache.maven.surefire.booter.PpidChecker", "org.apache.maven.surefire.booter.spi.",
@@ -49,7 +47,7 @@ final class Callers {
         for (StackTraceElement frame : stack) {
             // A class that is loaded while we weave another is not offered to us, so no later use of it is seen.
             if (frame.getClassName().startsWith("greentest.weaver.")) {
-                return LIBRARY;
+                return Scope.LIBRARY;
             }
         }
         for (StackTraceElement frame : stack) {
@@ -57,12 +55,12 @@ final class Callers {
             if (name.startsWith("java.util.ResourceBundle")) {
                 return Reader.current().bundle;
             } else if (Probes.of(name) != null || startsWithAny(name, FOR_ONE_TEST)) {
-                return NOBODY;
+                return Scope.NONE;
             } else if (!startsWithAny(name, PLUMBING) || frame.getMethodName().equals("<clinit>")) {
-                return LIBRARY;
+                return Scope.LIBRARY;
             }
         }
-        return NOBODY;
+        return Scope.NONE;
     }
 
     static boolean isTool(StackTraceElement[] stack) {

@@ -1,5 +1,6 @@
 package greentest.trail;
 
+import greentest.protocol.UsageEvent;
 import java.lang.ref.WeakReference;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -21,7 +22,7 @@ public final class Contexts {
     /** A test has asked for a context. */
     public static synchronized void used(String scope) {
         IN_USE.add(scope);
-        Trail.addOnce("inherits", scope);
+        Trail.addOnce(UsageEvent.scopeUsed(scope));
     }
 
     /** A context's loading has ended. */

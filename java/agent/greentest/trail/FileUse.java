@@ -1,5 +1,8 @@
 package greentest.trail;
 
+import greentest.protocol.Scope;
+import greentest.protocol.UsageEvent;
+import greentest.protocol.UsageEvent.FileAccess;
 import java.io.File;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
@@ -16,7 +19,7 @@ final class FileUse {
         switch (tap) {
             case STREAM_IN:
             case ZIP:
-                use("reads", first);
+                use(FileAccess.READ, first);
                 break;
             case STREAM_OUT:
                 open(first, false, true, !(Boolean) second);
@@ -32,30 +35,30 @@ final class FileUse {
                 break;
             case FILE_CHECK:
             case PATH_REAL:
-                use("checks", self);
+                use(FileAccess.CHECK, self);
                 break;
             case PATH_CHECK:
-                use("checks", first);
+                use(FileAccess.CHECK, first);
                 break;
             case FILE_LIST:
-                use("lists", self);
+                use(FileAccess.LIST, self);
                 break;
             case PATH_LIST:
-                use("lists", first);
+                use(FileAccess.LIST, first);
                 break;
             case FILE_CREATE:
             case PATH_CREATE:
                 Object created = tap == Tap.FILE_CREATE ? self : first;
-                use(file(created).exists() ? "checks" : "makes", created);
+                use(file(created).exists() ? FileAccess.CHECK : FileAccess.OVERWRITE, created);
                 break;
             case FILE_DELETE:
             case PATH_DELETE:
                 // Deleting a folder fails if anything is in it.
                 Object deleted = tap == Tap.FILE_DELETE ? self : first;
-                use(file(deleted).isDirectory() ? "appends" : "makes", deleted);
+                use(file(deleted).isDirectory() ? FileAccess.APPEND : FileAccess.OVERWRITE, deleted);
                 break;
             case FILE_TEMPORARY:
-                use("makes", first);
+                use(FileAccess.OVERWRITE, first);
                 break;
             case FILE_RENAME:
                 copy(self, first);
@@ -73,35 +76,35 @@ final class FileUse {
 
     private static void open(Object path, boolean reads, boolean writes, boolean truncates) {
         if (writes && (truncates || !file(path).exists())) {
-            use("makes", path);
+            use(FileAccess.OVERWRITE, path);
         } else if (writes) {
-            use("appends", path);
+            use(FileAccess.APPEND, path);
         }
         if (reads) {
-            use("reads", path);
+            use(FileAccess.READ, path);
         }
     }
 
     /** Copying a folder copies nothing in it, so that makes the target only if it is new. */
     private static void copy(Object from, Object to) {
-        use("reads", from);
-        use(file(to).isDirectory() ? "checks" : "makes", to);
+        use(FileAccess.READ, from);
+        use(file(to).isDirectory() ? FileAccess.CHECK : FileAccess.OVERWRITE, to);
     }
 
-    private static void use(String verb, Object subject) {
+    private static void use(FileAccess access, Object subject) {
         File file = file(subject);
         String path = file.getAbsolutePath();
-        if (path.endsWith(".class") && verb.equals("reads") && file.isFile()) {
+        if (path.endsWith(".class") && access == FileAccess.READ && file.isFile()) {
             Reader.current().readsClassFile(path);
-        } else if (verb.equals("checks") && path.endsWith(".class")
+        } else if (access == FileAccess.CHECK && path.endsWith(".class")
                 && path.endsWith("/" + Reader.current().lastClassName.replace('.', '/') + ".class")) {
             // A class loader's search, which the name that it was asked for stands for.
             return;
-        } else if (Trail.isNew(verb, path)) {
-            boolean isWrite = verb.equals("makes") || verb.equals("appends");
-            String keeper = isWrite ? "" : Callers.keeper();
+        } else if (Trail.isNew(access, path)) {
+            boolean isWrite = access == FileAccess.OVERWRITE || access == FileAccess.APPEND;
+            String keeper = isWrite ? Scope.NONE : Callers.keeper();
             if (keeper != null) {
-                Trail.add(verb, path, Boolean.toString(!isWrite && file.exists()), keeper);
+                Trail.add(UsageEvent.file(access, path, !isWrite && file.exists(), keeper));
             }
         }
     }

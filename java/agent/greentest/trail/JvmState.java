@@ -1,5 +1,7 @@
 package greentest.trail;
 
+import greentest.protocol.Scope;
+import greentest.protocol.UsageEvent;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -32,7 +34,7 @@ public final class JvmState {
     }
 
     static void readsProperty(String name) {
-        Trail.addOnce("inherits", "property " + name);
+        Trail.addOnce(UsageEvent.scopeUsed(Scope.property(name)));
     }
 
     static synchronized void setsProperty(String name) {
@@ -78,11 +80,11 @@ public final class JvmState {
             Object before = PROPERTIES.containsKey(name) ? PROPERTIES.get(name) : allProperties.get(name);
             if (!Objects.equals(before, System.getProperties().get(name))) {
                 LEFT.add(name.toString());
-                scopes.add("property " + name);
+                scopes.add(Scope.property(String.valueOf(name)));
             }
         }
         if (hasSetOthers || (defaults != null && !defaults.equals(commonDefaults()))) {
-            scopes.add(Callers.LIBRARY);
+            scopes.add(Scope.LIBRARY);
         }
         PROPERTIES.clear();
         allProperties = null;

@@ -2,6 +2,7 @@ package greentest.trail;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import greentest.protocol.Scope;
 import java.io.BufferedReader;
 import java.io.File;
 import java.io.FileInputStream;
@@ -23,9 +24,6 @@ import java.util.concurrent.ConcurrentLinkedQueue;
  * that calls into any.
  */
 public final class Libraries {
-    /** {@code uses.rs} has the same name. */
-    public static final String SCOPE = "library state";
-
     /** After comparing this many objects in all, it is cheaper to take the libraries as changed. */
     private static final long MOST_OBJECTS = 3_000_000;
 
@@ -80,12 +78,12 @@ public final class Libraries {
 
     /** Called first in a static initialiser, which may call the project's code, as through a service file. */
     public static void initialises(Class<?> type) {
-        Trail.open(SCOPE);
+        Trail.open(Scope.LIBRARY_STATE);
     }
 
     /** Called however a static initialiser ends. What it has put in the fields is no test's doing. */
     public static void initialised(Class<?> type) {
-        Trail.close(SCOPE);
+        Trail.close(Scope.LIBRARY_STATE);
         Reader reader = Reader.current();
         boolean wasOurs = reader.isOurs;
         reader.isOurs = true;

@@ -1,5 +1,7 @@
 package greentest.trail;
 
+import greentest.protocol.Scope;
+import greentest.protocol.UsageEvent;
 import java.io.File;
 import java.io.IOException;
 import java.net.DatagramPacket;
@@ -32,14 +34,14 @@ public final class Outside {
     public static void noteLeftOpen() {
         for (Process process : PROCESSES.toArray(new Process[0])) {
             if (process.isAlive()) {
-                Trail.addOnce("exposure", "may use a process that an earlier class left running", "");
+                Trail.addOnce(UsageEvent.exposure("may use a process that an earlier class left running", Scope.NONE));
             } else {
                 PROCESSES.remove(process);
             }
         }
         for (Object connection : CONNECTIONS.keySet().toArray()) {
             if (isOpen(connection)) {
-                Trail.addOnce("exposure", "may use an open connection to " + CONNECTIONS.get(connection), "");
+                Trail.addOnce(UsageEvent.exposure("may use an open connection to " + CONNECTIONS.get(connection), Scope.NONE));
             } else {
                 CONNECTIONS.remove(connection);
             }
@@ -48,7 +50,7 @@ public final class Outside {
 
     static void starts(String program) {
         if (Callers.keeper() != null) {
-            Trail.addOnce("outside", "starts the process " + new File(program).getName(), "");
+            Trail.addOnce(UsageEvent.outside("starts the process " + new File(program).getName()));
         }
     }
 
@@ -64,8 +66,8 @@ public final class Outside {
         boolean isJdks = origin.startsWith("jrt:") || origin.contains(System.getProperty("java.home"));
         String keeper = isJdks ? null : Callers.keeper();
         if (keeper != null) {
-            Trail.addOnce("outside", "loads native code through " + asker.getName(), "");
-            Trail.addOnce("exposure", "may call the native code that " + asker.getName() + " has loaded", keeper);
+            Trail.addOnce(UsageEvent.outside("loads native code through " + asker.getName()));
+            Trail.addOnce(UsageEvent.exposure("may call the native code that " + asker.getName() + " has loaded", keeper));
         }
     }
 
@@ -85,7 +87,7 @@ public final class Outside {
             name = ((InetSocketAddress) target).getHostString() + ":" + ((InetSocketAddress) target).getPort();
         }
         CONNECTIONS.put(connection, name);
-        Trail.addOnce("outside", "connects to " + name, "");
+        Trail.addOnce(UsageEvent.outside("connects to " + name));
     }
 
     private static boolean isOurs(SocketAddress target) {

@@ -1,8 +1,8 @@
 package greentest.trail;
 
+import greentest.protocol.Scope;
+import greentest.protocol.UsageEvent;
 import java.lang.ref.WeakReference;
-import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -78,7 +78,7 @@ public final class Probes {
 
     /** The scope of what is done once for a class, and counts for all who use it. */
     public static String scopeOf(Class<?> type) {
-        return "class " + type.getName().replace('.', '/');
+        return Scope.ofClass(type.getName().replace('.', '/'));
     }
 
     /** Gives a class its probes, and returns the first. */
@@ -92,9 +92,7 @@ public final class Probes {
             next += 1 + methods.size();
             CLASSES.put(name.replace('/', '.'), probed);
             PACKAGES.add(packageOf(name.replace('/', '.')));
-            List<String> step = new ArrayList<>(Arrays.asList("probes", name, file));
-            step.addAll(methods);
-            Trail.add(step.toArray(new String[0]));
+            Trail.add(UsageEvent.probes(name, file, methods));
         }
         probed.loaders.add(new WeakReference<>(loader));
         return probed.base;
@@ -104,7 +102,7 @@ public final class Probes {
     public static void borrowed(String name) {
         String className = name.replace('/', '.');
         if (isNearby(className)) {
-            Trail.add("names", className, Callers.LIBRARY);
+            Trail.add(UsageEvent.classLookup(className, Scope.LIBRARY));
         }
     }
 

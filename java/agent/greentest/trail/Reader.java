@@ -1,5 +1,7 @@
 package greentest.trail;
 
+import greentest.protocol.Scope;
+
 /** What one thread is in the middle of. */
 public final class Reader {
     private static final ThreadLocal<Reader> CURRENT = new ThreadLocal<>();
@@ -8,7 +10,7 @@ public final class Reader {
     public boolean isOurs;
 
     /** The scope of the resource bundle that it last asked for. */
-    String bundle = Callers.LIBRARY;
+    String bundle = Scope.LIBRARY;
 
     /** The class that it last asked a class loader for. */
     String lastClassName = "";

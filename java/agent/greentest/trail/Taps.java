@@ -1,11 +1,15 @@
 package greentest.trail;
 
+import greentest.protocol.Scope;
+import greentest.protocol.UsageEvent;
+
 /** What tapped methods call. Nothing thrown leaves this class. */
 public final class Taps {
     private Taps() {}
 
     /** Loads the classes that every tapped call needs. */
     public static void prepare() {
+        UsageEvent.prepare();
         note(Tap.LOAD_CLASS, null, "java.lang.Object", null);
         on(Tap.INSPECT, Object.class, null, null);
         on(Tap.PROPERTY_READ, null, "java.home", null);
@@ -44,21 +48,21 @@ public final class Taps {
             case LOAD_CLASS:
                 String name = (String) (first instanceof String ? first : second);
                 Reader.current().lastClassName = name;
-                if (!name.startsWith("java.") && Trail.isNew("names", name)) {
+                if (!name.startsWith("java.") && Trail.isNew(Tap.LOAD_CLASS, name)) {
                     // Looking at the stack for every class of every library would be dear.
                     String keeper = Probes.isNearby(name) ? Callers.keeper() : null;
-                    Trail.add("names", name, keeper == null ? Callers.LIBRARY : keeper);
+                    Trail.add(UsageEvent.classLookup(name, keeper == null ? Scope.LIBRARY : keeper));
                 }
                 break;
             case BUNDLE:
-                Reader.current().bundle = "bundle " + first;
-                Trail.addOnce("bundle", (String) first);
+                Reader.current().bundle = Scope.bundle((String) first);
+                Trail.addOnce(UsageEvent.bundle((String) first));
                 break;
             case VARIABLE:
-                read("variable", (String) first);
+                readsEnvironment(tap, (String) first);
                 break;
             case ENVIRONMENT:
-                read("environment", "");
+                readsEnvironment(tap, "");
                 break;
             case PROPERTY_READ:
                 JvmState.readsProperty((String) first);
@@ -109,10 +113,10 @@ public final class Taps {
         }
     }
 
-    private static void read(String verb, String name) {
-        String keeper = Trail.isNew(verb, name) ? Callers.keeper() : null;
+    private static void readsEnvironment(Tap tap, String name) {
+        String keeper = Trail.isNew(tap, name) ? Callers.keeper() : null;
         if (keeper != null) {
-            Trail.add(verb, name, keeper);
+            Trail.add(tap == Tap.VARIABLE ? UsageEvent.variable(name, keeper) : UsageEvent.environment(keeper));
         }
     }
 }

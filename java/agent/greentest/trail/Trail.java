@@ -1,5 +1,7 @@
 package greentest.trail;
 
+import greentest.protocol.UsageEvent;
+import greentest.protocol.UsageEvent.FileAccess;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashSet;
@@ -18,34 +20,38 @@ public final class Trail {
     private static final int MOST_STEPS = 500_000;
     private static final Object LOCK = new Object();
 
-    private static final Set<List<String>> NOTED = new HashSet<>();
+    private static final Set<Object> NOTED = new HashSet<>();
     /** Class files that were read, and not or not yet turned into a class; each with who read it. */
     private static final Map<String, Throwable> CLASS_FILES = new LinkedHashMap<>();
 
-    private static List<String[]> steps = new ArrayList<>();
+    private static List<UsageEvent> steps = new ArrayList<>();
 
     private Trail() {}
 
     /** Whether this is the first such use since the last boundary. */
-    static boolean isNew(String... use) {
+    static boolean isNew(Enum<?> kind, String subject) {
+        return isNew(Arrays.<Object>asList(kind, subject));
+    }
+
+    private static boolean isNew(Object use) {
         synchronized (LOCK) {
-            return NOTED.size() >= MOST_STEPS || NOTED.add(Arrays.asList(use));
+            return NOTED.size() >= MOST_STEPS || NOTED.add(use);
         }
     }
 
     /** Notes a step. */
-    public static void add(String... step) {
+    public static void add(UsageEvent step) {
         synchronized (LOCK) {
             if (steps.size() < MOST_STEPS) {
                 steps.add(step);
             } else if (steps.size() == MOST_STEPS) {
-                steps.add(new String[] {"blind", "the tests use too many files to keep track of"});
+                steps.add(UsageEvent.incomplete("the tests use too many files to keep track of"));
             }
         }
     }
 
     /** Notes a step, unless it has been noted since the last boundary. */
-    public static void addOnce(String... step) {
+    public static void addOnce(UsageEvent step) {
         if (isNew(step)) {
             add(step);
         }
@@ -65,15 +71,15 @@ public final class Trail {
 
     /** From here on, what is used also counts for whoever inherits this scope. */
     public static void open(String scope) {
-        pass("opens", scope);
+        pass(UsageEvent.scopeOpened(scope));
     }
 
     /** Ends a scope. */
     public static void close(String scope) {
-        pass("closes", scope);
+        pass(UsageEvent.scopeClosed(scope));
     }
 
-    private static void pass(String... boundary) {
+    private static void pass(UsageEvent boundary) {
         noteClassFiles();
         synchronized (LOCK) {
             endStretch(false);
@@ -82,11 +88,11 @@ public final class Trail {
     }
 
     /** Hands over the steps so far, at the start or end of a test class. */
-    public static List<String[]> take() {
+    public static List<UsageEvent> take() {
         noteClassFiles();
         synchronized (LOCK) {
             endStretch(true);
-            List<String[]> taken = steps;
+            List<UsageEvent> taken = steps;
             steps = new ArrayList<>();
             return taken;
         }
@@ -102,7 +108,7 @@ public final class Trail {
             StackTraceElement[] stack = file.getValue().getStackTrace();
             String keeper = Callers.keeper(stack);
             if (keeper != null) {
-                add(Callers.isScan(stack) ? "scans" : "reads", file.getKey(), "true", keeper);
+                add(UsageEvent.file(Callers.isScan(stack) ? FileAccess.SCAN : FileAccess.READ, file.getKey(), true, keeper));
             }
         }
     }
@@ -110,7 +116,7 @@ public final class Trail {
     private static void endStretch(boolean thorough) {
         String hits = Probes.takeHits(thorough);
         if (!hits.isEmpty()) {
-            add("hits", hits);
+            add(UsageEvent.hits(hits));
         }
         NOTED.clear();
     }

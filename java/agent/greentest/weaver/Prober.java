@@ -1,5 +1,6 @@
 package greentest.weaver;
 
+import greentest.protocol.UsageEvent;
 import greentest.trail.Libraries;
 import greentest.trail.Probes;
 import greentest.trail.Reader;
@@ -37,9 +38,9 @@ final class Prober implements ClassFileTransformer {
                 Woven woven = weave(file, bytes);
                 return woven.withBase(Probes.register(name, file, woven.methods, loader));
             }
-            Trail.add("unprobed", name, "its class loader hides the agent");
+            Trail.add(UsageEvent.unprobed(name, "its class loader hides the agent"));
         } catch (URISyntaxException | RuntimeException | LinkageError e) {
-            Trail.add("unprobed", name, String.valueOf(e.getMessage()));
+            Trail.add(UsageEvent.unprobed(name, String.valueOf(e.getMessage())));
         } finally {
             thread.isOurs = wasOurs;
         }

@@ -1,5 +1,6 @@
 package greentest.weaver;
 
+import greentest.protocol.UsageEvent;
 import greentest.trail.Reader;
 import greentest.trail.Tap;
 import greentest.trail.Taps;
@@ -34,7 +35,7 @@ final class Tapper implements ClassFileTransformer, Opcodes {
         try {
             instrumentation.retransformClasses(loaded.toArray(new Class<?>[0]));
         } catch (UnmodifiableClassException | RuntimeException | LinkageError e) {
-            Trail.add("blind", "this JDK cannot be watched (" + e + ")");
+            Trail.add(UsageEvent.incomplete("this JDK cannot be watched (" + e + ")"));
         }
     }
 
@@ -58,7 +59,7 @@ final class Tapper implements ClassFileTransformer, Opcodes {
         try {
             return weave(name, bytes);
         } catch (RuntimeException | LinkageError e) {
-            Trail.add("blind", "this JDK cannot be watched (" + e + ")");
+            Trail.add(UsageEvent.incomplete("this JDK cannot be watched (" + e + ")"));
             return null;
         } finally {
             thread.isOurs = wasOurs;

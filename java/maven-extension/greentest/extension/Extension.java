@@ -1,9 +1,12 @@
 package greentest.extension;
 
-import greentest.shared.Channel;
+import greentest.protocol.Channel;
+import greentest.protocol.KeyedMessage;
+import greentest.protocol.KeyedMessage.ModuleKey;
+import greentest.protocol.Message;
+import greentest.protocol.Reply;
 import java.io.IOException;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import javax.inject.Inject;
 import javax.inject.Named;
@@ -64,16 +67,16 @@ public final class Extension implements MojoExecutionListener {
             return;
         }
         build.hasGreeted = true;
-        List<String> message = new ArrayList<>(Arrays.asList("reactor", Boolean.toString(session.isParallel())));
+        List<String> projects = new ArrayList<>();
         for (MavenProject project : session.getProjects()) {
             if (!project.getPackaging().equals("pom")) {
-                message.add(name(session, project));
+                projects.add(name(session, project));
             }
         }
         try (Channel channel = new Channel(build.folder)) {
-            List<String> reply = channel.ask(message.toArray(new String[0]));
-            if (reply.get(0).equals("resolve")) {
-                channel.ask("resolved", resolve(reply.get(1), session, first));
+            Reply reply = channel.ask(Message.reactor(session.isParallel(), projects));
+            if (reply instanceof Reply.Resolve) {
+                channel.ask(Message.resolved(resolve(((Reply.Resolve) reply).coordinates, session, first)));
             }
         }
     }
@@ -100,7 +103,7 @@ public final class Extension implements MojoExecutionListener {
         String project = name(event.getSession(), event.getProject());
         try (Channel channel = new Channel(build.folder)) {
             Surefire surefire;
-            List<String> reply;
+            Reply reply;
             try {
                 surefire = new Surefire(event.getMojo());
                 if (surefire.isSkipped()) {
@@ -111,41 +114,42 @@ public final class Extension implements MojoExecutionListener {
                     surefire.disarm();
                     return;
                 }
-                Pairs module = surefire.describe(project, event);
+                KeyedMessage<ModuleKey> module = surefire.describe(project, event);
                 if (!build.isReplay) {
                     List<String> later = LaterSteps.inProject(Build.container, step);
-                    module.add("laterStep", later == null ? "unknown" : later);
-                    module.add("hasLaterGate", LaterSteps.hasGateInLaterProject(step));
+                    module.add(ModuleKey.LATER_STEPS, later == null ? "unknown" : later);
+                    module.add(ModuleKey.HAS_LATER_GATE, LaterSteps.hasGateInLaterProject(step));
                 }
-                reply = channel.ask(module.fields());
+                reply = channel.ask(module);
             } catch (ReflectiveOperationException | RuntimeException e) {
                 Throwable cause = e.getCause() == null ? e : e.getCause();
-                if (channel.ask("unknown", project, cause.toString()).get(0).equals("skip")) {
+                if (channel.ask(Message.unknownSetUp(project, cause.toString())) instanceof Reply.SkipTests) {
                     Surefire.skip(event.getMojo());
                 }
                 return;
             }
-            if (!reply.get(0).equals("run")) {
+            if (!(reply instanceof Reply.RunUnmanaged)) {
                 runRounds(channel, surefire, reply);
             }
         }
     }
 
-    private static void runRounds(Channel channel, Surefire surefire, List<String> first) throws IOException {
+    private static void runRounds(Channel channel, Surefire surefire, Reply first) throws IOException {
         List<Exception> results = new ArrayList<>();
-        List<String> reply = first;
-        while (reply.get(0).equals("round")) {
+        Reply reply = first;
+        while (reply instanceof Reply.InvokeSurefire) {
             Exception failure = null;
             try {
-                surefire.run(new Round(reply));
+                surefire.run((Reply.InvokeSurefire) reply);
             } catch (MojoExecutionException | MojoFailureException | ReflectiveOperationException | RuntimeException e) {
                 failure = e;
             }
             results.add(failure);
-            reply = channel.ask("round-ended", failure == null ? "passed" : "failed");
+            reply = channel.ask(Message.surefireEnded(failure == null));
         }
         surefire.disarm();
-        Exception verdict = reply.size() > 1 ? results.get(Integer.parseInt(reply.get(1))) : null;
+        Integer failed = ((Reply.Done) reply).failedInvocation;
+        Exception verdict = failed == null ? null : results.get(failed);
         if (verdict != null) {
             Extension.<RuntimeException>rethrow(verdict);
         }

@@ -1,6 +1,9 @@
 package greentest.extension;
 
-import greentest.shared.Channel;
+import greentest.protocol.Channel;
+import greentest.protocol.KeyedMessage;
+import greentest.protocol.KeyedMessage.BuildKey;
+import greentest.protocol.Message;
 import java.io.File;
 import java.io.IOException;
 import java.util.List;
@@ -106,41 +109,41 @@ final class Outcome {
     /** Returns once greentest has it all. */
     void tell(Channel channel, boolean stays) throws IOException {
         Marks.end();
-        Pairs message = new Pairs("ended");
+        KeyedMessage<BuildKey> message = Message.buildEnded();
         boolean isIgnored = MavenExecutionRequest.REACTOR_FAIL_NEVER.equals(request.getReactorFailureBehavior());
-        message.add("failed", result.hasExceptions() && !isIgnored);
-        message.add("culprit", culprit());
-        message.add("exhausted", isExhausted());
-        message.add("stays", stays);
-        message.add("leftThreads", stays && Plugins.haveLeftThreads());
-        message.add("repository", request.getLocalRepositoryPath());
+        message.add(BuildKey.HAS_FAILED, result.hasExceptions() && !isIgnored);
+        message.add(BuildKey.FAILED_GOAL, culprit());
+        message.add(BuildKey.IS_EXHAUSTED, isExhausted());
+        message.add(BuildKey.STAYS_RESIDENT, stays);
+        message.add(BuildKey.HAS_LEFT_THREADS, stays && Plugins.haveLeftThreads());
+        message.add(BuildKey.LOCAL_REPOSITORY, request.getLocalRepositoryPath());
         if (isComplete) {
-            message.add("name", name);
+            message.add(BuildKey.BUILD_ID, name);
             for (Step step : build.steps) {
-                channel.queue(step.description.fields());
+                channel.queue(step.description);
             }
         }
         result.getTopologicallySortedProjects().forEach(project -> describe(project, message));
-        message.add("setUp", new File[] {
+        message.add(BuildKey.SET_UP, new File[] {
             request.getUserSettingsFile(), request.getGlobalSettingsFile(),
             request.getUserToolchainsFile(), request.getGlobalToolchainsFile(),
             new File(System.getProperty("java.home"), "release"), new File(System.getProperty("java.home"), "bin/java"),
         });
-        message.add("setUp", new File(System.getProperty("maven.home"), "lib/ext").listFiles());
+        message.add(BuildKey.SET_UP, new File(System.getProperty("maven.home"), "lib/ext").listFiles());
         resolved.addTo(message);
-        channel.ask(message.fields());
+        channel.ask(message);
     }
 
-    private static void describe(MavenProject project, Pairs message) {
+    private static void describe(MavenProject project, KeyedMessage<BuildKey> message) {
         for (MavenProject pom = project; pom != null; pom = pom.getParent()) {
-            message.add("setUp", pom.getFile());
+            message.add(BuildKey.SET_UP, pom.getFile());
         }
-        message.add("buildDirectory", project.getBuild().getDirectory());
-        message.add("output", new String[] {project.getBuild().getOutputDirectory(), project.getBuild().getTestOutputDirectory()});
-        message.add("tree", new Object[] {project.getBasedir(), project.getCompileSourceRoots(), project.getTestCompileSourceRoots()});
-        message.add("wholeTree", project.getResources().stream().map(Resource::getDirectory).toArray());
-        message.add("wholeTree", project.getTestResources().stream().map(Resource::getDirectory).toArray());
-        message.add("tree", project.getBuild().getFilters().stream().filter(Objects::nonNull)
+        message.add(BuildKey.BUILD_DIRECTORIES, project.getBuild().getDirectory());
+        message.add(BuildKey.OUTPUTS, new String[] {project.getBuild().getOutputDirectory(), project.getBuild().getTestOutputDirectory()});
+        message.add(BuildKey.TREES, new Object[] {project.getBasedir(), project.getCompileSourceRoots(), project.getTestCompileSourceRoots()});
+        message.add(BuildKey.RESOURCE_FOLDERS, project.getResources().stream().map(Resource::getDirectory).toArray());
+        message.add(BuildKey.RESOURCE_FOLDERS, project.getTestResources().stream().map(Resource::getDirectory).toArray());
+        message.add(BuildKey.TREES, project.getBuild().getFilters().stream().filter(Objects::nonNull)
                 .map(filter -> project.getBasedir().toPath().resolve(filter)).toArray());
     }
 }

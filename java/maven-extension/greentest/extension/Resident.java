@@ -1,6 +1,8 @@
 package greentest.extension;
 
-import greentest.shared.Channel;
+import greentest.protocol.Channel;
+import greentest.protocol.Message;
+import greentest.protocol.Reply;
 import java.io.File;
 import java.io.IOException;
 import java.lang.reflect.Field;
@@ -66,13 +68,14 @@ final class Resident {
             throws IOException, ComponentLookupException, IllegalAccessException, NoSuchRealmException {
         Build build = Build.current;
         build.isReplay = true;
-        List<String> order = channel.ask("awake", kept == null ? "" : kept.name);
-        while (order.get(0).equals("compile")) {
-            Step step = kept.build.steps.get(Integer.parseInt(order.get(1)));
-            boolean passed = new Replay(container).compile(step, new File(order.get(2)), order.subList(3, order.size()));
-            order = channel.ask("compiled", passed ? "passed" : "failed");
+        Reply reply = channel.ask(Message.awake(kept == null ? "" : kept.name));
+        while (reply instanceof Reply.Compile) {
+            Reply.Compile compile = (Reply.Compile) reply;
+            Step step = kept.build.steps.get(compile.step);
+            boolean passed = new Replay(container).compile(step, new File(compile.scratch), compile.sources);
+            reply = channel.ask(Message.compiled(passed));
         }
-        if (order.get(0).equals("test")) {
+        if (reply instanceof Reply.RunTests) {
             MavenExecutionResult result = new Replay(container).test(kept.build.steps, request.getReactorFailureBehavior());
             return new Outcome(request, resolved, build, result);
         }
@@ -82,7 +85,7 @@ final class Resident {
         kept = null;
         Locale.setDefault(locale);
         TimeZone.setDefault(zone);
-        MavenExecutionResult result = container.lookup(Maven.class).execute(requestWith(order.subList(1, order.size())));
+        MavenExecutionResult result = container.lookup(Maven.class).execute(requestWith(((Reply.Build) reply).filters));
         return new Outcome(request, resolved, Build.current, result);
     }
 

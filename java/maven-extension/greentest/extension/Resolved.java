@@ -1,5 +1,7 @@
 package greentest.extension;
 
+import greentest.protocol.KeyedMessage;
+import greentest.protocol.KeyedMessage.BuildKey;
 import java.io.File;
 import java.time.LocalDate;
 import java.time.ZoneId;
@@ -55,8 +57,8 @@ final class Resolved {
         return System.currentTimeMillis() + TimeUnit.MINUTES.toMillis(minutes);
     }
 
-    void addTo(Pairs message) {
-        message.add("setUp", files);
-        message.add("expiry", expiry.get() == Long.MAX_VALUE ? null : expiry.get());
+    void addTo(KeyedMessage<BuildKey> message) {
+        message.add(BuildKey.SET_UP, files);
+        message.add(BuildKey.EXPIRY_MILLIS, expiry.get() == Long.MAX_VALUE ? null : expiry.get());
     }
 }

@@ -1,6 +1,6 @@
 package greentest.extension;
 
-import greentest.shared.Channel;
+import greentest.protocol.Channel;
 import java.io.File;
 import java.io.IOException;
 import java.util.Properties;

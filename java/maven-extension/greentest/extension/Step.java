@@ -1,5 +1,8 @@
 package greentest.extension;
 
+import greentest.protocol.KeyedMessage;
+import greentest.protocol.KeyedMessage.StepKey;
+import greentest.protocol.Message;
 import java.io.File;
 import java.lang.reflect.Field;
 import java.util.ArrayList;
@@ -20,8 +23,7 @@ final class Step {
     final MavenProject project;
     final MojoExecution execution;
     final boolean runsTests;
-    /** The {@code step} message. */
-    final Pairs description = new Pairs("step");
+    final KeyedMessage<StepKey> description = Message.step();
 
     private final Set<Artifact> artifacts;
     private final Properties properties;
@@ -33,25 +35,25 @@ final class Step {
         artifacts = new LinkedHashSet<>(project.getArtifacts());
         properties = (Properties) project.getProperties().clone();
         runsTests = Surefire.runsTests(event.getMojo());
-        description.add("mark", Marks.nameOf(execution));
-        description.add("group", execution.getGroupId());
-        description.add("plugin", execution.getArtifactId());
-        description.add("goal", execution.getGoal());
-        description.add("runsTests", runsTests);
+        description.add(StepKey.MARK, Marks.nameOf(execution));
+        description.add(StepKey.GROUP, execution.getGroupId());
+        description.add(StepKey.PLUGIN, execution.getArtifactId());
+        description.add(StepKey.GOAL, execution.getGoal());
+        description.add(StepKey.RUNS_TESTS, runsTests);
         try {
             Members mojo = new Members(event.getMojo());
             describePaths(mojo);
             if (Boolean.TRUE.equals(mojo.get("skip")) || Boolean.TRUE.equals(mojo.get("skipMain"))) {
-                description.add("skipped", true);
+                description.add(StepKey.IS_SKIPPED, true);
             } else if (isCompiler(execution)) {
                 describeCompiler(mojo);
             } else if (execution.getArtifactId().equals("maven-antrun-plugin")) {
-                description.add("tasks", execution.getConfiguration().getChild("tasks"));
-                description.add("tasks", execution.getConfiguration().getChild("target"));
+                description.add(StepKey.ANT_TASKS, execution.getConfiguration().getChild("tasks"));
+                description.add(StepKey.ANT_TASKS, execution.getConfiguration().getChild("target"));
             }
         } catch (ReflectiveOperationException | RuntimeException | LinkageError e) {
             // Then greentest knows too little of it to pass it over.
-            description.add("unknown", true);
+            description.add(StepKey.IS_UNKNOWN, true);
         }
     }
 
@@ -82,7 +84,7 @@ final class Step {
                 boolean isPath = each instanceof String && (((String) each).startsWith("/") || ((String) each).startsWith("../"));
                 if (isPath || each instanceof File) {
                     File file = new File(each.toString());
-                    description.add("path", file.isAbsolute() ? file : new File(project.getBasedir(), file.getPath()));
+                    description.add(StepKey.PATHS, file.isAbsolute() ? file : new File(project.getBasedir(), file.getPath()));
                 }
             }
         }
@@ -91,17 +93,18 @@ final class Step {
     private void describeCompiler(Members mojo) throws ReflectiveOperationException {
         boolean isMain = execution.getGoal().equals("compile");
         boolean isKnown = mojo.field("useIncrementalCompilation") != null && Plugins.isStateless(execution.getPlugin());
-        description.add("unknown", isKnown ? null : true);
-        description.add("output", mojo.call("getOutputDirectory"));
-        description.add("root", mojo.call("getCompileSourceRoots"));
-        for (String name : Arrays.asList("compilerId", "proc", "annotationProcessors", "annotationProcessorPaths")) {
-            description.add(name, mojo.get(name));
-        }
+        description.add(StepKey.IS_UNKNOWN, isKnown ? null : true);
+        description.add(StepKey.OUTPUT, mojo.call("getOutputDirectory"));
+        description.add(StepKey.SOURCE_ROOTS, mojo.call("getCompileSourceRoots"));
+        description.add(StepKey.COMPILER_ID, mojo.get("compilerId"));
+        description.add(StepKey.PROC, mojo.get("proc"));
+        description.add(StepKey.ANNOTATION_PROCESSORS, mojo.get("annotationProcessors"));
+        description.add(StepKey.ANNOTATION_PROCESSOR_PATHS, mojo.get("annotationProcessorPaths"));
         for (String name : Arrays.asList("compilerArgs", "compilerArgument", "compilerArguments",
                 "testCompilerArgument", "testCompilerArguments")) {
-            description.add("argument", mojo.get(name));
+            description.add(StepKey.COMPILER_ARGUMENTS, mojo.get(name));
         }
         Object classPath = new Members(project).call(isMain ? "getCompileClasspathElements" : "getTestClasspathElements");
-        description.add("classPath", classPath);
+        description.add(StepKey.CLASS_PATH, classPath);
     }
 }

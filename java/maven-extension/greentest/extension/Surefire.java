@@ -1,5 +1,9 @@
 package greentest.extension;
 
+import greentest.protocol.KeyedMessage;
+import greentest.protocol.KeyedMessage.ModuleKey;
+import greentest.protocol.Message;
+import greentest.protocol.Reply;
 import java.io.File;
 import java.lang.management.ManagementFactory;
 import java.lang.reflect.Constructor;
@@ -26,10 +30,6 @@ import org.apache.maven.toolchain.Toolchain;
 
 /** A configured Surefire or Failsafe mojo, from release 2.12.4 on. */
 final class Surefire {
-    private static final List<String> SETTINGS = Arrays.asList(
-            "forkCount", "forkMode", "reuseForks", "parallel", "runOrder", "test", "debugForkedProcess", "argLine",
-            "rerunFailingTestsCount", "reportsDirectory", "tempDir", "testClassesDirectory", "testSourceDirectory");
-
     private final Mojo mojo;
     private final Members members;
 
@@ -54,38 +54,47 @@ final class Surefire {
         return (String) members.call("getConfigChecksum");
     }
 
-    /** The {@code module} message. */
-    Pairs describe(String project, MojoExecutionEvent event) throws ReflectiveOperationException {
-        Pairs message = new Pairs("module");
-        message.add("project", project);
-        message.add("execution", event.getExecution().getExecutionId());
-        message.add("release", event.getExecution().getVersion());
-        message.add("goal", event.getExecution().getGoal());
-        for (String setting : SETTINGS) {
-            message.add(setting, members.get(setting));
-        }
-        message.add("suiteXmlFile", members.get("suiteXmlFiles"));
-        message.add("sourceRoot", event.getProject().getTestCompileSourceRoots());
-        message.add("mainSourceRoot", event.getProject().getCompileSourceRoots());
-        message.add("encoding", event.getProject().getProperties().getProperty("project.build.sourceEncoding"));
-        message.add("testNg", event.getProject().getArtifactMap().containsKey("org.testng:testng"));
-        message.add("negatesTests", members.field("specificTests") != null);
-        message.add("class", scan());
-        message.add("classPath", members.get("testClassesDirectory"));
-        message.add("classPath", members.call("getMainBuildPath", "getClassesDirectory"));
+    KeyedMessage<ModuleKey> describe(String project, MojoExecutionEvent event) throws ReflectiveOperationException {
+        KeyedMessage<ModuleKey> message = Message.module();
+        message.add(ModuleKey.PROJECT, project);
+        message.add(ModuleKey.EXECUTION_ID, event.getExecution().getExecutionId());
+        message.add(ModuleKey.PLUGIN_VERSION, event.getExecution().getVersion());
+        message.add(ModuleKey.GOAL, event.getExecution().getGoal());
+        message.add(ModuleKey.FORK_COUNT, members.get("forkCount"));
+        message.add(ModuleKey.FORK_MODE, members.get("forkMode"));
+        message.add(ModuleKey.REUSE_FORKS, members.get("reuseForks"));
+        message.add(ModuleKey.PARALLEL, members.get("parallel"));
+        message.add(ModuleKey.RUN_ORDER, members.get("runOrder"));
+        message.add(ModuleKey.TEST, members.get("test"));
+        message.add(ModuleKey.DEBUG_FORKED_PROCESS, members.get("debugForkedProcess"));
+        message.add(ModuleKey.ARG_LINE, members.get("argLine"));
+        message.add(ModuleKey.RERUN_FAILING_TESTS_COUNT, members.get("rerunFailingTestsCount"));
+        message.add(ModuleKey.REPORTS_DIRECTORY, members.get("reportsDirectory"));
+        message.add(ModuleKey.TEMP_DIR, members.get("tempDir"));
+        message.add(ModuleKey.TEST_CLASSES_DIRECTORY, members.get("testClassesDirectory"));
+        message.add(ModuleKey.TEST_SOURCE_DIRECTORY, members.get("testSourceDirectory"));
+        message.add(ModuleKey.SUITE_XML_FILES, members.get("suiteXmlFiles"));
+        message.add(ModuleKey.TEST_SOURCE_ROOTS, event.getProject().getTestCompileSourceRoots());
+        message.add(ModuleKey.MAIN_SOURCE_ROOTS, event.getProject().getCompileSourceRoots());
+        message.add(ModuleKey.ENCODING, event.getProject().getProperties().getProperty("project.build.sourceEncoding"));
+        message.add(ModuleKey.HAS_TEST_NG, event.getProject().getArtifactMap().containsKey("org.testng:testng"));
+        message.add(ModuleKey.CAN_NEGATE_TESTS, members.field("specificTests") != null);
+        message.add(ModuleKey.CLASSES, scan());
+        message.add(ModuleKey.CLASS_PATH, members.get("testClassesDirectory"));
+        message.add(ModuleKey.CLASS_PATH, members.call("getMainBuildPath", "getClassesDirectory"));
         for (Artifact artifact : event.getProject().getArtifacts()) {
-            message.add("classPath", artifact.getArtifactHandler().isAddedToClasspath() ? artifact.getFile() : null);
+            message.add(ModuleKey.CLASS_PATH, artifact.getArtifactHandler().isAddedToClasspath() ? artifact.getFile() : null);
         }
-        message.add("classPath", members.get("additionalClasspathElements"));
-        message.add("basedir", event.getProject().getBasedir());
-        message.add("buildDirectory", event.getProject().getBuild().getDirectory());
+        message.add(ModuleKey.CLASS_PATH, members.get("additionalClasspathElements"));
+        message.add(ModuleKey.BASEDIR, event.getProject().getBasedir());
+        message.add(ModuleKey.BUILD_DIRECTORY, event.getProject().getBuild().getDirectory());
         Configuration configuration = new Configuration(members, event);
-        message.add("configuration", configuration.lines());
-        message.add("file", configuration.files());
-        message.add("javaHome", System.getProperty("java.home"));
-        message.add("java", java());
+        message.add(ModuleKey.CONFIGURATION, configuration.lines());
+        message.add(ModuleKey.CONFIGURED_FILES, configuration.files());
+        message.add(ModuleKey.JAVA_HOME, System.getProperty("java.home"));
+        message.add(ModuleKey.JAVA, java());
         if ("0".equals(members.get("forkCount")) || Arrays.asList("never", "none").contains(members.get("forkMode"))) {
-            message.add("mavenOption", ManagementFactory.getRuntimeMXBean().getInputArguments());
+            message.add(ModuleKey.MAVEN_OPTIONS, ManagementFactory.getRuntimeMXBean().getInputArguments());
         }
         return message;
     }
@@ -111,11 +120,11 @@ final class Surefire {
         }
     }
 
-    void run(Round round) throws MojoExecutionException, MojoFailureException, ReflectiveOperationException {
+    void run(Reply.InvokeSurefire invocation) throws MojoExecutionException, MojoFailureException, ReflectiveOperationException {
         Map<?, ?> context = ((ContextEnabled) mojo).getPluginContext();
         Set<Object> before = new HashSet<>(context.keySet());
         try {
-            configure(round);
+            configure(invocation);
             mojo.execute();
         } finally {
             // Surefire notes there what has run, and would pass over the next round.
@@ -124,32 +133,32 @@ final class Surefire {
         }
     }
 
-    private void configure(Round round) throws ReflectiveOperationException {
-        if (round.mavenOptions != null) {
+    private void configure(Reply.InvokeSurefire invocation) throws ReflectiveOperationException {
+        if (invocation.mavenOptions != null) {
             // What greentest added to them was for Maven's JVM, and not for one that a test starts.
             Map<Object, Object> variables = new HashMap<>((Map<?, ?>) members.get("environmentVariables"));
-            variables.putIfAbsent("MAVEN_OPTS", round.mavenOptions);
+            variables.putIfAbsent("MAVEN_OPTS", invocation.mavenOptions);
             members.set("environmentVariables", variables);
         }
-        if (!round.lastOptions.isEmpty()) {
+        if (!invocation.lastOptions.isEmpty()) {
             // Around the resolved value, so that JaCoCo's agent stays.
             String own = Objects.toString(members.get("argLine"), "");
-            members.set("argLine", String.join(" ", round.firstOptions, own, round.lastOptions).trim());
+            members.set("argLine", String.join(" ", invocation.firstOptions, own, invocation.lastOptions).trim());
         }
         // Release 2.12 lists a round's classes in these, over those of the round before.
         Object properties = members.get("properties");
         members.set("properties", properties instanceof Properties ? ((Properties) properties).clone() : properties);
         members.set("effectiveForkCount", -1);
-        if (round.serial) {
+        if (invocation.serial) {
             boolean perClass = Arrays.asList("always", "pertest", "perthread").contains(members.get("forkMode"));
             members.set("forkCount", "1");
             members.set("forkMode", perClass ? "always" : "once");
         }
-        if (round.mayRunNothing) {
+        if (invocation.mayRunNothing) {
             members.set("failIfNoTests", false);
         }
-        if (!round.exclude.isEmpty()) {
-            exclude(round.exclude);
+        if (!invocation.exclude.isEmpty()) {
+            exclude(invocation.exclude);
         }
         members.set("includedExcludedTests", null);
         members.set("specificTests", null);

@@ -11,9 +11,9 @@ use anyhow::{Context, Result};
 use super::Session;
 use crate::adapters::AdapterEvent;
 use crate::adapters::maven::build_request::BuildRequest;
-use crate::adapters::maven::execution::Execution;
 use crate::domain::exit::Exit;
 use crate::jvm::channel::{Call, Door};
+use crate::jvm::protocol::Message;
 use crate::platform::interrupt::{self, Follower};
 use crate::platform::process::{self, TICK};
 
@@ -56,7 +56,7 @@ impl Session<'_> {
         let (_door, sender, arrivals) = self.open_door()?;
         let mut child = spawn()?;
         self.process = child.id();
-        thread::spawn(move || sender.send(Arrival::Exited(child.wait())));
+        thread::spawn(move || drop(sender.send(Arrival::Exited(child.wait()))));
         Ok(self.attend(build_request, &arrivals, None))
     }
 
@@ -105,26 +105,23 @@ impl Session<'_> {
                 Ok(Arrival::Call(Call::Opened(caller, replies))) => {
                     self.replies.insert(caller, replies);
                 }
-                Ok(Arrival::Call(Call::Message(caller, fields))) => match fields[0].as_str() {
-                    "awake" | "compiled" | "step" | "ended" => {
+                Ok(Arrival::Call(Call::Message(caller, message))) => match message {
+                    Message::Build(message) => {
                         lifeline = deadline.take().map(|_| caller).or(lifeline);
-                        if let Some(reply) = build_request.handle(&fields, self.scheduler) {
-                            self.reply(caller, reply);
+                        if let Some(reply) = build_request.handle(message, self.scheduler) {
+                            self.reply(caller, &reply);
                         }
                         if let Some(ended) = build_request.ended.as_ref().filter(|ended| ended.stays) {
                             return Stop::Ended(ended.exit);
                         }
                     }
-                    "module" => {
-                        let execution = Execution::new(&fields[1..]);
-                        self.is_unforked |= !execution.takes_agent(false);
-                        if self.is_unforked && self.is_tuned && self.can_start_over() {
-                            process::stop(&[self.process]);
-                            return Stop::Unforked;
+                    Message::Extension(message) => {
+                        if let Some(stop) = self.on_extension_message(caller, message) {
+                            return stop;
                         }
-                        self.on_module(caller, execution);
                     }
-                    _ => self.on_message(caller, &fields),
+                    Message::Agent(message) => self.on_agent_message(caller, message),
+                    Message::Usage(event) => self.on_usage_event(caller, event),
                 },
                 Ok(Arrival::Call(Call::Closed(caller))) if lifeline == Some(caller) => {
                     process::stop_group(self.process);

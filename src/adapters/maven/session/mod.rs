@@ -24,9 +24,10 @@ use crate::inputs::Digests;
 use crate::jvm::channel::{Caller, Replies};
 use crate::jvm::facts::{JvmFacts, JvmQuestion};
 use crate::jvm::lab;
+use crate::jvm::protocol::{AgentMessage, ExtensionMessage, Reply, UsageEvent};
 use crate::jvm::usage_log::UsageLog;
 use crate::jvm::{ASM, QUICK_JIT};
-use crate::platform::process::TICK;
+use crate::platform::process::{self, TICK};
 
 /// If one Maven gives way to another, the second goes on where the first left off.
 pub struct Session<'a> {
@@ -83,9 +84,9 @@ impl<'a> Session<'a> {
         self.passed.len() == self.listed.len()
     }
 
-    fn reply<S: AsRef<str>>(&mut self, caller: Caller, fields: impl IntoIterator<Item = S>) {
+    fn reply(&mut self, caller: Caller, reply: &Reply) {
         if let Some(replies) = self.replies.get_mut(&caller) {
-            replies.send(fields);
+            replies.send(reply);
         }
     }
 
@@ -93,49 +94,56 @@ impl<'a> Session<'a> {
         self.scheduler.handle(AdapterEvent::Notice(notice));
     }
 
-    fn on_message(&mut self, caller: Caller, fields: &[String]) {
-        let message: Vec<&str> = fields.iter().map(String::as_str).collect();
-        match message[..] {
-            ["reactor", parallel, ..] => {
+    /// Returns why Maven was stopped, if it was.
+    fn on_extension_message(&mut self, caller: Caller, message: ExtensionMessage) -> Option<Stop> {
+        match message {
+            ExtensionMessage::Reactor { is_parallel, projects } => {
                 if !std::mem::replace(&mut self.greeted, true) {
-                    let builder = (parallel == "true").then_some(self.process);
-                    self.scheduler.handle(AdapterEvent::Projects { names: fields[2..].to_vec(), builder });
+                    let builder = is_parallel.then_some(self.process);
+                    self.scheduler.handle(AdapterEvent::Projects { names: projects, builder });
                 }
-                let reply: &[&str] =
-                    if self.maven.jars.agent().exists() { &["ready"] } else { &["resolve", ASM] };
-                self.reply(caller, reply);
+                let has_agent = self.maven.jars.agent().exists();
+                let reply =
+                    if has_agent { Reply::Ack } else { Reply::Resolve { coordinates: ASM.to_owned() } };
+                self.reply(caller, &reply);
             }
-            ["resolved", asm] => {
-                self.build_agent(asm);
-                self.reply(caller, ["ready"]);
+            ExtensionMessage::Resolved { jar } => {
+                self.build_agent(jar.as_deref());
+                self.reply(caller, &Reply::Ack);
             }
-            ["unknown", project, cause] => {
-                self.notice(Notice::UnknownSetUp { module: project.to_owned(), cause: cause.to_owned() });
-                self.reply(caller, [if self.job.dry { "skip" } else { "run" }]);
+            ExtensionMessage::Module(info) => {
+                let execution = Execution::new(*info);
+                self.is_unforked |= !execution.takes_agent(false);
+                if self.is_unforked && self.is_tuned && self.can_start_over() {
+                    process::stop(&[self.process]);
+                    return Some(Stop::Unforked);
+                }
+                self.on_module(caller, execution);
             }
-            ["round-ended", result] => {
+            ExtensionMessage::UnknownSetUp { project, cause } => {
+                self.notice(Notice::UnknownSetUp { module: project, cause });
+                self.reply(caller, if self.job.dry { &Reply::SkipTests } else { &Reply::RunUnmanaged });
+            }
+            ExtensionMessage::SurefireEnded { passed } => {
                 if let Some((&number, steered)) =
                     self.steered.iter_mut().find(|(_, it)| it.extension == caller)
                 {
-                    steered.turn.ended = Some((result == "passed", Instant::now()));
+                    steered.turn.ended = Some((passed, Instant::now()));
                     self.conclude_turn(number);
                 }
             }
-            ["fork", number, process] => {
-                self.on_fork(caller, number.parse().unwrap_or(usize::MAX), process.parse().ok());
-            }
-            _ => self.on_fork_message(caller, &message),
         }
+        None
     }
 
-    fn build_agent(&mut self, asm: &str) {
+    fn build_agent(&mut self, asm: Option<&Path>) {
         self.scheduler.handle(AdapterEvent::Installing(true));
-        let built = if asm.is_empty() {
-            Err(anyhow::anyhow!("Maven could not fetch {ASM}; run greentest once without --offline"))
-        } else {
-            self.maven
+        let built = match asm {
+            Some(asm) => self
+                .maven
                 .toolchain()
-                .and_then(|toolchain| self.maven.jars.build_agent(&toolchain.javac, Path::new(asm)))
+                .and_then(|toolchain| self.maven.jars.build_agent(&toolchain.javac, asm)),
+            None => Err(anyhow::anyhow!("Maven could not fetch {ASM}; run greentest once without --offline")),
         };
         self.scheduler.handle(AdapterEvent::Installing(false));
         if let Err(error) = built {
@@ -148,7 +156,9 @@ impl<'a> Session<'a> {
         if self.passed.contains(&execution.id) {
             // This Maven may have cleaned away what the tests left for the steps that judge them.
             let needs_results = execution.needs_every_test().is_some() && !self.job.dry;
-            return self.reply(extension, [if needs_results { "run" } else { "done" }]);
+            let reply =
+                if needs_results { Reply::RunUnmanaged } else { Reply::Done { failed_invocation: None } };
+            return self.reply(extension, &reply);
         }
         let is_forked = execution.takes_agent(self.job.serial);
         let recording = match (self.maven.is_static, self.agent_works && is_forked) {
@@ -197,10 +207,7 @@ impl<'a> Session<'a> {
                 self.passed.extend(failure.is_none().then(|| steered.execution.id.clone()));
                 let extension = steered.extension;
                 self.steered.remove(&number);
-                self.reply(
-                    extension,
-                    ["done".to_owned()].into_iter().chain(failure.map(|turn| turn.to_string())),
-                );
+                self.reply(extension, &Reply::Done { failed_invocation: failure });
             }
         }
     }
@@ -208,8 +215,9 @@ impl<'a> Session<'a> {
     fn start_turn(&mut self, number: usize, units: Vec<UnitId>, is_retry: bool) {
         let Some(steered) = self.steered.get_mut(&number) else { return };
         let agent = self.agent_works.then(|| jvm_options(self.maven, number, steered));
-        let (extension, message) = (steered.extension, steered.start_turn(units, agent, is_retry));
-        self.reply(extension, message.into_iter().chain(self.is_tuned.then(users_options)));
+        let reply = steered.start_turn(units, agent, is_retry, self.is_tuned.then(users_options));
+        let extension = steered.extension;
+        self.reply(extension, &reply);
     }
 
     /// Goes on once Surefire has returned and its forks have had their say.
@@ -235,42 +243,58 @@ impl<'a> Session<'a> {
 
     fn on_fork(&mut self, caller: Caller, number: usize, process: Option<u32>) {
         let Some(Steered { execution, inputs, round, turn, .. }) = self.steered.get_mut(&number) else {
-            return self.reply(caller, ["keep"]);
+            return self.reply(caller, &Reply::ClassOrder { reorder: false, classes: Vec::new() });
         };
         turn.agent_heard = true;
         let classes: Vec<String> = turn.units.iter().map(|unit| execution.class(unit).to_owned()).collect();
         let is_alone = classes.len() == 1 || (execution.has_one_fork() && !execution.is_fork_per_class());
         let usage_log = inputs.usage_log(execution, &self.maven.root).filter(|_| !round.is_proven);
         self.forks.insert(caller, Fork::new(number, process, classes.clone(), is_alone, usage_log));
-        let order = if round.reordered { "reorder" } else { "keep" };
-        self.reply(caller, [order.to_owned()].into_iter().chain(classes));
+        let reorder = round.reordered;
+        self.reply(caller, &Reply::ClassOrder { reorder, classes });
     }
 
-    fn on_fork_message(&mut self, caller: Caller, message: &[&str]) {
+    fn on_agent_message(&mut self, caller: Caller, message: AgentMessage) {
+        let is_unstoppable = matches!(message, AgentMessage::ClassStarted { .. });
         let fork = self.forks.get_mut(&caller);
         let known = fork.and_then(|fork| Some((&self.steered.get(&fork.execution)?.execution, fork)));
         match (known, message) {
-            (Some((execution, fork)), &[verb @ ("may-start" | "starts"), class]) => {
-                let (unit, unstoppable) = (execution.unit(class), verb == "starts");
-                fork.asks_about(class);
-                let may_start = unstoppable || self.scheduler.may_start(&unit);
+            (_, AgentMessage::ForkStarted { execution, process }) => {
+                self.on_fork(caller, execution.unwrap_or(usize::MAX), process);
+            }
+            (
+                Some((execution, fork)),
+                AgentMessage::MayStart { class_name } | AgentMessage::ClassStarted { class_name },
+            ) => {
+                let unit = execution.unit(&class_name);
+                fork.asks_about(&class_name);
+                let may_start = is_unstoppable || self.scheduler.may_start(&unit);
                 if may_start {
-                    self.scheduler.handle(fork.starts(execution, unit, unstoppable));
+                    self.scheduler.handle(fork.starts(execution, unit, is_unstoppable));
                 }
-                self.reply(caller, [if may_start { "yes" } else { "no" }]);
+                self.reply(caller, &Reply::Gate { may_start });
             }
             // Not a fork of this round: let it run, rather than wait for ever.
-            (None, ["may-start" | "starts", ..]) => self.reply(caller, ["yes"]),
-            (known, ["statics"]) => {
-                let usage_log = known.and_then(|(_, fork)| fork.usage_log.as_mut());
-                let fields = usage_log.map(UsageLog::take_statics).unwrap_or_default();
-                self.reply(caller, fields);
+            (None, AgentMessage::MayStart { .. } | AgentMessage::ClassStarted { .. }) => {
+                self.reply(caller, &Reply::Gate { may_start: true });
             }
-            (known, _) => {
-                if let Some(report) = known.and_then(|(execution, fork)| fork.report(execution, message)) {
-                    self.scheduler.handle(report);
+            (known, AgentMessage::WhichStatics) => {
+                let usage_log = known.and_then(|(_, fork)| fork.usage_log.as_mut());
+                let names = usage_log.map(UsageLog::take_statics).unwrap_or_default();
+                self.reply(caller, &Reply::StaticFields { names });
+            }
+            (known, message) => {
+                if let Some(event) = known.and_then(|(execution, fork)| fork.report(execution, &message)) {
+                    self.scheduler.handle(event);
                 }
             }
+        }
+    }
+
+    fn on_usage_event(&mut self, caller: Caller, event: UsageEvent) {
+        let fork = self.forks.get_mut(&caller).filter(|fork| self.steered.contains_key(&fork.execution));
+        if let Some(notice) = fork.and_then(|fork| fork.record(event)) {
+            self.scheduler.handle(notice);
         }
     }
 

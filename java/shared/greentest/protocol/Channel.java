@@ -1,4 +1,4 @@
-package greentest.shared;
+package greentest.protocol;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -58,20 +58,13 @@ public final class Channel implements Closeable {
     }
 
     /** Writes a message that may wait in the buffer for the next urgent one. */
-    public void queue(String... fields) throws IOException {
-        StringBuilder line = new StringBuilder();
-        for (String field : fields) {
-            if (line.length() > 0) {
-                line.append('\t');
-            }
-            line.append(field.replace("\\", "\\\\").replace("\t", "\\t").replace("\n", "\\n").replace("\r", "\\r"));
-        }
-        up.write(line.append('\n').toString());
+    public void queue(Message message) throws IOException {
+        up.write(encode(message));
     }
 
     /** Delivers a message now. */
-    public void send(String... fields) throws IOException {
-        queue(fields);
+    public void send(Message message) throws IOException {
+        queue(message);
         flush();
     }
 
@@ -81,12 +74,27 @@ public final class Channel implements Closeable {
     }
 
     /** Delivers a message and waits for the reply. */
-    public List<String> ask(String... fields) throws IOException {
-        send(fields);
+    public Reply ask(Message message) throws IOException {
+        send(message);
         String line = down.readLine();
         if (line == null) {
             throw new EOFException("greentest has stopped");
         }
+        return Reply.parse(decode(line));
+    }
+
+    static String encode(Message message) {
+        StringBuilder line = new StringBuilder();
+        for (String field : message.fields()) {
+            if (line.length() > 0) {
+                line.append('\t');
+            }
+            line.append(field.replace("\\", "\\\\").replace("\t", "\\t").replace("\n", "\\n").replace("\r", "\\r"));
+        }
+        return line.append('\n').toString();
+    }
+
+    static List<String> decode(String line) {
         List<String> reply = new ArrayList<>(Arrays.asList(line.split("\t", -1)));
         for (int i = 0; i < reply.size(); i++) {
             reply.set(i, unescape(reply.get(i)));
