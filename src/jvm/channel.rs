@@ -1,4 +1,9 @@
-//! Our end of `Channel.java`: a pair of FIFOs for each caller, in a folder that only we can enter.
+//! Carries the messages of [`super::protocol`] between greentest and Maven or a test JVM. `Channel.java` is
+//! the client.
+//!
+//! A client creates a subfolder and writes its name to the FIFO `connect`. The [`Listener`] then makes two
+//! FIFOs in that subfolder: `up` for messages and `down` for replies. Each message is one line, with tabs
+//! between its fields. Only the current user can enter the folder.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -12,84 +17,96 @@ use nix::unistd::mkfifo;
 
 use super::protocol::{Message, Reply};
 
-/// No message of ours comes near this, not even the class list of a huge module.
+/// A limit far above any real message, even the class list of a huge module.
 const LONGEST_LINE: u64 = 16 << 20;
 
-/// Tells apart the conversations of one build.
+/// Identifies one connection among those of a build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Caller(usize);
+pub struct ConnectionId(usize);
 
-pub enum Call {
-    Opened(Caller, Replies),
-    Message(Caller, Message),
-    /// The caller has hung up or died.
-    Closed(Caller),
+pub enum ChannelEvent {
+    Opened(ConnectionId, ReplyWriter),
+    Message(ConnectionId, Message),
+    /// The client has closed the connection, or died.
+    Closed(ConnectionId),
 }
 
-pub struct Replies(File);
+pub struct ReplyWriter(File);
 
-impl Replies {
+impl ReplyWriter {
     pub fn send(&mut self, reply: &Reply) {
-        // If the caller has died, `Call::Closed` is on its way.
+        // If the client has died, `ChannelEvent::Closed` will follow.
         let _ = self.0.write_all(encode(reply.encode()).as_bytes());
     }
 }
 
-/// Answers the door until it is dropped.
-pub struct Door {
+/// Accepts connections, each on its own thread, until it is dropped.
+pub struct Listener {
     folder: PathBuf,
-    door: File,
+    connect_fifo: File,
 }
 
-impl Door {
-    pub fn open<T: From<Call> + Send + 'static>(folder: &Path, calls: SyncSender<T>) -> io::Result<Self> {
+impl Listener {
+    pub fn open<T: From<ChannelEvent> + Send + 'static>(
+        folder: &Path,
+        events: SyncSender<T>,
+    ) -> io::Result<Self> {
         if folder.exists() {
             fs::remove_dir_all(folder)?;
         }
         DirBuilder::new().mode(0o700).create(folder)?;
-        let path = folder.join("door");
+        let path = folder.join("connect");
         mkfifo(&path, Mode::S_IRUSR | Mode::S_IWUSR)?;
-        // Opened for writing too, so that it does not end when a caller closes it.
-        let door = OpenOptions::new().read(true).write(true).open(path)?;
-        let knocks = BufReader::new(door.try_clone()?).lines().map_while(Result::ok);
-        let rooms = folder.to_owned();
+        // Opened for writing too, so that reading does not reach the end of the file when a client closes the
+        // FIFO.
+        let connect_fifo = OpenOptions::new().read(true).write(true).open(path)?;
+        let requests = BufReader::new(connect_fifo.try_clone()?).lines().map_while(Result::ok);
+        let parent = folder.to_owned();
         thread::spawn(move || {
-            for (number, name) in knocks.take_while(|name| !name.is_empty()).enumerate() {
-                let (room, calls) = (rooms.join(name), calls.clone());
+            for (number, name) in requests.take_while(|name| !name.is_empty()).enumerate() {
+                let (connection_dir, events) = (parent.join(name), events.clone());
                 thread::spawn(move || {
-                    // Whatever ends the conversation, the other side is gone or will give up.
-                    let _ = converse(&room, Caller(number), &calls);
-                    let _ = calls.send(Call::Closed(Caller(number)).into());
+                    // An error needs no handling: the client is gone, or will time out.
+                    let _ = serve_connection(&connection_dir, ConnectionId(number), &events);
+                    let _ = events.send(ChannelEvent::Closed(ConnectionId(number)).into());
                 });
             }
         });
-        Ok(Self { folder: folder.to_owned(), door })
+        Ok(Self { folder: folder.to_owned(), connect_fifo })
     }
 }
 
-impl Drop for Door {
+impl Drop for Listener {
     fn drop(&mut self) {
-        // An empty line ends the thread at the door. What is left here, the next run clears away.
-        let _ = self.door.write_all(b"\n");
+        // An empty line ends the accepting thread. If the folder cannot be removed, the next run removes it.
+        let _ = self.connect_fifo.write_all(b"\n");
         let _ = fs::remove_dir_all(&self.folder);
     }
 }
 
-fn converse<T: From<Call>>(room: &Path, caller: Caller, calls: &SyncSender<T>) -> io::Result<()> {
-    let deliver =
-        |call: Call| calls.send(call.into()).map_err(|_| io::Error::from(io::ErrorKind::BrokenPipe));
-    // The caller waits for `down` to appear, and then opens both in this order.
+fn serve_connection<T: From<ChannelEvent>>(
+    connection_dir: &Path,
+    connection: ConnectionId,
+    events: &SyncSender<T>,
+) -> io::Result<()> {
+    let deliver = |event: ChannelEvent| {
+        events.send(event.into()).map_err(|_| io::Error::from(io::ErrorKind::BrokenPipe))
+    };
+    // The client waits for `down` to appear, and then opens both FIFOs in this order.
     for name in ["up", "down"] {
-        mkfifo(&room.join(name), Mode::S_IRUSR | Mode::S_IWUSR)?;
+        mkfifo(&connection_dir.join(name), Mode::S_IRUSR | Mode::S_IWUSR)?;
     }
-    let mut up = BufReader::new(File::open(room.join("up"))?);
-    deliver(Call::Opened(caller, Replies(OpenOptions::new().write(true).open(room.join("down"))?)))?;
+    let mut up = BufReader::new(File::open(connection_dir.join("up"))?);
+    deliver(ChannelEvent::Opened(
+        connection,
+        ReplyWriter(OpenOptions::new().write(true).open(connection_dir.join("down"))?),
+    ))?;
     loop {
         let mut line = String::new();
         up.by_ref().take(LONGEST_LINE).read_line(&mut line)?;
         // A line with no end was cut short by a crash.
         let Some(line) = line.strip_suffix('\n') else { return Ok(()) };
-        deliver(Call::Message(caller, Message::parse(&decode(line))))?;
+        deliver(ChannelEvent::Message(connection, Message::parse(&decode(line))))?;
     }
 }
 

@@ -1,4 +1,4 @@
-//! What a compiled class says about itself.
+//! Reads from a class file the name of its source file, and whether the class may hold tests.
 
 use std::fs;
 use std::path::Path;
@@ -49,7 +49,8 @@ fn may_hold_tests(class: &ClassFile<'_>) -> bool {
             }))
 }
 
-/// Must agree with `Fork.unitOf` in the agent.
+/// The top-level class of a possibly nested one: `a.B$C` gives `a.B`. Must agree with `Fork.unitOf` in the
+/// agent.
 pub fn top_level(class: &str) -> &str {
     let simple_name = class.rfind('.').map_or(0, |dot| dot + 1);
     let nested = class.match_indices('$').map(|(at, _)| at).find(|&at| at > simple_name);

@@ -17,16 +17,16 @@ use crate::inputs::snapshot::{self, Snapshot};
 use crate::inputs::trace::{Attribution, Log, Tracing, Use};
 use crate::platform::cache_file;
 
-/// How to start the JVM.
+/// How to start the JVM that is to report its facts.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct JvmQuestion {
+pub struct JvmQuery {
     pub java: PathBuf,
     pub folder: PathBuf,
     pub options: Vec<String>,
     pub variables: Vec<(String, String)>,
 }
 
-/// Kinds of fact, each with a text.
+/// The JVM's answer: pairs of a kind, such as "locale", and a value. A kind may repeat.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct JvmFacts(Vec<(String, String)>);
 
@@ -47,7 +47,7 @@ impl JvmFacts {
     }
 }
 
-impl JvmQuestion {
+impl JvmQuery {
     /// `None` if the JVM does not answer.
     pub fn ask(&self, jars: &Jars, tracing: &Tracing, checkout: &Path) -> Option<JvmFacts> {
         if tracing.obstacle().is_some() {
@@ -73,7 +73,8 @@ impl JvmQuestion {
         facts
     }
 
-    /// `None` if the answer may depend on something that cannot be compared.
+    /// Pairs the facts with the files that the JVM used. `None` if the facts may also depend on something
+    /// that cannot be compared later, such as a server.
     fn with_evidence(&self, facts: JvmFacts, attribution: &Attribution) -> Option<Cached> {
         let mut files = vec![self.java.clone()];
         for (_, used) in attribution.uses() {

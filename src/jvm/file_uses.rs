@@ -1,4 +1,5 @@
-//! Which of the files that a test JVM touches are inputs. What a test only writes, or made itself, is not.
+//! Decides which of the files that a test JVM touches are inputs. A file that tests only write, or that they
+//! created earlier in the same JVM, is not.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -13,28 +14,29 @@ use crate::inputs::trace::harmless;
 pub struct FileUses {
     /// Where this execution of Surefire keeps its own files.
     surefire_folders: Vec<PathBuf>,
-    /// Leftovers lie in these two.
+    /// The module's build folder. Files from earlier runs are expected there and in the temporary folder.
     build: PathBuf,
     temporary: PathBuf,
-    /// The temporary folder as the JVM was told it, if that is through a link, as on macOS.
+    /// The temporary folder as the JVM names it, if that path goes through a symbolic link, as on macOS.
     temporary_link: Option<PathBuf>,
     root: PathBuf,
-    /// Paths whose content this JVM has decided, each with the scopes that did.
+    /// The paths that this JVM has created, overwritten or deleted, each with the units that did so.
     made: HashMap<PathBuf, Vec<Node>>,
     appended: HashSet<PathBuf>,
-    /// Whether each input's path was there when it was first used.
+    /// For each input: its path, and whether the path existed when it was first used.
     found: HashMap<Input, (PathBuf, bool)>,
 }
 
 pub enum FileUse {
     Input(Input),
-    /// It counts for whatever those who made it used.
+    /// These units wrote the file, so the reader depends on all that they used.
     MadeBy(Vec<Node>),
     Nothing,
 }
 
-/// Stands for a file in the build folder that tests read and then write. It is either theirs from an earlier run,
-/// or the build has made it from the module's files.
+/// A placeholder for a file in the build folder that tests read and then write. Either an earlier test run
+/// left the file, or the build made it; so `Inputs::with_shared` replaces the placeholder with the module's
+/// data files and pom.
 pub fn leftover() -> Input {
     InputKind::Product.of("a leftover")
 }
@@ -63,7 +65,8 @@ impl FileUses {
         self.appended.insert(self.resolved(path));
     }
 
-    /// A project may itself lie in the temporary folder.
+    /// Whether a path is in the build folder or the temporary folder. A project's own files do not count,
+    /// even if the whole project lies in the temporary folder.
     fn is_scratch(&self, path: &Path) -> bool {
         let is_in = |folder: &PathBuf| {
             path.starts_with(folder) && !(path.starts_with(&self.root) && self.root.starts_with(folder))
@@ -76,9 +79,10 @@ impl FileUses {
         let is_ignored = Jars::is_agent(path)
             || harmless::path(path)
             || self.surefire_folders.iter().any(|folder| path.starts_with(folder));
-        // What other programs have left there is chance too.
-        let is_chance = kind == InputKind::Listing && path == self.temporary && !path.starts_with(&self.root);
-        if is_ignored || is_chance {
+        // A listing of the temporary folder shows other programs' files, which differ in every run.
+        let is_shared_listing =
+            kind == InputKind::Listing && path == self.temporary && !path.starts_with(&self.root);
+        if is_ignored || is_shared_listing {
             return FileUse::Nothing;
         }
         // A path with `..` in it may lead out of a folder that the test has made.
@@ -95,11 +99,13 @@ impl FileUses {
         FileUse::Input(input)
     }
 
-    /// What an input comes to, now that the JVM has ended.
-    pub fn settle(&self, input: &Input) -> Option<Input> {
+    /// What to record for an input once the JVM has ended, when all writes are known. `None` if it is no
+    /// input after all.
+    pub fn final_input(&self, input: &Input) -> Option<Input> {
         let Some((path, existed)) = self.found.get(input) else { return Some(input.clone()) };
-        // Looking before writing is no use of a log, a folder or a leftover. But a test that writes
-        // its expected result only if that is missing will read it next time.
+        // Checking that a log, a folder or a scratch file exists before writing it does not make it an input.
+        // Any other file stays one: a test that writes its expected result only if the file is missing will
+        // read the file next time.
         let is_output = self.appended.contains(path)
             || (self.made.contains_key(path) && (path.is_dir() || self.is_scratch(path)));
         let is_written = |file: &PathBuf| {

@@ -1,4 +1,5 @@
-//! Static selection: a class depends on every class that it names, and on all that those name.
+//! Static selection, for runs without a usage log: a class depends on every class that its bytecode names,
+//! directly or indirectly.
 
 use std::collections::HashSet;
 use std::fs;
@@ -57,8 +58,8 @@ pub fn inputs(classes: &ClassPath, class: &str, providers: &[Arc<str>]) -> Vec<I
     inputs
 }
 
-/// For where no agent can record and the user has not asked for the graph: any class may be reached by
-/// reflection, and any variable read by a library.
+/// The inputs of every class when no agent can record and the user has not asked for static selection.
+/// Reflection may reach any class, and a library may read any variable.
 pub fn everything(classes: &ClassPath) -> Vec<Input> {
     let all = classes.starting_with("").iter().map(|name| InputKind::Code.of(name.clone()));
     all.chain(InputState::environment()).chain([InputKind::Product.of(ALL_CLASSES)]).collect()

@@ -1,4 +1,7 @@
-//! The Java that ships inside this binary: compiled on first use with the user's own JDK, then cached.
+//! Support for tests that run on a JVM: the protocol with the Java code, and what a test class depends on.
+//!
+//! This file builds the Java code that is embedded in the binary. It is compiled on first use with the user's
+//! own JDK, and the jars are cached.
 
 pub mod bytecode;
 pub mod channel;
@@ -28,7 +31,8 @@ use crate::domain::unit::Fingerprint;
 /// The agent's one dependency, which Maven fetches for us.
 pub const ASM: &str = "org.ow2.asm:asm:9.9";
 
-/// The quick compiler alone shrinks the code cache to a fifth, which a large suite fills.
+/// Limits the JIT to C1. That option alone also shrinks the code cache to a fifth, which a large suite fills,
+/// so the size is set too.
 pub const QUICK_JIT: &str = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m";
 
 macro_rules! sources {
@@ -50,54 +54,54 @@ const PROTOCOL: Sources = sources![
 ];
 
 const EXTENSION: Sources = sources![
-    "maven-extension/greentest/extension/Bell",
     "maven-extension/greentest/extension/Build",
+    "maven-extension/greentest/extension/BuildListener",
+    "maven-extension/greentest/extension/BuildResult",
     "maven-extension/greentest/extension/Configuration",
     "maven-extension/greentest/extension/Extension",
     "maven-extension/greentest/extension/JvmFacts",
     "maven-extension/greentest/extension/LaterSteps",
     "maven-extension/greentest/extension/Marks",
-    "maven-extension/greentest/extension/Members",
-    "maven-extension/greentest/extension/Outcome",
     "maven-extension/greentest/extension/Plugins",
+    "maven-extension/greentest/extension/Reflector",
     "maven-extension/greentest/extension/Replay",
     "maven-extension/greentest/extension/Resident",
-    "maven-extension/greentest/extension/Resolved",
-    "maven-extension/greentest/extension/Spy",
+    "maven-extension/greentest/extension/ResolvedFiles",
     "maven-extension/greentest/extension/Step",
     "maven-extension/greentest/extension/Surefire",
+    "maven-extension/greentest/extension/WakeSignal",
 ];
 
 const AGENT: Sources = sources![
-    "shared/greentest/shared/Owner",
+    "shared/greentest/shared/ClassPattern",
     "agent/greentest/agent/Agent",
     "agent/greentest/agent/Fork",
+    "agent/greentest/agent/HookPoint",
     "agent/greentest/agent/Hooks",
-    "agent/greentest/agent/Output",
-    "agent/greentest/agent/Point",
+    "agent/greentest/agent/OutputTail",
     "agent/greentest/agent/Reflect",
-    "agent/greentest/agent/Witness",
-    "agent/greentest/trail/Callers",
-    "agent/greentest/trail/Contexts",
-    "agent/greentest/trail/FileUse",
-    "agent/greentest/trail/Heap",
-    "agent/greentest/trail/JvmState",
-    "agent/greentest/trail/Libraries",
-    "agent/greentest/trail/Outside",
-    "agent/greentest/trail/Probes",
-    "agent/greentest/trail/Reader",
-    "agent/greentest/trail/Statics",
-    "agent/greentest/trail/Tap",
-    "agent/greentest/trail/Taps",
-    "agent/greentest/trail/Trail",
+    "agent/greentest/agent/UsageReporter",
+    "agent/greentest/usage/Callers",
+    "agent/greentest/usage/Contexts",
+    "agent/greentest/usage/FileUse",
+    "agent/greentest/usage/Heap",
+    "agent/greentest/usage/JvmState",
+    "agent/greentest/usage/Libraries",
+    "agent/greentest/usage/Outside",
+    "agent/greentest/usage/Probes",
+    "agent/greentest/usage/Statics",
+    "agent/greentest/usage/Tap",
+    "agent/greentest/usage/Taps",
+    "agent/greentest/usage/ThreadState",
+    "agent/greentest/usage/UsageLog",
     "agent/greentest/weaver/Advice",
-    "agent/greentest/weaver/Initialiser",
+    "agent/greentest/weaver/InitialiserAdvice",
     "agent/greentest/weaver/LibraryClass",
-    "agent/greentest/weaver/Prober",
-    "agent/greentest/weaver/Probing",
-    "agent/greentest/weaver/Tapper",
+    "agent/greentest/weaver/ProbeInserter",
+    "agent/greentest/weaver/ProbeTransformer",
+    "agent/greentest/weaver/ProbedClass",
+    "agent/greentest/weaver/TapTransformer",
     "agent/greentest/weaver/Weaver",
-    "agent/greentest/weaver/Woven",
 ];
 
 /// The Java side of [`lab`], which `hotspots` and `improve` run. It is the only jar that needs JDK 11.
@@ -161,18 +165,20 @@ impl Jars {
         self.folder.join("agent.jar")
     }
 
-    /// Whether this is the agent's jar, under any home. Whoever searches the class path opens it.
+    /// Whether a path is the agent's jar, under any `GREENTEST_HOME`. Every search of the class path opens
+    /// that jar.
     pub fn is_agent(path: &Path) -> bool {
         path.ends_with("agent.jar")
             && path.parent().is_some_and(|it| it.ends_with(Self::version().to_string()))
     }
 
-    /// The agent finds the rest of itself here.
+    /// The folder in which the agent finds `weaver.jar` and `stateless-packages.txt`.
     pub fn folder(&self) -> &Path {
         &self.folder
     }
 
-    /// It has no part in [`Self::version`], which every pass depends on.
+    /// The lab's jar has its own fingerprint, so that a change to it does not change [`Self::version`], which
+    /// every pass depends on.
     pub fn lab(&self) -> PathBuf {
         self.folder.join(format!("lab-{}.jar", Fingerprint::of_all(LAB.iter().map(|(_, text)| *text))))
     }
@@ -192,7 +198,7 @@ impl Jars {
         let classes = self.compile(&toolchain.javac, "8", &[PROTOCOL, EXTENSION].concat(), class_path)?;
         let index = (
             "META-INF/sisu/javax.inject.Named".to_owned(),
-            b"greentest.extension.Extension\ngreentest.extension.Spy\n".to_vec(),
+            b"greentest.extension.Extension\ngreentest.extension.BuildListener\n".to_vec(),
         );
         self.pack(&self.extension(), classes.into_iter().chain([index]))
     }

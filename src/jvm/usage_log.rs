@@ -1,7 +1,9 @@
-//! Our end of `UsageLog.java`: charges each thing that a test JVM uses to the units that depend on it.
+//! Receives the events of `UsageLog.java`, and works out which units of a test JVM depend on each thing that
+//! was used.
 //!
-//! A use counts for every unit that is running and every scope that is open. With neither, it counts
-//! for all units; and what a library reads counts for all later ones, since it may have kept it.
+//! A use is *charged* to every unit that is running and every scope that is open. If there is neither, it
+//! counts for all units. What a library reads also counts for all later units, since the library may have
+//! cached it.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
@@ -13,34 +15,35 @@ use super::bytecode::{ClassPath, Reach};
 use super::file_uses::{FileUse, FileUses};
 use super::protocol::scope::{self, LIBRARY};
 use super::protocol::{FileAccess, UsageEvent};
-use super::uses::{Node, ROOT_STORE, UNIT, Use, Uses};
+use super::uses::{Node, ROOT_STORE, UNIT, Use, UseGraph};
 use crate::domain::input::{Input, InputKind};
 use crate::inputs::InputState;
 
-/// What libraries read while a context loads, such as `spring.factories`, they keep for the next.
+/// The scope of what libraries read while a Spring context loads, such as `spring.factories`. They cache it
+/// for later contexts.
 const SPRING: &str = "spring";
-/// All that is done while no unit runs.
+/// The scope of all that is done while no unit runs.
 const BETWEEN: &str = "between";
 
 pub struct UsageLog {
     input_state: Rc<InputState>,
     classes: Rc<ClassPath>,
-    uses: Uses,
+    uses: UseGraph,
     files: FileUses,
     /// The JDK that answered when greentest asked about this JVM.
     java_home: String,
-    /// `None` for a class that is not the project's.
+    /// What a hit means, by probe number. `None` for the probes of a class that is not the project's.
     probes: Vec<Option<Use>>,
     probe_nodes: HashMap<usize, Node>,
     running: Vec<Node>,
     open: Vec<Node>,
     for_all: HashSet<Node>,
-    /// A unit's tests may still be running after it has ended, so everything counts for all.
-    is_blurred: bool,
+    /// A unit's tests may still be running after its end is reported, so every use counts for all units.
+    units_overlap: bool,
     /// The classes whose static fields have been within reach since the agent last asked.
     statics: BTreeSet<Arc<str>>,
     ended: HashMap<String, Vec<Node>>,
-    /// Why this JVM's record is incomplete, until someone takes it to tell the user.
+    /// Reasons why the log is incomplete. The caller removes each one when it tells the user.
     pub gaps: Vec<String>,
 }
 
@@ -50,11 +53,11 @@ impl UsageLog {
         classes: Rc<ClassPath>,
         files: FileUses,
         java_home: String,
-        is_blurred: bool,
+        units_overlap: bool,
     ) -> Self {
         Self {
             input_state,
-            uses: Uses::new(classes.clone()),
+            uses: UseGraph::new(classes.clone()),
             classes,
             files,
             java_home,
@@ -63,7 +66,7 @@ impl UsageLog {
             running: Vec::new(),
             open: Vec::new(),
             for_all: HashSet::new(),
-            is_blurred,
+            units_overlap,
             statics: BTreeSet::new(),
             ended: HashMap::new(),
             gaps: Vec::new(),
@@ -85,7 +88,7 @@ impl UsageLog {
 
     fn unit(&mut self, class: &str) -> Node {
         let unit = self.uses.scope(format!("{UNIT}{class}"));
-        for member in self.family(class) {
+        for member in self.discovery_classes(class) {
             let inspection = self.uses.node(Use::Inspection(member));
             self.uses.link(unit, inspection);
         }
@@ -93,12 +96,12 @@ impl UsageLog {
     }
 
     /// The classes that a framework looks at to find a class's tests.
-    fn family(&self, class: &str) -> HashSet<Arc<str>> {
+    fn discovery_classes(&self, class: &str) -> HashSet<Arc<str>> {
         let classes = &self.classes;
         let mut waiting = Vec::from_iter(classes.find(&class.replace('.', "/")));
-        let mut family = HashSet::new();
+        let mut discovery_classes = HashSet::new();
         while let Some(member) = waiting.pop() {
-            if let Some(compiled) = classes.get(member).filter(|_| family.insert(member.clone())) {
+            if let Some(compiled) = classes.get(member).filter(|_| discovery_classes.insert(member.clone())) {
                 waiting.extend(compiled.supertypes.iter().chain(&compiled.nested));
                 waiting.extend(
                     compiled
@@ -108,7 +111,7 @@ impl UsageLog {
                 );
             }
         }
-        family
+        discovery_classes
     }
 
     pub fn handle(&mut self, event: UsageEvent) {
@@ -136,7 +139,7 @@ impl UsageLog {
                 let scope = self.scope(&scope);
                 self.charge(scope, scope::NONE);
             }
-            UsageEvent::ScopeChanged { scope } => self.fill(&scope),
+            UsageEvent::ScopeChanged { scope } => self.scope_changed(&scope),
             UsageEvent::ClassLookup { class_name, retained_by } => {
                 let class = class_name.trim_start_matches("[L").trim_end_matches(';').replace('.', "/");
                 self.class_lookup(&class, &retained_by);
@@ -155,7 +158,7 @@ impl UsageLog {
                 self.charge_input(InputKind::Exposure.of(description), &retained_by);
             }
             UsageEvent::File { access: FileAccess::Overwrite, path, .. } => {
-                let makers = self.workers();
+                let makers = self.current_units();
                 self.files.makes(&path, makers);
             }
             UsageEvent::File { access: FileAccess::Append, path, .. } => self.files.appends(&path),
@@ -184,34 +187,37 @@ impl UsageLog {
         scope
     }
 
-    /// The running units, or what stands in for them.
-    fn workers(&mut self) -> Vec<Node> {
+    /// The running units, or the scope [`BETWEEN`] if there are none.
+    fn current_units(&mut self) -> Vec<Node> {
         if self.running.is_empty() { vec![self.uses.scope(BETWEEN)] } else { self.running.clone() }
     }
 
-    fn fill(&mut self, scope: &str) {
+    /// Makes later users of a scope depend on the running units, which have left state in it.
+    fn scope_changed(&mut self, scope: &str) {
         let scope = self.scope(scope);
-        for worker in self.workers() {
+        for worker in self.current_units() {
             self.uses.link(scope, worker);
         }
     }
 
-    fn charge(&mut self, used: Node, keeper: &str) {
+    /// Records a use for the running units, the open scopes, and the scope `retained_by`.
+    fn charge(&mut self, used: Node, retained_by: &str) {
         let is_context =
             |&scope: &Node| matches!(self.uses.get(scope), Use::Scope(name) if scope::is_context(name));
-        let keeper = if keeper == LIBRARY && self.open.iter().any(is_context) { SPRING } else { keeper };
-        let keeper = (keeper != scope::NONE).then(|| self.uses.scope(keeper));
-        for user in self.workers().into_iter().chain(self.open.iter().copied()).chain(keeper) {
+        let retained_by =
+            if retained_by == LIBRARY && self.open.iter().any(is_context) { SPRING } else { retained_by };
+        let retained_by = (retained_by != scope::NONE).then(|| self.uses.scope(retained_by));
+        for user in self.current_units().into_iter().chain(self.open.iter().copied()).chain(retained_by) {
             self.uses.link(user, used);
         }
-        if self.is_blurred || (self.running.is_empty() && self.open.is_empty()) {
+        if self.units_overlap || (self.running.is_empty() && self.open.is_empty()) {
             self.for_all.insert(used);
         }
     }
 
-    fn charge_input(&mut self, input: Input, keeper: &str) {
+    fn charge_input(&mut self, input: Input, retained_by: &str) {
         let used = self.uses.node(Use::Input(input));
-        self.charge(used, keeper);
+        self.charge(used, retained_by);
     }
 
     fn charge_all(&mut self, input: Input) {
@@ -219,14 +225,14 @@ impl UsageLog {
         self.for_all.insert(used);
     }
 
-    fn is_projects(&self, class: &str, file: &Path) -> bool {
+    fn is_project_class(&self, class: &str, file: &Path) -> bool {
         let is_same =
             |own: std::path::PathBuf| own == file || own.canonicalize().ok() == file.canonicalize().ok();
         self.classes.file(class).is_some_and(is_same)
     }
 
     fn add_probes(&mut self, class: &str, file: &Path, methods: &[String]) {
-        if self.is_projects(class, file) {
+        if self.is_project_class(class, file) {
             let compiled = self.classes.get(class);
             // Another agent may have added a method.
             let method = |name: &str| match compiled.and_then(|compiled| compiled.method(name)) {
@@ -236,7 +242,8 @@ impl UsageLog {
             let methods = methods.iter().map(|name| Some(Use::Input(method(name))));
             self.probes.extend([Some(Use::Inspection(class.into()))].into_iter().chain(methods));
         } else {
-            // A test has loaded it from a folder of its own, and whoever keeps its loader may use it.
+            // A test has loaded the class from a folder of its own. Any later test that has the class loader
+            // may use it.
             self.file(FileAccess::Read, file, true, LIBRARY);
             self.probes.extend(std::iter::repeat_n(None, 1 + methods.len()));
         }
@@ -260,13 +267,13 @@ impl UsageLog {
             self.statics.insert(class.clone());
         }
         if body.is_some_and(|body| body.reaches.contains(&Reach::RootStore)) {
-            self.fill(ROOT_STORE);
+            self.scope_changed(ROOT_STORE);
         }
         self.charge(node, scope::NONE);
     }
 
-    /// The fields that the agent is to look at, to tell which have been filled. A class's fields are
-    /// taken together, since several may lead to one object, as an enum's do.
+    /// The static fields that the agent is to compare, to tell which ones tests have changed. All of a
+    /// class's fields are given together, since several may lead to one object, as an enum's do.
     pub fn take_statics(&mut self) -> Vec<String> {
         let fields = |class: Arc<str>| {
             let own = self.classes.get(&class).into_iter().flat_map(|compiled| &compiled.statics);
@@ -275,9 +282,10 @@ impl UsageLog {
         std::mem::take(&mut self.statics).into_iter().flat_map(fields).collect()
     }
 
-    /// A class was asked for by name. If the project has none such, one that turns up later would be
-    /// found, or would shadow a library's. A library's package is searched only once, so that counts for all.
-    fn class_lookup(&mut self, class: &str, keeper: &str) {
+    /// A class was asked for by name. Even if the project has no such class, the name is an input: a class
+    /// added later would be found, or would shadow a library's. If the project lacks the whole package, the
+    /// package counts for all units, since a library's class is searched for only once.
+    fn class_lookup(&mut self, class: &str, retained_by: &str) {
         let classes = &self.classes;
         let package = class.rsplit_once('/').map_or("", |(package, _)| package);
         match classes.find(class) {
@@ -288,11 +296,12 @@ impl UsageLog {
             None if class.contains("$$") || class.contains("$Mockito") || class.contains("$ByteBuddy") => {}
             None if !classes.has_package(package) => self.charge_all(InputKind::Package.of(package)),
 
-            None => self.charge_input(InputKind::Class.of(class), keeper),
+            None => self.charge_input(InputKind::Class.of(class), retained_by),
         }
     }
 
-    /// The JDK keeps a bundle once it has read it, from files or from classes.
+    /// The JDK caches a resource bundle, whether it came from files or from classes, so each bundle is a
+    /// scope.
     fn bundle(&mut self, name: &str) {
         let (classes, base) = (self.classes.clone(), name.replace('.', "/"));
         let is_part = |class: &&Arc<str>| class.len() == base.len() || class[base.len()..].starts_with('_');
@@ -303,7 +312,7 @@ impl UsageLog {
         self.charge(scope, scope::NONE);
     }
 
-    fn file(&mut self, access: FileAccess, path: &Path, exists: bool, keeper: &str) {
+    fn file(&mut self, access: FileAccess, path: &Path, exists: bool, retained_by: &str) {
         if let Some(class) = self.classes.at(path) {
             let used = if matches!(access, FileAccess::Scan | FileAccess::Check) {
                 Use::Input(InputKind::Class.of(class))
@@ -311,7 +320,7 @@ impl UsageLog {
                 Use::Input(InputKind::Code.of(class))
             };
             let used = self.uses.node(used);
-            return self.charge(used, keeper);
+            return self.charge(used, retained_by);
         }
         let kind = match access {
             FileAccess::Check => InputKind::Presence,
@@ -319,14 +328,15 @@ impl UsageLog {
             _ => InputKind::File,
         };
         match self.files.uses(kind, path, exists, &self.input_state) {
-            FileUse::Input(input) => self.charge_input(input, keeper),
-            // A library that reads back its own file, as Mockito does, keeps nothing of the unit's.
+            FileUse::Input(input) => self.charge_input(input, retained_by),
+            // The scope `retained_by` is left out: a library that reads back its own file, as Mockito does,
+            // keeps nothing of the unit's.
             FileUse::MadeBy(makers) => makers.into_iter().for_each(|maker| self.charge(maker, scope::NONE)),
             FileUse::Nothing => {}
         }
     }
 
-    /// For each class that used a field which others had filled, or a file that they had made: those others.
+    /// Each class that used a static field or a file that other classes had written, with those classes.
     pub fn inheritances(&self) -> impl Iterator<Item = (&str, Vec<&str>)> {
         let all = self.ended.iter().map(|(class, reached)| {
             let classes = reached.iter().filter_map(|&node| self.uses.get(node).unit());
@@ -335,7 +345,8 @@ impl UsageLog {
         all.filter(|(_, others)| !others.is_empty())
     }
 
-    /// The inputs of each of the `listed` classes that ran in this JVM or turned out to be `has_no_tests`.
+    /// Reports the inputs of each class that ran in this JVM or is in `has_no_tests`. `listed` is all the
+    /// classes that the JVM was given.
     pub fn finish(
         mut self,
         listed: &[String],
@@ -345,18 +356,20 @@ impl UsageLog {
         for class in has_no_tests {
             self.ends(class);
         }
-        // Looking for tests in one class is no business of the others.
-        let searched: HashSet<Arc<str>> = listed.iter().flat_map(|class| self.family(class)).collect();
+        // A framework inspects every listed class to find its tests. That must not make each class depend on
+        // all the others.
+        let searched: HashSet<Arc<str>> =
+            listed.iter().flat_map(|class| self.discovery_classes(class)).collect();
         let is_search =
             |node: &Node| matches!(self.uses.get(*node), Use::Inspection(class) if searched.contains(class));
         let for_all = self.uses.reach(self.for_all.iter().copied().filter(|node| !is_search(node)));
-        let mut settled: HashMap<Node, Option<Input>> = HashMap::new();
+        let mut final_inputs: HashMap<Node, Option<Input>> = HashMap::new();
         for (class, own) in &self.ended {
-            let settle = |&node: &Node| {
+            let final_input = |&node: &Node| {
                 let Use::Input(input) = self.uses.get(node) else { return None };
-                settled.entry(node).or_insert_with(|| self.files.settle(input)).clone()
+                final_inputs.entry(node).or_insert_with(|| self.files.final_input(input)).clone()
             };
-            report(class, own.iter().chain(&for_all).filter_map(settle).collect());
+            report(class, own.iter().chain(&for_all).filter_map(final_input).collect());
         }
     }
 }

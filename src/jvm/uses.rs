@@ -1,4 +1,5 @@
-//! What leads to what, in one test JVM. A unit's inputs are all that can be reached from it.
+//! The dependency graph of one test JVM, which `UsageLog` builds. A unit's inputs are all the inputs that can
+//! be reached from its node.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -13,7 +14,8 @@ pub enum Use {
     Input(Input),
     /// A class was looked at through reflection.
     Inspection(Arc<str>),
-    /// Work that others inherit: a unit, a class's initialiser, a Spring context, what filled a static field.
+    /// Work or state that others reuse: a unit, a static initialiser, a Spring context, or the contents of a
+    /// static field.
     Scope(String),
 }
 
@@ -27,19 +29,19 @@ impl Use {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Node(usize);
 
-pub struct Uses {
+pub struct UseGraph {
     classes: Rc<ClassPath>,
     nodes: HashMap<Use, Node>,
-    /// Each node's use, and what it leads to.
+    /// For each node: its use, and the nodes that it depends on.
     graph: Vec<(Use, HashSet<Node>)>,
 }
 
 /// The scope of what extensions keep in `JUnit`'s run-wide store.
 pub const ROOT_STORE: &str = "root store";
-/// A unit's scope is named by this and its class.
+/// The name of a unit's scope is this prefix and the unit's class.
 pub const UNIT: &str = "unit ";
 
-impl Uses {
+impl UseGraph {
     pub fn new(classes: Rc<ClassPath>) -> Self {
         Self { classes, nodes: HashMap::new(), graph: Vec::new() }
     }
@@ -79,7 +81,8 @@ impl Uses {
         seen.into_iter().filter(|&node| is_kept(self.get(node))).collect()
     }
 
-    /// What the bytecode says, which so needs no probe.
+    /// The uses that follow from a use according to the bytecode, and so need no probe. For example, a method
+    /// implies the classes that it names.
     fn implied_by(&self, used: &Use) -> Vec<Use> {
         let classes = &self.classes;
         let shape = |name: &Arc<str>| Use::Input(InputKind::Class.of(name.clone()));

@@ -1,4 +1,5 @@
-//! Reads a Maven command line, far enough to know what it asks for.
+//! Parses a Maven command line, as far as is needed to know its goals, profiles and properties, and to add or
+//! remove arguments.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -57,16 +58,16 @@ impl Argument {
 pub struct Arguments {
     typed: Vec<Argument>,
     /// What Maven adds from its files and the environment, weakest first.
-    hidden: Vec<Argument>,
+    implicit: Vec<Argument>,
 }
 
 impl Arguments {
     pub fn new(words: &[OsString]) -> Self {
-        Self { typed: parse(words), hidden: Vec::new() }
+        Self { typed: parse(words), implicit: Vec::new() }
     }
 
-    /// Takes in `.mvn/` in `base` and Maven's variables.
-    pub fn with_hidden(mut self, base: &Path) -> Self {
+    /// Adds the arguments from `.mvn/` in `base`, from `MAVEN_OPTS` and from `MAVEN_ARGS`.
+    pub fn with_implicit(mut self, base: &Path) -> Self {
         let file = |name: &str| fs::read_to_string(base.join(".mvn").join(name)).unwrap_or_default();
         let variable = |name: &str| env::var(name).unwrap_or_default();
         let words = |text: String| -> Vec<OsString> {
@@ -77,20 +78,20 @@ impl Arguments {
                 .collect()
         };
         let for_jvm = [file("jvm.config"), variable("MAVEN_OPTS")].map(words).concat();
-        self.hidden = parse(&for_jvm).into_iter().filter(|argument| argument.option == "-D").collect();
+        self.implicit = parse(&for_jvm).into_iter().filter(|argument| argument.option == "-D").collect();
         for argument in parse(&words(file("maven.config"))) {
             // Since Maven 3.9 a line is one argument, spaces and all. No release allows a goal there.
-            match self.hidden.last_mut().filter(|_| argument.is_goal()) {
+            match self.implicit.last_mut().filter(|_| argument.is_goal()) {
                 Some(last) => last.value = format!("{} {}", last.value, argument.value),
-                None => self.hidden.push(argument),
+                None => self.implicit.push(argument),
             }
         }
-        self.hidden.extend(parse(&words(variable("MAVEN_ARGS"))));
+        self.implicit.extend(parse(&words(variable("MAVEN_ARGS"))));
         self
     }
 
     fn all(&self) -> impl DoubleEndedIterator<Item = &Argument> {
-        self.hidden.iter().chain(&self.typed)
+        self.implicit.iter().chain(&self.typed)
     }
 
     fn values(&self, option: &str) -> impl Iterator<Item = &str> {
@@ -131,11 +132,11 @@ impl Arguments {
         mode.extend(groups.chain(methods).map(|(name, value)| format!("-D{name}={value}")));
         mode.extend(self.is_debugging().then(|| "debug".to_owned()));
         let publishes = self.goals().find(|goal| !matches!(*goal, "clean" | "test")).map(str::to_owned);
-        let is_loud =
+        let is_verbose =
             |argument: &Argument| matches!(argument.value.as_str(), "-X" | "--debug" | "-v" | "-version");
         Request {
-            // In these cases the user is after Maven's own words, not only a verdict.
-            shows_build: publishes.is_some() || self.is_debugging() || self.all().any(is_loud),
+            // In these cases the user wants to see Maven's output, not only a verdict.
+            shows_build: publishes.is_some() || self.is_debugging() || self.all().any(is_verbose),
             arguments: self.typed.iter().flat_map(|argument| argument.words.clone()).collect(),
             mode: mode.join(" "),
             publishes,
@@ -154,15 +155,16 @@ impl Arguments {
         self.values("").any(|flag| matches!(flag, "-U" | "--update-snapshots"))
     }
 
-    /// Maven fills in a `${...}` only as it starts, and its own files are no less a part of how it does.
+    /// The [`FILTERS`] that a resident can change between builds. A filter is left out if it contains
+    /// `${...}`, or if Maven's files or variables set it, since Maven evaluates those only as it starts.
     fn filter_names(&self) -> impl Iterator<Item = &'static str> {
         FILTERS.into_iter().filter(|name| {
-            self.hidden.iter().all(|it| it.property(name).is_none())
+            self.implicit.iter().all(|it| it.property(name).is_none())
                 && self.property(name).is_none_or(|it| !it.contains("${"))
         })
     }
 
-    /// Each as `name=value`, or as its name if it is not set.
+    /// The filters for a resident's next build, each as `name=value`, or as its name if it is not set.
     pub fn filters(&self) -> Vec<String> {
         self.filter_names()
             .map(|name| {
@@ -240,7 +242,7 @@ mod tests {
     }
 
     #[test]
-    fn any_goal_but_clean_and_test_may_ship() {
+    fn any_goal_but_clean_and_test_may_publish() {
         assert_eq!(arguments("clean test").request().publishes, None);
         assert_eq!(arguments("clean deploy -o").request().publishes.as_deref(), Some("deploy"));
         assert_eq!(arguments("clean").words(), ["clean"]);
@@ -261,7 +263,7 @@ mod tests {
         fs::create_dir(base.path().join(".mvn")).unwrap();
         fs::write(base.path().join(".mvn/maven.config"), "# deploy\r\n-T\r\n2\r\n-Da=file -Db=two words\r\n")
             .unwrap();
-        let arguments = arguments("-Da=typed").with_hidden(base.path());
+        let arguments = arguments("-Da=typed").with_implicit(base.path());
         assert_eq!((arguments.property("a"), arguments.property("b")), (Some("typed"), Some("two words")));
         assert!(arguments.has("-T") && arguments.request().publishes.is_none());
     }

@@ -1,4 +1,5 @@
-//! What one Maven is to build, and how that ended: our end of `Resident.java` and `Outcome.java`.
+//! Tells a resident what to build, and collects the result of any Maven's build. `Resident.java` and
+//! `BuildResult.java` are the other end.
 
 use std::collections::VecDeque;
 use std::fs;
@@ -6,7 +7,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use super::lifecycle::Lifecycle;
-use super::narrow::{Batch, Obstacle};
+use super::narrow::{CompileBatch, Obstacle};
 use crate::adapters::build_output::BuildOutput;
 use crate::adapters::maven::build_snapshot::Footprint;
 use crate::adapters::{AdapterEvent, Scheduler};
@@ -15,51 +16,51 @@ use crate::domain::exit::Exit;
 use crate::domain::notice::Notice;
 use crate::jvm::protocol::{BuildInfo, BuildMessage, Reply, StepInfo};
 
-/// A narrow compile, on top of the build of this name.
-pub struct Narrow {
+/// A narrow compile. It is valid only if the resident's last build has the id `after`.
+pub struct NarrowPlan {
     pub after: String,
-    pub batches: VecDeque<Batch>,
+    pub batches: VecDeque<CompileBatch>,
 }
 
-/// For a resident that is woken.
-pub struct Orders<'a> {
-    /// An error with no obstacle means that there is nothing to explain.
-    pub narrow: Result<Narrow, Option<Obstacle>>,
+/// What a resident is to do when it wakes: a narrow compile if possible, and otherwise the whole lifecycle.
+pub struct WakePlan<'a> {
+    /// An error means that the whole lifecycle runs. It holds the reason, if the user is to be told one.
+    pub narrow: Result<NarrowPlan, Option<Obstacle>>,
     pub filters: Vec<String>,
     pub scratch: PathBuf,
     pub output: &'a BuildOutput,
     pub before_whole: &'a dyn Fn(),
 }
 
-/// Maven's own account of a build.
-pub struct Ended {
+/// The result of a build, as the extension reports it.
+pub struct BuildResult {
     pub exit: Exit,
     /// What failed, if that was neither an error in the sources nor a test: `group:artifact:goal`, or "Maven".
-    pub culprit: Option<String>,
+    pub failed_goal: Option<String>,
     /// Maven's JVM has run out of stack or memory.
     pub is_exhausted: bool,
     pub stays: bool,
-    /// A plugin has left a thread at work in Maven's JVM.
+    /// A plugin has left a thread running in Maven's JVM.
     pub has_left_threads: bool,
     /// The local repository.
     pub repository: PathBuf,
     pub steps: Vec<StepInfo>,
     pub footprint: Footprint,
-    /// There is one if it went through the whole lifecycle.
+    /// `None` unless the build went through the whole lifecycle.
     pub lifecycle: Option<Lifecycle>,
 }
 
 #[derive(Default)]
 pub struct BuildRequest<'a> {
-    orders: Option<Orders<'a>>,
+    plan: Option<WakePlan<'a>>,
     pub build: BuildKind,
     steps: Vec<StepInfo>,
-    pub ended: Option<Ended>,
+    pub ended: Option<BuildResult>,
 }
 
 impl<'a> BuildRequest<'a> {
-    pub fn with(orders: Orders<'a>) -> Self {
-        Self { orders: Some(orders), ..Self::default() }
+    pub fn with(plan: WakePlan<'a>) -> Self {
+        Self { plan: Some(plan), ..Self::default() }
     }
 
     /// Returns the reply, if the message needs one.
@@ -75,9 +76,9 @@ impl<'a> BuildRequest<'a> {
             }
             BuildMessage::Awake { .. } | BuildMessage::Compiled { .. } => {}
         }
-        let orders = self.orders.as_mut()?;
-        orders.note(&message);
-        let (build, reply) = orders.next(scheduler);
+        let plan = self.plan.as_mut()?;
+        plan.note(&message);
+        let (build, reply) = plan.next(scheduler);
         if let Some(build) = build {
             self.build = build;
             scheduler.handle(AdapterEvent::Building(build));
@@ -85,7 +86,7 @@ impl<'a> BuildRequest<'a> {
         Some(reply)
     }
 
-    fn read_end(&mut self, info: BuildInfo) -> Ended {
+    fn read_end(&mut self, info: BuildInfo) -> BuildResult {
         let footprint = Footprint {
             set_up: info.set_up,
             trees: info.trees,
@@ -95,9 +96,9 @@ impl<'a> BuildRequest<'a> {
             expiry: info.expiry_millis.map(|millis| SystemTime::UNIX_EPOCH + Duration::from_millis(millis)),
             ..Footprint::default()
         };
-        Ended {
+        BuildResult {
             exit: if info.has_failed { Exit::FAILURE } else { Exit::SUCCESS },
-            culprit: info.failed_goal,
+            failed_goal: info.failed_goal,
             stays: info.stays_resident,
             is_exhausted: info.is_exhausted,
             has_left_threads: info.has_left_threads,
@@ -109,7 +110,7 @@ impl<'a> BuildRequest<'a> {
     }
 }
 
-impl Orders<'_> {
+impl WakePlan<'_> {
     fn note(&mut self, message: &BuildMessage) {
         let Ok(narrow) = &mut self.narrow else { return };
         let result = match message {
@@ -117,7 +118,8 @@ impl Orders<'_> {
             BuildMessage::Compiled { passed: true } => {
                 narrow.batches.pop_front().map_or(Ok(()), |batch| batch.install(&self.scratch).map_err(Some))
             }
-            // The whole build tells of a compile error as Maven always does.
+            // The resident's last build is another, or the compile failed. A whole build then reports any
+            // compile error in Maven's usual way.
             _ => Err(None),
         };
         if let Err(obstacle) = result {
@@ -125,7 +127,7 @@ impl Orders<'_> {
         }
     }
 
-    /// The next order, and the kind of build if that is now decided.
+    /// The resident's next instruction, and the kind of build if this instruction decides it.
     fn next(&mut self, scheduler: &mut dyn Scheduler) -> (Option<BuildKind>, Reply) {
         let _ = fs::remove_dir_all(&self.scratch);
         match self.narrow.as_ref().map(|narrow| narrow.batches.front()) {

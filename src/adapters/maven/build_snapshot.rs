@@ -1,6 +1,7 @@
-//! What the last build was made from and what it made, kept from one run to the next.
+//! Stores the state of the last build's input and output files, so that the next run can tell what has
+//! changed.
 //!
-//! It goes by content, so it is never wrong, however old: it can only have drifted.
+//! Files are compared by content, so an old record is never wrong: it only shows more changes.
 
 use std::collections::HashSet;
 use std::fs;
@@ -22,7 +23,7 @@ const FILE: &str = "last-build.json";
 /// The files that a build reads and writes.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Footprint {
-    /// The tool, its settings and what it has fetched.
+    /// Maven itself, its settings, and what it has fetched from repositories.
     #[serde(skip)]
     pub set_up: Vec<PathBuf>,
     /// Folders of sources, or single files. Clutter, such as an editor's files, is left out.
@@ -33,9 +34,9 @@ pub struct Footprint {
     pub files: Vec<PathBuf>,
     pub listed: Vec<PathBuf>,
     pub build_folders: Vec<PathBuf>,
-    /// What of the build's work the tests use.
+    /// The outputs that the tests use: the class folders.
     pub outputs: Vec<PathBuf>,
-    /// When the tool would look for news by itself.
+    /// When Maven would next check a remote repository for updates.
     pub expiry: Option<SystemTime>,
 }
 
@@ -72,11 +73,12 @@ impl Footprint {
     }
 }
 
-/// Tells one way of invoking a tool from another: greentest, the folder, the environment and these words.
+/// Identifies a way of invoking Maven: the greentest binary, the folder, the environment and the arguments.
 pub fn key(dir: &Path, words: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Fingerprint {
     use std::os::unix::fs::MetadataExt;
     let ourselves = std::env::current_exe().and_then(fs::metadata).and_then(|file| file.modified()).ok();
-    // A resident would be left in the old folder, if a new one has taken its name.
+    // The inode counts: if the folder has been replaced by another of the same name, a resident is still in
+    // the old one.
     let place = format!("{ourselves:?} {} {:?}", dir.display(), fs::metadata(dir).map(|it| it.ino()).ok());
     Fingerprint::of_ids([
         Fingerprint::of(place.as_bytes()),
@@ -93,14 +95,15 @@ pub struct Record<Notes> {
     pub set_up: Snapshot,
     pub sources: Snapshot,
     pub outputs: Snapshot,
-    /// What the adapter wants to know of it later.
+    /// What else the builder needs in the next run.
     pub notes: Notes,
-    /// There is none if the build, or a later one, did not succeed.
-    pub answer: Option<CachedBuild>,
+    /// `None` if this build, or a later one, did not succeed or cannot be replayed.
+    #[serde(rename = "answer")]
+    pub cached_build: Option<CachedBuild>,
 }
 
 /// How the files differ from the record's.
-pub struct Drift {
+pub struct Changes {
     pub has_new_set_up: bool,
     pub sources: Vec<(PathBuf, Change)>,
     pub outputs: Vec<(PathBuf, Change)>,
@@ -112,10 +115,10 @@ pub struct BuildSnapshot<Notes> {
     root: PathBuf,
     own_paths: OwnPaths,
     key: Fingerprint,
-    /// Before the next build began.
+    /// When the files were examined, which is before the next build begins.
     pub opened: SystemTime,
-    /// However it was invoked and set up.
-    pub previous: Option<(Record<Notes>, Drift)>,
+    /// The last build, even if it had other arguments or another set-up. See also [`Self::last`].
+    pub previous: Option<(Record<Notes>, Changes)>,
     set_up: Snapshot,
     pub sources: Snapshot,
     outputs: Snapshot,
@@ -144,7 +147,7 @@ impl<Notes: Serialize + DeserializeOwned> BuildSnapshot<Notes> {
             let has_new_set_up = record.set_up.changes(&set_up).next().is_some();
             let [sources, outputs] = [(&record.sources, &sources), (&record.outputs, &outputs)]
                 .map(|(then, now)| then.changes(now).map(|(path, how)| (path.to_owned(), how)).collect());
-            (record, Drift { has_new_set_up, sources, outputs })
+            (record, Changes { has_new_set_up, sources, outputs })
         });
         Self {
             file,
@@ -160,41 +163,45 @@ impl<Notes: Serialize + DeserializeOwned> BuildSnapshot<Notes> {
     }
 
     /// The last build, if it was invoked and set up in the same way.
-    pub fn last(&self) -> Option<&(Record<Notes>, Drift)> {
-        self.previous.as_ref().filter(|(record, drift)| {
+    pub fn last(&self) -> Option<&(Record<Notes>, Changes)> {
+        self.previous.as_ref().filter(|(record, changes)| {
             record.key == self.key
-                && !drift.has_new_set_up
+                && !changes.has_new_set_up
                 && record.footprint.expiry.is_none_or(|expiry| self.opened < expiry)
         })
     }
 
     /// The record, if nothing at all has changed since.
     pub fn unchanged(&self) -> Option<&Record<Notes>> {
-        let (record, drift) = self.last()?;
-        (drift.sources.is_empty() && drift.outputs.is_empty()).then_some(record)
+        let (record, changes) = self.last()?;
+        (changes.sources.is_empty() && changes.outputs.is_empty()).then_some(record)
     }
 
-    /// These files now; those that were written while the build ran are in doubt.
+    /// A snapshot of these set-up files. Any that was written while the build ran is marked as in doubt,
+    /// since the build may have read either version.
     pub fn set_up_now(&self, paths: impl IntoIterator<Item = PathBuf>) -> Snapshot {
         let mut now = self.set_up.retake(paths);
-        // The rest are downloads, or were not known beforehand and so are not the project's.
+        // A file that was not known before the build is a download, or at least not the project's, so it is
+        // not doubted.
         let known: HashSet<&Path> = self.set_up.paths().collect();
         now.doubt(self.set_up.touched(&now).into_iter().filter(|path| known.contains(&**path)));
         now
     }
 
-    /// Notes a build that went through all its steps. `spoilt` are outputs that something else has changed since.
+    /// Saves a build that went through all its steps. `modified_outputs` are outputs that something else has
+    /// changed since the build wrote them.
     pub fn built(
         self,
         footprint: Footprint,
         notes: Notes,
-        answer: Option<CachedBuild>,
-        spoilt: Vec<PathBuf>,
+        cached_build: Option<CachedBuild>,
+        modified_outputs: Vec<PathBuf>,
     ) {
         let mut sources = self.sources.retake(footprint.sources(&self.own_paths));
         let mut touched = self.sources.touched(&sources);
         if !touched.is_empty() {
-            // What git ignores and the run wrote, such as a log, is taken to be the run's own, unless the build takes it.
+            // A source that was written during the run is in doubt. The exception is a file that git ignores
+            // and the build does not use, such as a log: the run itself is taken to have written it.
             let tracked: HashSet<PathBuf> =
                 inputs::unignored(&self.root, &self.own_paths, |_| false).collect();
             let is_taken = |path: &PathBuf| {
@@ -211,18 +218,18 @@ impl<Notes: Serialize + DeserializeOwned> BuildSnapshot<Notes> {
             sources.doubt(touched);
         }
         let mut outputs = self.outputs.retake(footprint.outputs(&self.own_paths));
-        outputs.doubt(spoilt);
+        outputs.doubt(modified_outputs);
         let set_up = self.set_up_now(footprint.set_up.iter().cloned());
         cache_file::write(
             &self.file,
-            &Record { key: self.key, footprint, set_up, sources, outputs, notes, answer },
+            &Record { key: self.key, footprint, set_up, sources, outputs, notes, cached_build },
         );
     }
 
-    /// Notes a build that broke off. Whatever broke it may do so again with the same files.
+    /// Drops the cached build after a failure, which may happen again even if no file changes.
     pub fn failed(self) {
         if let Some((record, _)) = self.previous {
-            cache_file::write(&self.file, &Record { answer: None, ..record });
+            cache_file::write(&self.file, &Record { cached_build: None, ..record });
         }
     }
 }

@@ -1,4 +1,5 @@
-//! What a build told its director. While nothing has changed, it can be told again without the build.
+//! Caches the modules and units that the last build reported, so that a run with no change can skip the
+//! build.
 
 use std::rc::Rc;
 
@@ -29,8 +30,8 @@ struct CachedModule {
 }
 
 impl CachedBuild {
-    /// Tells it, if `scheduler` would run no test. Returns whether it did.
-    pub fn give(&self, digests: &Digests, scheduler: &mut dyn Scheduler) -> bool {
+    /// Sends the cached events to `scheduler`, provided that it would run no test. Returns whether it did.
+    pub fn replay(&self, digests: &Digests, scheduler: &mut dyn Scheduler) -> bool {
         let mut modules = Vec::new();
         for CachedModule { id, project, units, process_per_unit, saved_state } in self.modules.iter().cloned()
         {
@@ -51,7 +52,7 @@ impl CachedBuild {
         if let Some(is_fallback) = self.static_selection {
             scheduler.handle(AdapterEvent::Notice(Notice::StaticSelection { is_fallback }));
         }
-        // Only a module with no tests gets a round, and the build has passed that.
+        // Only a module with no tests gets a round here, and that round passed in the cached build.
         let nothing = |_: Round, _: &mut dyn Scheduler| Ok(None::<()>);
         modules
             .into_iter()
@@ -59,30 +60,32 @@ impl CachedBuild {
     }
 }
 
-/// Stands between an adapter and its director, and writes down the [`CachedBuild`].
+/// Passes an adapter's events on to the scheduler, and records them as a [`CachedBuild`].
 pub struct BuildRecorder<'a> {
     scheduler: &'a mut dyn Scheduler,
-    /// `None` once the build has done something that cannot be told again.
-    pub answer: Option<CachedBuild>,
+    /// `None` once the build has done something that cannot be replayed, such as failing.
+    pub cached_build: Option<CachedBuild>,
 }
 
 impl<'a> BuildRecorder<'a> {
     pub fn new(scheduler: &'a mut dyn Scheduler) -> Self {
-        Self { scheduler, answer: Some(CachedBuild::default()) }
+        Self { scheduler, cached_build: Some(CachedBuild::default()) }
     }
 }
 
 impl Scheduler for BuildRecorder<'_> {
-    fn handle(&mut self, report: AdapterEvent) {
-        match (&report, &mut self.answer) {
-            (AdapterEvent::Projects { names, .. }, Some(answer)) => answer.projects.clone_from(names),
+    fn handle(&mut self, event: AdapterEvent) {
+        match (&event, &mut self.cached_build) {
+            (AdapterEvent::Projects { names, .. }, Some(cached_build)) => {
+                cached_build.projects.clone_from(names);
+            }
             (AdapterEvent::ModuleReady(module, _), _)
                 if module.asked_for || module.control.has_unlisted_units =>
             {
-                self.answer = None;
+                self.cached_build = None;
             }
-            (AdapterEvent::ModuleReady(module, input_state), Some(answer)) => {
-                answer.modules.push(CachedModule {
+            (AdapterEvent::ModuleReady(module, input_state), Some(cached_build)) => {
+                cached_build.modules.push(CachedModule {
                     id: module.id.clone(),
                     project: module.project.clone(),
                     units: module.units.clone(),
@@ -90,14 +93,14 @@ impl Scheduler for BuildRecorder<'_> {
                     saved_state: input_state.saved_state(),
                 });
             }
-            (AdapterEvent::Notice(Notice::StaticSelection { is_fallback }), Some(answer)) => {
-                answer.static_selection = Some(*is_fallback);
+            (AdapterEvent::Notice(Notice::StaticSelection { is_fallback }), Some(cached_build)) => {
+                cached_build.static_selection = Some(*is_fallback);
             }
-            (AdapterEvent::Notice(notice), _) if notice.is_fallback() => self.answer = None,
-            (AdapterEvent::RoundEnds { passed: false, .. }, _) => self.answer = None,
+            (AdapterEvent::Notice(notice), _) if notice.is_fallback() => self.cached_build = None,
+            (AdapterEvent::RoundEnds { passed: false, .. }, _) => self.cached_build = None,
             _ => {}
         }
-        self.scheduler.handle(report);
+        self.scheduler.handle(event);
     }
 
     fn next_step(&mut self, module: &ModuleId) -> Step {

@@ -1,10 +1,11 @@
-//! One Surefire execution as the extension describes it, and how far it can be steered.
+//! One Surefire execution as the extension describes it, and how far its configuration lets greentest order,
+//! stop, leave out and rerun classes.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::plugins::Role;
-use super::reports::Listed;
+use super::reports::ListedClasses;
 use super::tuning;
 use crate::adapters::{Control, Module, Unit};
 use crate::domain::unit::{ModuleId, UnitId};
@@ -43,13 +44,13 @@ impl Execution {
         &self.info.reports_directory
     }
 
-    /// The module's own, for its tests and its main code.
+    /// The module's own class folders: that of its tests, and that of its main code.
     pub fn class_folders(&self) -> Vec<PathBuf> {
         self.info.class_path.iter().take(2).cloned().collect()
     }
 
-    pub fn listed(&self) -> Listed {
-        Listed {
+    pub fn listed(&self) -> ListedClasses {
+        ListedClasses {
             names: self.info.classes.iter().map(|class| top_level(class).to_owned()).collect(),
             reports: self.reports().to_owned(),
         }
@@ -59,6 +60,7 @@ impl Execution {
         !self.info.classes.is_empty() || self.runs_suite_file()
     }
 
+    /// Whether Surefire's scan has found this class, or another with the same top-level class.
     pub fn lists(&self, class: &str) -> bool {
         self.info.classes.iter().any(|listed| top_level(listed) == top_level(class))
     }
@@ -97,6 +99,7 @@ impl Execution {
         limit.is_some_and(|failures| failures != "0")
     }
 
+    /// Whether the tests run in a forked JVM, which can be given the agent. A `serial` round always forks.
     pub fn takes_agent(&self, serial: bool) -> bool {
         serial || self.forks() != Forks::None
     }
@@ -161,11 +164,11 @@ impl Execution {
     fn control(&self, has_agent: bool, serial: bool) -> Control {
         let cause = |applies: bool, cause: &'static str| applies.then_some(cause);
         let cannot_trim = self.cannot_trim();
-        let blind = cannot_trim
+        let cannot_gate = cannot_trim
             .or(cause(!self.takes_agent(serial), "forkCount=0 runs the tests inside Maven"))
             .or(cause(!has_agent, "the agent is not available"))
             .or(cause(self.is_parallel(), "Surefire runs the classes in parallel"));
-        let in_one_fork = blind.filter(|_| !self.goes_class_by_class(serial));
+        let in_one_fork = cannot_gate.filter(|_| !self.goes_class_by_class(serial));
         Control {
             cannot_order: in_one_fork
                 .or(cause(self.forks() == Forks::Several && !serial, "several forks share the classes"))

@@ -1,4 +1,5 @@
-//! A test JVM, as its agent reports it.
+//! Follows one test JVM, which Surefire calls a fork, and turns its agent's messages into events for the
+//! scheduler.
 
 use std::collections::HashSet;
 
@@ -17,7 +18,8 @@ pub struct Fork {
     process: Option<u32>,
     running: Vec<UnitId>,
     is_warm: bool,
-    /// The classes that it was given, and those of them that have shown no sign of holding a test.
+    /// The classes that the fork was given. `has_no_tests` holds those that have shown no sign of having a
+    /// test.
     listed: Vec<String>,
     has_no_tests: HashSet<String>,
     has_failure: bool,
@@ -59,7 +61,7 @@ impl Fork {
         AdapterEvent::UnitStarts { unit, start: Start { process: self.process, cold, unstoppable } }
     }
 
-    /// Whether it ended in the middle of a class, or was told to stop after a failure.
+    /// Whether the fork ended in the middle of a class, or Surefire may have told it to stop after a failure.
     pub fn broke_off(&self, execution: &Execution) -> bool {
         !self.running.is_empty()
             || (execution.stops_early() && (self.has_failure || !execution.has_one_fork()))
@@ -128,11 +130,11 @@ impl Fork {
         is_unit.then(|| execution.unit(source)).or_else(|| self.running.last().cloned())
     }
 
-    /// A class that had started and never ended is what brought the JVM down, and then nothing
-    /// that passed in it is proof.
+    /// Reports the inputs of the classes that ran. If a class started and never ended, it has brought the JVM
+    /// down: it is reported as crashed, and no class of this JVM gets a pass.
     pub fn ended(self, execution: &Execution, inputs: &Inputs, scheduler: &mut dyn Scheduler) {
-        let is_proof = !self.broke_off(execution);
-        if let Some(usage_log) = self.usage_log.filter(|_| is_proof) {
+        let is_complete = !self.broke_off(execution);
+        if let Some(usage_log) = self.usage_log.filter(|_| is_complete) {
             for (class, others) in usage_log.inheritances() {
                 let from = others.into_iter().map(|class| execution.unit(class)).collect();
                 scheduler.handle(AdapterEvent::Inherits { unit: execution.unit(class), from });

@@ -20,7 +20,7 @@ use crate::platform::project;
 
 /// Surefire's parameters and Maven's properties that say which classes run, or how the results are
 /// shown and judged, but not how a class ends.
-const IMMATERIAL: &str = "test failIfNoTests failIfNoSpecifiedTests testFailureIgnore parallelMavenExecution \
+const IGNORED_SETTINGS: &str = "test failIfNoTests failIfNoSpecifiedTests testFailureIgnore parallelMavenExecution \
     runOrderStatisticsFileChecksum effectiveForkCount printSummary reportFormat useFile \
     trimStackTrace redirectTestOutputToFile user.test user.failIfNoTests user.surefire.failIfNoSpecifiedTests \
     user.maven.test.failure.ignore user.maven.build.cache.skipSave user.style.color";
@@ -31,7 +31,7 @@ pub enum Recording {
     Agent,
     /// The user has asked for static selection.
     ClassGraph,
-    /// No agent can go there, so a class depends on all that it could plausibly use.
+    /// The agent cannot be used, so a class depends on all that it could plausibly use.
     Nothing,
 }
 
@@ -39,7 +39,7 @@ pub struct Inputs {
     pub input_state: Rc<InputState>,
     classes: Rc<ClassPath>,
     shared: Vec<Input>,
-    /// What the build may have made a leftover from.
+    /// The files from which the build may have made a leftover. See [`file_uses::leftover`].
     origins: LazyCell<Vec<Input>, Box<dyn FnOnce() -> Vec<Input>>>,
     /// Where no agent records, the classes that service files name.
     providers: Option<Vec<Arc<str>>>,
@@ -65,9 +65,9 @@ impl Inputs {
         let classes = Rc::new(ClassPath::new(root, folders.clone()));
         let input_state = InputState::new(root, digests.clone()).with_code(classes.clone());
 
-        let is_material =
-            |line: &&String| !IMMATERIAL.split(' ').any(|name| line.split('=').next() == Some(name));
-        let mut lines: Vec<&String> = execution.info.configuration.iter().filter(is_material).collect();
+        let is_relevant =
+            |line: &&String| !IGNORED_SETTINGS.split(' ').any(|name| line.split('=').next() == Some(name));
+        let mut lines: Vec<&String> = execution.info.configuration.iter().filter(is_relevant).collect();
         // Maps come in no fixed order.
         lines.sort_by_key(|line| line.split('=').next());
         let (arguments, configuration): (Vec<&String>, Vec<&String>) =
@@ -94,7 +94,7 @@ impl Inputs {
 
         let build = execution.info.build_directory.clone();
         if recording != Recording::Agent {
-            // Only a world that selects in the same way has this, so no other takes such a pass for proof.
+            // Only a run that selects in the same way has this setting, so no other run accepts these passes.
             let way = if recording == Recording::ClassGraph { "static" } else { "everything" };
             shared.push(input_state.setting("the way of selecting", [way]));
             input_state.give(
@@ -110,10 +110,10 @@ impl Inputs {
         }
         let providers = (recording != Recording::Agent).then(|| graph::providers(&classes));
         let (input_state, base, own_paths) = (Rc::new(input_state), base.to_owned(), own_paths.clone());
-        let its_world = input_state.clone();
+        let state = input_state.clone();
         let origins = move || {
             let files = data_files(&base, &build, &own_paths).into_iter().chain([base.join("pom.xml")]);
-            files.map(|file| its_world.path(InputKind::File, &file)).collect()
+            files.map(|file| state.path(InputKind::File, &file)).collect()
         };
         let java_home = jvm.map(|jvm| jvm.all("home").collect()).unwrap_or_default();
         Self { input_state, classes, shared, origins: LazyCell::new(Box::new(origins)), providers, java_home }
@@ -132,7 +132,7 @@ impl Inputs {
         used
     }
 
-    /// Something to follow a test JVM with, unless the class graph is used instead.
+    /// A usage log for a new test JVM. `None` if the agent does not record.
     pub fn usage_log(&self, execution: &Execution, root: &Path) -> Option<UsageLog> {
         let files = FileUses::new(root, &execution.info.build_directory, execution.own_folders());
         (!self.is_static()).then(|| {
@@ -151,7 +151,7 @@ impl Inputs {
     }
 }
 
-/// What the JVM is and how it starts, which is settled before greentest's agent can see anything.
+/// The JDK and the options that the JVM starts with. They take effect before the agent can record anything.
 fn jvm_inputs(
     execution: &Execution,
     jvm: Option<&JvmFacts>,

@@ -20,14 +20,14 @@ use crate::jvm::Jars;
 use crate::platform::own_paths::OwnPaths;
 use crate::platform::project::Project;
 
-/// What the settings allow.
+/// Which ways of saving build time the settings allow.
 #[derive(Clone, Copy)]
 pub struct Shortcuts {
     pub resident: Option<Limits>,
     pub narrow: bool,
 }
 
-/// When a resident goes.
+/// A resident ends when it has been idle for this long, or uses more memory than this.
 #[derive(Clone, Copy)]
 pub struct Limits {
     pub idle: Duration,
@@ -98,7 +98,7 @@ impl Maven {
         let start =
             Self::pom(&project.dir, words).map_or_else(|| project.dir.clone(), |pom| pom.with_file_name(""));
         let base = start.ancestors().find(|folder| folder.join(".mvn").is_dir()).unwrap_or(&project.root);
-        let arguments = arguments.with_hidden(base);
+        let arguments = arguments.with_implicit(base);
         let mut request = arguments.request();
         request.shows_build |= show_build;
         Self {
@@ -127,7 +127,7 @@ impl Maven {
         }
     }
 
-    /// With a `log`, it is traced.
+    /// The command `mvn`, or the project's wrapper, with no arguments. With a `log`, it is traced.
     pub(super) fn launcher(&self, log: Option<&Log>) -> Result<Command> {
         let (program, script) = match &self.wrapper {
             None => ("mvn".as_ref(), None),
@@ -140,7 +140,8 @@ impl Maven {
         Ok(command)
     }
 
-    /// The user's, as far as the job allows.
+    /// The user's arguments, changed as the job requires: one thread for a serial job, and `-pl` for a single
+    /// project.
     pub(super) fn arguments(&self, job: &Job) -> Arguments {
         let mut arguments = self.arguments.clone();
         if job.serial && arguments.has("-T") {

@@ -19,18 +19,20 @@ const PLAIN_TASKS: &[&str] = &[
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Lifecycle {
-    /// What the Maven that ran it calls it.
+    /// The id that the extension gave to this build.
     pub name: String,
     pub compilations: Vec<Compilation>,
-    /// As `plugin:goal`.
+    /// The steps that only check the code, each as `plugin:goal`.
     pub checks: Vec<String>,
-    /// The first step that may do anything with the sources or the classes.
-    pub stranger: Option<String>,
+    /// The first step whose effects greentest does not know. It may do anything with the sources or the
+    /// classes.
+    #[serde(rename = "stranger")]
+    pub unknown_step: Option<String>,
     pub writes_manifest: Option<String>,
     pub has_coverage_gate: bool,
     /// The files and folders that the steps' parameters name.
     pub named_paths: Vec<PathBuf>,
-    /// A step writes down which commit is checked out.
+    /// Whether a step records which commit is checked out.
     pub reads_git: bool,
 }
 
@@ -66,7 +68,7 @@ impl Lifecycle {
                 Role::WritesManifest => lifecycle.writes_manifest = Some(name),
                 Role::Indifferent => {}
                 _ if name == "antrun:run" && step.ant_tasks.iter().any(|it| only_copies(it)) => {}
-                _ => drop(lifecycle.stranger.get_or_insert(name)),
+                _ => drop(lifecycle.unknown_step.get_or_insert(name)),
             }
         }
         lifecycle.named_paths.sort();
@@ -132,7 +134,8 @@ impl Compilation {
         self.processors.clone().unwrap_or_else(|| self.class_path.iter().flat_map(in_entry).collect())
     }
 
-    /// An annotation processor may gather from all sources. Lombok only rewrites the one that it is given.
+    /// The first annotation processor that may need all the sources. That is any but Lombok, which only
+    /// rewrites the source that it is given.
     pub fn gathering_processor(&self) -> Option<String> {
         let mut all = self.processors().into_iter();
         all.find(|name| !name.starts_with("lombok.") && !name.starts_with("org.projectlombok:lombok:"))
@@ -163,7 +166,7 @@ mod tests {
     }
 
     #[test]
-    fn a_step_that_is_not_known_to_be_harmless_is_a_stranger() {
+    fn a_step_that_is_not_known_to_be_harmless_is_unknown() {
         let known = Lifecycle::new(
             "",
             &[
@@ -172,9 +175,9 @@ mod tests {
                 step("org.jacoco", "jacoco-maven-plugin", "prepare-agent"),
             ],
         );
-        assert_eq!((known.checks, known.stranger), (vec!["checkstyle:check".to_owned()], None));
+        assert_eq!((known.checks, known.unknown_step), (vec!["checkstyle:check".to_owned()], None));
         let weaving = Lifecycle::new("", &[step("org.jacoco", "jacoco-maven-plugin", "instrument")]);
-        assert_eq!(weaving.stranger.as_deref(), Some("jacoco:instrument"));
+        assert_eq!(weaving.unknown_step.as_deref(), Some("jacoco:instrument"));
     }
 
     #[test]

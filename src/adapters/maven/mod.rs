@@ -11,6 +11,7 @@ mod fork;
 mod inputs;
 mod launcher;
 mod lifecycle;
+mod managed;
 mod narrow;
 mod observed;
 mod plugins;
@@ -19,7 +20,6 @@ mod resident_dir;
 mod session;
 mod set_up;
 mod stale;
-mod steered;
 mod test_jvm;
 mod tuning;
 
@@ -44,7 +44,7 @@ use crate::platform::project;
 const LAST_LINES: usize = 50;
 
 impl Maven {
-    /// Classes that another release has woven are of no more use.
+    /// Creates the cache of classes with probes, and deletes the caches of other releases of the agent.
     fn prepare_woven(&self) -> Result<()> {
         if let Some(all) = self.woven.parent().filter(|all| all.exists() && !self.woven.exists()) {
             fs::remove_dir_all(all).with_context(|| format!("cannot clear {}", all.display()))?;
@@ -95,12 +95,12 @@ impl Adapter for Maven {
             self.jars.build_lab(&self.toolchain()?.javac)?;
         }
         self.prepare_woven()?;
-        let Built { exit, is_steered, skipped_checks } = builder::build(self, job, scheduler)?;
+        let Built { exit, extension_loaded, skipped_checks } = builder::build(self, job, scheduler)?;
         let tail = self.output.tail();
-        if !is_steered && !exit.is_success() && tail.contains("greentest.extension.") {
+        if !extension_loaded && !exit.is_success() && tail.contains("greentest.extension.") {
             bail!("this Maven cannot load greentest's extension; greentest needs Maven 3.8 or later");
         }
-        if !is_steered && exit.is_success() {
+        if !extension_loaded && exit.is_success() {
             scheduler.handle(AdapterEvent::Notice(Notice::Unsteered { output: tail.clone() }));
         }
         Ok(ToolResult { last_words: last_words(&tail), skipped_checks, ..self.output.result(exit) })

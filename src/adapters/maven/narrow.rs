@@ -1,4 +1,5 @@
-//! The narrow compile: only the edited files, and only if no other class can tell.
+//! The narrow compile: compiles only the edited files, and uses the result only if no class's interface has
+//! changed, so that no other class needs compiling.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
@@ -7,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::lifecycle::{Compilation, Lifecycle};
 use super::observed::Observed;
-use crate::adapters::maven::build_snapshot::Drift;
+use crate::adapters::maven::build_snapshot::Changes;
 use crate::inputs::snapshot::{Change, Snapshot};
 use crate::jvm::bytecode::Compiled;
 use crate::jvm::class_file::ClassFacts;
@@ -16,7 +17,7 @@ use crate::jvm::class_file::ClassFacts;
 pub type Obstacle = String;
 
 /// The edited sources of one compilation.
-pub struct Batch {
+pub struct CompileBatch {
     pub step: usize,
     output: PathBuf,
     /// Relative to their roots.
@@ -27,14 +28,14 @@ pub struct Batch {
 pub fn plan(
     lifecycle: &Lifecycle,
     observed: &Observed,
-    drift: &Drift,
+    changes: &Changes,
     outputs: &Snapshot,
     root: &Path,
-) -> Result<Vec<Batch>, Obstacle> {
+) -> Result<Vec<CompileBatch>, Obstacle> {
     let name = |path: &Path| path.strip_prefix(root).unwrap_or(path).display().to_string();
     let is_output = |file: &OsStr| outputs.paths().any(|path| path.file_name() == Some(file));
     let manifest = lifecycle.writes_manifest.as_ref().filter(|_| is_output("MANIFEST.MF".as_ref()));
-    if let Some(goal) = lifecycle.stranger.as_ref().or(manifest) {
+    if let Some(goal) = lifecycle.unknown_step.as_ref().or(manifest) {
         return Err(format!("greentest cannot tell what an edit means to {goal}"));
     }
     if let Some(unseen) = &observed.unseen {
@@ -43,11 +44,12 @@ pub fn plan(
         return Err("it has a coverage gate".to_owned());
     }
     let mut batches: BTreeMap<usize, (&Compilation, Vec<PathBuf>)> = BTreeMap::new();
-    for (path, change) in &drift.sources {
+    for (path, change) in &changes.sources {
         let owners: Vec<_> =
             lifecycle.compilations.iter().filter_map(|it| Some((it, it.inside(path)?))).collect();
         let file = path.file_name().unwrap_or_default();
-        // These two speak for others; and a source may be a resource as well.
+        // These two files affect other classes. And a source that is also copied as a resource needs more
+        // than the compiler.
         let is_plain = file != "module-info.java" && file != "package-info.java" && !is_output(file);
         match (change, &owners[..]) {
             (Change::Came, _) => return Err(format!("{} is new", name(path))),
@@ -65,7 +67,7 @@ pub fn plan(
             _ => return Err(format!("{} changed", name(path))),
         }
     }
-    if let Some((path, _)) = drift.outputs.first() {
+    if let Some((path, _)) = changes.outputs.first() {
         return Err(format!("{} is not as the last build left it", name(path)));
     }
     // Maven would compile these anew, under today's set-up.
@@ -80,12 +82,12 @@ pub fn plan(
     let batch = |(compilation, sources): (&Compilation, Vec<PathBuf>)| match compilation.gathering_processor()
     {
         Some(processor) => Err(format!("the annotation processor {processor} may need every source")),
-        None => Ok(Batch { step: compilation.step, output: compilation.output.clone(), sources }),
+        None => Ok(CompileBatch { step: compilation.step, output: compilation.output.clone(), sources }),
     };
     batches.into_values().map(batch).collect()
 }
 
-impl Batch {
+impl CompileBatch {
     /// Replaces the sources' classes with those compiled into `scratch`, unless an interface has changed.
     pub fn install(&self, scratch: &Path) -> Result<(), Obstacle> {
         let mut classes: Vec<(PathBuf, Vec<u8>)> = Vec::new();
@@ -93,7 +95,8 @@ impl Batch {
             let changed =
                 || format!("the interface of {} changed", source.file_name().unwrap_or_default().display());
             let names = classes_of(source, scratch);
-            // With none, the pom excludes the file, its package is another, or javac is told not to name it.
+            // There are no classes if the pom excludes the file, if its package does not match its folder, or
+            // if javac is told to omit source names.
             if names.is_empty() || names != classes_of(source, &self.output) {
                 return Err(changed());
             }
@@ -108,7 +111,8 @@ impl Batch {
                 classes.push((self.output.join(name), new));
             }
         }
-        // Maven judges a source by the class of its name. If we are killed, that one must still be old.
+        // Maven decides whether a source is stale from the class of the same name. That class is written
+        // last, so that it still looks stale if greentest is killed halfway.
         classes.sort_by_key(|(path, _)| {
             !self.sources.iter().any(|source| path.ends_with(source.with_extension("class")))
         });

@@ -1,4 +1,5 @@
-//! What a trace says that a whole build was made from, step by step. `Marks.java` puts the steps in the trace.
+//! Works out from a system-call trace which files each step of a whole build used. `Marks.java` marks in the
+//! trace where each step starts and ends.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -20,7 +21,7 @@ const REPLAY: &str = "replay";
 
 /// Maven's JVM reads these as it starts, to find its libraries, its user and its repositories. They change with
 /// the network and with every package that is installed, and make no difference to what is built.
-const OF_THE_SYSTEM: [&str; 4] = ["/etc/hosts", "/etc/ld.so.cache", "/etc/passwd", "/etc/resolv.conf"];
+const SYSTEM_FILES: [&str; 4] = ["/etc/hosts", "/etc/ld.so.cache", "/etc/passwd", "/etc/resolv.conf"];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Observed {
@@ -91,7 +92,7 @@ impl Observed {
                 Use::Outside(what) => observed.unseen = Some(format!("{who} {what}")),
                 Use::Stream(path) => observed.unseen = Some(format!("{who} reads from {}", path.display())),
                 Use::Path { path, .. }
-                    if running.is_empty() && OF_THE_SYSTEM.iter().any(|it| path == Path::new(it)) => {}
+                    if running.is_empty() && SYSTEM_FILES.iter().any(|it| path == Path::new(it)) => {}
                 Use::Path { kind: InputKind::Presence | InputKind::Link, path, .. } if !path.is_symlink() => {
                     observed.add(
                         InputKind::Presence,
@@ -130,7 +131,8 @@ impl Observed {
         }
     }
 
-    /// A build that finds its work done does not read all that the work was made from.
+    /// Adds the inputs of an earlier build, since a step that finds its output up to date does not read all
+    /// of its inputs.
     pub fn keep(&mut self, earlier: &Self) {
         self.files.extend(earlier.files.iter().cloned());
         self.folders.extend(earlier.folders.iter().cloned());
@@ -164,7 +166,7 @@ fn first_missing<'a>(path: &'a Path, existing: &mut HashMap<&'a Path, bool>) -> 
     path.ancestors().skip(1).take_while(is_missing).last().unwrap_or(path)
 }
 
-/// Each with the number of its event.
+/// The marks in a trace, each with the index of its event.
 fn marks(trace: &Trace) -> impl Iterator<Item = (usize, &str)> {
     trace.events.iter().enumerate().filter_map(|(number, event)| match event {
         Event::Mark(mark) => Some((number, mark.as_str())),

@@ -1,9 +1,9 @@
 //! The plugin goals whose effects greentest knows. Any other may read or write anything.
 
-/// A plugin, by its prefix, and one of its goals or all of them.
+/// Each is `prefix:goal`, or `prefix:*` for all the goals of a plugin.
 type Goals = &'static [&'static str];
 
-/// The makers of the plugins below. Anyone else's plugin of the same name is unknown.
+/// The groups that publish the plugins below. A plugin of the same name from any other group is unknown.
 const GROUPS: [&str; 23] = [
     "com.diffplug.spotless",
     "com.github.ekryd.sortpom",
@@ -30,7 +30,7 @@ const GROUPS: [&str; 23] = [
     "pl.project13.maven",
 ];
 
-/// They read the code or its results, and write nothing that a test uses.
+/// Goals that read the code or the test results, and write nothing that a test uses.
 const CHECKS: Goals = &[
     "animal-sniffer:check",
     "apache-rat:check",
@@ -55,7 +55,8 @@ const CHECKS: Goals = &[
     "taglist:taglist",
 ];
 
-/// What they make comes from other files than Java sources, or from the classes' declarations alone.
+/// Goals that an edit to a method's body cannot affect. Their output comes from files other than Java
+/// sources, or from the classes' declarations alone.
 const INDIFFERENT: Goals = &[
     "antlr4:*",
     "artifact:check-buildplan",
@@ -97,7 +98,8 @@ const INDIFFERENT: Goals = &[
     "toolchains:*",
 ];
 
-/// They write the packages that the code uses into a manifest, which matters if that is on the class path.
+/// Goals that write the packages that the code uses into a manifest, which matters if the manifest is on the
+/// class path.
 const WRITES_MANIFEST: Goals = &["bundle:manifest"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -120,11 +122,11 @@ impl Role {
         let is_in = |goals: Goals| {
             goals.iter().any(|known| *known == name || known.strip_suffix(":*") == Some(prefix(plugin)))
         };
-        let is_known_maker = |known: &&str| {
+        let is_known_group = |known: &&str| {
             group.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
         match name.as_str() {
-            _ if !GROUPS.iter().any(is_known_maker) => Self::Unknown,
+            _ if !GROUPS.iter().any(is_known_group) => Self::Unknown,
             "compiler:compile" | "compiler:testCompile" => Self::Compiler,
             "surefire:test" | "failsafe:integration-test" => Self::Tests,
             "jacoco:check" => Self::CoverageGate,

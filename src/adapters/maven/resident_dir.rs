@@ -1,12 +1,13 @@
-//! The home of a checkout's resident Maven: a folder that only its user can enter.
+//! The files through which runs find, claim, wake and stop a checkout's resident Maven. Only the user can enter
+//! their folder.
 //!
-//! | File | Is |
+//! | File | Purpose |
 //! |---|---|
 //! | `life` | the resident's stdin, and locked. So the lock lasts just as long as the resident. |
 //! | `process` | the id of its process and process group |
-//! | `idle.json` | what it was started for. Whoever deletes this has the resident to themselves. |
-//! | `bell` | the FIFO that wakes it |
-//! | `unfit.json` | why this project gets no resident, or none of our JVM options |
+//! | `idle.json` | its [`Validity`], present while it is idle. A run claims the resident by deleting this file. |
+//! | `wake` | the FIFO that wakes it |
+//! | `restriction.json` | the project's [`Restriction`], if it has one |
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -32,34 +33,37 @@ use crate::platform::cache_file;
 use crate::platform::project;
 
 /// How many residents a user has at most.
-const MOST: usize = 3;
+const MAX_RESIDENTS: usize = 3;
 
-/// How long one gets to run its shutdown hooks, and then to die.
+/// How long to wait for a resident to end after SIGTERM, and again after SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// Holds for as long as Maven is invoked in this way, and these files stay as they are.
+/// When a resident or a [`Restriction`] applies: while Maven is invoked in the same way, the set-up files are
+/// unchanged, and the expiry has not passed.
 #[derive(Serialize, Deserialize)]
-pub struct Terms {
+pub struct Validity {
     pub key: Fingerprint,
     pub set_up: Snapshot,
     pub expiry: Option<SystemTime>,
 }
 
-impl Terms {
-    fn hold(&self, key: Fingerprint, set_up: &[PathBuf]) -> bool {
+impl Validity {
+    fn holds(&self, key: Fingerprint, set_up: &[PathBuf]) -> bool {
         self.key == key
             && self.expiry.is_none_or(|expiry| SystemTime::now() < expiry)
             && self.set_up.is_unchanged_with(set_up)
     }
 }
 
+/// Why a project cannot have a resident, or cannot have greentest's JVM options.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Unfit {
+pub enum Restriction {
     /// A plugin fails in a JVM that has run it before.
     Plugin,
-    /// The tests run inside Maven's JVM, which so has to be new and as the user set it up.
+    /// The tests run inside Maven's JVM, which therefore has to be new and have only the user's options.
     Unforked,
-    /// A step fails with our JVM options, and not without them. It may still have a resident.
+    /// A step fails with greentest's JVM options, and passes without them. The project may still have a
+    /// resident.
     Options,
 }
 
@@ -68,10 +72,10 @@ pub struct ResidentDir {
 }
 
 impl ResidentDir {
-    /// Those of all checkouts that have a resident.
+    /// The folders of all checkouts whose resident is alive.
     pub fn inhabited(home: &Path) -> Vec<Self> {
         let checkouts = fs::read_dir(home.join(project::CHECKOUTS)).into_iter().flatten().flatten();
-        checkouts.map(|entry| Self { checkout: entry.path() }).filter(Self::is_inhabited).collect()
+        checkouts.map(|entry| Self { checkout: entry.path() }).filter(Self::is_alive).collect()
     }
 
     fn file(&self, name: &str) -> PathBuf {
@@ -82,21 +86,22 @@ impl ResidentDir {
         cache_file::read(&self.file(name))
     }
 
-    pub fn bell(&self) -> PathBuf {
-        self.file("bell")
+    pub fn wake_fifo(&self) -> PathBuf {
+        self.file("wake")
     }
 
-    pub fn is_inhabited(&self) -> bool {
+    pub fn is_alive(&self) -> bool {
         File::open(self.file("life")).is_ok_and(|life| life.try_lock_shared().is_err())
     }
 
-    /// The resident's process and the files that it has loaded, if it is idle and suits. Any other is stopped.
+    /// Takes the resident for this run, if it is idle and still valid, and returns its process id and the
+    /// files that it has loaded. Any other resident is stopped.
     pub fn claim(&self, key: Fingerprint, set_up: &[PathBuf]) -> Option<(u32, Vec<PathBuf>)> {
-        let terms =
-            self.read::<Terms>("idle.json").filter(|_| fs::remove_file(self.file("idle.json")).is_ok());
-        let terms = terms.filter(|terms| self.is_inhabited() && terms.hold(key, set_up));
-        let claimed = terms.and_then(|terms| {
-            Some((self.read("process")?, terms.set_up.paths().map(Path::to_owned).collect()))
+        let validity =
+            self.read::<Validity>("idle.json").filter(|_| fs::remove_file(self.file("idle.json")).is_ok());
+        let validity = validity.filter(|validity| self.is_alive() && validity.holds(key, set_up));
+        let claimed = validity.and_then(|validity| {
+            Some((self.read("process")?, validity.set_up.paths().map(Path::to_owned).collect()))
         });
         if claimed.is_none() {
             self.stop();
@@ -104,12 +109,13 @@ impl ResidentDir {
         claimed
     }
 
-    pub fn release(&self, terms: &Terms) {
-        cache_file::write(&self.file("idle.json"), terms);
+    /// Marks the resident as idle, so that a later run can claim it.
+    pub fn release(&self, validity: &Validity) {
+        cache_file::write(&self.file("idle.json"), validity);
     }
 
-    pub fn ring(&self) -> io::Result<()> {
-        File::options().write(true).custom_flags(libc::O_NONBLOCK).open(self.bell())?.write_all(b"\n")
+    pub fn send_wake_signal(&self) -> io::Result<()> {
+        File::options().write(true).custom_flags(libc::O_NONBLOCK).open(self.wake_fifo())?.write_all(b"\n")
     }
 
     /// Stops the residents that have been idle longest, until there is room for another. False if too many are busy.
@@ -117,27 +123,28 @@ impl ResidentDir {
         let mut others = Self::inhabited(home);
         others
             .sort_by_key(|other| fs::metadata(other.file("idle.json")).and_then(|file| file.modified()).ok());
-        let excess = (others.len() + 1).saturating_sub(MOST);
+        let excess = (others.len() + 1).saturating_sub(MAX_RESIDENTS);
         let idle = others.iter().filter(|other| fs::remove_file(other.file("idle.json")).is_ok());
         idle.take(excess).map(Self::stop).count() == excess
     }
 
-    /// Makes `maven` outlive this process and its terminal.
-    pub fn furnish(&self, maven: &mut Command) -> Result<()> {
+    /// Creates the files of a new resident, and makes `maven` outlive this process and its terminal.
+    pub fn prepare_command(&self, maven: &mut Command) -> Result<()> {
         project::create_private(&self.file(""))?;
         // New files, in case something that the last resident started still has the old ones.
-        for name in ["life", "bell", "process"] {
+        for name in ["life", "wake", "process"] {
             let _ = fs::remove_file(self.file(name));
         }
-        let furnished = || -> Result<File> {
-            unistd::mkfifo(&self.bell(), Mode::S_IRUSR | Mode::S_IWUSR)?;
+        let create_files = || -> Result<File> {
+            unistd::mkfifo(&self.wake_fifo(), Mode::S_IRUSR | Mode::S_IWUSR)?;
             let life = File::create_new(self.file("life"))?;
             life.lock()?;
             Ok(life)
         };
-        maven.stdin(furnished().with_context(|| format!("cannot write in {}", self.file("").display()))?);
+        maven.stdin(create_files().with_context(|| format!("cannot write in {}", self.file("").display()))?);
         let detach = || {
-            // Whoever started greentest may be waiting for a pipe of theirs to close.
+            // Inherited descriptors must not reach the resident: greentest's parent may be waiting for one of
+            // its pipes to close.
             for descriptor in 3..256 {
                 // SAFETY: it only sets a flag, and fails on a descriptor that is not open.
                 unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
@@ -149,7 +156,7 @@ impl ResidentDir {
         Ok(())
     }
 
-    pub fn moved_in(&self, process: u32) {
+    pub fn save_process_id(&self, process: u32) {
         cache_file::write(&self.file("process"), &process);
     }
 
@@ -162,21 +169,22 @@ impl ResidentDir {
             ProcessRefreshKind::nothing().with_memory().without_tasks(),
         );
         let id = sysinfo::Pid::from_u32(process);
-        let family = system.processes().values().filter(|it| it.pid() == id || it.parent() == Some(id));
-        family.map(sysinfo::Process::memory).sum::<u64>() / 1_000_000
+        let discovery_classes =
+            system.processes().values().filter(|it| it.pid() == id || it.parent() == Some(id));
+        discovery_classes.map(sysinfo::Process::memory).sum::<u64>() / 1_000_000
     }
 
-    /// Returns whether there was one.
+    /// Stops the resident's process group. Returns whether there was a resident.
     pub fn stop(&self) -> bool {
         let _ = fs::remove_file(self.file("idle.json"));
         // While the lock is held, the id cannot have gone to another process.
-        let Some(group) = self.read::<i32>("process").filter(|&id| id > 1 && self.is_inhabited()) else {
+        let Some(group) = self.read::<i32>("process").filter(|&id| id > 1 && self.is_alive()) else {
             return false;
         };
         for signal in [Signal::SIGTERM, Signal::SIGKILL] {
             let (_, since) = (killpg(Pid::from_raw(group), signal), Instant::now());
             while since.elapsed() < GRACE {
-                if !self.is_inhabited() {
+                if !self.is_alive() {
                     return true;
                 }
                 thread::sleep(Duration::from_millis(10));
@@ -185,15 +193,15 @@ impl ResidentDir {
         true
     }
 
-    pub fn unfit(&self, key: Fingerprint, set_up: &[PathBuf]) -> Option<Unfit> {
-        self.read::<(Unfit, Terms)>("unfit.json")
-            .filter(|(_, terms)| terms.hold(key, set_up))
+    pub fn restriction(&self, key: Fingerprint, set_up: &[PathBuf]) -> Option<Restriction> {
+        self.read::<(Restriction, Validity)>("unfit.json")
+            .filter(|(_, validity)| validity.holds(key, set_up))
             .map(|(why, _)| why)
     }
 
-    pub fn declare_unfit(&self, why: Unfit, terms: &Terms) {
+    pub fn restrict(&self, why: Restriction, validity: &Validity) {
         if project::create_private(&self.file("")).is_ok() {
-            cache_file::write(&self.file("unfit.json"), &(why, terms));
+            cache_file::write(&self.file("unfit.json"), &(why, validity));
         }
     }
 

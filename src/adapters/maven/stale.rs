@@ -1,8 +1,9 @@
-//! Makes a whole build compile what it has to.
+//! Deletes stale classes before a whole build, so that the build compiles all that a clean build would
+//! change.
 //!
-//! The compiler plugin goes by the files' times. It passes over a source that kept its time, takes an IDE's
-//! classes for its own, and in some releases leaves the users of a changed signature as they were. Nor does
-//! it notice most changes to its own set-up.
+//! The compiler plugin goes by modification times. It misses an edited source that kept its time, accepts
+//! classes that an IDE compiled, and in some releases does not recompile the users of a changed signature.
+//! Nor does it notice most changes to its own configuration.
 
 use std::collections::HashSet;
 use std::fs;
@@ -10,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::lifecycle::{Compilation, Lifecycle};
-use crate::adapters::maven::build_snapshot::Drift;
+use crate::adapters::maven::build_snapshot::Changes;
 use crate::inputs::snapshot::{self, Snapshot};
 use crate::inputs::{changed_since, last_change};
 use crate::platform::own_paths::OwnPaths;
@@ -27,9 +28,9 @@ impl Outputs {
         Self { ready: SystemTime::now(), files: snapshot::all_below(&folders, &[], own_paths), folders }
     }
 
-    /// The classes and copied resources that an IDE or a test has changed since. What tests merely keep there
-    /// is no work of the build's.
-    pub fn spoilt(&self, sources: &Snapshot) -> impl Iterator<Item = PathBuf> {
+    /// The classes and copied resources that an IDE or a test has changed since. Other files that tests write
+    /// in the class folders are not the build's outputs, and are ignored.
+    pub fn modified(&self, sources: &Snapshot) -> impl Iterator<Item = PathBuf> {
         let is_copy = |file: &Path| {
             let inside = self.folders.iter().find_map(|folder| file.strip_prefix(folder).ok());
             inside.is_some_and(|inside| sources.paths().any(|source| source.ends_with(inside)))
@@ -42,30 +43,31 @@ impl Outputs {
 }
 
 /// The compilations whose classes may differ from those of a clean build.
-pub fn find<'a>(lifecycle: &'a Lifecycle, drift: &Drift) -> Vec<&'a Compilation> {
+pub fn find<'a>(lifecycle: &'a Lifecycle, changes: &Changes) -> Vec<&'a Compilation> {
     let is_source = |path: &Path| lifecycle.compilations.iter().any(|it| it.inside(path).is_some());
     // An annotation processor may read any file, as Lombok reads `lombok.config`.
-    let has_other_change = drift.sources.iter().any(|(path, _)| !is_source(path));
+    let has_other_change = changes.sources.iter().any(|(path, _)| !is_source(path));
     lifecycle.with_dependants(|compilation| {
         let is_its_class = |path: &Path| path.starts_with(&compilation.output) && is_class(path);
-        drift.has_new_set_up
-            || drift.sources.iter().any(|(path, _)| compilation.inside(path).is_some())
-            || drift.outputs.iter().any(|(path, _)| is_its_class(path))
+        changes.has_new_set_up
+            || changes.sources.iter().any(|(path, _)| compilation.inside(path).is_some())
+            || changes.outputs.iter().any(|(path, _)| is_its_class(path))
             || (has_other_change && !compilation.processors().is_empty())
     })
 }
 
-/// `sources` are the last build's.
-pub fn delete_classes(lifecycle: &Lifecycle, drift: &Drift, sources: &Snapshot) {
-    // A weaver might find no source changed, and leave the new classes unwoven.
-    if lifecycle.stranger.is_some() {
+/// Deletes the classes of the stale compilations. `sources` are the last build's.
+pub fn delete_classes(lifecycle: &Lifecycle, changes: &Changes, sources: &Snapshot) {
+    // An unknown step may be a bytecode weaver, which could find no source changed and leave the new classes
+    // unwoven.
+    if lifecycle.unknown_step.is_some() {
         return;
     }
-    for compilation in find(lifecycle, drift) {
+    for compilation in find(lifecycle, changes) {
         for class in
-            classes(compilation, sources.paths().chain(drift.sources.iter().map(|(path, _)| &**path)))
+            classes(compilation, sources.paths().chain(changes.sources.iter().map(|(path, _)| &**path)))
         {
-            // If it stays, the build is as it would be without us.
+            // If the file cannot be deleted, the build is no worse than without greentest.
             let _ = fs::remove_file(class);
         }
     }
@@ -80,7 +82,8 @@ fn is_class(path: &Path) -> bool {
     path.extension().is_some_and(|it| it == "class")
 }
 
-/// Only classes that are named after one of the `sources`, since others may have been put there in another way.
+/// The compilation's class files that are named after one of the `sources`. Other classes may not be the
+/// compiler's.
 fn classes<'a>(compilation: &Compilation, sources: impl Iterator<Item = &'a Path>) -> Vec<PathBuf> {
     let stems: HashSet<PathBuf> = sources
         .filter_map(|source| compilation.inside(source))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::execution::Execution;
-use crate::jvm::facts::{JvmQuestion, is_agent};
+use crate::jvm::facts::{JvmQuery, is_agent};
 use crate::jvm::lab::TestJvm;
 
 pub fn of(execution: &Execution) -> TestJvm {
@@ -32,21 +32,22 @@ pub fn of(execution: &Execution) -> TestJvm {
     }
 }
 
-/// How to ask the JVM in which the tests run about itself. `None` if the `argLine` cannot be split.
+/// How to start a JVM like the tests' own, to ask for its facts. `None` if the `argLine` cannot be split.
 ///
-/// Agents are left out, since they would do their work on the question: the taps see what they read.
-pub fn question(execution: &Execution, is_forked: bool) -> Option<JvmQuestion> {
+/// Java agents are left out, since they would treat the query as a test run. The taps record what they read
+/// in the real run.
+pub fn query(execution: &Execution, is_forked: bool) -> Option<JvmQuery> {
     let TestJvm { java, folder, variables, .. } = of(execution);
     // Surefire makes the working folder later, if it has to.
     let folder = if folder.is_dir() { folder } else { execution.info.basedir.clone() };
     if !is_forked {
-        return Some(JvmQuestion { java, folder, options: Vec::new(), variables: Vec::new() });
+        return Some(JvmQuery { java, folder, options: Vec::new(), variables: Vec::new() });
     }
     let mut options = arg_line(execution)?;
     options.retain(|option| !is_agent(option));
     // Maps come in no fixed order.
     let variables = Vec::from_iter(variables.into_iter().collect::<BTreeMap<_, _>>());
-    Some(JvmQuestion { java: execution.info.java.clone(), folder, options, variables })
+    Some(JvmQuery { java: execution.info.java.clone(), folder, options, variables })
 }
 
 /// The words of the `argLine`. `None` if a quote is left open.

@@ -20,6 +20,8 @@ const CHOOSES_JIT: [&str; 9] = [
     "VMOptionsFile",
 ];
 
+/// Whether `options`, or a variable that every JVM reads, contains one of the `signs` or names an `@` file,
+/// which may contain anything.
 fn chooses(options: &str, signs: &[&str]) -> bool {
     let variables = READ_BY_EVERY_JVM.map(|name| env::var(name).unwrap_or_default());
     let is_file = |word: &str| word.trim_start_matches("argLine=").starts_with('@') && !word.contains("@{");

@@ -1,10 +1,10 @@
 package greentest.agent;
 
 import greentest.protocol.UsageEvent;
-import greentest.trail.Heap;
-import greentest.trail.Libraries;
-import greentest.trail.Reader;
-import greentest.trail.Trail;
+import greentest.usage.Heap;
+import greentest.usage.Libraries;
+import greentest.usage.ThreadState;
+import greentest.usage.UsageLog;
 import java.io.File;
 import java.io.IOException;
 import java.lang.instrument.Instrumentation;
@@ -12,11 +12,11 @@ import java.net.URL;
 import java.net.URLClassLoader;
 
 /**
- * The test JVM's entry point. It prints nothing, because Surefire owns the console, and decides
- * nothing: greentest does.
+ * The agent's entry point in a test JVM. The agent prints nothing, because Surefire owns the console, and leaves
+ * every decision to greentest.
  *
- * <p>To record, it is given to the JVM twice. It comes first to tap the JDK, and so sees what other agents read as
- * they start. It comes last to weave classes, so that JaCoCo gets them as they were compiled.
+ * <p>To record a usage log, the agent is given to the JVM twice. It comes first to tap the JDK, so that it sees what
+ * other agents read as they start. It comes last to weave classes, so that JaCoCo gets them as they were compiled.
  */
 public final class Agent {
     private static Class<?> weaver;
@@ -24,8 +24,8 @@ public final class Agent {
     private Agent() {}
 
     /**
-     * The argument is {@code taps,folder of the jars} or {@code module,folder of the jars,channel folder}, with
-     * commas in the paths escaped. To record, the second form also has a folder for woven classes.
+     * The argument is {@code taps,folder of the jars} or {@code execution number,folder of the jars,channel folder},
+     * with commas in the paths escaped. To record, the second form also has a folder for woven classes.
      */
     public static void premain(String argument, Instrumentation instrumentation)
             throws IOException, ReflectiveOperationException {
@@ -35,8 +35,8 @@ public final class Agent {
         }
         String[] parts = argument.split(",");
         File jars = new File(unescape(parts[1]));
-        Reader thread = Reader.current();
-        thread.isOurs = true;
+        ThreadState thread = ThreadState.current();
+        thread.isInAgent = true;
         try {
             if (weaver == null) {
                 // ASM lives in a loader of its own, so that the project's copy and ours never meet.
@@ -51,7 +51,7 @@ public final class Agent {
                 weaver.getMethod("install", Instrumentation.class, File.class).invoke(null, instrumentation, cache);
             }
         } finally {
-            thread.isOurs = false;
+            thread.isInAgent = false;
         }
     }
 
@@ -60,7 +60,7 @@ public final class Agent {
         Heap.install(instrumentation);
         Libraries.install(new File(jars, "stateless-packages.txt"));
         long now = System.currentTimeMillis();
-        Trail.add(UsageEvent.jvmStarted(System.getProperty("java.home"), System.getProperty("java.io.tmpdir"), now));
+        UsageLog.add(UsageEvent.jvmStarted(System.getProperty("java.home"), System.getProperty("java.io.tmpdir"), now));
         weaver.getMethod("installTaps", Instrumentation.class).invoke(null, instrumentation);
     }
 

@@ -20,37 +20,43 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 
-/** This JVM as greentest hears of it: which classes start and end, and how their tests went. */
+/**
+ * Reports to greentest which classes start and end in this JVM and how their tests went, and asks whether each class
+ * may run.
+ */
 final class Fork {
     /** A class that is running. */
-    private static final class Bracket {
+    private static final class RunningClass {
         final String unit;
-        /** What runs it and its siblings, or null if it could not have been stopped. */
+        /**
+         * The framework's object that runs this class and its siblings, or null if the class could not have been
+         * stopped.
+         */
         final Object runner;
-        /** What the hook that closes it will be given. */
+        /** The object that the hook at the end of the class will be given. */
         final Object key;
 
-        Bracket(String unit, Object runner, Object key) {
+        RunningClass(String unit, Object runner, Object key) {
             this.unit = unit;
             this.runner = runner;
             this.key = key;
         }
     }
 
-    final Output output = new Output();
+    final OutputTail output = new OutputTail();
     final boolean reorder;
 
     private final Channel channel;
-    private final Witness witness;
+    private final UsageReporter reporter;
     private final Map<String, Integer> ranks = new HashMap<>();
-    private final List<Bracket> open = new ArrayList<>();
+    private final List<RunningClass> open = new ArrayList<>();
     private final Map<Object, Integer> contexts = new HashMap<>();
     private final Set<Object> configurationsSeen = Collections.newSetFromMap(new IdentityHashMap<>());
-    private final Set<String> vetoed = new HashSet<>();
+    private final Set<String> refused = new HashSet<>();
 
     Fork(File folder, String module, boolean records) throws IOException {
-        channel = Witness.connect(folder);
-        witness = new Witness(records ? channel : null);
+        channel = UsageReporter.connect(folder);
+        reporter = new UsageReporter(records ? channel : null);
         Reply.ClassOrder order = (Reply.ClassOrder) channel.ask(Message.forkStarted(module, Reflect.processId()));
         reorder = order.reorder;
         for (String unit : order.classes) {
@@ -65,16 +71,19 @@ final class Fork {
         return ranks.containsKey(top) ? top : null;
     }
 
-    /** Surefire has weeded out the classes that hold no test by now, which greentest is told too. */
+    /**
+     * Puts the classes in greentest's order, and reports the listed classes that Surefire has dropped for having no
+     * test.
+     */
     synchronized Object order(Object testsToRun) throws IOException, ReflectiveOperationException {
         List<Class<?>> classes = new ArrayList<>();
-        Set<String> hollow = new HashSet<>(ranks.keySet());
+        Set<String> withoutTests = new HashSet<>(ranks.keySet());
         for (Iterator<?> each = (Iterator<?>) Reflect.call(testsToRun, "iterator"); each.hasNext(); ) {
             Class<?> type = (Class<?>) each.next();
             classes.add(type);
-            hollow.remove(unitOf(type.getName()));
+            withoutTests.remove(unitOf(type.getName()));
         }
-        for (String unit : hollow) {
+        for (String unit : withoutTests) {
             channel.queue(Message.noTests(unit));
         }
         channel.flush();
@@ -101,18 +110,18 @@ final class Fork {
         return open.isEmpty();
     }
 
-    /** Asks whether a class may run. One that another runs, as a suite or a test does, always may. */
+    /** Asks whether a class may run. A class that is run by another, such as a member of a suite, always may. */
     synchronized boolean gate(String className, Object runner, Object key) throws IOException {
         String unit = unitOf(className);
         if (unit == null || !(open.isEmpty() || open.get(0).runner == runner)) {
             return true;
         }
-        witness.testify(open.isEmpty());
-        if (vetoed.contains(unit) || !((Reply.Gate) channel.ask(Message.mayStart(unit))).mayStart) {
-            vetoed.add(unit);
+        reporter.sendLog(open.isEmpty());
+        if (refused.contains(unit) || !((Reply.Gate) channel.ask(Message.mayStart(unit))).mayStart) {
+            refused.add(unit);
             return false;
         }
-        opened(new Bracket(unit, runner, key));
+        opened(new RunningClass(unit, runner, key));
         return true;
     }
 
@@ -120,16 +129,16 @@ final class Fork {
     synchronized void watch(String className, Object key) throws IOException {
         String unit = unitOf(className);
         if (unit != null) {
-            witness.testify(open.isEmpty());
+            reporter.sendLog(open.isEmpty());
             channel.ask(Message.classStarted(unit));
-            opened(new Bracket(unit, null, key));
+            opened(new RunningClass(unit, null, key));
         }
     }
 
     /** TestNG runs method by method, so a class lasts until its thread turns to another. */
     synchronized void follow(String className) throws IOException {
-        for (Bracket bracket : open) {
-            if (bracket.key == Thread.currentThread() && bracket.unit.equals(unitOf(className))) {
+        for (RunningClass running : open) {
+            if (running.key == Thread.currentThread() && running.unit.equals(unitOf(className))) {
                 return;
             }
         }
@@ -137,21 +146,21 @@ final class Fork {
         watch(className, Thread.currentThread());
     }
 
-    private void opened(Bracket bracket) {
+    private void opened(RunningClass running) {
         if (open.isEmpty()) {
             output.take();
         }
         configurationsSeen.clear();
-        open.add(bracket);
-        witness.classStarts();
+        open.add(running);
+        reporter.classStarts();
     }
 
     synchronized void leave(Object key, boolean watched) throws IOException {
-        for (Bracket bracket : open) {
-            if (watched ? bracket.runner == null && bracket.key.equals(key) : bracket.key == key) {
-                open.remove(bracket);
-                witness.testify(open.isEmpty());
-                channel.send(Message.classEnded(bracket.unit));
+        for (RunningClass running : open) {
+            if (watched ? running.runner == null && running.key.equals(key) : running.key == key) {
+                open.remove(running);
+                reporter.sendLog(open.isEmpty());
+                channel.send(Message.classEnded(running.unit));
                 return;
             }
         }
@@ -159,7 +168,7 @@ final class Fork {
 
     /** Delivers results that came after their class's end; with {@code last}, ends every class too. */
     synchronized void completed(boolean last) throws IOException {
-        witness.testify(last || open.isEmpty());
+        reporter.sendLog(last || open.isEmpty());
         while (last && !open.isEmpty()) {
             channel.send(Message.classEnded(open.remove(0).unit));
         }
@@ -180,7 +189,7 @@ final class Fork {
         }
         // Rendering an exception runs the project's code, which must not happen under our lock.
         Object writer = Reflect.call(entry, "getStackTraceWriter");
-        String trace = writer == null ? "" : Output.head(Reflect.text(writer, "writeTraceToString"));
+        String trace = writer == null ? "" : OutputTail.head(Reflect.text(writer, "writeTraceToString"));
         synchronized (this) {
             channel.send(Message.caseEnded(status, source, name, label, trace, printed));
         }
@@ -189,18 +198,18 @@ final class Fork {
     /** Spring asks for its context many times a test, and comparing configurations is not cheap. */
     synchronized void usesContext(Object configuration) throws IOException {
         if (configurationsSeen.add(configuration)) {
-            witness.usesContext(context(ContextEvent.USED, configuration));
+            reporter.usesContext(context(ContextEvent.USED, configuration));
         }
     }
 
     synchronized void loadsContext(Object configuration, boolean starts) throws IOException {
-        witness.loadsContext(context(starts ? ContextEvent.LOADING : ContextEvent.LOADED, configuration), starts);
+        reporter.loadsContext(context(starts ? ContextEvent.LOADING : ContextEvent.LOADED, configuration), starts);
     }
 
     /** Returns the context's number. */
     private int context(ContextEvent event, Object configuration) throws IOException {
         contexts.putIfAbsent(configuration, contexts.size());
-        // With classes in parallel there is no telling who pays for this context.
+        // When classes run in parallel, the context cannot be attributed to one of them.
         if (open.size() == 1) {
             channel.send(Message.context(event, open.get(0).unit, contexts.get(configuration)));
         }

@@ -1,24 +1,24 @@
 package greentest.agent;
 
 import greentest.protocol.Message.CaseStatus;
-import greentest.trail.Contexts;
-import greentest.trail.Probes;
-import greentest.trail.Trail;
+import greentest.usage.Contexts;
+import greentest.usage.Probes;
+import greentest.usage.UsageLog;
 import java.io.File;
 import java.io.IOException;
 import java.util.List;
 import java.util.Optional;
 
 /**
- * What woven methods call. Each framework's objects become a class name here, and go no further.
- * Nothing thrown leaves this class: when in doubt, the test runs.
+ * The entry points for the methods in {@code HookPoint}. Each framework's objects are turned into a class name here.
+ * No exception leaves this class: when in doubt, the test runs.
  */
 public final class Hooks {
     private static File folder;
     private static String module;
     private static boolean records;
     private static Fork fork;
-    private static volatile boolean lost;
+    private static volatile boolean isDisconnected;
     private static volatile boolean testNg;
 
     private Hooks() {}
@@ -37,24 +37,24 @@ public final class Hooks {
     }
 
     /** Returns whether a gated method may go on. */
-    public static boolean enter(Point point, Object self, Object subject) {
+    public static boolean enter(HookPoint point, Object self, Object subject) {
         try {
-            return lost || onEnter(fork(), point, self, subject);
+            return isDisconnected || onEnter(fork(), point, self, subject);
         } catch (IOException e) {
-            lost = true;
+            isDisconnected = true;
         } catch (ReflectiveOperationException | RuntimeException | LinkageError e) {
             // An unknown framework release: greentest notices that the class went unmeasured.
         }
         return true;
     }
 
-    public static void exit(Point point, Object self, Object subject) {
+    public static void exit(HookPoint point, Object self, Object subject) {
         try {
-            if (!lost) {
+            if (!isDisconnected) {
                 onExit(fork(), point, subject);
             }
         } catch (IOException e) {
-            lost = true;
+            isDisconnected = true;
         } catch (RuntimeException e) {
             // As in enter.
         }
@@ -63,16 +63,16 @@ public final class Hooks {
     /** Puts Surefire's {@code TestsToRun} in greentest's order. */
     public static Object result(Object testsToRun) {
         try {
-            return lost ? testsToRun : fork().order(testsToRun);
+            return isDisconnected ? testsToRun : fork().order(testsToRun);
         } catch (IOException e) {
-            lost = true;
+            isDisconnected = true;
         } catch (ReflectiveOperationException | RuntimeException e) {
             // greentest notices that the order is not its own.
         }
         return testsToRun;
     }
 
-    private static boolean onEnter(Fork fork, Point point, Object self, Object subject)
+    private static boolean onEnter(Fork fork, HookPoint point, Object self, Object subject)
             throws IOException, ReflectiveOperationException {
         switch (point) {
             case CLASS_ORDERER:
@@ -134,25 +134,25 @@ public final class Hooks {
         return true;
     }
 
-    private static void onExit(Fork fork, Point point, Object subject) throws IOException {
-        if (point == Point.CONTEXT_LOADED) {
+    private static void onExit(Fork fork, HookPoint point, Object subject) throws IOException {
+        if (point == HookPoint.CONTEXT_LOADED) {
             fork.loadsContext(subject, false);
-        } else if (point == Point.BEAN_MADE || point == Point.RUNNER_MADE) {
+        } else if (point == HookPoint.BEAN_MADE || point == HookPoint.RUNNER_MADE) {
             shareWork(point, subject, false);
-        } else if (point == Point.TESTNG_PROVIDER) {
+        } else if (point == HookPoint.TESTNG_PROVIDER) {
             fork.completed(true);
         } else {
-            fork.leave(subject, point == Point.ENGINE_FINISHED);
+            fork.leave(subject, point == HookPoint.ENGINE_FINISHED);
         }
     }
 
-    private static void shareWork(Point point, Object subject, boolean starts) {
-        if (records && point == Point.BEAN_MADE) {
+    private static void shareWork(HookPoint point, Object subject, boolean starts) {
+        if (records && point == HookPoint.BEAN_MADE) {
             Contexts.makesBean(starts);
         } else if (records && starts) {
-            Trail.open(Probes.scopeOf((Class<?>) subject));
+            UsageLog.open(Probes.scopeOf((Class<?>) subject));
         } else if (records) {
-            Trail.close(Probes.scopeOf((Class<?>) subject));
+            UsageLog.close(Probes.scopeOf((Class<?>) subject));
         }
     }
 

@@ -1,7 +1,7 @@
 package greentest.weaver;
 
-import greentest.agent.Point;
-import greentest.agent.Point.Shape;
+import greentest.agent.HookPoint;
+import greentest.agent.HookPoint.Shape;
 import org.objectweb.asm.Label;
 import org.objectweb.asm.MethodVisitor;
 import org.objectweb.asm.Opcodes;
@@ -12,10 +12,10 @@ final class Advice extends MethodVisitor implements Opcodes {
     static final String DESCRIPTOR_FIELD = "testDescriptor";
 
     private static final String HOOKS = "greentest/agent/Hooks";
-    private static final String POINT = "greentest/agent/Point";
+    private static final String POINT = "greentest/agent/HookPoint";
     private static final String ARGUMENTS = "(L" + POINT + ";Ljava/lang/Object;Ljava/lang/Object;)";
 
-    private final Point point;
+    private final HookPoint point;
     private final String owner;
     private final String type;
     private final String descriptorType;
@@ -23,7 +23,7 @@ final class Advice extends MethodVisitor implements Opcodes {
     private final Label body = new Label();
     private final Label veto = new Label();
 
-    Advice(MethodVisitor next, Point point, String owner, String type, String descriptorType, boolean hasFrames) {
+    Advice(MethodVisitor next, HookPoint point, String owner, String type, String descriptorType, boolean hasFrames) {
         super(ASM9, next);
         this.point = point;
         this.owner = owner;
@@ -33,7 +33,7 @@ final class Advice extends MethodVisitor implements Opcodes {
     }
 
     /** Whether an overload is one that the point's shape can be woven into. */
-    static boolean fits(Point point, String type) {
+    static boolean fits(HookPoint point, String type) {
         boolean isVoid = type.endsWith(")V");
         return point.shape == Shape.GATE ? isVoid : point.shape != Shape.RESULT || !isVoid;
     }
@@ -101,7 +101,7 @@ final class Advice extends MethodVisitor implements Opcodes {
     private void call(String hook, String result) {
         super.visitFieldInsn(GETSTATIC, POINT, point.name(), "L" + POINT + ";");
         super.visitVarInsn(ALOAD, 0);
-        if (point == Point.NODE) {
+        if (point == HookPoint.NODE) {
             super.visitVarInsn(ALOAD, 0);
             super.visitFieldInsn(GETFIELD, owner, DESCRIPTOR_FIELD, descriptorType);
         } else if (type.startsWith("([BII")) {

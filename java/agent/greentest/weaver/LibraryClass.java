@@ -1,6 +1,6 @@
 package greentest.weaver;
 
-import greentest.trail.Libraries;
+import greentest.usage.Libraries;
 import org.objectweb.asm.ClassReader;
 import org.objectweb.asm.ClassVisitor;
 import org.objectweb.asm.ClassWriter;
@@ -28,7 +28,7 @@ final class LibraryClass extends ClassVisitor implements Opcodes {
             return null;
         }
         Libraries.register(className, loader);
-        // Unwoven, what its initialiser does counts as the doing of the test class that is running.
+        // If the initialiser is not woven, what it does is attributed to the test class that is running.
         if (!survey.isWoven || !Weaver.seesAgent(loader)) {
             return null;
         }
@@ -41,7 +41,7 @@ final class LibraryClass extends ClassVisitor implements Opcodes {
     public void visit(int version, int access, String name, String signature, String parent, String[] interfaces) {
         owner = name;
         this.version = version;
-        super.visit(Initialiser.atLeastJava5(version), access, name, signature, parent, interfaces);
+        super.visit(InitialiserAdvice.atLeastJava5(version), access, name, signature, parent, interfaces);
     }
 
     @Override
@@ -58,6 +58,6 @@ final class LibraryClass extends ClassVisitor implements Opcodes {
             return next;
         }
         isWoven = true;
-        return next == null ? null : new Initialiser(next, "greentest/trail/Libraries", owner, version);
+        return next == null ? null : new InitialiserAdvice(next, "greentest/usage/Libraries", owner, version);
     }
 }

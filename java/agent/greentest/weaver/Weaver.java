@@ -1,7 +1,7 @@
 package greentest.weaver;
 
+import greentest.agent.HookPoint;
 import greentest.agent.Hooks;
-import greentest.agent.Point;
 import java.io.File;
 import java.lang.instrument.ClassFileTransformer;
 import java.lang.instrument.Instrumentation;
@@ -13,28 +13,28 @@ import org.objectweb.asm.FieldVisitor;
 import org.objectweb.asm.MethodVisitor;
 import org.objectweb.asm.Opcodes;
 
-/** Weaves each {@link Point} as its class loads. It adds no field or method, and touches no test. */
+/** Weaves each {@link HookPoint} as its class loads. It adds no field or method, and touches no test. */
 public final class Weaver implements ClassFileTransformer {
-    private static final Point[] POINTS = Point.values();
+    private static final HookPoint[] POINTS = HookPoint.values();
 
     private Weaver() {}
 
     /** Called by the agent before any other agent starts, if what the tests use is to be recorded. */
     public static void installTaps(Instrumentation instrumentation) {
-        Tapper.install(instrumentation);
+        TapTransformer.install(instrumentation);
     }
 
     /** Called by the agent after all others have started. With a {@code cache} for woven classes, it adds probes. */
     public static void install(Instrumentation instrumentation, File cache) {
         instrumentation.addTransformer(new Weaver());
         if (cache != null) {
-            instrumentation.addTransformer(new Prober(cache));
+            instrumentation.addTransformer(new ProbeTransformer(cache));
         }
     }
 
     @Override
     public byte[] transform(ClassLoader loader, String name, Class<?> old, ProtectionDomain domain, byte[] bytes) {
-        for (Point point : POINTS) {
+        for (HookPoint point : POINTS) {
             if (name != null && point.isIn(name)) {
                 return seesAgent(loader) ? weave(name, bytes) : null;
             }
@@ -72,9 +72,9 @@ public final class Weaver implements ClassFileTransformer {
                 if ((access & (Opcodes.ACC_STATIC | Opcodes.ACC_BRIDGE | Opcodes.ACC_ABSTRACT)) != 0) {
                     return next;
                 }
-                for (Point point : POINTS) {
+                for (HookPoint point : POINTS) {
                     boolean matches = point.isIn(owner) && point.method.equals(name) && Advice.fits(point, type);
-                    if (matches && (point != Point.NODE || descriptorType != null)) {
+                    if (matches && (point != HookPoint.NODE || descriptorType != null)) {
                         return new Advice(next, point, owner, type, descriptorType, hasFrames);
                     }
                 }

@@ -18,14 +18,14 @@ final class Build {
     /** Maven's components. */
     static volatile PlexusContainer container;
 
-    /** The folder of greentest's door. */
+    /** The folder in which greentest accepts connections. */
     final File folder;
     final List<Step> steps = new CopyOnWriteArrayList<>();
     /** The Surefire configurations that have run. */
     final Set<String> executed = ConcurrentHashMap.newKeySet();
     final Map<Throwable, MojoExecution> failures = new ConcurrentHashMap<>();
 
-    boolean hasGreeted;
+    boolean hasReportedReactor;
     /** Only single steps of an earlier build are run. */
     boolean isReplay;
     /** Set while a compiler is to take only {@link #sources}, and put their classes here. */

@@ -21,7 +21,7 @@ final class Configuration {
     private final List<String> lines = new ArrayList<>();
     private final List<File> files = new ArrayList<>();
 
-    Configuration(Members mojo, MojoExecutionEvent event) throws IllegalAccessException {
+    Configuration(Reflector mojo, MojoExecutionEvent event) throws IllegalAccessException {
         for (Field field : mojo.fields) {
             if (!field.getName().equals("pluginContext")) {
                 add(field.getName(), mojo.get(field.getName()));

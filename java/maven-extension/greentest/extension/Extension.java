@@ -22,7 +22,10 @@ import org.eclipse.aether.artifact.DefaultArtifact;
 import org.eclipse.aether.resolution.ArtifactRequest;
 import org.eclipse.aether.resolution.ArtifactResolutionException;
 
-/** The Maven core extension: describes each Surefire execution, then runs the rounds it is told to. */
+/**
+ * The Maven core extension: describes each Surefire execution to greentest, then invokes Surefire as often as
+ * greentest says.
+ */
 @Named("greentest")
 @Singleton
 public final class Extension implements MojoExecutionListener {
@@ -44,7 +47,7 @@ public final class Extension implements MojoExecutionListener {
                 Replay.narrow(event.getMojo(), build);
                 return;
             }
-            greet(build, event.getSession(), event.getProject());
+            reportReactor(build, event.getSession(), event.getProject());
             Step step = new Step(event);
             build.steps.add(step);
             if (step.runsTests) {
@@ -62,11 +65,11 @@ public final class Extension implements MojoExecutionListener {
     public void afterExecutionFailure(MojoExecutionEvent event) {}
 
     /** Names the reactor's projects, once. */
-    private synchronized void greet(Build build, MavenSession session, MavenProject first) throws IOException {
-        if (build.hasGreeted) {
+    private synchronized void reportReactor(Build build, MavenSession session, MavenProject first) throws IOException {
+        if (build.hasReportedReactor) {
             return;
         }
-        build.hasGreeted = true;
+        build.hasReportedReactor = true;
         List<String> projects = new ArrayList<>();
         for (MavenProject project : session.getProjects()) {
             if (!project.getPackaging().equals("pom")) {
@@ -109,9 +112,9 @@ public final class Extension implements MojoExecutionListener {
                 if (surefire.isSkipped()) {
                     return;
                 }
-                // Surefire passes over a configuration that has run before, and so do we.
+                // Surefire skips a configuration that has run before, so greentest does too.
                 if (!build.executed.add(project + " " + surefire.checksum())) {
-                    surefire.disarm();
+                    surefire.skipSilently();
                     return;
                 }
                 KeyedMessage<ModuleKey> module = surefire.describe(project, event);
@@ -129,12 +132,12 @@ public final class Extension implements MojoExecutionListener {
                 return;
             }
             if (!(reply instanceof Reply.RunUnmanaged)) {
-                runRounds(channel, surefire, reply);
+                runInvocations(channel, surefire, reply);
             }
         }
     }
 
-    private static void runRounds(Channel channel, Surefire surefire, Reply first) throws IOException {
+    private static void runInvocations(Channel channel, Surefire surefire, Reply first) throws IOException {
         List<Exception> results = new ArrayList<>();
         Reply reply = first;
         while (reply instanceof Reply.InvokeSurefire) {
@@ -147,7 +150,7 @@ public final class Extension implements MojoExecutionListener {
             results.add(failure);
             reply = channel.ask(Message.surefireEnded(failure == null));
         }
-        surefire.disarm();
+        surefire.skipSilently();
         Integer failed = ((Reply.Done) reply).failedInvocation;
         Exception verdict = failed == null ? null : results.get(failed);
         if (verdict != null) {

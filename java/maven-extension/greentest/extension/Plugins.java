@@ -61,16 +61,16 @@ final class Plugins {
             container.lookup(ProjectRealmCache.class).flush();
             container.lookup(ExtensionRealmCache.class).flush();
         }
-        Map<?, ?> loaded = (Map<?, ?>) new Members(realms).get("cache");
+        Map<?, ?> loaded = (Map<?, ?>) new Reflector(realms).get("cache");
         for (Iterator<? extends Map.Entry<?, ?>> entries = loaded.entrySet().iterator(); entries.hasNext(); ) {
             Map.Entry<?, ?> entry = entries.next();
-            if (!isStateless((Plugin) new Members(entry.getKey()).get("plugin"))) {
+            if (!isStateless((Plugin) new Reflector(entry.getKey()).get("plugin"))) {
                 ClassRealm realm = ((PluginRealmCache.CacheRecord) entry.getValue()).getRealm();
                 realm.getWorld().disposeRealm(realm.getId());
                 entries.remove();
             }
         }
-        Map<?, ?> descriptors = (Map<?, ?>) new Members(container.lookup(PluginDescriptorCache.class)).get("descriptors");
+        Map<?, ?> descriptors = (Map<?, ?>) new Reflector(container.lookup(PluginDescriptorCache.class)).get("descriptors");
         descriptors.values().removeIf(it -> !isStateless(((PluginDescriptor) it).getGroupId(), ((PluginDescriptor) it).getArtifactId()));
     }
 

@@ -23,7 +23,10 @@ import org.codehaus.plexus.PlexusContainer;
 import org.codehaus.plexus.component.repository.exception.ComponentLookupException;
 import org.slf4j.LoggerFactory;
 
-/** Runs single steps of an earlier build again. Its projects still hold what the other steps gave them. */
+/**
+ * Runs single steps of an earlier build again. That build's projects still hold the state that its other steps set
+ * up.
+ */
 final class Replay {
     private final BuildPluginManager plugins;
     private final SessionScope scope;
@@ -35,7 +38,10 @@ final class Replay {
         legacy = container.lookup(LegacySupport.class);
     }
 
-    /** The project's own compiler plugin does it, so that javac gets the options that it always gets. */
+    /**
+     * Compiles {@code sources} into {@code scratch} with the project's own compiler plugin, so that javac gets its
+     * usual options.
+     */
     boolean compile(Step step, File scratch, List<String> sources) {
         Build build = Build.current;
         build.scratch = scratch;
@@ -57,7 +63,7 @@ final class Replay {
         Set<String> sources = new HashSet<>(build.sources);
         // The plugin uses the module path only if this is among the sources.
         sources.add("module-info.java");
-        Members members = new Members(compiler);
+        Reflector members = new Reflector(compiler);
         members.set("includes", sources);
         members.set("testIncludes", sources);
         members.set("outputDirectory", build.scratch);
@@ -69,25 +75,25 @@ final class Replay {
     /** Runs every Surefire execution, and goes on after a failure as far as Maven would. */
     MavenExecutionResult test(List<Step> steps, String onFailure) {
         MavenExecutionResult result = new DefaultMavenExecutionResult();
-        Set<MavenProject> banned = new HashSet<>();
+        Set<MavenProject> skipped = new HashSet<>();
         for (Step step : steps) {
-            Exception failure = step.runsTests && !banned.contains(step.project) ? run(step) : null;
+            Exception failure = step.runsTests && !skipped.contains(step.project) ? run(step) : null;
             if (failure == null) {
                 continue;
             }
             result.addException(failure);
             Build.current.failures.put(failure, step.execution);
-            banned.add(step.project);
+            skipped.add(step.project);
             if (onFailure.equals(MavenExecutionRequest.REACTOR_FAIL_FAST)) {
                 break;
             } else if (onFailure.equals(MavenExecutionRequest.REACTOR_FAIL_AT_END)) {
-                banned.addAll(step.session.getProjectDependencyGraph().getDownstreamProjects(step.project, true));
+                skipped.addAll(step.session.getProjectDependencyGraph().getDownstreamProjects(step.project, true));
             }
         }
         return result;
     }
 
-    /** Returns its failure, or null. */
+    /** Runs one step, and returns its exception, or null if it succeeds. */
     private Exception run(Step step) {
         MojoExecution execution = step.execution;
         LoggerFactory.getLogger(Replay.class).info("--- {}:{}:{} ({}) @ {} ---", execution.getArtifactId(),

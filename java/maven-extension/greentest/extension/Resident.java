@@ -22,39 +22,39 @@ import org.codehaus.plexus.classworlds.realm.NoSuchRealmException;
 import org.codehaus.plexus.component.repository.exception.ComponentLookupException;
 import org.slf4j.LoggerFactory;
 
-/** Keeps this Maven after its first build, and builds again whenever the bell rings. */
+/** Keeps this Maven running after its first build, and builds again at each {@code WakeSignal}. */
 final class Resident {
     private final PlexusContainer container;
-    private final Resolved resolved;
-    private final Bell bell;
-    /** As they were before any plugin ran. */
+    private final ResolvedFiles resolved;
+    private final WakeSignal wakeSignal;
+    /** The request, and the JVM's state below, as they were before any plugin ran. */
     private final MavenExecutionRequest request;
     private final Properties systemProperties = (Properties) System.getProperties().clone();
     private final Locale locale = Locale.getDefault();
     private final TimeZone zone = TimeZone.getDefault();
     /** The last build that went through all its steps. */
-    private Outcome kept;
+    private BuildResult lastComplete;
 
-    Resident(PlexusContainer container, MavenExecutionRequest first, Resolved resolved, Bell bell) {
+    Resident(PlexusContainer container, MavenExecutionRequest first, ResolvedFiles resolved, WakeSignal wakeSignal) {
         this.container = container;
         this.resolved = resolved;
-        this.bell = bell;
+        this.wakeSignal = wakeSignal;
         request = copy(first);
     }
 
     /** Never returns. */
-    void stay(Outcome first) {
+    void stay(BuildResult first) {
         File folder = Build.current.folder;
         try {
-            bell.connect();
+            wakeSignal.connect();
             try (Channel channel = new Channel(folder)) {
                 conclude(first, channel);
             }
             while (true) {
-                bell.await();
+                wakeSignal.await();
                 Build.current = new Build(folder);
                 try (Channel channel = new Channel(folder)) {
-                    conclude(obey(channel), channel);
+                    conclude(runRequestedBuild(channel), channel);
                 }
             }
         } catch (Exception | Error e) {
@@ -64,37 +64,37 @@ final class Resident {
         }
     }
 
-    private Outcome obey(Channel channel)
+    private BuildResult runRequestedBuild(Channel channel)
             throws IOException, ComponentLookupException, IllegalAccessException, NoSuchRealmException {
         Build build = Build.current;
         build.isReplay = true;
-        Reply reply = channel.ask(Message.awake(kept == null ? "" : kept.name));
+        Reply reply = channel.ask(Message.awake(lastComplete == null ? "" : lastComplete.id));
         while (reply instanceof Reply.Compile) {
             Reply.Compile compile = (Reply.Compile) reply;
-            Step step = kept.build.steps.get(compile.step);
+            Step step = lastComplete.build.steps.get(compile.step);
             boolean passed = new Replay(container).compile(step, new File(compile.scratch), compile.sources);
             reply = channel.ask(Message.compiled(passed));
         }
         if (reply instanceof Reply.RunTests) {
-            MavenExecutionResult result = new Replay(container).test(kept.build.steps, request.getReactorFailureBehavior());
-            return new Outcome(request, resolved, build, result);
+            MavenExecutionResult result = new Replay(container).test(lastComplete.build.steps, request.getReactorFailureBehavior());
+            return new BuildResult(request, resolved, build, result);
         }
         Build.current = new Build(build.folder);
         new Plugins(container).unload();
-        // Its steps may belong to class loaders that have just been closed.
-        kept = null;
+        // The last build's steps may belong to class loaders that have just been closed.
+        lastComplete = null;
         Locale.setDefault(locale);
         TimeZone.setDefault(zone);
         MavenExecutionResult result = container.lookup(Maven.class).execute(requestWith(((Reply.Build) reply).filters));
-        return new Outcome(request, resolved, Build.current, result);
+        return new BuildResult(request, resolved, Build.current, result);
     }
 
-    private void conclude(Outcome outcome, Channel channel) throws IOException {
+    private void conclude(BuildResult outcome, Channel channel) throws IOException {
         if (outcome.isComplete) {
-            kept = outcome;
+            lastComplete = outcome;
         }
         outcome.logFailures();
-        outcome.tell(channel, true);
+        outcome.send(channel, true);
     }
 
     /** Each of the {@code filters} is {@code name=value}, or the name of a property that is not set. */
@@ -116,8 +116,8 @@ final class Resident {
     /** Maven's own copy loses {@code -pl}, {@code -T}, the toolchains and more. */
     private static MavenExecutionRequest copy(MavenExecutionRequest original) {
         MavenExecutionRequest copy = new DefaultMavenExecutionRequest();
-        Members from = new Members(original);
-        Members to = new Members(copy);
+        Reflector from = new Reflector(original);
+        Reflector to = new Reflector(copy);
         try {
             for (Field field : from.fields) {
                 Object value = from.get(field.getName());

@@ -41,7 +41,7 @@ final class Step {
         description.add(StepKey.GOAL, execution.getGoal());
         description.add(StepKey.RUNS_TESTS, runsTests);
         try {
-            Members mojo = new Members(event.getMojo());
+            Reflector mojo = new Reflector(event.getMojo());
             describePaths(mojo);
             if (Boolean.TRUE.equals(mojo.get("skip")) || Boolean.TRUE.equals(mojo.get("skipMain"))) {
                 description.add(StepKey.IS_SKIPPED, true);
@@ -52,7 +52,7 @@ final class Step {
                 description.add(StepKey.ANT_TASKS, execution.getConfiguration().getChild("target"));
             }
         } catch (ReflectiveOperationException | RuntimeException | LinkageError e) {
-            // Then greentest knows too little of it to pass it over.
+            // greentest then knows too little of the step to leave it out of a later build.
             description.add(StepKey.IS_UNKNOWN, true);
         }
     }
@@ -75,7 +75,7 @@ final class Step {
     }
 
     /** Where there is no trace, the files that a step's parameters name are taken to be its inputs. */
-    private void describePaths(Members mojo) throws IllegalAccessException {
+    private void describePaths(Reflector mojo) throws IllegalAccessException {
         for (Field field : runsTests ? new ArrayList<Field>() : mojo.fields) {
             Object value = mojo.get(field.getName());
             Object[] values = value instanceof Object[] ? (Object[]) value
@@ -90,7 +90,7 @@ final class Step {
         }
     }
 
-    private void describeCompiler(Members mojo) throws ReflectiveOperationException {
+    private void describeCompiler(Reflector mojo) throws ReflectiveOperationException {
         boolean isMain = execution.getGoal().equals("compile");
         boolean isKnown = mojo.field("useIncrementalCompilation") != null && Plugins.isStateless(execution.getPlugin());
         description.add(StepKey.IS_UNKNOWN, isKnown ? null : true);
@@ -104,7 +104,7 @@ final class Step {
                 "testCompilerArgument", "testCompilerArguments")) {
             description.add(StepKey.COMPILER_ARGUMENTS, mojo.get(name));
         }
-        Object classPath = new Members(project).call(isMain ? "getCompileClasspathElements" : "getTestClasspathElements");
+        Object classPath = new Reflector(project).call(isMain ? "getCompileClasspathElements" : "getTestClasspathElements");
         description.add(StepKey.CLASS_PATH, classPath);
     }
 }

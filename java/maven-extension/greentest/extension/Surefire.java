@@ -31,11 +31,11 @@ import org.apache.maven.toolchain.Toolchain;
 /** A configured Surefire or Failsafe mojo, from release 2.12.4 on. */
 final class Surefire {
     private final Mojo mojo;
-    private final Members members;
+    private final Reflector members;
 
     Surefire(Mojo mojo) {
         this.mojo = mojo;
-        members = new Members(mojo);
+        members = new Reflector(mojo);
     }
 
     static boolean runsTests(Mojo mojo) {
@@ -114,7 +114,7 @@ final class Surefire {
     private Object scan() throws ReflectiveOperationException {
         members.set("includedExcludedTests", null);
         try {
-            return new Members(members.call("scanForTestClasses", "scanDirectories")).call("getClasses", "getFiles");
+            return new Reflector(members.call("scanForTestClasses", "scanDirectories")).call("getClasses", "getFiles");
         } finally {
             members.restore();
         }
@@ -127,7 +127,8 @@ final class Surefire {
             configure(invocation);
             mojo.execute();
         } finally {
-            // Surefire notes there what has run, and would pass over the next round.
+            // Surefire records in the plugin context which configurations have run, and would skip the next
+            // invocation.
             context.keySet().retainAll(before);
             members.restore();
         }
@@ -135,17 +136,17 @@ final class Surefire {
 
     private void configure(Reply.InvokeSurefire invocation) throws ReflectiveOperationException {
         if (invocation.mavenOptions != null) {
-            // What greentest added to them was for Maven's JVM, and not for one that a test starts.
+            // The options that greentest added to MAVEN_OPTS are for this Maven, not for one that a test starts.
             Map<Object, Object> variables = new HashMap<>((Map<?, ?>) members.get("environmentVariables"));
             variables.putIfAbsent("MAVEN_OPTS", invocation.mavenOptions);
             members.set("environmentVariables", variables);
         }
         if (!invocation.lastOptions.isEmpty()) {
-            // Around the resolved value, so that JaCoCo's agent stays.
+            // The options go around the resolved argLine, so that JaCoCo's agent stays.
             String own = Objects.toString(members.get("argLine"), "");
             members.set("argLine", String.join(" ", invocation.firstOptions, own, invocation.lastOptions).trim());
         }
-        // Release 2.12 lists a round's classes in these, over those of the round before.
+        // Release 2.12 writes an invocation's classes into these properties, on top of those of the previous one.
         Object properties = members.get("properties");
         members.set("properties", properties instanceof Properties ? ((Properties) properties).clone() : properties);
         members.set("effectiveForkCount", -1);
@@ -183,7 +184,7 @@ final class Surefire {
     }
 
     /** Makes Maven's own call of the mojo do nothing, without a "Tests are skipped" after they ran. */
-    void disarm() {
+    void skipSilently() {
         skip(mojo);
         mojo.setLog((Log) silent(Log.class));
         try {
@@ -199,7 +200,7 @@ final class Surefire {
 
     static void skip(Mojo mojo) {
         try {
-            new Members(mojo).set("skipTests", true);
+            new Reflector(mojo).set("skipTests", true);
         } catch (IllegalAccessException e) {
             throw new IllegalStateException(e);
         }

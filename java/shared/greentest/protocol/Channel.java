@@ -21,43 +21,43 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 
 /**
- * A conversation with greentest over a pair of FIFOs: one message a line, its fields split by tabs.
+ * A connection to greentest over a pair of FIFOs: one message a line, with tabs between its fields.
  *
- * <p>A socket would initialise {@code java.net} before the tests set its properties, and an NIO
- * channel closes when a test leaves its thread interrupted. File streams do neither.
+ * <p>A socket would initialise {@code java.net} before the tests set its properties, and an NIO channel closes when a
+ * test leaves its thread interrupted. File streams do neither.
  */
 public final class Channel implements Closeable {
-    private static final long PATIENCE = TimeUnit.SECONDS.toNanos(20);
+    private static final long TIMEOUT = TimeUnit.SECONDS.toNanos(20);
 
     private final Writer up;
     private final BufferedReader down;
 
-    /** Knocks at the door in {@code folder}, and waits for greentest to make this caller's FIFOs. */
+    /** Asks the listener in {@code folder} for a connection, and waits for greentest to create its FIFOs. */
     public Channel(File folder) throws IOException {
         long start = System.nanoTime();
-        File room = new File(folder, Long.toHexString(start));
-        while (!room.mkdir()) {
-            if (!room.exists()) {
-                throw new IOException("cannot create " + room);
+        File connectionFolder = new File(folder, Long.toHexString(start));
+        while (!connectionFolder.mkdir()) {
+            if (!connectionFolder.exists()) {
+                throw new IOException("cannot create " + connectionFolder);
             }
-            room = new File(room.getPath() + "0");
+            connectionFolder = new File(connectionFolder.getPath() + "0");
         }
         // Opened for reading too, so that this cannot block if greentest has gone.
-        try (RandomAccessFile door = new RandomAccessFile(new File(folder, "door"), "rw")) {
-            door.write((room.getName() + "\n").getBytes(UTF_8));
+        try (RandomAccessFile listener = new RandomAccessFile(new File(folder, "connect"), "rw")) {
+            listener.write((connectionFolder.getName() + "\n").getBytes(UTF_8));
         }
-        File replies = new File(room, "down");
+        File replies = new File(connectionFolder, "down");
         while (!replies.exists()) {
-            if (System.nanoTime() - start > PATIENCE) {
+            if (System.nanoTime() - start > TIMEOUT) {
                 throw new IOException("greentest does not answer in " + folder);
             }
             LockSupport.parkNanos(500_000);
         }
-        up = new BufferedWriter(new OutputStreamWriter(new FileOutputStream(new File(room, "up")), UTF_8));
+        up = new BufferedWriter(new OutputStreamWriter(new FileOutputStream(new File(connectionFolder, "up")), UTF_8));
         down = new BufferedReader(new InputStreamReader(new FileInputStream(replies), UTF_8));
     }
 
-    /** Writes a message that may wait in the buffer for the next urgent one. */
+    /** Buffers a message. It is delivered at the latest by the next flush, send or ask. */
     public void queue(Message message) throws IOException {
         up.write(encode(message));
     }

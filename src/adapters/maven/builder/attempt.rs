@@ -1,18 +1,18 @@
-//! Gets one Maven to see the build through: the resident if it can, and otherwise a new one.
+//! Runs the build in the resident Maven if possible, and otherwise in a new one.
 //!
-//! No shortcut may fail a build that `mvn` would pass. So a failure that the resident or our JVM options
-//! may have caused is tried again without them.
+//! No shortcut may fail a build that `mvn` would pass. So if the resident or greentest's JVM options may have
+//! caused a failure, the build is tried again without them.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::{Builder, Notes};
-use crate::adapters::maven::build_request::{BuildRequest, Ended, Narrow, Orders};
+use crate::adapters::maven::build_request::{BuildRequest, BuildResult, NarrowPlan, WakePlan};
 use crate::adapters::maven::launcher::{Limits, define, users_options};
 use crate::adapters::maven::narrow::{self, Obstacle};
 use crate::adapters::maven::plugins::Role;
-use crate::adapters::maven::resident_dir::{ResidentDir, Terms, Unfit};
+use crate::adapters::maven::resident_dir::{ResidentDir, Restriction, Validity};
 use crate::adapters::maven::session::{Session, Stop};
 use crate::adapters::maven::{stale, tuning};
 use crate::adapters::{AdapterEvent, Job};
@@ -25,38 +25,40 @@ use crate::platform::process;
 /// What the JVM and javac print when the stack or the heap has run out.
 const EXHAUSTION: [&str; 3] = ["StackOverflowError", "OutOfMemoryError", "The system is out of resources"];
 
-/// How one Maven fared.
+/// The result of running the build in one Maven.
 pub struct Attempt {
     pub stop: Stop,
     pub build: BuildKind,
-    pub ended: Option<Ended>,
+    pub ended: Option<BuildResult>,
     pub trace: Option<Trace>,
     /// The files that this Maven has loaded since it started, as far as they are known.
     pub set_up: Vec<PathBuf>,
-    /// Its process, if it was meant to stay.
+    /// The id of Maven's process, if that Maven was meant to stay as a resident.
     resident: Option<u32>,
 }
 
 /// A failure that a shortcut may have caused.
-struct Suspect {
+struct SuspectFailure {
     /// The plugin that failed, or "Maven".
     name: String,
     may_be_our_options: bool,
 }
 
 impl Attempt {
-    fn culprit(&self) -> Option<&String> {
-        self.ended.as_ref()?.culprit.as_ref()
+    fn failed_goal(&self) -> Option<&String> {
+        self.ended.as_ref()?.failed_goal.as_ref()
     }
 }
 
 impl Builder<'_> {
     pub(super) fn attempts(&self, session: &mut Session<'_>) -> Result<Attempt> {
-        let unfit = self.resident_dir.unfit(self.key, &self.set_up);
-        let limits = self.shortcuts.resident.filter(|_| matches!(unfit, None | Some(Unfit::Options)));
+        let restriction = self.resident_dir.restriction(self.key, &self.set_up);
+        let limits =
+            self.shortcuts.resident.filter(|_| matches!(restriction, None | Some(Restriction::Options)));
         // A build that may publish must not have to be tried twice.
-        let may_tune = matches!(unfit, None | Some(Unfit::Plugin)) && self.maven.request.publishes.is_none();
-        let (mut suspect, mut cure) = (None, Unfit::Plugin);
+        let may_tune =
+            matches!(restriction, None | Some(Restriction::Plugin)) && self.maven.request.publishes.is_none();
+        let (mut suspect, mut remedy) = (None, Restriction::Plugin);
         if let Some((process, set_up)) = limits.and_then(|_| self.resident_dir.claim(self.key, &self.set_up))
         {
             let attempt = self.wake(session, process, set_up)?;
@@ -76,49 +78,50 @@ impl Builder<'_> {
         let again = self.suspect(&attempt).filter(|it| it.may_be_our_options && session.is_tuned);
         if again.is_some() && session.can_start_over() {
             self.resident_dir.stop();
-            (suspect, cure) = (again, Unfit::Options);
+            (suspect, remedy) = (again, Restriction::Options);
             attempt = self.start(session, limits, false)?;
         }
         if matches!(attempt.stop, Stop::Unforked) {
             self.resident_dir.stop();
             attempt = self.start(session, None, false)?;
         }
-        let is_cured = |suspect: &Suspect| {
+        let is_fixed = |suspect: &SuspectFailure| {
             attempt.ended.is_some() && self.suspect(&attempt).is_none_or(|now| now.name != suspect.name)
         };
         if session.is_unforked {
-            self.resident_dir.declare_unfit(Unfit::Unforked, &self.terms(&attempt));
+            self.resident_dir.restrict(Restriction::Unforked, &self.validity(&attempt));
             attempt.resident = None;
-        } else if let Some(Suspect { name: plugin, .. }) = suspect.filter(is_cured) {
-            self.resident_dir.declare_unfit(cure, &self.terms(&attempt));
-            let notice = if cure == Unfit::Options {
+        } else if let Some(SuspectFailure { name: plugin, .. }) = suspect.filter(is_fixed) {
+            self.resident_dir.restrict(remedy, &self.validity(&attempt));
+            let notice = if remedy == Restriction::Options {
                 Notice::NoTuning { plugin }
             } else {
                 Notice::NoResident { plugin }
             };
             session.scheduler.handle(AdapterEvent::Notice(notice));
-            attempt.resident = attempt.resident.filter(|_| cure == Unfit::Options);
+            attempt.resident = attempt.resident.filter(|_| remedy == Restriction::Options);
         }
         Ok(attempt)
     }
 
-    /// An error in the sources, a failing test and a check's objection are the project's own.
-    fn suspect(&self, attempt: &Attempt) -> Option<Suspect> {
+    /// `None` if the build passed, or if the failure is the project's own: a compile error, a failing test or
+    /// a failed check.
+    fn suspect(&self, attempt: &Attempt) -> Option<SuspectFailure> {
         let has_failed = matches!(attempt.stop, Stop::Ended(exit) if !exit.is_success());
         if !has_failed || interrupt::signal().is_some() {
             return None;
         }
         // A JVM that refuses an option ends before the extension can say anything.
         let Some(ended) = &attempt.ended else {
-            return Some(Suspect { name: "Maven".to_owned(), may_be_our_options: true });
+            return Some(SuspectFailure { name: "Maven".to_owned(), may_be_our_options: true });
         };
         let tail = self.maven.output.tail();
         let is_exhausted = ended.is_exhausted || EXHAUSTION.iter().any(|sign| tail.contains(sign));
-        let culprit = ended.culprit.as_deref().or(is_exhausted.then_some("the compiler"))?;
-        let is_check = matches!(Role::of_id(culprit), Role::Check | Role::CoverageGate);
-        (is_exhausted || !is_check).then(|| Suspect {
-            name: culprit.split(':').nth(1).unwrap_or(culprit).to_owned(),
-            may_be_our_options: is_exhausted || culprit != "Maven",
+        let failed_goal = ended.failed_goal.as_deref().or(is_exhausted.then_some("the compiler"))?;
+        let is_check = matches!(Role::of_id(failed_goal), Role::Check | Role::CoverageGate);
+        (is_exhausted || !is_check).then(|| SuspectFailure {
+            name: failed_goal.split(':').nth(1).unwrap_or(failed_goal).to_owned(),
+            may_be_our_options: is_exhausted || failed_goal != "Maven",
         })
     }
 
@@ -132,14 +135,14 @@ impl Builder<'_> {
         let log = self.log(true);
         log.as_ref().map(Log::clear).transpose()?;
         let before_whole = || self.delete_stale_classes();
-        let mut build_request = BuildRequest::with(Orders {
+        let mut build_request = BuildRequest::with(WakePlan {
             narrow: self.narrow(),
             filters: self.maven.arguments.filters(),
             scratch: self.maven.checkout.join("compiled"),
             output: &self.maven.output,
             before_whole: &before_whole,
         });
-        let stop = session.wake(&mut build_request, process, || self.resident_dir.ring())?;
+        let stop = session.wake(&mut build_request, process, || self.resident_dir.send_wake_signal())?;
         Ok(Attempt {
             stop,
             build: build_request.build,
@@ -162,8 +165,8 @@ impl Builder<'_> {
             command.env("MAVEN_OPTS", [&[&*users_options()], &options[..]].concat().join(" "));
         }
         if let Some(limits) = limits {
-            self.resident_dir.furnish(&mut command)?;
-            command.arg(define("greentest.bell", self.resident_dir.bell()));
+            self.resident_dir.prepare_command(&mut command)?;
+            command.arg(define("greentest.wake", self.resident_dir.wake_fifo()));
             command.arg(define("greentest.idle", limits.idle.as_secs().to_string()));
         }
         let (mut build_request, mut resident) = (BuildRequest::default(), None);
@@ -171,7 +174,8 @@ impl Builder<'_> {
             let child = process::spawn(&mut command)?;
             // It holds a copy of the resident's lock.
             drop(command);
-            resident = limits.map(|_| child.id()).inspect(|&process| self.resident_dir.moved_in(process));
+            resident =
+                limits.map(|_| child.id()).inspect(|&process| self.resident_dir.save_process_id(process));
             Ok(child)
         })?;
         Ok(Attempt {
@@ -184,23 +188,23 @@ impl Builder<'_> {
         })
     }
 
-    fn narrow(&self) -> Result<Narrow, Option<Obstacle>> {
-        let (record, drift) = self.memory.last().filter(|_| self.shortcuts.narrow).ok_or(None)?;
+    fn narrow(&self) -> Result<NarrowPlan, Option<Obstacle>> {
+        let (record, changes) = self.snapshot.last().filter(|_| self.shortcuts.narrow).ok_or(None)?;
         let Notes { lifecycle, observed, filters, .. } = &record.notes;
         if *filters != self.maven.arguments.filters() {
             return Err(None);
         }
-        let batches = narrow::plan(lifecycle, observed, drift, &record.outputs, &self.maven.root)?;
-        Ok(Narrow { after: lifecycle.name.clone(), batches: batches.into() })
+        let batches = narrow::plan(lifecycle, observed, changes, &record.outputs, &self.maven.root)?;
+        Ok(NarrowPlan { after: lifecycle.name.clone(), batches: batches.into() })
     }
 
     fn delete_stale_classes(&self) {
-        if let Some((record, drift)) = &self.memory.previous {
-            stale::delete_classes(&record.notes.lifecycle, drift, &record.sources);
+        if let Some((record, changes)) = &self.snapshot.previous {
+            stale::delete_classes(&record.notes.lifecycle, changes, &record.sources);
         }
     }
 
-    fn terms(&self, attempt: &Attempt) -> Terms {
+    fn validity(&self, attempt: &Attempt) -> Validity {
         let footprint = attempt.ended.as_ref().map(|ended| &ended.footprint);
         let files = footprint
             .into_iter()
@@ -208,18 +212,20 @@ impl Builder<'_> {
             .chain(&self.set_up)
             .chain(&attempt.set_up)
             .cloned();
-        Terms {
+        Validity {
             key: self.key,
-            set_up: self.memory.set_up_now(files),
+            set_up: self.snapshot.set_up_now(files),
             expiry: footprint.and_then(|it| it.expiry),
         }
     }
 
-    /// A failure other than the code's may have spoilt what a resident has cached.
+    /// Keeps the resident for the next run, or stops it. It is stopped if it is too large, if a plugin has
+    /// left a thread running, or after a failure other than a compile error or a test, which may have
+    /// corrupted its caches.
     pub(super) fn keep_or_stop(&self, attempt: &Attempt, session: &mut Session<'_>) {
         let Some(limits) = self.shortcuts.resident else { return };
         let is_sound = attempt.ended.as_ref().is_some_and(|ended| ended.stays && !ended.has_left_threads)
-            && attempt.culprit().is_none();
+            && attempt.failed_goal().is_none();
         let process = attempt
             .resident
             .filter(|&process| is_sound && ResidentDir::megabytes(process) <= limits.megabytes);
@@ -227,11 +233,12 @@ impl Builder<'_> {
             self.resident_dir.stop();
             return;
         };
-        // A wrapper has given Maven another stdin, so that no later run could tell whether it lives.
-        if !self.resident_dir.is_inhabited() {
+        // A wrapper script has given Maven another stdin, so nothing holds the lock, and no later run could
+        // tell whether the resident is alive.
+        if !self.resident_dir.is_alive() {
             return process::stop_group(process);
         }
-        self.resident_dir.release(&self.terms(attempt));
+        self.resident_dir.release(&self.validity(attempt));
         if attempt.build == BuildKind::Cold {
             session
                 .scheduler

@@ -1,8 +1,8 @@
 //! Reads results from Surefire's XML, for set-ups in which no agent can tell us, and clears
 //! away the reports that are out of date.
 
-mod editions;
-pub mod joint;
+pub mod combined;
+mod versions;
 mod xml;
 
 use std::collections::{HashMap, HashSet};
@@ -15,13 +15,14 @@ use quick_xml::Reader;
 use quick_xml::events::Event;
 use serde::{Deserialize, Serialize};
 
-pub use editions::Editions;
+pub use versions::ReportVersions;
 
 use self::xml::{attribute, by_class};
 use crate::adapters::{Case, Status};
 use crate::inputs::changed_since;
 
-/// The reports that were there before a round. Surefire deletes none, and they say nothing of it.
+/// The reports that existed before Surefire was invoked, with their modification times. Surefire never
+/// deletes old reports, so they must be told from new ones.
 #[derive(Default)]
 pub struct OldReports(HashMap<PathBuf, SystemTime>);
 
@@ -63,16 +64,17 @@ impl OldReports {
 
 /// The classes of one Surefire execution.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Listed {
+pub struct ListedClasses {
     pub names: HashSet<String>,
     pub reports: PathBuf,
 }
 
-impl Listed {
-    /// Deletes what runs before `since` reported of them, since whoever publishes the folder would take it for news.
+impl ListedClasses {
+    /// Deletes these classes' reports from before `since`. A CI job that publishes the folder would show them
+    /// as results of this run.
     pub fn delete_reports(&self, since: SystemTime) {
         for (class, path) in by_class(&self.reports) {
-            if (self.names.contains(&class) || class == joint::NAME) && !changed_since(&path, since) {
+            if (self.names.contains(&class) || class == combined::NAME) && !changed_since(&path, since) {
                 let _ = fs::remove_file(path);
             }
         }

@@ -10,7 +10,7 @@ use quick_xml::{Reader, XmlVersion};
 use crate::jvm::class_file::top_level;
 
 /// A longer report is left as it is. Nearly all of it is the tests' output.
-pub const LONGEST: u64 = 16 << 20;
+pub const MAX_REPORT_BYTES: u64 = 16 << 20;
 
 /// The files of a report folder, each with the top-level class that it is about.
 pub fn by_class(folder: &Path) -> impl Iterator<Item = (String, PathBuf)> {
@@ -23,7 +23,7 @@ pub fn by_class(folder: &Path) -> impl Iterator<Item = (String, PathBuf)> {
     })
 }
 
-/// As far as they can be read: a crash cuts a report short.
+/// The events of a report, up to the first error, since a crash may have cut the report short.
 pub fn events(xml: &str) -> impl Iterator<Item = Event<'_>> {
     let mut reader = Reader::from_str(xml);
     reader.config_mut().expand_empty_elements = true;

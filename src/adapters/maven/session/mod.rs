@@ -1,53 +1,55 @@
-//! One run's talk with Maven: answers the extension and the agents about each Surefire execution.
+//! Answers the messages of the extension and the agents during one run, and passes their news on to the
+//! scheduler.
 
-mod attending;
+mod event_loop;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::time::{Instant, SystemTime};
 
-pub use attending::Stop;
+pub use event_loop::Stop;
 
 use super::execution::Execution;
 use super::fork::Fork;
 use super::inputs::{Inputs, Recording};
 use super::launcher::users_options;
-use super::reports::Listed;
+use super::managed::{InvocationOutcome, JvmOptions, ManagedExecution, Next};
+use super::reports::ListedClasses;
 use super::stale::Outputs;
-use super::steered::{Aftermath, JvmOptions, Next, Steered};
 use super::{Maven, test_jvm};
 use crate::adapters::{AdapterEvent, Job, Scheduler};
 use crate::domain::build_kind::JitTier;
 use crate::domain::notice::Notice;
 use crate::domain::unit::{Fingerprint, ModuleId, UnitId};
 use crate::inputs::Digests;
-use crate::jvm::channel::{Caller, Replies};
-use crate::jvm::facts::{JvmFacts, JvmQuestion};
+use crate::jvm::channel::{ConnectionId, ReplyWriter};
+use crate::jvm::facts::{JvmFacts, JvmQuery};
 use crate::jvm::lab;
 use crate::jvm::protocol::{AgentMessage, ExtensionMessage, Reply, UsageEvent};
 use crate::jvm::usage_log::UsageLog;
 use crate::jvm::{ASM, QUICK_JIT};
 use crate::platform::process::{self, TICK};
 
-/// If one Maven gives way to another, the second goes on where the first left off.
+/// A session can outlast a Maven. If the build is tried again in a new Maven, the executions that have passed
+/// are remembered.
 pub struct Session<'a> {
     maven: &'a Maven,
     job: &'a Job,
     pub scheduler: &'a mut dyn Scheduler,
-    replies: HashMap<Caller, Replies>,
-    /// The executions that are not done, each under the number that its forks give.
-    steered: HashMap<usize, Steered>,
-    /// All that have been handed over. The first has number 1.
-    pub listed: Vec<Listed>,
+    replies: HashMap<ConnectionId, ReplyWriter>,
+    /// The executions in progress, each under the number that its agents are started with.
+    managed: HashMap<usize, ManagedExecution>,
+    /// The classes of every execution so far. The execution with number 1 is at index 0.
+    pub listed: Vec<ListedClasses>,
     pub compiled: Vec<Outputs>,
     /// What each test JVM was asked, and what it answered.
-    pub jvms: Vec<(JvmQuestion, Option<Fingerprint>)>,
+    pub jvms: Vec<(JvmQuery, Option<Fingerprint>)>,
     passed: HashSet<ModuleId>,
-    forks: HashMap<Caller, Fork>,
+    forks: HashMap<ConnectionId, Fork>,
     process: u32,
-    /// Whether the extension has ever spoken.
-    pub greeted: bool,
-    /// Maven's JVM has options of ours, or has built before.
+    /// Whether the extension has connected.
+    pub extension_loaded: bool,
+    /// Maven's JVM has options that greentest added, or is a resident that has built before.
     pub is_tuned: bool,
     /// Some tests run inside Maven's JVM.
     pub is_unforked: bool,
@@ -63,14 +65,14 @@ impl<'a> Session<'a> {
             job,
             scheduler,
             replies: HashMap::new(),
-            steered: HashMap::new(),
+            managed: HashMap::new(),
             listed: Vec::new(),
             compiled: Vec::new(),
             jvms: Vec::new(),
             passed: HashSet::new(),
             forks: HashMap::new(),
             process: 0,
-            greeted: false,
+            extension_loaded: false,
             is_tuned: false,
             is_unforked: false,
             agent_works: true,
@@ -79,13 +81,14 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Whether all that has been handed over has passed.
+    /// Whether the build can be tried again in another Maven, which requires that every execution so far has
+    /// passed.
     pub fn can_start_over(&self) -> bool {
         self.passed.len() == self.listed.len()
     }
 
-    fn reply(&mut self, caller: Caller, reply: &Reply) {
-        if let Some(replies) = self.replies.get_mut(&caller) {
+    fn reply(&mut self, connection: ConnectionId, reply: &Reply) {
+        if let Some(replies) = self.replies.get_mut(&connection) {
             replies.send(reply);
         }
     }
@@ -95,21 +98,21 @@ impl<'a> Session<'a> {
     }
 
     /// Returns why Maven was stopped, if it was.
-    fn on_extension_message(&mut self, caller: Caller, message: ExtensionMessage) -> Option<Stop> {
+    fn on_extension_message(&mut self, connection: ConnectionId, message: ExtensionMessage) -> Option<Stop> {
         match message {
             ExtensionMessage::Reactor { is_parallel, projects } => {
-                if !std::mem::replace(&mut self.greeted, true) {
+                if !std::mem::replace(&mut self.extension_loaded, true) {
                     let builder = is_parallel.then_some(self.process);
                     self.scheduler.handle(AdapterEvent::Projects { names: projects, builder });
                 }
                 let has_agent = self.maven.jars.agent().exists();
                 let reply =
                     if has_agent { Reply::Ack } else { Reply::Resolve { coordinates: ASM.to_owned() } };
-                self.reply(caller, &reply);
+                self.reply(connection, &reply);
             }
             ExtensionMessage::Resolved { jar } => {
                 self.build_agent(jar.as_deref());
-                self.reply(caller, &Reply::Ack);
+                self.reply(connection, &Reply::Ack);
             }
             ExtensionMessage::Module(info) => {
                 let execution = Execution::new(*info);
@@ -118,18 +121,18 @@ impl<'a> Session<'a> {
                     process::stop(&[self.process]);
                     return Some(Stop::Unforked);
                 }
-                self.on_module(caller, execution);
+                self.on_module(connection, execution);
             }
             ExtensionMessage::UnknownSetUp { project, cause } => {
                 self.notice(Notice::UnknownSetUp { module: project, cause });
-                self.reply(caller, if self.job.dry { &Reply::SkipTests } else { &Reply::RunUnmanaged });
+                self.reply(connection, if self.job.dry { &Reply::SkipTests } else { &Reply::RunUnmanaged });
             }
             ExtensionMessage::SurefireEnded { passed } => {
-                if let Some((&number, steered)) =
-                    self.steered.iter_mut().find(|(_, it)| it.extension == caller)
+                if let Some((&number, managed)) =
+                    self.managed.iter_mut().find(|(_, it)| it.extension == connection)
                 {
-                    steered.turn.ended = Some((passed, Instant::now()));
-                    self.conclude_turn(number);
+                    managed.invocation.ended = Some((passed, Instant::now()));
+                    self.conclude_invocation(number);
                 }
             }
         }
@@ -152,9 +155,10 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn on_module(&mut self, extension: Caller, execution: Execution) {
+    fn on_module(&mut self, extension: ConnectionId, execution: Execution) {
         if self.passed.contains(&execution.id) {
-            // This Maven may have cleaned away what the tests left for the steps that judge them.
+            // The execution passed in an earlier Maven. This one may have cleaned away results that a later
+            // step needs, such as coverage data.
             let needs_results = execution.needs_every_test().is_some() && !self.job.dry;
             let reply =
                 if needs_results { Reply::RunUnmanaged } else { Reply::Done { failed_invocation: None } };
@@ -167,11 +171,10 @@ impl<'a> Session<'a> {
             (false, false) => Recording::Nothing,
         };
         let is_static = recording != Recording::Agent;
-        let question = test_jvm::question(&execution, is_forked);
-        let jvm = question
-            .as_ref()
-            .and_then(|it| it.ask(&self.maven.jars, &self.maven.tracing, &self.maven.checkout));
-        self.jvms.extend(question.map(|question| (question, jvm.as_ref().map(JvmFacts::fingerprint))));
+        let query = test_jvm::query(&execution, is_forked);
+        let jvm =
+            query.as_ref().and_then(|it| it.ask(&self.maven.jars, &self.maven.tracing, &self.maven.checkout));
+        self.jvms.extend(query.map(|query| (query, jvm.as_ref().map(JvmFacts::fingerprint))));
         let inputs = Inputs::new(
             &execution,
             &self.maven.root,
@@ -191,76 +194,79 @@ impl<'a> Session<'a> {
         }
         self.compiled.push(Outputs::now(execution.class_folders(), &self.maven.own_paths));
         self.listed.push(execution.listed());
-        self.steered.insert(self.listed.len(), Steered::new(execution, inputs, extension));
+        self.managed.insert(self.listed.len(), ManagedExecution::new(execution, inputs, extension));
         self.advance(self.listed.len());
     }
 
     /// Tells the extension what to do next with an execution.
     fn advance(&mut self, number: usize) {
-        let Some(steered) = self.steered.get_mut(&number) else { return };
-        match steered.next(self.scheduler) {
-            Next::Turn(units) => self.start_turn(number, units, false),
+        let Some(managed) = self.managed.get_mut(&number) else { return };
+        match managed.next(self.scheduler) {
+            Next::Invocation(units) => self.start_invocation(number, units, false),
             Next::Done(failure) => {
                 if !self.job.dry && self.job.only.is_none() {
                     self.listed[number - 1].delete_reports(self.began);
                 }
-                self.passed.extend(failure.is_none().then(|| steered.execution.id.clone()));
-                let extension = steered.extension;
-                self.steered.remove(&number);
+                self.passed.extend(failure.is_none().then(|| managed.execution.id.clone()));
+                let extension = managed.extension;
+                self.managed.remove(&number);
                 self.reply(extension, &Reply::Done { failed_invocation: failure });
             }
         }
     }
 
-    fn start_turn(&mut self, number: usize, units: Vec<UnitId>, is_retry: bool) {
-        let Some(steered) = self.steered.get_mut(&number) else { return };
-        let agent = self.agent_works.then(|| jvm_options(self.maven, number, steered));
-        let reply = steered.start_turn(units, agent, is_retry, self.is_tuned.then(users_options));
-        let extension = steered.extension;
+    fn start_invocation(&mut self, number: usize, units: Vec<UnitId>, is_retry: bool) {
+        let Some(managed) = self.managed.get_mut(&number) else { return };
+        let agent = self.agent_works.then(|| jvm_options(self.maven, number, managed));
+        let reply = managed.start_invocation(units, agent, is_retry, self.is_tuned.then(users_options));
+        let extension = managed.extension;
         self.reply(extension, &reply);
     }
 
-    /// Goes on once Surefire has returned and its forks have had their say.
-    fn conclude_turn(&mut self, number: usize) {
-        let Some(steered) = self.steered.get_mut(&number) else { return };
-        let Some((passed, since)) = steered.turn.ended else { return };
+    /// Ends the current invocation, once Surefire has returned and all its forks' messages have arrived.
+    fn conclude_invocation(&mut self, number: usize) {
+        let Some(managed) = self.managed.get_mut(&number) else { return };
+        let Some((passed, since)) = managed.invocation.ended else { return };
         // A native child of the fork may hold its FIFO open for ever.
         if self.forks.values().any(|fork| fork.execution == number) && since.elapsed() < 10 * TICK {
             return;
         }
         self.forks.retain(|_, fork| fork.execution != number);
-        match steered.end_turn(passed, self.scheduler) {
-            Aftermath::RetryWithoutAgent(units) => return self.start_turn(number, units, true),
-            Aftermath::AgentIsRefused => {
+        match managed.end_invocation(passed, self.scheduler) {
+            InvocationOutcome::RetryWithoutAgent(units) => return self.start_invocation(number, units, true),
+            InvocationOutcome::AgentIsRefused => {
                 self.agent_works = false;
                 let cause = "the test JVM does not start with it; it needs Java 8 or later".to_owned();
                 self.notice(Notice::NoAgent { cause });
             }
-            Aftermath::GoOn => {}
+            InvocationOutcome::Continue => {}
         }
         self.advance(number);
     }
 
-    fn on_fork(&mut self, caller: Caller, number: usize, process: Option<u32>) {
-        let Some(Steered { execution, inputs, round, turn, .. }) = self.steered.get_mut(&number) else {
-            return self.reply(caller, &Reply::ClassOrder { reorder: false, classes: Vec::new() });
+    fn on_fork(&mut self, connection: ConnectionId, number: usize, process: Option<u32>) {
+        let Some(ManagedExecution { execution, inputs, round, invocation, .. }) =
+            self.managed.get_mut(&number)
+        else {
+            return self.reply(connection, &Reply::ClassOrder { reorder: false, classes: Vec::new() });
         };
-        turn.agent_heard = true;
-        let classes: Vec<String> = turn.units.iter().map(|unit| execution.class(unit).to_owned()).collect();
+        invocation.agent_connected = true;
+        let classes: Vec<String> =
+            invocation.units.iter().map(|unit| execution.class(unit).to_owned()).collect();
         let is_alone = classes.len() == 1 || (execution.has_one_fork() && !execution.is_fork_per_class());
         let usage_log = inputs.usage_log(execution, &self.maven.root).filter(|_| !round.is_proven);
-        self.forks.insert(caller, Fork::new(number, process, classes.clone(), is_alone, usage_log));
+        self.forks.insert(connection, Fork::new(number, process, classes.clone(), is_alone, usage_log));
         let reorder = round.reordered;
-        self.reply(caller, &Reply::ClassOrder { reorder, classes });
+        self.reply(connection, &Reply::ClassOrder { reorder, classes });
     }
 
-    fn on_agent_message(&mut self, caller: Caller, message: AgentMessage) {
+    fn on_agent_message(&mut self, connection: ConnectionId, message: AgentMessage) {
         let is_unstoppable = matches!(message, AgentMessage::ClassStarted { .. });
-        let fork = self.forks.get_mut(&caller);
-        let known = fork.and_then(|fork| Some((&self.steered.get(&fork.execution)?.execution, fork)));
+        let fork = self.forks.get_mut(&connection);
+        let known = fork.and_then(|fork| Some((&self.managed.get(&fork.execution)?.execution, fork)));
         match (known, message) {
             (_, AgentMessage::ForkStarted { execution, process }) => {
-                self.on_fork(caller, execution.unwrap_or(usize::MAX), process);
+                self.on_fork(connection, execution.unwrap_or(usize::MAX), process);
             }
             (
                 Some((execution, fork)),
@@ -272,16 +278,16 @@ impl<'a> Session<'a> {
                 if may_start {
                     self.scheduler.handle(fork.starts(execution, unit, is_unstoppable));
                 }
-                self.reply(caller, &Reply::Gate { may_start });
+                self.reply(connection, &Reply::Gate { may_start });
             }
             // Not a fork of this round: let it run, rather than wait for ever.
             (None, AgentMessage::MayStart { .. } | AgentMessage::ClassStarted { .. }) => {
-                self.reply(caller, &Reply::Gate { may_start: true });
+                self.reply(connection, &Reply::Gate { may_start: true });
             }
             (known, AgentMessage::WhichStatics) => {
                 let usage_log = known.and_then(|(_, fork)| fork.usage_log.as_mut());
                 let names = usage_log.map(UsageLog::take_statics).unwrap_or_default();
-                self.reply(caller, &Reply::StaticFields { names });
+                self.reply(connection, &Reply::StaticFields { names });
             }
             (known, message) => {
                 if let Some(event) = known.and_then(|(execution, fork)| fork.report(execution, &message)) {
@@ -291,37 +297,38 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn on_usage_event(&mut self, caller: Caller, event: UsageEvent) {
-        let fork = self.forks.get_mut(&caller).filter(|fork| self.steered.contains_key(&fork.execution));
+    fn on_usage_event(&mut self, connection: ConnectionId, event: UsageEvent) {
+        let fork = self.forks.get_mut(&connection).filter(|fork| self.managed.contains_key(&fork.execution));
         if let Some(notice) = fork.and_then(|fork| fork.record(event)) {
             self.scheduler.handle(notice);
         }
     }
 
-    fn on_closed(&mut self, caller: Caller) {
-        self.replies.remove(&caller);
-        let Some(fork) = self.forks.remove(&caller) else { return };
+    fn on_closed(&mut self, connection: ConnectionId) {
+        self.replies.remove(&connection);
+        let Some(fork) = self.forks.remove(&connection) else { return };
         let number = fork.execution;
-        if let Some(Steered { execution, inputs, turn, .. }) = self.steered.get_mut(&number) {
-            turn.broke_off |= fork.broke_off(execution);
+        if let Some(ManagedExecution { execution, inputs, invocation, .. }) = self.managed.get_mut(&number) {
+            invocation.broke_off |= fork.broke_off(execution);
             fork.ended(execution, inputs, self.scheduler);
         }
-        self.conclude_turn(number);
+        self.conclude_invocation(number);
     }
 }
 
-/// See `Agent.java`. Quoted, because Surefire splits `argLine` at spaces.
-fn jvm_options(maven: &Maven, number: usize, steered: &Steered) -> JvmOptions {
+/// The options that load the agent; `Agent.java` describes its argument. They are quoted, because Surefire
+/// splits `argLine` at spaces.
+fn jvm_options(maven: &Maven, number: usize, managed: &ManagedExecution) -> JvmOptions {
     let escape = |path: &Path| path.to_string_lossy().replace('%', "%25").replace(',', "%2C");
     let agent = |argument: String| format!("\"-javaagent:{}={argument}\"", maven.jars.agent().display());
     let (jars, channel) = (escape(maven.jars.folder()), escape(&maven.channel));
-    let records = !steered.inputs.is_static() && !steered.round.is_proven;
+    let records = !managed.inputs.is_static() && !managed.round.is_proven;
     let woven = if records { format!(",{}", escape(&maven.woven)) } else { String::new() };
     // The sampler comes first, so that its own start is not recorded as something that the tests use.
     let sampler = maven.samples_into.as_ref().map(|folder| lab::sampling_options(&maven.jars.lab(), folder));
     let first: Vec<String> =
         sampler.into_iter().chain(records.then(|| agent(format!("taps,{jars}")))).collect();
-    let jit = if steered.round.jit == JitTier::Quick { QUICK_JIT } else { "" };
+    let jit = if managed.round.jit == JitTier::Quick { QUICK_JIT } else { "" };
     JvmOptions {
         first: first.join(" "),
         last: format!("{jit} {}", agent(format!("{number},{jars},{channel}{woven}"))),

@@ -1,0 +1,122 @@
+package greentest.usage;
+
+import greentest.protocol.Scope;
+import greentest.protocol.UsageEvent;
+
+/** The entry point for the methods in {@code Tap}. No exception leaves this class. */
+public final class Taps {
+    private Taps() {}
+
+    /** Loads the classes that every tapped call needs. */
+    public static void prepare() {
+        UsageEvent.prepare();
+        note(Tap.LOAD_CLASS, null, "java.lang.Object", null);
+        on(Tap.INSPECT, Object.class, null, null);
+        on(Tap.PROPERTY_READ, null, "java.home", null);
+    }
+
+    /** {@code self} is null where there is none yet; the others are the first two arguments, or the result. */
+    public static void on(Tap tap, Object self, Object first, Object second) {
+        // Test frameworks reflect millions of times, so this case is kept cheap.
+        if (tap == Tap.INSPECT) {
+            Probes.inspected((Class<?>) self);
+            return;
+        } else if (tap == Tap.PROPERTY_READ && !JvmState.isLeft(first)) {
+            return;
+        }
+        ThreadState thread = ThreadState.current();
+        if (thread.isInAgent) {
+            // Looking at a field loads its type, and that class needs its probes like any other.
+            if ((tap == Tap.STREAM_IN || tap == Tap.PATH_OPEN) && String.valueOf(first).endsWith(".class")) {
+                thread.readsClassFile(first.toString());
+            }
+            return;
+        }
+        thread.isInAgent = true;
+        try {
+            note(tap, self, first, second);
+        } catch (RuntimeException e) {
+            // An argument that the tapped method is about to refuse, such as null.
+        } finally {
+            thread.isInAgent = false;
+        }
+    }
+
+    private static void note(Tap tap, Object self, Object first, Object second) {
+        switch (tap) {
+            case FOR_NAME:
+            case LOAD_CLASS:
+                String name = (String) (first instanceof String ? first : second);
+                ThreadState.current().lastClassName = name;
+                if (!name.startsWith("java.") && UsageLog.isNew(Tap.LOAD_CLASS, name)) {
+                    // A stack trace for every class of every library would be too slow.
+                    String retainedBy = Probes.isInProjectPackage(name) ? Callers.retainingScope() : null;
+                    UsageLog.add(UsageEvent.classLookup(name, retainedBy == null ? Scope.LIBRARY : retainedBy));
+                }
+                break;
+            case BUNDLE:
+                ThreadState.current().bundle = Scope.bundle((String) first);
+                UsageLog.addOnce(UsageEvent.bundle((String) first));
+                break;
+            case VARIABLE:
+                readsEnvironment(tap, (String) first);
+                break;
+            case ENVIRONMENT:
+                readsEnvironment(tap, "");
+                break;
+            case PROPERTY_READ:
+                JvmState.readsProperty((String) first);
+                break;
+            case PROPERTY_WRITE:
+                JvmState.setsProperty((String) first);
+                break;
+            case ALL_PROPERTIES:
+                JvmState.takesAllProperties();
+                break;
+            case DEFAULT_LOCALE:
+            case DEFAULT_ZONE:
+            case DEFAULT_STREAM:
+                JvmState.setsCommonDefault();
+                break;
+            case DEFAULT_HANDLER:
+            case DEFAULT_SELECTOR:
+            case DEFAULT_AUTHENTICATOR:
+            case DEFAULT_TLS:
+            case DEFAULT_HTTPS:
+            case DEFAULT_FACTORY:
+            case SECURITY:
+                JvmState.setsOtherDefault();
+                break;
+            case PROCESS:
+                Outside.starts(((String[]) first)[0]);
+                break;
+            case PROCESS_STARTED:
+                Outside.started((Process) first);
+                break;
+            case NATIVE:
+                Outside.loads((Class<?>) first);
+                break;
+            case SOCKET_BIND:
+            case CHANNEL_BIND:
+                Outside.binds(self);
+                break;
+            case SOCKET_CONNECT:
+            case CHANNEL_CONNECT:
+                Outside.connects(self, first, second);
+                break;
+            case BEAN:
+                Contexts.made(second);
+                break;
+            default:
+                FileUse.note(tap, self, first, second);
+                break;
+        }
+    }
+
+    private static void readsEnvironment(Tap tap, String name) {
+        String retainedBy = UsageLog.isNew(tap, name) ? Callers.retainingScope() : null;
+        if (retainedBy != null) {
+            UsageLog.add(tap == Tap.VARIABLE ? UsageEvent.variable(name, retainedBy) : UsageEvent.environment(retainedBy));
+        }
+    }
+}

@@ -1,0 +1,60 @@
+package greentest.usage;
+
+import greentest.protocol.Scope;
+
+/** The agent's state for one thread. */
+public final class ThreadState {
+    private static final ThreadLocal<ThreadState> CURRENT = new ThreadLocal<>();
+
+    /** Whether the thread is running the agent's own code, whose reads are no test's inputs. */
+    public boolean isInAgent;
+
+    /** The scope of the resource bundle that the thread last asked for. */
+    String bundle = Scope.LIBRARY;
+
+    /** The class that the thread last asked a class loader for. */
+    String lastClassName = "";
+
+    /**
+     * The last class files that the thread read, in a ring buffer. One would not do: another agent may load classes
+     * between the read and our transformer's call.
+     */
+    private final String[] classFiles = new String[16];
+    private final Throwable[] stacks = new Throwable[classFiles.length];
+    private int count;
+
+    private ThreadState() {}
+
+    /** The calling thread's. */
+    public static ThreadState current() {
+        ThreadState thread = CURRENT.get();
+        if (thread == null) {
+            thread = new ThreadState();
+            CURRENT.set(thread);
+        }
+        return thread;
+    }
+
+    void readsClassFile(String path) {
+        int slot = count++ % classFiles.length;
+        classFiles[slot] = path;
+        stacks[slot] = new Throwable();
+        UsageLog.classFileRead(path, stacks[slot]);
+    }
+
+    /** The file that a class which is being defined has come from, or null if it is from a jar or made up. */
+    public String fileOf(String className) {
+        String ending = count == 0 ? "" : "/" + className + ".class";
+        for (int age = 1; age <= Math.min(count, classFiles.length); age++) {
+            int slot = (count - age) % classFiles.length;
+            String path = classFiles[slot];
+            if (path != null && path.endsWith(ending)) {
+                UsageLog.classFileLoaded(path, stacks[slot]);
+                classFiles[slot] = null;
+                stacks[slot] = null;
+                return path;
+            }
+        }
+        return null;
+    }
+}

@@ -1,0 +1,96 @@
+package greentest.extension;
+
+import greentest.protocol.Channel;
+import java.io.File;
+import java.io.IOException;
+import java.util.Properties;
+import javax.inject.Named;
+import javax.inject.Singleton;
+import org.apache.maven.eventspy.EventSpy;
+import org.apache.maven.execution.ExecutionEvent;
+import org.apache.maven.execution.MavenExecutionRequest;
+import org.apache.maven.execution.MavenExecutionResult;
+import org.codehaus.plexus.PlexusContainer;
+import org.codehaus.plexus.component.repository.exception.ComponentLookupException;
+import org.eclipse.aether.RepositoryEvent;
+
+/** Sees the command line's build begin and end. In a resident Maven, the handler for the end never returns. */
+@Named("greentest")
+@Singleton
+public final class BuildListener implements EventSpy {
+    private final ResolvedFiles resolved = new ResolvedFiles();
+    private PlexusContainer container;
+    private MavenExecutionRequest request;
+    private Resident resident;
+
+    @Override
+    public void init(Context context) {
+        container = (PlexusContainer) context.getData().get("plexus");
+        Build.container = container;
+    }
+
+    @Override
+    public void onEvent(Object event) throws IOException, ComponentLookupException {
+        Build build = Build.current;
+        if (event instanceof MavenExecutionRequest) {
+            begin((MavenExecutionRequest) event);
+        } else if (event instanceof RepositoryEvent) {
+            resolved.note((RepositoryEvent) event);
+        } else if (event instanceof ExecutionEvent && build != null) {
+            ExecutionEvent execution = (ExecutionEvent) event;
+            if (execution.getType() == ExecutionEvent.Type.MojoStarted) {
+                Marks.open(Marks.nameOf(execution.getMojoExecution()));
+            } else if (execution.getType() == ExecutionEvent.Type.MojoSucceeded) {
+                Marks.close(Marks.nameOf(execution.getMojoExecution()));
+            } else if (execution.getType() == ExecutionEvent.Type.MojoFailed) {
+                Marks.close(Marks.nameOf(execution.getMojoExecution()));
+                build.failures.put(execution.getException(), execution.getMojoExecution());
+            }
+        } else if (event instanceof MavenExecutionResult && build != null) {
+            BuildResult outcome = new BuildResult(request, resolved, build, (MavenExecutionResult) event);
+            if (resident != null) {
+                resident.stay(outcome);
+            }
+            try (Channel channel = new Channel(build.folder)) {
+                outcome.send(channel, false);
+            }
+        }
+    }
+
+    @Override
+    public void close() {}
+
+    private void begin(MavenExecutionRequest first) throws ComponentLookupException {
+        // Surefire copies user properties into the test JVM, so greentest's own are removed.
+        Properties user = first.getUserProperties();
+        String channel = (String) user.remove("greentest.channel");
+        String wakeSignal = (String) user.remove("greentest.wake");
+        String idleSeconds = (String) user.remove("greentest.idle");
+        if (channel == null) {
+            return;
+        }
+        boolean hasOtherExtensions = user.getProperty("maven.ext.class.path", "").contains(File.pathSeparator);
+        if (!hasOtherExtensions) {
+            user.remove("maven.ext.class.path");
+        }
+        request = first;
+        Build.current = new Build(new File(channel));
+        if (wakeSignal != null && !hasOtherExtensions && canStay()) {
+            resident = new Resident(container, first, resolved, new WakeSignal(new File(wakeSignal), Long.parseLong(idleSeconds)));
+        }
+    }
+
+    /**
+     * Whether this Maven can be a resident. Another core extension may keep state from one build to the next, and
+     * another event spy would wait for Maven to end.
+     */
+    private boolean canStay() throws ComponentLookupException {
+        for (EventSpy spy : container.lookupList(EventSpy.class)) {
+            if (!(spy instanceof BuildListener) && !spy.getClass().getName().startsWith("org.apache.maven.plugin.")) {
+                return false;
+            }
+        }
+        return !new Plugins(container).hasCoreExtension()
+                && request.getSystemProperties().getProperty("maven.version", "").startsWith("3.");
+    }
+}

@@ -1,0 +1,205 @@
+//! A Surefire execution that the extension has handed over to greentest, and the rounds that it is taken
+//! through.
+//!
+//! A round of the scheduler takes one *invocation* of Surefire, or one for each class if forks are not
+//! reused.
+
+use std::collections::VecDeque;
+use std::time::Instant;
+
+use super::execution::Execution;
+use super::inputs::Inputs;
+use super::reports::OldReports;
+use super::reports::ReportVersions;
+use super::reports::combined;
+use crate::adapters::{AdapterEvent, Round, Scheduler, Step};
+use crate::domain::notice::Notice;
+use crate::domain::unit::UnitId;
+use crate::jvm::channel::ConnectionId;
+use crate::jvm::protocol::Reply;
+
+pub struct ManagedExecution {
+    pub execution: Execution,
+    pub inputs: Inputs,
+    pub extension: ConnectionId,
+    /// The round that is running, or ran last.
+    pub round: Round,
+    is_in_round: bool,
+    /// Classes of the round that wait for an invocation of their own.
+    waiting: VecDeque<UnitId>,
+    /// For each round, the index of its first invocation that failed.
+    failures: Vec<Option<usize>>,
+    invocations: usize,
+    versions: ReportVersions,
+    /// The last invocation has left one report for several classes.
+    has_combined_report: bool,
+    pub invocation: Invocation,
+}
+
+#[derive(Default)]
+pub struct Invocation {
+    pub units: Vec<UnitId>,
+    with_agent: bool,
+    /// The previous invocation failed before the agent connected, so this one repeats it without the agent.
+    is_retry: bool,
+    pub agent_connected: bool,
+    pub broke_off: bool,
+    old_reports: OldReports,
+    /// Whether the invocation passed, and when the extension said so. Messages from its forks may still be on
+    /// their way.
+    pub ended: Option<(bool, Instant)>,
+}
+
+/// What greentest puts before and after the project's own `argLine`.
+#[derive(Default)]
+pub struct JvmOptions {
+    pub first: String,
+    pub last: String,
+}
+
+pub enum Next {
+    Invocation(Vec<UnitId>),
+    /// The execution is done. If it fails, this is the index of the invocation whose failure Maven reports.
+    Done(Option<usize>),
+}
+
+pub enum InvocationOutcome {
+    Continue,
+    RetryWithoutAgent(Vec<UnitId>),
+    /// The retry has shown that the test JVM does not start with the agent.
+    AgentIsRefused,
+}
+
+impl ManagedExecution {
+    pub fn new(execution: Execution, inputs: Inputs, extension: ConnectionId) -> Self {
+        Self {
+            execution,
+            inputs,
+            extension,
+            round: Round::default(),
+            is_in_round: false,
+            waiting: VecDeque::new(),
+            failures: Vec::new(),
+            invocations: 0,
+            versions: ReportVersions::default(),
+            has_combined_report: false,
+            invocation: Invocation::default(),
+        }
+    }
+
+    pub fn next(&mut self, scheduler: &mut dyn Scheduler) -> Next {
+        loop {
+            while let Some(unit) = self.waiting.pop_front() {
+                if scheduler.may_start(&unit) {
+                    return Next::Invocation(vec![unit]);
+                }
+            }
+            let module = self.execution.id.clone();
+            if std::mem::replace(&mut self.is_in_round, true) {
+                let passed = self.failures.last().is_some_and(Option::is_none);
+                scheduler.handle(AdapterEvent::RoundEnds { module: module.clone(), passed });
+            }
+            let step = scheduler.next_step(&module);
+            if self.invocations > 1 || matches!(step, Step::Round(_)) {
+                self.split_combined_report(scheduler);
+            }
+            self.round = match step {
+                Step::Round(round) => round,
+                Step::Done { verdict } => {
+                    self.publish(scheduler);
+                    return Next::Done(verdict.and_then(|round| self.failures[round]));
+                }
+            };
+            self.failures.push(None);
+            let Round { units, reordered, gated, serial, .. } = &self.round;
+            if !((*reordered || *gated) && self.execution.goes_class_by_class(*serial)) {
+                return Next::Invocation(units.clone());
+            }
+            self.waiting = units.clone().into();
+        }
+    }
+
+    fn split_combined_report(&mut self, scheduler: &mut dyn Scheduler) {
+        if std::mem::take(&mut self.has_combined_report)
+            && let Err(error) = combined::split(self.execution.reports())
+        {
+            scheduler.handle(AdapterEvent::Notice(Notice::ReportsUnmarked(format!("{error:#}"))));
+        }
+    }
+
+    fn publish(&mut self, scheduler: &mut dyn Scheduler) {
+        let (execution, versions) = (&self.execution, std::mem::take(&mut self.versions));
+        if let Err(error) =
+            versions.publish(execution.reports(), |class| scheduler.outcome(&execution.unit(class)))
+        {
+            scheduler.handle(AdapterEvent::Notice(Notice::ReportsUnmarked(format!("{error:#}"))));
+        }
+    }
+
+    /// Begins an invocation, and returns the reply that makes the extension run it. `agent` is `None` if the
+    /// agent is not available.
+    pub fn start_invocation(
+        &mut self,
+        units: Vec<UnitId>,
+        agent: Option<JvmOptions>,
+        is_retry: bool,
+        maven_options: Option<String>,
+    ) -> Reply {
+        let agent = agent.filter(|_| !is_retry && self.execution.takes_agent(self.round.serial));
+        let exclude = self.execution.exclude_all_but(&units);
+        let may_run_nothing = self.round.gated || !exclude.is_empty();
+        // A measurement has many rounds, and reruns nothing.
+        let classes = units.iter().filter(|_| !self.round.serial).map(|unit| self.execution.class(unit));
+        self.versions.keep(classes, self.execution.reports());
+        let old_reports = OldReports::in_folder(self.execution.reports());
+        self.invocation =
+            Invocation { units, with_agent: agent.is_some(), is_retry, old_reports, ..Invocation::default() };
+        let serial = self.round.serial;
+        let JvmOptions { first, last } = agent.unwrap_or_default();
+        Reply::InvokeSurefire {
+            first_options: first,
+            last_options: last,
+            serial,
+            may_run_nothing,
+            exclude,
+            maven_options,
+        }
+    }
+
+    pub fn end_invocation(&mut self, passed: bool, scheduler: &mut dyn Scheduler) -> InvocationOutcome {
+        let Invocation { units, with_agent, is_retry, agent_connected, broke_off, old_reports, .. } =
+            std::mem::take(&mut self.invocation);
+        let execution = &self.execution;
+        let results = if agent_connected { Vec::new() } else { old_reports.read_newer(execution.reports()) };
+        self.has_combined_report = !self.round.serial
+            && !execution.lists(combined::NAME)
+            && old_reports.is_newer(&combined::path(execution.reports()));
+        let tests_ran = agent_connected || !results.is_empty();
+        for result in results {
+            let class =
+                result.classes.iter().find(|class| execution.lists(class)).unwrap_or(&result.classes[1]);
+            for case in result.attempts {
+                scheduler.handle(AdapterEvent::Case { unit: execution.unit(class), case });
+            }
+        }
+        // Without the agent, a failed invocation may have been a crash, so no inputs are reported.
+        for unit in units.iter().filter(|_| passed || (agent_connected && !broke_off)) {
+            if let Some(inputs) = self.inputs.by_graph(execution.class(unit)) {
+                scheduler.handle(AdapterEvent::Used { unit: unit.clone(), inputs });
+            }
+        }
+        self.versions.forget_unless(|class| scheduler.outcome(&execution.unit(class)).is_some());
+        self.invocations += 1;
+        if !passed && !tests_ran && with_agent && execution.has_classes() {
+            return InvocationOutcome::RetryWithoutAgent(units);
+        }
+        if let Some(failure) = self.failures.last_mut().filter(|_| !passed) {
+            failure.get_or_insert(self.invocations - 1);
+        }
+        if is_retry && (passed || tests_ran) {
+            InvocationOutcome::AgentIsRefused
+        } else {
+            InvocationOutcome::Continue
+        }
+    }
+}
