@@ -30,7 +30,7 @@ use anyhow::Result;
 use clap::Parser;
 
 use crate::cli::settings::Settings;
-use crate::cli::{Cli, Command, Words, commands};
+use crate::cli::{Cli, Command, SplitArguments, commands};
 use crate::domain::exit::{Exit, UsageError};
 use crate::domain::summary::Action;
 
@@ -51,37 +51,40 @@ fn dispatch() -> Result<Exit> {
     if let Some(done) = adapters::run_if_shim() {
         return done.map(|()| Exit::SUCCESS);
     }
-    let mut words = Words::split(env::args_os().skip(1))?;
-    let cli = Cli::parse_from(words.for_clap());
+    let mut args = SplitArguments::split(env::args_os().skip(1))?;
+    let cli = Cli::parse_from(args.for_clap());
     if env::args_os().next().is_some_and(|name| name == "cargo-greentest") {
-        words.ours.insert(0, "--tool=cargo".into());
+        args.greentest_args.insert(0, "--tool=cargo".into());
     }
     if matches!(cli.command, Some(Command::Improve { .. })) {
         // `improve` has a `--select` of its own, with values that the `select` setting does not accept.
-        words.ours.retain(|word| !word.as_encoded_bytes().starts_with(b"--select="));
+        args.greentest_args.retain(|word| !word.as_encoded_bytes().starts_with(b"--select="));
     }
-    let settings =
-        || Settings::load(&words.ours).inspect(|settings| report::use_colours(settings.general.color));
+    let settings = || {
+        Settings::load(&args.greentest_args).inspect(|settings| report::use_colours(settings.general.color))
+    };
     match cli.command {
-        None | Some(Command::Run(_)) => commands::test(Action::Run, &settings()?, &words.theirs),
-        Some(Command::Measure { .. }) => commands::test(Action::Measure, &settings()?, &words.theirs),
-        Some(Command::Plan(_)) => commands::test(Action::Plan, &settings()?, &words.theirs),
-        Some(Command::Watch(_)) => commands::watch(&settings, &words.theirs),
-        Some(Command::Flaky { hunting, .. }) if hunting.hunt => {
-            commands::test(Action::Hunt, &settings()?, &words.theirs)
+        None | Some(Command::Run(_)) => commands::test(Action::Run, &settings()?, &args.tool_args),
+        Some(Command::Measure { .. }) => commands::test(Action::Measure, &settings()?, &args.tool_args),
+        Some(Command::Plan(_)) => commands::test(Action::Plan, &settings()?, &args.tool_args),
+        Some(Command::Watch(_)) => commands::watch(&settings, &args.tool_args),
+        Some(Command::Flaky { hunt_options, .. }) if hunt_options.hunt => {
+            commands::test(Action::Hunt, &settings()?, &args.tool_args)
         }
-        Some(Command::Flaky { .. }) => commands::flaky(&settings()?, &words.theirs),
-        Some(Command::Evaluate { comparing, .. }) => {
-            commands::evaluate(&settings()?, comparing.seeds, &words.theirs)
+        Some(Command::Flaky { .. }) => commands::flaky(&settings()?, &args.tool_args),
+        Some(Command::Evaluate { evaluate_options, .. }) => {
+            commands::evaluate(&settings()?, evaluate_options.seeds, &args.tool_args)
         }
-        Some(Command::Report { reporting, .. }) => commands::report(&settings()?, &reporting, &words.theirs),
-        Some(Command::Hotspots { .. }) => commands::hotspots(&settings()?, &words.theirs),
-        Some(Command::Improve { improving, .. }) => {
-            commands::improve(&settings()?, &improving, &words.theirs)
+        Some(Command::Report { report_options, .. }) => {
+            commands::report(&settings()?, &report_options, &args.tool_args)
         }
-        Some(Command::Batch { .. }) => commands::batch(&settings()?, &words.theirs),
-        Some(Command::Schedule { scheduling, .. }) => {
-            commands::schedule(&settings()?, &scheduling, &words.theirs)
+        Some(Command::Hotspots { .. }) => commands::hotspots(&settings()?, &args.tool_args),
+        Some(Command::Improve { improve_options, .. }) => {
+            commands::improve(&settings()?, &improve_options, &args.tool_args)
+        }
+        Some(Command::Batch { .. }) => commands::batch(&settings()?, &args.tool_args),
+        Some(Command::Schedule { schedule_options, .. }) => {
+            commands::schedule(&settings()?, &schedule_options, &args.tool_args)
         }
         Some(Command::Export { file, .. }) => commands::export(&settings()?, &file),
         Some(Command::Import { files, .. }) => commands::import(&settings()?, &files),

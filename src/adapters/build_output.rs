@@ -54,7 +54,7 @@ impl BuildOutput {
     pub fn result(&self, exit: Exit) -> ToolResult {
         ToolResult {
             exit,
-            last_words: String::new(),
+            failure_output: String::new(),
             log: self.log().map(Path::to_owned),
             skipped_checks: Vec::new(),
         }

@@ -17,7 +17,7 @@ use super::{
     Unit, rounds,
 };
 use crate::adapters::build_output::{self, BuildOutput};
-use crate::domain::exit::{Exit, misuse};
+use crate::domain::exit::{Exit, bail_usage};
 use crate::domain::input::{Input, InputKind};
 use crate::domain::notice::Notice;
 use crate::domain::unit::{ModuleId, UnitId};
@@ -127,14 +127,14 @@ impl CommandAdapter {
         }
         let mut text = String::new();
         if listing.rewind().and_then(|()| listing.read_to_string(&mut text)).is_err() || text.contains('\0') {
-            misuse!("the `list` command of [command] must print UTF-8 text, one unit a line");
+            bail_usage!("the `list` command of [command] must print UTF-8 text, one unit a line");
         }
         let mut seen = HashSet::new();
         let names = text.trim_start_matches('\u{feff}').lines().map(str::trim);
         let units: Vec<UnitId> =
             names.filter(|name| !name.is_empty() && seen.insert(*name)).map(UnitId::new).collect();
         if units.is_empty() {
-            misuse!(
+            bail_usage!(
                 "the `list` command of [command] printed no unit, so there is nothing to pass; check it in {}",
                 self.root.display()
             );
@@ -206,7 +206,7 @@ impl CommandAdapter {
             let Some(why) = trace.disturbance(!finished.status.success()) else {
                 return Ok(Some(Finished { trace: Some(trace), ..finished }));
             };
-            self.tracing.learn(unit.as_str(), &why);
+            self.tracing.record_disturbance(unit.as_str(), &why);
             scheduler.handle(AdapterEvent::Notice(Notice::Untraced {
                 name: unit.to_string(),
                 why: why.to_string(),
@@ -283,10 +283,10 @@ impl Adapter for CommandAdapter {
     fn drive(&mut self, _: &Job, scheduler: &mut dyn Scheduler) -> Result<ToolResult> {
         scheduler.handle(AdapterEvent::Projects { names: vec![MODULE.to_owned()], builder: None });
         let Some(units) = self.list(&self.output)? else {
-            let last_words = format!("{}The `list` command of [command] failed.", self.output.tail());
-            return Ok(ToolResult { last_words, ..self.output.result(Exit::FAILURE) });
+            let failure_output = format!("{}The `list` command of [command] failed.", self.output.tail());
+            return Ok(ToolResult { failure_output, ..self.output.result(Exit::FAILURE) });
         };
-        let input_state = Rc::new(InputState::new(&self.root, Digests::kept_in(&self.checkout)));
+        let input_state = Rc::new(InputState::new(&self.root, Digests::cached_in(&self.checkout)));
         let shared = self.shared_inputs(&input_state);
         let module = Module {
             id: ModuleId::new(MODULE),
@@ -298,7 +298,7 @@ impl Adapter for CommandAdapter {
             has_coverage: false,
         };
         let mut monitor = ProcessMonitor::new(&self.output)?;
-        let failure = rounds::play(module, input_state.clone(), scheduler, |round, scheduler| {
+        let failure = rounds::run_all(module, input_state.clone(), scheduler, |round, scheduler| {
             self.run_round(round, &input_state, &shared, &mut monitor, scheduler)
         })?;
         Ok(self.output.result(failure.unwrap_or(Exit::SUCCESS)))

@@ -65,7 +65,7 @@ pub struct Job {
 pub struct ToolResult {
     pub exit: Exit,
     /// The end of the tool's output, to show when no failing test explains its exit code.
-    pub last_words: String,
+    pub failure_output: String,
     /// The file with all the tool's output, unless that went to the console.
     pub log: Option<PathBuf>,
     /// The build's checks that were skipped, and so have not seen the latest edits, each as `plugin:goal`.
@@ -238,7 +238,7 @@ pub struct Round {
     pub is_budgeted: bool,
     pub jit: JitTier,
     /// The units' inputs need not be recorded, for example because each unit has a pass that is still valid.
-    pub is_proven: bool,
+    pub skips_recording: bool,
 }
 
 /// The result of one test in a unit.

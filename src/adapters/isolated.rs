@@ -42,7 +42,7 @@ impl Adapter for Isolated {
                 ..Control::default()
             };
             let isolated = Module { control, ..module.clone() };
-            let failure = rounds::play(isolated, input_state, scheduler, |round, scheduler| {
+            let failure = rounds::run_all(isolated, input_state, scheduler, |round, scheduler| {
                 self.run_round(&module, round, scheduler)
             })?;
             if failure.is_some() || interrupt::signal().is_some() {
@@ -100,7 +100,7 @@ impl Isolated {
         let result = self.tool.drive(&job, &mut single_round)?;
         let failed = !result.exit.is_success() && interrupt::signal().is_none();
         if let Some(unit) = alone.filter(|_| failed && !single_round.saw_failure) {
-            let case = Case::failed("", "the build failed", result.last_words.clone());
+            let case = Case::failed("", "the build failed", result.failure_output.clone());
             outer.handle(AdapterEvent::Case { unit, case });
         }
         Ok(failed.then_some(result))

@@ -15,6 +15,6 @@ pub use cargo::{Cargo, run_if_shim};
 pub use command::{CommandAdapter, Commands};
 pub use dry_run::DryRun;
 pub use isolated::Isolated;
-pub use maven::{Limits, Maven, ResidentDir, Shortcuts};
+pub use maven::{Maven, ResidentDir, ResidentLimits, Shortcuts};
 
 pub use contract::*;

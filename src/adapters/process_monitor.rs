@@ -15,7 +15,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use super::build_output::BuildOutput;
 use super::{AdapterEvent, Scheduler};
 use crate::platform::interrupt;
-use crate::platform::process::{self, TICK};
+use crate::platform::process::{self, POLL_INTERVAL};
 
 /// greentest writes this into a process's output pipe once the process has exited, so it comes after all that the
 /// process printed. Waiting for the pipe to close would not do: a child that a test left running may hold the pipe
@@ -93,7 +93,7 @@ impl ProcessMonitor {
     /// returns `None`.
     pub fn next(&mut self, scheduler: &mut dyn Scheduler) -> Option<(u32, ProcessEvent)> {
         loop {
-            let event = self.events.recv_timeout(TICK);
+            let event = self.events.recv_timeout(POLL_INTERVAL);
             if interrupt::signal().is_some() {
                 process::stop(&self.running);
                 return None;

@@ -11,7 +11,7 @@ use crate::platform::interrupt;
 /// Announces the module, and calls `run` for each round that `scheduler` asks for. `run` returns the round's
 /// failure, if it has one. The result is the failure of the round that the scheduler names as the verdict, or
 /// `None` after Ctrl-C.
-pub fn play<Failure>(
+pub fn run_all<Failure>(
     module: Module,
     input_state: Rc<InputState>,
     scheduler: &mut dyn Scheduler,

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 
-use crate::domain::intensity::{Factor, Intensity};
+use crate::domain::intensity::{EmissionFactor, Intensity};
 
 /// A row of `averages.csv`: a country, or a larger region such as the EU or the world.
 #[derive(Clone, Debug, Deserialize)]
@@ -23,9 +23,9 @@ impl Country {
         table.deserialize().flatten().collect()
     }
 
-    pub fn factor(&self) -> Factor {
+    pub fn factor(&self) -> EmissionFactor {
         let source = format!("the average for {} in {}, by Ember (CC BY-SA 4.0)", self.name, self.year);
-        Factor { grams_per_kwh: self.grams, source }
+        EmissionFactor { grams_per_kwh: self.grams, source }
     }
 }
 

@@ -8,7 +8,7 @@ use std::path::Path;
 use csv::StringRecord;
 use jiff::Timestamp;
 
-use super::forecast::{Outlook, Point};
+use super::forecast::{Forecast, Point};
 use super::reply;
 use crate::domain::exit::UsageError;
 use crate::domain::intensity::Intensity;
@@ -18,7 +18,7 @@ const MAX_BYTES: u64 = 16 << 20;
 const EXPECTED_HEADER: &str =
     "a row must name the columns `time`, `intensity` and, if there are several, `region`";
 
-pub fn read(file: &Path) -> Result<Vec<Outlook>, UsageError> {
+pub fn read(file: &Path) -> Result<Vec<Forecast>, UsageError> {
     let mut bytes = Vec::new();
     let read = File::open(file).and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes));
     let forecasts = read.map_err(|error| error.to_string()).and_then(|size| {
@@ -30,7 +30,7 @@ pub fn read(file: &Path) -> Result<Vec<Outlook>, UsageError> {
     forecasts.map_err(|error| UsageError(format!("cannot use the forecast {}: {error}", file.display())))
 }
 
-fn parse(text: &str) -> Result<Vec<Outlook>, String> {
+fn parse(text: &str) -> Result<Vec<Forecast>, String> {
     let text = text.trim_start_matches('\u{feff}');
     if !text.trim_start().starts_with(['{', '[']) {
         return b",;\t"
@@ -43,7 +43,7 @@ fn parse(text: &str) -> Result<Vec<Outlook>, String> {
         points if points.is_empty() => {
             Err("it holds no forecast of NESO, Electricity Maps or WattTime".to_owned())
         }
-        points => Ok(vec![Outlook::new(reply::region(&saved), points)]),
+        points => Ok(vec![Forecast::new(reply::region(&saved), points)]),
     }
 }
 
@@ -55,7 +55,7 @@ struct Columns {
 }
 
 /// `None` if, split by this separator, no row is a header. Rows above the header are skipped as titles.
-fn parse_table(text: &str, separator: u8) -> Option<Result<Vec<Outlook>, String>> {
+fn parse_table(text: &str, separator: u8) -> Option<Result<Vec<Forecast>, String>> {
     let mut reader = csv::ReaderBuilder::new();
     reader.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
     let mut rows = reader.from_reader(text.as_bytes()).into_records().flatten();
@@ -77,7 +77,10 @@ struct Row {
 }
 
 /// Groups the rows into one forecast for each region. A row may be repeated, but not contradicted.
-fn forecasts(records: impl Iterator<Item = StringRecord>, columns: &Columns) -> Result<Vec<Outlook>, String> {
+fn forecasts(
+    records: impl Iterator<Item = StringRecord>,
+    columns: &Columns,
+) -> Result<Vec<Forecast>, String> {
     let mut rows = Vec::new();
     for record in records {
         let line = record.position().map_or(0, csv::Position::line);
@@ -101,7 +104,7 @@ fn forecasts(records: impl Iterator<Item = StringRecord>, columns: &Columns) -> 
     }
     let regions = rows.chunk_by(|a, b| a.region_key == b.region_key);
     Ok(regions
-        .map(|rows| Outlook::new(rows[0].region.clone(), rows.iter().map(|row| row.point).collect()))
+        .map(|rows| Forecast::new(rows[0].region.clone(), rows.iter().map(|row| row.point).collect()))
         .collect())
 }
 

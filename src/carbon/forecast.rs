@@ -10,7 +10,7 @@ use crate::domain::intensity::Intensity;
 pub type Point = (Timestamp, Option<Intensity>);
 
 #[derive(Clone, Debug)]
-pub struct Outlook {
+pub struct Forecast {
     pub region: Option<String>,
     slots: Vec<Slot>,
 }
@@ -23,7 +23,7 @@ struct Slot {
     intensity: Intensity,
 }
 
-impl Outlook {
+impl Forecast {
     /// The last point is taken to last as long as the one before it, or for an hour if it is the only point.
     pub fn new(region: Option<String>, mut points: Vec<Point>) -> Self {
         points.sort_by_key(|point| point.0);
@@ -82,7 +82,7 @@ mod tests {
     fn cleanest(hours: &[f64], from: i64, within: u64, length: u64) -> Option<(i64, f64)> {
         let at = |minutes: i64| Timestamp::from_second(minutes * 60).unwrap();
         let points = (0..).zip(hours).map(|(hour, &grams)| (at(hour * 60), Intensity::checked(grams)));
-        let forecast = Outlook::new(None, points.collect());
+        let forecast = Forecast::new(None, points.collect());
         let best = forecast.cleanest(at(from), Duration::from_mins(within), Duration::from_mins(length));
         best.map(|(start, mean)| (start.as_second() / 60, mean.0))
     }

@@ -13,7 +13,7 @@ mod schedule;
 
 pub use country::Country;
 pub use file::read;
-pub use forecast::Outlook;
-pub use provider::{Provider, Service};
-pub use report::Timetable;
+pub use forecast::Forecast;
+pub use provider::{Provider, ProviderClient};
+pub use report::ScheduleReport;
 pub use schedule::{Forecasts, Schedule};

@@ -13,7 +13,7 @@ use ureq::tls::TlsConfig;
 use ureq::typestate::WithoutBody;
 use ureq::{Agent, RequestBuilder};
 
-use super::forecast::Outlook;
+use super::forecast::Forecast;
 use super::reply;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -43,13 +43,13 @@ impl Provider {
 }
 
 /// An HTTP client for one provider.
-pub struct Service {
+pub struct ProviderClient {
     provider: Provider,
     url: String,
     agent: Agent,
 }
 
-impl Service {
+impl ProviderClient {
     pub fn new(provider: Provider, url: Option<&str>, timeout: Duration) -> Self {
         #[expect(
             deprecated,
@@ -68,12 +68,12 @@ impl Service {
     }
 
     /// Fetches a region's forecast. An error is worded to follow "there is no forecast: ".
-    pub fn outlook(
+    pub fn forecast(
         &self,
         region: Option<&str>,
         from: Timestamp,
         within: Duration,
-    ) -> Result<Outlook, String> {
+    ) -> Result<Forecast, String> {
         let required_region = || region.ok_or("no region is named; set --carbon-region");
         let request = match self.provider {
             Provider::Neso => self.get(&neso_path(region, from)?),
@@ -92,7 +92,7 @@ impl Service {
         if points.is_empty() {
             return Err("the reply holds none; check the region".to_owned());
         }
-        Ok(Outlook::new(region.map(str::to_owned), points))
+        Ok(Forecast::new(region.map(str::to_owned), points))
     }
 
     fn get(&self, path: &str) -> RequestBuilder<WithoutBody> {

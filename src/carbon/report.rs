@@ -7,11 +7,11 @@ use jiff::Timestamp;
 
 use super::Schedule;
 use crate::domain::cost::{Energy, Time};
-use crate::report::console::{STRONG, plain};
+use crate::report::console::{STRONG, escape_controls};
 
-pub struct Timetable<'a>(pub &'a Schedule);
+pub struct ScheduleReport<'a>(pub &'a Schedule);
 
-impl Display for Timetable<'_> {
+impl Display for ScheduleReport<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let schedule = self.0;
         let Some(intensity) = schedule.grams_per_kwh else {
@@ -21,15 +21,18 @@ impl Display for Timetable<'_> {
             0 => "now".to_owned(),
             wait => format!("at {} (in {})", format_time(schedule.start), Time(Duration::from_secs(wait))),
         };
-        let in_region =
-            schedule.region.as_ref().map(|region| format!(" in {}", plain(region))).unwrap_or_default();
+        let in_region = schedule
+            .region
+            .as_ref()
+            .map(|region| format!(" in {}", escape_controls(region)))
+            .unwrap_or_default();
         write!(f, "{STRONG}Run {when}{in_region}{STRONG:#}: {intensity}")?;
         if let Some(now) = schedule.now_grams_per_kwh.filter(|now| *now > intensity) {
             write!(f, ", {:.0}% less than {now} here and now", 100.0 * (1.0 - intensity.0 / now.0))?;
         }
         writeln!(f, ".")?;
         for choice in schedule.regions.iter().filter(|_| schedule.regions.len() > 1) {
-            let region = plain(choice.region.as_deref().unwrap_or_default());
+            let region = escape_controls(choice.region.as_deref().unwrap_or_default());
             writeln!(f, "{:>12}  {}  {region}", choice.grams_per_kwh, format_time(choice.start))?;
         }
         match (schedule.joules, schedule.seconds, schedule.grams) {

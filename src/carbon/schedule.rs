@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use meters::Joules;
 use serde::Serialize;
 
-use super::forecast::Outlook;
+use super::forecast::Forecast;
 use crate::domain::cost::Cost;
 use crate::domain::intensity::{Grams, Intensity};
 use crate::domain::summary::SCHEMA;
@@ -16,7 +16,7 @@ pub struct Forecasts {
     pub source: String,
     /// The region in which the run would take place without scheduling.
     pub home: Option<String>,
-    pub outlooks: Vec<Outlook>,
+    pub by_region: Vec<Forecast>,
     pub warnings: Vec<String>,
 }
 
@@ -50,11 +50,11 @@ pub struct Choice {
 
 impl Schedule {
     pub fn new(forecasts: Forecasts, from: Timestamp, within: Duration, run: Option<Cost>) -> Self {
-        let Forecasts { source, home, outlooks, warnings: mut notices } = forecasts;
+        let Forecasts { source, home, by_region, warnings: mut notices } = forecasts;
         let from = Timestamp::from_second(from.as_second()).unwrap_or(from);
         let length = run.map(|run| run.time).unwrap_or_default();
         let mut regions = Vec::new();
-        for forecast in &outlooks {
+        for forecast in &by_region {
             let region = forecast.region.clone();
             if let Some((start, grams_per_kwh)) = forecast.cleanest(from, within, length) {
                 regions.push(Choice { region, start, grams_per_kwh });
@@ -68,7 +68,7 @@ impl Schedule {
         regions.sort_by(|a, b| a.grams_per_kwh.0.total_cmp(&b.grams_per_kwh.0).then(a.start.cmp(&b.start)));
         let best = regions.first();
         let start = best.map_or(from, |best| best.start);
-        let at_home = outlooks.iter().find(|forecast| forecast.region == home);
+        let at_home = by_region.iter().find(|forecast| forecast.region == home);
         Self {
             schema: SCHEMA,
             command: "schedule",

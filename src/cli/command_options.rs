@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::values::{Limit, Switch, percentage, span};
 use crate::domain::budget::Budget;
-use crate::improve::{Fitness, Goal, Search, Testers};
+use crate::improve::{Fitness, Goal, Search, TestSelection};
 
 /// All but `hunt` are here for the help alone: [`crate::cli::settings::Settings`] reads them.
 #[derive(Args)]
@@ -127,7 +127,7 @@ pub struct ImproveOptions {
     pub budget: Option<Budget>,
     /// Which units test the variants
     #[arg(long, value_name = "WHICH", default_value = "affected")]
-    pub select: Testers,
+    pub select: TestSelection,
     /// What a patch is to save
     #[arg(long, value_name = "WHAT", default_value = "energy")]
     pub fitness: Fitness,

@@ -21,9 +21,10 @@ use clap_complete::Shell;
 
 pub use command_options::{ImproveOptions, ReportOptions, ScheduleOptions};
 pub use options::{
-    BuildOptions, CarbonOptions, GeneralOptions, GridOptions, MeasureOptions, Pipeline, SelectionOptions,
+    BuildOptions, CarbonOptions, GeneralOptions, GridOptions, MeasureOptions, PipelineOptions,
+    SelectionOptions,
 };
-pub use split::Words;
+pub use split::SplitArguments;
 pub use values::{MeterName, ToolName};
 
 use self::command_options::{EvaluateOptions, HotspotsOptions, HuntOptions};
@@ -75,7 +76,7 @@ pub enum Command {
     /// Score every Java, Kotlin and Rust test for flakiness, from its source; builds and runs nothing
     Flaky {
         #[command(flatten)]
-        hunting: HuntOptions,
+        hunt_options: HuntOptions,
         #[command(flatten)]
         build: BuildOptions,
         #[command(flatten)]
@@ -86,7 +87,7 @@ pub enum Command {
     /// Compare the orders by the energy that they spend to find a failure; runs nothing
     Evaluate {
         #[command(flatten)]
-        comparing: EvaluateOptions,
+        evaluate_options: EvaluateOptions,
         #[command(flatten)]
         general: GeneralOptions,
         /// A JSON Lines file of units to use instead of this project; or the tool's arguments, as the tests had them
@@ -96,7 +97,7 @@ pub enum Command {
     /// Show where the energy goes, and what has been saved; runs nothing
     Report {
         #[command(flatten)]
-        reporting: ReportOptions,
+        report_options: ReportOptions,
         #[command(flatten)]
         carbon: CarbonOptions,
         #[command(flatten)]
@@ -116,7 +117,7 @@ pub enum Command {
     /// Search for a patch that makes a hot Java method cheaper; changes nothing
     Improve {
         #[command(flatten)]
-        improving: ImproveOptions,
+        improve_options: ImproveOptions,
         #[command(flatten)]
         general: GeneralOptions,
         #[command(flatten)]
@@ -125,7 +126,7 @@ pub enum Command {
     /// Test a range of commits once, at its tip; if that fails, find the commit
     Batch {
         #[command(flatten)]
-        choosing: SelectionOptions,
+        selection: SelectionOptions,
         #[command(flatten)]
         build: BuildOptions,
         #[command(flatten)]
@@ -137,7 +138,7 @@ pub enum Command {
     /// Name the time and region in which a run would emit least
     Schedule {
         #[command(flatten)]
-        scheduling: ScheduleOptions,
+        schedule_options: ScheduleOptions,
         #[command(flatten)]
         grid: GridOptions,
         #[command(flatten)]
@@ -179,11 +180,11 @@ pub enum Command {
 #[derive(Args)]
 pub struct RunOptions {
     #[command(flatten)]
-    choosing: SelectionOptions,
+    selection: SelectionOptions,
     #[command(flatten)]
     build: BuildOptions,
     #[command(flatten)]
-    pipeline: Pipeline,
+    pipeline: PipelineOptions,
     #[command(flatten)]
     grid: GridOptions,
     #[command(flatten)]
@@ -192,7 +193,7 @@ pub struct RunOptions {
     rest: ToolArguments,
 }
 
-/// Here for the help alone: [`Words`] takes these out before clap sees the command line.
+/// Here for the help alone: [`SplitArguments`] takes these out before clap sees the command line.
 #[derive(Args)]
 #[command(next_help_heading = None::<&str>)]
 pub struct ToolArguments {

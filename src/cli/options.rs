@@ -7,7 +7,7 @@ use clap::{Args, ColorChoice, value_parser};
 
 use super::values::{Limit, MeterName, Switch, ToolName, Wait, span};
 use crate::carbon::{Country, Provider};
-use crate::ci::shards::ShardName;
+use crate::ci::shards::ShardArg;
 use crate::domain::intensity::Intensity;
 use crate::plan::order::Strategy;
 use crate::run::RerunPolicy;
@@ -111,10 +111,10 @@ pub struct GeneralOptions {
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "In a pipeline")]
-pub struct Pipeline {
+pub struct PipelineOptions {
     /// Run part K of N, from 1; `auto` or `auto/N` to ask the CI system; or `none`
     #[arg(long, value_name = "K/N")]
-    pub shard: Option<ShardName>,
+    pub shard: Option<ShardArg>,
     /// Balance the shards by the costs in this output of `plan --json`, which every shard must be given
     #[arg(long, value_name = "FILE")]
     pub shard_plan: Option<PathBuf>,

@@ -12,9 +12,10 @@ use toml::{Table, Value};
 
 use crate::adapters::Commands;
 use crate::cli::{
-    BuildOptions, CarbonOptions, GeneralOptions, GridOptions, MeasureOptions, Pipeline, SelectionOptions,
+    BuildOptions, CarbonOptions, GeneralOptions, GridOptions, MeasureOptions, PipelineOptions,
+    SelectionOptions,
 };
-use crate::domain::exit::{UsageError, misuse};
+use crate::domain::exit::{UsageError, bail_usage};
 use crate::plan::order::Order;
 use crate::select::{ExtraInputs, Rules};
 
@@ -30,13 +31,13 @@ const PATH_SETTINGS: [&str; 4] = ["shard-plan", "junit", "events", "carbon-forec
 #[command(no_binary_name = true, args_override_self = true, disable_help_flag = true)]
 pub struct Settings {
     #[command(flatten)]
-    pub choosing: SelectionOptions,
+    pub selection: SelectionOptions,
     #[command(flatten)]
     pub measure: MeasureOptions,
     #[command(flatten)]
     pub build: BuildOptions,
     #[command(flatten)]
-    pub pipeline: Pipeline,
+    pub pipeline: PipelineOptions,
     #[command(flatten)]
     pub carbon: CarbonOptions,
     #[command(flatten)]
@@ -67,7 +68,7 @@ impl Settings {
         let dir = Self::try_parse_from(&overrides)?.general.dir.unwrap_or_else(|| ".".into());
         let folder = match dir.canonicalize() {
             Ok(folder) if folder.is_dir() => folder,
-            _ => misuse!("there is no folder {}; check --dir", dir.display()),
+            _ => bail_usage!("there is no folder {}; check --dir", dir.display()),
         };
         let (mut from_file, mut command, mut rules) = (Vec::new(), None, Rules::default());
         if let Some(path) = find_file(&folder) {
@@ -80,8 +81,8 @@ impl Settings {
         }
         let settings =
             Self { folder, command, rules, ..Self::try_parse_from(from_file.iter().chain(&overrides))? };
-        if settings.choosing.rho > settings.choosing.kappa {
-            misuse!(
+        if settings.selection.rho > settings.selection.kappa {
+            bail_usage!(
                 "--rho is more than --kappa, but a greedy step takes rho of the kappa units that it considers"
             );
         }
@@ -91,7 +92,7 @@ impl Settings {
     /// These settings for a copy of the project: paths under `from` are moved to `to`, and the pipeline options
     /// (shards, output files, waiting) are cleared.
     pub fn relocated(&self, from: &Path, to: &Path) -> Self {
-        let mut relocated = Self { pipeline: Pipeline::default(), ..self.clone() };
+        let mut relocated = Self { pipeline: PipelineOptions::default(), ..self.clone() };
         let file = relocated.command.as_mut().map(|(file, _)| file);
         for path in [&mut relocated.folder, &mut relocated.rules.folder].into_iter().chain(file) {
             if let Ok(within) = path.strip_prefix(from) {
@@ -102,7 +103,7 @@ impl Settings {
     }
 
     pub fn order(&self) -> Order {
-        let SelectionOptions { order: strategy, kappa, rho, .. } = self.choosing;
+        let SelectionOptions { order: strategy, kappa, rho, .. } = self.selection;
         Order { strategy, seed: self.build.seed, kappa: kappa as usize, rho: rho as usize }
     }
 }
@@ -179,14 +180,14 @@ fn from_table(table: Table, names: &[&str], path: &Path) -> Result<Vec<OsString>
                 .chain(FILE_ONLY_KEYS)
                 .min_by_key(|name| strsim::damerau_levenshtein(name, &key.to_lowercase()))
                 .unwrap_or_default();
-            misuse!("{origin}: there is no such setting; the nearest is `{nearest}`");
+            bail_usage!("{origin}: there is no such setting; the nearest is `{nearest}`");
         }
         let text = match value {
             Value::String(text) => text,
             Value::Integer(number) => number.to_string(),
             Value::Float(number) => number.to_string(),
             Value::Boolean(switch) => switch.to_string(),
-            other => misuse!(
+            other => bail_usage!(
                 "{origin}: it takes one value, not {} {}",
                 if other.is_array() { "an" } else { "a" },
                 other.type_str()

@@ -14,16 +14,16 @@ const TOOL_OPTIONS: &str = "all bench bin bins builder color config debug doc er
     settings target test tests threads timings verbose version";
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Words {
+pub struct SplitArguments {
     /// The subcommand, if the first word is one.
     pub command: Option<OsString>,
     /// greentest's options, each as one argument: `--name` or `--name=value`.
-    pub ours: Vec<OsString>,
+    pub greentest_args: Vec<OsString>,
     /// The build tool's arguments, in their original order.
-    pub theirs: Vec<OsString>,
+    pub tool_args: Vec<OsString>,
 }
 
-impl Words {
+impl SplitArguments {
     pub fn split(words: impl IntoIterator<Item = OsString>) -> Result<Self, UsageError> {
         let mut cli = Cli::command();
         cli.build();
@@ -39,7 +39,7 @@ impl Words {
         while let Some(mut word) = words.next() {
             let text = word.to_string_lossy().into_owned();
             if text == "--" && takes_tool_args {
-                split.theirs.extend([word].into_iter().chain(words));
+                split.tool_args.extend([word].into_iter().chain(words));
                 break;
             }
             let name = text.strip_prefix("--").and_then(|option| option.split('=').next());
@@ -50,9 +50,9 @@ impl Words {
                 }) {
                     word.extend(["=".into(), value]);
                 }
-                split.ours.push(word);
+                split.greentest_args.push(word);
             } else if text == "-h" || !takes_tool_args {
-                split.ours.push(word);
+                split.greentest_args.push(word);
             } else if let Some(meant) = name
                 .and_then(|name| likely_typo_of(name, options.iter().filter_map(|option| option.get_long())))
             {
@@ -60,7 +60,7 @@ impl Words {
                     "neither greentest nor the build tool has `{text}`; did you mean `--{meant}`?"
                 )));
             } else {
-                split.theirs.push(word);
+                split.tool_args.push(word);
             }
         }
         Ok(split)
@@ -68,7 +68,7 @@ impl Words {
 
     /// What clap is to parse.
     pub fn for_clap(&self) -> impl Iterator<Item = OsString> {
-        ["greentest".into()].into_iter().chain(self.command.clone()).chain(self.ours.clone())
+        ["greentest".into()].into_iter().chain(self.command.clone()).chain(self.greentest_args.clone())
     }
 }
 
@@ -86,9 +86,10 @@ mod tests {
     use super::*;
 
     fn split(line: &str) -> Result<[String; 3], String> {
-        let words = Words::split(line.split_whitespace().map(Into::into)).map_err(|error| error.0)?;
+        let words =
+            SplitArguments::split(line.split_whitespace().map(Into::into)).map_err(|error| error.0)?;
         let join = |words: &[OsString]| words.join(" ".as_ref()).into_string().unwrap();
-        Ok([join(words.command.as_slice()), join(&words.ours), join(&words.theirs)])
+        Ok([join(words.command.as_slice()), join(&words.greentest_args), join(&words.tool_args)])
     }
 
     #[test]

@@ -39,7 +39,7 @@ impl BuildKind {
 pub enum JitTier {
     /// Whatever the project's own JVM options give.
     #[default]
-    Own,
+    ProjectDefault,
     /// Only the quick compiler (C1). In a short run, the optimising compiler (C2) costs more than it saves.
     Quick,
 }

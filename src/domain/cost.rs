@@ -16,7 +16,7 @@ pub struct Cost {
 
 impl Cost {
     /// `self - other`, where neither the energy nor the time goes below zero.
-    pub fn beyond(self, other: Self) -> Self {
+    pub fn saturating_sub(self, other: Self) -> Self {
         Self {
             joules: Joules((self.joules - other.joules).0.max(0.0)),
             time: self.time.saturating_sub(other.time),

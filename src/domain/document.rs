@@ -16,12 +16,12 @@ pub struct Document {
     schema: u32,
     pub time: Timestamp,
     pub meter: MeterUsed,
-    pub tests: Vec<Listed>,
+    pub tests: Vec<DocumentUnit>,
 }
 
 /// One entry of `tests`: the fields that are needed from the output of `plan`, `run`, `measure` or `report`.
 #[derive(Deserialize)]
-pub struct Listed {
+pub struct DocumentUnit {
     pub id: UnitId,
     outcome: Option<String>,
     pub joules: Option<Joules>,
@@ -54,7 +54,7 @@ impl Document {
     }
 }
 
-impl Listed {
+impl DocumentUnit {
     pub fn is_left_out(&self) -> bool {
         Outcome::ALL.iter().any(|it| it.is_left_out() && self.outcome.as_deref() == Some(it.name()))
     }

@@ -46,9 +46,9 @@ impl From<Exit> for ExitCode {
 pub struct UsageError(pub String);
 
 /// Returns early with a [`UsageError`].
-macro_rules! misuse {
+macro_rules! bail_usage {
     ($($message:tt)*) => {
         return Err($crate::domain::exit::UsageError(format!($($message)*)).into())
     };
 }
-pub(crate) use misuse;
+pub(crate) use bail_usage;

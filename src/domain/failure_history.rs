@@ -22,7 +22,7 @@ pub struct FailureHistory {
 }
 
 impl FailureHistory {
-    pub fn passed(&mut self) {
+    pub fn record_pass(&mut self) {
         self.flakes_in_a_row = 0;
         self.passes_since =
             self.passes_since.map(|passes| passes + 1).filter(|&passes| passes < PASSES_UNTIL_FIXED);
@@ -31,13 +31,13 @@ impl FailureHistory {
         }
     }
 
-    pub fn failed(&mut self) {
+    pub fn record_failure(&mut self) {
         self.passes_since = Some(0);
     }
 
     /// Records a run in which `cases` failed and then passed.
-    pub fn flaked(&mut self, cases: impl IntoIterator<Item = String>) {
-        self.failed();
+    pub fn record_flake(&mut self, cases: impl IntoIterator<Item = String>) {
+        self.record_failure();
         self.flakes_in_a_row += 1;
         self.flips.extend(cases);
     }
@@ -50,10 +50,10 @@ mod tests {
     #[test]
     fn a_flip_is_forgotten_after_a_hundred_passes() {
         let mut failure_history = FailureHistory::default();
-        failure_history.flaked(["a".to_owned()]);
-        (0..99).for_each(|_| failure_history.passed());
+        failure_history.record_flake(["a".to_owned()]);
+        (0..99).for_each(|_| failure_history.record_pass());
         assert_eq!((failure_history.flips.len(), failure_history.flakes_in_a_row), (1, 0));
-        failure_history.passed();
+        failure_history.record_pass();
         assert_eq!(failure_history, FailureHistory::default());
     }
 }

@@ -79,9 +79,9 @@ pub struct UnitRecord {
     /// The run since which the budget has been deferring the unit.
     pub deferred_since: Option<RunId>,
     /// The fingerprint of the unit's source when it last passed, or was skipped by its framework.
-    pub passed_as: Option<Fingerprint>,
+    pub last_passed_source: Option<Fingerprint>,
     /// A fingerprint of how the unit fails in the build tool's original order, if it does.
-    pub own_failure: Option<Fingerprint>,
+    pub original_order_failure: Option<Fingerprint>,
     /// The unit last failed in an order that greentest chose, and no order check followed.
     pub unchecked_failure: bool,
     /// A fingerprint of how the unit's inputs, in the last run, differed from its latest pass. When this or
@@ -102,8 +102,8 @@ impl UnitRecord {
             unstoppable: false,
             fixtures: Vec::new(),
             deferred_since: None,
-            passed_as: None,
-            own_failure: None,
+            last_passed_source: None,
+            original_order_failure: None,
             unchecked_failure: false,
             changes: Fingerprint::default(),
             order_dependent: false,
@@ -113,13 +113,13 @@ impl UnitRecord {
 
     /// Whether the unit can be put in the list of tests in case it fits the budget, and be skipped at the gate if
     /// it does not.
-    pub fn can_be_spare(&self) -> bool {
+    pub fn can_stop_at_gate(&self) -> bool {
         !self.order_dependent && !self.unstoppable
     }
 
     /// Whether the unit's source has changed since it last passed.
     pub fn is_edited(&self) -> bool {
-        self.passed_as.is_some_and(|passed| passed != self.source)
+        self.last_passed_source.is_some_and(|passed| passed != self.source)
     }
 }
 
@@ -213,7 +213,7 @@ impl History {
 
     /// The units that must run for `unit`'s result to be valid: the unit itself, preceded, if it is
     /// order-dependent, by every unit that the build tool would run before it.
-    pub fn with_needs<'a>(&'a self, unit: &'a UnitId) -> Vec<&'a UnitId> {
+    pub fn with_prerequisites<'a>(&'a self, unit: &'a UnitId) -> Vec<&'a UnitId> {
         let record = &self.units[unit];
         let earlier =
             self.tests_of(&record.module).take_while(|other| record.order_dependent && *other != unit);

@@ -85,7 +85,7 @@ pub struct Input {
 
 impl Input {
     /// Whether the input has a state that can be compared between runs.
-    pub fn is_visible(&self) -> bool {
+    pub fn is_comparable(&self) -> bool {
         !matches!(self.kind, InputKind::Outside | InputKind::Exposure | InputKind::Doubt)
     }
 

@@ -16,7 +16,7 @@ pub struct Grams(pub f64);
 
 /// A carbon intensity, and the source of the figure.
 #[derive(Clone, Debug, Serialize)]
-pub struct Factor {
+pub struct EmissionFactor {
     pub grams_per_kwh: Intensity,
     pub source: String,
 }

@@ -26,7 +26,7 @@ impl Method {
 
     /// Whether `wanted` names this method. It may be `pkg.Class#name`, may omit leading parts of the package, and
     /// may add the parameters.
-    pub fn is_called(&self, wanted: &str) -> bool {
+    pub fn matches_name(&self, wanted: &str) -> bool {
         let plain = |text: &str| format!(".{}", text.replace(' ', "").replace('$', ".").replace("::", "#"));
         let (own, wanted) = (plain(&self.to_string()), plain(wanted));
         own.ends_with(&wanted) || own.split('(').next().is_some_and(|name| name.ends_with(&wanted))
@@ -63,10 +63,10 @@ mod tests {
         for name in
             ["a.b.Cart$Line#total", "Cart.Line#total", "Line::total", "Line#total(int[][],Entry,boolean,É[])"]
         {
-            assert!(method.is_called(name), "{name}");
+            assert!(method.matches_name(name), "{name}");
         }
         for name in ["ine#total", "Cart#total", "Line#total()", "Line#tot"] {
-            assert!(!method.is_called(name), "{name}");
+            assert!(!method.matches_name(name), "{name}");
         }
     }
 }

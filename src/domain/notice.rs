@@ -12,7 +12,7 @@ use crate::domain::unit::{ModuleId, UnitId};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Notice {
     /// Another greentest process holds the lock on this checkout.
-    Queued,
+    LockBusy,
     MeterUnavailable {
         meter: &'static str,
         reason: String,
@@ -25,7 +25,7 @@ pub enum Notice {
         dropped: Vec<&'static str>,
     },
     /// The build tool succeeded, but ran no step that greentest could observe.
-    Unsteered {
+    NoBuildEvents {
         output: String,
     },
     UnknownSetUp {
@@ -131,14 +131,14 @@ pub enum Notice {
 impl Notice {
     /// Whether some tests ran as under the plain build command, outside greentest's control.
     pub fn is_fallback(&self) -> bool {
-        matches!(self, Self::PlainCommand { .. } | Self::Unsteered { .. } | Self::UnknownSetUp { .. })
+        matches!(self, Self::PlainCommand { .. } | Self::NoBuildEvents { .. } | Self::UnknownSetUp { .. })
     }
 
     /// Whether something is wrong, rather than merely worth knowing.
     pub fn is_warning(&self) -> bool {
         !matches!(
             self,
-            Self::Queued
+            Self::LockBusy
                 | Self::CannotOrder { .. }
                 | Self::CannotStop { .. }
                 | Self::AskedByName
@@ -162,7 +162,7 @@ impl fmt::Display for Notice {
     #[expect(clippy::too_many_lines, reason = "it is a table of texts")]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Queued => write!(f, "another greentest is running in this checkout; waiting for it"),
+            Self::LockBusy => write!(f, "another greentest is running in this checkout; waiting for it"),
             Self::MeterUnavailable { meter, reason, cures } => {
                 write!(f, "the {meter} meter cannot be used, so energy is modelled: {reason}")?;
                 cures.iter().try_for_each(|cure| write!(f, "\n  {cure}"))
@@ -173,7 +173,7 @@ impl fmt::Display for Notice {
             Self::PlainCommand { cause, dropped } => {
                 write!(f, "{cause}\nRunning the plain command instead, without {}.", dropped.join(", "))
             }
-            Self::Unsteered { output } => {
+            Self::NoBuildEvents { output } => {
                 write!(
                     f,
                     "the build ran no step that greentest could see, so nothing was ordered or budgeted\n{output}"
@@ -213,7 +213,7 @@ impl fmt::Display for Notice {
                 write!(f, "running {module} in the tool's own order, in case ours made it fail")
             }
             Self::CheckingOrder { module, suspects } => {
-                write!(f, "running {module} in the tool's own order, to judge {}", some_of(suspects))
+                write!(f, "running {module} in the tool's own order, to judge {}", abbreviate_list(suspects))
             }
             Self::OrderDependent(unit) => write!(
                 f,
@@ -255,7 +255,7 @@ impl fmt::Display for Notice {
             Self::Outliers(units) => write!(
                 f,
                 "outliers in {}: another program, or set-up that several units share; close other programs, or try --isolate",
-                some_of(units)
+                abbreviate_list(units)
             ),
             Self::BusyMachine(share) => write!(
                 f,
@@ -309,7 +309,7 @@ impl fmt::Display for Notice {
 }
 
 /// "a, b, c and 4 more".
-pub fn some_of(units: &[UnitId]) -> String {
+pub fn abbreviate_list(units: &[UnitId]) -> String {
     let (named, rest) = units.split_at(units.len().min(3));
     let named = named.iter().map(UnitId::as_str).collect::<Vec<_>>().join(", ");
     if rest.is_empty() { named } else { format!("{named} and {} more", rest.len()) }

@@ -64,7 +64,7 @@ impl From<Kind> for MeterUsed {
 
 /// A run's energy, split into tests and overhead.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct Split {
+pub struct EnergySplit {
     pub total: Option<Joules>,
     pub tests: Option<Joules>,
     pub overhead: Option<Joules>,
@@ -79,7 +79,7 @@ pub struct Saving {
 
 /// What was saved by repeating only the units that are suspected of being flaky.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Repeats {
+pub struct RerunSavings {
     /// Units that were rerun after a failure, or hunted.
     pub repeated: usize,
     /// Units that were not repeated, because they are not suspects.
@@ -96,14 +96,14 @@ pub struct Summary {
     pub time: Timestamp,
     pub meter: MeterUsed,
     /// For `run`, this run's energy; for `measure`, the mean of a full run; for `plan`, the prediction.
-    pub joules: Split,
+    pub joules: EnergySplit,
     pub seconds: Option<f64>,
     /// What this invocation itself used, all rounds together.
     pub spent_joules: Option<Joules>,
     /// Set if units were skipped as unaffected, and there is an earlier full run to compare with.
     pub saving: Option<Saving>,
     /// Set in a hunt, and whenever a failed unit was rerun or was spared a rerun.
-    pub reruns: Option<Repeats>,
+    pub reruns: Option<RerunSavings>,
     pub budget: Option<Budget>,
     pub shard: Option<Shard>,
     pub fallback: bool,
@@ -119,12 +119,12 @@ pub struct Summary {
     /// If every unit ran: a fingerprint of the run's modules and shard. Savings are computed against a full run
     /// with the same key.
     #[serde(skip)]
-    pub extent: Option<Fingerprint>,
+    pub full_run_key: Option<Fingerprint>,
     #[serde(skip)]
     pub exit: Exit,
     /// The end of the build tool's output, which is shown if the build failed.
     #[serde(skip)]
-    pub last_words: String,
+    pub failure_output: String,
     #[serde(skip)]
     pub log: Option<PathBuf>,
 }
@@ -139,12 +139,12 @@ impl Summary {
             time: Timestamp::now(),
             shard: None,
             meter: meter.into(),
-            joules: Split::default(),
+            joules: EnergySplit::default(),
             seconds: None,
             spent_joules: None,
             saving: None,
             reruns: None,
-            extent: None,
+            full_run_key: None,
             budget: None,
             fallback: false,
             interrupted: false,
@@ -154,7 +154,7 @@ impl Summary {
             notices: Vec::new(),
             tests: Vec::new(),
             exit,
-            last_words: String::new(),
+            failure_output: String::new(),
             log: None,
         }
     }
@@ -205,13 +205,13 @@ pub struct UnitSummary {
     pub shard: Option<u32>,
     /// The unit did not run because another run, such as another shard, is responsible for it.
     #[serde(skip)]
-    pub is_elsewhere: bool,
+    pub belongs_to_other_run: bool,
 }
 
 impl UnitSummary {
     /// Whether the unit should have run here and did not, which makes the run incomplete.
     pub fn is_missed(&self) -> bool {
-        matches!(self.outcome, Outcome::Deferred | Outcome::NotRun) && !self.is_elsewhere
+        matches!(self.outcome, Outcome::Deferred | Outcome::NotRun) && !self.belongs_to_other_run
     }
 }
 

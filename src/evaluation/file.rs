@@ -8,7 +8,7 @@ use meters::Joules;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Entry, Suite};
+use super::{Suite, SuiteUnit};
 use crate::domain::exit::UsageError;
 use crate::domain::history::FailingRun;
 use crate::domain::unit::UnitId;
@@ -63,7 +63,7 @@ pub fn read(path: &Path) -> Result<Suite, UsageError> {
         });
         let source = source.transpose()?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         let terms = vocabulary.count(line.text.as_deref().or(source.as_deref()).unwrap_or(line.id.as_str()));
-        units.push(Entry { id: line.id.clone(), joules: Joules(line.joules), terms });
+        units.push(SuiteUnit { id: line.id.clone(), joules: Joules(line.joules), terms });
         lines.push(line);
     }
     if !lines.iter().any(|line| line.joules > 0.0) {

@@ -19,7 +19,7 @@ use crate::domain::unit::UnitId;
 use crate::flaky::model::terms::Terms;
 use crate::plan::order::{self, Item, Order, Strategy};
 
-pub struct Entry {
+pub struct SuiteUnit {
     pub id: UnitId,
     pub joules: Joules,
     pub terms: Terms,
@@ -27,7 +27,7 @@ pub struct Entry {
 
 pub struct Suite {
     /// In the build tool's own order.
-    pub units: Vec<Entry>,
+    pub units: Vec<SuiteUnit>,
     /// Each failing run counts as one fault.
     pub faults: Vec<FailingRun>,
     /// `None` if the joules came from a file.
@@ -104,8 +104,8 @@ impl Suite {
                     let mut arranged = arranged.clone();
                     if strategy == Strategy::Auto {
                         let prospect =
-                            |unit: &Entry| (fault.chances.get(&unit.id).copied(), Some(unit.joules));
-                        order::by_promise(&mut arranged, |&unit| prospect(&self.units[unit]));
+                            |unit: &SuiteUnit| (fault.chances.get(&unit.id).copied(), Some(unit.joules));
+                        order::sort_by_failure_chance(&mut arranged, |&unit| prospect(&self.units[unit]));
                     }
                     let apfd = |cost: &dyn Fn(usize) -> f64| metrics::apfd(&arranged, revealing, cost);
                     (apfd(&|_| 1.0), apfd(&|unit| joules[unit]))

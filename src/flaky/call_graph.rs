@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use super::lexer::Language;
 use super::outline::{Call, Member, Name, Outline, Receiver, Role};
 use crate::flaky::model::risks::Risks;
-use crate::flaky::model::text::Text;
+use crate::flaky::model::text::TextFeatures;
 
 pub struct FoundTest {
     /// The file of the class that runs the test. For an inherited test, that is the subclass's file.
@@ -18,7 +18,7 @@ pub struct FoundTest {
     pub class: String,
     /// Empty if the tests are created at run time, as in Kotest, so that only the class can be named.
     pub method: String,
-    pub text: Text,
+    pub text: TextFeatures,
     pub risks: Risks,
 }
 

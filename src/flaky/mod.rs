@@ -20,7 +20,7 @@ use std::path::Path;
 
 pub use lexer::words_of;
 pub use scan::Scan;
-pub use scores::{FlakinessScore, Suspicions};
+pub use scores::{FlakinessScore, FlakinessScores};
 
 use crate::domain::history::History;
 use crate::domain::unit::UnitId;
@@ -39,7 +39,11 @@ impl Predictor {
         Self(LazyCell::new(Box::new(move || Scan::of_texts(files))))
     }
 
-    pub fn suspicions(&self, history: &History, seconds_of: impl Fn(&UnitId) -> Option<f64>) -> Suspicions {
-        Suspicions::new(&self.0, history, seconds_of)
+    pub fn flakiness_scores(
+        &self,
+        history: &History,
+        seconds_of: impl Fn(&UnitId) -> Option<f64>,
+    ) -> FlakinessScores {
+        FlakinessScores::new(&self.0, history, seconds_of)
     }
 }

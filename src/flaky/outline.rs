@@ -9,8 +9,8 @@ use super::lexer::{self, Language, Token};
 use super::rules;
 use crate::flaky::model::risks::{Risk, Risks};
 use crate::flaky::model::terms::Vocabulary;
-use crate::flaky::model::text::Text;
-use crate::flaky::model::weights::{Reader, Weights};
+use crate::flaky::model::text::TextFeatures;
+use crate::flaky::model::weights::{FeatureExtractor, Weights};
 
 /// Classes nested deeper than this are ignored, so that no input can overflow the stack.
 const MAX_DEPTH: usize = 32;
@@ -48,7 +48,7 @@ pub struct Member {
 pub enum Role {
     Test {
         display_name: String,
-        text: Text,
+        text: TextFeatures,
     },
     /// Runs for every test of its class: a set-up or tear-down method, a constructor or a field.
     SetUp,
@@ -75,7 +75,7 @@ pub struct Outline {
     pub classes: Vec<Class>,
     pub members: Vec<Member>,
     names: Vocabulary,
-    reader: Reader,
+    reader: FeatureExtractor,
 }
 
 /// The context that all the declarations in one body share.
@@ -96,7 +96,7 @@ impl Outline {
             classes: Vec::new(),
             members: Vec::new(),
             names: Vocabulary::default(),
-            reader: Reader::new(weights),
+            reader: FeatureExtractor::new(weights),
         }
     }
 

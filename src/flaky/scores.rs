@@ -33,13 +33,13 @@ pub struct FlakinessScore {
     risks: Risks,
 }
 
-pub struct Suspicions {
+pub struct FlakinessScores {
     pub tests: Vec<FlakinessScore>,
     names: Vec<Names>,
     members: HashMap<UnitId, Vec<usize>>,
 }
 
-impl Suspicions {
+impl FlakinessScores {
     /// `seconds_of` gives how long a unit usually takes, if that is known.
     pub fn new(scan: &Scan, history: &History, seconds_of: impl Fn(&UnitId) -> Option<f64>) -> Self {
         let names: Vec<Names> = scan.tests.iter().map(Names::from).collect();
@@ -84,7 +84,7 @@ impl Suspicions {
 
     /// Why a failed case may be flaky, or `None` if it is not a suspect. A case that matches no test, as when
     /// set-up fails, is a suspect only if all the unit's tests are.
-    pub fn against(&self, unit: &UnitId, record: &UnitRecord, case: &str) -> Option<String> {
+    pub fn flaky_reason(&self, unit: &UnitId, record: &UnitRecord, case: &str) -> Option<String> {
         if record.failure_history.flips.contains(case) {
             return Some(FLIPPED.to_owned());
         }
@@ -96,7 +96,7 @@ impl Suspicions {
     }
 
     /// The highest score among a unit's suspects, or 1 if the unit has flipped. `None` if neither applies.
-    pub fn worst(&self, unit: &UnitId, record: &UnitRecord) -> Option<f64> {
+    pub fn highest_score(&self, unit: &UnitId, record: &UnitRecord) -> Option<f64> {
         let scores = self.of(unit).filter(|test| test.suspect).map(|test| test.score);
         scores.chain(record.failure_history.flips.first().map(|_| 1.0)).reduce(f64::max)
     }
@@ -173,8 +173,11 @@ mod tests {
         record.failure_history.flips = flips.iter().map(ToString::to_string).collect();
         let history = History { units: [(id.clone(), record.clone())].into(), ..History::default() };
         let scan = Scan::of_texts(&[("CartTest.java", CART), ("src/lib.rs", LIB)]);
-        let suspicions = Suspicions::new(&scan, &history, |_| None);
-        cases.iter().map(|case| suspicions.against(&id, &record, case).unwrap_or_default()).collect()
+        let flakiness_scores = FlakinessScores::new(&scan, &history, |_| None);
+        cases
+            .iter()
+            .map(|case| flakiness_scores.flaky_reason(&id, &record, case).unwrap_or_default())
+            .collect()
     }
 
     #[test]

@@ -15,7 +15,7 @@ use super::variant_runner::VariantRunner;
 use super::{Goal, SearchOptions};
 use crate::domain::budget::Budget;
 use crate::domain::cost::{Cost, count};
-use crate::domain::notice::some_of;
+use crate::domain::notice::abbreviate_list;
 use crate::domain::summary::SCHEMA;
 use crate::improve::sampling::Sampling;
 use crate::jvm::lab::{CompiledClasses, Lab};
@@ -39,7 +39,7 @@ pub struct Improver<'a> {
     pub build: Cost,
     pub validate: RunSuite<'a>,
     /// Prints a line of progress.
-    pub say: &'a dyn Fn(String),
+    pub print_progress: &'a dyn Fn(String),
 }
 
 /// The state of a search in progress.
@@ -67,7 +67,7 @@ impl Improver<'_> {
         if !left_out.is_empty() {
             notices.push(format!(
                 "{} passes only under Maven, and so tests only the finalists",
-                some_of(&left_out)
+                abbreviate_list(&left_out)
             ));
         }
         let edit_pool = EditPool::new(run.evaluator.target.method_source.edits());
@@ -87,7 +87,10 @@ impl Improver<'_> {
             return Ok(run.result);
         }
         let (units, all) = (count(run.result.units.len(), "unit"), run.result.suite_units);
-        (self.say)(format!("Testing variants with {units} of {all}. The noise is {:.1}%.", 100.0 * noise));
+        (self.print_progress)(format!(
+            "Testing variants with {units} of {all}. The noise is {:.1}%.",
+            100.0 * noise
+        ));
         random.set_stream(1);
         run.search(Searcher { edit_pool, random })?;
         run.check_finalists()?;
@@ -148,7 +151,7 @@ impl SearchRun<'_> {
                 .promising()
                 .first()
                 .map(|best| format!("the best seems to save {:.0}%", 100.0 * (1.0 - best.ratio)));
-            (self.improver.say)(format!(
+            (self.improver.print_progress)(format!(
                 "{:>8} variants; {}",
                 tried + 1,
                 best.as_deref().unwrap_or("none is better")
@@ -203,7 +206,7 @@ impl SearchRun<'_> {
                 .iter()
                 .map(|&edit| self.evaluator.target.method_source.describe(edit))
                 .collect();
-            (self.improver.say)(format!("Checking: {}.", edits.join(", ")));
+            (self.improver.print_progress)(format!("Checking: {}.", edits.join(", ")));
             match validate_finalist(&mut self.evaluator, &finalist, &classes, self.improver.validate)? {
                 Ok(proposal) => self.result.patches.push(Proposal { edits, ..proposal }),
                 Err(why) => self.result.rejected.push(format!("{}: {why}", edits.join(", "))),

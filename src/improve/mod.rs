@@ -29,8 +29,8 @@ mod validation;
 mod variant_runner;
 
 pub use improver::Improver;
-pub use options::{Fitness, Goal, Search, SearchOptions, Testers};
+pub use options::{Fitness, Goal, Search, SearchOptions, TestSelection};
 pub use outcome::Improvement;
 pub use project_copy::ProjectCopy;
-pub use report::Patches;
+pub use report::ImprovementReport;
 pub use target::Target;

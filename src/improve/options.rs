@@ -13,7 +13,7 @@ pub struct SearchOptions {
     pub population: u32,
     pub generations: u32,
     pub seed: u64,
-    pub select: Testers,
+    pub select: TestSelection,
     pub fitness: Fitness,
     pub goal: Goal,
     pub budget: Option<Budget>,
@@ -31,7 +31,7 @@ pub enum Search {
 /// Which units test the variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Testers {
+pub enum TestSelection {
     /// Those that were seen to reach the method
     Affected,
     /// Those from which the class graph leads to its class

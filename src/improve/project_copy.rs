@@ -11,7 +11,7 @@ use tempfile::TempDir;
 pub struct ProjectCopy {
     pub root: PathBuf,
     /// A folder beside the copy, empty at first, for recordings and greentest's own files.
-    pub spare: PathBuf,
+    pub lab_dir: PathBuf,
     _scratch: TempDir,
 }
 
@@ -22,11 +22,11 @@ impl ProjectCopy {
         let scratch =
             TempDir::with_prefix("greentest-").context("cannot make a temporary folder; check TMPDIR")?;
         let scratch_root = scratch.path().canonicalize()?;
-        let (root, spare) = (
+        let (root, lab_dir) = (
             scratch_root.join("copy").join(project.file_name().unwrap_or("project".as_ref())),
             scratch_root.join("lab"),
         );
-        fs::create_dir(&spare)?;
+        fs::create_dir(&lab_dir)?;
         let is_excluded = |path: &Path| {
             path == home
                 || path == scratch_root
@@ -37,7 +37,7 @@ impl ProjectCopy {
         };
         copy_tree(project, &root, &is_excluded, &retarget_link)
             .with_context(|| format!("cannot copy {} to {}", project.display(), scratch_root.display()))?;
-        Ok(Self { root, spare, _scratch: scratch })
+        Ok(Self { root, lab_dir, _scratch: scratch })
     }
 }
 

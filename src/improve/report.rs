@@ -6,12 +6,12 @@ use std::time::Duration;
 use super::Fitness;
 use super::outcome::{Improvement, Proposal, VariantOutcome};
 use crate::domain::cost::{Energy, Time, count};
-use crate::report::console::{DOUBTFUL, GOOD, STRONG, or_dash, plain};
+use crate::report::console::{GOOD, STRONG, WARNING, escape_controls, or_dash};
 use crate::report::meter_label;
 
-pub struct Patches<'a>(pub &'a Improvement);
+pub struct ImprovementReport<'a>(pub &'a Improvement);
 
-impl Display for Patches<'_> {
+impl Display for ImprovementReport<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let result = self.0;
         let outcomes = VariantOutcome::ALL.map(|(outcome, words)| {
@@ -28,12 +28,13 @@ impl Display for Patches<'_> {
         result.rejected.iter().try_for_each(|why| writeln!(f, "Turned down: {why}."))?;
         result.patches.iter().try_for_each(|patch| self.patch(f, patch))?;
         if result.patches.is_empty() {
-            writeln!(f, "\n{STRONG}No reliable improvement{STRONG:#} for {}.", plain(&result.method))?;
+            writeln!(
+                f,
+                "\n{STRONG}No reliable improvement{STRONG:#} for {}.",
+                escape_controls(&result.method)
+            )?;
         }
-        result
-            .notices
-            .iter()
-            .try_for_each(|notice| writeln!(f, "{DOUBTFUL}warning:{DOUBTFUL:#} {notice}"))?;
+        result.notices.iter().try_for_each(|notice| writeln!(f, "{WARNING}warning:{WARNING:#} {notice}"))?;
         let (energy, time) =
             (or_dash(result.spent_joules.map(Energy)), Time(Duration::from_secs_f64(result.seconds)));
         write!(f, "The search took {energy} in {time}, {}.", meter_label(&result.meter))?;
@@ -44,7 +45,7 @@ impl Display for Patches<'_> {
     }
 }
 
-impl Patches<'_> {
+impl ImprovementReport<'_> {
     fn patch(&self, f: &mut Formatter<'_>, patch: &Proposal) -> fmt::Result {
         let [gain, low, high] = [patch.gain, patch.interval[0], patch.interval[1]].map(|share| 100.0 * share);
         let what = if self.0.options.fitness == Fitness::Time { "time" } else { "energy" };

@@ -91,14 +91,14 @@ mod tests {
 
     use super::*;
     use crate::improve::edit::Edit;
-    use crate::improve::{Fitness, Goal, Testers};
+    use crate::improve::{Fitness, Goal, TestSelection};
 
     /// Deleting 3 and deleting 7 each save 30%; any other edit fails.
     fn tried(search: Search, seed: u64) -> Vec<(f64, Patch)> {
         let edits = (0..12).flat_map(|at| [Edit::Delete(at), Edit::Swap(at, 12)]);
         let mut searcher =
             Searcher { edit_pool: EditPool::new(edits), random: ChaCha8Rng::seed_from_u64(seed) };
-        let (select, fitness, goal) = (Testers::All, Fitness::Energy, Goal::Best);
+        let (select, fitness, goal) = (TestSelection::All, Fitness::Energy, Goal::Best);
         let options = SearchOptions {
             search,
             population: 40,

@@ -9,10 +9,10 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-use super::Testers;
+use super::TestSelection;
 use super::method_source::MethodSource;
 use super::variant_runner::TestUnit;
-use crate::domain::exit::misuse;
+use crate::domain::exit::bail_usage;
 use crate::domain::input::InputKind;
 use crate::domain::method::Method;
 use crate::improve::sampling::{Ranking, Sampling};
@@ -43,12 +43,12 @@ impl Target {
             sampling.units_by_method.keys().filter(|_| wanted.is_some()).collect();
         let all = ranking.methods.iter().chain(unsampled).filter(|method| !method.name().starts_with('<'));
         let named: Vec<&Method> =
-            all.filter(|method| wanted.is_none_or(|wanted| method.is_called(wanted))).collect();
+            all.filter(|method| wanted.is_none_or(|wanted| method.matches_name(wanted))).collect();
         if let Some((first, other)) =
             named.first().zip(named.iter().find(|it| it.class() != named[0].class()))
             && wanted.is_some()
         {
-            misuse!("--method could mean {first} or {other}; give the package too");
+            bail_usage!("--method could mean {first} or {other}; give the package too");
         }
         // A method of one statement, such as one that returns a library's result, gives edits little to work
         // with. It is chosen only if there is no other.
@@ -63,11 +63,11 @@ impl Target {
             return Ok(target);
         }
         match (wanted, named.is_empty()) {
-            (Some(wanted), true) => misuse!(
+            (Some(wanted), true) => bail_usage!(
                 "no test reaches a method `{wanted}`; write it as pkg.Class#name, as `greentest hotspots` lists them"
             ),
             (Some(wanted), false) => {
-                misuse!("`{wanted}` has no statements in a Java source of the project's main code")
+                bail_usage!("`{wanted}` has no statements in a Java source of the project's main code")
             }
             (None, _) => bail!("no sample fell in the project's Java sources; name a method with --method"),
         }
@@ -105,7 +105,7 @@ impl Target {
     pub(super) fn test_units(
         &self,
         sampling: &Sampling,
-        select: Testers,
+        select: TestSelection,
         random: &mut ChaCha8Rng,
     ) -> Vec<TestUnit> {
         let mut test_units = Vec::new();
@@ -120,10 +120,10 @@ impl Target {
                 let reaches_method =
                     sampling.units_by_method.get(&self.method).is_some_and(|units| units.contains(&unit.id));
                 let is_chosen = match select {
-                    Testers::Affected => reaches_method,
-                    Testers::Static => graph::inputs(classes, class, &providers)
+                    TestSelection::Affected => reaches_method,
+                    TestSelection::Static => graph::inputs(classes, class, &providers)
                         .contains(&InputKind::Code.of(self.method.class())),
-                    Testers::Random | Testers::All => true,
+                    TestSelection::Random | TestSelection::All => true,
                 };
                 test_units.push(TestUnit::new(
                     unit.id.clone(),
@@ -134,7 +134,7 @@ impl Target {
                 ));
             }
         }
-        if select == Testers::Random && !test_units.is_empty() {
+        if select == TestSelection::Random && !test_units.is_empty() {
             test_units.shuffle(random);
             let size = random.random_range(1..=test_units.len());
             test_units[size..].iter_mut().for_each(|test_unit| test_unit.is_chosen = false);

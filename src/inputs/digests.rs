@@ -29,7 +29,7 @@ struct DigestCache {
 impl Digests {
     /// A cache that is saved in the checkout's folder when it is dropped. That matters for doctests, whose inputs
     /// include the whole compiler.
-    pub fn kept_in(checkout: &Path) -> Self {
+    pub fn cached_in(checkout: &Path) -> Self {
         let file = checkout.join("digests.json");
         let files = cache_file::read(&file).unwrap_or_default();
         Self(Rc::new(RefCell::new(DigestCache {

@@ -124,7 +124,7 @@ impl InputState {
     /// Notes when a test process that records its own reads started. A file that was last changed before the
     /// earliest such time is as the tests saw it. The time when the module was ready would be too early, since
     /// Surefire downloads its provider after that.
-    pub fn reader_starts(&self, time: SystemTime) {
+    pub fn note_reader_start(&self, time: SystemTime) {
         self.first_reader.set(Some(self.first_reader.get().map_or(time, |earlier| earlier.min(time))));
     }
 

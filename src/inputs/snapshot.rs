@@ -34,8 +34,8 @@ pub struct Snapshot {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {
     Edited,
-    Came,
-    Went,
+    Added,
+    Removed,
 }
 
 impl Snapshot {
@@ -67,10 +67,10 @@ impl Snapshot {
 
     pub fn changes<'a>(&'a self, later: &'a Self) -> impl Iterator<Item = (&'a Path, Change)> {
         let present = later.files.iter().filter_map(|(path, (_, state))| match self.files.get(path) {
-            None => Some((Path::new(path), Change::Came)),
+            None => Some((Path::new(path), Change::Added)),
             Some((_, then)) => (then != state).then_some((Path::new(path), Change::Edited)),
         });
-        present.chain(self.missing_from(later).map(|path| (path, Change::Went)))
+        present.chain(self.missing_from(later).map(|path| (path, Change::Removed)))
     }
 
     fn missing_from<'a>(&'a self, later: &'a Self) -> impl Iterator<Item = &'a Path> {
@@ -96,7 +96,7 @@ impl Snapshot {
     }
 
     /// Makes these paths count as changed in the next comparison, whatever they hold then.
-    pub fn doubt(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
+    pub fn mark_changed(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
         self.files.extend(paths.into_iter().map(|path| (path.to_string_lossy().into_owned(), (None, None))));
     }
 }
@@ -210,7 +210,7 @@ mod tests {
             write(name, "1");
         }
         let mut before = take(&Snapshot::default());
-        before.doubt([folder.path().join("doubted")]);
+        before.mark_changed([folder.path().join("doubted")]);
         for (name, text) in
             [("edited", "2"), ("saved", "1"), ("came", ""), (".edited.swp", ""), ("edited~", "")]
         {
@@ -226,10 +226,10 @@ mod tests {
         assert_eq!(
             changes,
             [
-                ("came", Change::Came),
+                ("came", Change::Added),
                 ("doubted", Change::Edited),
                 ("edited", Change::Edited),
-                ("went", Change::Went)
+                ("went", Change::Removed)
             ]
         );
     }

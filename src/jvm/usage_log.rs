@@ -117,7 +117,8 @@ impl UsageLog {
     pub fn handle(&mut self, event: UsageEvent) {
         match event {
             UsageEvent::JvmStarted { java_home, temporary_folder, epoch_millis } => {
-                self.input_state.reader_starts(SystemTime::UNIX_EPOCH + Duration::from_millis(epoch_millis));
+                self.input_state
+                    .note_reader_start(SystemTime::UNIX_EPOCH + Duration::from_millis(epoch_millis));
                 self.files.set_temporary(&temporary_folder);
                 if java_home != self.java_home {
                     self.charge_all(

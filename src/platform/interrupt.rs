@@ -19,9 +19,9 @@ static GROUP_LEADER: AtomicI32 = AtomicI32::new(0);
 
 /// While this value lives, the process group of `leader` is suspended and resumed together with greentest. The
 /// terminal signals only its foreground group, which a resident Maven is not in.
-pub struct Follower;
+pub struct JobControlGuard;
 
-impl Follower {
+impl JobControlGuard {
     pub fn new(leader: u32) -> Self {
         GROUP_LEADER.store(leader.cast_signed(), Ordering::SeqCst);
         Self
@@ -36,7 +36,7 @@ impl Follower {
     }
 }
 
-impl Drop for Follower {
+impl Drop for JobControlGuard {
     fn drop(&mut self) {
         GROUP_LEADER.store(0, Ordering::SeqCst);
     }
@@ -58,12 +58,12 @@ pub fn listen() -> io::Result<()> {
     }
     let suspend = || {
         // A group with no terminal would ignore SIGTSTP.
-        Follower::send(Signal::SIGSTOP);
+        JobControlGuard::send(Signal::SIGSTOP);
         let _ = emulate_default_handler(SIGTSTP);
     };
     let resume = || {
         RESUMED.store(true, Ordering::SeqCst);
-        Follower::send(Signal::SIGCONT);
+        JobControlGuard::send(Signal::SIGCONT);
     };
     // SAFETY: besides atomics these only send signals, which is async-signal-safe too.
     unsafe {

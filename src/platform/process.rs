@@ -19,7 +19,7 @@ use crate::platform::interrupt;
 
 /// How often a waiting adapter checks for Ctrl-C and reports that it is waiting. The start and end of a unit are
 /// handled at once, and never wait for this interval.
-pub const TICK: Duration = Duration::from_millis(200);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 /// How long children get to tidy up after Ctrl-C.
 const GRACE_PERIOD: Duration = Duration::from_secs(10);
@@ -43,7 +43,7 @@ pub fn run(command: &mut Command, mut waiting: impl FnMut()) -> Result<Exit> {
     let (sender, ended) = std::sync::mpsc::channel();
     thread::spawn(move || sender.send(child.wait()));
     loop {
-        let status = ended.recv_timeout(TICK);
+        let status = ended.recv_timeout(POLL_INTERVAL);
         if let Some(signal) = interrupt::signal() {
             stop(&[id]);
             return Ok(Exit::signalled(signal));

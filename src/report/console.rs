@@ -15,7 +15,7 @@ pub const STRONG: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
-pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 
 #[derive(Clone, Copy)]
 pub struct Console {
@@ -39,7 +39,7 @@ impl Console {
 
     #[expect(clippy::unused_self, reason = "callers need not know which stream a notice takes")]
     pub fn notice(self, notice: &Notice) {
-        let (style, label) = if notice.is_warning() { (DOUBTFUL, "warning") } else { (STRONG, "note") };
+        let (style, label) = if notice.is_warning() { (WARNING, "warning") } else { (STRONG, "note") };
         Self::new(true).line(format_args!("{style}{label}:{style:#} {notice}"));
     }
 }
@@ -65,12 +65,12 @@ pub fn style_of(outcome: Outcome) -> Style {
     match outcome {
         Outcome::Passed | Outcome::Planned | Outcome::Unaffected => GOOD,
         Outcome::Failed => BAD,
-        Outcome::Flaky | Outcome::Skipped | Outcome::Deferred | Outcome::NotRun => DOUBTFUL,
+        Outcome::Flaky | Outcome::Skipped | Outcome::Deferred | Outcome::NotRun => WARNING,
     }
 }
 
 /// Escapes control characters, so that a name stays on one line and cannot send commands to the terminal.
-pub fn plain(name: &str) -> String {
+pub fn escape_controls(name: &str) -> String {
     name.chars()
         .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })
         .collect()

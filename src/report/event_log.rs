@@ -30,7 +30,7 @@ impl EventLog {
                     Purpose::OrderCheck => "order-check",
                     Purpose::Rerun => "rerun",
                     Purpose::Hunting { .. } => "hunting",
-                    Purpose::JitTrial | Purpose::MeasureOptions { .. } => "measuring",
+                    Purpose::JitTrial | Purpose::Measuring { .. } => "measuring",
                 };
                 self.write("round-started", json!({"module": module, "purpose": purpose}))
             }

@@ -19,7 +19,7 @@ use crate::run::events::{Event, Listener};
 
 /// A shared handle: one clone listens to the run, and another finishes the files afterwards.
 #[derive(Clone, Default)]
-pub struct Files(Rc<RefCell<OpenFiles>>);
+pub struct OutputFiles(Rc<RefCell<OpenFiles>>);
 
 #[derive(Default)]
 struct OpenFiles {
@@ -28,7 +28,7 @@ struct OpenFiles {
     errors: Vec<UsageError>,
 }
 
-impl Files {
+impl OutputFiles {
     /// Truncates the files at once, so that an earlier run's results cannot be mistaken for this run's.
     pub fn create(junit: Option<&Path>, events: Option<&Path>, flaky_fails: bool) -> Result<Self> {
         let mut open = OpenFiles::default();
@@ -57,7 +57,7 @@ impl Files {
     }
 }
 
-impl Listener for Files {
+impl Listener for OutputFiles {
     fn handle(&mut self, event: Event<'_>) -> Result<()> {
         let OpenFiles { junit, events, errors } = &mut *self.0.borrow_mut();
         if let Some((_, _, junit)) = junit {

@@ -51,13 +51,13 @@ impl Junit {
     }
 
     pub fn write(&self, to: impl Write, summary: &Summary) -> io::Result<()> {
-        let units = summary.tests.iter().filter(|unit| !unit.is_elsewhere);
+        let units = summary.tests.iter().filter(|unit| !unit.belongs_to_other_run);
         let mut suites: Vec<Suite<'_>> = units.map(|unit| self.suite(unit, summary)).collect();
         // A CI system shows a report with no failure as green, so add an error if the run did not pass for another
         // reason.
         if summary.verdict != Verdict::Passed && !suites.iter().any(|suite| suite.count_tagged("failure") > 0)
         {
-            let trace = Some(summary.last_words.as_str()).filter(|words| !words.is_empty());
+            let trace = Some(summary.failure_output.as_str()).filter(|words| !words.is_empty());
             let name = summary.verdict.name();
             let entry =
                 TestCase { name, status_tag: Some("error"), trace: trace.unwrap_or(name), output: "" };

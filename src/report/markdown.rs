@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use super::console::plain;
+use super::console::escape_controls;
 use super::content::{self, Table};
 use crate::report::overview::Overview;
 
@@ -48,7 +48,7 @@ struct Literal<'a>(&'a str);
 
 impl Display for Literal<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let text = plain(self.0);
+        let text = escape_controls(self.0);
         if !text.contains(['`', '|', '<', '\\']) {
             return write!(f, "`{text}`");
         }

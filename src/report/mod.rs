@@ -18,7 +18,7 @@ mod terminal;
 mod terminal_report;
 
 pub use console::{Console, print_error, print_json, use_colours};
-pub use files::Files;
+pub use files::OutputFiles;
 pub use hotspots::HotspotsReport;
 pub use markdown::Markdown;
 pub use orders::OrdersReport;

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use meters::Joules;
 
-use super::console::{BAD, DOUBTFUL, FAINT, GOOD, STRONG, or_dash, plain};
+use super::console::{BAD, FAINT, GOOD, STRONG, WARNING, escape_controls, or_dash};
 use super::meter_label;
 use crate::domain::build_kind::BuildKind;
 use crate::domain::cost::{Energy, Time, count};
-use crate::domain::notice::some_of;
+use crate::domain::notice::abbreviate_list;
 use crate::domain::shard::Shard;
-use crate::domain::summary::{Action, Repeats, Saving, Summary, UnitSummary, Verdict};
+use crate::domain::summary::{Action, RerunSavings, Saving, Summary, UnitSummary, Verdict};
 use crate::domain::unit::Outcome;
 
 /// How many units a list names before it refers to `--json`.
@@ -27,8 +27,8 @@ pub struct RunSummary<'a> {
 impl Display for RunSummary<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let summary = self.summary;
-        if summary.verdict == Verdict::BuildFailed && !summary.last_words.is_empty() {
-            writeln!(f, "\n{}", summary.last_words)?;
+        if summary.verdict == Verdict::BuildFailed && !summary.failure_output.is_empty() {
+            writeln!(f, "\n{}", summary.failure_output)?;
         }
         match summary.command {
             Action::Run | Action::Hunt => self.costliest(f)?,
@@ -36,7 +36,7 @@ impl Display for RunSummary<'_> {
             Action::Plan => self.plan(f)?,
         }
         if summary.command != Action::Plan {
-            self.list(f, "Deferred", Outcome::Deferred, |unit| plain(&unit.reason))?;
+            self.list(f, "Deferred", Outcome::Deferred, |unit| escape_controls(&unit.reason))?;
         }
         self.list(f, "Flaky", Outcome::Flaky, |unit| {
             format!("{} failed, then passed when rerun", first_of(&unit.cases.flaky)).trim_start().to_owned()
@@ -46,7 +46,7 @@ impl Display for RunSummary<'_> {
             writeln!(
                 f,
                 "\nOur order may have changed how {} ended. To check:\n  {}",
-                plain(&some_of(&summary.unchecked)),
+                escape_controls(&abbreviate_list(&summary.unchecked)),
                 self.order_check
             )?;
         }
@@ -73,7 +73,7 @@ impl RunSummary<'_> {
                     "{:>12} {:>3.0}%  {}",
                     Energy(joules),
                     100.0 * joules.0 / all.0,
-                    plain(unit.id.as_str())
+                    escape_controls(unit.id.as_str())
                 )?;
             }
         }
@@ -102,7 +102,7 @@ impl RunSummary<'_> {
                 or_dash(margin),
                 time(unit.seconds),
                 unit.samples,
-                plain(unit.id.as_str())
+                escape_controls(unit.id.as_str())
             )?;
         }
         Ok(())
@@ -124,13 +124,13 @@ impl RunSummary<'_> {
                 f,
                 "{position:>5} {energy:>11} {together:>11} {:>8}  {}  {FAINT}{}{FAINT:#}",
                 time(unit.seconds),
-                plain(unit.id.as_str()),
-                plain(&unit.reason)
+                escape_controls(unit.id.as_str()),
+                escape_controls(&unit.reason)
             )?;
         }
         for (position, unit) in self.summary.with(Outcome::Deferred).enumerate() {
             if position == 0 {
-                writeln!(f, "{DOUBTFUL}----- cut-off: the budget defers the rest -----{DOUBTFUL:#}")?;
+                writeln!(f, "{WARNING}----- cut-off: the budget defers the rest -----{WARNING:#}")?;
             }
             let energy = planned(unit);
             writeln!(
@@ -139,15 +139,19 @@ impl RunSummary<'_> {
                 "",
                 "",
                 time(unit.seconds),
-                plain(unit.id.as_str()),
-                plain(&unit.reason)
+                escape_controls(unit.id.as_str()),
+                escape_controls(&unit.reason)
             )?;
         }
         for unit in self.summary.tests.iter().filter(|unit| unit.predicted).take(LISTED) {
             let [low, high] = unit.interval_joules.unwrap_or_default().map(Energy);
-            writeln!(f, "? {} is predicted from its source: {low} to {high}.", plain(unit.id.as_str()))?;
+            writeln!(
+                f,
+                "? {} is predicted from its source: {low} to {high}.",
+                escape_controls(unit.id.as_str())
+            )?;
         }
-        self.list(f, "Unaffected", Outcome::Unaffected, |unit| plain(&unit.reason))
+        self.list(f, "Unaffected", Outcome::Unaffected, |unit| escape_controls(&unit.reason))
     }
 
     fn list(
@@ -171,7 +175,7 @@ impl RunSummary<'_> {
         };
         writeln!(f, "\n{STRONG}{title}{STRONG:#}")?;
         for unit in units.iter().take(shown) {
-            writeln!(f, "  {}  {FAINT}{}{FAINT:#}", plain(unit.id.as_str()), detail(unit))?;
+            writeln!(f, "  {}  {FAINT}{}{FAINT:#}", escape_controls(unit.id.as_str()), detail(unit))?;
         }
         if units.len() > shown {
             writeln!(f, "  and {} more, which --json lists", units.len() - shown)?;
@@ -191,7 +195,7 @@ impl RunSummary<'_> {
             };
             writeln!(f, "{verb} {saved} against the last full run's {}.", Energy(full))?;
         }
-        let Some(Repeats { repeated, spared: spared @ 1.., saved_joules }) = summary.reruns else {
+        let Some(RerunSavings { repeated, spared: spared @ 1.., saved_joules }) = summary.reruns else {
             return Ok(());
         };
         let (spared, saved) = (count(spared, "unit"), saved_joules.map(Energy));
@@ -229,16 +233,16 @@ impl RunSummary<'_> {
             format!("{}: {}", count(summary.tests.len(), "unit"), counts.join(", "))
         };
         let (style, verdict) = match summary.verdict {
-            _ if summary.interrupted => (DOUBTFUL, "Interrupted"),
+            _ if summary.interrupted => (WARNING, "Interrupted"),
             Verdict::Passed if summary.command == Action::Plan => (STRONG, "Plan"),
             Verdict::Passed => (GOOD, "Passed"),
             Verdict::Failed => (BAD, "Failed"),
             Verdict::BuildFailed => (BAD, "Build failed"),
-            Verdict::Incomplete => (DOUBTFUL, "Incomplete"),
+            Verdict::Incomplete => (WARNING, "Incomplete"),
         };
         writeln!(f, "\n{style}{verdict}.{style:#} {counts}.")?;
         if let Some(Shard { index, count: all, .. }) = summary.shard {
-            let others = summary.tests.iter().filter(|unit| unit.is_elsewhere).count();
+            let others = summary.tests.iter().filter(|unit| unit.belongs_to_other_run).count();
             writeln!(f, "This is shard {index} of {all}. The others have {}.", count(others, "unit"))?;
         }
 
@@ -255,7 +259,7 @@ impl RunSummary<'_> {
             writeln!(
                 f,
                 "Skipped checks: {}. --no-narrow runs them.",
-                plain(&summary.skipped_checks.join(", "))
+                escape_controls(&summary.skipped_checks.join(", "))
             )?;
         }
 
@@ -296,7 +300,7 @@ impl RunSummary<'_> {
 }
 
 fn first_of(cases: &[String]) -> String {
-    cases.iter().take(3).map(|case| plain(case)).collect::<Vec<_>>().join(", ")
+    cases.iter().take(3).map(|case| escape_controls(case)).collect::<Vec<_>>().join(", ")
 }
 
 /// A unit's planned energy, with `?` in front if it is predicted from source rather than from samples.

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::console::{DOUBTFUL, FAINT, STRONG, plain};
+use super::console::{FAINT, STRONG, WARNING, escape_controls};
 use crate::domain::cost::count;
 use crate::flaky::FlakinessScore;
 
@@ -20,9 +20,9 @@ impl Display for SuspectsReport<'_> {
         writeln!(f, "{STRONG}{:>6} {:7}  test{STRONG:#}", "chance", "")?;
         for test in tests.iter().take(LISTED) {
             let (label, reasons) =
-                (if test.suspect { "suspect" } else { "" }, plain(&test.reasons.join(", ")));
-            let (percent, id) = (100.0 * test.score, plain(&test.id));
-            writeln!(f, "{percent:>5.1}% {DOUBTFUL}{label:7}{DOUBTFUL:#}  {id}  {FAINT}{reasons}{FAINT:#}")?;
+                (if test.suspect { "suspect" } else { "" }, escape_controls(&test.reasons.join(", ")));
+            let (percent, id) = (100.0 * test.score, escape_controls(&test.id));
+            writeln!(f, "{percent:>5.1}% {WARNING}{label:7}{WARNING:#}  {id}  {FAINT}{reasons}{FAINT:#}")?;
         }
         if tests.len() > LISTED {
             writeln!(f, "and {} more, which --json lists", tests.len() - LISTED)?;

@@ -8,7 +8,7 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use meters::Usage;
 
-use super::console::{BAD, Console, FAINT, STRONG, or_dash, plain, style_of};
+use super::console::{BAD, Console, FAINT, STRONG, escape_controls, or_dash, style_of};
 use super::meter_label;
 use super::run_summary::RunSummary;
 use crate::adapters::{Case, Request, Status};
@@ -90,7 +90,7 @@ impl Terminal {
         self.line(format_args!(
             "{style}{:>8}{style:#} {FAINT}{time:>8} {energy:>11}{FAINT:#}  {}",
             outcome.name(),
-            plain(unit.as_str())
+            escape_controls(unit.as_str())
         ));
     }
 
@@ -99,7 +99,11 @@ impl Terminal {
         if !self.failures_shown.insert((unit.clone(), case.name.clone())) {
             return;
         }
-        let mut lines = vec![format!("{BAD}--- {} {}{BAD:#}", plain(unit.as_str()), plain(&case.name))];
+        let mut lines = vec![format!(
+            "{BAD}--- {} {}{BAD:#}",
+            escape_controls(unit.as_str()),
+            escape_controls(&case.name)
+        )];
         if self.failures_shown.iter().filter(|(shown, _)| shown == unit).count() <= FAILURES_IN_FULL {
             lines.extend(shorten(&case.trace).map(|line| format!("    {line}")));
             if !case.output.trim().is_empty() {
@@ -130,12 +134,12 @@ impl Terminal {
 impl Listener for Terminal {
     fn handle(&mut self, event: Event<'_>) -> Result<()> {
         match event {
-            Event::RoundStarts { module, purpose: Purpose::MeasureOptions { number, of } } => {
+            Event::RoundStarts { module, purpose: Purpose::Measuring { number, of } } => {
                 let of = of.map(|of| format!(" of {of}")).unwrap_or_default();
                 self.line(format_args!(
                     "{STRONG}{:>8}{STRONG:#} {number}{of}  {}",
                     "round",
-                    plain(module.as_str())
+                    escape_controls(module.as_str())
                 ));
             }
             Event::RoundStarts { module, purpose: Purpose::Hunting { number, of } } => {
@@ -143,22 +147,22 @@ impl Listener for Terminal {
                 self.line(format_args!(
                     "{STRONG}{:>8}{STRONG:#} {number}{of}  {}",
                     "round",
-                    plain(module.as_str())
+                    escape_controls(module.as_str())
                 ));
             }
             Event::RoundStarts { module, purpose: Purpose::JitTrial } => {
                 self.line(format_args!(
                     "{STRONG}{:>8}{STRONG:#} of the quick JIT  {}",
                     "trial",
-                    plain(module.as_str())
+                    escape_controls(module.as_str())
                 ));
             }
-            Event::UnitStarts(unit) => self.running = plain(unit.as_str()),
+            Event::UnitStarts(unit) => self.running = escape_controls(unit.as_str()),
             Event::CaseEnded { unit, case } if case.status == Status::Failed => self.case_failed(unit, case),
             Event::UnitFinished { unit, outcome, usage } if self.action == Action::Run => {
                 self.unit_finished(unit, outcome, usage);
             }
-            Event::Learned { .. } => "building".clone_into(&mut self.running),
+            Event::HistoryUpdated { .. } => "building".clone_into(&mut self.running),
             Event::Progress(progress) => self.progress(progress),
             Event::Notice(notice) => self.bar.suspend(|| self.console.notice(notice)),
             Event::Finished(summary) => {
@@ -172,7 +176,7 @@ impl Listener for Terminal {
             | Event::Sampled { .. }
             | Event::JitChosen { .. }
             | Event::PassesRecorded(_)
-            | Event::Refuted(_) => {}
+            | Event::PassContradicted(_) => {}
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::console::{BAD, FAINT, GOOD, STRONG, plain};
+use super::console::{BAD, FAINT, GOOD, STRONG, escape_controls};
 use super::content::{self, Table};
 use crate::report::overview::Overview;
 
@@ -14,7 +14,12 @@ pub struct TerminalReport<'a>(pub &'a Overview);
 impl Display for TerminalReport<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let overview = self.0;
-        writeln!(f, "{STRONG}{}{STRONG:#}: {}", plain(&overview.project), content::meter(overview))?;
+        writeln!(
+            f,
+            "{STRONG}{}{STRONG:#}: {}",
+            escape_controls(&overview.project),
+            content::meter(overview)
+        )?;
         writeln!(f, "{}", content::full_run(overview))?;
         content::tables(overview, ROWS).try_for_each(|table| write!(f, "\n{table}"))?;
         writeln!(f, "\n{STRONG}Trend{STRONG:#}  {}\n{}", sparkline(overview), content::trend(overview))?;
@@ -48,9 +53,9 @@ impl Display for Table {
         writeln!(f, "  {last}{FAINT:#}")?;
         for row in &self.rows {
             row.figures.iter().zip(&widths).try_for_each(|(figure, width)| write!(f, "{figure:>width$}"))?;
-            write!(f, "  {}", plain(&row.name))?;
+            write!(f, "  {}", escape_controls(&row.name))?;
             if !row.remark.is_empty() {
-                write!(f, "  {FAINT}{}{FAINT:#}", plain(&row.remark))?;
+                write!(f, "  {FAINT}{}{FAINT:#}", escape_controls(&row.remark))?;
             }
             writeln!(f)?;
         }

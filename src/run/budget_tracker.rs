@@ -122,7 +122,7 @@ impl BudgetTracker {
         let mut chosen: HashSet<&UnitId> = HashSet::new();
         self.reserved.clear();
         for &unit in candidates {
-            let mut group = forecast.history.with_needs(unit);
+            let mut group = forecast.history.with_prerequisites(unit);
             group.retain(|member| !chosen.contains(member));
             let mut with_group = estimator.clone();
             let price = self.amount(with_group.charge(forecast, group.iter().copied()));
@@ -160,7 +160,7 @@ impl BudgetTracker {
     /// defers it if not. An order-dependent unit is also deferred if a unit before it has been stopped.
     pub fn admit(&mut self, context: Context<'_>, round: &RoundRun, unit: &UnitId) -> bool {
         let forecast = context.forecast;
-        let needs = forecast.history.with_needs(unit);
+        let needs = forecast.history.with_prerequisites(unit);
         if needs.iter().any(|need| round.was_stopped(need)) {
             let price = self.amount(CostEstimator::default().charge(forecast, needs));
             self.defer(unit, Shortfall { price, left: 0.0 });

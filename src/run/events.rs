@@ -30,7 +30,7 @@ pub enum Purpose {
     /// The first round of a measurement again, with the quick JIT. It does not affect the verdict.
     JitTrial,
     /// A round of `greentest measure`. `of` is known only if the user has fixed the number of rounds.
-    MeasureOptions {
+    Measuring {
         number: u32,
         of: Option<u32>,
     },
@@ -69,7 +69,7 @@ pub enum Event<'a> {
     },
     /// The history of a module's units has changed. `is_whole` is false if the user named only some of the
     /// units, or if the build publishes.
-    Learned {
+    HistoryUpdated {
         history: &'a History,
         module: &'a ModuleId,
         is_whole: bool,
@@ -82,7 +82,7 @@ pub enum Event<'a> {
     /// Units have passed with these inputs.
     PassesRecorded(&'a NewPasses),
     /// A unit has failed with no changed input to explain it, so its stored passes cannot be trusted.
-    Refuted(&'a UnitId),
+    PassContradicted(&'a UnitId),
     Notice(&'a Notice),
     Finished(&'a Summary),
 }

@@ -33,7 +33,7 @@ pub fn record_unit<'a>(
 ) -> &'a UnitRecord {
     let record = history.units.entry(unit.id.clone()).or_insert_with(|| UnitRecord::new(module.clone()));
     if record.source != source.fingerprint || record.changes != selection.changes() {
-        (record.own_failure, record.unchecked_failure) = (None, false);
+        (record.original_order_failure, record.unchecked_failure) = (None, false);
         record.changes = selection.changes();
     }
     if record.source != source.fingerprint {
@@ -67,25 +67,25 @@ pub fn record_round(history: &mut History, run: &ModuleRun, round: &RoundRun) {
         record.unchecked_failure = attempt.has_failed()
             && !attempt.is_like_plain_run
             && !attempt.may_have_failed_from_jit()
-            && attempt.failure_fingerprint() != record.own_failure;
+            && attempt.failure_fingerprint() != record.original_order_failure;
         record.unstoppable = attempt.unstoppable;
         if run.shares_fixtures(round) {
             record.fixtures.clone_from(&attempt.fixtures);
         }
         match verdict::attempt_outcome(attempt) {
             _ if !attempt.flaked.is_empty() => {
-                record.failure_history.flaked(attempt.flaked.iter().cloned());
+                record.failure_history.record_flake(attempt.flaked.iter().cloned());
             }
-            Outcome::Failed => record.failure_history.failed(),
+            Outcome::Failed => record.failure_history.record_failure(),
             Outcome::Passed => {
-                record.passed_as = Some(record.source);
-                record.failure_history.passed();
+                record.last_passed_source = Some(record.source);
+                record.failure_history.record_pass();
             }
-            Outcome::Skipped => record.passed_as = Some(record.source),
+            Outcome::Skipped => record.last_passed_source = Some(record.source),
             _ => {}
         }
         if attempt.is_like_plain_run && !run.module().asked_for {
-            record.own_failure = attempt.failure_fingerprint();
+            record.original_order_failure = attempt.failure_fingerprint();
         }
     }
 }

@@ -27,8 +27,8 @@ pub fn plan(
     }
     let (module, history) = (run.module(), context.history());
     let number = run.rounds().iter().map(|_| 1).sum::<u32>() + 1;
-    let suspicions = flakiness.suspicions(history, |unit| context.forecast.seconds(unit));
-    let suspicion = |unit: &UnitId| suspicions.worst(unit, &history.units[unit]);
+    let flakiness_scores = flakiness.flakiness_scores(history, |unit| context.forecast.seconds(unit));
+    let suspicion = |unit: &UnitId| flakiness_scores.highest_score(unit, &history.units[unit]);
     // A unit that the user has named is hunted even if it is not suspected.
     let score = |unit: &UnitId| suspicion(unit).or(module.asked_for.then_some(1.0));
     let (mut targets, others): (Vec<&UnitId>, Vec<&UnitId>) =

@@ -47,9 +47,9 @@ pub fn for_round(
 ) -> JitTier {
     match purpose {
         Purpose::JitTrial => JitTier::Quick,
-        Purpose::OrderCheck | Purpose::Hunting { .. } => JitTier::Own,
+        Purpose::OrderCheck | Purpose::Hunting { .. } => JitTier::ProjectDefault,
         Purpose::Rerun => spec.jit,
-        _ if is_trial_due(policy, run) => JitTier::Own,
+        _ if is_trial_due(policy, run) => JitTier::ProjectDefault,
         // Not under a budget, which relies on profiles that were measured with the module's JIT.
         Purpose::Testing
             if spec.trimmed && policy.budget.is_none() && is_quick_better(history, run, spec) =>
@@ -70,7 +70,7 @@ fn is_quick_better(history: &History, run: &ModuleRun, spec: &Round) -> bool {
         let samples = history.samples_of(subject).iter();
         Cost::mean(samples.filter(|sample| sample.jit == jit).map(|sample| sample.cost))
     };
-    let [own, quick] = [JitTier::Own, JitTier::Quick]
+    let [own, quick] = [JitTier::ProjectDefault, JitTier::Quick]
         .map(|jit| subjects.clone().map(|subject| mean(&subject, jit)).sum::<Option<Cost>>());
     history.jits.contains_key(module)
         && own.zip(quick).is_some_and(|(own, quick)| is_better(ratios(own, quick)))
@@ -103,10 +103,10 @@ pub fn evaluate_trial(run: &ModuleRun, history: &History, run_id: RunId) -> Opti
     let costs = first
         .started
         .iter()
-        .filter_map(|unit| Some([cost(unit, JitTier::Own)?, cost(unit, JitTier::Quick)?]));
+        .filter_map(|unit| Some([cost(unit, JitTier::ProjectDefault)?, cost(unit, JitTier::Quick)?]));
     let [own, quick] = costs.fold([Cost::default(); 2], |[a, b], [own, quick]| [a + own, b + quick]);
     let ratios = (have_same_results(first, trial) && own.joules.0 > 0.0).then(|| ratios(own, quick));
-    let jit = ratios.map(|ratios| if is_better(ratios) { JitTier::Quick } else { JitTier::Own });
+    let jit = ratios.map(|ratios| if is_better(ratios) { JitTier::Quick } else { JitTier::ProjectDefault });
     Some(Choice { jit, ratios })
 }
 

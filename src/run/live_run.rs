@@ -259,7 +259,7 @@ impl Scheduler for LiveRun {
                 state.record_case(&unit, &case);
                 if state.affects_verdict(&unit) {
                     if case.status == Status::Failed && state.failure_contradicts_pass(&unit) {
-                        self.dispatcher.emit(Event::Refuted(&unit));
+                        self.dispatcher.emit(Event::PassContradicted(&unit));
                     }
                     self.dispatcher.emit(Event::CaseEnded { unit: &unit, case: &case });
                 }
@@ -388,8 +388,10 @@ impl Dispatcher {
         let mut modules = self.state.modules().reached().iter().map(ModuleRun::module);
         let is_filtered = modules.any(|reached| reached.id == *module && reached.asked_for);
         let is_whole = !is_filtered && self.request.publishes.is_none();
-        let failures =
-            emit(&mut self.listeners, Event::Learned { history: self.state.history(), module, is_whole });
+        let failures = emit(
+            &mut self.listeners,
+            Event::HistoryUpdated { history: self.state.history(), module, is_whole },
+        );
         self.state.add_notices(failures);
     }
 

@@ -52,11 +52,8 @@ impl Measurement {
 
     pub(super) fn next_round(&self, run: &ModuleRun, forecast: &Forecast, seed: u64) -> Option<PlannedRound> {
         let (history, module) = (&forecast.history, &run.module().id);
-        let earlier: Vec<&RoundRun> = run
-            .rounds()
-            .iter()
-            .filter(|round| matches!(round.purpose, Purpose::MeasureOptions { .. }))
-            .collect();
+        let earlier: Vec<&RoundRun> =
+            run.rounds().iter().filter(|round| matches!(round.purpose, Purpose::Measuring { .. })).collect();
         let number = self.resumed_rounds_of_module(history, module) + earlier.iter().map(|_| 1).sum::<u32>();
         let measures_nothing =
             earlier.last().is_some_and(|round| !round.attempts.values().any(|attempt| attempt.is_timed));
@@ -84,7 +81,7 @@ impl Measurement {
             let first = units.iter().position(|unit| !has_run_first(unit)).unwrap_or(0);
             units.rotate_left(first);
         }
-        let purpose = Purpose::MeasureOptions { number: number + 1, of: self.rounds };
+        let purpose = Purpose::Measuring { number: number + 1, of: self.rounds };
         Some(PlannedRound::new(round_builder::of_units(history, module, &[&units], may_reorder), purpose))
     }
 

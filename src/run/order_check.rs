@@ -42,7 +42,7 @@ fn suspects_in(run: &ModuleRun, round: &RoundRun, history: &History) -> Option<V
             && !(run.module().control.overlaps && round.is_rearranged);
         // A pass is suspect too if the unit is known to fail in the tool's order: greentest may only have
         // moved it away from the cause.
-        let ends_as_in_tool_order = attempt.failure_fingerprint() == record.own_failure;
+        let ends_as_in_tool_order = attempt.failure_fingerprint() == record.original_order_failure;
         !(attempt.is_like_plain_run || is_explained_by_edit || ends_as_in_tool_order)
     };
     let suspects: Vec<UnitId> = round.started.iter().filter(is_suspect).cloned().collect();

@@ -42,7 +42,7 @@ impl Ranking {
         }
         units.sort_by_key(|unit| self.ranks[unit]);
         if order.strategy == Strategy::Auto {
-            order::by_promise(units, |&unit| (self.failure_chance(unit), joules(unit)));
+            order::sort_by_failure_chance(units, |&unit| (self.failure_chance(unit), joules(unit)));
             // The units that have been deferred longest go first, so that repeated runs cover the whole
             // suite.
             units.sort_by_key(|unit| forecast.history.units[unit].deferred_since.unwrap_or(RunId(i64::MAX)));

@@ -15,7 +15,7 @@ use crate::adapters::Round;
 use crate::domain::history::History;
 use crate::domain::notice::Notice;
 use crate::domain::unit::UnitId;
-use crate::flaky::{Predictor, Suspicions};
+use crate::flaky::{FlakinessScores, Predictor};
 
 /// A unit that has flaked this many times without once passing outright may be failing because of an
 /// earlier unit. It is rerun with all the units before it.
@@ -56,7 +56,7 @@ pub fn plan(
     if policy == RerunPolicy::None || module.reruns {
         return Repeat::default();
     }
-    let suspicions = flakiness.suspicions(history, |unit| context.forecast.seconds(unit));
+    let flakiness_scores = flakiness.flakiness_scores(history, |unit| context.forecast.seconds(unit));
     let (mut targets, mut presumed_stable, mut new_notices) = (Vec::new(), Vec::new(), Vec::new());
     let mut units = HashSet::new();
     let failed = || round.started.iter().filter(|unit| round.attempts[*unit].has_failed());
@@ -67,7 +67,10 @@ pub fn plan(
             continue;
         }
         // There is a reason to expect a flake only if every failing case is suspected.
-        let reasons = attempt.failing.keys().map(|case| suspicions.against(unit, &history.units[unit], case));
+        let reasons = attempt
+            .failing
+            .keys()
+            .map(|case| flakiness_scores.flaky_reason(unit, &history.units[unit], case));
         let why = reasons.collect::<Option<Vec<String>>>().and_then(|reasons| reasons.into_iter().next());
         if why.is_none() && policy == RerunPolicy::Predicted {
             if module.control.cannot_rerun.is_none() && !attempt.crashed {
@@ -75,7 +78,7 @@ pub fn plan(
             }
             continue;
         }
-        let extended = &units | &with_possible_causes(unit, run, round, history, &suspicions);
+        let extended = &units | &with_possible_causes(unit, run, round, history, &flakiness_scores);
         let obstacle = (module.control.cannot_rerun)
             .or(attempt.crashed.then_some("its process ended, and other tests' results with it"))
             .or_else(|| {
@@ -121,7 +124,7 @@ fn with_possible_causes<'a>(
     run: &ModuleRun,
     round: &'a RoundRun,
     history: &'a History,
-    suspicions: &Suspicions,
+    flakiness_scores: &FlakinessScores,
 ) -> HashSet<&'a UnitId> {
     let (attempt, control) = (&round.attempts[unit], &run.module().control);
     let flakes_too_often = history.units[unit].failure_history.flakes_in_a_row >= SUSPICIOUS_FLAKE_STREAK;
@@ -131,9 +134,9 @@ fn with_possible_causes<'a>(
         let other_attempt = &round.attempts[*other];
         let may_share_state = attempt.used_state_of.contains(other)
             || other_attempt.fixtures.iter().any(|fixture| attempt.fixtures.contains(fixture))
-            || suspicions.changes_global_state(other);
+            || flakiness_scores.changes_global_state(other);
         flakes_too_often
             || (may_share_state && other_attempt.process == attempt.process && !control.process_per_unit)
     };
-    candidates.filter(may_be_cause).chain(history.with_needs(unit)).collect()
+    candidates.filter(may_be_cause).chain(history.with_prerequisites(unit)).collect()
 }

@@ -43,7 +43,7 @@ pub fn whole_module(history: &History, module: &ModuleId) -> Round {
 pub fn of_units(history: &History, module: &ModuleId, groups: &[&[&UnitId]], may_reorder: bool) -> Round {
     let order_dependent = groups.iter().copied().flatten().filter(|unit| history.units[unit].order_dependent);
     let pinned =
-        order_dependent.map(|unit| history.with_needs(unit)).max_by_key(Vec::len).unwrap_or_default();
+        order_dependent.map(|unit| history.with_prerequisites(unit)).max_by_key(Vec::len).unwrap_or_default();
     let mut listed: HashSet<&UnitId> = HashSet::new();
     let mut chosen: Vec<&UnitId> = pinned
         .iter()

@@ -120,7 +120,7 @@ impl RoundPlanner {
         spec.jit = jit::for_round(policy, history, run, &spec, purpose);
         // A repeat has no new inputs to record. A measurement always records them: its profiles predict the
         // runs that follow an edit, and those pay for recording.
-        spec.is_proven = matches!(purpose, Purpose::Rerun | Purpose::Hunting { number: 2.., .. })
+        spec.skips_recording = matches!(purpose, Purpose::Rerun | Purpose::Hunting { number: 2.., .. })
             || (policy.measurement.is_none() && run.are_up_to_date(&spec.units, history));
         spec.serial = policy.is_serial() && purpose != Purpose::OrderCheck;
         spec.gated = policy.is_gated() && !run.must_run_whole(history) && purpose != Purpose::Rerun;
@@ -237,7 +237,7 @@ impl RoundPlanner {
                 chosen.truncate(1);
             }
         }
-        candidates.retain(|unit| is_in_module(unit) && history.units[*unit].can_be_spare());
+        candidates.retain(|unit| is_in_module(unit) && history.units[*unit].can_stop_at_gate());
         let spares = budget.spares(context, &candidates);
         candidates.retain(|unit| spares.contains(*unit));
         (!chosen.is_empty())
@@ -260,7 +260,7 @@ fn pending_units(context: Context<'_>) -> Vec<&UnitId> {
         modules.reached().iter().filter(|run| !run.is_done()).flat_map(|run| run.pending_units(history));
     let mut units: Vec<&UnitId> = reached.chain(modules.upcoming_tests(history)).collect();
     let all: HashSet<&UnitId> = units.iter().copied().collect();
-    units.retain(|unit| history.with_needs(unit).iter().all(|need| all.contains(need)));
+    units.retain(|unit| history.with_prerequisites(unit).iter().all(|need| all.contains(need)));
     units
 }
 
@@ -275,7 +275,7 @@ fn put_affected_first(units: &mut [&UnitId], history: &History, reached: &[Modul
         let record = &history.units[unit];
         match reached.iter().find(|run| run.module().id == record.module).map(|run| run.selection(unit)) {
             Some(Selection::NoPass | Selection::Changed(..)) => 0,
-            None if record.passed_as.is_none() => 0,
+            None if record.last_passed_source.is_none() => 0,
             None if has_edit => 1,
             _ => 2,
         }

@@ -42,7 +42,7 @@ impl RoundRun {
         let is_separated = spec.serial || (spec.is_budgeted && spec.pinned < spec.units.len());
         let is_rearranged = spec.reordered || (is_separated && tool_overlaps);
         let is_like_plain_run =
-            !(spec.trimmed || is_rearranged) && spec.jit == JitTier::Own && targets.is_empty();
+            !(spec.trimmed || is_rearranged) && spec.jit == JitTier::ProjectDefault && targets.is_empty();
         if !is_rearranged {
             spec.pinned = spec.units.len();
         }

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use crate::domain::unit::{Fingerprint, UnitId};
 use crate::flaky;
 use crate::flaky::model::terms::{Terms, Vocabulary};
-use crate::flaky::model::text::Text;
-use crate::flaky::model::weights::{Reader, Weights};
+use crate::flaky::model::text::TextFeatures;
+use crate::flaky::model::weights::{FeatureExtractor, Weights};
 
 #[derive(Default)]
 pub struct Source {
@@ -21,8 +21,8 @@ pub struct Source {
 pub struct Sources {
     root: PathBuf,
     vocabulary: Vocabulary,
-    reader: Option<Reader>,
-    texts: HashMap<UnitId, Text>,
+    reader: Option<FeatureExtractor>,
+    texts: HashMap<UnitId, TextFeatures>,
 }
 
 impl Sources {
@@ -45,11 +45,11 @@ impl Sources {
     }
 
     /// The unit's source in the form that the model for estimating costs takes.
-    pub(super) fn text(&mut self, unit: &UnitId, path: Option<&Path>) -> Text {
+    pub(super) fn text(&mut self, unit: &UnitId, path: Option<&Path>) -> TextFeatures {
         if !self.texts.contains_key(unit) {
             let bytes = self.bytes(unit, path);
             let source = String::from_utf8_lossy(&bytes);
-            let reader = self.reader.get_or_insert_with(|| Reader::new(&Weights::shipped()));
+            let reader = self.reader.get_or_insert_with(|| FeatureExtractor::new(&Weights::shipped()));
             self.texts.insert(unit.clone(), reader.read(unit.as_str(), flaky::words_of(&source, path)));
         }
         self.texts[unit].clone()

@@ -378,7 +378,7 @@ impl RunState {
             run.module().asked_for
                 || matches!(
                     run.selection(unit),
-                    Selection::Unaffected | Selection::Always(_) | Selection::Named
+                    Selection::Unaffected | Selection::Always(_) | Selection::AlwaysRun
                 )
         })
     }
@@ -444,7 +444,7 @@ impl RunState {
 
     fn apply_jit_choice(&mut self, module: &ModuleId, choice: jit::Choice) {
         let jit::Choice { jit, ratios } = choice;
-        let chosen = jit.unwrap_or(JitTier::Own);
+        let chosen = jit.unwrap_or(JitTier::ProjectDefault);
         self.output.notices.push(Notice::JitTried { module: module.clone(), chosen, ratios });
         self.forecast.history.jits.remove(module);
         self.forecast.history.jits.extend(jit.map(|jit| (module.clone(), jit)));

@@ -21,7 +21,7 @@ use crate::domain::cost::{Cost, Energy, Time};
 use crate::domain::history::History;
 use crate::domain::shard::{Shard, SuitePart};
 use crate::domain::summary::{
-    Action, Cases, Deferral, Repeats, Saving, Split, Summary, UnitSummary, Verdict,
+    Action, Cases, Deferral, EnergySplit, RerunSavings, Saving, Summary, UnitSummary, Verdict,
 };
 use crate::domain::unit::{Fingerprint, ModuleId, Outcome, UnitId};
 use crate::plan::predict::{CostEstimator, Estimate, Forecast, Price};
@@ -55,8 +55,8 @@ impl Summarizer<'_> {
         interrupted: &HashSet<UnitId>,
     ) -> Summary {
         let mut summary = Summary::new(action, meter, result.exit);
-        (summary.last_words, summary.log, summary.budget) =
-            (result.last_words, result.log, self.policy.budget);
+        (summary.failure_output, summary.log, summary.budget) =
+            (result.failure_output, result.log, self.policy.budget);
         (summary.build, summary.skipped_checks) = (Some(self.build), result.skipped_checks);
         summary.shard = self.policy.suite_part.shard().cloned();
 
@@ -91,7 +91,8 @@ impl Summarizer<'_> {
             .filter(|_| run.is_some() && attempt.is_none())
             .map(|(budget, shortfall)| self.deferral(unit, budget, shortfall));
         let suite_part = &self.policy.suite_part;
-        let is_elsewhere = run.map_or_else(|| !suite_part.has(unit), |run| run.excluded().contains(unit));
+        let belongs_to_other_run =
+            run.map_or_else(|| !suite_part.has(unit), |run| run.excluded().contains(unit));
         let shard = suite_part.shard().map(|shard| match run {
             Some(run) if run.module().control.cannot_trim.is_some() => {
                 shard.by_hash(run.module().id.as_str())
@@ -107,7 +108,7 @@ impl Summarizer<'_> {
             (Some(run), ..) if run.left_out().contains(unit) => {
                 (Outcome::Unaffected, run.selection(unit).reason())
             }
-            _ if is_elsewhere => {
+            _ if belongs_to_other_run => {
                 let reason = shard.map(|shard| format!("belongs to shard {shard}"));
                 (Outcome::NotRun, reason.unwrap_or_else(|| "is not among those in question".to_owned()))
             }
@@ -137,7 +138,7 @@ impl Summarizer<'_> {
             order_dependent: record.order_dependent,
             deferral,
             shard,
-            is_elsewhere: is_elsewhere && outcome == Outcome::NotRun,
+            belongs_to_other_run: belongs_to_other_run && outcome == Outcome::NotRun,
         }
     }
 
@@ -205,7 +206,8 @@ impl Summarizer<'_> {
     /// Describes a deferral. If the unit would not fit even as the only one, says which budget it needs.
     fn deferral(&self, unit: &UnitId, budget: &BudgetTracker, shortfall: Shortfall) -> Deferral {
         let is_known = self.forecast.profile(unit).is_some();
-        let mut alone = CostEstimator::default().charge(self.forecast, self.history().with_needs(unit));
+        let mut alone =
+            CostEstimator::default().charge(self.forecast, self.history().with_prerequisites(unit));
         alone.overhead += self.forecast.fixed_cost(self.modules.reached_ids()).unwrap_or_default();
         let (needs, too_much) = match budget.limit() {
             Budget::Energy(limit) => (Budget::Energy(alone.total().joules), alone.total().joules > limit),
@@ -236,7 +238,7 @@ impl Summarizer<'_> {
         let mut modules: Vec<&str> = self.modules.reached_ids().map(ModuleId::as_str).collect();
         modules.sort_unstable();
         let shard = self.policy.suite_part.shard().map(Shard::key);
-        let extent = Fingerprint::of_all(modules.into_iter().chain(shard.as_deref()));
+        let full_run_key = Fingerprint::of_all(modules.into_iter().chain(shard.as_deref()));
         // A run that missed units is neither a full run nor comparable with one.
         let is_partial = summary.verdict == Verdict::BuildFailed
             || summary.tests.iter().any(UnitSummary::is_missed)
@@ -244,10 +246,10 @@ impl Summarizer<'_> {
             || self.modules.reached().iter().any(|run| run.module().asked_for);
         if summary.with(Outcome::Unaffected).next().is_none() {
             let is_once = summary.command == Action::Measure
-                || summary.tests.iter().all(|unit| unit.attempts == 1 || unit.is_elsewhere);
-            summary.extent = (is_once && !is_partial).then_some(extent);
+                || summary.tests.iter().all(|unit| unit.attempts == 1 || unit.belongs_to_other_run);
+            summary.full_run_key = (is_once && !is_partial).then_some(full_run_key);
         } else if let (Some(&full), Some(total), false) =
-            (self.history().full_runs.get(&extent), summary.joules.total, is_partial)
+            (self.history().full_runs.get(&full_run_key), summary.joules.total, is_partial)
         {
             summary.saving = Some(Saving { joules: full - total, full_run_joules: full });
         }
@@ -255,7 +257,7 @@ impl Summarizer<'_> {
 
     /// How many units were repeated and how many were not, and the energy that this saved. A hunt is compared
     /// with as many rounds of every unit, and any other run with rerunning each failure up to the limit.
-    pub fn repeats(&self) -> Option<Repeats> {
+    pub fn repeats(&self) -> Option<RerunSavings> {
         let (mut repeated, mut spared, mut saved) = (0, 0, Some(Joules::default()));
         for run in self.modules.reached() {
             let targets: HashSet<&UnitId> = run.rounds().iter().flat_map(|round| &round.targets).collect();
@@ -270,7 +272,7 @@ impl Summarizer<'_> {
             saved = saved.filter(|_| is_known).map(|saved| saved + once.joules * f64::from(times));
             (repeated, spared) = (repeated + targets.len(), spared + not_repeated().count());
         }
-        (repeated + spared > 0).then_some(Repeats { repeated, spared, saved_joules: saved })
+        (repeated + spared > 0).then_some(RerunSavings { repeated, spared, saved_joules: saved })
     }
 
     /// Fills in the energy figures from the profiles. `price` is that of the units that would run; `None`
@@ -281,7 +283,7 @@ impl Summarizer<'_> {
         for unit in &mut summary.tests {
             let (profile, cost) = (self.forecast.profile(&unit.id), self.forecast.cost(&unit.id));
             all_known &= cost.is_some()
-                || unit.is_elsewhere
+                || unit.belongs_to_other_run
                 || matches!(unit.outcome, Outcome::Deferred | Outcome::Unaffected);
             unit.joules = cost.map(|cost| cost.joules);
             unit.meter_joules = profile.and_then(|profile| profile.meter_joules);
@@ -298,7 +300,7 @@ impl Summarizer<'_> {
         let total = tests.zip(overhead).map(|(tests, overhead)| tests + overhead);
         let [total_joules, tests, overhead] =
             [total, tests, overhead].map(|cost| cost.map(|cost| cost.joules));
-        summary.joules = Split { total: total_joules, tests, overhead };
+        summary.joules = EnergySplit { total: total_joules, tests, overhead };
         summary.seconds = total.map(|total| total.time.as_secs_f64());
     }
 }
@@ -315,7 +317,7 @@ pub fn add_usage(summary: &mut Summary, by_unit: &HashMap<UnitId, Usage>, total:
     let tests: Option<Joules> =
         summary.tests.iter().filter(|unit| unit.attempts > 0).map(|unit| unit.joules).sum();
     let overhead = total.joules.zip(tests).map(|(total, tests)| total - tests);
-    summary.joules = Split { total: total.joules, tests, overhead };
+    summary.joules = EnergySplit { total: total.joules, tests, overhead };
     summary.seconds = Some(total.wall.as_secs_f64());
 }
 

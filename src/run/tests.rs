@@ -142,7 +142,7 @@ impl FakeProject {
         let summary = state.summarizer().summarize(
             Action::Run,
             Kind::Model,
-            ToolResult { exit, last_words: String::new(), log: None, skipped_checks: Vec::new() },
+            ToolResult { exit, failure_output: String::new(), log: None, skipped_checks: Vec::new() },
             &HashSet::new(),
         );
         self.history = state.history().clone();
@@ -323,7 +323,7 @@ fn a_budget_goes_to_the_affected_units_before_cheaper_ones() {
 #[test]
 fn a_failure_that_no_edit_explains_is_checked_with_the_units_that_were_left_out() {
     let mut project = FakeProject { needs: Some(("0.1", "0.0")), ..FakeProject::new(&[&[1.0, 1.0, 1.0]]) };
-    let always = Selection::Named;
+    let always = Selection::AlwaysRun;
     project.selections =
         vec![("0.0", Selection::Unaffected), ("0.1", always), ("0.2", Selection::Unaffected)];
     let selecting = Policy { unaffected: Unaffected::LeftOut, ..policy(None) };

@@ -36,7 +36,8 @@ pub fn possible_races(
 ) -> Vec<Notice> {
     let may_be_race = |unit: &&UnitId| {
         let record = &history.units[*unit];
-        let is_new = initial.had_profiles() && record.passed_as.is_none() && initial.had_no_profile(unit);
+        let is_new =
+            initial.had_profiles() && record.last_passed_source.is_none() && initial.had_no_profile(unit);
         !round.attempts[*unit].flaked.is_subset(&record.failure_history.flips)
             && (is_new || record.is_edited() || run.selection(unit).is_edited())
     };

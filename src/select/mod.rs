@@ -84,7 +84,7 @@ impl Selector {
             };
             let is_always = self.rules.always_run.iter().any(|pattern| pattern.matches(unit));
             match selection {
-                Selection::Unaffected if is_always => Selection::Named,
+                Selection::Unaffected if is_always => Selection::AlwaysRun,
                 selection => selection,
             }
         };

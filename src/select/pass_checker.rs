@@ -37,7 +37,7 @@ impl<'a> PassChecker<'a> {
         facts.sort_unstable_by(|(_, a), (_, b)| a.input.name.cmp(&b.input.name));
         for (id, Fact { input, state: then }) in facts {
             let state = self.input_state.state(&input);
-            if state != then || !input.is_visible() {
+            if state != then || !input.is_comparable() {
                 changed.insert(id, Some(Fact { input, state }));
             }
         }
@@ -82,7 +82,7 @@ impl<'a> PassChecker<'a> {
         let changed: Vec<Fact> =
             pass.chunks.iter().flat_map(|&chunk| self.changes(chunk).unwrap_or_default().to_vec()).collect();
         match changed.iter().min_by_key(|fact| &fact.input) {
-            Some(Fact { input, .. }) if input.is_visible() => {
+            Some(Fact { input, .. }) if input.is_comparable() => {
                 Selection::Changed(input.clone(), Fingerprint::of_ids(changed.iter().map(Fact::id)))
             }
             Some(Fact { input, .. }) => Selection::Always(input.clone()),

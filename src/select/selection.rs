@@ -16,7 +16,7 @@ pub enum Selection {
     /// The unit depends on this input, which has no state that could be compared, such as a server.
     Always(Input),
     /// The `always-run` setting names the unit.
-    Named,
+    AlwaysRun,
     Unaffected,
 }
 
@@ -36,7 +36,7 @@ impl Selection {
         match self {
             Self::NoPass => "has no pass on record".to_owned(),
             Self::Changed(input, _) | Self::Always(input) => input.reason(),
-            Self::Named => "`always-run` names it".to_owned(),
+            Self::AlwaysRun => "`always-run` names it".to_owned(),
             Self::Unaffected => "has passed with the same inputs".to_owned(),
         }
     }

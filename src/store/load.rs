@@ -166,7 +166,7 @@ fn text<'a>(row: &'a Row<'_>, column: &str) -> Result<&'a str> {
 }
 
 fn jit(is_quick: bool) -> JitTier {
-    if is_quick { JitTier::Quick } else { JitTier::Own }
+    if is_quick { JitTier::Quick } else { JitTier::ProjectDefault }
 }
 
 fn unit_record(row: &Row<'_>) -> Result<UnitRecord> {
@@ -182,8 +182,8 @@ fn unit_record(row: &Row<'_>) -> Result<UnitRecord> {
             .map(FixtureId::new)
             .collect(),
         deferred_since: row.get::<_, Option<i64>>("deferred_since")?.map(RunId),
-        passed_as: fingerprint("passed_as")?,
-        own_failure: fingerprint("own_failure")?,
+        last_passed_source: fingerprint("passed_as")?,
+        original_order_failure: fingerprint("own_failure")?,
         unchecked_failure: row.get("unchecked_failure")?,
         changes: Fingerprint(row.get("changes")?),
         order_dependent: row.get("order_dependent")?,

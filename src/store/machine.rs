@@ -11,13 +11,13 @@ use tempfile::NamedTempFile;
 use crate::domain::unit::Fingerprint;
 use crate::platform::project;
 
-pub struct ThisMachine {
+pub struct LocalMachine {
     /// Made from the CPU, OS and architecture. The host name is not used, since it changes with every CI job.
     pub name: String,
     folder: PathBuf,
 }
 
-impl ThisMachine {
+impl LocalMachine {
     pub fn new(home: &Path) -> Self {
         let processor = System::new().ok().and_then(|mut system| {
             system.refresh_cpu_list(CpuRefreshKind::nothing());

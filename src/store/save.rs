@@ -49,10 +49,12 @@ impl Listener for RunWriter {
     fn handle(&mut self, event: Event<'_>) -> Result<()> {
         let saved = match event {
             Event::Sampled { subject, sample, cpu } => self.add_sample(subject, sample, cpu),
-            Event::Learned { history, module, is_whole } => self.save_module(history, module, is_whole),
+            Event::HistoryUpdated { history, module, is_whole } => {
+                self.save_module(history, module, is_whole)
+            }
             Event::JitChosen { module, jit } => self.save_jit(module, jit),
             Event::PassesRecorded(new_passes) => self.store.save_passes(new_passes, self.run),
-            Event::Refuted(unit) => self.store.revoke_passes(unit, self.run),
+            Event::PassContradicted(unit) => self.store.revoke_passes(unit, self.run),
             Event::Finished(summary) => self.end_run(summary).and_then(|()| self.store.collect_garbage()),
             _ => Ok(()),
         };
@@ -124,8 +126,8 @@ impl RunWriter {
                 unit.unstoppable,
                 serde_json::to_string(&unit.fixtures)?,
                 unit.deferred_since.map(|run| run.0),
-                unit.passed_as.map(|source| source.0),
-                unit.own_failure.map(|failure| failure.0),
+                unit.last_passed_source.map(|source| source.0),
+                unit.original_order_failure.map(|failure| failure.0),
                 unit.order_dependent,
                 unit.unchecked_failure,
                 unit.changes.0,
@@ -157,7 +159,7 @@ impl RunWriter {
                 summary.joules.total.map(|joules| joules.0),
                 summary.joules.tests.map(|joules| joules.0),
                 summary.seconds,
-                summary.extent.map(|extent| extent.0),
+                summary.full_run_key.map(|full_run_key| full_run_key.0),
                 summary.spent_joules.map(|joules| joules.0),
                 summary.saving.map(|saving| saving.full_run_joules.0),
                 self.run.0,

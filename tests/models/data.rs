@@ -14,7 +14,7 @@ use serde::Deserialize;
 use crate::model::flakiness::{NearbyFlips, Test};
 use crate::model::risks::Risk;
 use crate::model::terms;
-use crate::model::weights::{Reader, Weights};
+use crate::model::weights::{FeatureExtractor, Weights};
 
 pub const FOLDS: usize = 5;
 
@@ -63,14 +63,14 @@ impl Data {
         let names = by_project.values().flatten().flat_map(|row| row.words.keys().chain([&row.class]));
         let slowness = names.flat_map(|name| terms::parts(name)).map(|part| (part.to_lowercase(), 0.0));
         let weights = Weights { slowness: slowness.collect(), ..Weights::default() };
-        let mut reader = Reader::new(&weights);
+        let mut reader = FeatureExtractor::new(&weights);
         let projects = by_project.into_iter().map(|(name, rows)| Project::new(name, rows, &mut reader));
         Self { projects: projects.collect(), parts: weights.slowness.into_keys().collect() }
     }
 }
 
 impl Project {
-    fn new(name: String, rows: Vec<Row>, reader: &mut Reader) -> Self {
+    fn new(name: String, rows: Vec<Row>, reader: &mut FeatureExtractor) -> Self {
         let mut classes: HashMap<&str, (usize, Option<f64>)> = HashMap::new();
         for (index, row) in rows.iter().enumerate() {
             let (_, seconds) = classes.entry(&row.class).or_insert((index, None));

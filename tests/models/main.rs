@@ -16,7 +16,7 @@ use std::{env, fs};
 use crate::data::{Data, FOLDS, Project, Row};
 use crate::model::cost::Estimator;
 use crate::model::flakiness::{NearbyFlips, Test};
-use crate::model::weights::{Reader, Weights};
+use crate::model::weights::{FeatureExtractor, Weights};
 use crate::statistics::{auc, mean, spearman};
 use crate::training::Model;
 
@@ -92,7 +92,7 @@ fn a_fifth_of_a_project_tells_what_its_other_classes_cost() {
         if classes.len() < 25 {
             continue;
         }
-        let mut reader = Reader::new(&model.weights(&DATA));
+        let mut reader = FeatureExtractor::new(&model.weights(&DATA));
         let read =
             |(class, rows): (&&str, &Vec<&Row>)| reader.read(class, rows.iter().flat_map(|row| row.words()));
         let texts: Vec<_> = classes.iter().map(read).collect();

@@ -152,9 +152,9 @@ impl Adapter for Cargo {
         let built = match self.build(scheduler)? {
             Ok(built) => built,
             Err(exit) => {
-                let last_words =
-                    interrupt::signal().map_or_else(|| last_words(&self.output.tail()), |_| String::new());
-                return Ok(ToolResult { last_words, ..self.output.result(exit) });
+                let failure_output = interrupt::signal()
+                    .map_or_else(|| failure_output(&self.output.tail()), |_| String::new());
+                return Ok(ToolResult { failure_output, ..self.output.result(exit) });
             }
         };
         let inputs = Inputs::new(
@@ -163,7 +163,7 @@ impl Adapter for Cargo {
             &built,
             self.queries(),
             &self.tracing,
-            Digests::kept_in(&self.checkout),
+            Digests::cached_in(&self.checkout),
         );
         let mut names = HashSet::new();
         let launches = built.launches.iter().take_while(|_| interrupt::signal().is_none());
@@ -184,7 +184,7 @@ impl Adapter for Cargo {
         };
         let fail_fast = !self.arguments.has("--no-fail-fast");
         let mut runner = RoundRunner::new(&binaries, &inputs, fail_fast, ProcessMonitor::new(&self.output)?);
-        let failure = rounds::play(module, inputs.input_state.clone(), scheduler, |round, scheduler| {
+        let failure = rounds::run_all(module, inputs.input_state.clone(), scheduler, |round, scheduler| {
             Ok(runner.run(&round, scheduler))
         })?;
         Ok(self.output.result(failure.unwrap_or(Exit::SUCCESS)))
@@ -192,7 +192,7 @@ impl Adapter for Cargo {
 }
 
 /// The compiler's messages from its first error on.
-fn last_words(tail: &str) -> String {
+fn failure_output(tail: &str) -> String {
     let is_error = |line: &&str| anstream::adapter::strip_str(line).to_string().starts_with("error");
     let lines: Vec<&str> = tail.lines().collect();
     lines[lines.iter().position(is_error).unwrap_or(0)..].join("\n")

@@ -102,7 +102,8 @@ impl<'a> RoundRunner<'a> {
             unit_indices.retain(|&unit_index| scheduler.may_start(&binary.units[unit_index].id));
             if !unit_indices.is_empty() {
                 self.is_exclusive = is_alone;
-                let log = (self.inputs.is_traced(&binary.name) && !round.is_proven).then(|| self.free_log());
+                let log =
+                    (self.inputs.is_traced(&binary.name) && !round.skips_recording).then(|| self.free_log());
                 self.start(binary, unit_indices, log, HashSet::new(), scheduler);
             }
         }
@@ -173,7 +174,7 @@ impl<'a> RoundRunner<'a> {
         let (process, trace) = (running.process, running.log.map(|(_, log)| log.read()));
         let binary = process.binary;
         if let Some(why) = trace.as_ref().and_then(|trace| trace.disturbance(!status.success())) {
-            self.inputs.tracing.learn(&binary.name, &why);
+            self.inputs.tracing.record_disturbance(&binary.name, &why);
             scheduler.handle(AdapterEvent::Notice(Notice::Untraced {
                 name: binary.name.clone(),
                 why: why.to_string(),

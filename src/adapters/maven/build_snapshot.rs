@@ -76,12 +76,14 @@ impl Footprint {
 /// Identifies a way of invoking Maven: the greentest binary, the folder, the environment and the arguments.
 pub fn key(dir: &Path, words: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Fingerprint {
     use std::os::unix::fs::MetadataExt;
-    let ourselves = std::env::current_exe().and_then(fs::metadata).and_then(|file| file.modified()).ok();
+    let ourselves = std::env::current_exe().and_then(fs::metadata);
+    let built_at = ourselves.map_or([0; 2], |file| [file.mtime(), file.mtime_nsec()]);
     // The inode counts: if the folder has been replaced by another of the same name, a resident is still in
     // the old one.
-    let place = format!("{ourselves:?} {} {:?}", dir.display(), fs::metadata(dir).map(|it| it.ino()).ok());
+    let inode = fs::metadata(dir).map_or(0, |folder| folder.ino());
     Fingerprint::of_ids([
-        Fingerprint::of(place.as_bytes()),
+        Fingerprint::of_all(built_at.map(i64::to_le_bytes)),
+        Fingerprint::of_all([dir.as_os_str().as_encoded_bytes(), &inode.to_le_bytes()]),
         environment::inherited(),
         Fingerprint::of_all(words),
     ])
@@ -184,7 +186,7 @@ impl<Notes: Serialize + DeserializeOwned> BuildSnapshot<Notes> {
         // A file that was not known before the build is a download, or at least not the project's, so it is
         // not doubted.
         let known: HashSet<&Path> = self.set_up.paths().collect();
-        now.doubt(self.set_up.touched(&now).into_iter().filter(|path| known.contains(&**path)));
+        now.mark_changed(self.set_up.touched(&now).into_iter().filter(|path| known.contains(&**path)));
         now
     }
 
@@ -215,10 +217,10 @@ impl<Notes: Serialize + DeserializeOwned> BuildSnapshot<Notes> {
                     || is_taken(path)
                     || path.strip_prefix(&self.root).map_or(true, is_source)
             });
-            sources.doubt(touched);
+            sources.mark_changed(touched);
         }
         let mut outputs = self.outputs.retake(footprint.outputs(&self.own_paths));
-        outputs.doubt(modified_outputs);
+        outputs.mark_changed(modified_outputs);
         let set_up = self.set_up_now(footprint.set_up.iter().cloned());
         cache_file::write(
             &self.file,

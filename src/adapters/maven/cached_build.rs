@@ -56,7 +56,7 @@ impl CachedBuild {
         let nothing = |_: Round, _: &mut dyn Scheduler| Ok(None::<()>);
         modules
             .into_iter()
-            .all(|(module, input_state)| rounds::play(module, input_state, scheduler, nothing).is_ok())
+            .all(|(module, input_state)| rounds::run_all(module, input_state, scheduler, nothing).is_ok())
     }
 }
 

@@ -23,13 +23,13 @@ use crate::platform::project::Project;
 /// Which ways of saving build time the settings allow.
 #[derive(Clone, Copy)]
 pub struct Shortcuts {
-    pub resident: Option<Limits>,
+    pub resident: Option<ResidentLimits>,
     pub narrow: bool,
 }
 
 /// A resident ends when it has been idle for this long, or uses more memory than this.
 #[derive(Clone, Copy)]
-pub struct Limits {
+pub struct ResidentLimits {
     pub idle: Duration,
     pub megabytes: u64,
 }

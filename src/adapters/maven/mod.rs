@@ -29,7 +29,7 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, bail};
 
-pub use launcher::{Limits, Maven, Shortcuts};
+pub use launcher::{Maven, ResidentLimits, Shortcuts};
 pub use resident_dir::ResidentDir;
 
 use self::builder::Built;
@@ -101,14 +101,14 @@ impl Adapter for Maven {
             bail!("this Maven cannot load greentest's extension; greentest needs Maven 3.8 or later");
         }
         if !extension_loaded && exit.is_success() {
-            scheduler.handle(AdapterEvent::Notice(Notice::Unsteered { output: tail.clone() }));
+            scheduler.handle(AdapterEvent::Notice(Notice::NoBuildEvents { output: tail.clone() }));
         }
-        Ok(ToolResult { last_words: last_words(&tail), skipped_checks, ..self.output.result(exit) })
+        Ok(ToolResult { failure_output: failure_output(&tail), skipped_checks, ..self.output.result(exit) })
     }
 }
 
 /// What the failing step and Maven said, without the advice that Maven appends to every failure.
-fn last_words(tail: &str) -> String {
+fn failure_output(tail: &str) -> String {
     let tail = anstream::adapter::strip_str(tail).to_string();
     let is_advice = |line: &str| line.contains("To see the full stack trace of the errors");
     let lines: Vec<&str> = tail.lines().take_while(|line| !is_advice(line)).collect();

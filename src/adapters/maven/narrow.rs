@@ -10,7 +10,7 @@ use super::lifecycle::{Compilation, Lifecycle};
 use super::observed::Observed;
 use crate::adapters::maven::build_snapshot::Changes;
 use crate::inputs::snapshot::{Change, Snapshot};
-use crate::jvm::bytecode::Compiled;
+use crate::jvm::bytecode::CompiledClass;
 use crate::jvm::class_file::ClassFacts;
 
 /// Why the whole lifecycle has to run. It completes "since ...".
@@ -52,8 +52,8 @@ pub fn plan(
         // than the compiler.
         let is_plain = file != "module-info.java" && file != "package-info.java" && !is_output(file);
         match (change, &owners[..]) {
-            (Change::Came, _) => return Err(format!("{} is new", name(path))),
-            (Change::Went, _) => return Err(format!("{} is gone", name(path))),
+            (Change::Added, _) => return Err(format!("{} is new", name(path))),
+            (Change::Removed, _) => return Err(format!("{} is gone", name(path))),
             _ if observed.source_readers.contains_key(path) => {
                 return Err(format!("{} reads {}", observed.source_readers[path], name(path)));
             }
@@ -103,8 +103,8 @@ impl CompileBatch {
             for name in names {
                 let [new, old] =
                     [scratch, &self.output].map(|folder| fs::read(folder.join(&name)).unwrap_or_default());
-                if Compiled::interface(&new)
-                    .is_none_or(|interface| Some(interface) != Compiled::interface(&old))
+                if CompiledClass::interface(&new)
+                    .is_none_or(|interface| Some(interface) != CompiledClass::interface(&old))
                 {
                     return Err(changed());
                 }

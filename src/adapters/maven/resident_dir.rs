@@ -73,7 +73,7 @@ pub struct ResidentDir {
 
 impl ResidentDir {
     /// The folders of all checkouts whose resident is alive.
-    pub fn inhabited(home: &Path) -> Vec<Self> {
+    pub fn with_live_resident(home: &Path) -> Vec<Self> {
         let checkouts = fs::read_dir(home.join(project::CHECKOUTS)).into_iter().flatten().flatten();
         checkouts.map(|entry| Self { checkout: entry.path() }).filter(Self::is_alive).collect()
     }
@@ -120,7 +120,7 @@ impl ResidentDir {
 
     /// Stops the residents that have been idle longest, until there is room for another. False if too many are busy.
     pub fn make_room(home: &Path) -> bool {
-        let mut others = Self::inhabited(home);
+        let mut others = Self::with_live_resident(home);
         others
             .sort_by_key(|other| fs::metadata(other.file("idle.json")).and_then(|file| file.modified()).ok());
         let excess = (others.len() + 1).saturating_sub(MAX_RESIDENTS);

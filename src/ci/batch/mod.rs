@@ -9,7 +9,7 @@ use meters::Joules;
 use serde::Serialize;
 
 pub use bisection::{Origin, bisect};
-pub use report::Blame;
+pub use report::BatchReport;
 pub use worktree::{Commit, Range, Worktree};
 
 use crate::domain::summary::{Summary, Verdict};

@@ -4,20 +4,20 @@ use std::fmt::{self, Display, Formatter};
 
 use super::{Batch, Cause, Commit};
 use crate::domain::cost::{Energy, count};
-use crate::domain::notice::some_of;
-use crate::report::console::{BAD, DOUBTFUL, STRONG, plain};
+use crate::domain::notice::abbreviate_list;
+use crate::report::console::{BAD, STRONG, WARNING, escape_controls};
 use crate::report::meter_label;
 
-pub struct Blame<'a>(pub &'a Batch);
+pub struct BatchReport<'a>(pub &'a Batch);
 
-impl Display for Blame<'_> {
+impl Display for BatchReport<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let batch = self.0;
         for culprit in &batch.culprits {
             let what = if culprit.units.is_empty() {
                 "the build".to_owned()
             } else {
-                plain(&some_of(&culprit.units))
+                escape_controls(&abbreviate_list(&culprit.units))
             };
             match (culprit.cause, &culprit.commits[..]) {
                 (Cause::Commit, [commit]) => {
@@ -30,7 +30,7 @@ impl Display for Blame<'_> {
                 (Cause::Earlier, _) => writeln!(f, "\n{BAD}Broken before the range:{BAD:#} {what}.")?,
                 (Cause::NotRepeated, _) => writeln!(
                     f,
-                    "\n{DOUBTFUL}No commit is named for{DOUBTFUL:#} {what}, which passed when repeated alone: it is flaky, or another unit breaks it."
+                    "\n{WARNING}No commit is named for{WARNING:#} {what}, which passed when repeated alone: it is flaky, or another unit breaks it."
                 )?,
             }
         }
@@ -45,6 +45,6 @@ impl Display for Blame<'_> {
 
 impl Display for Commit {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{:.10} {}", self.id, plain(&self.subject))
+        write!(f, "{:.10} {}", self.id, escape_controls(&self.subject))
     }
 }

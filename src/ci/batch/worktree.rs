@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use tempfile::TempDir;
 
-use crate::domain::exit::{UsageError, misuse};
+use crate::domain::exit::{UsageError, bail_usage};
 
 #[derive(Clone, Serialize)]
 pub struct Commit {
@@ -30,7 +30,7 @@ impl Range {
     pub fn read(folder: &Path, text: &OsStr) -> Result<Self> {
         let text = text.to_string_lossy();
         let Some(ends) = text.split_once("..").filter(|ends| !ends.1.starts_with('.')) else {
-            misuse!("`{text}` is no range; write A..B, such as main..HEAD, as the first argument");
+            bail_usage!("`{text}` is no range; write A..B, such as main..HEAD, as the first argument");
         };
         let top = git(folder, &["rev-parse", "--show-toplevel"])
             .map_err(|error| UsageError(format!("{error:#}")))?;
@@ -45,7 +45,7 @@ impl Range {
         let (start, tip) = (resolve(ends.0)?, resolve(ends.1)?);
         let commits = list_commits(&top, &["--first-parent", "--reverse", &format!("{start}..{tip}")])?;
         let Some(first) = commits.first() else {
-            misuse!("there is no commit in {text}; the older end comes first")
+            bail_usage!("there is no commit in {text}; the older end comes first")
         };
         let base = resolve(&format!("{}^", first.id)).unwrap_or(start);
         let base = list_commits(&top, &["-1", &base])?.pop().context("git does not show the range's base")?;

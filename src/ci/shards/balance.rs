@@ -3,14 +3,14 @@
 
 use std::collections::BTreeMap;
 
-use crate::domain::document::Listed;
+use crate::domain::document::DocumentUnit;
 use crate::domain::unit::UnitId;
 
 /// Gives each unit's shard, from 1, by Graham's rule: take the longest unit first, and give each to the shard
 /// with the least work so far.
-pub fn assign(units: &[Listed], shards: u32) -> BTreeMap<UnitId, u32> {
+pub fn assign(units: &[DocumentUnit], shards: u32) -> BTreeMap<UnitId, u32> {
     let has_times = units.iter().any(|unit| unit.seconds.is_some());
-    let cost = |unit: &Listed| {
+    let cost = |unit: &DocumentUnit| {
         let joules = unit.joules.or(unit.profile_joules).map(|joules| joules.0);
         if has_times { unit.seconds } else { joules }.map(|cost| cost.max(0.0))
     };
@@ -44,7 +44,7 @@ mod tests {
 
     use super::*;
 
-    fn listed(seconds: &[f64]) -> Vec<Listed> {
+    fn listed(seconds: &[f64]) -> Vec<DocumentUnit> {
         let unit =
             |(index, seconds)| serde_json::from_value(json!({"id": format!("u{index}"), "seconds": seconds}));
         seconds.iter().enumerate().map(unit).collect::<Result<_, _>>().unwrap()

@@ -10,20 +10,20 @@ use std::str::FromStr;
 use anyhow::Result;
 
 use crate::domain::document::Document;
-use crate::domain::exit::{UsageError, misuse};
+use crate::domain::exit::{UsageError, bail_usage};
 use crate::domain::shard::Shard;
 
 const MAX_SHARDS: u32 = 10_000;
 
 /// The value of `--shard`: `none`, `K/N`, `auto` or `auto/N`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ShardName {
+pub enum ShardArg {
     None,
     Given { index: u32, count: u32 },
     Auto { count: Option<u32> },
 }
 
-impl FromStr for ShardName {
+impl FromStr for ShardArg {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -45,18 +45,18 @@ impl FromStr for ShardName {
 }
 
 /// This job's shard, or `None` if the suite is not split. With a `plan`, units are balanced by their costs.
-pub fn resolve(name: ShardName, plan: Option<&Path>) -> Result<Option<Shard>> {
+pub fn resolve(name: ShardArg, plan: Option<&Path>) -> Result<Option<Shard>> {
     let (index, count) = match name {
-        ShardName::None => return Ok(None),
-        ShardName::Given { index, count } => (index, count),
-        ShardName::Auto { count } => {
+        ShardArg::None => return Ok(None),
+        ShardArg::Given { index, count } => (index, count),
+        ShardArg::Auto { count } => {
             let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
             systems::job_index(&variable, count)
                 .map_err(|error| UsageError(format!("--shard auto: {error}")))?
         }
     };
     if !(1..=count).contains(&index) || count > MAX_SHARDS {
-        misuse!("--shard auto: the CI system calls this job {index} of {count}; give K/N yourself");
+        bail_usage!("--shard auto: the CI system calls this job {index} of {count}; give K/N yourself");
     }
     // An unreadable plan is an error. Falling back to hashing would disagree with any shard that could read
     // the plan.
@@ -73,10 +73,10 @@ mod tests {
 
     #[test]
     fn shards_count_from_one() {
-        assert_eq!(" 2 / 4".parse(), Ok(ShardName::Given { index: 2, count: 4 }));
-        assert_eq!("auto/8".parse(), Ok(ShardName::Auto { count: Some(8) }));
+        assert_eq!(" 2 / 4".parse(), Ok(ShardArg::Given { index: 2, count: 4 }));
+        assert_eq!("auto/8".parse(), Ok(ShardArg::Auto { count: Some(8) }));
         for text in ["0/4", "5/4", "1/0", "1", "/", "-1/4", "1/4/4", "auto/0", "1/99999"] {
-            assert!(text.parse::<ShardName>().is_err(), "{text}");
+            assert!(text.parse::<ShardArg>().is_err(), "{text}");
         }
     }
 }

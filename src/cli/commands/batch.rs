@@ -8,12 +8,12 @@ use anyhow::Result;
 use meters::Joules;
 
 use super::detect::detect;
-use super::invocation::{Audience, Invocation};
+use super::invocation::{Invocation, RunOutputs};
 use crate::adapters::ResidentDir;
-use crate::ci::batch::{self, Batch, Blame, Cause, Culprit, Origin, Range, Worktree};
+use crate::ci::batch::{self, Batch, BatchReport, Cause, Culprit, Origin, Range, Worktree};
 use crate::cli::settings::Settings;
 use crate::domain::cost::count;
-use crate::domain::exit::{Exit, misuse};
+use crate::domain::exit::{Exit, bail_usage};
 use crate::domain::shard::SuitePart;
 use crate::domain::summary::{Action, SCHEMA, Summary, Verdict};
 use crate::domain::unit::{Outcome, UnitId};
@@ -33,30 +33,37 @@ struct Bisection<'a> {
     range: &'a Range,
     worktree: &'a Worktree,
     settings: Settings,
-    words: &'a [OsString],
+    tool_args: &'a [OsString],
     console: Console,
     builds: usize,
     spent: Option<Joules>,
 }
 
-pub fn batch(settings: &Settings, words: &[OsString]) -> Result<Exit> {
-    let Some((text, words)) = words.split_first() else {
-        misuse!("name the commits: `greentest batch main..HEAD`")
+pub fn batch(settings: &Settings, tool_args: &[OsString]) -> Result<Exit> {
+    let Some((text, tool_args)) = tool_args.split_first() else {
+        bail_usage!("name the commits: `greentest batch main..HEAD`")
     };
     let range = Range::read(&settings.folder, text)?;
-    if let Some(goal) = &detect(settings, words)?.1.request().publishes {
-        misuse!("`batch` would carry out `{goal}` for several commits; give only `clean` and `test`");
+    if let Some(goal) = &detect(settings, tool_args)?.1.request().publishes {
+        bail_usage!("`batch` would carry out `{goal}` for several commits; give only `clean` and `test`");
     }
     interrupt::listen()?;
     let (console, commit) = (Console::new(settings.general.json), range.at(range.commits.len()));
     console.line(format_args!("Testing {} at {commit}", count(range.commits.len(), "commit")));
     let worktree = Worktree::add(&range, commit)?;
     let settings = settings.relocated(&range.top, &worktree.path);
-    let (project, _) = detect(&settings, words)?;
+    let (project, _) = detect(&settings, tool_args)?;
 
-    let bisection =
-        Bisection { range: &range, worktree: &worktree, settings, words, console, builds: 1, spent: None };
-    let (json, batch) = (bisection.settings.general.json, bisection.carry_out());
+    let bisection = Bisection {
+        range: &range,
+        worktree: &worktree,
+        settings,
+        tool_args,
+        console,
+        builds: 1,
+        spent: None,
+    };
+    let (json, batch) = (bisection.settings.general.json, bisection.execute());
     ResidentDir { checkout: project.checkout.clone() }.stop();
     // Delete the worktree's cached folders. The log file stays, and is kept only after a failure.
     for entry in fs::read_dir(&project.checkout).into_iter().flatten().flatten() {
@@ -66,7 +73,7 @@ pub fn batch(settings: &Settings, words: &[OsString]) -> Result<Exit> {
     if batch.tip.exit.is_success() {
         let _ = fs::remove_dir_all(&project.checkout);
     }
-    console.line(Blame(&batch));
+    console.line(BatchReport(&batch));
     if json {
         report::print_json(&batch);
     }
@@ -74,9 +81,9 @@ pub fn batch(settings: &Settings, words: &[OsString]) -> Result<Exit> {
 }
 
 impl Bisection<'_> {
-    fn carry_out(mut self) -> Result<Batch> {
-        let tip = Invocation::new(Action::Run, &self.settings, self.words, SuitePart::Whole)?
-            .run(&Audience::default())?;
+    fn execute(mut self) -> Result<Batch> {
+        let tip = Invocation::new(Action::Run, &self.settings, self.tool_args, SuitePart::Whole)?
+            .run(&RunOutputs::default())?;
         self.spent = tip.spent_joules;
         let log = tip.log.as_ref().map(|log| (log, log.with_extension("tip")));
         let kept = log.filter(|(log, aside)| fs::copy(log, aside).is_ok());
@@ -87,7 +94,7 @@ impl Bisection<'_> {
             (Verdict::Failed, units) if units.is_empty() => vec![Failure::Whole],
             (Verdict::Failed, units) => units,
         };
-        (self.settings.choosing.budget.0, self.settings.choosing.bail) = (None, false);
+        (self.settings.selection.budget.0, self.settings.selection.bail) = (None, false);
         let found = batch::bisect(self.range.commits.len(), failures, |index, failures| {
             self.test_commit(index, failures)
         });
@@ -107,7 +114,7 @@ impl Bisection<'_> {
     }
 
     fn failed(&self, summary: &Summary) -> Vec<Failure> {
-        let flaky = summary.with(Outcome::Flaky).filter(|_| self.settings.choosing.flaky_fails);
+        let flaky = summary.with(Outcome::Flaky).filter(|_| self.settings.selection.flaky_fails);
         summary.with(Outcome::Failed).chain(flaky).map(|unit| Failure::Unit(unit.id.clone())).collect()
     }
 
@@ -121,10 +128,10 @@ impl Bisection<'_> {
             _ => SuitePart::Only(units(failures.to_vec()).into_iter().collect()),
         };
         let action = if failures == [Failure::Build] { Action::Plan } else { Action::Run };
-        let audience = Audience { is_quiet: true, ..Audience::default() };
+        let outputs = RunOutputs { is_quiet: true, ..RunOutputs::default() };
         // An old commit may not be a project yet.
-        let summary = Invocation::new(action, &self.settings, self.words, suite_part)
-            .and_then(|it| it.run(&audience))
+        let summary = Invocation::new(action, &self.settings, self.tool_args, suite_part)
+            .and_then(|it| it.run(&outputs))
             .ok();
         anyhow::ensure!(interrupt::signal().is_none(), "interrupted");
         self.builds += 1;

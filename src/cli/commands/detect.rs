@@ -6,22 +6,22 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::adapters::{Adapter, Cargo, CommandAdapter, Isolated, Limits, Maven, Shortcuts};
+use crate::adapters::{Adapter, Cargo, CommandAdapter, Isolated, Maven, ResidentLimits, Shortcuts};
 use crate::cli::settings::{FILE, Settings};
 use crate::cli::{BuildOptions, ToolName};
-use crate::domain::exit::misuse;
+use crate::domain::exit::bail_usage;
 use crate::inputs::environment;
 use crate::inputs::trace::Tracing;
 use crate::platform::project::Project;
 use crate::select::Select;
 
 /// The project that the settings and the build tool's arguments point to, and its adapter.
-pub fn detect(settings: &Settings, words: &[OsString]) -> Result<(Project, Box<dyn Adapter>)> {
+pub fn detect(settings: &Settings, tool_args: &[OsString]) -> Result<(Project, Box<dyn Adapter>)> {
     let folder = &settings.folder;
     let found = [
         (ToolName::Command, settings.command.as_ref().map(|(file, _)| file.clone())),
-        (ToolName::Maven, Maven::pom(folder, words)),
-        (ToolName::Cargo, Cargo::manifest(folder, words)),
+        (ToolName::Maven, Maven::pom(folder, tool_args)),
+        (ToolName::Cargo, Cargo::manifest(folder, tool_args)),
     ];
     let found = found.into_iter().filter_map(|(name, file)| Some((name, file?)));
     let (name, file) = choose(folder, found.collect(), settings.general.tool)?;
@@ -29,7 +29,7 @@ pub fn detect(settings: &Settings, words: &[OsString]) -> Result<(Project, Box<d
     let root = match name {
         ToolName::Command => file.parent().unwrap_or(folder).to_owned(),
         ToolName::Maven => Maven::root(&file),
-        ToolName::Cargo => Cargo::root(folder, words, &file),
+        ToolName::Cargo => Cargo::root(folder, tool_args, &file),
     };
     let project = Project::new(folder.clone(), root, name.label(), output_files(settings));
     let (show_build, json) = (settings.build.show_build, settings.general.json);
@@ -37,14 +37,14 @@ pub fn detect(settings: &Settings, words: &[OsString]) -> Result<(Project, Box<d
     let tool: Box<dyn Adapter> = match (name, &settings.command) {
         // A listed command already runs each unit in its own process, so `--isolate` needs no wrapper.
         (ToolName::Command, Some((_, commands))) => {
-            let tool = CommandAdapter::new(&project, commands.clone(), words, show_build, json, tracing);
+            let tool = CommandAdapter::new(&project, commands.clone(), tool_args, show_build, json, tracing);
             return Ok((project, Box::new(tool)));
         }
         (ToolName::Maven, _) => {
-            let is_static = settings.choosing.select == Some(Select::Static);
+            let is_static = settings.selection.select == Some(Select::Static);
             Box::new(Maven::new(
                 &project,
-                words,
+                tool_args,
                 show_build,
                 json,
                 is_static,
@@ -52,7 +52,7 @@ pub fn detect(settings: &Settings, words: &[OsString]) -> Result<(Project, Box<d
                 tracing,
             ))
         }
-        _ => Box::new(Cargo::new(&project, words, show_build, json, tracing)),
+        _ => Box::new(Cargo::new(&project, tool_args, show_build, json, tracing)),
     };
     Ok((project, if settings.build.isolate { Box::new(Isolated::new(tool)) } else { tool }))
 }
@@ -65,7 +65,7 @@ pub fn output_files(settings: &Settings) -> Vec<PathBuf> {
 
 /// The allowed Maven shortcuts. There are none under `--isolate`, which measures the project's own command.
 fn shortcuts(build: &BuildOptions) -> Option<Shortcuts> {
-    let limits = Limits {
+    let limits = ResidentLimits {
         idle: Duration::from_secs(build.resident_idle.into()),
         megabytes: build.resident_memory.into(),
     };
@@ -90,10 +90,10 @@ fn choose(
                 Some(ToolName::Command) => format!("no {FILE} with a [command] table"),
                 None => format!("no pom.xml, no Cargo.toml and no {FILE} with a [command] table"),
             };
-            misuse!("{} has {missing}; go to the project, or name it with --dir", folder.display());
+            bail_usage!("{} has {missing}; go to the project, or name it with --dir", folder.display());
         }
         [(ToolName::Maven, pom), (ToolName::Cargo, manifest), ..] if distance(pom) == distance(manifest) => {
-            misuse!(
+            bail_usage!(
                 "{} has both a pom.xml and a Cargo.toml; choose with `--tool maven` or `--tool cargo`",
                 folder.display()
             );

@@ -12,12 +12,12 @@ use serde_json::json;
 use super::{detect, meter};
 use crate::cli::settings::Settings;
 use crate::domain::cost::Energy;
-use crate::domain::exit::{Exit, UsageError, misuse};
+use crate::domain::exit::{Exit, UsageError, bail_usage};
 use crate::domain::summary::{MeterUsed, SCHEMA};
 use crate::inputs::trace::Tracing;
 use crate::platform::project;
 use crate::report::{self, Console};
-use crate::store::machine::ThisMachine;
+use crate::store::machine::LocalMachine;
 
 #[derive(Serialize)]
 struct MeterStatus {
@@ -32,7 +32,7 @@ struct MeterStatus {
 
 pub fn doctor(settings: &Settings) -> Exit {
     let home = project::home();
-    let machine = ThisMachine::new(&home);
+    let machine = LocalMachine::new(&home);
     let options = meter::options(&settings.general, &machine);
     let working = |meter: Meter| MeterStatus {
         kind: meter.kind(),
@@ -116,7 +116,7 @@ pub fn read_recording(settings: &Settings, path: &Path) -> Result<Exit> {
     let bytes =
         fs::read(path).map_err(|error| UsageError(format!("cannot read {}: {error}", path.display())))?;
     let Some(joules) = meters::powermetrics_recording(&bytes) else {
-        misuse!(
+        bail_usage!(
             "{} holds no CPU energy; record it with `sudo powermetrics -s cpu_power`, and not in a VM",
             path.display()
         );

@@ -10,19 +10,19 @@ use super::meter;
 use super::past::on_this_machine;
 use crate::cli::settings::Settings;
 use crate::domain::cost::count;
-use crate::domain::exit::{Exit, misuse};
+use crate::domain::exit::{Exit, bail_usage};
 use crate::domain::unit::UnitId;
-use crate::evaluation::{self, Entry, Suite};
+use crate::evaluation::{self, Suite, SuiteUnit};
 use crate::report::{self, Console, OrdersReport};
 use crate::run::Sources;
-use crate::store::machine::ThisMachine;
+use crate::store::machine::LocalMachine;
 
-pub fn evaluate(settings: &Settings, seeds: u32, words: &[OsString]) -> Result<Exit> {
+pub fn evaluate(settings: &Settings, seeds: u32, tool_args: &[OsString]) -> Result<Exit> {
     let is_file =
         |path: &Path| path.is_file() || path.extension().is_some_and(|it| it == "jsonl" || it == "json");
-    let suite = match words {
+    let suite = match tool_args {
         [word] if is_file(word.as_ref()) => evaluation::read(word.as_ref())?,
-        _ => of_project(settings, words)?,
+        _ => of_project(settings, tool_args)?,
     };
     let comparison = suite.compare(settings.order(), seeds);
     Console::new(settings.general.json).line(OrdersReport(&comparison));
@@ -32,13 +32,13 @@ pub fn evaluate(settings: &Settings, seeds: u32, words: &[OsString]) -> Result<E
     Ok(Exit::SUCCESS)
 }
 
-fn of_project(settings: &Settings, words: &[OsString]) -> Result<Suite> {
+fn of_project(settings: &Settings, tool_args: &[OsString]) -> Result<Suite> {
     const UNMEASURED: &str = "this project has no profiles on this machine, with this meter and these arguments; run `greentest measure` first, or name a JSON Lines file";
-    let (project, tool) = detect(settings, words)?;
-    let options = meter::options(&settings.general, &ThisMachine::new(&project.home));
+    let (project, tool) = detect(settings, tool_args)?;
+    let options = meter::options(&settings.general, &LocalMachine::new(&project.home));
     let (meter, notice) = meter::open(settings.general.meter, &options);
     let Some((store, forecast)) = on_this_machine(settings, &project, tool.request(), meter.kind())? else {
-        misuse!("{UNMEASURED}");
+        bail_usage!("{UNMEASURED}");
     };
     let (history, mut sources) = (&forecast.history, Sources::new(&project.root));
     let mut modules: Vec<_> = history.modules.keys().collect();
@@ -46,15 +46,15 @@ fn of_project(settings: &Settings, words: &[OsString]) -> Result<Suite> {
     let all: Vec<&UnitId> = modules.into_iter().flat_map(|module| history.tests_of(module)).collect();
     let entry = |&unit: &&UnitId| {
         let joules = forecast.profile(unit)?.mean.joules;
-        Some(Entry {
+        Some(SuiteUnit {
             id: unit.clone(),
             joules,
             terms: sources.read(unit, history.units[unit].path.as_deref()).terms,
         })
     };
-    let units: Vec<Entry> = all.iter().filter_map(entry).collect();
+    let units: Vec<SuiteUnit> = all.iter().filter_map(entry).collect();
     if !units.iter().any(|unit| unit.joules.0 > 0.0) {
-        misuse!("{UNMEASURED}");
+        bail_usage!("{UNMEASURED}");
     }
     let unknown = Some(all.len() - units.len()).filter(|&unknown| unknown > 0);
     let unknown =

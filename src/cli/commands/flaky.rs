@@ -9,11 +9,11 @@ use serde::Serialize;
 use super::detect::detect;
 use super::past::on_this_machine;
 use crate::cli::settings::Settings;
-use crate::domain::exit::{Exit, misuse};
+use crate::domain::exit::{Exit, bail_usage};
 use crate::domain::history::History;
 use crate::domain::notice::Notice;
 use crate::domain::summary::SCHEMA;
-use crate::flaky::{FlakinessScore, Scan, Suspicions};
+use crate::flaky::{FlakinessScore, FlakinessScores, Scan};
 use crate::plan::predict::Forecast;
 use crate::report::{self, Console, SuspectsReport};
 
@@ -26,21 +26,21 @@ struct Document<'a> {
 }
 
 /// The folder need not be a project. If it is one, the build tool's arguments select which mode's history is used.
-pub fn flaky(settings: &Settings, words: &[OsString]) -> Result<Exit> {
-    if let [word] = words
+pub fn flaky(settings: &Settings, tool_args: &[OsString]) -> Result<Exit> {
+    if let [word] = tool_args
         && settings.folder.join(word).exists()
     {
-        misuse!("`{0}` would go to the build tool; to score a folder, give `--dir {0}`", word.display());
+        bail_usage!("`{0}` would go to the build tool; to score a folder, give `--dir {0}`", word.display());
     }
     let (mut root, mut forecast) = (settings.folder.clone(), Forecast::new(History::default(), false));
-    if let Ok((project, tool)) = detect(settings, words) {
+    if let Ok((project, tool)) = detect(settings, tool_args) {
         // Only durations matter here, and the model's scope loads the samples of every meter.
         forecast =
             on_this_machine(settings, &project, tool.request(), Kind::Model)?.map_or(forecast, |(_, it)| it);
         root = project.root;
     }
     let scan = Scan::of(&settings.folder, &root);
-    let mut tests = Suspicions::new(&scan, &forecast.history, |unit| forecast.seconds(unit)).tests;
+    let mut tests = FlakinessScores::new(&scan, &forecast.history, |unit| forecast.seconds(unit)).tests;
     tests.sort_by(|a, b| b.suspect.cmp(&a.suspect).then(b.score.total_cmp(&a.score)));
 
     let console = Console::new(settings.general.json);

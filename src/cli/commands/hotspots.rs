@@ -10,8 +10,8 @@ use super::meter;
 use crate::adapters::{Adapter, Maven, ToolResult};
 use crate::cli::settings::Settings;
 use crate::domain::cost::count;
-use crate::domain::exit::{Exit, misuse};
-use crate::domain::notice::{Notice, some_of};
+use crate::domain::exit::{Exit, bail_usage};
+use crate::domain::notice::{Notice, abbreviate_list};
 use crate::domain::summary::SCHEMA;
 use crate::improve::sampling::Sampling;
 use crate::inputs::trace::Tracing;
@@ -20,16 +20,16 @@ use crate::platform::gauge::Gauge;
 use crate::platform::interrupt;
 use crate::platform::project::{self, Project};
 use crate::report::{self, Console, HotspotsReport};
-use crate::store::machine::ThisMachine;
+use crate::store::machine::LocalMachine;
 use crate::store::{Scope, Store};
 
 const ROUNDS: u32 = 3;
 
-pub fn hotspots(settings: &Settings, words: &[OsString]) -> Result<Exit> {
-    let (project, mut tool) = maven(settings, words)?;
+pub fn hotspots(settings: &Settings, tool_args: &[OsString]) -> Result<Exit> {
+    let (project, mut tool) = maven(settings, tool_args)?;
     let console = Console::new(settings.general.json);
     interrupt::listen()?;
-    let _lock = project::lock(&project.checkout, || console.notice(&Notice::Queued))?;
+    let _lock = project::lock(&project.checkout, || console.notice(&Notice::LockBusy))?;
     let gauge = gauge(settings, &project);
     let scratch = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
     let (lab, rounds) = (Lab::new(&project.home, scratch.path()), settings.measure.runs.unwrap_or(ROUNDS));
@@ -60,25 +60,25 @@ pub fn hotspots(settings: &Settings, words: &[OsString]) -> Result<Exit> {
 }
 
 /// The project and a Maven adapter that uses neither a resident nor narrow compiles.
-pub fn maven(settings: &Settings, words: &[OsString]) -> Result<(Project, Maven)> {
-    let (project, tool) = detect(settings, words)?;
-    if Maven::pom(&project.dir, words).is_none() {
-        misuse!(
+pub fn maven(settings: &Settings, tool_args: &[OsString]) -> Result<(Project, Maven)> {
+    let (project, tool) = detect(settings, tool_args)?;
+    if Maven::pom(&project.dir, tool_args).is_none() {
+        bail_usage!(
             "this works on Java methods, and so needs a Maven project; {} has no pom.xml",
             project.dir.display()
         );
     }
     if let Some(goal) = &tool.request().publishes {
-        misuse!("this would carry out `{goal}` with the tests repeated; give only `clean` and `test`");
+        bail_usage!("this would carry out `{goal}` with the tests repeated; give only `clean` and `test`");
     }
     let Settings { build, general, .. } = settings;
     let tracing = Tracing::new(&project.checkout, !build.no_trace);
-    let maven = Maven::new(&project, words, build.show_build, general.json, false, None, tracing);
+    let maven = Maven::new(&project, tool_args, build.show_build, general.json, false, None, tracing);
     Ok((project, maven))
 }
 
 pub fn gauge(settings: &Settings, project: &Project) -> Gauge {
-    let options = meter::options(&settings.general, &ThisMachine::new(&project.home));
+    let options = meter::options(&settings.general, &LocalMachine::new(&project.home));
     let (meter, notice) = meter::open(settings.general.meter, &options);
     if let Some(notice) = notice {
         Console::new(settings.general.json).notice(&notice);
@@ -89,8 +89,8 @@ pub fn gauge(settings: &Settings, project: &Project) -> Gauge {
 pub fn failure(sampling: &Sampling, result: &ToolResult) -> anyhow::Error {
     let failed: Vec<_> = sampling.failed.iter().cloned().collect();
     if failed.is_empty() {
-        anyhow::anyhow!("the build failed:\n{}", result.last_words)
+        anyhow::anyhow!("the build failed:\n{}", result.failure_output)
     } else {
-        anyhow::anyhow!("{} failed; `greentest` shows why", some_of(&failed))
+        anyhow::anyhow!("{} failed; `greentest` shows why", abbreviate_list(&failed))
     }
 }

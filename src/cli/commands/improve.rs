@@ -12,9 +12,9 @@ use super::hotspots::{failure, gauge, maven};
 use crate::adapters::{Maven, ToolResult};
 use crate::cli::ImproveOptions;
 use crate::cli::settings::Settings;
-use crate::domain::exit::{Exit, misuse};
+use crate::domain::exit::{Exit, bail_usage};
 use crate::improve::sampling::Sampling;
-use crate::improve::{Improvement, Improver, Patches, ProjectCopy, SearchOptions, Target};
+use crate::improve::{Improvement, ImprovementReport, Improver, ProjectCopy, SearchOptions, Target};
 use crate::inputs::trace::Tracing;
 use crate::jvm::lab::Lab;
 use crate::platform::gauge::Gauge;
@@ -29,18 +29,18 @@ const ROUNDS_TO_CHOOSE: u32 = 2;
 
 struct Job<'a> {
     settings: &'a Settings,
-    words: &'a [OsString],
+    tool_args: &'a [OsString],
     project: Project,
     gauge: Gauge,
 }
 
-pub fn improve(settings: &Settings, options: &ImproveOptions, words: &[OsString]) -> Result<Exit> {
-    let (project, _) = maven(settings, words)?;
+pub fn improve(settings: &Settings, options: &ImproveOptions, tool_args: &[OsString]) -> Result<Exit> {
+    let (project, _) = maven(settings, tool_args)?;
     if let Some(wanted) = options.method.as_ref().filter(|it| !it.contains('#') && !it.contains("::")) {
-        misuse!("--method takes pkg.Class#name, and `{wanted}` has no #; in a shell, put it in quotes");
+        bail_usage!("--method takes pkg.Class#name, and `{wanted}` has no #; in a shell, put it in quotes");
     }
     interrupt::listen()?;
-    let job = Job { settings, words, gauge: gauge(settings, &project), project };
+    let job = Job { settings, tool_args, gauge: gauge(settings, &project), project };
     let result = job.search(options);
     if let Some(signal) = interrupt::signal() {
         return Ok(Exit::signalled(signal));
@@ -51,7 +51,7 @@ pub fn improve(settings: &Settings, options: &ImproveOptions, words: &[OsString]
     for patch in result.patches.iter_mut().filter(|patch| patch.saved_joules.0 > 0.0) {
         patch.break_even_runs = result.spent_joules.map(|spent| (spent.0 / patch.saved_joules.0).ceil());
     }
-    Console::new(settings.general.json).line(Patches(&result));
+    Console::new(settings.general.json).line(ImprovementReport(&result));
     if settings.general.json {
         report::print_json(&result);
     }
@@ -69,7 +69,7 @@ impl Job<'_> {
     fn search(&self, options: &ImproveOptions) -> Result<Improvement> {
         let console = Console::new(self.settings.general.json);
         let copy = ProjectCopy::of(&self.project.root, &self.project.home)?;
-        let lab = Lab::new(&self.project.home, &copy.spare);
+        let lab = Lab::new(&self.project.home, &copy.lab_dir);
         let rounds = if options.method.is_some() { 1 } else { ROUNDS_TO_CHOOSE };
         console.line("Building a copy of the project, and sampling its tests.");
         let (sampling, result) = self.build(&copy, Some(&lab), rounds)?;
@@ -94,7 +94,7 @@ impl Job<'_> {
             sampling: &sampling,
             build,
             validate: &|source| self.validate(&file, source, &sampling),
-            say: &|line| console.line(line),
+            print_progress: &|line| console.line(line),
         };
         improver.improve(target)
     }
@@ -121,14 +121,14 @@ impl Job<'_> {
     fn build(&self, copy: &ProjectCopy, lab: Option<&Lab>, rounds: u32) -> Result<(Sampling, ToolResult)> {
         let (root, settings) = (&self.project.root, self.settings.relocated(&self.project.root, &copy.root));
         // The arguments may name the pom by a path that leads to the original project, so point them at the copy.
-        let pom: PathBuf = Maven::pom(&self.project.dir, self.words).context("the pom has gone")?;
+        let pom: PathBuf = Maven::pom(&self.project.dir, self.tool_args).context("the pom has gone")?;
         let pom = copy.root.join(pom.strip_prefix(root)?);
-        let words = Maven::with_pom(self.words, &pom);
-        let (mut project, _) = maven(&settings, &words)?;
-        project.checkout.clone_from(&copy.spare);
+        let tool_args = Maven::with_pom(self.tool_args, &pom);
+        let (mut project, _) = maven(&settings, &tool_args)?;
+        project.checkout.clone_from(&copy.lab_dir);
         let mut tool = Maven::new(
             &project,
-            &words,
+            &tool_args,
             settings.build.show_build,
             settings.general.json,
             false,

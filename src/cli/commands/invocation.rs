@@ -18,17 +18,17 @@ use crate::flaky::Predictor;
 use crate::plan::predict::Forecast;
 use crate::platform::interrupt;
 use crate::platform::project::{self, Project};
-use crate::report::{Console, Files, Terminal};
+use crate::report::{Console, OutputFiles, Terminal};
 use crate::run::events::{Event, Listener};
 use crate::run::{self, LiveRun, Policy, RunState, Sources, Unaffected};
 use crate::select::Selector;
-use crate::store::machine::ThisMachine;
+use crate::store::machine::LocalMachine;
 use crate::store::{Scope, Store};
 
 /// Where a run's events go, besides the store.
 #[derive(Default)]
-pub struct Audience {
-    pub files: Files,
+pub struct RunOutputs {
+    pub files: OutputFiles,
     /// Show no live view or summary on the terminal.
     pub is_quiet: bool,
 }
@@ -39,7 +39,7 @@ pub struct Invocation<'a> {
     project: Project,
     tool: Box<dyn Adapter>,
     policy: Policy,
-    machine: ThisMachine,
+    machine: LocalMachine,
     options: Options,
 }
 
@@ -47,24 +47,24 @@ impl<'a> Invocation<'a> {
     pub fn new(
         action: Action,
         settings: &'a Settings,
-        words: &[OsString],
+        tool_args: &[OsString],
         suite_part: SuitePart,
     ) -> Result<Self> {
-        let (project, tool) = detect::detect(settings, words)?;
+        let (project, tool) = detect::detect(settings, tool_args)?;
         let policy = policy::policy(action, settings, tool.request(), suite_part)?;
-        let machine = ThisMachine::new(&project.home);
+        let machine = LocalMachine::new(&project.home);
         let options = meter::options(&settings.general, &machine);
         Ok(Self { action, settings, project, tool, policy, machine, options })
     }
 
-    pub fn run(mut self, audience: &Audience) -> Result<Summary> {
+    pub fn run(mut self, outputs: &RunOutputs) -> Result<Summary> {
         let (action, general) = (self.action, &self.settings.general);
         let lock =
-            project::lock(&self.project.checkout, || Console::new(general.json).notice(&Notice::Queued));
+            project::lock(&self.project.checkout, || Console::new(general.json).notice(&Notice::LockBusy));
         let (meter, notice) = meter::open(general.meter, &self.options);
         let kind = meter.kind();
         let result = lock.and_then(|lock| match lock {
-            Some(_held) => self.carry_out(meter, notice, audience),
+            Some(_held) => self.execute(meter, notice, outputs),
             None => Ok(Summary::new(action, kind, Exit::SUCCESS)),
         });
         let mut summary = match result {
@@ -81,7 +81,7 @@ impl<'a> Invocation<'a> {
     }
 
     /// An error means that no test has run.
-    fn carry_out(&mut self, meter: Meter, notice: Option<Notice>, audience: &Audience) -> Result<Summary> {
+    fn execute(&mut self, meter: Meter, notice: Option<Notice>, outputs: &RunOutputs) -> Result<Summary> {
         let request = self.tool.request().clone();
         let scope = Scope {
             machine: self.machine.name.clone(),
@@ -105,8 +105,8 @@ impl<'a> Invocation<'a> {
         }
         let forecast = Forecast::new(history, request.cleans);
         let (sources, predictor) = (Sources::new(&self.project.root), Predictor::new(&self.project.root));
-        let mut listeners: Vec<Box<dyn Listener>> = vec![Box::new(audience.files.clone())];
-        if !audience.is_quiet {
+        let mut listeners: Vec<Box<dyn Listener>> = vec![Box::new(outputs.files.clone())];
+        if !outputs.is_quiet {
             let (meter, options) = (meter.kind().into(), &self.settings.general);
             listeners.push(Box::new(Terminal::new(
                 self.action,
@@ -138,12 +138,12 @@ impl<'a> Invocation<'a> {
             measurement.resumes.retain(|&run| forecast.history.has_units_from(run));
             notices.extend((!measurement.resumes.is_empty()).then_some(Notice::Resuming));
         }
-        let journal = store.begin_run(
+        let run_writer = store.begin_run(
             self.action,
             self.policy.measurement.as_ref().and_then(|measurement| measurement.rounds),
         )?;
-        let state = RunState::new(self.policy.clone(), forecast, predictor, journal.run);
-        listeners.insert(0, Box::new(journal));
+        let state = RunState::new(self.policy.clone(), forecast, predictor, run_writer.run);
+        listeners.insert(0, Box::new(run_writer));
         let mut live_run = LiveRun::new(state, sources, selector, meter, request, listeners);
         for notice in notices {
             live_run.handle(AdapterEvent::Notice(notice));

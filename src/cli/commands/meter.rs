@@ -7,9 +7,9 @@ use meters::{Kind, Meter, Options};
 
 use crate::cli::{GeneralOptions, MeterName};
 use crate::domain::notice::Notice;
-use crate::store::machine::ThisMachine;
+use crate::store::machine::LocalMachine;
 
-pub fn options(settings: &GeneralOptions, machine: &ThisMachine) -> Options {
+pub fn options(settings: &GeneralOptions, machine: &LocalMachine) -> Options {
     // A refusal needs no message here: sudo has printed why, and each meter reports its missing permission.
     let sudo = settings.sudo && settings.meter != MeterName::Model && meters::ask_for_password().is_ok();
     let powercap_root =

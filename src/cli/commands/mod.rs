@@ -50,7 +50,7 @@ use crate::report::{Console, print_json};
 pub fn forget(settings: &Settings) -> Result<Exit> {
     let (project, _) = detect::detect(settings, &[])?;
     let console = Console::new(settings.general.json);
-    let _lock = project::lock(&project.checkout, || console.notice(&Notice::Queued))?;
+    let _lock = project::lock(&project.checkout, || console.notice(&Notice::LockBusy))?;
     ResidentDir { checkout: project.checkout.clone() }.forget();
     Tracing::forget(&project.checkout);
     // Delete the whole folder, since SQLite keeps its write-ahead log beside the store.
@@ -71,7 +71,7 @@ pub fn forget(settings: &Settings) -> Result<Exit> {
 pub fn stop(settings: &Settings) -> Result<Exit> {
     let console = Console::new(settings.general.json);
     let mut stopped = 0;
-    for resident_dir in ResidentDir::inhabited(&project::home()) {
+    for resident_dir in ResidentDir::with_live_resident(&project::home()) {
         let _lock = project::lock(&resident_dir.checkout, || console.notice(&Notice::ResidentIsBusy))?;
         stopped += usize::from(resident_dir.stop());
     }

@@ -9,7 +9,7 @@ use crate::cli::settings::Settings;
 use crate::plan::predict::Forecast;
 use crate::platform::project::Project;
 use crate::report::overview::MachineProfiles;
-use crate::store::machine::ThisMachine;
+use crate::store::machine::LocalMachine;
 use crate::store::{Scope, Store};
 
 /// The store and this machine's forecast. `None` if the project has never run.
@@ -22,7 +22,7 @@ pub fn on_this_machine(
     if !project.store.exists() {
         return Ok(None);
     }
-    let machine = ThisMachine::new(&project.home);
+    let machine = LocalMachine::new(&project.home);
     let model = meter::options(&settings.general, &machine).model;
     let scope =
         Scope { machine: machine.name, meter: kind, mode: request.mode.clone(), isolated: request.isolated };

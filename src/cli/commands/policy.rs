@@ -5,7 +5,7 @@ use anyhow::Result;
 
 use crate::adapters::Request;
 use crate::cli::settings::Settings;
-use crate::domain::exit::misuse;
+use crate::domain::exit::bail_usage;
 use crate::domain::shard::SuitePart;
 use crate::domain::summary::Action;
 use crate::plan::order::Strategy;
@@ -20,11 +20,11 @@ pub fn policy(
     request: &Request,
     suite_part: SuitePart,
 ) -> Result<Policy> {
-    let Settings { choosing, measure, .. } = settings;
+    let Settings { selection, measure, .. } = settings;
     let is_measuring = action == Action::Measure;
-    let budget = choosing.budget.0.filter(|_| !is_measuring);
+    let budget = selection.budget.0.filter(|_| !is_measuring);
     let hunt = (action == Action::Hunt).then(|| measure.runs.unwrap_or(HUNTING_ROUNDS));
-    let unaffected = match (choosing.select, budget) {
+    let unaffected = match (selection.select, budget) {
         _ if is_measuring || hunt.is_some() || request.publishes.is_some() => Unaffected::Run,
         (Some(Select::All), _) => Unaffected::Run,
         (None, Some(_)) => Unaffected::RunLast,
@@ -34,13 +34,13 @@ pub fn policy(
         unaffected,
         order: settings.order(),
         budget,
-        bail: choosing.bail && !is_measuring && hunt.is_none(),
-        require_complete: choosing.require_complete,
+        bail: selection.bail && !is_measuring && hunt.is_none(),
+        require_complete: selection.require_complete,
         isolate: request.isolated,
         reruns: Reruns {
-            policy: if is_measuring { RerunPolicy::None } else { choosing.rerun_policy },
-            limit: choosing.reruns,
-            flaky_fails: choosing.flaky_fails,
+            policy: if is_measuring { RerunPolicy::None } else { selection.rerun_policy },
+            limit: selection.reruns,
+            flaky_fails: selection.flaky_fails,
         },
         hunt,
         suite_part,
@@ -48,15 +48,17 @@ pub fn policy(
     };
     if let Some(goal) = &request.publishes {
         if policy.budget.is_some() {
-            misuse!(
+            bail_usage!(
                 "`{goal}` may ship code, so every test must run and a budget is refused; drop it, or give `--budget none`"
             );
         }
         if !policy.suite_part.is_whole() {
-            misuse!("`{goal}` may ship code, so every test must run in this one build; give `--shard none`");
+            bail_usage!(
+                "`{goal}` may ship code, so every test must run in this one build; give `--shard none`"
+            );
         }
         if action != Action::Run || policy.isolate {
-            misuse!(
+            bail_usage!(
                 "`plan`, `measure`, `--hunt` and `--isolate` would carry out `{goal}` with tests left out or repeated; give only `clean` and `test`"
             );
         }

@@ -13,10 +13,10 @@ use crate::adapters::Request;
 use crate::cli::settings::Settings;
 use crate::cli::{CarbonOptions, ReportOptions};
 use crate::domain::document::Document;
-use crate::domain::exit::{Exit, UsageError, misuse};
+use crate::domain::exit::{Exit, UsageError, bail_usage};
 use crate::domain::history::RunId;
-use crate::domain::intensity::Factor;
-use crate::evaluation::{Comparison, Entry, Suite};
+use crate::domain::intensity::EmissionFactor;
+use crate::evaluation::{Comparison, Suite, SuiteUnit};
 use crate::platform::output_file;
 use crate::platform::project::Project;
 use crate::report::overview::{Baseline, MachineProfiles, Overview, Records};
@@ -29,10 +29,10 @@ use crate::store::{Export, Store};
 const UNITS_TO_ORDER: usize = 5000;
 const SEEDS: usize = 20;
 
-pub fn report(settings: &Settings, options: &ReportOptions, words: &[OsString]) -> Result<Exit> {
-    let (project, tool) = detect(settings, words)?;
+pub fn report(settings: &Settings, options: &ReportOptions, tool_args: &[OsString]) -> Result<Exit> {
+    let (project, tool) = detect(settings, tool_args)?;
     let Some((store, machines)) = past::on_any_machine(settings, &project, tool.request())? else {
-        misuse!(
+        bail_usage!(
             "this project has no profiles with this meter and these arguments; run `greentest` or `greentest measure` first, or `greentest import` another machine's"
         );
     };
@@ -43,7 +43,7 @@ pub fn report(settings: &Settings, options: &ReportOptions, words: &[OsString]) 
     if let Some(file) = &options.against {
         let against = baseline(file, tool.request(), &machines)?.compare(&machines, options.max_increase);
         if against.compared == 0 {
-            misuse!(
+            bail_usage!(
                 "{} has a profile of none of this project's units, so nothing can be compared",
                 file.display()
             );
@@ -73,8 +73,9 @@ pub fn report(settings: &Settings, options: &ReportOptions, words: &[OsString]) 
     Ok(if has_risen { Exit::ENERGY_ROSE } else { Exit::SUCCESS })
 }
 
-fn emission_factor(carbon: &CarbonOptions) -> Factor {
-    let own = |grams_per_kwh| Factor { grams_per_kwh, source: "the `carbon-intensity` setting".to_owned() };
+fn emission_factor(carbon: &CarbonOptions) -> EmissionFactor {
+    let own =
+        |grams_per_kwh| EmissionFactor { grams_per_kwh, source: "the `carbon-intensity` setting".to_owned() };
     carbon.carbon_intensity.map_or_else(|| carbon.carbon_country.factor(), own)
 }
 
@@ -84,7 +85,7 @@ fn baseline(file: &Path, request: &Request, now: &MachineProfiles) -> Result<Bas
         let fault = |error| UsageError(format!("cannot use {}: {error:#}", file.display()));
         let mut export = Export::open(file).map_err(fault)?;
         let Some(machines) = past::machines(&mut export.store, request, Some(now.meter))? else {
-            misuse!(
+            bail_usage!(
                 "{} has no profiles by the {meter} meter with these arguments, and meters never mix",
                 file.display()
             );
@@ -95,7 +96,7 @@ fn baseline(file: &Path, request: &Request, now: &MachineProfiles) -> Result<Bas
         Baseline::of_document(Document::read(file)?)
     };
     if baseline.meter != meter {
-        misuse!(
+        bail_usage!(
             "{} is by the {} meter and these profiles by {meter}, and meters never mix; choose with --meter",
             file.display(),
             baseline.meter
@@ -114,9 +115,9 @@ fn orders(
     let units = machines.units().filter_map(|unit| {
         let joules = machines.profile(unit)?.1.mean.joules;
         let terms = sources.read(unit, machines.history().units[unit].path.as_deref()).terms;
-        Some(Entry { id: unit.clone(), joules, terms })
+        Some(SuiteUnit { id: unit.clone(), joules, terms })
     });
-    let units: Vec<Entry> = units.collect();
+    let units: Vec<SuiteUnit> = units.collect();
     if units.len() < 2 || !units.iter().any(|unit| unit.joules.0 > 0.0) {
         return Ok(None);
     }

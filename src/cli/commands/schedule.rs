@@ -9,23 +9,28 @@ use jiff::Timestamp;
 
 use super::detect::detect;
 use super::past;
-use crate::carbon::{self, Forecasts, Outlook, Schedule, Service, Timetable};
+use crate::carbon::{self, Forecast, Forecasts, ProviderClient, Schedule, ScheduleReport};
 use crate::cli::settings::Settings;
 use crate::cli::{GridOptions, ScheduleOptions};
-use crate::domain::exit::{Exit, misuse};
+use crate::domain::exit::{Exit, bail_usage};
 use crate::domain::notice::Notice;
 use crate::platform::interrupt;
 use crate::report::{self, Console};
 
-pub fn schedule(settings: &Settings, scheduling: &ScheduleOptions, words: &[OsString]) -> Result<Exit> {
-    let regions = scheduling.regions.iter().map(|region| region.trim()).filter(|region| !region.is_empty());
+pub fn schedule(
+    settings: &Settings,
+    schedule_options: &ScheduleOptions,
+    tool_args: &[OsString],
+) -> Result<Exit> {
+    let regions =
+        schedule_options.regions.iter().map(|region| region.trim()).filter(|region| !region.is_empty());
     let mut regions: Vec<&str> = regions.collect();
     if regions.is_empty() {
         regions.extend(settings.grid.carbon_region.as_deref());
     }
-    let from = scheduling.from.unwrap_or_else(Timestamp::now);
-    let forecasts = forecasts(&settings.grid, &regions, from, scheduling.within)?;
-    let schedule = announce(settings, words, forecasts, from, scheduling.within);
+    let from = schedule_options.from.unwrap_or_else(Timestamp::now);
+    let forecasts = forecasts(&settings.grid, &regions, from, schedule_options.within)?;
+    let schedule = announce(settings, tool_args, forecasts, from, schedule_options.within);
     if settings.general.json {
         report::print_json(&schedule);
     }
@@ -33,14 +38,14 @@ pub fn schedule(settings: &Settings, scheduling: &ScheduleOptions, words: &[OsSt
 }
 
 /// Returns at the cleanest time, or on Ctrl-C.
-pub fn wait(settings: &Settings, words: &[OsString], within: Duration) -> Result<()> {
+pub fn wait(settings: &Settings, tool_args: &[OsString], within: Duration) -> Result<()> {
     let now = Timestamp::now();
     let forecasts =
         forecasts(&settings.grid, settings.grid.carbon_region.as_deref().as_slice(), now, within)?;
-    if forecasts.outlooks.len() > 1 {
-        misuse!("the forecast has several regions; name this machine's with --carbon-region");
+    if forecasts.by_region.len() > 1 {
+        bail_usage!("the forecast has several regions; name this machine's with --carbon-region");
     }
-    let start = announce(settings, words, forecasts, now, within).start;
+    let start = announce(settings, tool_args, forecasts, now, within).start;
     // Use the wall clock, since the monotonic clock stops while a laptop sleeps.
     while Timestamp::now() < start && interrupt::signal().is_none() {
         thread::sleep(Duration::from_millis(500));
@@ -50,66 +55,66 @@ pub fn wait(settings: &Settings, words: &[OsString], within: Duration) -> Result
 
 fn announce(
     settings: &Settings,
-    words: &[OsString],
+    tool_args: &[OsString],
     forecasts: Forecasts,
     from: Timestamp,
     within: Duration,
 ) -> Schedule {
     // A CI job that only chooses a region may have no checkout, so a missing project is no error.
-    let past = detect(settings, words)
+    let past = detect(settings, tool_args)
         .and_then(|(project, tool)| past::on_any_machine(settings, &project, tool.request()));
     let run = past.ok().flatten().and_then(|(_, machines)| machines.full_run());
     let schedule = Schedule::new(forecasts, from, within, run);
     let console = Console::new(settings.general.json);
     schedule.notices.iter().for_each(|warning| console.notice(&Notice::NoForecast(warning.clone())));
-    console.line(Timetable(&schedule));
+    console.line(ScheduleReport(&schedule));
     schedule
 }
 
 fn forecasts(grid: &GridOptions, regions: &[&str], from: Timestamp, within: Duration) -> Result<Forecasts> {
     let home = grid.carbon_region.as_deref().or(regions.first().copied()).map(str::to_owned);
     if let Some(file) = &grid.carbon_forecast {
-        let outlooks = choose(carbon::read(file)?, regions)?;
-        let home = home.or_else(|| outlooks.first().filter(|_| outlooks.len() == 1)?.region.clone());
+        let by_region = choose(carbon::read(file)?, regions)?;
+        let home = home.or_else(|| by_region.first().filter(|_| by_region.len() == 1)?.region.clone());
         let warnings =
-            Vec::from_iter(outlooks.is_empty().then(|| "the forecast file has no rows".to_owned()));
-        return Ok(Forecasts { source: file.display().to_string(), home, outlooks, warnings });
+            Vec::from_iter(by_region.is_empty().then(|| "the forecast file has no rows".to_owned()));
+        return Ok(Forecasts { source: file.display().to_string(), home, by_region, warnings });
     }
     let Some(provider) = grid.carbon_provider else {
-        misuse!(
+        bail_usage!(
             "there is no forecast to go by; set --carbon-provider, or name a file with --carbon-forecast"
         );
     };
-    let service = Service::new(provider, grid.carbon_url.as_deref(), grid.carbon_timeout);
-    let (mut outlooks, mut warnings) = (Vec::new(), Vec::new());
+    let service = ProviderClient::new(provider, grid.carbon_url.as_deref(), grid.carbon_timeout);
+    let (mut by_region, mut warnings) = (Vec::new(), Vec::new());
     for region in regions.iter().copied().map(Some).chain(regions.is_empty().then_some(None)) {
         let place = region.map(|region| format!(" for {region}")).unwrap_or_default();
-        match service.outlook(region, from, within) {
-            Ok(outlook) => outlooks.push(outlook),
+        match service.forecast(region, from, within) {
+            Ok(forecast) => by_region.push(forecast),
             Err(why) => warnings.push(format!("there is no forecast{place}: {why}")),
         }
     }
-    Ok(Forecasts { source: provider.credit().to_owned(), home, outlooks, warnings })
+    Ok(Forecasts { source: provider.credit().to_owned(), home, by_region, warnings })
 }
 
 /// A file's outlooks for these regions, under the names that were asked for.
-fn choose(all: Vec<Outlook>, regions: &[&str]) -> Result<Vec<Outlook>> {
+fn choose(all: Vec<Forecast>, regions: &[&str]) -> Result<Vec<Forecast>> {
     if regions.is_empty() || all.is_empty() {
         return Ok(all);
     }
     let find = |wanted: &&str| {
-        let is_it = |outlook: &&Outlook| {
-            outlook
+        let is_it = |forecast: &&Forecast| {
+            forecast
                 .region
                 .as_ref()
                 .map_or(regions.len() == 1, |name| name.to_lowercase() == wanted.to_lowercase())
         };
-        let Some(mut outlook) = all.iter().find(is_it).cloned() else {
-            let known: Vec<&str> = all.iter().filter_map(|outlook| outlook.region.as_deref()).collect();
-            misuse!("the forecast file has no region `{wanted}`; it has {known:?}");
+        let Some(mut forecast) = all.iter().find(is_it).cloned() else {
+            let known: Vec<&str> = all.iter().filter_map(|forecast| forecast.region.as_deref()).collect();
+            bail_usage!("the forecast file has no region `{wanted}`; it has {known:?}");
         };
-        outlook.region = Some((*wanted).to_owned());
-        Ok(outlook)
+        forecast.region = Some((*wanted).to_owned());
+        Ok(forecast)
     };
     regions.iter().map(find).collect()
 }

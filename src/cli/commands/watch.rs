@@ -28,13 +28,13 @@ const SOURCE_EXTENSIONS: [&str; 14] =
     ["java", "kt", "groovy", "scala", "rs", "py", "go", "js", "ts", "c", "cpp", "h", "rb", "sh"];
 
 /// The settings are read anew for each run.
-pub fn watch(settings: &dyn Fn() -> Result<Settings>, words: &[OsString]) -> Result<Exit> {
+pub fn watch(settings: &dyn Fn() -> Result<Settings>, tool_args: &[OsString]) -> Result<Exit> {
     let first = settings()?;
-    let (project, _) = detect::detect(&first, words)?;
+    let (project, _) = detect::detect(&first, tool_args)?;
     let console = Console::new(first.general.json);
     interrupt::listen()?;
     let mut tree = WatchedTree::new(project.root, project.home, project.own_paths)?;
-    super::test(Action::Run, &first, words)?;
+    super::test(Action::Run, &first, tool_args)?;
     let mut written_before = HashSet::new();
     loop {
         // If files in one folder change during two runs in a row, the runs are taken to have written them, and they
@@ -60,7 +60,7 @@ pub fn watch(settings: &dyn Fn() -> Result<Settings>, words: &[OsString]) -> Res
             .line(format_args!("\n{} changed.", saved.strip_prefix(&tree.root).unwrap_or(&saved).display()));
         // A settings file or a pom that is half edited is no reason to stop watching.
         let settings = settings().inspect(|settings| tree.own_paths.extend(detect::output_files(settings)));
-        if let Err(error) = settings.and_then(|settings| super::test(Action::Run, &settings, words)) {
+        if let Err(error) = settings.and_then(|settings| super::test(Action::Run, &settings, tool_args)) {
             report::print_error(&error);
         }
     }

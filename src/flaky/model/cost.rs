@@ -3,7 +3,7 @@
 
 use super::linear::{dot, solve};
 use super::neighbours::Neighbours;
-use super::text::Text;
+use super::text::TextFeatures;
 
 const NEIGHBOURS: usize = 30;
 /// The ridge penalty: the part of a neighbour's cost that is treated as noise, relative to the cosine of 1 between
@@ -28,7 +28,7 @@ pub struct Estimator {
 }
 
 impl Estimator {
-    pub fn new(classes: &[&Text]) -> Self {
+    pub fn new(classes: &[&TextFeatures]) -> Self {
         Self {
             neighbours: Neighbours::new(&classes.iter().map(|text| &text.parts).collect::<Vec<_>>()),
             priors: classes.iter().map(|text| 0.5 * text.length + 2.0 * text.slowness).collect(),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::linear::{dot, logistic};
 use super::neighbours::Neighbours;
 use super::risks::Risks;
-use super::text::Text;
+use super::text::TextFeatures;
 
 /// How many neighbours vote, as in FLAST.
 const VOTERS: usize = 7;
@@ -20,7 +20,7 @@ const CANDIDATES_PER_FLIP: usize = 100;
 pub struct Test {
     /// Equal for tests of one class.
     pub class: usize,
-    pub text: Text,
+    pub text: TextFeatures,
     pub risks: Risks,
     /// The duration of the test's whole class, since single tests are not measured.
     pub seconds: Option<f64>,

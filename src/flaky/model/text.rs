@@ -4,7 +4,7 @@ use super::terms::Terms;
 
 /// What the models know of some source text.
 #[derive(Clone, Debug, Default)]
-pub struct Text {
+pub struct TextFeatures {
     /// The counts of its identifiers' parts, such as `parse` and `url` for `parseUrl`.
     pub parts: Terms,
     /// The logarithm of its number of words.

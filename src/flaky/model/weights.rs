@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::flakiness::Coefficients;
 use super::terms::{self, Terms, Vocabulary};
-use super::text::Text;
+use super::text::TextFeatures;
 use super::topics::TOPICS;
 
 #[derive(Debug, Default, Deserialize, Serialize)]
@@ -25,7 +25,7 @@ impl Weights {
     }
 }
 
-pub struct Reader {
+pub struct FeatureExtractor {
     /// The parts that have a weight are numbered first.
     vocabulary: Vocabulary,
     slowness: Vec<f64>,
@@ -33,7 +33,7 @@ pub struct Reader {
     topics: HashMap<u32, u8>,
 }
 
-impl Reader {
+impl FeatureExtractor {
     pub fn new(weights: &Weights) -> Self {
         let mut vocabulary = Vocabulary::default();
         for part in weights.slowness.keys() {
@@ -48,7 +48,7 @@ impl Reader {
     }
 
     /// Reads the `words` of a test, or of a whole class. The class's name, without its package, counts among them.
-    pub fn read<'a>(&mut self, class: &'a str, words: impl IntoIterator<Item = &'a str>) -> Text {
+    pub fn read<'a>(&mut self, class: &'a str, words: impl IntoIterator<Item = &'a str>) -> TextFeatures {
         let mut count = 0_u32;
         let mut lower = String::new();
         let words = words.into_iter().inspect(|_| count += 1).chain(class.rsplit(['.', ':']).next());
@@ -63,7 +63,12 @@ impl Reader {
             .filter_map(|part| self.topics.get(&part))
             .fold(0, |all, bit| all | bit)
             .count_ones();
-        Text { slowness: slowness(&parts, &self.slowness), topics, parts, length: f64::from(count).ln_1p() }
+        TextFeatures {
+            slowness: slowness(&parts, &self.slowness),
+            topics,
+            parts,
+            length: f64::from(count).ln_1p(),
+        }
     }
 }
 

@@ -168,7 +168,7 @@ impl Scheduler for Sampler<'_> {
         Step::Round(Round {
             units,
             serial: is_sampled,
-            is_proven: it.rounds > 1 || !is_sampled,
+            skips_recording: it.rounds > 1 || !is_sampled,
             ..Round::default()
         })
     }

@@ -66,7 +66,7 @@ impl Tracing {
     }
 
     /// Stops tracing the work of this name, if `disturbance` would happen every time.
-    pub fn learn(&self, name: &str, disturbance: &Disturbance) {
+    pub fn record_disturbance(&self, name: &str, disturbance: &Disturbance) {
         if disturbance.is_certain() {
             self.untraced.borrow_mut().insert(name.to_owned());
             cache_file::write(&self.checkout.join(UNTRACED), &self.untraced);

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use ignore::WalkBuilder;
 
-use super::compiled::Compiled;
+use super::compiled::CompiledClass;
 use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::Fingerprint;
 use crate::inputs::CodeIndex;
@@ -19,7 +19,7 @@ pub struct ClassPath {
     /// Each class folder, with the fingerprint of its path relative to the project's root.
     folders: Vec<(PathBuf, Fingerprint)>,
     /// Each class, with the index of the first folder that has it, which is where a class loader would find it.
-    classes: HashMap<Arc<str>, (usize, OnceCell<Box<Compiled>>)>,
+    classes: HashMap<Arc<str>, (usize, OnceCell<Box<CompiledClass>>)>,
     sorted: Vec<Arc<str>>,
     /// The files in the folders that are not classes.
     pub resources: Vec<PathBuf>,
@@ -82,10 +82,10 @@ impl ClassPath {
         Some(self.folders[self.classes.get(name)?.0].0.join(format!("{name}.class")))
     }
 
-    pub fn get(&self, name: &str) -> Option<&Compiled> {
+    pub fn get(&self, name: &str) -> Option<&CompiledClass> {
         let read = || {
             let bytes = self.file(name).and_then(|file| fs::read(file).ok()).unwrap_or_default();
-            Box::new(Compiled::read(&bytes, &|name| self.find(name).cloned()))
+            Box::new(CompiledClass::read(&bytes, &|name| self.find(name).cloned()))
         };
         Some(self.classes.get(name)?.1.get_or_init(read))
     }

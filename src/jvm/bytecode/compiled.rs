@@ -14,7 +14,7 @@ use super::names::{FindClass, Names, add, add_types};
 use crate::domain::unit::Fingerprint;
 
 #[derive(Default)]
-pub struct Compiled {
+pub struct CompiledClass {
     /// The fingerprint of everything but the methods' bodies. For a file that cannot be parsed, of all its bytes.
     pub shape: Fingerprint,
     /// The fingerprint of the class file's version, the class's modifiers and the names of its supertypes.
@@ -34,7 +34,7 @@ pub struct Compiled {
     pub methods: Vec<Body>,
 }
 
-impl Compiled {
+impl CompiledClass {
     pub(super) fn read(bytes: &[u8], find: FindClass<'_>) -> Self {
         match cafebabe::parse_class(bytes) {
             Ok(class) => Self::of(&class, bytes, find),
@@ -126,7 +126,7 @@ struct ShapeReader<'a> {
     own: &'a str,
     find: FindClass<'a>,
     encoder: Encoder<'a>,
-    found: Compiled,
+    found: CompiledClass,
 }
 
 impl ShapeReader<'_> {

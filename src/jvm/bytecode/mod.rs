@@ -9,4 +9,4 @@ mod names;
 
 pub use body::{Reach, STATELESS_PACKAGES};
 pub use class_path::ClassPath;
-pub use compiled::Compiled;
+pub use compiled::CompiledClass;

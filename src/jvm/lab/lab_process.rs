@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 
 use super::protocol::{Reply, Request};
 use crate::platform::interrupt;
-use crate::platform::process::{self, TICK};
+use crate::platform::process::{self, POLL_INTERVAL};
 
 /// For requests that run none of the project's code.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_mins(2);
@@ -63,7 +63,7 @@ impl LabProcess {
         input.write_all(request.encode().as_bytes()).map_err(|_| NoReply::Exited)?;
         let start = Instant::now();
         while interrupt::signal().is_none() {
-            match self.replies.recv_timeout(TICK) {
+            match self.replies.recv_timeout(POLL_INTERVAL) {
                 Ok(reply) => return Ok(reply),
                 Err(RecvTimeoutError::Timeout) if start.elapsed() < timeout => {}
                 Err(RecvTimeoutError::Timeout) => return Err(NoReply::TimedOut),

@@ -34,7 +34,7 @@ pub fn chance(unit: &UnitId, record: &UnitRecord, selection: Option<&Selection>)
         Some(Selection::Always(input)) if input.kind == InputKind::Outside => Some(0.0),
         _ => None,
     };
-    let never_passed = (record.passed_as != Some(record.source)).then_some(NEVER_PASSED);
+    let never_passed = (record.last_passed_source != Some(record.source)).then_some(NEVER_PASSED);
     [failed, changed, never_passed].into_iter().flatten().reduce(|a, b| a + b - a * b)
 }
 
@@ -58,7 +58,7 @@ mod tests {
     use crate::domain::unit::{Fingerprint, ModuleId};
 
     fn passed() -> UnitRecord {
-        UnitRecord { passed_as: Some(Fingerprint::default()), ..UnitRecord::new(ModuleId::new("m")) }
+        UnitRecord { last_passed_source: Some(Fingerprint::default()), ..UnitRecord::new(ModuleId::new("m")) }
     }
 
     fn of(unit: &str, record: &UnitRecord, selection: &Selection) -> Option<f64> {
@@ -84,11 +84,11 @@ mod tests {
     #[test]
     fn a_failure_fades_with_each_pass() {
         let mut record = passed();
-        record.failure_history.failed();
+        record.failure_history.record_failure();
         assert_eq!(of("a", &record, &Selection::NoPass), Some(FAILED_LAST_TIME));
-        record.failure_history.passed();
+        record.failure_history.record_pass();
         assert_eq!(of("a", &record, &Selection::NoPass), Some(FAILED_LAST_TIME / 2.0));
-        (0..9).for_each(|_| record.failure_history.passed());
+        (0..9).for_each(|_| record.failure_history.record_pass());
         assert_eq!(of("a", &record, &Selection::Unaffected), Some(0.0));
     }
 }

@@ -93,7 +93,10 @@ impl Order {
 /// The second step of `auto`, after [`Order::arrange`]. The units that may fail go first, by their chance of
 /// failure per joule. Then come those whose chance is unknown, and last those whose chance is 0. Ties keep
 /// their order.
-pub fn by_promise<T>(units: &mut [T], chance_and_joules: impl Fn(&T) -> (Option<f64>, Option<Joules>)) {
+pub fn sort_by_failure_chance<T>(
+    units: &mut [T],
+    chance_and_joules: impl Fn(&T) -> (Option<f64>, Option<Joules>),
+) {
     // The bits of a float that is not negative sort as the float does.
     units.sort_by_cached_key(|unit| match chance_and_joules(unit) {
         (Some(chance), joules) if chance > 0.0 => {
@@ -139,7 +142,7 @@ mod tests {
     #[test]
     fn a_likely_failure_is_worth_more_joules() {
         let mut units = [(Some(0.0), 0.1), (None, 0.2), (Some(0.1), 2.0), (Some(0.6), 6.0), (Some(0.1), 0.5)];
-        by_promise(&mut units, |&(chance, joules)| (chance, Some(Joules(joules))));
+        sort_by_failure_chance(&mut units, |&(chance, joules)| (chance, Some(Joules(joules))));
         assert_eq!(units.map(|unit| unit.1.to_string()), ["0.5", "6", "2", "0.2", "0.1"]);
     }
 

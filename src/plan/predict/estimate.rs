@@ -7,7 +7,7 @@ use super::Forecast;
 use crate::domain::cost::Cost;
 use crate::domain::unit::UnitId;
 use crate::flaky::model::cost::Estimator;
-use crate::flaky::model::text::Text;
+use crate::flaky::model::text::TextFeatures;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Estimate {
@@ -24,7 +24,11 @@ impl Estimate {
 
 impl Forecast {
     /// Estimates those of `units` that have no profile. If all have one, no source is read.
-    pub fn estimate_missing(&mut self, units: &[UnitId], mut read: impl FnMut(&UnitId, &Self) -> Text) {
+    pub fn estimate_missing(
+        &mut self,
+        units: &[UnitId],
+        mut read: impl FnMut(&UnitId, &Self) -> TextFeatures,
+    ) {
         let unknown: Vec<&UnitId> = units.iter().filter(|unit| self.profile(unit).is_none()).collect();
         if unknown.is_empty() {
             return;
@@ -32,7 +36,7 @@ impl Forecast {
         let mut known: Vec<&UnitId> = self.profiles.keys().collect();
         known.sort();
         let all = || unknown.iter().chain(&known).copied();
-        let texts: Vec<Text> = all().map(|unit| read(unit, self)).collect();
+        let texts: Vec<TextFeatures> = all().map(|unit| read(unit, self)).collect();
         let estimator = Estimator::new(&texts.iter().collect::<Vec<_>>());
         let amounts = |amount: fn(Cost) -> f64| -> Vec<Option<f64>> {
             all().map(|unit| Some(amount(self.profile(unit)?.mean)).filter(|&amount| amount > 0.0)).collect()

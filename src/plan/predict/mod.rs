@@ -122,7 +122,7 @@ impl Forecast {
         if let Some(profile) = Profile::of(samples, record.source) {
             self.profiles_total += profile.mean;
             if let Some(old) = self.profiles.insert(unit.clone(), profile) {
-                self.profiles_total = self.profiles_total.beyond(old.mean);
+                self.profiles_total = self.profiles_total.saturating_sub(old.mean);
             }
         }
     }
@@ -149,12 +149,12 @@ impl Forecast {
             |cold: bool| Cost::mean(loads.iter().filter(|load| load.2 == cold).map(|load| load.1.mean));
         // Until one fixture has been seen both first and second, different ones have to be compared.
         let framework = Cost::mean(loads.iter().filter_map(|(_, profile, _)| profile.warm_up))
-            .or_else(|| Some(mean_of(true)?.beyond(mean_of(false)?)))
+            .or_else(|| Some(mean_of(true)?.saturating_sub(mean_of(false)?)))
             .unwrap_or_default();
         for (fixture, profile, only_cold) in loads {
             self.fixtures.insert(
                 fixture.clone(),
-                if only_cold { profile.mean.beyond(framework) } else { profile.mean },
+                if only_cold { profile.mean.saturating_sub(framework) } else { profile.mean },
             );
         }
         framework

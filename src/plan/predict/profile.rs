@@ -61,7 +61,7 @@ impl Profile {
             outliers: outliers(&joules),
             apportioned: used.iter().any(|sample| sample.apportioned),
             is_flawed: used.iter().any(|sample| sample.cold || sample.failed),
-            warm_up: mean_cost(&cold).filter(|_| seen_warm).map(|cold| cold.beyond(mean)),
+            warm_up: mean_cost(&cold).filter(|_| seen_warm).map(|cold| cold.saturating_sub(mean)),
         })
     }
 

@@ -17,8 +17,8 @@ pub use runs::{Run, Savings, Trend};
 
 use crate::domain::history::PastRun;
 use crate::domain::hotspot::Hotspots;
-use crate::domain::intensity::Factor;
-use crate::domain::summary::{MeterUsed, SCHEMA, Split};
+use crate::domain::intensity::EmissionFactor;
+use crate::domain::summary::{EnergySplit, MeterUsed, SCHEMA};
 use crate::domain::unit::{ModuleId, UnitId};
 
 #[derive(Serialize)]
@@ -30,7 +30,7 @@ pub struct Overview {
     pub meter: MeterUsed,
     pub machines: usize,
     /// The energy of a full run, according to the profiles.
-    pub joules: Split,
+    pub joules: EnergySplit,
     /// The costliest first, as are `tests`.
     pub modules: Vec<ModuleRow>,
     pub tests: Vec<UnitRow>,
@@ -38,7 +38,7 @@ pub struct Overview {
     pub runs: Vec<Run>,
     pub trend: Option<Trend>,
     pub savings: Savings,
-    pub carbon: Factor,
+    pub carbon: EmissionFactor,
     pub hotspots: Option<Hotspots>,
     pub against: Option<BaselineComparison>,
 }
@@ -83,7 +83,12 @@ pub struct Records {
 }
 
 impl Overview {
-    pub fn new(project: String, machines: &MachineProfiles, records: Records, carbon: Factor) -> Self {
+    pub fn new(
+        project: String,
+        machines: &MachineProfiles,
+        records: Records,
+        carbon: EmissionFactor,
+    ) -> Self {
         let mut tests: Vec<UnitRow> =
             machines.units().map(|unit| UnitRow::new(unit, machines, &records)).collect();
         let joules = |unit: &UnitRow| unit.profile_joules.map_or(-1.0, |joules| joules.0);
@@ -106,7 +111,11 @@ impl Overview {
             project,
             meter: machines.meter.into(),
             machines: machines.count(),
-            joules: Split { total, tests: Some(of_tests), overhead: total.map(|total| total - of_tests) },
+            joules: EnergySplit {
+                total,
+                tests: Some(of_tests),
+                overhead: total.map(|total| total - of_tests),
+            },
             modules,
             tests,
             runs: records.runs.iter().map(Run::new).collect(),

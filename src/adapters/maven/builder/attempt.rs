@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::{Builder, Notes};
 use crate::adapters::maven::build_request::{BuildRequest, BuildResult, NarrowPlan, WakePlan};
-use crate::adapters::maven::launcher::{Limits, define, users_options};
+use crate::adapters::maven::launcher::{ResidentLimits, define, users_options};
 use crate::adapters::maven::narrow::{self, Obstacle};
 use crate::adapters::maven::plugins::Role;
 use crate::adapters::maven::resident_dir::{ResidentDir, Restriction, Validity};
@@ -153,7 +153,12 @@ impl Builder<'_> {
         })
     }
 
-    fn start(&self, session: &mut Session<'_>, limits: Option<Limits>, is_tuned: bool) -> Result<Attempt> {
+    fn start(
+        &self,
+        session: &mut Session<'_>,
+        limits: Option<ResidentLimits>,
+        is_tuned: bool,
+    ) -> Result<Attempt> {
         let limits = limits.filter(|_| ResidentDir::make_room(&self.maven.home));
         // A resident is going to leave tests out, sooner or later.
         let job = Job { partial: self.job.partial || limits.is_some(), ..self.job.clone() };

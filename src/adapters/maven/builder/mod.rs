@@ -86,7 +86,8 @@ pub fn build(maven: &Maven, job: &Job, scheduler: &mut dyn Scheduler) -> Result<
     // A build that may publish is never skipped, so nothing is gained by tracing it.
     let is_traced = maven.request.publishes.is_none() && maven.tracing.covers(TRACED_WORK);
     let words = maven.arguments(job).without_filters().words();
-    let jdk = (!is_traced && maven.request.publishes.is_none()).then(|| format!("{:?}", default_jdk(maven)));
+    let jdk = (!is_traced && maven.request.publishes.is_none())
+        .then(|| default_jdk(maven).map_or_else(|| "unknown".to_owned(), |facts| facts.to_string()));
     let words = words.iter().map(|word| word.as_encoded_bytes()).chain(jdk.as_ref().map(String::as_bytes));
     let key = build_snapshot::key(&maven.dir, words);
     let mut set_up = set_up::files(&maven.dir, &maven.base, maven.wrapper.as_deref(), &maven.own_paths);
@@ -132,7 +133,7 @@ impl Builder<'_> {
             && (self.shortcuts.narrow || skipped_checks.is_empty());
         let cached_build = record.cached_build.as_ref().filter(|_| suits)?;
         let has_same_jvms = jvms.iter().all(|(query, facts)| ask(self.maven, query) == *facts);
-        if !(has_same_jvms && cached_build.replay(&Digests::kept_in(&self.maven.checkout), scheduler)) {
+        if !(has_same_jvms && cached_build.replay(&Digests::cached_in(&self.maven.checkout), scheduler)) {
             return None;
         }
         for listed in listed {
@@ -149,7 +150,7 @@ impl Builder<'_> {
         let trace = attempt.trace.take().filter(|_| interrupt::signal().is_none());
         if let Some(why) = trace.as_ref().and_then(|trace| trace.disturbance(!exit.is_success())) {
             // The test JVM inherits the filter, so only another Maven can run the tests without it.
-            self.maven.tracing.learn(TRACED_WORK, &why);
+            self.maven.tracing.record_disturbance(TRACED_WORK, &why);
             self.resident_dir.stop();
             self.snapshot.failed();
             bail!("tracing may have changed how the build ended: {why}");

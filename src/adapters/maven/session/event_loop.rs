@@ -14,8 +14,8 @@ use crate::adapters::maven::build_request::BuildRequest;
 use crate::domain::exit::Exit;
 use crate::jvm::channel::{ChannelEvent, Listener};
 use crate::jvm::protocol::Message;
-use crate::platform::interrupt::{self, Follower};
-use crate::platform::process::{self, TICK};
+use crate::platform::interrupt::{self, JobControlGuard};
+use crate::platform::process::{self, POLL_INTERVAL};
 
 /// A resident that takes longer to respond to the wake signal counts as hung.
 const WAKE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -92,12 +92,12 @@ impl Session<'_> {
         events: &Receiver<SessionEvent>,
         mut deadline: Option<Instant>,
     ) -> Stop {
-        let _follower = Follower::new(self.process);
+        let _follower = JobControlGuard::new(self.process);
         // A resident keeps one connection open for as long as it builds. If that connection closes, the
         // resident has died.
         let mut resident_connection = None;
         loop {
-            let event = events.recv_timeout(TICK);
+            let event = events.recv_timeout(POLL_INTERVAL);
             if let Some(signal) = interrupt::signal() {
                 process::stop(&[self.process]);
                 (self.extension_loaded, build_request.ended) = (true, None);

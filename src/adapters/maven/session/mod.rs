@@ -28,7 +28,7 @@ use crate::jvm::lab;
 use crate::jvm::protocol::{AgentMessage, ExtensionMessage, Reply, UsageEvent};
 use crate::jvm::usage_log::UsageLog;
 use crate::jvm::{ASM, QUICK_JIT};
-use crate::platform::process::{self, TICK};
+use crate::platform::process::{self, POLL_INTERVAL};
 
 /// A session can outlast a Maven. If the build is tried again in a new Maven, the executions that have passed
 /// are remembered.
@@ -76,7 +76,7 @@ impl<'a> Session<'a> {
             is_tuned: false,
             is_unforked: false,
             agent_works: true,
-            digests: Digests::kept_in(&maven.checkout),
+            digests: Digests::cached_in(&maven.checkout),
             began: SystemTime::now(),
         }
     }
@@ -228,7 +228,7 @@ impl<'a> Session<'a> {
         let Some(managed) = self.managed.get_mut(&number) else { return };
         let Some((passed, since)) = managed.invocation.ended else { return };
         // A native child of the fork may hold its FIFO open for ever.
-        if self.forks.values().any(|fork| fork.execution == number) && since.elapsed() < 10 * TICK {
+        if self.forks.values().any(|fork| fork.execution == number) && since.elapsed() < 10 * POLL_INTERVAL {
             return;
         }
         self.forks.retain(|_, fork| fork.execution != number);
@@ -254,7 +254,7 @@ impl<'a> Session<'a> {
         let classes: Vec<String> =
             invocation.units.iter().map(|unit| execution.class(unit).to_owned()).collect();
         let is_alone = classes.len() == 1 || (execution.has_one_fork() && !execution.is_fork_per_class());
-        let usage_log = inputs.usage_log(execution, &self.maven.root).filter(|_| !round.is_proven);
+        let usage_log = inputs.usage_log(execution, &self.maven.root).filter(|_| !round.skips_recording);
         self.forks.insert(connection, Fork::new(number, process, classes.clone(), is_alone, usage_log));
         let reorder = round.reordered;
         self.reply(connection, &Reply::ClassOrder { reorder, classes });
@@ -322,7 +322,7 @@ fn jvm_options(maven: &Maven, number: usize, managed: &ManagedExecution) -> JvmO
     let escape = |path: &Path| path.to_string_lossy().replace('%', "%25").replace(',', "%2C");
     let agent = |argument: String| format!("\"-javaagent:{}={argument}\"", maven.jars.agent().display());
     let (jars, channel) = (escape(maven.jars.folder()), escape(&maven.channel));
-    let records = !managed.inputs.is_static() && !managed.round.is_proven;
+    let records = !managed.inputs.is_static() && !managed.round.skips_recording;
     let woven = if records { format!(",{}", escape(&maven.woven)) } else { String::new() };
     // The sampler comes first, so that its own start is not recorded as something that the tests use.
     let sampler = maven.samples_into.as_ref().map(|folder| lab::sampling_options(&maven.jars.lab(), folder));
