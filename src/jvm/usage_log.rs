@@ -1,9 +1,10 @@
 //! Receives the events of `UsageLog.java`, and works out which units of a test JVM depend on each thing that
 //! was used.
 //!
-//! A use is *charged* to every unit that is running and every scope that is open. If there is neither, it
-//! counts for all units. What a library reads also counts for all later units, since the library may have
-//! cached it.
+//! A use is *charged* to every unit that is running and every scope that is open. A *scope* is work or state
+//! that units reuse, such as a static initialiser or a Spring context. If no unit is running and no scope is
+//! open, it counts for all units. What a library reads also counts for all later units, since the library may
+//! have cached it.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
@@ -40,7 +41,8 @@ pub struct UsageLog {
     for_all: HashSet<Node>,
     /// A unit's tests may still be running after its end is reported, so every use counts for all units.
     units_overlap: bool,
-    /// The classes whose static fields have been within reach since the agent last asked.
+    /// The classes that were inspected, or whose static fields an entered method can read or write, since the
+    /// last `take_statics`.
     statics: BTreeSet<Arc<str>>,
     ended: HashMap<String, Vec<Node>>,
     /// Reasons why the log is incomplete. The caller removes each one when it tells the user.

@@ -66,7 +66,7 @@ impl BudgetTracker {
         self.deferred.get(unit).copied()
     }
 
-    /// How much of the budget a price takes. A share of the suite does not count overhead.
+    /// How much of the budget a price takes. A percentage budget counts only the tests' energy, not overhead.
     fn amount(&self, price: Price) -> f64 {
         match self.limit {
             Budget::Energy(_) => price.total().joules.0,
@@ -98,8 +98,8 @@ impl BudgetTracker {
 
     /// Whether a unit with this price fits in what is `left`.
     ///
-    /// For a unit that has only an estimate, the top of the estimate's interval has to fit; once the unit has
-    /// been deferred, the median is enough. A unit with neither profile nor estimate fits if anything is left
+    /// A unit with an estimate but no profile must fit at the estimate's upper bound. If an earlier run
+    /// deferred it, the median is enough. A unit with neither profile nor estimate fits if anything is left
     /// after the known costs that come with it, such as starting a process.
     fn fits(&self, forecast: &Forecast, unit: &UnitId, price: f64, left: f64) -> bool {
         let amount = |tests: Cost| self.amount(Price { tests, ..Price::default() });
@@ -138,8 +138,9 @@ impl BudgetTracker {
     }
 
     /// The deferred `candidates` to list after the reserved units, in case those turn out cheaper than
-    /// predicted. These are the cheapest ones, up to the whole of the available budget. The list is limited
-    /// because the test framework loads and inspects every listed unit, which is not free.
+    /// predicted. The cheapest are taken first, while their total fits in the available budget, ignoring
+    /// reservations. The list is limited because the test framework loads and inspects every listed unit, which
+    /// is not free.
     pub fn spares(&self, context: Context<'_>, candidates: &[&UnitId]) -> HashSet<UnitId> {
         let own_price = |unit: &UnitId| {
             let tests = context.forecast.cost(unit).unwrap_or_default();
@@ -157,7 +158,7 @@ impl BudgetTracker {
     }
 
     /// The gate: admits a unit of `round` if it fits beside what is reserved for higher-ranked units, and
-    /// defers it if not. An order-dependent unit is also deferred if a unit before it has been stopped.
+    /// defers it if not. An order-dependent unit is also deferred if the gate has refused a unit that it needs.
     pub fn admit(&mut self, context: Context<'_>, round: &RoundRun, unit: &UnitId) -> bool {
         let forecast = context.forecast;
         let needs = forecast.history.with_prerequisites(unit);

@@ -39,7 +39,7 @@ pub struct Reruns {
     pub flaky_fails: bool,
 }
 
-/// Plans a rerun of the failed units in the module's first round whose results are not final.
+/// Takes the module's earliest round that is not final, and plans a rerun of its failed units.
 pub fn plan(
     context: Context<'_>,
     run: &ModuleRun,
@@ -62,7 +62,8 @@ pub fn plan(
     let failed = || round.started.iter().filter(|unit| round.attempts[*unit].has_failed());
     for unit in failed() {
         let attempt = &round.attempts[unit];
-        // A failure that the quick JIT may have caused is left to the order check, which does not use it.
+        // A failure that the quick JIT may have caused is not rerun here: the order check repeats it without
+        // the quick JIT.
         if run.times_targeted(unit) >= limit || attempt.may_have_failed_from_jit() {
             continue;
         }
@@ -78,12 +79,12 @@ pub fn plan(
             }
             continue;
         }
-        let extended = &units | &with_possible_causes(unit, run, round, history, &flakiness_scores);
+        let units_if_rerun = &units | &with_possible_causes(unit, run, round, history, &flakiness_scores);
         let obstacle = (module.control.cannot_rerun)
             .or(attempt.crashed.then_some("its process ended, and other tests' results with it"))
             .or_else(|| {
                 let is_affordable =
-                    budget.is_none_or(|budget| budget.affords(context, extended.iter().copied()));
+                    budget.is_none_or(|budget| budget.affords(context, units_if_rerun.iter().copied()));
                 (!is_affordable).then_some("the budget cannot pay for that")
             });
         if let Some(cause) = obstacle {
@@ -91,7 +92,7 @@ pub fn plan(
         } else {
             new_notices.push(Notice::Rerunning { unit: unit.clone(), why });
             targets.push(unit.clone());
-            units = extended;
+            units = units_if_rerun;
         }
     }
     // Under `--bail`, one failure that is not rerun ends the run, so the others are not rerun either.

@@ -5,7 +5,8 @@
 //!
 //! 1. A round that ran as the plain command would have is the module's *reference round*. If there is one,
 //!    its results override those of the other rounds. Otherwise any failure stands.
-//! 2. A rerun can mark an earlier failure as flaky. It never adds a failure. A JIT trial does neither.
+//! 2. A rerun can mark an earlier failure as flaky. It never adds a failure. A JIT trial, which repeats a
+//!    round with the quick compiler to compare the cost, neither marks a flake nor adds a failure.
 //! 3. A flaky unit fails the run only under `--flaky-fails`.
 //! 4. A unit earns a pass, which lets later runs skip it, only if it never failed or flaked in a round that
 //!    counts.
@@ -64,8 +65,8 @@ pub fn mark_flakes(rounds: &mut [RoundRun]) {
     let Some((last, earlier)) = rounds.split_last_mut() else { return };
     for round in earlier.iter_mut().filter(|round| counts(round) && round.has_failing_case()) {
         for unit in last.targets.iter().filter(|_| !last.failed_without_failing_case()) {
-            // If case `a` fails first and case `b` fails in the rerun, the unit has never passed, so `a`
-            // stays failed. In a hunt `a` can be marked, since the failure of `b` counts by itself.
+            // If case `a` fails first and case `b` fails in the rerun, the unit has never passed, so `a` stays
+            // failed. A hunt's rounds count, so there `a` is marked flaky and `b` still fails the unit.
             if let (Some(attempt), Some(later)) = (round.attempts.get_mut(unit), last.attempts.get(unit))
                 && (counts(last) || !later.has_failed())
             {
@@ -89,8 +90,8 @@ fn mark_flaky_cases(attempt: &mut Attempt, later: &Attempt) {
 /// crash is never a flake.
 fn has_passed_later(attempt: &Attempt, case: &str, later: &Attempt) -> bool {
     let Some(passing) = later.passing.as_ref().filter(|_| !attempt.crashed) else { return false };
-    // The passes may have other names than the failure. If a class's set-up failed, its methods pass. If the
-    // source of the parameters of `a` failed, `a[1]` passes. Doctests pass with no name.
+    // A case may pass under a different name from the one that it failed under. If a class's set-up failed, its
+    // methods pass. If the source of the parameters of `a` failed, `a[1]` passes. Doctests pass with no name.
     let is_part_of_case = |name: &String| {
         let suffix = name.strip_prefix(case);
         name.is_empty()
@@ -137,7 +138,7 @@ impl<'a> ModuleResults<'a> {
         self.reference_index().map(|index| &self.rounds[index])
     }
 
-    /// The index of the round whose failure is the module's. `None` if the module passes.
+    /// The index of the round that makes the module fail. `None` if the module passes.
     pub fn failing_round(self, flaky_fails: bool) -> Option<usize> {
         let failed = match self.reference_index() {
             Some(index) => self.rounds[index].has_failed().then_some(index),

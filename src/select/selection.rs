@@ -21,7 +21,8 @@ pub enum Selection {
 }
 
 impl Selection {
-    /// Whether something that this unit in particular uses has changed, which would explain a failure.
+    /// Whether the change is to one of the unit's own inputs, not to set-up such as the JDK. That could explain
+    /// a failure.
     pub fn is_edited(&self) -> bool {
         matches!(self, Self::Changed(input, _) if input.kind != InputKind::Setting)
     }

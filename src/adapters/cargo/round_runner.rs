@@ -24,7 +24,7 @@ struct Group<'a> {
     binary: &'a Binary,
     unit_indices: Vec<usize>,
     /// No other process may run at the same time.
-    is_alone: bool,
+    is_exclusive: bool,
 }
 
 struct Running<'a> {
@@ -73,15 +73,15 @@ impl<'a> RoundRunner<'a> {
         let mut groups: Vec<(bool, Group<'a>)> = Vec::new();
         for (turn, unit) in round.units.iter().enumerate() {
             let (binary, unit_index) = self.binary_of[unit];
-            let shares = turn < round.pinned || !(round.serial || round.is_budgeted);
-            let is_alone = shares
+            let shares_process = turn < round.pinned || !(round.serial || round.is_budgeted);
+            let is_exclusive = shares_process
                 || round.serial
                 || binary.thread_limit().is_some()
                 || !matches!(binary.contents, Contents::Listed(_));
-            match groups.iter_mut().find(|(is_shared, it)| shares && *is_shared && ptr::eq(it.binary, binary))
+            match groups.iter_mut().find(|(is_shared, it)| shares_process && *is_shared && ptr::eq(it.binary, binary))
             {
                 Some((_, group)) => group.unit_indices.push(unit_index),
-                None => groups.push((shares, Group { binary, unit_indices: vec![unit_index], is_alone })),
+                None => groups.push((shares_process, Group { binary, unit_indices: vec![unit_index], is_exclusive })),
             }
         }
         groups.into_iter().map(|(_, group)| group).collect()
@@ -89,9 +89,9 @@ impl<'a> RoundRunner<'a> {
 
     /// Returns Cargo's exit code if the round failed.
     pub fn run(&mut self, round: &Round, scheduler: &mut dyn Scheduler) -> Option<Exit> {
-        for Group { binary, mut unit_indices, is_alone } in self.groups(round) {
+        for Group { binary, mut unit_indices, is_exclusive } in self.groups(round) {
             while !self.running.is_empty()
-                && (is_alone || self.is_exclusive || self.load() >= binary.threads())
+                && (is_exclusive || self.is_exclusive || self.load() >= binary.threads())
             {
                 self.wait(scheduler)?;
             }
@@ -101,7 +101,7 @@ impl<'a> RoundRunner<'a> {
             }
             unit_indices.retain(|&unit_index| scheduler.may_start(&binary.units[unit_index].id));
             if !unit_indices.is_empty() {
-                self.is_exclusive = is_alone;
+                self.is_exclusive = is_exclusive;
                 let log =
                     (self.inputs.is_traced(&binary.name) && !round.skips_recording).then(|| self.free_log());
                 self.start(binary, unit_indices, log, HashSet::new(), scheduler);
@@ -189,8 +189,8 @@ impl<'a> RoundRunner<'a> {
         }
         let traced = match trace {
             Some(trace) => Some(self.inputs.traced(&trace)),
-            // An untraced binary has the fallback's inputs in `Binary::inputs`. If only this round skipped tracing,
-            // nothing is recorded.
+            // A binary that is never traced adds no inputs here, since `Binary::inputs` then holds all the
+            // repository's files. If only this round skipped tracing, nothing is recorded.
             None => (!self.inputs.is_traced(&binary.name)).then(Vec::new),
         };
         if let Some(mut traced) = traced {

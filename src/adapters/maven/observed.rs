@@ -16,8 +16,9 @@ use crate::jvm::protocol::StepInfo;
 /// The mark around Maven's own downloads.
 const DOWNLOAD: &str = "download";
 
-/// The mark around a narrow compile. If a whole build follows, it reads all that it needs again.
-const REPLAY: &str = "replay";
+/// The mark around a narrow compile. Uses inside it are ignored, since a whole build that follows reads its own
+/// inputs again.
+const NARROW_COMPILE: &str = "replay";
 
 /// Maven's JVM reads these as it starts, to find its libraries, its user and its repositories. They change with
 /// the network and with every package that is installed, and make no difference to what is built.
@@ -31,7 +32,8 @@ pub struct Observed {
     /// What the steps read or looked for, and the folders that they listed.
     pub files: BTreeSet<PathBuf>,
     pub folders: BTreeSet<PathBuf>,
-    /// The Java sources that a step other than the compiler or a check has read, each with such a step.
+    /// The Java sources that a step other than the compiler or a check has read, each mapped to the name of one
+    /// such step.
     pub source_readers: BTreeMap<PathBuf, String>,
     /// Something that the build did which makes its inputs unknown, as in "flyway:migrate connects to ...".
     pub unseen: Option<String>,
@@ -45,7 +47,8 @@ struct Step {
 }
 
 impl Observed {
-    /// `known` is what Maven has said of the build, and `elsewhere` the folders that are accounted for in other ways.
+    /// `known` is what Maven has said of the build, and `elsewhere` the folders whose use is ignored here,
+    /// since other checks cover them.
     pub fn new(
         trace: &Trace,
         steps: &[StepInfo],
@@ -74,7 +77,7 @@ impl Observed {
                     None => {}
                 }
             }
-            if open.contains(&REPLAY) {
+            if open.contains(&NARROW_COMPILE) {
                 continue;
             }
             let unknown = Step { name: "a step".to_owned(), role: Role::Unknown };
@@ -111,14 +114,15 @@ impl Observed {
     }
 
     fn add(&mut self, kind: InputKind, path: &Path, is_opened: bool, running: &[&Step], known: &Footprint) {
-        let maker =
+        let other_step =
             running.iter().find(|step| !matches!(step.role, Role::Compiler | Role::Check | Role::Tests));
         let inside_tree = known.trees.iter().find_map(|tree| path.strip_prefix(tree).ok());
         let is_clutter = inside_tree.is_some_and(|inside| inside.iter().any(snapshot::is_clutter));
-        match (kind, maker) {
+        match (kind, other_step) {
             (InputKind::Listing, _) if running.is_empty() => self.set_up.push(snapshot::listing_of(path)),
             _ if running.is_empty() => self.set_up.push(path.to_owned()),
-            // The compiler and the checks pass by an editor's files on their way to the sources, and take none.
+            // The compiler and the checks list source folders, and so see editors' files without opening them.
+            // Neither those files nor the listings are inputs.
             (InputKind::Listing, None) if inside_tree.is_some() => {}
             (_, None) if is_clutter && !is_opened => {}
             (InputKind::Listing, _) => drop(self.folders.insert(path.to_owned())),
@@ -126,7 +130,7 @@ impl Observed {
             _ if inside_tree.is_some() && !is_clutter => {}
             _ => drop(self.files.insert(path.to_owned())),
         }
-        if let Some(step) = maker.filter(|_| is_opened && path.extension().is_some_and(|it| it == "java")) {
+        if let Some(step) = other_step.filter(|_| is_opened && path.extension().is_some_and(|it| it == "java")) {
             self.source_readers.insert(path.to_owned(), step.name.clone());
         }
     }

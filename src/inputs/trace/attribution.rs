@@ -1,4 +1,5 @@
-//! Works out from a trace what a process depended on: all that it found, and nothing that it made itself.
+//! Works out from a trace what a process depended on: what it read or looked for, except what it created
+//! itself.
 //!
 //! The tests of one process share their memory, so whatever one of them read counts for all of them.
 
@@ -144,8 +145,9 @@ impl Attribution {
                         .iter()
                         .any(|it| path.parent() == Some(it) && self.listings.contains_key(it))
             }
-            // Only a folder counts as output here. A test that writes its expected result to a file when that is
-            // missing will read the file next time.
+            // Outside the temporary folder, only a created folder counts as output, and a created file stays an
+            // input. A test that writes its expected result to a file when that is missing will read the file
+            // next time.
             _ => is_replaced && path.is_dir(),
         }
     }
@@ -224,7 +226,8 @@ fn uses_of(path: &Path, found: Found, is_opened: bool) -> Vec<Use> {
         Found::File(_) if is_opened => vec![of(InputKind::File, path)],
         Found::File(_) => vec![of(InputKind::File, path), of(InputKind::Link, path)],
         Found::Nothing | Found::Special => vec![of(InputKind::Presence, path), of(InputKind::Link, path)],
-        // Later calls may start from this folder, and the kernel then gives its path with the links resolved.
+        // Record the symbolic links above this folder now: later calls relative to it show only the resolved
+        // path.
         Found::Folder => {
             let links = path.ancestors().skip(1).filter(|above| above.is_symlink());
             links

@@ -10,8 +10,8 @@ import java.util.concurrent.ConcurrentHashMap;
  * a registry.
  */
 public final class Statics {
-    /** Marks a class whose initialiser has ended. No field has this name. */
-    private static final String INITIALISED = "<clinit>()V";
+    /** The initialiser's method name. As a key among a class's fields, it marks that the initialiser has ended. */
+    private static final String STATIC_INITIALISER = "<clinit>()V";
 
     /** For each class, its static fields' last fingerprints. */
     private static final ClassValue<Map<String, Long>> FINGERPRINTS = new ClassValue<Map<String, Long>>() {
@@ -23,13 +23,13 @@ public final class Statics {
 
     private Statics() {}
 
-    /** What the initialiser itself puts in a field is covered by its own scope. */
+    /** Takes each field's first fingerprint as the static initialiser ends, so that its writes are not a test's. */
     static void initialised(Class<?> type) {
         ThreadState thread = ThreadState.current();
         boolean wasInAgent = thread.isInAgent;
         thread.isInAgent = true;
         try {
-            FINGERPRINTS.get(type).put(INITIALISED, 0L);
+            FINGERPRINTS.get(type).put(STATIC_INITIALISER, 0L);
             for (Field field : type.getDeclaredFields()) {
                 if (Heap.canHoldState(field)) {
                     hasChanged(field);
@@ -71,7 +71,7 @@ public final class Statics {
     private static boolean isSafeToRead(Class<?> type) {
         for (Class<?> owner = type; owner != null; owner = owner.getSuperclass()) {
             Probes.Probed probed = Probes.of(owner.getName());
-            if (probed != null && probed.methods.contains(INITIALISED) && !FINGERPRINTS.get(owner).containsKey(INITIALISED)) {
+            if (probed != null && probed.methods.contains(STATIC_INITIALISER) && !FINGERPRINTS.get(owner).containsKey(STATIC_INITIALISER)) {
                 return false;
             }
         }
@@ -81,7 +81,7 @@ public final class Statics {
     private static boolean hasChanged(Field field) {
         Map<String, Long> fingerprints = FINGERPRINTS.get(field.getDeclaringClass());
         long before = fingerprints.getOrDefault(field.getName(), 0L);
-        // Finding a huge graph too large again would cost every test the walk.
+        // A field that could not be fingerprinted is not walked again, which would be slow. It counts as changed.
         long now = before == Heap.UNKNOWN ? before : Heap.ofStaticField(field);
         fingerprints.put(field.getName(), now);
         return now == Heap.UNKNOWN || now != before;

@@ -55,7 +55,7 @@ impl Builder<'_> {
         let restriction = self.resident_dir.restriction(self.key, &self.set_up);
         let limits =
             self.shortcuts.resident.filter(|_| matches!(restriction, None | Some(Restriction::Options)));
-        // A build that may publish must not have to be tried twice.
+        // Add no JVM options to a build that may publish: if they broke it, the retry could publish again.
         let may_tune =
             matches!(restriction, None | Some(Restriction::Plugin)) && self.maven.request.publishes.is_none();
         let (mut suspect, mut remedy) = (None, Restriction::Plugin);
@@ -160,7 +160,7 @@ impl Builder<'_> {
         is_tuned: bool,
     ) -> Result<Attempt> {
         let limits = limits.filter(|_| ResidentDir::make_room(&self.maven.home));
-        // A resident is going to leave tests out, sooner or later.
+        // A resident's later runs may skip tests, so no build cache may treat its builds as tested.
         let job = Job { partial: self.job.partial || limits.is_some(), ..self.job.clone() };
         let log = self.log(limits.is_some());
         let mut command = self.maven.command(&job, log.as_ref())?;
@@ -177,7 +177,7 @@ impl Builder<'_> {
         let (mut build_request, mut resident) = (BuildRequest::default(), None);
         let stop = session.start(&mut build_request, || {
             let child = process::spawn(&mut command)?;
-            // It holds a copy of the resident's lock.
+            // `command` holds a copy of the resident's lock, so drop it now.
             drop(command);
             resident =
                 limits.map(|_| child.id()).inspect(|&process| self.resident_dir.save_process_id(process));
