@@ -10,7 +10,8 @@ use super::values::{Limit, Switch, percentage, span};
 use crate::domain::budget::Budget;
 use crate::improve::{Fitness, Goal, Search, TestSelection};
 
-/// All but `hunt` are here for the help alone: [`crate::cli::settings::Settings`] reads them.
+/// Only `hunt` is read from this struct. The other fields exist so that clap accepts the options and lists them in
+/// the help; their values are read through [`crate::cli::settings::Settings`].
 #[derive(Args)]
 #[command(next_help_heading = "Hunting")]
 pub struct HuntOptions {
@@ -28,7 +29,7 @@ pub struct HuntOptions {
     flaky_fails: bool,
 }
 
-/// All but `seeds` are here for the help alone.
+/// Only `seeds` is read from this struct. The values of the other options are read through `Settings`.
 #[derive(Args)]
 #[command(next_help_heading = "Comparing")]
 pub struct EvaluateOptions {
@@ -89,7 +90,8 @@ pub struct ScheduleOptions {
     pub from: Option<Timestamp>,
 }
 
-/// Here for the help alone.
+/// These fields exist so that clap accepts the options and lists them in the help. Their values are read through
+/// `Settings`.
 #[derive(Args)]
 #[command(next_help_heading = "Sampling")]
 pub struct HotspotsOptions {

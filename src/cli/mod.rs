@@ -1,7 +1,7 @@
 //! The command line's definition. Nearly every option is also a `GREENTEST_*` variable and a key of
 //! `greentest.toml`.
 //!
-//! `split` separates greentest's arguments from the build tool's, `settings` merges the three sources, and
+//! `split` separates greentest's arguments from the build tool's, `settings` merges flags, variables and keys, and
 //! `commands` implements the subcommands.
 
 mod command_options;
@@ -193,7 +193,8 @@ pub struct RunOptions {
     rest: ToolArguments,
 }
 
-/// Here for the help alone: [`SplitArguments`] takes these out before clap sees the command line.
+/// Exists only to show the build tool's arguments in the help. [`SplitArguments`] removes those arguments before
+/// clap sees the command line.
 #[derive(Args)]
 #[command(next_help_heading = None::<&str>)]
 pub struct ToolArguments {

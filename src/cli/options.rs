@@ -1,4 +1,4 @@
-//! The options that are also variables and keys of `greentest.toml`.
+//! The options that can also be set by a `GREENTEST_*` variable or by a key in `greentest.toml`.
 
 use std::path::PathBuf;
 use std::time::Duration;

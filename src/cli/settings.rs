@@ -1,6 +1,7 @@
-//! One set of settings from three sources: flags, then `GREENTEST_*` variables, then `greentest.toml`.
+//! Merges the settings from three sources. Flags override `GREENTEST_*` variables, which override the keys in
+//! `greentest.toml`.
 //!
-//! Variables and keys are turned into flags, so that all three are read by the same definitions.
+//! Variables and keys are turned into flags, so that the same clap definitions parse all three.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -108,8 +109,8 @@ impl Settings {
     }
 }
 
-/// Turns a setting into a flag and parses that flag alone, so that an error can name the variable or key that it
-/// came from.
+/// Turns a setting into a flag and parses that flag alone, so that an error can name `origin`: the variable or key
+/// that the setting came from.
 fn as_flag(name: &str, value: OsString, origin: &str) -> Result<OsString, UsageError> {
     let flag: OsString = [format!("--{name}=").into(), value].into_iter().collect();
     match Settings::try_parse_from([&flag]) {
@@ -124,14 +125,14 @@ fn as_flag(name: &str, value: OsString, origin: &str) -> Result<OsString, UsageE
 fn from_variables(names: &[&str]) -> Result<Vec<OsString>, UsageError> {
     let flag = |name: &&str| {
         let variable = format!("GREENTEST_{}", name.to_uppercase().replace('-', "_"));
-        // CI systems set a variable to nothing where they mean to leave it out.
+        // Treat an empty variable as unset, since CI systems set a variable to "" when they mean to leave it out.
         let value = env::var_os(&variable).filter(|value| !value.is_empty())?;
         Some(as_flag(name, value, &variable))
     };
     names.iter().filter_map(flag).collect()
 }
 
-/// The nearest settings file, within the repository.
+/// The nearest settings file in `folder` or above it. The search stops at the top of the git repository.
 fn find_file(folder: &Path) -> Option<PathBuf> {
     let top =
         folder.ancestors().find(|folder| folder.join(FILE).is_file() || folder.join(".git").exists())?;
@@ -173,7 +174,7 @@ fn from_table(table: Table, names: &[&str], path: &Path) -> Result<Vec<OsString>
     let mut flags = Vec::new();
     for (key, value) in table {
         let origin = format!("{}, `{key}`", path.display());
-        // `dir` cannot be a key, since it decides where the file is looked for.
+        // `dir` cannot be a key, since `dir` decides where the settings file is looked for.
         let keys = names.iter().copied().filter(|&name| name != "dir");
         if !keys.clone().any(|name| name == key) {
             let nearest = keys

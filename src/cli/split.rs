@@ -7,8 +7,8 @@ use clap::{Arg, CommandFactory};
 use super::Cli;
 use crate::domain::exit::UsageError;
 
-/// Long options of Maven, Cargo and libtest that look like a typo of one of greentest's, or might once more are
-/// added. They always go to the build tool, and never get a "did you mean" error.
+/// Long options of Maven, Cargo and libtest that look like a typo of a greentest option, or that might when
+/// greentest gains more options. They always go to the build tool, and never get a "did you mean" error.
 const TOOL_OPTIONS: &str = "all bench bin bins builder color config debug doc errors example examples file \
     format frozen help jobs lib list offline package profile projects quiet raw-streams release resume skip \
     settings target test tests threads timings verbose version";
@@ -66,13 +66,13 @@ impl SplitArguments {
         Ok(split)
     }
 
-    /// What clap is to parse.
+    /// The command line for clap to parse: everything but the build tool's arguments.
     pub fn for_clap(&self) -> impl Iterator<Item = OsString> {
         ["greentest".into()].into_iter().chain(self.command.clone()).chain(self.greentest_args.clone())
     }
 }
 
-/// The option of greentest's of which `name` is probably a typo.
+/// The greentest option that the user probably meant, if `name` looks like a typo of one.
 fn likely_typo_of<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let edit_distance = |option: &str| strsim::damerau_levenshtein(name, option);
     let nearest = known

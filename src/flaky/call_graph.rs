@@ -1,5 +1,5 @@
-//! Lists the tests of an [`Outline`], each with the risks in its own body, its set-up and the helpers that it
-//! calls, directly or not.
+//! Lists the tests of an [`Outline`], each with its risks. A test's risks come from its body, its set-up and the
+//! helpers that it calls, directly or indirectly.
 //!
 //! Calls are resolved by name, without types, so a call counts as reaching every helper that it could refer to.
 
@@ -40,7 +40,7 @@ impl FoundTest {
 struct Index<'a> {
     outline: &'a Outline,
     classes: HashMap<Name, Vec<usize>>,
-    /// By class and name.
+    /// The indices of the members that are not tests, by class index and member name.
     members: HashMap<(usize, Name), Vec<usize>>,
     /// Kotlin's top-level functions, which can be called without naming their file.
     top_level_functions: HashMap<Name, Vec<usize>>,
@@ -125,7 +125,8 @@ impl<'a> Index<'a> {
         classes.iter().flat_map(|&class| &self.outline.classes[class].members).copied()
     }
 
-    /// The class with this name whose path shares the longest prefix with `file`'s, other than `except`.
+    /// The class called `name` that is nearest to `file`: the one whose path shares the longest prefix with the
+    /// path of `file`. The class `except` is never returned.
     fn class(&self, name: Name, file: usize, except: Option<usize>) -> Option<usize> {
         let Outline { files, classes, .. } = self.outline;
         let nearness = |&class: &usize| {
@@ -134,7 +135,7 @@ impl<'a> Index<'a> {
         self.classes.get(&name)?.iter().copied().filter(|&class| Some(class) != except).max_by_key(nearness)
     }
 
-    /// A class, then all that it inherits from.
+    /// `class` itself, followed by every class that it inherits from, directly or indirectly.
     fn hierarchy(&self, class: usize) -> Vec<usize> {
         let (mut hierarchy, mut next) = (vec![class], 0);
         while let Some(&subclass) = hierarchy.get(next) {
@@ -166,13 +167,13 @@ impl<'a> Index<'a> {
             named.flat_map(|class| hierarchies[class].iter().copied()).collect()
         };
         let mentioned: Vec<Vec<usize>> = (0..files.len()).map(mentioned).collect();
-        let known: HashSet<Name> = self.members.keys().map(|&(_, name)| name).collect();
+        let member_names: HashSet<Name> = self.members.keys().map(|&(_, name)| name).collect();
         let mut callers = vec![Vec::new(); members.len()];
         for (position, class) in classes.iter().enumerate() {
             let visible = self.visible_classes(position, hierarchies);
             let mut targets_by_call: BTreeMap<Call, Vec<usize>> = BTreeMap::new();
             for &caller in &class.members {
-                for &call in members[caller].calls.iter().filter(|call| known.contains(&call.name)) {
+                for &call in members[caller].calls.iter().filter(|call| member_names.contains(&call.name)) {
                     let targets =
                         || self.resolve_call(call, class.file, &visible, &mentioned[class.file], hierarchies);
                     targets_by_call
@@ -216,7 +217,8 @@ impl<'a> Index<'a> {
             targets = among(mentioned);
             targets.extend(self.top_level_functions.get(&call.name).into_iter().flatten());
         }
-        // A constructor also runs its class's initialisers.
+        // If the call names a class, it is a constructor call, so add that class's set-up members, such as
+        // initialisers.
         let is_set_up = |&member: &usize| matches!(self.outline.members[member].role, Role::SetUp);
         targets.extend(self.members_of(hierarchy(call.name)).filter(is_set_up));
         targets

@@ -29,7 +29,8 @@ pub struct Declaration<'t, 'a> {
     pub tokens: &'t [Token<'a>],
     /// The simple name of each annotation or attribute: `Test` for `@org.junit.Test`.
     pub annotations: Vec<&'a str>,
-    /// The names before its body or initialiser, without those in brackets and annotations.
+    /// The keywords and identifiers before the declaration's body or initialiser. Names inside brackets or
+    /// annotations are left out.
     pub head: Vec<&'a str>,
     pub shape: Shape<'t, 'a>,
 }
@@ -44,7 +45,7 @@ pub enum Shape<'t, 'a> {
         head: &'t [Token<'a>],
         body: &'t [Token<'a>],
     },
-    /// A macro's call, which may hold tests.
+    /// A macro call, whose body may hold tests.
     Macro {
         name: &'a str,
         body: &'t [Token<'a>],
@@ -53,7 +54,7 @@ pub enum Shape<'t, 'a> {
         name: &'a str,
         has_parameters: bool,
     },
-    /// A field or an initialiser, for the most part.
+    /// Anything else: usually a field or an initialiser.
     Other,
 }
 
@@ -74,7 +75,8 @@ pub fn split<'t, 'a>(
     })
 }
 
-/// The tokens that are not inside brackets, including opening brackets, each with its index.
+/// The tokens that are not inside brackets, each with its index. Of a bracketed group, only the opening bracket is
+/// yielded.
 fn outermost<'t, 'a>(tokens: &'t [Token<'a>]) -> impl Iterator<Item = (usize, &'t Token<'a>)> {
     let positions = std::iter::successors(Some(0), |&at| Some(at + tokens.get(at)?.span));
     positions.filter_map(|at| Some((at, tokens.get(at)?)))
@@ -110,7 +112,8 @@ fn inside<'t, 'a>(tokens: &'t [Token<'a>], opening: usize) -> &'t [Token<'a>] {
         .map_or(group, |it| it.1)
 }
 
-/// The last name of the path that `tokens` start with, and the path's length.
+/// Reads the path, such as `org.junit.Test`, at the start of `tokens`. Returns the path's last name, and its
+/// length in tokens.
 fn path<'a>(tokens: &[Token<'a>]) -> (&'a str, usize) {
     let is_separator = |token: &Token<'_>| token.is(".") || token.is(":");
     let pairs = tokens.windows(2).take_while(|pair| is_separator(&pair[0]) || is_separator(&pair[1]));

@@ -32,7 +32,8 @@ pub struct Token<'a> {
     pub kind: Kind,
     pub text: &'a str,
     pub starts_line: bool,
-    /// 1, or for an opening bracket the number of tokens up to and including its closing bracket.
+    /// For an opening bracket, the number of tokens from that bracket to its closing bracket, counting both. For
+    /// any other token, 1.
     pub span: usize,
 }
 

@@ -10,7 +10,7 @@ use crate::domain::unit::UnitId;
 
 /// The parts of a test's name that may appear in a reported case name.
 pub struct Names {
-    /// The classes between the top-level one and the method, as `Empty$Again`.
+    /// The classes between the top-level one and the method, such as `Empty$Again`.
     nested: String,
     method: String,
 }
@@ -22,7 +22,7 @@ impl From<&FoundTest> for Names {
     }
 }
 
-/// For each unit that has tests, their indices in `tests`.
+/// Maps each unit that has tests to the indices of those tests in `tests`.
 pub fn by_unit(tests: &[FoundTest], history: &History) -> HashMap<UnitId, Vec<usize>> {
     let mut by_class: HashMap<&str, Vec<usize>> = HashMap::new();
     let mut by_file: HashMap<&Path, Vec<usize>> = HashMap::new();
@@ -34,12 +34,12 @@ pub fn by_unit(tests: &[FoundTest], history: &History) -> HashMap<UnitId, Vec<us
     }
     let members = |unit: &UnitId, path: Option<&Path>| match path.and_then(|path| by_file.get(path)) {
         Some(_) if unit.as_str().contains("/doc:") => Vec::new(),
-        Some(indices) => best(indices, |index| module_match(unit.as_str(), &tests[index])),
+        Some(indices) => highest_scoring(indices, |index| module_match(unit.as_str(), &tests[index])),
         None => {
             let class = unit.as_str().rsplit('/').next().and_then(|name| name.split('@').next());
             let indices = class.and_then(|class| by_class.get(class)).map_or(&[][..], Vec::as_slice);
             // Two modules may have classes of the same name, so prefer the one in the unit's own file.
-            best(indices, |index| Some(Some(tests[index].file.as_path()) == path))
+            highest_scoring(indices, |index| Some(Some(tests[index].file.as_path()) == path))
         }
     };
     let units = history.units.iter().map(|(unit, record)| (unit, members(unit, record.path.as_deref())));
@@ -50,29 +50,30 @@ pub fn by_unit(tests: &[FoundTest], history: &History) -> HashMap<UnitId, Vec<us
 /// add parameters and labels: `addLater(int)[2]` is `addLater`.
 pub fn of_case(case: &str, indices: &[usize], names: &[Names]) -> Vec<usize> {
     let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
-    let holds = |name: &str| {
+    let case_mentions = |name: &str| {
         let is_whole = |(at, _): (usize, &str)| {
             !case[..at].ends_with(is_in_word) && !case[at + name.len()..].starts_with(is_in_word)
         };
         !name.is_empty() && case.match_indices(name).any(is_whole)
     };
-    best(indices, |index| {
+    highest_scoring(indices, |index| {
         let Names { nested, method } = &names[index];
-        holds(method).then(|| (method.len(), holds(nested), nested.is_empty()))
+        case_mentions(method).then(|| (method.len(), case_mentions(nested), nested.is_empty()))
     })
 }
 
-/// The length of the test's module path if the unit's name ends with that path. The path may include the test's own
-/// name, since macros such as `rstest` turn a test into a module.
+/// Scores how well a Rust test matches a unit: the length of the test's module path if the unit's name ends with
+/// that path, and otherwise `None`. The path may include the test's own name, since macros such as `rstest` turn a
+/// test into a module.
 fn module_match(unit: &str, test: &FoundTest) -> Option<usize> {
     let ends_in = |path: &str| unit.strip_suffix(path).is_some_and(|rest| rest.ends_with(['/', ':']));
-    let own = format!("{}::{}", test.class, test.method);
-    let mut paths = [own.trim_start_matches(':'), &test.class].into_iter();
+    let path_with_name = format!("{}::{}", test.class, test.method);
+    let mut paths = [path_with_name.trim_start_matches(':'), &test.class].into_iter();
     paths.find(|path| path.is_empty() || ends_in(path)).map(str::len)
 }
 
 /// The indices that share the highest score. An index whose score is `None` is never returned.
-fn best<Score: Ord>(indices: &[usize], score_of: impl Fn(usize) -> Option<Score>) -> Vec<usize> {
+fn highest_scoring<Score: Ord>(indices: &[usize], score_of: impl Fn(usize) -> Option<Score>) -> Vec<usize> {
     let highest = indices.iter().filter_map(|&index| score_of(index)).max();
     indices.iter().copied().filter(|&index| highest.is_some() && score_of(index) == highest).collect()
 }

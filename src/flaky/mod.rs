@@ -2,8 +2,9 @@
 //! prediction decides which failures are rerun and which units a hunt repeats.
 //!
 //! `scan` feeds each file through `lexer` and `declaration` into an `outline` of classes and members, in which
-//! `rules` marks risks such as sleeping or opening a socket. `call_graph` lists the tests with the risks of all
-//! that they call. `membership` maps tests to units, and `scores` rates each test with the `model`.
+//! `rules` marks risks such as sleeping or opening a socket. `call_graph` lists the tests, and adds to each test
+//! the risks of everything that it calls. `membership` maps tests to units, and `scores` rates each test with the
+//! `model`.
 
 mod call_graph;
 mod declaration;

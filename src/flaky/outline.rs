@@ -25,12 +25,13 @@ pub struct File {
     pub mentions: Vec<Name>,
 }
 
-/// A class or a Rust module. Each file also gets one, as the outer class of its top-level declarations.
+/// A class or a Rust module. Each file also gets a `Class`, which serves as the outer class of its top-level
+/// declarations.
 pub struct Class {
     pub file: usize,
     pub outer: Option<usize>,
     pub name: Name,
-    /// As `com.acme.CartTest$Empty`; in Rust, the path of modules within the file.
+    /// The full name, such as `com.acme.CartTest$Empty`. In Rust, the path of modules within the file.
     pub display_name: String,
     pub supertypes: Vec<Name>,
     pub is_abstract: bool,
@@ -66,7 +67,7 @@ pub enum Receiver {
     /// No receiver, or `this`, `super`, `self` or `Self`.
     Unnamed,
     Type(Name),
-    /// A value, or a module of Rust's.
+    /// A value, or a Rust module.
     Value,
 }
 
@@ -75,7 +76,7 @@ pub struct Outline {
     pub classes: Vec<Class>,
     pub members: Vec<Member>,
     names: Vocabulary,
-    reader: FeatureExtractor,
+    feature_extractor: FeatureExtractor,
 }
 
 /// The context that all the declarations in one body share.
@@ -84,8 +85,8 @@ struct BodyContext {
     class: usize,
     language: Language,
     depth: usize,
-    /// `TestNG`'s `@Test` on a class makes tests of its public methods.
-    is_all_tests: bool,
+    /// `TestNG`'s `@Test` on a class makes every public method of the class a test.
+    all_methods_are_tests: bool,
     risks: Risks,
 }
 
@@ -96,7 +97,7 @@ impl Outline {
             classes: Vec::new(),
             members: Vec::new(),
             names: Vocabulary::default(),
-            reader: FeatureExtractor::new(weights),
+            feature_extractor: FeatureExtractor::new(weights),
         }
     }
 
@@ -123,7 +124,7 @@ impl Outline {
         let class = self.classes.len() - 1;
         self.add_body(
             &tokens,
-            BodyContext { class, language, depth: 0, is_all_tests: false, risks: Risks::default() },
+            BodyContext { class, language, depth: 0, all_methods_are_tests: false, risks: Risks::default() },
         );
     }
 
@@ -146,16 +147,17 @@ impl Outline {
                 }
                 Shape::Function { name, has_parameters } => {
                     let is_public = declaration.has("public") || context.language == Language::Kotlin;
-                    let is_plain = is_public && !["static", "private"].iter().any(|it| declaration.has(it));
-                    // As JUnit 3 and Surefire's plain provider find them.
+                    let is_public_instance_method =
+                        is_public && !["static", "private"].iter().any(|it| declaration.has(it));
+                    // Recognise an unannotated test by its name, as JUnit 3 and Surefire's plain provider do.
                     let has_test_name = name.starts_with("test") && !has_parameters && !has_marked_test;
                     let is_constructor = self.classes[context.class].name == self.names.number(name);
                     let is_set_up = is_set_up(declaration, name) || is_constructor;
                     let is_test = is_marked_as_test(declaration)
-                        || (is_plain
+                        || (is_public_instance_method
                             && context.depth > 0
                             && !is_set_up
-                            && (has_test_name || context.is_all_tests));
+                            && (has_test_name || context.all_methods_are_tests));
                     let role = match () {
                         () if is_test => self.test(context.class, name, declaration.tokens),
                         () if is_set_up && context.language != Language::Rust => Role::SetUp,
@@ -194,8 +196,8 @@ impl Outline {
             members: Vec::new(),
         };
         self.classes.push(class);
-        let is_all_tests = declaration.annotations.contains(&"Test");
-        let context = BodyContext { class: self.classes.len() - 1, is_all_tests, ..context };
+        let all_methods_are_tests = declaration.annotations.contains(&"Test");
+        let context = BodyContext { class: self.classes.len() - 1, all_methods_are_tests, ..context };
         // Kotest and Spek make their tests at run time, so the class is all that can be named.
         if context.language == Language::Kotlin
             && supertypes.into_iter().any(|name| name.ends_with("Spec") || *name == "Spek")
@@ -210,7 +212,7 @@ impl Outline {
     }
 
     fn test(&mut self, class: usize, name: &str, tokens: &[Token<'_>]) -> Role {
-        let text = self.reader.read(&self.classes[class].display_name, lexer::words(tokens));
+        let text = self.feature_extractor.read(&self.classes[class].display_name, lexer::words(tokens));
         Role::Test { display_name: name.to_owned(), text }
     }
 
@@ -237,17 +239,17 @@ impl Outline {
 }
 
 fn is_marked_as_test(declaration: &Declaration<'_, '_>) -> bool {
-    let marks = |name: &&str| match *name {
+    let is_marker = |name: &&str| match *name {
         "TestFactory" | "TestTemplate" | "Theory" | "Property" | "test_case" | "quickcheck" => true,
         name => (name.ends_with("Test") || name.ends_with("test")) && !is_before_or_after(name),
     };
-    matches!(declaration.shape, Shape::Function { .. }) && declaration.annotations.iter().any(marks)
+    matches!(declaration.shape, Shape::Function { .. }) && declaration.annotations.iter().any(is_marker)
 }
 
 fn is_set_up(declaration: &Declaration<'_, '_>, name: &str) -> bool {
-    let marks =
+    let is_marker =
         |name: &&str| is_before_or_after(name) || ["Parameters", "DataProvider", "Rule"].contains(name);
-    ["setUp", "tearDown"].contains(&name) || declaration.annotations.iter().any(marks)
+    ["setUp", "tearDown"].contains(&name) || declaration.annotations.iter().any(is_marker)
 }
 
 fn is_before_or_after(annotation: &str) -> bool {

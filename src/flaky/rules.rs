@@ -12,17 +12,17 @@ struct Use<'t, 'a> {
 }
 
 impl Use<'_, '_> {
-    fn is_before(&self, texts: &[&str]) -> bool {
+    fn is_followed_by(&self, texts: &[&str]) -> bool {
         texts.len() <= self.after.len() && texts.iter().zip(self.after).all(|(text, token)| token.is(text))
     }
 
     fn is_called(&self) -> bool {
-        self.is_before(&["("]) || self.is_before(&["{"])
+        self.is_followed_by(&["("]) || self.is_followed_by(&["{"])
     }
 }
 
-/// The qualifier of the name at `at`: `Thread` in `Thread.sleep`. It is empty if the qualifier is an expression,
-/// and `None` if there is no qualifier.
+/// The qualifier of the name at `at`: `Thread` in `Thread.sleep`. The result is empty if the qualifier is an
+/// expression, and `None` if there is no qualifier.
 pub fn owner<'a>(tokens: &[Token<'a>], at: usize) -> Option<&'a str> {
     match tokens[..at] {
         [.., owner, dot] if dot.is(".") => Some(owner.name().unwrap_or_default()),
@@ -33,36 +33,37 @@ pub fn owner<'a>(tokens: &[Token<'a>], at: usize) -> Option<&'a str> {
 
 pub fn risks(tokens: &[Token<'_>], language: Language) -> Risks {
     // The index at which the current annotation's arguments end.
-    let mut annotated = 0;
+    let mut annotation_end = 0;
     let risk = |(at, token): (usize, &Token<'_>)| {
         let used = Use { name: token.name()?, owner: owner(tokens, at), after: &tokens[at + 1..] };
-        if at > 0 && tokens[at - 1].is("@") && used.is_before(&["("]) {
-            annotated = at + used.after[0].span;
+        if at > 0 && tokens[at - 1].is("@") && used.is_followed_by(&["("]) {
+            annotation_end = at + used.after[0].span;
         }
-        if language == Language::Rust { in_rust(&used) } else { on_the_jvm(&used, at < annotated) }
+        if language == Language::Rust { rust_risk(&used) } else { jvm_risk(&used, at < annotation_end) }
     };
     tokens.iter().enumerate().filter_map(risk).collect()
 }
 
-fn on_the_jvm(used: &Use<'_, '_>, is_in_annotation: bool) -> Option<Risk> {
+fn jvm_risk(used: &Use<'_, '_>, is_in_annotation: bool) -> Option<Risk> {
     let is_type = used.name.starts_with(char::is_uppercase);
     match used.name {
-        "Date" | "GregorianCalendar" if used.is_before(&["(", ")"]) => Some(Risk::Clock),
+        "Date" | "GregorianCalendar" if used.is_followed_by(&["(", ")"]) => Some(Risk::Clock),
         "getInstance" if used.owner == Some("Calendar") => Some(Risk::Clock),
-        // With a seed, or a clock that may be a fixed one, the result is the same each time.
-        "Random" if !(used.is_before(&["(", ")"]) || used.is_before(&["."])) => None,
-        "now" | "random" if !used.is_before(&["(", ")"]) => None,
+        // A call with arguments is no risk: it is given a seed, or a clock that may be fixed, so its result is the
+        // same each time.
+        "Random" if !(used.is_followed_by(&["(", ")"]) || used.is_followed_by(&["."])) => None,
+        "now" | "random" if !used.is_followed_by(&["(", ")"]) => None,
         // `Thread.sleep` and `Thread.currentThread` start no thread.
-        "Thread" if used.is_before(&["."]) => None,
-        "thread" if used.owner.is_none() && used.is_before(&["{"]) => Some(Risk::Threads),
+        "Thread" if used.is_followed_by(&["."]) => None,
+        "thread" if used.owner.is_none() && used.is_followed_by(&["{"]) => Some(Risk::Threads),
         // A variable that is merely named `timeout` is no risk.
         name => Risk::of(name).filter(|_| is_type || is_in_annotation || used.is_called()),
     }
 }
 
 /// These rules are unvalidated, since there is no labelled data for Rust.
-fn in_rust(used: &Use<'_, '_>) -> Option<Risk> {
-    let called = if used.is_before(&["("]) || used.is_before(&[":", ":", "<"]) { used.name } else { "" };
+fn rust_risk(used: &Use<'_, '_>) -> Option<Risk> {
+    let called = if used.is_followed_by(&["("]) || used.is_followed_by(&[":", ":", "<"]) { used.name } else { "" };
     Some(match (used.owner, called, used.name) {
         (_, "sleep" | "sleep_until" | "park_timeout", _) => Risk::Sleep,
         (Some("thread"), _, "spawn" | "scope" | "Builder")

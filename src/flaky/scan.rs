@@ -11,8 +11,9 @@ use super::outline::Outline;
 use crate::flaky::model::flakiness::Coefficients;
 use crate::flaky::model::weights::Weights;
 
-/// A folder of this name holds a build's output if it is beside one of these files. Elsewhere it may be a package.
-const OUTPUTS: [(&str, [&str; 2]); 2] =
+/// Each entry is a folder name and some build files. A folder with that name holds build output if it is beside
+/// one of those files. Elsewhere the folder may be a source package.
+const OUTPUT_FOLDERS: [(&str, [&str; 2]); 2] =
     [("target", ["pom.xml", "Cargo.toml"]), ("build", ["build.gradle", "build.gradle.kts"])];
 
 pub struct Scan {
@@ -56,11 +57,11 @@ impl Scan {
 
 fn is_output(entry: &DirEntry) -> bool {
     let is_beside = |file: &&str| entry.path().with_file_name(file).exists();
-    OUTPUTS.iter().any(|(name, files)| entry.file_name() == *name && files.iter().any(is_beside))
+    OUTPUT_FOLDERS.iter().any(|(name, files)| entry.file_name() == *name && files.iter().any(is_beside))
 }
 
-/// Main code on the JVM is not scanned: nearly every test reaches some that reads a clock or starts a thread, so it
-/// would not tell tests apart.
+/// Main code on the JVM is not scanned: nearly every test reaches some main code that reads a clock or starts a
+/// thread, so risks in main code would not tell tests apart.
 fn is_main_code(path: &Path, language: Language) -> bool {
     language != Language::Rust && path.ancestors().any(|folder| folder.ends_with("src/main"))
 }

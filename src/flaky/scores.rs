@@ -14,7 +14,7 @@ use crate::domain::unit::UnitId;
 use crate::flaky::model::flakiness::{NearbyFlips, Test};
 use crate::flaky::model::risks::{Risk, Risks};
 
-/// From this score on, flips of similar tests can make a test a suspect although it has no strong risk of its own.
+/// A test with no strong risk needs at least this score before flips of similar tests can make it a suspect.
 const SUSPECT_SCORE: f64 = 0.2;
 const SLOW_SECONDS: f64 = 1.0;
 const FLIPPED: &str = "has failed and then passed with the same inputs";
@@ -65,7 +65,7 @@ impl FlakinessScores {
         }
         let nearby = NearbyFlips::of(&tests);
         let chances = scan.coefficients.chances(&tests, &nearby);
-        let weigh = |index: usize| {
+        let score_test = |index: usize| {
             let nearest_flaky = nearby[index].nearest_flaky.map(|nearest_flaky| &scan.tests[nearest_flaky]);
             FlakinessScore::new(
                 &scan.tests[index],
@@ -75,7 +75,7 @@ impl FlakinessScores {
                 chances[index],
             )
         };
-        Self { tests: (0..tests.len()).map(weigh).collect(), names, members }
+        Self { tests: (0..tests.len()).map(score_test).collect(), names, members }
     }
 
     fn of(&self, unit: &UnitId) -> impl Iterator<Item = &FlakinessScore> {
@@ -91,8 +91,8 @@ impl FlakinessScores {
         let all = self.members.get(unit)?;
         let named = membership::of_case(case, all, &self.names);
         let tests = || if named.is_empty() { all } else { &named }.iter().map(|&index| &self.tests[index]);
-        let least = tests().min_by_key(|test| test.reasons.len())?;
-        tests().all(|test| test.suspect).then(|| least.reasons.join(", "))
+        let with_fewest_reasons = tests().min_by_key(|test| test.reasons.len())?;
+        tests().all(|test| test.suspect).then(|| with_fewest_reasons.reasons.join(", "))
     }
 
     /// The highest score among a unit's suspects, or 1 if the unit has flipped. `None` if neither applies.
@@ -118,11 +118,12 @@ impl FlakinessScore {
         let score = match () {
             () if test.has_flipped => 1.0,
             () if validated => chance,
-            () => by_rule(test.risks, nearby),
+            () => rule_based_score(test.risks, nearby),
         };
         let is_slow = test.seconds.is_some_and(|seconds| seconds >= SLOW_SECONDS);
         let has_nearby_flips = nearby.classmates > 0.0 || nearest_flaky.is_some();
-        // Nearby flips are not enough: a quick test with no risk of its own does not become a suspect through them.
+        // Nearby flips are not enough: to become a suspect through them, a test must also have a risk or be in a
+        // slow class.
         let is_implicated = has_nearby_flips && score >= SUSPECT_SCORE && (test.risks.count() > 0 || is_slow);
         let history = [
             (nearby.classmates > 0.0).then(|| "has a flaky classmate".to_owned()),
@@ -131,12 +132,13 @@ impl FlakinessScore {
                 .map(|nearest_flaky| format!("resembles the flaky {}", nearest_flaky.id())),
             is_slow.then(|| "is in a slow class".to_owned()),
         ];
-        let own = test.has_flipped.then_some(FLIPPED).into_iter().chain(test.risks.iter().map(Risk::reason));
+        let own_reasons =
+            test.has_flipped.then_some(FLIPPED).into_iter().chain(test.risks.iter().map(Risk::reason));
         Self {
             id: found.id(),
             score,
             suspect: test.has_flipped || test.risks.strong().count() > 0 || is_implicated,
-            reasons: own.map(str::to_owned).chain(history.into_iter().flatten()).collect(),
+            reasons: own_reasons.map(str::to_owned).chain(history.into_iter().flatten()).collect(),
             validated,
             risks: test.risks,
         }
@@ -145,7 +147,7 @@ impl FlakinessScore {
 
 /// The score of a Rust test. Each piece of evidence counts as an independent chance of flaking. The numbers are
 /// chosen by judgement, not measured.
-fn by_rule(risks: Risks, nearby: NearbyFlips) -> f64 {
+fn rule_based_score(risks: Risks, nearby: NearbyFlips) -> f64 {
     let strong = f64::from(risks.strong().count());
     let weak = f64::from(risks.count()) - strong;
     let nearby_share = nearby.classmates.max(nearby.vote).sqrt();

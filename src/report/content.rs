@@ -24,9 +24,9 @@ pub struct Table {
 
 #[derive(Serialize)]
 pub struct Row {
-    /// Formatted by greentest, so they need no escaping.
+    /// greentest formats these figures itself, so they need no escaping.
     pub figures: Vec<String>,
-    /// Comes from the project, so a renderer must escape it.
+    /// The name comes from the project, so a renderer must escape it.
     pub name: String,
     /// Shown after the name. It must be escaped too.
     pub remark: String,
@@ -169,9 +169,9 @@ pub fn hotspots(hotspots: &Hotspots, max_rows: usize) -> impl Iterator<Item = Ta
 
 /// All the tables that have a row.
 pub fn tables(overview: &Overview, max_rows: usize) -> impl Iterator<Item = Table> {
-    let own = [costliest(overview, max_rows), modules(overview, max_rows), flaky(overview, max_rows)];
+    let main_tables = [costliest(overview, max_rows), modules(overview, max_rows), flaky(overview, max_rows)];
     let risen = overview.against.iter().flat_map(move |against| increases(against, max_rows.max(50)));
-    own.into_iter().flatten().chain(risen)
+    main_tables.into_iter().flatten().chain(risen)
 }
 
 pub fn meter(overview: &Overview) -> String {

@@ -1,5 +1,5 @@
 //! The `--junit` and `--events` files of a run. They are completed even if the run is interrupted or falls back to
-//! the plain command.
+//! the plain build command.
 
 use std::cell::RefCell;
 use std::fs::File;

@@ -1,4 +1,5 @@
-//! `--junit`: a test suite for each unit, whatever the tool, with its energy as properties.
+//! `--junit`: writes JUnit XML, for any build tool. Each unit becomes a test suite, with the unit's energy as
+//! properties.
 
 use std::collections::HashMap;
 use std::io::{self, Write};
@@ -53,8 +54,8 @@ impl Junit {
     pub fn write(&self, to: impl Write, summary: &Summary) -> io::Result<()> {
         let units = summary.tests.iter().filter(|unit| !unit.belongs_to_other_run);
         let mut suites: Vec<Suite<'_>> = units.map(|unit| self.suite(unit, summary)).collect();
-        // A CI system shows a report with no failure as green, so add an error if the run did not pass for another
-        // reason.
+        // A CI system shows a report with no failure as green, so if the run did not pass and yet no case failed,
+        // add a suite with an error.
         if summary.verdict != Verdict::Passed && !suites.iter().any(|suite| suite.count_tagged("failure") > 0)
         {
             let trace = Some(summary.failure_output.as_str()).filter(|words| !words.is_empty());
@@ -86,7 +87,7 @@ impl Junit {
             ("profile_joules", unit.profile_joules),
         ];
         let figures = figures.into_iter().filter_map(|(name, joules)| Some((name, joules?.0.to_string())));
-        let facts = [
+        let details = [
             ("outcome", unit.outcome.name().to_owned()),
             ("reason", unit.reason.clone()),
             ("meter", summary.meter.name.clone()),
@@ -103,7 +104,7 @@ impl Junit {
             entries.push(TestCase { name, status_tag, trace: &unit.reason, output: "" });
         }
         let seconds = unit.seconds.filter(|_| unit.attempts > 0);
-        Suite { name, seconds, properties: figures.chain(facts).collect(), entries }
+        Suite { name, seconds, properties: figures.chain(details).collect(), entries }
     }
 
     /// Lists each case once, with its final status after all reruns and order checks.
@@ -188,12 +189,12 @@ impl TestCase<'_> {
 
 fn attributes(name: &str, seconds: Option<f64>, suites: &[Suite<'_>]) -> Vec<(&'static str, String)> {
     let tests: usize = suites.iter().map(|suite| suite.entries.len()).sum();
-    let marked =
+    let status_counts =
         [("failures", "failure"), ("errors", "error"), ("skipped", "skipped")].map(|(name, status_tag)| {
             (name, suites.iter().map(|suite| suite.count_tagged(status_tag)).sum::<usize>().to_string())
         });
     let time = seconds.map(|seconds| ("time", format!("{seconds:.3}")));
-    [("name", xml_safe(name)), ("tests", tests.to_string())].into_iter().chain(marked).chain(time).collect()
+    [("name", xml_safe(name)), ("tests", tests.to_string())].into_iter().chain(status_counts).chain(time).collect()
 }
 
 /// Replaces the control characters that XML cannot represent, even as entities, with `\u{..}`.

@@ -52,7 +52,8 @@ impl Display for Literal<'_> {
         if !text.contains(['`', '|', '<', '\\']) {
             return write!(f, "`{text}`");
         }
-        // Renderers disagree on escapes within a table's code span, but not on entities.
+        // Use `<code>` with HTML entities. Markdown renderers agree on entities, but not on backslash escapes
+        // within a code span in a table.
         f.write_str("<code>")?;
         text.chars().try_for_each(|c| {
             if c.is_ascii_punctuation() { write!(f, "&#{};", u32::from(c)) } else { f.write_char(c) }

@@ -28,7 +28,7 @@ pub use terminal_report::TerminalReport;
 
 use crate::domain::summary::MeterUsed;
 
-/// Completes "Energy is ...".
+/// The words that complete the sentence "Energy is ...", such as "measured by powercap".
 pub fn meter_label(meter: &MeterUsed) -> String {
     if meter.measured {
         format!("measured by {}", meter.name)

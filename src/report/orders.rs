@@ -7,7 +7,7 @@ use super::meter_label;
 use crate::domain::cost::{Energy, count};
 use crate::evaluation::Comparison;
 
-/// The points of each curve that are printed. `--json` has every percent.
+/// The percentages at which each curve is printed. `--json` has the value at every whole percent.
 const PERCENTS: [usize; 11] = [5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 100];
 
 pub struct OrdersReport<'a>(pub &'a Comparison);

@@ -14,8 +14,8 @@ use crate::domain::shard::Shard;
 use crate::domain::summary::{Action, RerunSavings, Saving, Summary, UnitSummary, Verdict};
 use crate::domain::unit::Outcome;
 
-/// How many units a list names before it refers to `--json`.
-const LISTED: usize = 20;
+/// How many units a list shows. For the rest, the list refers the reader to `--json`.
+const MAX_LISTED: usize = 20;
 const COSTLIEST: usize = 5;
 
 pub struct RunSummary<'a> {
@@ -39,9 +39,9 @@ impl Display for RunSummary<'_> {
             self.list(f, "Deferred", Outcome::Deferred, |unit| escape_controls(&unit.reason))?;
         }
         self.list(f, "Flaky", Outcome::Flaky, |unit| {
-            format!("{} failed, then passed when rerun", first_of(&unit.cases.flaky)).trim_start().to_owned()
+            format!("{} failed, then passed when rerun", first_case_names(&unit.cases.flaky)).trim_start().to_owned()
         })?;
-        self.list(f, "Failed", Outcome::Failed, |unit| first_of(&unit.cases.failed))?;
+        self.list(f, "Failed", Outcome::Failed, |unit| first_case_names(&unit.cases.failed))?;
         if !summary.unchecked.is_empty() {
             writeln!(
                 f,
@@ -119,7 +119,7 @@ impl RunSummary<'_> {
         let mut together = Some(Joules::default());
         for (position, unit) in (1..).zip(self.summary.with(Outcome::Planned)) {
             together = together.zip(unit.joules).map(|(sum, joules)| sum + joules);
-            let (energy, together) = (planned(unit), or_dash(together.map(Energy)));
+            let (energy, together) = (planned_energy(unit), or_dash(together.map(Energy)));
             writeln!(
                 f,
                 "{position:>5} {energy:>11} {together:>11} {:>8}  {}  {FAINT}{}{FAINT:#}",
@@ -132,7 +132,7 @@ impl RunSummary<'_> {
             if position == 0 {
                 writeln!(f, "{WARNING}----- cut-off: the budget defers the rest -----{WARNING:#}")?;
             }
-            let energy = planned(unit);
+            let energy = planned_energy(unit);
             writeln!(
                 f,
                 "{:>5} {energy:>11} {:>11} {:>8}  {}  {FAINT}{}{FAINT:#}",
@@ -143,7 +143,7 @@ impl RunSummary<'_> {
                 escape_controls(&unit.reason)
             )?;
         }
-        for unit in self.summary.tests.iter().filter(|unit| unit.predicted).take(LISTED) {
+        for unit in self.summary.tests.iter().filter(|unit| unit.predicted).take(MAX_LISTED) {
             let [low, high] = unit.interval_joules.unwrap_or_default().map(Energy);
             writeln!(
                 f,
@@ -169,7 +169,7 @@ impl RunSummary<'_> {
         let never_fits = |unit: &UnitSummary| unit.deferral.is_some_and(|deferral| deferral.needs.is_some());
         units.sort_by_key(|unit| !never_fits(unit));
         let shown = if outcome.is_left_out() {
-            LISTED.max(units.iter().filter(|unit| never_fits(unit)).count())
+            MAX_LISTED.max(units.iter().filter(|unit| never_fits(unit)).count())
         } else {
             units.len()
         };
@@ -299,12 +299,12 @@ impl RunSummary<'_> {
     }
 }
 
-fn first_of(cases: &[String]) -> String {
+fn first_case_names(cases: &[String]) -> String {
     cases.iter().take(3).map(|case| escape_controls(case)).collect::<Vec<_>>().join(", ")
 }
 
 /// A unit's planned energy, with `?` in front if it is predicted from source rather than from samples.
-fn planned(unit: &UnitSummary) -> String {
+fn planned_energy(unit: &UnitSummary) -> String {
     format!("{}{}", if unit.predicted { "?" } else { "" }, or_dash(unit.joules.map(Energy)))
 }
 

@@ -6,9 +6,9 @@ use super::console::{FAINT, STRONG, WARNING, escape_controls};
 use crate::domain::cost::count;
 use crate::flaky::FlakinessScore;
 
-const LISTED: usize = 50;
+const MAX_LISTED: usize = 50;
 
-/// All the tests, the most suspect first.
+/// Holds all the tests: the suspects first, and within each group the highest score first.
 pub struct SuspectsReport<'a>(pub &'a [FlakinessScore]);
 
 impl Display for SuspectsReport<'_> {
@@ -18,14 +18,14 @@ impl Display for SuspectsReport<'_> {
             return write!(f, "Found no Java, Kotlin or Rust tests here; name their folder with --dir.");
         }
         writeln!(f, "{STRONG}{:>6} {:7}  test{STRONG:#}", "chance", "")?;
-        for test in tests.iter().take(LISTED) {
+        for test in tests.iter().take(MAX_LISTED) {
             let (label, reasons) =
                 (if test.suspect { "suspect" } else { "" }, escape_controls(&test.reasons.join(", ")));
             let (percent, id) = (100.0 * test.score, escape_controls(&test.id));
             writeln!(f, "{percent:>5.1}% {WARNING}{label:7}{WARNING:#}  {id}  {FAINT}{reasons}{FAINT:#}")?;
         }
-        if tests.len() > LISTED {
-            writeln!(f, "and {} more, which --json lists", tests.len() - LISTED)?;
+        if tests.len() > MAX_LISTED {
+            writeln!(f, "and {} more, which --json lists", tests.len() - MAX_LISTED)?;
         }
         let suspects = tests.iter().filter(|test| test.suspect).count();
         write!(f, "\n{}: {}.", count(tests.len(), "test"), count(suspects, "suspect"))?;

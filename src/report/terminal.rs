@@ -1,4 +1,5 @@
-//! The live view: a line for each unit, failures at once, and on a terminal a progress bar.
+//! The live view: prints a line for each unit, and each failure as soon as it happens. On a terminal it also shows
+//! a progress bar.
 
 use std::collections::HashSet;
 use std::io::{self, IsTerminal};
@@ -23,7 +24,7 @@ use crate::run::events::{Event, Listener, Progress, Purpose};
 const FAILURES_IN_FULL: usize = 10;
 
 /// How many consecutive stack frames are shown. Deeper ones are usually the test framework's.
-const TRACE_LINES: usize = 25;
+const MAX_FRAMES: usize = 25;
 
 pub struct Terminal {
     console: Console,
@@ -50,12 +51,13 @@ impl Terminal {
         console
             .line(format_args!("{STRONG}greentest{STRONG:#}: energy {}{advice}{limit}", meter_label(meter)));
 
-        // Some CI systems pretend to be a terminal, and keep every redrawn line.
-        let is_live = io::stderr().is_terminal()
+        // Show no progress bar in CI: some CI systems pretend to be a terminal, and keep every redrawn line in
+        // their log.
+        let shows_bar = io::stderr().is_terminal()
             && !environment::is_ci()
             && !request.shows_build
             && action != Action::Plan;
-        let bar = if is_live { ProgressBar::new(1) } else { ProgressBar::hidden() };
+        let bar = if shows_bar { ProgressBar::new(1) } else { ProgressBar::hidden() };
         if let Ok(style) = ProgressStyle::with_template("[{bar:20}] {wide_msg}") {
             bar.set_style(style.progress_chars("=> "));
         }
@@ -95,7 +97,7 @@ impl Terminal {
     }
 
     fn case_failed(&mut self, unit: &UnitId, case: &Case) {
-        // Show each failure once, although `measure` and the order check repeat it.
+        // Show each failure once, although `measure` and the order check run the failing case again.
         if !self.failures_shown.insert((unit.clone(), case.name.clone())) {
             return;
         }
@@ -105,7 +107,7 @@ impl Terminal {
             escape_controls(&case.name)
         )];
         if self.failures_shown.iter().filter(|(shown, _)| shown == unit).count() <= FAILURES_IN_FULL {
-            lines.extend(shorten(&case.trace).map(|line| format!("    {line}")));
+            lines.extend(shorten_trace(&case.trace).map(|line| format!("    {line}")));
             if !case.output.trim().is_empty() {
                 lines.push(format!("    {FAINT}output:{FAINT:#}"));
                 lines.extend(case.output.trim_end().lines().map(|line| format!("    {line}")));
@@ -189,10 +191,10 @@ impl Drop for Terminal {
 }
 
 /// Keeps every message and cause of a stack trace, but only the first frames under each.
-fn shorten(trace: &str) -> impl Iterator<Item = &str> {
+fn shorten_trace(trace: &str) -> impl Iterator<Item = &str> {
     let mut frames = 0;
     trace.trim_end().lines().filter_map(move |line| {
         frames = if line.starts_with("\tat ") { frames + 1 } else { 0 };
-        (frames <= TRACE_LINES + 1).then_some(if frames > TRACE_LINES { "\t..." } else { line })
+        (frames <= MAX_FRAMES + 1).then_some(if frames > MAX_FRAMES { "\t..." } else { line })
     })
 }

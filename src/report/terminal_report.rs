@@ -7,7 +7,7 @@ use super::content::{self, Table};
 use crate::report::overview::Overview;
 
 const ROWS: usize = 10;
-const RUNS: usize = 40;
+const SPARKLINE_RUNS: usize = 40;
 
 pub struct TerminalReport<'a>(pub &'a Overview);
 
@@ -34,7 +34,7 @@ impl Display for TerminalReport<'_> {
 /// A sparkline of energy, with a bar for each of the latest runs.
 fn sparkline(overview: &Overview) -> String {
     let joules: Vec<f64> = overview.runs.iter().filter_map(|run| Some(run.joules?.0)).collect();
-    let joules = &joules[joules.len().saturating_sub(RUNS)..];
+    let joules = &joules[joules.len().saturating_sub(SPARKLINE_RUNS)..];
     let most = joules.iter().copied().fold(0.0, f64::max);
     let bar = |joules: &f64| "▁▂▃▄▅▆▇".chars().zip(1..).find(|bar| joules * 8.0 <= most * f64::from(bar.1));
     joules.iter().map(|joules| bar(joules).map_or('█', |bar| bar.0)).collect()

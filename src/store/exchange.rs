@@ -69,7 +69,7 @@ impl Export {
         drop(connection);
 
         let store = Store { connection: connect(&path, MIGRATIONS)?, scope: Scope::default(), path };
-        // Importing an unreadable row would make the receiving store unusable.
+        // Check the rows now, since importing an unreadable row would make the receiving store unusable.
         store.check_rows().context(DAMAGED)?;
         Ok(Self { store, _scratch: scratch })
     }

@@ -15,16 +15,16 @@ use crate::domain::history::{FailingRun, History, ModuleRecord, RunId, Sample, U
 use crate::domain::hotspot::Hotspots;
 use crate::domain::unit::{Fingerprint, FixtureId, ModuleId, UnitId};
 
-/// A profile uses only this many of a subject's latest samples, so that it follows changes to the code. `measure
-/// --runs` can raise the number.
+/// A profile uses only this many of the latest samples of its `Subject` (a unit, a fixture or a kind of overhead),
+/// so that the profile follows changes to the code. `measure --runs` can raise the number.
 const SAMPLE_WINDOW: u32 = 100;
 
 /// How many failing runs are loaded. Older ones describe a suite that has since changed too much.
 const FAILING_RUNS: u32 = 200;
 
 impl Store {
-    /// Loads the scope's history. If the scope's meter is the model, `model` recomputes each sample's energy; it
-    /// must be this machine's model.
+    /// Loads the history for `self.scope`. If the scope's meter is the energy model, `model` recomputes each
+    /// sample's energy. `model` must be the one that is calibrated for this machine.
     pub fn history(&self, model: Option<Model>) -> Result<History> {
         let mut history = History::default();
         let loaded =
@@ -45,7 +45,7 @@ impl Store {
         each("unit", &|row| unit_record(row).map(drop))?;
         each("sample", &|row| sample(row, None).map(drop))?;
         each("hotspots", &|row| Ok(serde_json::from_str::<Hotspots>(text(row, "methods")?).map(drop)?))?;
-        // A new run's id must exceed every other, so there has to be room above the highest.
+        // A new run's id must exceed every other, so reject an id that leaves no room above it.
         each("run", &|row| {
             ensure!((0..i64::MAX / 2).contains(&row.get("id")?), "a run is dated wrongly");
             Ok(())
@@ -82,8 +82,8 @@ impl Store {
     }
 
     /// Energy from different meters is never mixed. The model, however, needs only CPU and wall time, which every
-    /// sample has, so it recomputes the samples of all meters. One `measure` with root rights thus also serves
-    /// later runs that cannot read a counter.
+    /// sample has, so the model can recompute the energy of samples from any meter. One `measure` with root rights
+    /// thus also serves later runs that cannot read an energy counter.
     fn load_samples(&self, history: &mut History, model: Option<Model>) -> Result<()> {
         let scope = &self.scope;
         let model = model.filter(|_| scope.meter == Kind::Model);
@@ -145,8 +145,8 @@ impl Store {
         Ok(runs.into_values().collect())
     }
 
-    /// The interrupted runs of `measure` that can be resumed: those since the last finished one that asked for the
-    /// same `rounds`.
+    /// The interrupted runs of `measure` that can be resumed: those that asked for the same `rounds`, and that
+    /// started after the last `measure` to finish.
     pub fn unfinished_measurement(&self, rounds: Option<u32>) -> Result<Vec<RunId>> {
         let scope = &self.scope;
         let mut runs = self.connection.prepare(

@@ -12,7 +12,8 @@ use crate::domain::unit::Fingerprint;
 use crate::platform::project;
 
 pub struct LocalMachine {
-    /// Made from the CPU, OS and architecture. The host name is not used, since it changes with every CI job.
+    /// Made from the CPU, OS and architecture. The host name is not used, since the host name changes with every
+    /// CI job.
     pub name: String,
     folder: PathBuf,
 }

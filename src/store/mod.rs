@@ -33,7 +33,8 @@ const MIGRATIONS: &[&str] = &[
     include_str!("005_exchange.sql"),
 ];
 
-/// Selects the profiles that a run reads and adds to. Costs from different scopes are not comparable.
+/// The conditions under which costs are measured. A run reads and adds to the profiles of its own scope. Costs
+/// from different scopes are not comparable.
 #[derive(Clone, Debug)]
 pub struct Scope {
     pub machine: String,
@@ -74,7 +75,8 @@ impl Store {
 
 fn connect(path: &Path, migrations: &[&str]) -> Result<Connection> {
     let mut connection = Connection::open(path)?;
-    // Runs in other worktrees share the store, and each holds its lock only briefly.
+    // Wait if the store is locked. Runs in other worktrees share the store, but each run holds the lock only
+    // briefly.
     connection.busy_timeout(Duration::from_secs(10))?;
     let version = |connection: &Connection| {
         connection.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))
@@ -85,11 +87,11 @@ fn connect(path: &Path, migrations: &[&str]) -> Result<Connection> {
             "a newer greentest wrote it (schema {found}); upgrade, or set GREENTEST_HOME to another folder"
         );
     }
-    // A commit then survives a crash of this process without waiting for the disk.
+    // With these two settings a commit does not wait for the disk, and yet survives a crash of this process.
     connection.pragma_update(None, "journal_mode", "wal")?;
     connection.pragma_update(None, "synchronous", "normal")?;
-    // A large cache, since look-ups of facts are scattered over their table. A negative size is in KiB, and the
-    // memory is allocated only as needed.
+    // Use a large cache, since look-ups of facts are scattered over their table. A negative size is in KiB, and
+    // the memory is allocated only as needed.
     connection.pragma_update(None, "cache_size", -32 * 1024)?;
     if (found as usize) < migrations.len() {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -103,7 +105,7 @@ fn connect(path: &Path, migrations: &[&str]) -> Result<Connection> {
     Ok(connection)
 }
 
-/// A subject as the `kind` and `name` of a profile.
+/// The values that stand for `subject` in the `kind` and `name` columns of the `profile` table.
 fn columns(subject: &Subject) -> (&'static str, &str) {
     match subject {
         Subject::Unit(unit) => ("unit", unit.as_str()),

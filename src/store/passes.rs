@@ -1,8 +1,8 @@
-//! Stores passes, which let a unit be skipped, and each unit's latest failure, which shows the unit to be flaky if
-//! it later passes with the same inputs.
+//! Stores passes, which let a unit be skipped. Also stores each unit's latest failure: if the unit later passes
+//! with the same inputs, it is known to be flaky.
 //!
-//! A pass is a list of chunks, and a chunk is a list of facts. Each is identified by a fingerprint of its content,
-//! so passes share the chunks that they have in common.
+//! A pass is a list of chunks, and a chunk is a list of facts. Passes, chunks and facts are each identified by a
+//! fingerprint of its content, so passes share the chunks that they have in common.
 
 use std::collections::{HashMap, HashSet};
 
@@ -15,7 +15,7 @@ use crate::domain::input::{Fact, InputKind};
 use crate::domain::unit::{Fingerprint, UnitId};
 use crate::select::{Failure, NewPasses, Pass, PassStore};
 
-/// How many passes a unit keeps: enough for the branches that someone moves between.
+/// How many passes a unit keeps: enough for the git branches that a developer switches between.
 const MAX_PASSES_PER_UNIT: u32 = 32;
 
 /// Once in this many runs, the chunks and facts that no pass or failure refers to are deleted.
@@ -25,12 +25,12 @@ fn to_blob(ids: &[Fingerprint]) -> Vec<u8> {
     ids.iter().flat_map(|id| id.0.to_le_bytes()).collect()
 }
 
-fn ids(row: &Row<'_>, column: usize) -> rusqlite::Result<Vec<Fingerprint>> {
+fn read_ids(row: &Row<'_>, column: usize) -> rusqlite::Result<Vec<Fingerprint>> {
     let (ids, _) = row.get_ref(column)?.as_blob()?.as_chunks();
     Ok(ids.iter().map(|&id| Fingerprint(i64::from_le_bytes(id))).collect())
 }
 
-fn rows<T>(
+fn query_rows<T>(
     connection: &Connection,
     query: &str,
     parameters: impl Params,
@@ -44,24 +44,25 @@ impl PassStore for Store {
     fn passes(&self, unit: &UnitId) -> Vec<Pass> {
         let query = "SELECT id, rules, chunks FROM pass WHERE unit = ? ORDER BY run DESC";
         let read =
-            |row: &Row<'_>| Ok((row.get(0)?, Pass { rules: Fingerprint(row.get(1)?), chunks: ids(row, 2)? }));
+            |row: &Row<'_>| Ok((row.get(0)?, Pass { rules: Fingerprint(row.get(1)?), chunks: read_ids(row, 2)? }));
         let passes: Vec<(i64, Pass)> =
-            rows(&self.connection, query, [unit.as_str()], read).unwrap_or_default();
+            query_rows(&self.connection, query, [unit.as_str()], read).unwrap_or_default();
         passes.into_iter().filter(|(id, pass)| pass.id().0 == *id).map(|(_, pass)| pass).collect()
     }
 
     fn failures(&self) -> HashMap<UnitId, Failure> {
         let read = |row: &Row<'_>| {
-            let inputs = Pass { rules: Fingerprint(row.get(1)?), chunks: ids(row, 2)? };
+            let inputs = Pass { rules: Fingerprint(row.get(1)?), chunks: read_ids(row, 2)? };
             let cases = serde_json::from_str(row.get_ref(3)?.as_str()?).unwrap_or_default();
             Ok((UnitId::new(row.get_ref(0)?.as_str()?), Failure { inputs, cases }))
         };
-        let failures = rows(&self.connection, "SELECT unit, rules, chunks, cases FROM failure", [], read);
+        let failures = query_rows(&self.connection, "SELECT unit, rules, chunks, cases FROM failure", [], read);
         failures.into_iter().flatten().collect()
     }
 
     fn chunk(&self, id: Fingerprint) -> Option<Vec<Fingerprint>> {
-        let facts = rows(&self.connection, "SELECT facts FROM chunk WHERE id = ?", [id.0], |row| ids(row, 0));
+        let facts =
+            query_rows(&self.connection, "SELECT facts FROM chunk WHERE id = ?", [id.0], |row| read_ids(row, 0));
         facts.ok()?.pop().filter(|facts| Fingerprint::of_ids(facts.iter().copied()) == id)
     }
 
@@ -71,12 +72,13 @@ impl PassStore for Store {
             let state = Fingerprint(row.get(2)?);
             Ok(kind.map(|kind| Fact { input: kind.of(name), state }))
         };
-        let facts = rows(&self.connection, "SELECT kind, name, state FROM fact WHERE id = ?", [id.0], read);
+        let facts = query_rows(&self.connection, "SELECT kind, name, state FROM fact WHERE id = ?", [id.0], read);
         facts.ok()?.pop()?.filter(|fact| fact.id() == id)
     }
 
     fn reading(&self, read: &mut dyn FnMut()) {
-        // Without one enclosing transaction, each of a hundred thousand look-ups would take the store's lock.
+        // Run `read` inside one transaction. Otherwise each of a hundred thousand look-ups would take the store's
+        // lock.
         let _snapshot = self.connection.unchecked_transaction();
         read();
     }
@@ -130,8 +132,8 @@ impl Store {
         Ok(transaction.commit()?)
     }
 
-    /// Deletes the passes of a unit that failed although a pass matched its inputs, and records the run so that no
-    /// import restores them.
+    /// Deletes the passes of a unit that failed although a pass matched its inputs, and records `run` so that no
+    /// import can restore those passes.
     pub(super) fn revoke_passes(&self, unit: &UnitId, run: RunId) -> Result<()> {
         self.connection
             .execute("INSERT OR REPLACE INTO refutation VALUES (?, ?)", params![unit.as_str(), run.0])?;
@@ -147,8 +149,8 @@ impl Store {
         let chunks = "SELECT chunks FROM pass UNION ALL SELECT chunks FROM failure";
         for (table, lists) in [("chunk", chunks), ("fact", "SELECT facts FROM chunk")] {
             let mut used = HashSet::new();
-            rows(&transaction, lists, [], |row| ids(row, 0).map(|ids| used.extend(ids)))?;
-            let all = rows(&transaction, &format!("SELECT id FROM {table}"), [], |row| {
+            query_rows(&transaction, lists, [], |row| read_ids(row, 0).map(|ids| used.extend(ids)))?;
+            let all = query_rows(&transaction, &format!("SELECT id FROM {table}"), [], |row| {
                 row.get(0).map(Fingerprint)
             })?;
             for id in all.iter().filter(|id| !used.contains(*id)) {

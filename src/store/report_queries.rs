@@ -1,4 +1,5 @@
-//! The queries behind `greentest report`, other than those for profiles, and the stored result of `hotspots`.
+//! The queries that `greentest report` needs besides the profiles. This file also saves and loads the result of
+//! `greentest hotspots`.
 
 use std::collections::HashMap;
 
@@ -65,7 +66,7 @@ impl Store {
         Ok(outcomes.query_map([&self.scope.mode], read)?.collect::<Result<_, _>>()?)
     }
 
-    /// Passes to `take` each sample with the scope's meter and mode, on any machine, oldest first.
+    /// Calls `take` with each sample that has the scope's meter and mode, from any machine, oldest first.
     pub fn each_sample(&self, mut take: impl FnMut(RawSample) -> Result<()>) -> Result<()> {
         let mut samples = self.connection.prepare(
             "SELECT * FROM sample JOIN profile ON id = profile WHERE meter = ? AND mode = ? AND isolated = ?

@@ -22,7 +22,7 @@ pub struct RunWriter {
 }
 
 impl Store {
-    /// `rounds` is what `measure --runs` asked for.
+    /// Adds a row for a new run. `rounds` is the number of rounds that `measure --runs` asked for, if any.
     pub fn begin_run(self, action: Action, rounds: Option<u32>) -> Result<RunWriter> {
         let scope = &self.scope;
         // The new id exceeds every stored one, even one imported from a machine whose clock is ahead.
@@ -96,8 +96,8 @@ impl RunWriter {
         Ok(transaction.commit()?)
     }
 
-    /// Saves a module's units. `is_whole` says that their list is complete. A unit that is no longer listed keeps
-    /// its row, in case a branch that has it is checked out again.
+    /// Saves a module's units. `is_whole` says that the module's list of units is complete. A unit that is no
+    /// longer listed keeps its row, in case a branch that has the unit is checked out again.
     fn save_module(&mut self, history: &History, module: &ModuleId, is_whole: bool) -> Result<()> {
         let Store { connection, scope, .. } = &mut self.store;
         let Some(record) = history.modules.get(module) else { return Ok(()) };

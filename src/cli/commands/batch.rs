@@ -65,7 +65,8 @@ pub fn batch(settings: &Settings, tool_args: &[OsString]) -> Result<Exit> {
     };
     let (json, batch) = (bisection.settings.general.json, bisection.execute());
     ResidentDir { checkout: project.checkout.clone() }.stop();
-    // Delete the worktree's cached folders. The log file stays, and is kept only after a failure.
+    // Delete the folders that greentest cached for the worktree. That leaves the build's log file, which is
+    // deleted below if the tip passed.
     for entry in fs::read_dir(&project.checkout).into_iter().flatten().flatten() {
         let _ = fs::remove_dir_all(entry.path());
     }
@@ -86,7 +87,7 @@ impl Bisection<'_> {
             .run(&RunOutputs::default())?;
         self.spent = tip.spent_joules;
         let log = tip.log.as_ref().map(|log| (log, log.with_extension("tip")));
-        let kept = log.filter(|(log, aside)| fs::copy(log, aside).is_ok());
+        let saved_log = log.filter(|(log, backup)| fs::copy(log, backup).is_ok());
 
         let failures = match (tip.verdict, self.failed(&tip)) {
             (Verdict::Passed | Verdict::Incomplete, _) => Vec::new(),
@@ -98,8 +99,8 @@ impl Bisection<'_> {
         let found = batch::bisect(self.range.commits.len(), failures, |index, failures| {
             self.test_commit(index, failures)
         });
-        // Bisecting overwrote the log. Restore the tip's, since its path was shown to the user.
-        kept.map(|(log, aside)| fs::rename(aside, log)).transpose()?;
+        // Bisecting overwrote the log. Restore the tip's log, since its path was shown to the user.
+        saved_log.map(|(log, backup)| fs::rename(backup, log)).transpose()?;
         let found = if interrupt::signal().is_some() { Vec::new() } else { found? };
         Ok(Batch {
             schema: SCHEMA,
@@ -118,18 +119,18 @@ impl Bisection<'_> {
         summary.with(Outcome::Failed).chain(flaky).map(|unit| Failure::Unit(unit.id.clone())).collect()
     }
 
-    /// Tests one commit, and returns which of `failures` it has, or `None` if that cannot be told. A unit that does
-    /// not exist at the commit has not failed.
+    /// Tests one commit, and returns which of `failures` it has, or `None` if that cannot be told. A unit that
+    /// does not exist at the commit counts as not failing.
     fn test_commit(&mut self, index: usize, failures: &[Failure]) -> Result<Option<Vec<Failure>>> {
         let commit = self.range.at(index);
         self.worktree.check_out(commit)?;
         let suite_part = match failures {
             [Failure::Whole] => SuitePart::Whole,
-            _ => SuitePart::Only(units(failures.to_vec()).into_iter().collect()),
+            _ => SuitePart::Only(failed_units(failures.to_vec()).into_iter().collect()),
         };
         let action = if failures == [Failure::Build] { Action::Plan } else { Action::Run };
         let outputs = RunOutputs { is_quiet: true, ..RunOutputs::default() };
-        // An old commit may not be a project yet.
+        // An error only makes this commit's result unknown: an old commit may not contain a project yet.
         let summary = Invocation::new(action, &self.settings, self.tool_args, suite_part)
             .and_then(|it| it.run(&outputs))
             .ok();
@@ -142,7 +143,7 @@ impl Bisection<'_> {
 
         let failing = summary.and_then(|summary| {
             let failed = self.failed(&summary);
-            let has = |failure: &&Failure| match failure {
+            let is_present = |failure: &&Failure| match failure {
                 Failure::Unit(_) => failed.contains(failure),
                 Failure::Build | Failure::Whole => {
                     matches!(summary.verdict, Verdict::Failed | Verdict::BuildFailed)
@@ -155,7 +156,7 @@ impl Bisection<'_> {
             let is_unexplained =
                 failed.is_empty() && matches!(summary.verdict, Verdict::Failed | Verdict::BuildFailed);
             let is_unknown = matches!(failures[0], Failure::Unit(_)) && (is_cut_short || is_unexplained);
-            (!is_unknown).then(|| failures.iter().filter(has).cloned().collect::<Vec<_>>())
+            (!is_unknown).then(|| failures.iter().filter(is_present).cloned().collect::<Vec<_>>())
         });
         let word =
             failing.as_ref().map_or("unknown", |failing| if failing.is_empty() { "good" } else { "bad" });
@@ -171,11 +172,11 @@ impl Bisection<'_> {
             Origin::Earlier => (Cause::Earlier, Vec::new()),
             Origin::NotRepeated => (Cause::NotRepeated, Vec::new()),
         };
-        Culprit { cause, commits, units: units(failures) }
+        Culprit { cause, commits, units: failed_units(failures) }
     }
 }
 
-fn units(failures: Vec<Failure>) -> Vec<UnitId> {
+fn failed_units(failures: Vec<Failure>) -> Vec<UnitId> {
     failures
         .into_iter()
         .filter_map(|failure| if let Failure::Unit(unit) = failure { Some(unit) } else { None })

@@ -35,7 +35,7 @@ pub fn detect(settings: &Settings, tool_args: &[OsString]) -> Result<(Project, B
     let (show_build, json) = (settings.build.show_build, settings.general.json);
     let tracing = Tracing::new(&project.checkout, !settings.build.no_trace);
     let tool: Box<dyn Adapter> = match (name, &settings.command) {
-        // A listed command already runs each unit in its own process, so `--isolate` needs no wrapper.
+        // The `[command]` adapter already runs each unit in its own process, so `--isolate` needs no wrapper.
         (ToolName::Command, Some((_, commands))) => {
             let tool = CommandAdapter::new(&project, commands.clone(), tool_args, show_build, json, tracing);
             return Ok((project, Box::new(tool)));
@@ -63,7 +63,8 @@ pub fn output_files(settings: &Settings) -> Vec<PathBuf> {
     [&pipeline.junit, &pipeline.events, &pipeline.shard_plan].into_iter().flatten().cloned().collect()
 }
 
-/// The allowed Maven shortcuts. There are none under `--isolate`, which measures the project's own command.
+/// Which ways of speeding up Maven are allowed, such as a resident or a narrow compile. `None` under `--isolate`,
+/// which measures the project's command as it is.
 fn shortcuts(build: &BuildOptions) -> Option<Shortcuts> {
     let limits = ResidentLimits {
         idle: Duration::from_secs(build.resident_idle.into()),
@@ -73,7 +74,9 @@ fn shortcuts(build: &BuildOptions) -> Option<Shortcuts> {
     (!build.isolate).then_some(Shortcuts { resident, narrow: !build.no_narrow })
 }
 
-/// Picks among the tools whose file was found: one that the arguments name, else the nearest.
+/// Picks one of the build tools whose project file was found. If `--tool` is given, only that tool is considered.
+/// A file that the arguments name outside `folder` and its ancestors comes first; after that, the file nearest to
+/// `folder`.
 fn choose(
     folder: &Path,
     mut found: Vec<(ToolName, PathBuf)>,

@@ -22,7 +22,7 @@ pub fn evaluate(settings: &Settings, seeds: u32, tool_args: &[OsString]) -> Resu
         |path: &Path| path.is_file() || path.extension().is_some_and(|it| it == "jsonl" || it == "json");
     let suite = match tool_args {
         [word] if is_file(word.as_ref()) => evaluation::read(word.as_ref())?,
-        _ => of_project(settings, tool_args)?,
+        _ => project_suite(settings, tool_args)?,
     };
     let comparison = suite.compare(settings.order(), seeds);
     Console::new(settings.general.json).line(OrdersReport(&comparison));
@@ -32,7 +32,7 @@ pub fn evaluate(settings: &Settings, seeds: u32, tool_args: &[OsString]) -> Resu
     Ok(Exit::SUCCESS)
 }
 
-fn of_project(settings: &Settings, tool_args: &[OsString]) -> Result<Suite> {
+fn project_suite(settings: &Settings, tool_args: &[OsString]) -> Result<Suite> {
     const UNMEASURED: &str = "this project has no profiles on this machine, with this meter and these arguments; run `greentest measure` first, or name a JSON Lines file";
     let (project, tool) = detect(settings, tool_args)?;
     let options = meter::options(&settings.general, &LocalMachine::new(&project.home));
@@ -44,7 +44,7 @@ fn of_project(settings: &Settings, tool_args: &[OsString]) -> Result<Suite> {
     let mut modules: Vec<_> = history.modules.keys().collect();
     modules.sort();
     let all: Vec<&UnitId> = modules.into_iter().flat_map(|module| history.tests_of(module)).collect();
-    let entry = |&unit: &&UnitId| {
+    let suite_unit = |&unit: &&UnitId| {
         let joules = forecast.profile(unit)?.mean.joules;
         Some(SuiteUnit {
             id: unit.clone(),
@@ -52,7 +52,7 @@ fn of_project(settings: &Settings, tool_args: &[OsString]) -> Result<Suite> {
             terms: sources.read(unit, history.units[unit].path.as_deref()).terms,
         })
     };
-    let units: Vec<SuiteUnit> = all.iter().filter_map(entry).collect();
+    let units: Vec<SuiteUnit> = all.iter().filter_map(suite_unit).collect();
     if !units.iter().any(|unit| unit.joules.0 > 0.0) {
         bail_usage!("{UNMEASURED}");
     }

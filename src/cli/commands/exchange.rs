@@ -13,7 +13,8 @@ use crate::domain::summary::SCHEMA;
 use crate::report::{self, Console};
 use crate::store::{Export, RowCounts, Scope, Store};
 
-/// A project that has never run gives an empty export, so that a pipeline needs no special first run.
+/// A project that has never run gives an empty export, so that a CI pipeline need not treat its first run
+/// specially.
 pub fn export(settings: &Settings, file: &Path) -> Result<Exit> {
     let counts = open(settings)?.export(file)?;
     Console::new(settings.general.json).line(format_args!(

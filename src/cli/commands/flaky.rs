@@ -25,7 +25,8 @@ struct Document<'a> {
     tests: &'a [FlakinessScore],
 }
 
-/// The folder need not be a project. If it is one, the build tool's arguments select which mode's history is used.
+/// The folder need not be a project. If the folder is a project, the build tool's arguments select which mode's
+/// history is used.
 pub fn flaky(settings: &Settings, tool_args: &[OsString]) -> Result<Exit> {
     if let [word] = tool_args
         && settings.folder.join(word).exists()
@@ -34,7 +35,7 @@ pub fn flaky(settings: &Settings, tool_args: &[OsString]) -> Result<Exit> {
     }
     let (mut root, mut forecast) = (settings.folder.clone(), Forecast::new(History::default(), false));
     if let Ok((project, tool)) = detect(settings, tool_args) {
-        // Only durations matter here, and the model's scope loads the samples of every meter.
+        // Ask for `Kind::Model`, which loads the samples of every meter. Only their durations matter here.
         forecast =
             on_this_machine(settings, &project, tool.request(), Kind::Model)?.map_or(forecast, |(_, it)| it);
         root = project.root;

@@ -1,4 +1,5 @@
-//! `greentest hotspots`: samples the tests and ranks methods by energy. `improve` shares the set-up functions here.
+//! `greentest hotspots`: profiles the tests and ranks methods by energy. `improve` also uses the set-up functions
+//! in this file.
 
 use std::ffi::OsString;
 
@@ -23,7 +24,7 @@ use crate::report::{self, Console, HotspotsReport};
 use crate::store::machine::LocalMachine;
 use crate::store::{Scope, Store};
 
-const ROUNDS: u32 = 3;
+const DEFAULT_ROUNDS: u32 = 3;
 
 pub fn hotspots(settings: &Settings, tool_args: &[OsString]) -> Result<Exit> {
     let (project, mut tool) = maven(settings, tool_args)?;
@@ -32,7 +33,7 @@ pub fn hotspots(settings: &Settings, tool_args: &[OsString]) -> Result<Exit> {
     let _lock = project::lock(&project.checkout, || console.notice(&Notice::LockBusy))?;
     let gauge = gauge(settings, &project);
     let scratch = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
-    let (lab, rounds) = (Lab::new(&project.home, scratch.path()), settings.measure.runs.unwrap_or(ROUNDS));
+    let (lab, rounds) = (Lab::new(&project.home, scratch.path()), settings.measure.runs.unwrap_or(DEFAULT_ROUNDS));
     console.line(format_args!("Sampling every unit, {}.", count(rounds as usize, "time")));
     let (sampling, result) = Sampling::take(&mut tool, &gauge, Some(&lab), rounds)?;
     if let Some(signal) = interrupt::signal() {
@@ -42,8 +43,8 @@ pub fn hotspots(settings: &Settings, tool_args: &[OsString]) -> Result<Exit> {
     let hotspots = sampling.rank(&gauge, &lab)?.hotspots;
     if hotspots.samples > 0 {
         let scope = Scope { mode: tool.request().mode.clone(), ..Scope::default() };
-        let kept = Store::open(&project.store, scope).and_then(|store| store.save_hotspots(&hotspots));
-        kept.unwrap_or_else(|error| console.notice(&Notice::StoreFailed(format!("{error:#}"))));
+        let saved = Store::open(&project.store, scope).and_then(|store| store.save_hotspots(&hotspots));
+        saved.unwrap_or_else(|error| console.notice(&Notice::StoreFailed(format!("{error:#}"))));
     }
     if hotspots.samples > 0 || result.exit.is_success() {
         console.line(HotspotsReport(&hotspots));

@@ -23,8 +23,8 @@ use crate::platform::output_file;
 use crate::platform::project::Project;
 use crate::report::{self, Console};
 
-/// How many rounds are sampled to choose a method. One is not enough, since the first round runs with probes, which
-/// inflate the cost of small methods.
+/// How many rounds are sampled to choose a method. One round is not enough, since the first round runs with
+/// probes, which inflate the cost of small methods.
 const ROUNDS_TO_CHOOSE: u32 = 2;
 
 struct Job<'a> {
@@ -120,7 +120,8 @@ impl Job<'_> {
 
     fn build(&self, copy: &ProjectCopy, lab: Option<&Lab>, rounds: u32) -> Result<(Sampling, ToolResult)> {
         let (root, settings) = (&self.project.root, self.settings.relocated(&self.project.root, &copy.root));
-        // The arguments may name the pom by a path that leads to the original project, so point them at the copy.
+        // The arguments may name the pom by a path that leads to the original project, so point the arguments at
+        // the copy's pom.
         let pom: PathBuf = Maven::pom(&self.project.dir, self.tool_args).context("the pom has gone")?;
         let pom = copy.root.join(pom.strip_prefix(root)?);
         let tool_args = Maven::with_pom(self.tool_args, &pom);

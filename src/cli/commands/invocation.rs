@@ -1,5 +1,5 @@
-//! One run of a project, from taking the checkout's lock to the summary. It connects the store, selection, the
-//! adapter and the reporters.
+//! One run of a project, from taking the checkout's lock to the summary. An `Invocation` connects the store,
+//! selection, the adapter and the reporters.
 
 use std::ffi::OsString;
 
@@ -80,7 +80,7 @@ impl<'a> Invocation<'a> {
         Ok(summary)
     }
 
-    /// An error means that no test has run.
+    /// Carries out the run or the plan. If this returns an error, no test has run.
     fn execute(&mut self, meter: Meter, notice: Option<Notice>, outputs: &RunOutputs) -> Result<Summary> {
         let request = self.tool.request().clone();
         let scope = Scope {
@@ -168,14 +168,14 @@ impl<'a> Invocation<'a> {
 
     /// Runs the plain build command, so that an error in greentest never blocks the tests.
     fn fall_back(&self, error: &anyhow::Error, meter: Kind) -> Result<Summary> {
-        let asked = [
+        let features = [
             (self.policy.budget.is_some(), "the budget"),
             (self.policy.bail, "--bail"),
             (self.policy.reruns.flaky_fails, "--flaky-fails"),
             (self.policy.isolate, "--isolate"),
             (self.policy.suite_part.shard().is_some(), "--shard"),
         ];
-        let dropped = asked.into_iter().filter_map(|(is_asked, what)| is_asked.then_some(what));
+        let dropped = features.into_iter().filter_map(|(is_asked, what)| is_asked.then_some(what));
         let notice = Notice::PlainCommand {
             cause: format!("{error:#}"),
             dropped: dropped.chain(["greentest's order", "energy figures"]).collect(),

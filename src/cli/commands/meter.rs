@@ -10,7 +10,7 @@ use crate::domain::notice::Notice;
 use crate::store::machine::LocalMachine;
 
 pub fn options(settings: &GeneralOptions, machine: &LocalMachine) -> Options {
-    // A refusal needs no message here: sudo has printed why, and each meter reports its missing permission.
+    // If sudo refuses, print nothing: sudo has already said why, and each meter reports its missing permission.
     let sudo = settings.sudo && settings.meter != MeterName::Model && meters::ask_for_password().is_ok();
     let powercap_root =
         env::var_os("GREENTEST_POWERCAP").filter(|folder| !folder.is_empty()).map(PathBuf::from);
@@ -28,8 +28,8 @@ pub fn wanted(name: MeterName) -> Option<Kind> {
     }
 }
 
-/// Opens the meter. If the one asked for does not work, returns the model and a notice, so that the tests still
-/// run.
+/// Opens the meter. If the requested meter does not work, returns the energy model in its place, and a notice, so
+/// that the tests still run.
 pub fn open(name: MeterName, options: &Options) -> (Meter, Option<Notice>) {
     let Some(kind) = wanted(name) else { return (Meter::best(options).0, None) };
     match Meter::open(kind, options) {

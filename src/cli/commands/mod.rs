@@ -1,4 +1,4 @@
-//! The subcommands. Each one connects the lower layers, and has no rule of its own about which tests run.
+//! The subcommands. Each one connects the lower layers, and leaves it to them to decide which tests run.
 
 mod batch;
 mod detect;

@@ -12,7 +12,7 @@ use crate::report::overview::MachineProfiles;
 use crate::store::machine::LocalMachine;
 use crate::store::{Scope, Store};
 
-/// The store and this machine's forecast. `None` if the project has never run.
+/// The store, and the cost forecast from this machine's profiles. `None` if the project has never run.
 pub fn on_this_machine(
     settings: &Settings,
     project: &Project,
@@ -31,7 +31,8 @@ pub fn on_this_machine(
     Ok(Some((store, forecast)))
 }
 
-/// The profiles of every machine, under the meter that is asked for or else the one that was used last.
+/// The store, and every machine's profiles for one meter: the meter that the settings ask for, or else the meter
+/// that was used last.
 pub fn on_any_machine(
     settings: &Settings,
     project: &Project,

@@ -1,5 +1,5 @@
-//! Turns the settings into the `Policy` of one run, and rejects combinations that are unsafe for a goal that
-//! publishes.
+//! Turns the settings into the `Policy` of one run, and rejects settings that are unsafe when the build publishes
+//! code, as `mvn deploy` does.
 
 use anyhow::Result;
 

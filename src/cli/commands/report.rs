@@ -24,10 +24,10 @@ use crate::report::{self, Console, Markdown, TerminalReport, csv, page};
 use crate::run::Sources;
 use crate::store::{Export, Store};
 
-/// Limits the work for the HTML page's comparison of orders. Each seed orders the whole suite, so a large suite
-/// gets fewer seeds.
+/// Limits the work for the HTML page's comparison of orders. The whole suite is ordered once for each seed, so the
+/// number of seeds is this number divided by the number of units, from 1 to `MAX_SEEDS`.
 const UNITS_TO_ORDER: usize = 5000;
-const SEEDS: usize = 20;
+const MAX_SEEDS: usize = 20;
 
 pub fn report(settings: &Settings, options: &ReportOptions, tool_args: &[OsString]) -> Result<Exit> {
     let (project, tool) = detect(settings, tool_args)?;
@@ -74,16 +74,16 @@ pub fn report(settings: &Settings, options: &ReportOptions, tool_args: &[OsStrin
 }
 
 fn emission_factor(carbon: &CarbonOptions) -> EmissionFactor {
-    let own =
+    let from_setting =
         |grams_per_kwh| EmissionFactor { grams_per_kwh, source: "the `carbon-intensity` setting".to_owned() };
-    carbon.carbon_intensity.map_or_else(|| carbon.carbon_country.factor(), own)
+    carbon.carbon_intensity.map_or_else(|| carbon.carbon_country.factor(), from_setting)
 }
 
 fn baseline(file: &Path, request: &Request, now: &MachineProfiles) -> Result<Baseline> {
     let meter = now.meter.name();
     let baseline = if Export::is_sqlite_file(file).unwrap_or(false) {
-        let fault = |error| UsageError(format!("cannot use {}: {error:#}", file.display()));
-        let mut export = Export::open(file).map_err(fault)?;
+        let unusable = |error| UsageError(format!("cannot use {}: {error:#}", file.display()));
+        let mut export = Export::open(file).map_err(unusable)?;
         let Some(machines) = past::machines(&mut export.store, request, Some(now.meter))? else {
             bail_usage!(
                 "{} has no profiles by the {meter} meter with these arguments, and meters never mix",
@@ -121,7 +121,7 @@ fn orders(
     if units.len() < 2 || !units.iter().any(|unit| unit.joules.0 > 0.0) {
         return Ok(None);
     }
-    let seeds = u32::try_from((UNITS_TO_ORDER / units.len()).clamp(1, SEEDS))?;
+    let seeds = u32::try_from((UNITS_TO_ORDER / units.len()).clamp(1, MAX_SEEDS))?;
     let suite = Suite {
         units,
         faults: store.failing_runs()?,

@@ -30,14 +30,14 @@ pub fn schedule(
     }
     let from = schedule_options.from.unwrap_or_else(Timestamp::now);
     let forecasts = forecasts(&settings.grid, &regions, from, schedule_options.within)?;
-    let schedule = announce(settings, tool_args, forecasts, from, schedule_options.within);
+    let schedule = make_and_print_schedule(settings, tool_args, forecasts, from, schedule_options.within);
     if settings.general.json {
         report::print_json(&schedule);
     }
     Ok(Exit::SUCCESS)
 }
 
-/// Returns at the cleanest time, or on Ctrl-C.
+/// Sleeps until the start time with the lowest forecast emissions, or until Ctrl-C.
 pub fn wait(settings: &Settings, tool_args: &[OsString], within: Duration) -> Result<()> {
     let now = Timestamp::now();
     let forecasts =
@@ -45,7 +45,7 @@ pub fn wait(settings: &Settings, tool_args: &[OsString], within: Duration) -> Re
     if forecasts.by_region.len() > 1 {
         bail_usage!("the forecast has several regions; name this machine's with --carbon-region");
     }
-    let start = announce(settings, tool_args, forecasts, now, within).start;
+    let start = make_and_print_schedule(settings, tool_args, forecasts, now, within).start;
     // Use the wall clock, since the monotonic clock stops while a laptop sleeps.
     while Timestamp::now() < start && interrupt::signal().is_none() {
         thread::sleep(Duration::from_millis(500));
@@ -53,7 +53,7 @@ pub fn wait(settings: &Settings, tool_args: &[OsString], within: Duration) -> Re
     Ok(())
 }
 
-fn announce(
+fn make_and_print_schedule(
     settings: &Settings,
     tool_args: &[OsString],
     forecasts: Forecasts,
@@ -74,7 +74,7 @@ fn announce(
 fn forecasts(grid: &GridOptions, regions: &[&str], from: Timestamp, within: Duration) -> Result<Forecasts> {
     let home = grid.carbon_region.as_deref().or(regions.first().copied()).map(str::to_owned);
     if let Some(file) = &grid.carbon_forecast {
-        let by_region = choose(carbon::read(file)?, regions)?;
+        let by_region = pick_regions(carbon::read(file)?, regions)?;
         let home = home.or_else(|| by_region.first().filter(|_| by_region.len() == 1)?.region.clone());
         let warnings =
             Vec::from_iter(by_region.is_empty().then(|| "the forecast file has no rows".to_owned()));
@@ -97,19 +97,20 @@ fn forecasts(grid: &GridOptions, regions: &[&str], from: Timestamp, within: Dura
     Ok(Forecasts { source: provider.credit().to_owned(), home, by_region, warnings })
 }
 
-/// A file's outlooks for these regions, under the names that were asked for.
-fn choose(all: Vec<Forecast>, regions: &[&str]) -> Result<Vec<Forecast>> {
+/// Picks the forecasts for `regions` from all those in a file. Each result takes its region's name as `regions`
+/// spells it.
+fn pick_regions(all: Vec<Forecast>, regions: &[&str]) -> Result<Vec<Forecast>> {
     if regions.is_empty() || all.is_empty() {
         return Ok(all);
     }
     let find = |wanted: &&str| {
-        let is_it = |forecast: &&Forecast| {
+        let is_wanted = |forecast: &&Forecast| {
             forecast
                 .region
                 .as_ref()
                 .map_or(regions.len() == 1, |name| name.to_lowercase() == wanted.to_lowercase())
         };
-        let Some(mut forecast) = all.iter().find(is_it).cloned() else {
+        let Some(mut forecast) = all.iter().find(is_wanted).cloned() else {
             let known: Vec<&str> = all.iter().filter_map(|forecast| forecast.region.as_deref()).collect();
             bail_usage!("the forecast file has no region `{wanted}`; it has {known:?}");
         };

@@ -1,4 +1,4 @@
-//! `greentest watch`: a run, and another whenever a file is saved.
+//! `greentest watch`: runs the tests once, and again whenever a file is saved.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -22,8 +22,8 @@ use crate::report::{self, Console};
 /// A save or a checkout causes a burst of events. The burst is over once there has been no event for this long.
 const DEBOUNCE: Duration = Duration::from_millis(100);
 
-/// Extensions of source files. Tests may write files while they run, but rarely these, so such a change is always
-/// the user's.
+/// Extensions of source files. Tests may write files while they run, but rarely source files, so a change to a
+/// source file is always treated as the user's edit.
 const SOURCE_EXTENSIONS: [&str; 14] =
     ["java", "kt", "groovy", "scala", "rs", "py", "go", "js", "ts", "c", "cpp", "h", "rb", "sh"];
 
@@ -35,18 +35,18 @@ pub fn watch(settings: &dyn Fn() -> Result<Settings>, tool_args: &[OsString]) ->
     interrupt::listen()?;
     let mut tree = WatchedTree::new(project.root, project.home, project.own_paths)?;
     super::test(Action::Run, &first, tool_args)?;
-    let mut written_before = HashSet::new();
+    let mut folders_written_before = HashSet::new();
     loop {
-        // If files in one folder change during two runs in a row, the runs are taken to have written them, and they
-        // start no further run.
+        // If files in one folder change during two runs in a row, assume that the runs wrote those files, and
+        // start no further run for them. Source files are the exception.
         let written = tree.changes()?;
         let is_code = |path: &Path| {
             path.extension().is_some_and(|it| SOURCE_EXTENSIONS.iter().any(|known| it == *known))
         };
         let is_written_by_runs =
-            |path: &Path| !is_code(path) && written_before.contains(&path.with_file_name(""));
+            |path: &Path| !is_code(path) && folders_written_before.contains(&path.with_file_name(""));
         let mut saved = written.iter().find(|path| !is_written_by_runs(path)).cloned();
-        written_before = written.iter().map(|path| path.with_file_name("")).collect();
+        folders_written_before = written.iter().map(|path| path.with_file_name("")).collect();
         if saved.is_none() && interrupt::signal().is_none() {
             console.line(format_args!("\nWatching {}. Ctrl-C ends it.", tree.root.display()));
         }
@@ -58,7 +58,7 @@ pub fn watch(settings: &dyn Fn() -> Result<Settings>, tool_args: &[OsString]) ->
         };
         console
             .line(format_args!("\n{} changed.", saved.strip_prefix(&tree.root).unwrap_or(&saved).display()));
-        // A settings file or a pom that is half edited is no reason to stop watching.
+        // On an error, print it and keep watching: the settings file or a pom may be only half edited.
         let settings = settings().inspect(|settings| tree.own_paths.extend(detect::output_files(settings)));
         if let Err(error) = settings.and_then(|settings| super::test(Action::Run, &settings, tool_args)) {
             report::print_error(&error);
@@ -95,18 +95,18 @@ impl WatchedTree {
     /// The files that have changed since the last call.
     fn changes(&mut self) -> Result<Vec<PathBuf>> {
         let home = self.home.clone();
-        let is_built = |path: &Path| {
+        let is_build_output = |path: &Path| {
             (path.ends_with("target") && path.with_file_name("pom.xml").is_file())
                 || path.ends_with("__pycache__")
                 || path.join("CACHEDIR.TAG").exists()
         };
         let skip = move |path: &Path| {
-            path == home || path.file_name().is_some_and(snapshot::is_clutter) || is_built(path)
+            path == home || path.file_name().is_some_and(snapshot::is_clutter) || is_build_output(path)
         };
         let (folders, files): (Vec<PathBuf>, Vec<PathBuf>) =
             inputs::unignored(&self.root, &self.own_paths, skip).partition(|path| path.is_dir());
-        // Linux needs a watch for each folder, so build output is left out. On macOS each watch is costly, so one
-        // recursive watch is used.
+        // Linux needs a watch for each folder, so only the folders listed above are watched, which leaves out
+        // build output. On macOS each watch is costly, so one recursive watch is used.
         let (folders, mode) = if cfg!(target_os = "macos") {
             (vec![self.root.clone()], RecursiveMode::Recursive)
         } else {
@@ -124,7 +124,7 @@ impl WatchedTree {
         Ok(changes)
     }
 
-    /// Waits for a burst of events to end. False after Ctrl-C.
+    /// Waits for a burst of events to end. Returns false after Ctrl-C.
     fn wait_for_events(&self) -> bool {
         let mut has_events = false;
         while interrupt::signal().is_none() {

@@ -6,10 +6,10 @@ use super::neighbours::Neighbours;
 use super::text::TextFeatures;
 
 const NEIGHBOURS: usize = 30;
-/// The ridge penalty: the part of a neighbour's cost that is treated as noise, relative to the cosine of 1 between
-/// identical classes.
+/// The ridge penalty: how much of a neighbour's cost is treated as noise. It is on the scale of cosine similarity,
+/// where two identical classes have 1.
 const NOISE: f64 = 0.5;
-/// The prior variance of log cost, and its weight as a number of measured classes.
+/// The prior variance of log cost, and the weight of that prior: how many measured classes it counts as.
 const PRIOR_VARIANCE: (f64, f64) = (4.0, 3.0);
 /// 90% of a normal distribution lies within this many standard deviations of its mean.
 const Z_90: f64 = 1.645;
@@ -23,7 +23,8 @@ pub struct Estimate {
 
 pub struct Estimator {
     neighbours: Neighbours,
-    /// Each class's log cost by its source alone, up to a constant that only measuring can give.
+    /// Each class's log cost, as predicted from its source alone. All lack the same constant offset, which only
+    /// measurements can supply.
     priors: Vec<f64>,
 }
 
@@ -35,7 +36,8 @@ impl Estimator {
         }
     }
 
-    /// `costs` holds a positive cost, in any unit, for each measured class. Returns `None` if no class is measured.
+    /// `costs` holds a positive cost, in any unit of measurement, for each measured class. Returns `None` if no
+    /// class is measured.
     pub fn estimate(&self, class: usize, costs: &[Option<f64>]) -> Option<Estimate> {
         let residual = |class: usize| costs[class].map(|cost| cost.ln() - self.priors[class]);
         let residuals: Vec<f64> = (0..costs.len()).filter_map(residual).collect();
@@ -43,19 +45,20 @@ impl Estimator {
             return None;
         }
         let count = residuals.len() as f64;
-        let level = residuals.iter().sum::<f64>() / count;
-        let squares: f64 = residuals.iter().map(|residual| (residual - level).powi(2)).sum();
+        let mean_residual = residuals.iter().sum::<f64>() / count;
+        let squares: f64 = residuals.iter().map(|residual| (residual - mean_residual).powi(2)).sum();
         let variance = (squares + PRIOR_VARIANCE.0 * PRIOR_VARIANCE.1) / (count - 1.0 + PRIOR_VARIANCE.1);
 
-        // Kernel ridge regression on the prior's residuals, so that ten near copies count as little more than one.
+        // Correct the prior by kernel ridge regression on its residuals. With that method, ten nearly identical
+        // neighbours count as little more than one.
         let (near, cosines): (Vec<usize>, Vec<f64>) =
             self.neighbours.nearest(class, NEIGHBOURS, |other| costs[other].is_some()).into_iter().unzip();
         let cell = |a: usize, b: usize| if a == b { 1.0 + NOISE } else { self.neighbours.cosine(a, b) };
         let kernel = near.iter().map(|&a| near.iter().map(|&b| cell(a, b)).collect()).collect();
-        let left =
-            near.iter().filter_map(|&other| residual(other)).map(|residual| residual - level).collect();
+        let centred_residuals =
+            near.iter().filter_map(|&other| residual(other)).map(|residual| residual - mean_residual).collect();
         Some(Estimate {
-            median: (self.priors[class] + level + dot(&cosines, &solve(kernel, left))).exp(),
+            median: (self.priors[class] + mean_residual + dot(&cosines, &solve(kernel, centred_residuals))).exp(),
             spread: (Z_90 * variance.sqrt()).exp(),
         })
     }

@@ -10,15 +10,15 @@ use super::neighbours::Neighbours;
 use super::risks::Risks;
 use super::text::TextFeatures;
 
-/// How many neighbours vote, as in FLAST.
+/// How many neighbours vote, as in FLAST, a published nearest-neighbour predictor of flaky tests.
 const VOTERS: usize = 7;
-/// Votes are computed only for this many nearest tests around each flip. For tests further away, the flip is
-/// unlikely to be among the voters.
+/// Votes are computed only for this many tests nearest to each flipped test. A test further away is unlikely to
+/// have the flipped test among its voters.
 const CANDIDATES_PER_FLIP: usize = 100;
 
 #[derive(Clone, Debug)]
 pub struct Test {
-    /// Equal for tests of one class.
+    /// A number that identifies the test's class.
     pub class: usize,
     pub text: TextFeatures,
     pub risks: Risks,
@@ -27,8 +27,9 @@ pub struct Test {
     pub has_flipped: bool,
 }
 
-/// The trained weight of each feature, relative to slowness, and the logistic regressions that turn the sum into a
-/// chance. The serialised field names are keys of `weights.json`.
+/// The trained weight of each feature, on a scale where `TextFeatures::slowness` has weight 1. Also holds the
+/// logistic regressions that turn the weighted sum into a chance. The serialised field names are keys of
+/// `weights.json`.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Coefficients {
     pub length: f64,
@@ -60,18 +61,18 @@ pub struct NearbyFlips {
 impl Coefficients {
     /// For each test, a number that grows with how flaky its source looks.
     pub fn source_scores(&self, tests: &[Test]) -> Vec<f64> {
-        let own = |test: &Test| {
+        let own_score = |test: &Test| {
             test.text.slowness
                 + self.length * test.text.length
                 + self.risks * f64::from(test.risks.count())
                 + self.topics * f64::from(test.text.topics)
         };
-        let classes = by_class(tests, own);
-        let mixed = |test: &Test| {
+        let classes = by_class(tests, own_score);
+        let blended_score = |test: &Test| {
             let (sum, size) = classes[&test.class];
-            own(test) + self.classmates * (sum / size - own(test))
+            own_score(test) + self.classmates * (sum / size - own_score(test))
         };
-        tests.iter().map(mixed).collect()
+        tests.iter().map(blended_score).collect()
     }
 
     pub fn with_duration(&self, source_score: f64, seconds: f64) -> f64 {
@@ -87,7 +88,8 @@ impl Coefficients {
         tests.iter().zip(self.source_scores(tests)).map(prior).collect()
     }
 
-    /// A test's own flip is not used: that it has flipped needs no prediction.
+    /// The chance that each test is flaky. A test's own flip is not used as evidence, since a test that has
+    /// flipped is already known to be flaky.
     pub fn chances(&self, tests: &[Test], nearby: &[NearbyFlips]) -> Vec<f64> {
         // If no test has flipped yet, the absence of nearby flips is no evidence, so use the prior alone.
         let has_history = tests.iter().any(|test| test.has_flipped);

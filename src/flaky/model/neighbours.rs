@@ -2,8 +2,8 @@
 
 use super::terms::{self, Terms, Vector};
 
-/// The search ignores words that occur in more texts than this. They weigh little, and would make each search visit
-/// most of the project.
+/// The search ignores words that occur in more texts than this. Such words weigh little, and would make each
+/// search visit most of the project.
 const MAX_POSTINGS: usize = 2000;
 
 pub struct Neighbours {

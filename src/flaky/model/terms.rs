@@ -1,4 +1,4 @@
-//! A text as a bag of words, and bags as TF-IDF vectors.
+//! Turns a text into a bag of words, and bags of words into TF-IDF vectors.
 
 use std::collections::HashMap;
 
@@ -14,7 +14,7 @@ pub struct Terms(Vec<(u32, u32)>);
 pub type Vector = Vec<(u32, f64)>;
 
 impl Vocabulary {
-    /// A word is two or more letters, digits or underscores, whatever their case.
+    /// Counts the words in `text`, ignoring case. A word is two or more letters, digits or underscores.
     pub fn count(&mut self, text: &str) -> Terms {
         let text = text.to_lowercase();
         let words = text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| word.len() > 1);

@@ -9,7 +9,7 @@ pub struct TextFeatures {
     pub parts: Terms,
     /// The logarithm of its number of words.
     pub length: f64,
-    /// How slow its words suggest that it is; see `Weights::slowness`.
+    /// How slow the code is likely to be, judged by its words; see `Weights::slowness`.
     pub slowness: f64,
     /// How many of the `TOPICS` it touches.
     pub topics: u32,

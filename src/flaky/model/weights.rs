@@ -13,9 +13,9 @@ use super::topics::TOPICS;
 pub struct Weights {
     #[serde(rename = "mix")]
     pub coefficients: Coefficients,
-    /// For each part of an identifier, how much slower than others in their project the tests that use it are.
-    /// Slowness stands in for flakiness: slow tests tend to be the flaky ones, and training has a duration for
-    /// nearly every test but few flaky examples.
+    /// Maps each identifier part to a weight: how much slower the tests that use the part are than other tests in
+    /// the same project. Slowness stands in for flakiness: slow tests tend to be the flaky ones, and training has
+    /// a duration for nearly every test but few flaky examples.
     pub slowness: BTreeMap<String, f64>,
 }
 
@@ -26,7 +26,8 @@ impl Weights {
 }
 
 pub struct FeatureExtractor {
-    /// The parts that have a weight are numbered first.
+    /// The identifier parts that have a slowness weight are numbered first, so a part's number is its index in
+    /// `slowness`.
     vocabulary: Vocabulary,
     slowness: Vec<f64>,
     /// For each identifier part that belongs to a topic, that topic's bit.
@@ -47,7 +48,8 @@ impl FeatureExtractor {
         Self { vocabulary, slowness: weights.slowness.values().copied().collect(), topics }
     }
 
-    /// Reads the `words` of a test, or of a whole class. The class's name, without its package, counts among them.
+    /// Reads the `words` of a test, or of a whole class. The class's name, without its package, is read along with
+    /// the words.
     pub fn read<'a>(&mut self, class: &'a str, words: impl IntoIterator<Item = &'a str>) -> TextFeatures {
         let mut count = 0_u32;
         let mut lower = String::new();
@@ -76,7 +78,8 @@ pub fn slowness(parts: &Terms, weights: &[f64]) -> f64 {
     parts.words().filter_map(|part| weights.get(part as usize)).sum::<f64>() * scale(parts)
 }
 
-/// Keeps a long text from outweighing a short one by length alone.
+/// The factor by which a text's summed weights are multiplied. It keeps a long text from outweighing a short one
+/// by length alone.
 pub fn scale(parts: &Terms) -> f64 {
     (parts.words().len() as f64 + 1.0).sqrt().recip()
 }

@@ -12,13 +12,13 @@ use crate::domain::history::RunId;
 use crate::domain::unit::UnitId;
 use crate::plan::predict::Profile;
 
-/// Smaller rises are ignored. This is a few ticks of the kernel's clock at one core's power, and even samples that
-/// agree closely can shift by that much.
+/// Smaller rises are ignored. One core uses this much energy in a few ticks of the kernel's clock, and a unit's
+/// mean can shift by that much even when its samples agree closely.
 const SMALLEST_RISE: Joules = Joules(0.1);
 
 pub struct Baseline {
     pub meter: String,
-    /// The baseline covers only runs before this one.
+    /// The baseline covers only the runs whose ids are below `end`.
     end: RunId,
     units: HashMap<UnitId, UnitEnergy>,
 }
@@ -58,9 +58,10 @@ impl UnitEnergy {
         Self { mean: mean.joules, margin, samples, machine: Some(machine.to_owned()), is_flawed }
     }
 
-    /// Why a rise from `self` to `now` may not be real, or `None` if it is.
+    /// Why a rise from `self` to `now` may not be real, or `None` if there is no reason to doubt the rise.
     fn doubt(&self, now: &Self) -> Option<&'static str> {
-        // A single sample has no margin, so assume that it is as noisy as one sample of the other side.
+        // If one side (the baseline or now) has a single sample, that side has no margin. Assume that its sample
+        // is as noisy as one sample of the other side.
         let margin = |own: &Self, other: &Self| {
             own.margin.or(other.margin.map(|it| it * (other.samples as f64).sqrt()))
         };

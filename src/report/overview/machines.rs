@@ -33,7 +33,7 @@ impl MachineProfiles {
         self.history().modules.keys().collect::<BTreeSet<_>>().into_iter()
     }
 
-    /// In the tool's own order.
+    /// All units, module by module. Within a module they are in the build tool's own order.
     pub fn units(&self) -> impl Iterator<Item = &UnitId> {
         self.modules().flat_map(|module| self.history().tests_of(module))
     }
@@ -49,8 +49,8 @@ impl MachineProfiles {
         Some((machine, forecast.profile(unit)?))
     }
 
-    /// A profile of only the samples from run `first` on, since earlier ones would dilute a change. Falls back to
-    /// the whole profile if there are none.
+    /// A profile of only the samples from run `first` on, since earlier samples would dilute a change in cost. If
+    /// there are no such samples, returns the profile of all samples.
     pub fn profile_since(&self, unit: &UnitId, first: RunId) -> Option<(&str, Profile)> {
         let subject = Subject::Unit(unit.clone());
         let (machine, forecast) = self.latest(&subject)?;

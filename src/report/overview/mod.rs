@@ -31,7 +31,7 @@ pub struct Overview {
     pub machines: usize,
     /// The energy of a full run, according to the profiles.
     pub joules: EnergySplit,
-    /// The costliest first, as are `tests`.
+    /// Both `modules` and `tests` are sorted with the costliest first.
     pub modules: Vec<ModuleRow>,
     pub tests: Vec<UnitRow>,
     /// Oldest first.
@@ -102,7 +102,7 @@ impl Overview {
         let mut modules: Vec<ModuleRow> =
             machines.modules().map(row).filter(|module| module.units > 0).collect();
         modules.sort_by(|a, b| b.joules.0.total_cmp(&a.joules.0).then(a.id.cmp(&b.id)));
-        let of_tests: Joules = modules.iter().map(|module| module.joules).sum();
+        let test_joules: Joules = modules.iter().map(|module| module.joules).sum();
         let total = machines.full_run().map(|run| run.joules);
         Self {
             schema: SCHEMA,
@@ -113,8 +113,8 @@ impl Overview {
             machines: machines.count(),
             joules: EnergySplit {
                 total,
-                tests: Some(of_tests),
-                overhead: total.map(|total| total - of_tests),
+                tests: Some(test_joules),
+                overhead: total.map(|total| total - test_joules),
             },
             modules,
             tests,
@@ -127,7 +127,7 @@ impl Overview {
         }
     }
 
-    /// The most often flaky first.
+    /// The flaky units, starting with the one that was flaky in the most runs.
     pub fn flaky(&self) -> Vec<&UnitRow> {
         let is_flaky = |unit: &&UnitRow| unit.flaky_runs > 0 || !unit.flaky_cases.is_empty();
         let mut units: Vec<&UnitRow> = self.tests.iter().filter(is_flaky).collect();

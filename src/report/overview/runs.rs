@@ -25,7 +25,7 @@ pub struct Run {
     pub unaffected: u32,
 }
 
-/// The median energy of the latest `runs`, and of as many before them.
+/// The median energy of the most recent runs, and of the runs before those. Each group has `runs` runs.
 #[derive(Clone, Copy, Serialize)]
 pub struct Trend {
     pub runs: usize,
@@ -33,7 +33,8 @@ pub struct Trend {
     pub earlier_joules: Joules,
 }
 
-/// An estimate: each run is compared with the last full run before it, since no full run of the same code was made.
+/// The energy that the runs have saved in total. This is an estimate: no full run of the same code was made, so
+/// each run is compared with the last full run before it.
 #[derive(Clone, Copy, Serialize)]
 pub struct Savings {
     pub runs: usize,

@@ -7,11 +7,11 @@ use crate::domain::cost::{Energy, count};
 use crate::evaluation::Comparison;
 use crate::report::overview::{Overview, Run};
 
-/// The plotting area. The template puts the labels around it.
+/// `WIDTH` and `HEIGHT` give the size of the plotting area. The template puts the labels around that area.
 const WIDTH: f64 = 440.0;
 const HEIGHT: f64 = 170.0;
 
-const RUNS: usize = 60;
+const MAX_RUNS: usize = 60;
 
 /// The histogram's bins are logarithmic, two for each power of ten.
 const BINS_PER_DECADE: f64 = 2.0;
@@ -43,7 +43,7 @@ impl Shape {
         let width = (step * 0.8).min(48.0);
         let x = step * (index as f64 + 0.5) - width / 2.0;
         let [x, y, width, height] =
-            [x, HEIGHT * (1.0 - to), width, HEIGHT * (to - from).max(0.0)].map(tenths);
+            [x, HEIGHT * (1.0 - to), width, HEIGHT * (to - from).max(0.0)].map(round_to_tenths);
         Self { x, y, width, height, class, title }
     }
 }
@@ -61,18 +61,18 @@ impl Chart {
             (0..40).map(|step| first + f64::from(step)).take_while(|&class| class <= last).collect();
         let size = |class: f64| classes.iter().filter(|&&it| (it - class).abs() < 0.5).count();
         let top = round_up(all.iter().map(|&class| size(class) as f64).fold(4.0, f64::max));
-        let edge = |class: f64| number(10_f64.powf(class / BINS_PER_DECADE));
+        let edge = |class: f64| two_significant_digits(10_f64.powf(class / BINS_PER_DECADE));
         let column = |(index, &class): (usize, &f64)| {
             let title =
                 format!("{} from {} to {} mWh", count(size(class), "unit"), edge(class), edge(class + 1.0));
             Shape::new(index, all.len(), [0.0, size(class) as f64 / top], "tests", title)
         };
         let tick =
-            |index: usize| (tenths(WIDTH * index as f64 / all.len() as f64), edge(first + index as f64));
+            |index: usize| (round_to_tenths(WIDTH * index as f64 / all.len() as f64), edge(first + index as f64));
         Some(Self {
             label: "mWh for one run of a unit",
             x_ticks: (0..=all.len()).step_by(all.len().div_ceil(8)).map(tick).collect(),
-            y_ticks: y_axis_ticks(0.0, top, number),
+            y_ticks: y_axis_ticks(0.0, top, two_significant_digits),
             boxes: all.iter().enumerate().map(column).collect(),
             ..Self::default()
         })
@@ -81,11 +81,11 @@ impl Chart {
     pub fn history(overview: &Overview) -> Option<Self> {
         let runs: Vec<(&Run, Joules)> =
             overview.runs.iter().filter_map(|run| Some((run, run.joules?))).collect();
-        let runs = &runs[runs.len().saturating_sub(RUNS)..];
-        let highest = |&(run, joules): &(&Run, Joules)| {
+        let runs = &runs[runs.len().saturating_sub(MAX_RUNS)..];
+        let bar_top = |&(run, joules): &(&Run, Joules)| {
             run.full_run_joules.filter(|full| *full > joules).unwrap_or(joules)
         };
-        let top = round_up(runs.iter().map(|run| highest(run).milliwatt_hours()).reduce(f64::max)?);
+        let top = round_up(runs.iter().map(|run| bar_top(run).milliwatt_hours()).reduce(f64::max)?);
         let mut boxes = Vec::new();
         for (index, pair @ &(run, joules)) in runs.iter().enumerate() {
             let when = run.time.strftime("%Y-%m-%d %H:%M UTC");
@@ -95,7 +95,7 @@ impl Chart {
                 Energy(joules),
                 count(run.ran as usize, "unit")
             );
-            let levels = [Joules(0.0), run.test_joules.unwrap_or_default(), joules, highest(pair)];
+            let levels = [Joules(0.0), run.test_joules.unwrap_or_default(), joules, bar_top(pair)];
             let levels = levels.map(|joules| joules.milliwatt_hours() / top);
             let tests = if run.verdict == "passed" { "tests" } else { "failed" };
             for (class, ends) in [tests, "overhead", "saved"].into_iter().zip(levels.windows(2)) {
@@ -106,7 +106,7 @@ impl Chart {
         let format = if hours < 24 { "%H:%M" } else { "%b %-d" };
         let date = |index: usize| {
             (
-                tenths(WIDTH * (index as f64 + 0.5) / runs.len() as f64),
+                round_to_tenths(WIDTH * (index as f64 + 0.5) / runs.len() as f64),
                 runs[index].0.time.strftime(format).to_string(),
             )
         };
@@ -114,7 +114,7 @@ impl Chart {
         Some(Self {
             label: "mWh for each run, the latest last",
             x_ticks,
-            y_ticks: y_axis_ticks(0.0, top, number),
+            y_ticks: y_axis_ticks(0.0, top, two_significant_digits),
             boxes,
             ..Self::default()
         })
@@ -157,7 +157,7 @@ fn y_axis_ticks(bottom: f64, top: f64, label: impl Fn(f64) -> String) -> Vec<(f6
         .into()
 }
 
-/// Rounds the top of an axis up so that its four ticks are round numbers: 70 becomes 80.
+/// Rounds the top of an axis up so that its four ticks above zero are round numbers: 70 becomes 80.
 fn round_up(figure: f64) -> f64 {
     let quarter = figure.max(1e-9) / 4.0;
     let decade = 10_f64.powf(quarter.log10().floor());
@@ -165,10 +165,10 @@ fn round_up(figure: f64) -> f64 {
 }
 
 /// Formats to two significant digits.
-fn number(figure: f64) -> String {
+fn two_significant_digits(figure: f64) -> String {
     format!("{figure:.1e}").parse::<f64>().unwrap_or(figure).to_string()
 }
 
-fn tenths(length: f64) -> f64 {
+fn round_to_tenths(length: f64) -> f64 {
     (length * 10.0).round() / 10.0
 }

@@ -101,13 +101,21 @@ fn concentration(overview: &Overview) -> String {
     format!("Half of the units' energy goes to {few} of {}.", count(joules.len(), "unit"))
 }
 
-/// The data of a bar chart. Each part is a name, the joules of its tests and the joules of its overhead.
+/// The data of a bar chart. Each of `parts` describes one module or unit: its name, the joules of its tests and
+/// the joules of its overhead.
 fn bars(parts: Vec<(&str, f64, f64)>) -> Vec<Value> {
-    let most = parts.iter().map(|it| it.1 + it.2).fold(f64::MIN_POSITIVE, f64::max);
+    let longest_bar = parts.iter().map(|it| it.1 + it.2).fold(f64::MIN_POSITIVE, f64::max);
     let bar = |(name, tests, overhead): (&str, f64, f64)| {
-        let [own, more] = [tests, overhead].map(|joules| format!("{:.1}", 100.0 * joules / most));
+        let [tests_width, overhead_width] =
+            [tests, overhead].map(|joules| format!("{:.1}", 100.0 * joules / longest_bar));
         let figure = energy(meters::Joules(tests + overhead));
-        json!({"id": name, "name": split_package(name).1, "figure": figure, "tests": own, "overhead": more})
+        json!({
+            "id": name,
+            "name": split_package(name).1,
+            "figure": figure,
+            "tests": tests_width,
+            "overhead": overhead_width,
+        })
     };
     parts.into_iter().map(bar).collect()
 }
@@ -132,8 +140,8 @@ fn row(overview: &Overview, unit: &UnitRow) -> Value {
     })
 }
 
-/// Splits a class's id into its module and package, and its simple name, so that the page can emphasise the name.
-/// Any other id stays whole.
+/// Splits a class's id in two, so that the page can emphasise the second part: first the module and package, then
+/// the simple name. Any other id stays whole.
 fn split_package(id: &str) -> (&str, &str) {
     let (package, name) = id.split_at(id.rfind('.').map_or(0, |dot| dot + 1));
     let is_class =
