@@ -34,8 +34,8 @@ impl BuildOutput {
         match self {
             Self::Log(path) => {
                 self.clear();
-                // Append mode, since a resident Maven keeps the log open, and must write from the start again when
-                // a later run empties it.
+                // Open the log in append mode. A resident Maven keeps the log open, and only in that mode does it
+                // write from the start again after a later run has emptied the log.
                 let log = File::options().create(true).append(true).open(path);
                 let log = log.with_context(|| format!("cannot write {}", path.display()))?;
                 command.stdout(log.try_clone()?).stderr(log)
@@ -47,7 +47,7 @@ impl BuildOutput {
     }
 
     pub fn clear(&self) {
-        // If the log cannot be written, `attach` reports the error.
+        // Ignore an error here: if the log cannot be written, `attach` reports that.
         let _ = self.log().map(File::create);
     }
 
@@ -80,7 +80,7 @@ fn tail(file: &mut File) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// Runs the command that the user would have typed, with its own output.
+/// Runs the command that the user would have typed, and lets its output go to the console.
 pub fn run_plainly(command: &mut Command, json: bool) -> Result<Exit> {
     BuildOutput::Shown { json }.attach(command)?;
     process::run(command, || {})

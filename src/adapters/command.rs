@@ -100,7 +100,7 @@ impl CommandAdapter {
     }
 
     fn command(&self, words: &[String], log: Option<&Log>) -> Result<Command> {
-        // A path is relative to the settings file's folder; a bare name is looked up on PATH.
+        // A program given as a path is relative to the settings file's folder; a bare name is looked up on PATH.
         let program =
             if words[0].contains('/') { self.root.join(&words[0]) } else { words[0].clone().into() };
         let mut command = Log::command_if(log, program.as_os_str(), &self.root)?;
@@ -143,12 +143,14 @@ impl CommandAdapter {
     }
 
     fn unit(&self, id: UnitId) -> Unit {
-        // pytest's names go on after the path, as in `test_cart.py::test_total`.
+        // Take the part before `::` as the source file, since pytest's names continue after the path, as in
+        // `test_cart.py::test_total`.
         let path = self.root.join(id.as_str().split("::").next().unwrap_or_default());
         Unit { id, source: path.is_file().then_some(path), may_hold_tests: true }
     }
 
-    /// What all the units depend on: the commands, their program, the environment and the named files.
+    /// What all the units depend on: the `run` command with its arguments, and the environment. If `inputs` is set,
+    /// they also depend on its patterns, the files that match, and the program that `run` starts.
     fn shared_inputs(&self, input_state: &InputState) -> Vec<Input> {
         let arguments = self.request.arguments.iter().map(|word| word.to_string_lossy().into_owned());
         let globs = self.commands.inputs.iter().flat_map(Globs::patterns);
@@ -222,7 +224,8 @@ impl CommandAdapter {
             (None, Some(_)) => Vec::from_iter(
                 self.unit(unit.clone()).source.map(|it| input_state.path(InputKind::File, &it)),
             ),
-            // An arbitrary command could read anything, so there is no safe guess at its inputs.
+            // An arbitrary command could read anything, so there is no safe guess at its inputs. Give the unit an
+            // `Outside` input instead, which keeps it from being left out.
             (None, None) => vec![InputKind::Outside.of("is run untraced by a command with no `inputs`")],
         }
     }

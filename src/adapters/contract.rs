@@ -49,13 +49,13 @@ pub struct Request {
 /// What greentest wants of one call of [`Adapter::drive`].
 #[derive(Clone, Debug, Default)]
 pub struct Job {
-    /// Tests may be left out, so no build cache may take this build for a tested one.
+    /// Tests may be left out, so a build cache must not record this build as one whose tests have passed.
     pub partial: bool,
     /// Units that have passed with the same inputs are left out.
     pub selects: bool,
     /// Only one thing runs at a time, so that the meter's readings belong to that thing alone.
     pub serial: bool,
-    /// No test may run, even where the adapter has lost control.
+    /// No test may run, even in a module where the adapter cannot control which tests the tool runs.
     pub dry: bool,
     /// The name of the only project whose tests are wanted. The whole build has been run already.
     pub only: Option<String>,
@@ -98,7 +98,7 @@ pub enum AdapterEvent {
     /// One-off work, such as compiling greentest's own jars, begins (`true`) or ends (`false`). Its cost says
     /// nothing about the next run.
     Installing(bool),
-    /// The id of a resident process, which an earlier run left and which is going to build for this run.
+    /// The process id of the resident that is going to build for this run. An earlier run started it.
     Resident(u32),
     /// What kind of build this is. Without this event, the build counts as a cold one.
     Building(BuildKind),
@@ -130,7 +130,8 @@ pub enum AdapterEvent {
     /// The unit has more to do later, or its results are still to come.
     UnitPauses(UnitId),
     UnitEnds(UnitId),
-    /// What a unit's result depends on. Its process has ended cleanly, though the unit may have failed.
+    /// What a unit's result depends on. This is sent only after the unit's process has ended cleanly, though the
+    /// unit may have failed.
     Used {
         unit: UnitId,
         inputs: Vec<Input>,
@@ -187,12 +188,12 @@ pub struct Module {
 pub struct Unit {
     pub id: UnitId,
     pub source: Option<PathBuf>,
-    /// False if the unit clearly holds no test. It is handed to the tool all the same.
+    /// False if the unit clearly holds no test. Such a unit is still handed to the tool.
     pub may_hold_tests: bool,
 }
 
-/// How far the project's set-up lets greentest control a module's tests. Each `cannot_` field holds the reason, for
-/// the user to read.
+/// How far the project's set-up lets greentest control a module's tests. Each `cannot_` field is `None` if
+/// greentest can do that thing, and otherwise holds the reason why not, for the user to read.
 #[derive(Clone, Debug, Default)]
 pub struct Control {
     pub cannot_order: Option<&'static str>,
@@ -213,8 +214,8 @@ pub struct Control {
 
 pub enum Step {
     Round(Round),
-    /// The module is finished. `verdict` is the index of the round whose failure, if it had one, is the module's
-    /// result. With `None`, the module does not fail.
+    /// The module is finished. `verdict` is the index of the round that decides the module's result: the module
+    /// fails if that round failed. With `None`, the module does not fail.
     Done {
         verdict: Option<usize>,
     },
@@ -234,7 +235,7 @@ pub struct Round {
     pub serial: bool,
     /// [`Scheduler::may_start`] may refuse a unit, so the adapter has to ask.
     pub gated: bool,
-    /// A budget has to be able to stop each unit, even if that takes a process for each.
+    /// A budget has to be able to stop each unit, even if each unit then needs a process of its own.
     pub is_budgeted: bool,
     pub jit: JitTier,
     /// The units' inputs need not be recorded, for example because each unit has a pass that is still valid.
@@ -250,7 +251,7 @@ pub struct Case {
     pub trace: String,
     /// What the test printed, if it failed.
     pub output: String,
-    /// This is not a test's result: the whole test process died.
+    /// Whether this case reports the death of the whole test process, rather than one test's result.
     pub is_crash: bool,
 }
 

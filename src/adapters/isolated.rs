@@ -70,8 +70,8 @@ impl Isolated {
         }
         let mut failure = None;
         for unit in round.units {
-            let is_test = module.units.iter().any(|known| known.id == unit && known.may_hold_tests);
-            if !is_test || !scheduler.may_start(&unit) {
+            let may_be_test = module.units.iter().any(|known| known.id == unit && known.may_hold_tests);
+            if !may_be_test || !scheduler.may_start(&unit) {
                 continue;
             }
             scheduler.handle(AdapterEvent::UnitStarts { unit: unit.clone(), start: Start::default() });

@@ -17,9 +17,9 @@ use super::{AdapterEvent, Scheduler};
 use crate::platform::interrupt;
 use crate::platform::process::{self, POLL_INTERVAL};
 
-/// greentest writes this into a process's output pipe once the process has exited, so it comes after all that the
-/// process printed. Waiting for the pipe to close would not do: a child that a test left running may hold the pipe
-/// open for ever.
+/// greentest writes this into a process's output pipe once the process has exited, so the marker follows
+/// everything that the process printed. greentest cannot wait for the pipe to close instead: a child that a test
+/// left running may hold the pipe open for ever.
 const EXIT_MARKER: &[u8] = b"\0greentest: exited\n";
 
 /// A longer line is reported in pieces.
@@ -31,7 +31,8 @@ const LEAK_MILLISECONDS: u16 = 200;
 /// How much of a process's last output is kept, to show if it fails.
 const TAIL_BYTES: usize = 16 * 1024;
 
-/// `leaked` means that the process has left a child running that still holds its output pipe.
+/// A line of a process's output, or the process's exit. `leaked` means that the process has left a child running
+/// that still holds its output pipe.
 pub enum ProcessEvent {
     Line(String),
     Exited { status: ExitStatus, leaked: bool },
@@ -70,7 +71,7 @@ impl ProcessMonitor {
         });
         thread::spawn(move || {
             let mut reader = BufReader::new(reader);
-            relay(&mut reader, |line| {
+            read_lines_until_exit(&mut reader, |line| {
                 let _ = sender.send((id, ProcessEvent::Line(String::from_utf8_lossy(line).into_owned())));
             });
             let status = waiter
@@ -99,7 +100,7 @@ impl ProcessMonitor {
                 return None;
             }
             match &event {
-                // Output that cannot be kept is no reason to stop the tests.
+                // Ignore a failed write to the log, since that is no reason to stop the tests.
                 Ok((_, ProcessEvent::Line(line))) => drop(self.log.write_all(line.as_bytes())),
                 Ok((id, ProcessEvent::Exited { .. })) => self.running.retain(|other| other != id),
                 Err(_) => {
@@ -112,17 +113,18 @@ impl ProcessMonitor {
     }
 }
 
-/// Calls `line_read` with each line up to [`EXIT_MARKER`].
-fn relay(reader: &mut impl BufRead, mut line_read: impl FnMut(&[u8])) {
+/// Calls `on_line` with each line up to [`EXIT_MARKER`].
+fn read_lines_until_exit(reader: &mut impl BufRead, mut on_line: impl FnMut(&[u8])) {
     let mut line = Vec::new();
     while reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line).is_ok_and(|read| read > 0) {
         if let Some(rest) = line.strip_suffix(EXIT_MARKER) {
-            return [rest].into_iter().filter(|rest| !rest.is_empty()).for_each(line_read);
+            return [rest].into_iter().filter(|rest| !rest.is_empty()).for_each(on_line);
         }
-        // Keep back the end of a piece of a long line, since it may be the start of the marker.
-        let whole =
+        // If this is only a piece of a long line, hold its last bytes back for the next read, since they may be
+        // the start of the marker.
+        let ready_bytes =
             if line.ends_with(b"\n") { line.len() } else { line.len().saturating_sub(EXIT_MARKER.len()) };
-        line_read(line.drain(..whole).as_slice());
+        on_line(line.drain(..ready_bytes).as_slice());
     }
 }
 
@@ -157,7 +159,7 @@ mod tests {
         for length in [0, 5].into_iter().chain(longest - 25..longest + 2) {
             let stream = [&vec![b'x'; length], EXIT_MARKER, b"from a leaked child\n"].concat();
             let mut relayed = Vec::new();
-            relay(&mut stream.as_slice(), |line| relayed.extend_from_slice(line));
+            read_lines_until_exit(&mut stream.as_slice(), |line| relayed.extend_from_slice(line));
             assert_eq!(relayed, vec![b'x'; length]);
         }
     }

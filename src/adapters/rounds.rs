@@ -9,8 +9,8 @@ use crate::inputs::InputState;
 use crate::platform::interrupt;
 
 /// Announces the module, and calls `run` for each round that `scheduler` asks for. `run` returns the round's
-/// failure, if it has one. The result is the failure of the round that the scheduler names as the verdict, or
-/// `None` after Ctrl-C.
+/// failure, if it has one. At the end the scheduler names the round that decides the module's result, and this
+/// function returns that round's failure, if any. It returns `None` after Ctrl-C.
 pub fn run_all<Failure>(
     module: Module,
     input_state: Rc<InputState>,

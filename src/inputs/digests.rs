@@ -14,7 +14,7 @@ use crate::platform::cache_file;
 /// Smaller files are not cached between runs, since reading one takes about as long as looking it up.
 const MIN_CACHED_BYTES: u64 = 64 * 1024;
 
-/// Clones share one cache.
+/// A cache of file fingerprints. Clones share one cache.
 #[derive(Clone, Default)]
 pub struct Digests(Rc<RefCell<DigestCache>>);
 
@@ -27,8 +27,8 @@ struct DigestCache {
 }
 
 impl Digests {
-    /// A cache that is saved in the checkout's folder when it is dropped. That matters for doctests, whose inputs
-    /// include the whole compiler.
+    /// A cache that is saved in the checkout's folder when it is dropped. Saving it matters for doctests, whose
+    /// inputs include the whole compiler.
     pub fn cached_in(checkout: &Path) -> Self {
         let file = checkout.join("digests.json");
         let files = cache_file::read(&file).unwrap_or_default();
@@ -39,15 +39,15 @@ impl Digests {
         })))
     }
 
-    /// The fingerprint of a file's content and permissions. For any other path, of what is there, such as a folder
-    /// or nothing.
+    /// The fingerprint of a file's content and permissions. If the path is not a regular file, the fingerprint
+    /// only says what is there, such as a folder or nothing.
     pub fn content(&self, path: &Path) -> Fingerprint {
-        // Opening a FIFO would wait for ever.
+        // Open only regular files, since opening a FIFO would wait for ever.
         let Some(metadata) = fs::metadata(path).ok().filter(Metadata::is_file) else {
             return files::presence(path);
         };
         let (stamp, mut known) = (stamp(&metadata), self.0.borrow_mut());
-        if let Some(&(_, state)) = known.files.get(path).filter(|(then, _)| *then == stamp) {
+        if let Some(&(_, state)) = known.files.get(path).filter(|(cached_stamp, _)| *cached_stamp == stamp) {
             return state;
         }
         let mut hasher = blake3::Hasher::new();
@@ -66,12 +66,12 @@ impl Digests {
 
 impl Drop for DigestCache {
     fn drop(&mut self) {
-        let Some((file, opened)) = self.cache.as_ref().filter(|_| self.needs_saving) else { return };
-        self.files.retain(|path, &mut (then @ (_, length, changed), _)| {
+        let Some((file, loaded_at)) = self.cache.as_ref().filter(|_| self.needs_saving) else { return };
+        self.files.retain(|path, &mut (cached_stamp @ (_, length, changed), _)| {
             length >= MIN_CACHED_BYTES
-                && changed + COARSEST_CLOCK < *opened
+                && changed + COARSEST_CLOCK < *loaded_at
                 && path.to_str().is_some()
-                && fs::metadata(path).is_ok_and(|now| stamp(&now) == then)
+                && fs::metadata(path).is_ok_and(|now| stamp(&now) == cached_stamp)
         });
         cache_file::write(file, &self.files);
     }

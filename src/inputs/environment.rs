@@ -10,8 +10,8 @@ use nix::unistd::{AccessFlags, access};
 
 use crate::domain::unit::Fingerprint;
 
-/// Whether this is one of greentest's own variables, or one that a shell changes between commands and that every
-/// new shell sets again.
+/// Whether this is one of greentest's own variables, or a shell's bookkeeping: a variable such as `PWD`, which a
+/// shell changes between commands and which every new shell sets again.
 pub fn is_bookkeeping(name: &str) -> bool {
     ["_", "PWD", "OLDPWD", "SHLVL"].contains(&name) || name.starts_with("GREENTEST_")
 }
@@ -42,7 +42,8 @@ const CI_JOB_VARIABLES: [(&str, &str); 7] = [
     ("JOB_COMPLETION_INDEX", "JOB_COMPLETION_INDEX"),
 ];
 
-/// `names` are separated by spaces, and a `*` at the end of a name stands for anything.
+/// Whether `name` is in the list `names`. The list is separated by spaces, and a `*` at the end of an entry
+/// matches any suffix.
 fn is_among(name: &str, names: &str) -> bool {
     names
         .split(' ')
@@ -51,7 +52,7 @@ fn is_among(name: &str, names: &str) -> bool {
 
 /// The variables that only identify this terminal or CI job.
 pub fn incidental() -> BTreeMap<OsString, OsString> {
-    let systems = CI_JOB_VARIABLES.iter().filter(|(sign, _)| env::var_os(sign).is_some());
+    let systems = CI_JOB_VARIABLES.iter().filter(|(indicator, _)| env::var_os(indicator).is_some());
     let lists: Vec<&str> =
         systems.flat_map(|&(_, names)| [names, "HOSTNAME"]).chain([TERMINAL_VARIABLES]).collect();
     env::vars_os().filter(|(name, _)| lists.iter().any(|it| is_among(&name.to_string_lossy(), it))).collect()

@@ -11,8 +11,8 @@ use ignore::WalkBuilder;
 use crate::domain::unit::Fingerprint;
 use crate::platform::own_paths::OwnPaths;
 
-/// The resolution of the coarsest file system's timestamps. A file that changed this shortly before it was read may
-/// have changed again and kept the same timestamp.
+/// The resolution of the coarsest file system's timestamps. If a file was read within this time of its last
+/// change, it may have changed again since and kept the same timestamp.
 pub(super) const COARSEST_CLOCK: Duration = Duration::from_secs(2);
 
 /// A file's inode, length and [`last_change`]. While the stamp is the same, the content is taken to be the same.
@@ -54,16 +54,17 @@ pub fn listing(path: &Path) -> Fingerprint {
 /// links have the same state.
 pub fn link(path: &Path) -> Fingerprint {
     let Ok(target) = fs::read_link(path) else { return Fingerprint::default() };
-    // Only the part that differs from the link's own path counts, so that checkouts in different places agree.
-    let end = path.canonicalize().unwrap_or_default();
-    let shared = end.iter().zip(path).take_while(|(a, b)| a == b).count();
-    let parts = [target.as_os_str()].into_iter().chain(end.iter().skip(shared));
+    // Of the resolved path, count only the part after the prefix that it shares with the link's own path, so that
+    // checkouts in different places agree.
+    let resolved = path.canonicalize().unwrap_or_default();
+    let common_components = resolved.iter().zip(path).take_while(|(a, b)| a == b).count();
+    let parts = [target.as_os_str()].into_iter().chain(resolved.iter().skip(common_components));
     Fingerprint::of_all(parts.map(std::ffi::OsStr::as_encoded_bytes))
 }
 
-/// Whether this is one of the cache folders of Python and pytest, which are no inputs. Python checks each cached
-/// module against its source, so the source is recorded as the input. pytest only notes there which tests it has
-/// seen.
+/// Whether this is one of the cache folders of Python and pytest, which are not inputs. Python checks each cached
+/// module against its source, so the source is recorded as the input. pytest's cache only notes which tests pytest
+/// has seen.
 pub fn is_tool_cache(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name == "__pycache__" || name == ".pytest_cache")
 }
@@ -95,7 +96,8 @@ pub fn unignored(
 ) -> impl Iterator<Item = PathBuf> {
     let is_ours = own_paths.matcher();
     let mut walk = WalkBuilder::new(folder);
-    // Only the project's own rules count: a home folder that is a repository often ignores everything.
+    // Apply only the project's own ignore files, and not those in the folders above it: a home folder that is a
+    // git repository often ignores everything.
     walk.standard_filters(false).git_ignore(true).require_git(false).follow_links(true);
     walk.filter_entry(move |entry| {
         entry.file_name() != ".git" && !is_ours(entry.path()) && !skip(entry.path())

@@ -8,7 +8,8 @@ use serde::Deserialize;
 
 use crate::platform::own_paths::OwnPaths;
 
-/// Patterns in which `*` stays within a folder and `**` does not. A folder stands for all that is in it.
+/// Patterns in which `*` does not match `/`, and `**` does. A pattern that matches a folder matches all that is in
+/// the folder.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "Vec<String>")]
 pub struct Globs(Vec<String>);
@@ -27,15 +28,15 @@ impl Globs {
         &self.0
     }
 
-    /// The files that match. The error is a pattern that matches no file, since a typo in it would otherwise leave
-    /// tests out for ever.
+    /// The files that match. If a pattern matches no file, returns that pattern as the error. A typo would
+    /// otherwise hide changes to the intended files, and tests would be left out for ever.
     pub fn files(&self, folder: &Path, own_paths: &OwnPaths) -> Result<Vec<PathBuf>, &str> {
-        let each = self.0.iter().map(|pattern| {
-            Some(matching(folder, pattern, own_paths))
+        let per_pattern = self.0.iter().map(|pattern| {
+            Some(files_matching(folder, pattern, own_paths))
                 .filter(|files| !files.is_empty())
                 .ok_or(pattern.as_str())
         });
-        Ok(each.collect::<Result<Vec<_>, _>>()?.concat())
+        Ok(per_pattern.collect::<Result<Vec<_>, _>>()?.concat())
     }
 }
 
@@ -43,12 +44,12 @@ fn matcher(pattern: &str) -> Result<GlobMatcher, globset::Error> {
     Ok(GlobBuilder::new(pattern).literal_separator(true).build()?.compile_matcher())
 }
 
-fn matching(folder: &Path, pattern: &str, own_paths: &OwnPaths) -> Vec<PathBuf> {
-    // Only the folder before the first wildcard is walked, such as `../db/` for `../db/**/*.sql`. It may be outside
-    // the project.
-    let wild = pattern.find(['*', '?', '[', '{', '\\']).filter(|_| !folder.join(pattern).exists());
+fn files_matching(folder: &Path, pattern: &str, own_paths: &OwnPaths) -> Vec<PathBuf> {
+    // Only the folder before the first wildcard is walked, such as `../db/` for `../db/**/*.sql`. That folder may
+    // be outside the project.
+    let wildcard = pattern.find(['*', '?', '[', '{', '\\']).filter(|_| !folder.join(pattern).exists());
     let (start, rest) = pattern
-        .split_at(wild.map_or(pattern.len(), |wild| pattern[..wild].rfind('/').map_or(0, |at| at + 1)));
+        .split_at(wildcard.map_or(pattern.len(), |index| pattern[..index].rfind('/').map_or(0, |at| at + 1)));
     let (start, Ok(matcher)) = (folder.join(start), matcher(rest.trim_end_matches('/'))) else {
         return Vec::new();
     };
@@ -81,7 +82,7 @@ mod tests {
             fs::write(top.path().join(file), "").unwrap();
         }
         let found = |pattern: &str| {
-            let files = matching(&top.path().join("app"), pattern, &OwnPaths::default());
+            let files = files_matching(&top.path().join("app"), pattern, &OwnPaths::default());
             let mut names: Vec<_> =
                 files.iter().map(|file| file.file_stem().unwrap().to_str().unwrap()).collect();
             names.sort_unstable();

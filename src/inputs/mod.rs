@@ -45,17 +45,18 @@ pub struct InputState {
     root: PathBuf,
     /// The top of the git checkout, or else the root.
     repository: PathBuf,
-    /// When the module was ready. What changes later may not be what its tests saw.
-    since: SystemTime,
+    /// When the module was ready. If a file changes after this time, its new content may not be what the module's
+    /// tests saw.
+    ready_at: SystemTime,
     /// When the first test process that records its own reads started, if that is known.
-    first_reader: Cell<Option<SystemTime>>,
+    first_reader_start: Cell<Option<SystemTime>>,
     code: Option<Rc<dyn CodeIndex>>,
     digests: Digests,
     /// The states that were set with [`give`](Self::give).
     given: RefCell<BTreeMap<Input, Fingerprint>>,
     /// Each path's state when it was first asked for.
     paths: RefCell<HashMap<Input, Fingerprint>>,
-    /// The paths that a trace has shown to be in that state while they were used.
+    /// The paths for which a trace has shown that they had the state in `paths` while they were used.
     confirmed: RefCell<HashSet<Input>>,
 }
 
@@ -91,8 +92,8 @@ impl InputState {
         let input_state = Self {
             root: root.to_owned(),
             repository: project::repository_top(root).to_owned(),
-            since: SystemTime::now(),
-            first_reader: Cell::default(),
+            ready_at: SystemTime::now(),
+            first_reader_start: Cell::default(),
             code: None,
             digests,
             given: RefCell::default(),
@@ -121,11 +122,12 @@ impl InputState {
         }
     }
 
-    /// Notes when a test process that records its own reads started. A file that was last changed before the
-    /// earliest such time is as the tests saw it. The time when the module was ready would be too early, since
-    /// Surefire downloads its provider after that.
+    /// Notes when a test process that records its own reads started. If a file was last changed before the
+    /// earliest such time, the tests saw its present content. The time when the module was ready would be too
+    /// early a limit, since Surefire downloads its provider after that, and the provider's files would count as
+    /// changed.
     pub fn note_reader_start(&self, time: SystemTime) {
-        self.first_reader.set(Some(self.first_reader.get().map_or(time, |earlier| earlier.min(time))));
+        self.first_reader_start.set(Some(self.first_reader_start.get().map_or(time, |earlier| earlier.min(time))));
     }
 
     /// Sets the state of an input that cannot be read from disk or the environment: a `Setting` or a `Product`.
@@ -147,9 +149,9 @@ impl InputState {
         InputKind::Setting.of("greentest or the platform")
     }
 
-    /// An input of each unit that ran without some of the units that share its process under the plain command. A
-    /// clash with those units could not have shown, so the pass is valid only in runs that also allow splitting
-    /// processes.
+    /// The input that marks a unit as having run apart from some units that, under the plain command, would share
+    /// its process. Such a run cannot reveal a clash with those units, so the pass is valid only in runs that also
+    /// allow splitting processes.
     pub fn process_splitting() -> Input {
         InputKind::Setting.of("which tests share its process")
     }
@@ -166,8 +168,8 @@ impl InputState {
     /// The input for a path. A path in the repository is named relative to the project's root, so that in another
     /// worktree it means that worktree's file.
     pub fn path(&self, kind: InputKind, path: &Path) -> Input {
-        let within = self.root.ancestors().take_while(|above| above.starts_with(&self.repository));
-        let relative = within.enumerate().find_map(|(levels, above)| {
+        let root_and_parents = self.root.ancestors().take_while(|above| above.starts_with(&self.repository));
+        let relative = root_and_parents.enumerate().find_map(|(levels, above)| {
             Some(PathBuf::from("../".repeat(levels)).join(path.strip_prefix(above).ok()?))
         });
         let tidy: PathBuf = relative.as_deref().unwrap_or(path).components().collect();
@@ -178,8 +180,8 @@ impl InputState {
         }
     }
 
-    /// The inputs for these files, which are read at once. One more input, named `list`, stands for the list of
-    /// their names, so that adding a file counts as a change.
+    /// The inputs for these files, whose states are read now rather than on first use. One more input, named
+    /// `list`, stands for the list of their names, so that adding a file counts as a change.
     pub fn files(&self, list: &str, paths: &[PathBuf]) -> Vec<Input> {
         let mut inputs: Vec<Input> = paths.iter().map(|path| self.path(InputKind::File, path)).collect();
         inputs.sort();
@@ -226,13 +228,13 @@ impl InputState {
         }
     }
 
-    /// Notes that a traced process, which has just ended, found a path as it is now. Returns false if the path has
-    /// changed since its [`state`](Self::state) was first asked for.
+    /// Records that a traced process, which has just ended, saw this path in its present state. Returns false, and
+    /// records nothing, if the path has changed since its [`state`](Self::state) was first asked for.
     pub fn confirm(&self, kind: InputKind, path: &Path) -> bool {
         let input = self.path(kind, path);
-        let agrees = self.state(&input) == self.path_state(&input);
-        self.confirmed.borrow_mut().extend(agrees.then_some(input));
-        agrees
+        let is_unchanged = self.state(&input) == self.path_state(&input);
+        self.confirmed.borrow_mut().extend(is_unchanged.then_some(input));
+        is_unchanged
     }
 
     /// Whether an input has had its [`state`](Self::state) ever since the module was ready.
@@ -245,12 +247,14 @@ impl InputState {
                 .is_none_or(|file| self.is_untouched(&file)),
             InputKind::File | InputKind::Presence | InputKind::Listing | InputKind::Link => {
                 let path = self.root.join(&*input.name);
-                // The time of the last change is ignored in two cases. A folder's time changes with its entries,
-                // which matter only to a listing. And a trace may have confirmed the state.
-                let is_timeless = (input.kind != InputKind::Listing && !path.is_file())
+                // Ignore the time of the last change in two cases. One is a path that is not a file, unless the
+                // input is a listing: a folder's time changes with its entries, which matter only to a listing.
+                // The other is a state that a trace has confirmed.
+                let ignores_change_time = (input.kind != InputKind::Listing && !path.is_file())
                     || self.confirmed.borrow().contains(input);
                 self.state(input) == self.path_state(input)
-                    && (is_timeless || !changed_since(&path, self.first_reader.get().unwrap_or(self.since)))
+                    && (ignores_change_time
+                        || !changed_since(&path, self.first_reader_start.get().unwrap_or(self.ready_at)))
             }
             _ => true,
         }
@@ -258,7 +262,7 @@ impl InputState {
 
     /// Whether a file exists and has not been written since the module was ready.
     pub fn is_untouched(&self, file: &Path) -> bool {
-        file.exists() && !changed_since(file, self.since)
+        file.exists() && !changed_since(file, self.ready_at)
     }
 }
 

@@ -42,7 +42,7 @@ impl Snapshot {
     /// A new snapshot of `paths`. A file that has not been touched since this snapshot is not read again.
     pub fn retake(&self, paths: impl IntoIterator<Item = PathBuf>) -> Self {
         let (taken, digests) = (Some(SystemTime::now()), Digests::default());
-        let look = |path: PathBuf| {
+        let entry_for = |path: PathBuf| {
             let name = path.to_string_lossy();
             let stamp = fs::metadata(&path).ok().filter(fs::Metadata::is_file).as_ref().map(files::stamp);
             let state = match (stamp, self.files.get(&*name)) {
@@ -58,7 +58,7 @@ impl Snapshot {
             };
             (name.into_owned(), (stamp, Some(state)))
         };
-        Self { taken, files: paths.into_iter().map(look).collect() }
+        Self { taken, files: paths.into_iter().map(entry_for).collect() }
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
@@ -82,8 +82,8 @@ impl Snapshot {
         self.changes(&self.retake(self.paths().map(Path::to_owned).chain(expected.to_vec()))).next().is_none()
     }
 
-    /// The paths that were written between this snapshot and a later one, even with the same content. `later` may
-    /// cover more paths, and those count if they have changed since this snapshot was taken.
+    /// The paths that were written between this snapshot and a later one, even with the same content. A path that
+    /// only `later` covers is included if it has changed since this snapshot was taken.
     pub fn touched(&self, later: &Self) -> Vec<PathBuf> {
         let touched = later.files.iter().filter(|&(path, now)| match self.files.get(path) {
             Some(then) => then != now,
@@ -102,13 +102,14 @@ impl Snapshot {
 }
 
 fn fingerprint_of((inode, length, changed): Stamp) -> Fingerprint {
-    // `files::last_change` gives no time before the epoch.
+    // The default is never used, since `files::last_change` gives no time before the epoch.
     let changed = changed.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
     Fingerprint::of_all([inode.into(), length.into(), changed.as_nanos()].map(u128::to_le_bytes))
 }
 
 /// Whether a name is clutter: a folder of version control, or something that editors and npm keep beside a
-/// project's files. Leave clutter out only where something else would show that a build reads it.
+/// project's files. A caller may leave clutter out only if it has another way to notice that a build reads such a
+/// file.
 pub fn is_clutter(name: &OsStr) -> bool {
     let name = name.to_string_lossy();
     VERSION_CONTROL.contains(&&*name)
@@ -120,7 +121,7 @@ pub fn is_clutter(name: &OsStr) -> bool {
         || (name.starts_with('#') && name.ends_with('#'))
 }
 
-/// The `tops` and all paths below them, without clutter and without the `skipped` folders.
+/// The folders in `tops` and all paths below them, without clutter and without the `skipped` folders.
 pub fn below(tops: &[PathBuf], skipped: &[PathBuf], own_paths: &OwnPaths) -> Vec<PathBuf> {
     walk(tops, skipped, own_paths, is_clutter)
 }
@@ -130,7 +131,8 @@ pub fn all_below(tops: &[PathBuf], skipped: &[PathBuf], own_paths: &OwnPaths) ->
     walk(tops, skipped, own_paths, |name| VERSION_CONTROL.iter().any(|folder| name == *folder))
 }
 
-/// The same place with no `..` in its path. After a symbolic link, `..` leads to the parent of the link's target.
+/// Rewrites a path so that it has no `..` and still names the same place. After a symbolic link, `..` leads to the
+/// parent of the link's target.
 pub fn without_parent_steps(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for component in path.components() {
@@ -175,7 +177,8 @@ fn walk(
                 || is_ours(entry.path())
                 || (is_folder && skipped.iter().any(|it| it == entry.path())))
         });
-        // A broken link, or a folder that cannot be read, counts as what is at its path.
+        // The walk reports a broken link, or a folder that cannot be read, as an error. Keep the error's path, so
+        // that the snapshot still records what is there.
         walk.build().filter_map(|entry| entry.map_or_else(|error| path_of(&error), |it| Some(it.into_path())))
     };
     tops.iter().flat_map(walk).collect()

@@ -1,5 +1,6 @@
-//! Measures the energy of work that goes one step at a time, where each step's figure is wanted at once. It wraps a
-//! `meters::Recorder`, whose figures arrive later. `hotspots` and `improve` use it.
+//! Measures the energy of work that goes one step at a time, where each step's energy is needed as soon as the
+//! step ends. A `Gauge` wraps a `meters::Recorder`, whose figures arrive with a delay, and waits for them.
+//! `hotspots` and `improve` use it.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -11,7 +12,7 @@ use meters::{Joules, Kind, Meter, Recorder, Span, Usage};
 use crate::domain::cost::Cost;
 use crate::platform::interrupt;
 
-/// Longer than any meter takes to publish a reading.
+/// How long to wait for a span's figures. This is longer than any meter takes to publish a reading.
 const MAX_WAIT: Duration = Duration::from_secs(5);
 
 pub struct Gauge {
@@ -63,7 +64,7 @@ impl Gauge {
         (result, self.usage(span).map(|(joules, usage)| Cost { joules, time: usage.wall }))
     }
 
-    /// The cost so far, for keeping to a budget. Energy that the meter has lost is filled in by the model.
+    /// The cost so far, for keeping to a budget. Energy that the meter has lost is estimated by the energy model.
     pub fn spent(&self) -> Cost {
         Cost { joules: self.recorder.spent(), time: self.start.elapsed() }
     }

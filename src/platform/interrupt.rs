@@ -30,7 +30,8 @@ impl JobControlGuard {
     fn send(signal: Signal) {
         let leader = GROUP_LEADER.load(Ordering::SeqCst);
         if leader > 1 {
-            // This fails for a Maven in greentest's own group, which gets the signal from the terminal anyway.
+            // Ignore an error. The call fails if Maven is in greentest's own group, and Maven then gets the signal
+            // from the terminal anyway.
             let _ = killpg(Pid::from_raw(leader), signal);
         }
     }
@@ -47,17 +48,17 @@ pub fn listen() -> io::Result<()> {
     if IS_LISTENING.swap(true, Ordering::SeqCst) {
         return Ok(());
     }
-    // Under `nohup`, a hang-up is to be ignored.
+    // Do not handle SIGHUP if it is ignored already, as under `nohup`.
     for signal in [SIGINT, SIGTERM].into_iter().chain((!is_ignored(SIGHUP)).then_some(SIGHUP)) {
-        let note = move || {
+        let record_signal = move || {
             SIGNAL.store(signal, Ordering::SeqCst);
             SIGNAL_COUNT.fetch_add(1, Ordering::SeqCst);
         };
         // SAFETY: the handler only writes atomics, which is async-signal-safe.
-        unsafe { register(signal, note) }?;
+        unsafe { register(signal, record_signal) }?;
     }
     let suspend = || {
-        // A group with no terminal would ignore SIGTSTP.
+        // Send SIGSTOP, since a group with no terminal would ignore SIGTSTP.
         JobControlGuard::send(Signal::SIGSTOP);
         let _ = emulate_default_handler(SIGTSTP);
     };

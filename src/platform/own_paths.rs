@@ -19,8 +19,8 @@ impl OwnPaths {
         }
     }
 
-    /// Returns a test of whether a path is one of these. Make a new one for each walk: it resolves symbolic
-    /// links, and so knows only the paths that exist at this moment.
+    /// Returns a function that tells whether a path is one of greentest's own. Make a new matcher for each walk:
+    /// this method resolves symbolic links, and so knows only the paths that exist at this moment.
     pub fn matcher(&self) -> impl Fn(&Path) -> bool + Send + Sync + use<> {
         let resolved: Vec<PathBuf> = self.0.iter().flat_map(|path| path.canonicalize()).collect();
         move |path| resolved.iter().any(|own| own.as_os_str() == path.as_os_str())

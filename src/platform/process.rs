@@ -1,7 +1,7 @@
 //! Starts a build tool's processes, and ends them on Ctrl-C.
 //!
-//! Children stay in greentest's process group, as they would under the plain command. In a group of its own, a test
-//! that touches the terminal would be stopped for ever.
+//! Children stay in greentest's process group, as they would under the plain command. In a separate group, a test
+//! that uses the terminal would be suspended by the kernel and never resumed.
 
 use std::collections::HashSet;
 use std::io::{self};
@@ -65,7 +65,7 @@ pub fn stop(children: &[u32]) {
         return;
     };
     let mut targets: HashSet<sysinfo::Pid> = children.iter().copied().map(sysinfo::Pid::from_u32).collect();
-    let mut asked = HashSet::new();
+    let mut sent_sigterm = HashSet::new();
     let start = Instant::now();
     loop {
         system.refresh_processes_specifics(
@@ -88,7 +88,7 @@ pub fn stop(children: &[u32]) {
             }
             return;
         }
-        targets.iter().filter(|&&id| asked.insert(id)).for_each(|&id| send(id, Signal::SIGTERM));
+        targets.iter().filter(|&&id| sent_sigterm.insert(id)).for_each(|&id| send(id, Signal::SIGTERM));
         thread::sleep(Duration::from_millis(20));
     }
 }
@@ -98,8 +98,9 @@ pub fn stop_group(leader: u32) {
     let _ = killpg(Pid::from_raw(leader.cast_signed()), Signal::SIGKILL);
 }
 
-/// Descendants whose parent has died. They can be found only if greentest leads its process group. The group's
-/// other members have a parent in the group, or are the shell's other children in a pipeline.
+/// greentest's descendants whose parent has died. They can be found only if greentest leads its process group. A
+/// member of the group counts as an orphan unless its parent is also in the group, or is the shell that started
+/// greentest, as for the other commands of a pipeline.
 fn orphans(system: &System) -> impl Iterator<Item = sysinfo::Pid> {
     let in_our_group = |id: sysinfo::Pid| unistd::getpgid(Some(to_nix(id))) == Ok(unistd::getpid());
     system.processes().iter().filter_map(move |(&id, process)| {
@@ -114,6 +115,6 @@ fn to_nix(id: sysinfo::Pid) -> Pid {
 }
 
 fn send(id: sysinfo::Pid, signal: Signal) {
-    // It may have ended by itself since we looked.
+    // Ignore an error, since the process may have ended by itself after it was listed.
     let _ = kill(to_nix(id), signal);
 }

@@ -75,7 +75,8 @@ pub fn lock(checkout: &Path, waiting: impl FnOnce()) -> Result<Option<File>> {
 /// The folder for all of greentest's data: `GREENTEST_HOME`, or else `greentest` in the user's folder for state.
 pub fn home() -> PathBuf {
     let variable = |name: &str| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    // `etcetera` would ignore this variable on macOS, and everywhere if it holds a relative path.
+    // Read `XDG_STATE_HOME` here, since the `etcetera` crate would ignore it on macOS, and on any system if it
+    // holds a relative path.
     let state = || variable("XDG_STATE_HOME").unwrap_or_else(default_state_folder);
     let home = variable("GREENTEST_HOME").unwrap_or_else(|| state().join("greentest"));
     std::path::absolute(&home).unwrap_or(home)
@@ -118,7 +119,7 @@ pub fn git_log(folder: &Path) -> Option<PathBuf> {
     Some(repository(folder)?.1.join("logs/HEAD"))
 }
 
-/// Where `root` is in the main checkout, if it is in a linked git worktree.
+/// If `root` is in a linked git worktree, the path of the same folder in the main worktree.
 fn in_main_worktree(root: &Path) -> Option<PathBuf> {
     let (top, git_dir) = repository(root)?;
     let common =

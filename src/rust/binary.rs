@@ -32,10 +32,11 @@ const SYSTEM_FOLDERS: [&str; 8] = [
 ];
 
 pub struct BinaryFingerprints {
-    /// Of an ELF file, the sections that are loaded; of an rlib, the members; of any other file, all of it.
+    /// The fingerprint of an ELF file's loaded sections, of an rlib's members, or of the whole of any other file.
     pub code: Fingerprint,
-    /// The values of the terminal and CI variables whose names occur in the file. Such variables are otherwise no
-    /// inputs, and a trace cannot show that a program reads one.
+    /// The values of the terminal and CI variables whose names occur in the file. Such variables are not normally
+    /// inputs. A trace cannot show that a program reads one, so a name in the file is taken as the sign that it
+    /// does.
     pub variables: Fingerprint,
 }
 
@@ -62,10 +63,10 @@ impl Fingerprinter {
             Some(names) => found.extend(names.find_overlapping_iter(bytes).map(|it| it.pattern().as_usize())),
             None => found.extend(0..self.variables.len()),
         };
-        let code = loaded_parts(file, &mut search).or_else(|| {
+        let code = fingerprint_loaded_sections(file, &mut search).or_else(|| {
             let bytes = fs::read(file).ok()?;
             search(&bytes);
-            archive_members(&bytes)
+            fingerprint_archive_members(&bytes)
         });
         let variables = found.into_iter().map(|index| &self.variables[index]);
         BinaryFingerprints {
@@ -79,13 +80,13 @@ impl Fingerprinter {
 
 /// Fingerprints the sections of an ELF file that are loaded into memory. The rest is debug data, which changes
 /// whenever a line moves. Calls `search_data` with each loaded section that is not machine code.
-fn loaded_parts(path: &Path, search_data: &mut dyn FnMut(&[u8])) -> Option<Fingerprint> {
+fn fingerprint_loaded_sections(path: &Path, search_data: &mut dyn FnMut(&[u8])) -> Option<Fingerprint> {
     let cache = ReadCache::new(File::open(path).ok()?);
     let binary = ElfFile64::<Endianness, _>::parse(&cache).ok()?;
     let (endian, mut hasher) = (binary.endian(), blake3::Hasher::new());
     hasher.update(&binary.entry().to_le_bytes());
     let sections = binary.elf_section_table().iter();
-    // A note holds the build id, which is a hash of the debug data too.
+    // Skip the note sections: one holds the build id, which is a hash that covers the debug data too.
     let loaded = sections
         .filter(|it| it.sh_flags(endian).contains(elf::SHF_ALLOC) && it.sh_type(endian) != elf::SHT_NOTE);
     let mut count = 0;
@@ -103,14 +104,14 @@ fn loaded_parts(path: &Path, search_data: &mut dyn FnMut(&[u8])) -> Option<Finge
 }
 
 /// Fingerprints the members of an rlib without their names, which an incremental compile chooses at random.
-fn archive_members(bytes: &[u8]) -> Option<Fingerprint> {
+fn fingerprint_archive_members(bytes: &[u8]) -> Option<Fingerprint> {
     let members = ArchiveFile::parse(bytes).ok()?.members();
     let members = members.map(|member| Some(Fingerprint::of(member.ok()?.data(bytes).ok()?)));
     Some(Fingerprint::of_ids(members.collect::<Option<Vec<_>>>()?))
 }
 
-/// These programs, and every place where the dynamic loader might look for a library that they name.
-/// They are started in `folder`, and `variable` looks a name up in their environment.
+/// These programs, and every place where the dynamic loader might look for a library that they name. The programs
+/// are started in `folder`, and `variable` looks a name up in their environment.
 pub fn with_libraries(
     programs: Vec<PathBuf>,
     folder: &Path,
@@ -136,20 +137,20 @@ pub fn with_libraries(
 fn library_candidates(file: &Path, folders: &[PathBuf]) -> Option<Vec<PathBuf>> {
     let cache = ReadCache::new(File::open(Some(file).filter(|it| it.is_file())?).ok()?);
     let binary = object::File::parse(&cache).ok()?;
-    let beside = file.parent()?;
+    let file_folder = file.parent()?;
     let expand = |name: &[u8]| {
         let name = Path::new(OsStr::from_bytes(name));
         let relative = ["$ORIGIN", "${ORIGIN}", "@loader_path", "@executable_path"]
             .iter()
             .find_map(|start| name.strip_prefix(start).ok());
-        relative.map_or_else(|| name.to_owned(), |rest| beside.join(rest))
+        relative.map_or_else(|| name.to_owned(), |rest| file_folder.join(rest))
     };
-    let own: Vec<PathBuf> = run_paths(&binary).into_iter().map(expand).collect();
+    let own_folders: Vec<PathBuf> = run_paths(&binary).into_iter().map(expand).collect();
     let mut candidates = Vec::new();
     for library in binary.import_libraries().ok()?.flatten() {
         let name = expand(library.name());
         let name = name.strip_prefix("@rpath").unwrap_or(&name);
-        candidates.extend(own.iter().chain(folders).map(|folder| folder.join(name)));
+        candidates.extend(own_folders.iter().chain(folders).map(|folder| folder.join(name)));
     }
     Some(candidates)
 }

@@ -1,4 +1,4 @@
-//! Reads the arguments of `cargo test`, and those that it passes on to libtest.
+//! Reads the arguments of `cargo test`, and the arguments that Cargo passes on to libtest.
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -32,8 +32,8 @@ const WITH_VALUE: [&str; 22] = [
     "-C",
 ];
 
-/// Cargo's options that change what a test costs.
-const MODES: [&str; 8] = [
+/// Cargo's options that are part of the mode, because they change what a test costs.
+const MODE_OPTIONS: [&str; 8] = [
     "-r",
     "--release",
     "--profile",
@@ -44,7 +44,7 @@ const MODES: [&str; 8] = [
     "--no-default-features",
 ];
 
-/// An option with its value, a flag, or (with no name) a filter.
+/// An option with its value, a flag, or a filter on test names. A filter has an empty `name`.
 #[derive(Clone, Debug)]
 struct Argument {
     name: String,
@@ -128,15 +128,15 @@ impl Arguments {
         let of_cargo = self
             .cargo
             .iter()
-            .filter(|argument| argument.name.is_empty() || MODES.contains(&argument.name.as_str()));
+            .filter(|argument| argument.name.is_empty() || MODE_OPTIONS.contains(&argument.name.as_str()));
         let of_libtest = self.libtest.0.iter().filter(|argument| {
             ["--ignored", "--include-ignored"].iter().chain(&FILTERS).any(|&name| name == argument.name)
         });
-        let spell =
+        let to_text =
             |argument: &Argument| format!("{} {}", argument.name, argument.value.display()).trim().to_owned();
         Request {
             arguments: self.toolchain.iter().chain(&self.words).cloned().collect(),
-            mode: of_cargo.chain(of_libtest).map(spell).collect::<Vec<_>>().join(" "),
+            mode: of_cargo.chain(of_libtest).map(to_text).collect::<Vec<_>>().join(" "),
             shows_build: self.libtest.has(&["--nocapture", "--no-capture", "--show-output"]),
             ..Request::default()
         }
@@ -146,16 +146,17 @@ impl Arguments {
     pub fn obstacle(&self, dir: &Path) -> Option<String> {
         let of_cargo =
             ["--no-run", "--message-format", "--unit-graph"].into_iter().find(|name| self.has(name));
-        let is_special = |argument: &&Argument| match argument.name.as_str() {
+        let asks_for_other_output = |argument: &&Argument| match argument.name.as_str() {
             "--format" => argument.value != "pretty" && argument.value != "terse",
             name => matches!(name, "--list" | "--help" | "-h" | "--logfile" | "--bench"),
         };
         if let Some(name) =
-            of_cargo.or(self.libtest.0.iter().find(is_special).map(|argument| argument.name.as_str()))
+            of_cargo.or(self.libtest.0.iter().find(asks_for_other_output).map(|argument| argument.name.as_str()))
         {
             return Some(format!("`{name}` asks for Cargo's own output, not for an ordinary test run"));
         }
-        // `--config` takes precedence over the variables that point Cargo to greentest's shims (see `capture`).
+        // Refuse a `--config` that may set a runner or rustdoc, since `--config` takes precedence over the
+        // variables that point Cargo to greentest's shims (see `capture`).
         let overrides_shims = |setting: &OsStr| {
             let text = fs::read_to_string(dir.join(setting))
                 .unwrap_or_else(|_| setting.to_string_lossy().into_owned());
@@ -230,8 +231,8 @@ impl LibtestArguments {
             .collect()
     }
 
-    /// The arguments that run exactly these tests. The user's filters are dropped, since the listing that the tests
-    /// come from has applied them already.
+    /// The arguments that run exactly these tests. The user's filters are dropped, since they were already applied
+    /// when the tests were listed.
     pub fn for_only<'a>(&self, tests: impl Iterator<Item = &'a str>) -> Vec<OsString> {
         self.without(&[FILTERS, FORMATS].concat())
             .chain(["--exact".into()])

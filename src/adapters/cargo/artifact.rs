@@ -9,13 +9,13 @@ use toml::{Table, Value};
 
 use super::capture::Launch;
 
-/// Has at least one file.
+/// An artifact that has at least one file.
 pub struct Artifact(cargo_metadata::Artifact);
 
 impl Artifact {
     /// Reads the artifacts from the output of `cargo --message-format=json`.
     ///
-    /// Other lines are passed over, since a procedural macro may print anything there. An artifact's message that
+    /// Other lines are ignored, since a procedural macro may print anything there. An artifact's message that
     /// cannot be parsed is an error, since its files would otherwise be missing from the tests' inputs.
     pub fn parse_all(output: &[u8]) -> Result<Vec<Self>> {
         let mut artifacts = Vec::new();
@@ -42,7 +42,8 @@ impl Artifact {
         self.0.manifest_path.parent().unwrap_or(&self.0.manifest_path).as_std_path()
     }
 
-    /// Whether this is a test binary that Cargo did not start through greentest's runner, and so ran by itself.
+    /// Whether this is a test binary that Cargo did not start through greentest's runner, which means that Cargo
+    /// has run the binary itself.
     pub fn is_missing_from(&self, launches: &[Launch]) -> bool {
         self.0.profile.test
             && self.0.executable.is_some()
@@ -60,7 +61,7 @@ impl Artifact {
         tables.iter().find(|(kind, _)| self.target().kind.contains(kind)).map_or("lib", |(_, table)| table)
     }
 
-    /// Whether the package comes from a path, so that its sources can be edited, unlike a registry's.
+    /// Whether the package comes from a path, and not from a registry, so that its sources can be edited.
     pub fn is_local(&self) -> bool {
         self.0.package_id.repr.contains("path+file:")
     }
@@ -89,18 +90,20 @@ impl Artifact {
     /// messages do not say, and asking a binary that has no harness would run it.
     pub fn has_harness(&self) -> Result<bool> {
         let manifest: Table = fs::read_to_string(&self.0.manifest_path)?.parse()?;
-        let is_ours = |table: &&Value| table.get("name").and_then(Value::as_str) == Some(&self.target().name);
+        let is_this_target =
+            |table: &&Value| table.get("name").and_then(Value::as_str) == Some(&self.target().name);
         let table = match manifest.get(self.kind()) {
-            Some(Value::Array(tables)) => tables.iter().find(is_ours),
+            Some(Value::Array(tables)) => tables.iter().find(is_this_target),
             table => table,
         };
         Ok(table.and_then(|table| table.get("harness")?.as_bool()).unwrap_or(true))
     }
 }
 
-/// `cargo_metadata::Message::parse_stream` cannot tell this: it takes any message that it fails to parse for text.
+/// Whether a line is a `compiler-artifact` message, even a malformed one. `cargo_metadata::Message::parse_stream`
+/// cannot tell, since it treats a message that it fails to parse as plain text.
 fn is_artifact_message(line: &[u8]) -> bool {
-    // The first test also holds for a message that is cut off, and so is not JSON.
+    // Checking the prefix also catches a message that is cut off, and so is not valid JSON.
     line.starts_with(br#"{"reason":"compiler-artifact""#)
         || serde_json::from_slice::<serde_json::Value>(line)
             .is_ok_and(|it| it["reason"] == "compiler-artifact")

@@ -19,7 +19,8 @@ use crate::domain::input::Input;
 use crate::domain::unit::UnitId;
 use crate::platform::process;
 
-/// A longer list of test names might not fit on a command line, so such a binary runs as one unit.
+/// A binary whose list of tests is longer than this runs as one unit, since the names might not fit on a command
+/// line.
 const MAX_LISTING_BYTES: usize = 200_000;
 
 #[derive(Debug)]
@@ -42,14 +43,14 @@ pub struct Binary {
 }
 
 impl Binary {
-    /// Lists the binary's tests and groups them into units. `taken` holds the names of the binaries so far. Several
-    /// binaries can have the same name, as when a test is built for two target triples, and then the second gets
-    /// `@2`.
+    /// Lists the binary's tests and groups them into units. `used_names` holds the names given to the binaries
+    /// inspected so far. Several binaries can have the same name, as when a test is built for two target triples,
+    /// and then `@2` is appended to the second one's name.
     pub fn inspect(
         launch: Launch,
         artifacts: &[Artifact],
         inputs: &Inputs<'_>,
-        taken: &mut HashSet<String>,
+        used_names: &mut HashSet<String>,
     ) -> Result<Self> {
         let package =
             launch.variable("CARGO_PKG_NAME").map(|name| name.to_string_lossy()).unwrap_or_default();
@@ -73,7 +74,7 @@ impl Binary {
                 format!("Cargo runs {} without saying what it is", launch.binary().display())
             })?;
             let contents = if artifact.has_harness()? {
-                list(&launch)?.map_or(Contents::Unlisted, Contents::Listed)
+                list_tests(&launch)?.map_or(Contents::Unlisted, Contents::Listed)
             } else {
                 Contents::CustomHarness
             };
@@ -85,7 +86,7 @@ impl Binary {
         };
         let name = (1..=usize::MAX)
             .map(|copy| if copy == 1 { name.clone() } else { format!("{name}@{copy}") })
-            .find(|name| taken.insert(name.clone()))
+            .find(|name| used_names.insert(name.clone()))
             .unwrap_or(name);
         let unit = |module: &str| Unit {
             id: UnitId::new(if module.is_empty() { name.clone() } else { format!("{name}/{module}") }),
@@ -145,7 +146,7 @@ impl Binary {
 
 /// Asks the binary for its tests; the caller fills in their unit indices. Returns `None` if the listing cannot be
 /// trusted, as when the user's runner prints something of its own.
-fn list(launch: &Launch) -> Result<Option<Vec<(String, usize)>>> {
+fn list_tests(launch: &Launch) -> Result<Option<Vec<(String, usize)>>> {
     let arguments = LibtestArguments::new(&launch.arguments);
     if !arguments.are_understood() {
         return Ok(None);
@@ -160,13 +161,14 @@ fn list(launch: &Launch) -> Result<Option<Vec<(String, usize)>>> {
         |line: &str| Some((line.strip_suffix(": test").or(line.strip_suffix(": benchmark"))?.to_owned(), 0));
     let tests: Option<Vec<(String, usize)>> = text.lines().map(name).collect();
     Ok(tests.filter(|_| is_listed && text.len() <= MAX_LISTING_BYTES).map(|mut tests| {
-        // libtest runs its tests in the order of their names.
+        // Sort by name, which is the order in which libtest runs the tests.
         tests.sort();
         tests
     }))
 }
 
-/// The file that holds a module: its own, or that of the nearest module around it that has one.
+/// The source file of a Rust module. For an inline module, this is the file of the nearest enclosing module that
+/// has a file. `root` is the crate's root file.
 fn source_of(root: &Path, module: &str) -> PathBuf {
     let mut folder = root.with_file_name("");
     let mut source = root.to_owned();

@@ -2,7 +2,7 @@
 //!
 //! For one `cargo test`, Cargo's target runner and rustdoc are replaced by shims, which are symbolic links to
 //! greentest. When started through a shim, greentest records its arguments, environment and folder, and exits. No
-//! command is reconstructed by hand, so none can fall out of step with a newer Cargo.
+//! command is reconstructed by hand, so the commands stay right when a newer Cargo changes them.
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
@@ -24,8 +24,8 @@ const RUNNER: &str = "greentest-runner";
 const RUSTDOC: &str = "greentest-rustdoc";
 const REAL_RUSTDOC: &str = "real-rustdoc";
 
-/// The options with which Cargo tells rustdoc of a runner. In older releases they have the shorter names.
-const RUNTOOL: [&str; 4] = ["--test-runtool", "--test-runtool-arg", "--runtool", "--runtool-arg"];
+/// The options with which Cargo tells rustdoc of a runner. Older releases of Cargo use the names without `test-`.
+const RUNTOOL_OPTIONS: [&str; 4] = ["--test-runtool", "--test-runtool-arg", "--runtool", "--runtool-arg"];
 
 /// How Cargo would have started a process.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,14 +60,14 @@ impl Launch {
     }
 
     /// All that Cargo decides about the process: its command line, its folder, and the variables that differ from
-    /// greentest's own.
+    /// greentest's own environment.
     pub fn words(&self) -> Vec<String> {
         let set = self.environment.iter().filter(|(name, value)| env::var_os(name).as_ref() != Some(value));
         let mut variables: Vec<String> =
             set.map(|(name, value)| format!("{}={}", name.display(), value.display())).collect();
         variables.sort();
-        // The binary's file name is left out: its hash changes with Cargo features, even those that change nothing
-        // in the binary.
+        // The binary's file name is left out: the hash in that name changes with the enabled Cargo features, even
+        // with features that change nothing in the binary.
         let program = &self.program[..self.program.len() - usize::from(!self.is_doctests)];
         let words = program.iter().chain(&self.arguments).chain([&self.folder]);
         words.map(|word| word.to_string_lossy().into_owned()).chain(variables).collect()
@@ -87,7 +87,8 @@ pub fn run_if_shim() -> Option<Result<()>> {
 
 fn record_launch(link: &Path, is_doctests: bool) -> Result<()> {
     let arguments: Vec<OsString> = env::args_os().skip(1).collect();
-    // Build scripts see the shim in `RUSTDOC` too, and need the real rustdoc.
+    // Hand any call without `--test` to the real rustdoc. Build scripts see the shim in `RUSTDOC` too, and may
+    // call it.
     if is_doctests && !arguments.iter().any(|word| word == "--test") {
         return Err(Command::new(fs::read_link(link.with_file_name(REAL_RUSTDOC))?)
             .args(arguments)
@@ -105,19 +106,20 @@ fn record_launch(link: &Path, is_doctests: bool) -> Result<()> {
 pub struct Capture {
     /// Holds the shims and their records. Only the user can read it, since the environment may hold secrets.
     folder: TempDir,
-    /// The name of the variable that sets the runner, for every target triple, since only Cargo knows which one is
-    /// in use.
+    /// The names of the variables that set the runner, one for each target triple. All are set, since only Cargo
+    /// knows which triple is in use.
     runner_variables: Vec<String>,
 }
 
 impl Capture {
     pub fn new(targets: &[String]) -> Result<Self> {
-        // Cargo splits a runner's variable at spaces.
+        // Use `/tmp` if the temporary folder's path has white space, since Cargo splits the value of a runner
+        // variable at spaces.
         let temporary =
             Some(env::temp_dir()).filter(|path| !path.to_string_lossy().contains(char::is_whitespace));
-        let mut private = tempfile::Builder::new();
-        private.prefix("greentest-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let folder = private
+        let mut builder = tempfile::Builder::new();
+        builder.prefix("greentest-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder = builder
             .tempdir_in(temporary.unwrap_or_else(|| "/tmp".into()))
             .context("cannot make a temporary folder; check TMPDIR")?;
         let link = |name: &str, target: &Path| std::os::unix::fs::symlink(target, folder.path().join(name));
@@ -143,9 +145,9 @@ impl Capture {
         let records = self.folder.path().join("launches");
         let read = |number: usize| Ok(serde_json::from_slice(&fs::read(records.join(number.to_string()))?)?);
         let mut launches = (0..fs::read_dir(&records)?.count()).map(read).collect::<Result<Vec<Launch>>>()?;
-        let has = |is_doctests: bool| launches.iter().any(|launch| launch.is_doctests == is_doctests);
-        let tests = if has(false) { queries.test_commands()? } else { Vec::new() };
-        let doctests = if has(true) { queries.doctest_commands()? } else { Vec::new() };
+        let has_launch = |is_doctests: bool| launches.iter().any(|launch| launch.is_doctests == is_doctests);
+        let tests = if has_launch(false) { queries.test_commands()? } else { Vec::new() };
+        let doctests = if has_launch(true) { queries.doctest_commands()? } else { Vec::new() };
         let mut doctests = doctests.iter();
         for launch in &mut launches {
             self.restore_environment(launch);
@@ -159,7 +161,8 @@ impl Capture {
     }
 
     fn restore_environment(&self, launch: &mut Launch) {
-        // Undo the variables that point to the shims, and `CARGO_MAKEFLAGS`, whose job server has ended with Cargo.
+        // Reset some variables to what greentest's own environment has: those that point to the shims, and
+        // `CARGO_MAKEFLAGS`, which names a job server that ended when Cargo did.
         let overridden: HashSet<&OsStr> = self
             .runner_variables
             .iter()
@@ -186,7 +189,7 @@ impl Launch {
 
     /// Puts the real rustdoc and the user's runner in place of the shims. `command` is Cargo's command for rustdoc.
     fn restore_rustdoc(&mut self, command: &[OsString]) {
-        let is_runtool = |word: &OsString| RUNTOOL.iter().any(|option| word == option);
+        let is_runtool = |word: &OsString| RUNTOOL_OPTIONS.iter().any(|option| word == option);
         self.program = command[..1].to_vec();
         if let Some(at) = self.arguments.iter().position(is_runtool) {
             let users_runtool = command.windows(2).filter(|pair| is_runtool(&pair[0])).flatten().cloned();

@@ -1,7 +1,7 @@
 //! What a test binary depends on: its own code, how Cargo starts it, and what it uses at run time.
 //!
 //! A trace shows what the binary uses at run time. Without a trace, the binary depends on all that it could
-//! plausibly have read (see `Inputs::fallback`).
+//! plausibly have read (see `Inputs::untraced_inputs`).
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -29,7 +29,8 @@ pub struct Inputs<'a> {
     built: &'a BuildResult,
     queries: CargoQueries<'a>,
     fingerprinter: Fingerprinter,
-    /// The inputs that stand for each of the workspace's programs and libraries.
+    /// For each program and library that the workspace has built, the inputs that represent it (see
+    /// `product_inputs`).
     products: HashMap<&'a Path, Vec<Input>>,
     /// The binaries that were excluded from tracing when the run began. An exclusion made during this run applies
     /// from the next run.
@@ -64,9 +65,11 @@ impl<'a> Inputs<'a> {
             let programs = artifact.programs().map(|file| ("program", file));
             let libraries = artifact.libraries().filter(|_| has_doctests).map(|file| ("library", file));
             for (kind, file) in programs.chain(libraries) {
-                // A binary and an example may have the same name.
-                let product = inputs
-                    .product(&format!("the {kind} {}", inputs.input_state.path(InputKind::File, file)), file);
+                // Name the input after the file's path, since a binary and an example may have the same name.
+                let product = inputs.product_inputs(
+                    &format!("the {kind} {}", inputs.input_state.path(InputKind::File, file)),
+                    file,
+                );
                 inputs.products.insert(file, product);
             }
         }
@@ -77,8 +80,9 @@ impl<'a> Inputs<'a> {
         self.tracing.obstacle().is_none() && !self.untraced.iter().any(|other| other == name)
     }
 
-    /// The inputs that stand for a built file: its code, and the terminal and CI variables whose names it contains.
-    fn product(&self, name: &str, file: &Path) -> Vec<Input> {
+    /// The two inputs that represent a built file: its code, and the values of the terminal and CI variables whose
+    /// names occur in the file.
+    fn product_inputs(&self, name: &str, file: &Path) -> Vec<Input> {
         let fingerprints = self.fingerprinter.fingerprint(file);
         vec![
             self.input_state.give(InputKind::Product.of(name), fingerprints.code),
@@ -87,34 +91,34 @@ impl<'a> Inputs<'a> {
         ]
     }
 
-    /// The inputs of the binary with this name that are known before it runs.
+    /// The inputs of the binary `name`, as far as they are known before it runs.
     pub fn of(&self, name: &str, launch: &Launch) -> Result<Vec<Input>> {
         let mut inputs = vec![self.input_state.setting(&format!("how Cargo starts {name}"), launch.words())];
         inputs.extend(InputState::environment());
         if !launch.is_doctests {
-            inputs.extend(self.product(&format!("the binary {name}"), &launch.binary()));
+            inputs.extend(self.product_inputs(&format!("the binary {name}"), &launch.binary()));
         }
         if !self.is_traced(name) {
-            inputs.extend(self.fallback(launch)?);
+            inputs.extend(self.untraced_inputs(launch)?);
         }
         Ok(inputs)
     }
 
-    /// What a process that has just ended was seen to use.
+    /// The inputs that `trace` shows for a test process that has just ended.
     pub fn traced(&self, trace: &Trace) -> Vec<Input> {
         let binaries: Vec<PathBuf> =
             self.built.launches.iter().filter(|launch| !launch.is_doctests).map(Launch::binary).collect();
-        // The first test binary in the trace is the process's own, which `of` covers already. Any later one is a
-        // binary that a test has started.
-        let own = trace.first_use_of(&binaries);
+        // The first test binary in the trace is the one that this process runs. Leave it out, since `Inputs::of`
+        // covers it already. Any later test binary is one that a test has started.
+        let own_binary = trace.first_use_of(&binaries);
         Attribution::new(trace, self.root).inputs(&self.input_state, |file| {
-            if own == Some(file) { Some(Vec::new()) } else { self.products.get(file).cloned() }
+            if own_binary == Some(file) { Some(Vec::new()) } else { self.products.get(file).cloned() }
         })
     }
 
     /// The inputs of a binary that is not traced: every file of the repository, all that the workspace has built,
     /// and the shared libraries that those programs name.
-    fn fallback(&self, launch: &Launch) -> Result<Vec<Input>> {
+    fn untraced_inputs(&self, launch: &Launch) -> Result<Vec<Input>> {
         let mut inputs = if let Some(known) = self.repository.get() {
             known.clone()
         } else {
@@ -144,7 +148,8 @@ impl<'a> Inputs<'a> {
         let build_folders = self.queries.build_folders(self.root)?;
         let mut files = snapshot::all_below(&tops, &build_folders, self.own_paths);
         files.extend(project::git_log(self.root));
-        // Cargo writes the lock file itself. Any other file that is newer may not be what was compiled.
+        // Add a doubt if a file has changed since the build began, because its content may not be what was
+        // compiled. The lock file is exempt, since Cargo writes it during the build.
         let lock_file = self.root.join("Cargo.lock");
         let is_newer = |file: &&PathBuf| {
             **file != lock_file && inputs::changed_since(file, self.built.began) && file.is_file()

@@ -1,7 +1,7 @@
-//! Parses libtest's human-readable output, since a stable toolchain offers no other.
+//! Parses libtest's human-readable output, since a stable toolchain offers no other format.
 //!
-//! Tests can print anything between libtest's lines. So the line for each test only serves to time the units, and a
-//! pass needs the exit code and the closing summary to agree.
+//! Tests can print anything between libtest's lines. So each test's result line only serves to time the units. A
+//! unit counts as passed only if the exit code and the closing summary agree.
 
 use std::collections::HashMap;
 
@@ -10,7 +10,7 @@ use anstream::adapter::strip_str;
 use crate::adapters::process_monitor::Tail;
 use crate::adapters::{Case, Status};
 
-/// A summary with a larger count is taken for something that a test has printed.
+/// A summary line with a larger count than this is ignored, on the assumption that a test printed it.
 const MAX_TEST_COUNT: usize = 1_000_000;
 
 /// The counts of the closing `test result:` line.
@@ -24,7 +24,8 @@ pub struct Counts {
 /// What one process has printed so far.
 #[derive(Default)]
 pub struct LibtestOutput {
-    /// rustdoc prints one for each group of doctests.
+    /// The counts of each summary line. There can be several, since rustdoc prints a summary for each group of
+    /// doctests.
     pub summaries: Vec<Counts>,
     /// The names of the failed tests, from the list under `failures:` that comes just before each summary.
     pub failed: Vec<String>,
@@ -47,7 +48,7 @@ impl LibtestOutput {
     pub fn read(&mut self, raw: &str) -> Option<(String, Status)> {
         let line = strip_str(raw).to_string();
         let text = line.trim_end();
-        if let Some(counts) = summary(text) {
+        if let Some(counts) = parse_summary(text) {
             self.summaries.push(counts);
             if let Section::FailedNames(names) = std::mem::take(&mut self.section) {
                 self.failed.extend(names);
@@ -65,7 +66,7 @@ impl LibtestOutput {
                 Section::Other => {}
             }
         }
-        let result = matches!(self.section, Section::Other).then(|| result(text)).flatten();
+        let result = matches!(self.section, Section::Other).then(|| parse_result_line(text)).flatten();
         self.tail.push(line);
         result
     }
@@ -88,8 +89,9 @@ impl LibtestOutput {
     }
 }
 
-/// `test NAME ... ok`, with ` - should panic` or a reason for ignoring it.
-fn result(line: &str) -> Option<(String, Status)> {
+/// Parses a test's result line, such as `test NAME ... ok`. The name may be followed by ` - should panic`, and
+/// `ignored` by a reason.
+fn parse_result_line(line: &str) -> Option<(String, Status)> {
     let (name, result) = line.strip_prefix("test ")?.split_once(" ... ")?;
     let status = match result.split(',').next()? {
         "ok" => Status::Passed,
@@ -100,8 +102,8 @@ fn result(line: &str) -> Option<(String, Status)> {
     Some((name.trim_end_matches(" - should panic").to_owned(), status))
 }
 
-/// `test result: ok. 3 passed; 0 failed; 1 ignored; 0 measured; ...`
-fn summary(line: &str) -> Option<Counts> {
+/// Parses a summary line, such as `test result: ok. 3 passed; 0 failed; 1 ignored; 0 measured; ...`
+fn parse_summary(line: &str) -> Option<Counts> {
     let (_, counts) = line.split_once("test result: ")?.1.split_once(". ")?;
     let count = |label: &str| {
         let count = counts.split("; ").find_map(|part| part.strip_suffix(label)?.trim().parse().ok());

@@ -71,8 +71,8 @@ impl Cargo {
         }
     }
 
-    /// The folder of the manifest's workspace. If Cargo cannot tell, this is the manifest's own folder, and the
-    /// build will report the error.
+    /// The root folder of the workspace that `manifest` belongs to. If Cargo cannot tell, returns the folder that
+    /// holds `manifest`, and the build will report the error.
     pub fn root(dir: &Path, words: &[OsString], manifest: &Path) -> PathBuf {
         let workspace = CargoQueries { dir, arguments: &Arguments::new(words) }.workspace(manifest);
         let manifest = workspace.as_deref().unwrap_or(manifest);
@@ -105,9 +105,9 @@ impl Cargo {
         CargoQueries { dir: &self.dir, arguments: &self.arguments }
     }
 
-    fn cargo_test(&self, own_options: &[&str]) -> Command {
+    fn cargo_test(&self, extra_options: &[&str]) -> Command {
         let mut command = self.queries().command("cargo");
-        command.arg("test").args(own_options).args(&self.arguments.words);
+        command.arg("test").args(extra_options).args(&self.arguments.words);
         command
     }
 
@@ -165,10 +165,10 @@ impl Adapter for Cargo {
             &self.tracing,
             Digests::cached_in(&self.checkout),
         );
-        let mut names = HashSet::new();
+        let mut binary_names = HashSet::new();
         let launches = built.launches.iter().take_while(|_| interrupt::signal().is_none());
         let binaries = launches
-            .map(|launch| Binary::inspect(launch.clone(), &built.artifacts, &inputs, &mut names))
+            .map(|launch| Binary::inspect(launch.clone(), &built.artifacts, &inputs, &mut binary_names))
             .collect::<Result<Vec<_>>>()?;
         if let Some(signal) = interrupt::signal() {
             return Ok(self.output.result(Exit::signalled(signal)));

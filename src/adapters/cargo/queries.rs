@@ -70,24 +70,24 @@ impl CargoQueries<'_> {
         printed
             .lines()
             .filter_map(|line| line.trim_start().strip_prefix("Executable "))
-            .map(|it| self.words(it))
+            .map(|it| self.split_command(it))
             .collect()
     }
 
     /// The command with which Cargo would start rustdoc for each crate with doctests, in Cargo's order.
     pub fn doctest_commands(&self) -> Result<Vec<Vec<OsString>>> {
-        // With this flag, rustdoc ends before it reads anything.
+        // Pass `--version` to rustdoc, so that it exits before it reads anything and no doctest runs.
         let printed =
             output_of(self.verbose_test("--doc").env("CARGO_ENCODED_RUSTDOCFLAGS", "--version"))?.stderr;
         let printed = String::from_utf8(printed)?;
         let lines = printed.lines().map(str::trim_start).skip_while(|line| !line.starts_with("Doc-tests "));
-        lines.filter_map(|line| line.strip_prefix("Running ")).map(|it| self.words(it)).collect()
+        lines.filter_map(|line| line.strip_prefix("Running ")).map(|it| self.split_command(it)).collect()
     }
 
     /// Splits a command that Cargo has printed between backticks. Cargo quotes the arguments as for a shell, but
-    /// not the program, whose path may hold spaces. So the program is the only prefix of the line that names an
-    /// executable file.
-    fn words(&self, command: &str) -> Result<Vec<OsString>> {
+    /// not the program, whose path may hold spaces. So the program is found by trying each space as its end. It is
+    /// an error unless exactly one such prefix names an executable file.
+    fn split_command(&self, command: &str) -> Result<Vec<OsString>> {
         let line = command.strip_prefix('`').and_then(|rest| rest.strip_suffix('`')).unwrap_or_default();
         let splits =
             line.match_indices(' ').map(|(at, _)| at).chain([line.len()]).map(|at| line.split_at(at));

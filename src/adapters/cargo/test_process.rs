@@ -37,8 +37,8 @@ pub struct TestProcess<'a> {
     /// then.
     failed: Vec<Test<'a>>,
     libtest_output: LibtestOutput,
-    /// The tests that have been reported as passed or skipped, by this process or by an abandoned one that it
-    /// repeats.
+    /// The tests that have been reported as passed or skipped, by this process or by an earlier process that was
+    /// abandoned and that this one repeats.
     reported: HashSet<String>,
 }
 
@@ -78,8 +78,8 @@ impl<'a> TestProcess<'a> {
         self.binary.units[unit_index].id.clone()
     }
 
-    /// Reports which units have started, paused or ended, going by the tests that are running. The last unit stays
-    /// open, so the process's exit counts towards its cost.
+    /// Reports which units have started, paused or ended, going by the tests that are running. The last unit is
+    /// not ended here, so that the cost of the process's exit is billed to that unit.
     fn update_running_units(&mut self, scheduler: &mut dyn Scheduler) {
         let running: BTreeSet<usize> = match self.unit_indices[..] {
             [only] => [only].into(),
@@ -129,7 +129,7 @@ impl<'a> TestProcess<'a> {
         self.reported
     }
 
-    /// Reports each unit's inputs, but only if the process ended in good order: after a crash, no unit gets a pass.
+    /// Reports each unit's inputs, but only if the process ended cleanly: after a crash, no unit gets a pass.
     /// `traced` has the inputs that the trace showed.
     pub fn report_inputs(&self, status: ExitStatus, traced: &[Input], scheduler: &mut dyn Scheduler) {
         let failed = &self.libtest_output.failed;
@@ -137,16 +137,17 @@ impl<'a> TestProcess<'a> {
             Contents::CustomHarness => true,
             _ => self.has_matching_summary() && (status.success() || !failed.is_empty()),
         };
-        let failing: HashSet<usize> =
+        let failed_units: HashSet<usize> =
             self.binary.tests().iter().filter(|(name, _)| failed.contains(name)).map(|test| test.1).collect();
         for &unit_index in self.unit_indices.iter().filter(|_| is_clean) {
             let mut inputs = [&self.binary.inputs, traced].concat();
             if self.unit_indices.len() < self.binary.units.len() {
                 inputs.push(InputState::process_splitting());
             }
-            // Two tests may clash, as when both set the global logger. If the unit that passed were skipped next
-            // time, the one that failed would run alone and pass, which would hide the clash.
-            if !failing.is_empty() && !failing.contains(&unit_index) {
+            // Give no pass to a unit if another unit in its process failed. Their tests may clash, as when both
+            // set the global logger. If the unit that passed were skipped next time, the one that failed would run
+            // alone and succeed, which would hide the clash.
+            if !failed_units.is_empty() && !failed_units.contains(&unit_index) {
                 inputs.push(InputKind::Doubt.of("another test in its process failed"));
             }
             scheduler.handle(AdapterEvent::Used { unit: self.unit(unit_index), inputs });
@@ -158,7 +159,7 @@ impl<'a> TestProcess<'a> {
     pub fn end(&self, status: ExitStatus, leaked: bool, scheduler: &mut dyn Scheduler) -> Option<Exit> {
         let mut cases = self.remaining_cases(status);
         let has_failure = cases.iter().any(|(_, case)| case.status == Status::Failed);
-        let fault = match self.binary.contents {
+        let process_error = match self.binary.contents {
             _ if !status.success() => Some(format!("the test process ended with {status}")),
             Contents::CustomHarness => None,
             _ if self.has_matching_summary() => None,
@@ -167,10 +168,13 @@ impl<'a> TestProcess<'a> {
                     .to_owned(),
             ),
         };
-        if let Some(fault) = fault.as_ref().filter(|_| !has_failure || !self.has_matching_summary()) {
-            // Without libtest, a bad exit status is the ordinary way for a test to fail, and no crash.
+        if let Some(process_error) =
+            process_error.as_ref().filter(|_| !has_failure || !self.has_matching_summary())
+        {
+            // Without libtest, a bad exit status is the ordinary way for a test to fail, so it does not count as a
+            // crash.
             let is_crash = !matches!(self.binary.contents, Contents::CustomHarness);
-            let case = Case { is_crash, ..Case::failed("", fault, self.libtest_output.tail.text()) };
+            let case = Case { is_crash, ..Case::failed("", process_error, self.libtest_output.tail.text()) };
             cases.extend(self.timed.iter().map(|&unit_index| (unit_index, case.clone())));
         }
         for (unit_index, case) in cases {
@@ -182,7 +186,7 @@ impl<'a> TestProcess<'a> {
         if leaked {
             scheduler.handle(AdapterEvent::Notice(Notice::Leaked(self.unit(self.unit_indices[0]))));
         }
-        fault.map(|_| status.code().filter(|&code| code != 0).map_or(TESTS_FAILED, |_| status.into()))
+        process_error.map(|_| status.code().filter(|&code| code != 0).map_or(TESTS_FAILED, |_| status.into()))
     }
 
     /// Whether libtest printed its summary, and counted there as many tests as the process was asked to run.
@@ -198,7 +202,8 @@ impl<'a> TestProcess<'a> {
         let libtest_output = &self.libtest_output;
         let cases: Vec<Case> = match &self.binary.contents {
             Contents::Listed(_) => {
-                // A test's own output can garble its line, but not the summary.
+                // A test's own output can garble its result line, but not the summary. So if the summary counts
+                // every test, also report the tests whose result lines were never seen.
                 let garbled = self.unfinished.iter().filter(|_| self.has_matching_summary());
                 let case = |&(name, unit_index): &Test<'_>| {
                     let has_failed = !status.success()

@@ -1,5 +1,5 @@
-//! What the tracer reports. It sees a system call before the kernel carries it out, so each event also says
-//! what was at the path at that moment.
+//! What the tracer reports. The tracer sees a system call before the kernel carries it out, so each event also
+//! says what was at the path at that moment.
 
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
@@ -11,7 +11,7 @@ use crate::inputs::{Stamp, stamp};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Event {
-    /// The path is opened for reading or executed, or else only asked about, as by `stat`.
+    /// The path is opened for reading or executed (`is_opened` is true), or is only asked about, as by `stat`.
     Look {
         path: PathBuf,
         found: Found,
@@ -42,10 +42,10 @@ pub enum Event {
     /// its handle".
     Hide(String),
     Disturb(Disturbance),
-    /// A traced process has announced the point that it has reached, by asking about a file of that name in
-    /// [`MARKS`].
+    /// A traced process has put a marker into the trace, to show how far it has got. It does so by asking about a
+    /// file in [`MARKS`], and the text is that file's name.
     Mark(String),
-    /// The process that was started has ended.
+    /// The program that the tracer started has ended.
     End,
 }
 
@@ -80,7 +80,8 @@ impl Found {
 pub enum Disturbance {
     /// A program such as `sudo` cannot gain its privileges under a seccomp filter.
     Privileges(PathBuf),
-    /// A process cannot have two seccomp listeners.
+    /// The process installs a seccomp listener of its own, or asks for strict mode. Both fail under the tracer's
+    /// filter; a process cannot have two listeners.
     OwnFilter,
     /// A signal came while a call waited for the tracer, so that the call may have failed with `EINTR`.
     Interrupted,

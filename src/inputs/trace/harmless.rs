@@ -5,8 +5,9 @@ use std::path::Path;
 
 use crate::inputs::is_tool_cache;
 
-/// `/proc` and `/sys` tell of the clock, randomness and the machine's load. The devices give no data or random
-/// data, or are the terminal, the process's own descriptors or the system log.
+/// Paths that are never inputs. `/proc` and `/sys` give the time, random numbers and the machine's load. Some of
+/// the devices give no data or random data. The others are the terminal, the process's own descriptors and the
+/// system log.
 const PATHS: [&str; 15] = [
     "/proc",
     "/sys",
@@ -26,17 +27,17 @@ const PATHS: [&str; 15] = [
 ];
 
 /// The sockets through which the C library looks up the names of users and hosts, and sends log messages.
-const SERVICES: [&str; 5] =
+const SERVICE_SOCKETS: [&str; 5] =
     ["/run/nscd", "/var/run/nscd", "/run/systemd/userdb", "/run/systemd/resolve", "/run/systemd/journal"];
 
 /// Path prefixes of every JVM's performance counters, and of the socket through which tools attach to a JVM.
 const JVM_FILES: [&str; 2] = ["/tmp/hsperfdata_", "/tmp/.java_pid"];
 
-/// Whether using this path does not make it an input.
+/// Whether this path is harmless, meaning that a process can use it without making it an input.
 pub fn path(path: &Path) -> bool {
     let is_jvm_file =
         JVM_FILES.iter().any(|start| path.as_os_str().as_encoded_bytes().starts_with(start.as_bytes()));
-    PATHS.iter().chain(&SERVICES).any(|known| path.starts_with(known))
+    PATHS.iter().chain(&SERVICE_SOCKETS).any(|known| path.starts_with(known))
         || is_jvm_file
         || path.ancestors().any(is_tool_cache)
 }

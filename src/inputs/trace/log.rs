@@ -20,9 +20,11 @@ impl Log {
 
     /// Starts the log anew, and returns a command that runs `program` in `folder` under the tracer.
     ///
-    /// A program that cannot be found gets no tracer, so that starting it fails in the usual way.
+    /// If `program` cannot be found, the command does not use the tracer, so that it fails to start in the usual
+    /// way.
     pub fn command(&self, program: &OsStr, folder: &Path) -> io::Result<Command> {
-        // The tracer of a run that was killed may still be writing to the old file.
+        // Delete the old file rather than empty it, since the tracer of a run that was killed may still be writing
+        // to it.
         let _ = fs::remove_file(&self.0);
         File::create(&self.0)?;
         let mut command = Command::new(program);
@@ -47,8 +49,8 @@ impl Log {
         File::options().write(true).open(&self.0)?.set_len(0)
     }
 
-    /// The events up to the first that cannot be read. The tracer writes nothing more once a write has
-    /// failed, so a trace is complete as far as it goes.
+    /// The events up to the first that cannot be read. The tracer writes nothing more once a write has failed, so
+    /// a trace may end early but never has a gap.
     pub fn read(&self) -> Trace {
         let bytes = fs::read(&self.0).unwrap_or_default();
         Trace {

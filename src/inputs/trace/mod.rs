@@ -1,8 +1,8 @@
 //! Observes which files, programs and servers a process and its children use, by tracing their system calls.
 //!
-//! A traced command runs under a second greentest process, the `tracer`, which writes what it sees to a
-//! [`Log`]. `attribution` works out which of those events are inputs. Only Linux can do this, so each
-//! adapter has a fallback for when [`Tracing::covers`] says no.
+//! A traced command runs under a second greentest process, the `tracer`, which writes what it sees to a [`Log`].
+//! `attribution` works out which of those events are inputs. Only Linux can do this, so each adapter also has a
+//! way to work without a trace, for when [`Tracing::covers`] returns false.
 
 mod attribution;
 mod event;
@@ -32,7 +32,7 @@ const TRACER: &str = "greentest-tracer";
 
 /// The file in a checkout's folder that lists the work, such as test binaries, that is excluded from tracing
 /// because tracing disturbs it.
-const UNTRACED: &str = "untraced.json";
+const UNTRACED_FILE: &str = "untraced.json";
 
 /// Decides what is traced in one checkout. Each piece of work, such as a test binary or a build, is known by a
 /// name.
@@ -45,8 +45,9 @@ pub struct Tracing {
 impl Tracing {
     pub fn new(checkout: &Path, is_wanted: bool) -> Self {
         let obstacle = if is_wanted { OnceCell::new() } else { Some("--no-trace is set".to_owned()).into() };
-        // Without the file, such work is traced once more, and found to be disturbed again.
-        let untraced = cache_file::read(&checkout.join(UNTRACED));
+        // Treat a missing or damaged file as an empty list. The work that it listed is then traced once more, and
+        // found to be disturbed again.
+        let untraced = cache_file::read(&checkout.join(UNTRACED_FILE));
         Self { checkout: checkout.to_owned(), obstacle, untraced: RefCell::new(untraced.unwrap_or_default()) }
     }
 
@@ -69,7 +70,7 @@ impl Tracing {
     pub fn record_disturbance(&self, name: &str, disturbance: &Disturbance) {
         if disturbance.is_certain() {
             self.untraced.borrow_mut().insert(name.to_owned());
-            cache_file::write(&self.checkout.join(UNTRACED), &self.untraced);
+            cache_file::write(&self.checkout.join(UNTRACED_FILE), &self.untraced);
         }
     }
 
@@ -79,7 +80,7 @@ impl Tracing {
     }
 
     pub fn forget(checkout: &Path) {
-        let _ = fs::remove_file(checkout.join(UNTRACED));
+        let _ = fs::remove_file(checkout.join(UNTRACED_FILE));
     }
 }
 
@@ -96,8 +97,8 @@ pub fn run_if_tracer() {
     }
 }
 
-/// Traces `greentest --version`. Kernels, containers and security modules each have their own ways to refuse
-/// tracing, so the only sure test is to try.
+/// Checks that tracing works here, by tracing `greentest --version`. Kernels, containers and security modules each
+/// have their own ways to refuse tracing, so the only sure test is to try.
 fn check_tracing_works() -> Result<()> {
     let folder = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
     let (log, ourselves) = (Log::at(folder.path().join("trace")), env::current_exe()?);

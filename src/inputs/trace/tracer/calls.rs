@@ -1,9 +1,10 @@
-//! The system calls that are traced, and where each has its arguments.
+//! The system calls that are traced, and which of their arguments hold paths and addresses.
 
 use libc::c_long;
 
-/// Where a call has a path. `name` is the index of the argument with the path, and `folder` that of the argument
-/// with the descriptor of the folder that a relative path starts from.
+/// Which of a call's arguments give a path. `name` is the index of the argument that points to the path. In calls
+/// such as `openat`, a relative path starts from an open folder, and `folder` is the index of the argument with
+/// that folder's descriptor.
 #[derive(Clone, Copy)]
 pub struct PathArgument {
     pub folder: Option<usize>,
@@ -20,7 +21,7 @@ const fn at(folder: usize) -> PathArgument {
 
 #[derive(Clone, Copy)]
 pub enum Call {
-    /// The flags follow the path.
+    /// Opens a file. The flags are in the argument after the path.
     Open(PathArgument),
     /// `openat2`, whose flags are in a structure.
     OpenHow(PathArgument),
@@ -33,7 +34,8 @@ pub enum Call {
     Create(PathArgument),
     SymbolicLink(PathArgument),
     HardLink(PathArgument, PathArgument),
-    /// With flags, the call may refuse to replace the target, or exchange the two paths.
+    /// `flags` is the index of the argument with the flags, if the call has one. Flags can make the call refuse to
+    /// replace the target, or exchange the two paths.
     Rename {
         from: PathArgument,
         to: PathArgument,
@@ -52,7 +54,7 @@ pub enum Call {
 
 const MOUNTS: Call = Call::Hide("changes its view of the file system");
 
-/// `libc` does not have these two for every processor.
+/// The `libc` crate does not define these two call numbers for every processor.
 const SYS_RENAMEAT: c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
 const SYS_FCHMODAT2: c_long = 452;
 

@@ -14,7 +14,7 @@ use super::calls::CALLS;
 /// `AUDIT_ARCH_X86_64` or `AUDIT_ARCH_AARCH64`.
 pub const NATIVE: u32 = if cfg!(target_arch = "x86_64") { 0xC000_003E } else { 0xC000_00B7 };
 
-/// Calls from this number on belong to the x32 interface.
+/// System calls with this number or a higher one belong to the x32 interface.
 pub const FIRST_X32: u32 = 0x4000_0000;
 
 /// `SECCOMP_IOCTL_NOTIF_SET_FLAGS` and `SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP`, which `libc` lacks.
@@ -23,14 +23,15 @@ const SYNC_WAKE_UP: libc::c_ulong = 1;
 
 pub struct Listener {
     descriptor: OwnedFd,
-    /// The id that the next call should have. The kernel numbers calls in sequence, so a gap is a call that a
-    /// signal has interrupted.
+    /// The id that the next call should have. The kernel numbers calls in sequence, so a gap in the ids means that
+    /// a signal has interrupted a call.
     next_id: Option<u64>,
     was_interrupted: bool,
 }
 
 impl Listener {
-    /// Filters the calling thread, and all that it starts from now on.
+    /// Installs the filter on the calling thread. Every thread and process that this thread starts later inherits
+    /// the filter.
     pub fn install() -> io::Result<Self> {
         prctl::set_no_new_privs()?;
         let mut code = program();
@@ -43,18 +44,19 @@ impl Listener {
                 libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program)
             })
         };
-        // Before Linux 5.19, a signal can also interrupt a call that the tracer is looking at.
+        // WAIT_KILLABLE_RECV keeps a signal from interrupting a call while the tracer inspects it. Kernels before
+        // Linux 5.19 refuse the flag, so retry without it.
         let number = install(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV).or_else(|_| install(0))?;
         // SAFETY: the kernel has just given us this descriptor.
         let descriptor = unsafe { OwnedFd::from_raw_fd(number.try_into().map_err(io::Error::other)?) };
-        // From Linux 6.6 on, this hands the CPU straight from the caller to the tracer and back.
+        // Ask the kernel to hand the CPU straight from the caller to the tracer and back (Linux 6.6 and later).
         // SAFETY: the request takes a plain number.
         unsafe { libc::ioctl(descriptor.as_raw_fd(), SET_FLAGS, SYNC_WAKE_UP) };
         Ok(Self { descriptor, next_id: None, was_interrupted: false })
     }
 
-    /// Shows the next waiting call to `look`, and then lets the kernel carry it out.
-    pub fn answer(&mut self, look: impl FnOnce(&seccomp_notif)) -> io::Result<()> {
+    /// Passes the next paused system call to `inspect`, and then lets the kernel carry the call out.
+    pub fn answer(&mut self, inspect: impl FnOnce(&seccomp_notif)) -> io::Result<()> {
         // SAFETY: all zeroes is a valid value, and the one that the kernel asks for.
         let mut call: seccomp_notif = unsafe { zeroed() };
         if !self.control(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut call)? {
@@ -62,7 +64,7 @@ impl Listener {
         }
         self.was_interrupted |= self.next_id.is_some_and(|expected| expected != call.id);
         self.next_id = Some(call.id.wrapping_add(1));
-        look(&call);
+        inspect(&call);
         let flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE.try_into().unwrap_or_default();
         let mut reply = seccomp_notif_resp { id: call.id, val: 0, error: 0, flags };
         self.control(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut reply).map(drop)
@@ -97,26 +99,35 @@ impl AsFd for Listener {
     }
 }
 
-/// The filter, as a BPF program. It also pauses every call of another architecture, whose numbers mean other calls.
+/// The filter, as a BPF program. Besides the calls in [`CALLS`], it pauses every call made for another
+/// architecture, since the call numbers have other meanings there.
 #[expect(clippy::cast_possible_truncation, reason = "opcodes, offsets and call numbers are small")]
 #[expect(clippy::cast_sign_loss, reason = "call numbers are positive")]
 fn program() -> Vec<sock_filter> {
     let instruction = |code: u32, k: u32, jt: u8, jf: u8| sock_filter { code: code as u16, jt, jf, k };
     let load = |offset: usize| instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset as u32, 0, 0);
-    // These jumps skip `then` instructions if the comparison is true, and `other` instructions if it is not.
+    // These jumps skip `then` instructions if the comparison is true, and `otherwise` instructions if it is not.
     let if_equal =
-        |value: u32, then: u8, other: u8| instruction(libc::BPF_JMP | libc::BPF_JEQ, value, then, other);
+        |value: u32, then: u8, otherwise: u8| instruction(libc::BPF_JMP | libc::BPF_JEQ, value, then, otherwise);
     let if_at_least =
-        |value: u32, then: u8, other: u8| instruction(libc::BPF_JMP | libc::BPF_JGE, value, then, other);
+        |value: u32, then: u8, otherwise: u8| instruction(libc::BPF_JMP | libc::BPF_JGE, value, then, otherwise);
     let [notify, allow] = [libc::SECCOMP_RET_USER_NOTIF, libc::SECCOMP_RET_ALLOW]
         .map(|action| instruction(libc::BPF_RET, action, 0, 0));
-    let address = offset_of!(seccomp_data, args) + 4 * size_of::<u64>();
+    let address_offset = offset_of!(seccomp_data, args) + 4 * size_of::<u64>();
 
     let mut code = vec![load(offset_of!(seccomp_data, arch)), if_equal(NATIVE, 1, 0), notify];
     code.extend([load(offset_of!(seccomp_data, nr)), if_at_least(FIRST_X32, 0, 1), notify]);
-    // Most uses of `sendto` name no address, and only write to a socket that is connected already.
+    // Pause `sendto` only if its address argument is not null. Most uses name no address, and only write to a
+    // socket that is connected already.
     code.push(if_equal(libc::SYS_sendto as u32, 0, 6));
-    code.extend([load(address), if_equal(0, 0, 2), load(address + 4), if_equal(0, 1, 0), notify, allow]);
+    code.extend([
+        load(address_offset),
+        if_equal(0, 0, 2),
+        load(address_offset + 4),
+        if_equal(0, 1, 0),
+        notify,
+        allow,
+    ]);
     code.extend(CALLS.iter().flat_map(|&(number, _)| [if_equal(number as u32, 0, 1), notify]));
     code.push(allow);
     code

@@ -12,7 +12,8 @@ use nix::unistd::Pid;
 
 use super::calls::PathArgument;
 
-/// Each read of a path stops at a multiple of this, since the next page may not be mapped.
+/// A path is read in chunks that end at addresses that are multiples of this. So no read crosses into the next
+/// page, which may not be mapped.
 const CHUNK_BYTES: usize = 512;
 
 /// A thread that is waiting in a system call.
@@ -28,8 +29,8 @@ impl Caller {
         self.arguments[argument] as i32
     }
 
-    /// Reads the caller's memory. Returns `None` if the address is bad, so that the call is about to fail, or if
-    /// the thread has gone.
+    /// Reads the caller's memory. Returns `None` if the thread has gone, or if the address is bad, in which case
+    /// the system call is about to fail.
     pub fn bytes(&self, address: u64, length: usize) -> io::Result<Option<Vec<u8>>> {
         let mut bytes = vec![0; length];
         let remote = RemoteIoVec { base: address.try_into().map_err(io::Error::other)?, len: length };
@@ -63,16 +64,16 @@ impl Caller {
         self.resolve(folder, Path::new(&OsString::from_vec(name)))
     }
 
-    /// The absolute path for a `name` that starts from the descriptor `folder`.
+    /// Makes `name` absolute. A relative `name` starts from the folder that is open as the descriptor `folder`.
     pub fn resolve(&self, folder: i32, name: &Path) -> io::Result<Option<PathBuf>> {
-        // `/proc/self` and `/dev/fd` must be resolved for the caller. If the tracer followed them, they would lead
-        // to its own files.
-        let through = |prefix: &str| name.strip_prefix(prefix).ok();
-        let by_descriptor = through("/proc/self/fd").or(through("/dev/fd")).and_then(|rest| {
+        // Resolve `/proc/self` and `/dev/fd` as the caller sees them. If the tracer simply followed these links,
+        // they would lead to the tracer's own files.
+        let rest_after = |prefix: &str| name.strip_prefix(prefix).ok();
+        let by_descriptor = rest_after("/proc/self/fd").or(rest_after("/dev/fd")).and_then(|rest| {
             let mut rest = rest.iter();
             Some((rest.next()?.to_str()?.parse().ok()?, rest.as_path()))
         });
-        let (folder, name) = match (by_descriptor, through("/proc/self/cwd"), through("/proc/self/root")) {
+        let (folder, name) = match (by_descriptor, rest_after("/proc/self/cwd"), rest_after("/proc/self/root")) {
             (Some((descriptor, rest)), ..) if rest != Path::new("") => (descriptor, rest),
             (_, Some(rest), _) => (libc::AT_FDCWD, rest),
             (.., Some(rest)) => return Ok(Some(Path::new("/").join(rest))),
@@ -82,8 +83,8 @@ impl Caller {
         Ok(self.opened(folder)?.map(|folder| folder.join(name).components().collect()))
     }
 
-    /// The path that a file descriptor stands for. Returns `None` if the descriptor is bad, so that the call is
-    /// about to fail.
+    /// The path that a file descriptor stands for. Returns `None` if the descriptor is bad, in which case the
+    /// system call is about to fail.
     pub fn opened(&self, descriptor: i32) -> io::Result<Option<PathBuf>> {
         let entry = if descriptor == libc::AT_FDCWD { "cwd".to_owned() } else { format!("fd/{descriptor}") };
         match fs::read_link(format!("/proc/{}/{entry}", self.thread)) {

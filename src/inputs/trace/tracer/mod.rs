@@ -34,7 +34,7 @@ use super::event::{Disturbance, Event};
 /// What a shell exits with when it cannot start a command.
 const CANNOT_START: i32 = 127;
 
-/// About what the tracer adds to one call.
+/// Roughly how much time the tracer adds to one system call.
 const DELAY_PER_CALL: Duration = Duration::from_micros(10);
 
 /// The tracer's `main`. Its arguments are the log, the program and the program's arguments. It exits with the
@@ -53,7 +53,8 @@ pub fn run() -> ! {
 fn trace() -> Result<i32> {
     let mut arguments = env::args_os().skip(1);
     let mut recorder = Recorder::open(arguments.next().context("the tracer needs a log")?.as_ref())?;
-    // Ctrl-C is for the program. The tracer has to keep answering until the program has dealt with it.
+    // Block these signals and read them from a descriptor, so that they do not end the tracer. Ctrl-C is meant for
+    // the program, and the tracer has to keep answering calls until the program has dealt with it.
     let signals = SigSet::from_iter([
         Signal::SIGCHLD,
         Signal::SIGINT,
@@ -61,11 +62,12 @@ fn trace() -> Result<i32> {
         Signal::SIGHUP,
         Signal::SIGQUIT,
     ]);
-    let usual_mask = signals.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+    let original_mask = signals.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
     let signals = SignalFd::with_flags(&signals, nix::sys::signalfd::SfdFlags::SFD_CLOEXEC)?;
-    // Orphans become the tracer's children, so that it can read their memory and knows when they are gone.
+    // Adopt the program's orphaned descendants, so that the tracer can still read their memory and knows when they
+    // are gone.
     prctl::set_child_subreaper(true)?;
-    let (mut listener, started, ask_for_call) = start(&arguments.collect::<Vec<_>>(), usual_mask)?;
+    let (mut listener, started, ask_for_call) = start(&arguments.collect::<Vec<_>>(), original_mask)?;
 
     let (began, mut calls, mut child) = (Instant::now(), 0, None);
     let status = loop {
@@ -88,11 +90,12 @@ fn trace() -> Result<i32> {
         if signals.read_signal()?.is_some_and(|it| it.ssi_signo == Signal::SIGTERM as u32) {
             let _ = signal::kill(child, Signal::SIGTERM);
         }
-        if let Some((_, status)) = ended_children().find(|&(id, _)| id == child) {
+        if let Some((_, status)) = reap_children().find(|&(id, _)| id == child) {
             break status;
         }
     };
-    // An interrupted call shows only as a gap before the next call's id, so have one more call made.
+    // An interrupted call shows only as a gap before the next call's id, so ask the filtered thread to make one
+    // more call. That reveals whether the program's last call was interrupted.
     let mut source = [PollFd::new(listener.as_fd(), PollFlags::POLLIN)];
     if ask_for_call.send(()).is_ok() && poll(&mut source, PollTimeout::from(1000_u16)) == Ok(1) {
         listener.answer(|_| {})?;
@@ -108,16 +111,17 @@ fn trace() -> Result<i32> {
     Ok(status)
 }
 
-/// A filter applies to the thread that installs it and to all that this thread starts. So a second thread
-/// starts the program, and the main thread stays free to answer. For each message on the sender that is returned,
-/// that thread makes one filtered call.
+/// Installs the filter and starts the program. A filter applies to the thread that installs it and to all that
+/// this thread starts. So a second thread starts the program, and the main thread stays unfiltered and can answer
+/// calls. Returns the listener, a receiver for the program's process id, and a sender: each message sent on it
+/// makes the second thread issue one filtered call.
 fn start(words: &[OsString], mask: SigSet) -> Result<(Listener, Receiver<io::Result<Pid>>, Sender<()>)> {
     let (program, arguments) = words.split_first().context("the tracer needs a command")?;
     let mut command = Command::new(program);
     command.args(arguments);
     let prepare = move || {
         mask.thread_set_mask()?;
-        // Without the tracer, every filtered call would fail.
+        // Have the program killed if the tracer dies, since every filtered call would then fail.
         Ok(prctl::set_pdeathsig(Signal::SIGKILL)?)
     };
     // SAFETY: both are plain system calls, and nothing is allocated.
@@ -130,11 +134,13 @@ fn start(words: &[OsString], mask: SigSet) -> Result<(Listener, Receiver<io::Res
         let is_installed = installed.is_ok();
         if send_listener.send(installed).is_ok() && is_installed {
             let child = command.spawn().map(|child| Pid::from_raw(child.id().cast_signed()));
-            // Whoever holds the other end of stdin may be waiting for the program to close it.
+            // Close the tracer's copy of stdin, since the process at the other end may be waiting for the program
+            // to close stdin.
             let _ = unistd::close(libc::STDIN_FILENO);
             let _ = send_started.send(child);
         }
-        // The program is killed when this thread ends, which is not before the tracer's own end.
+        // This loop also keeps the thread alive until the tracer is done. That matters because `set_pdeathsig`
+        // kills the program when this thread ends.
         for () in requests {
             let _ = unistd::access("/", AccessFlags::F_OK);
         }
@@ -145,7 +151,7 @@ fn start(words: &[OsString], mask: SigSet) -> Result<(Listener, Receiver<io::Res
 }
 
 /// Reaps the children that have ended, and gives each one's status.
-fn ended_children() -> impl Iterator<Item = (Pid, i32)> {
+fn reap_children() -> impl Iterator<Item = (Pid, i32)> {
     std::iter::from_fn(|| {
         let mut status = 0;
         // SAFETY: `status` is valid for writing.
@@ -156,7 +162,7 @@ fn ended_children() -> impl Iterator<Item = (Pid, i32)> {
 
 /// If the program has left processes running, forks a process that lets their system calls through until they end.
 fn serve_leftovers(mut listener: Listener) {
-    ended_children().for_each(drop);
+    reap_children().for_each(drop);
     // SAFETY: a null status is allowed.
     let has_leftovers = unsafe { libc::waitpid(-1, std::ptr::null_mut(), libc::WNOHANG) } >= 0;
     // SAFETY: the other thread is waiting and holds no lock, and the child only makes system calls.
@@ -185,7 +191,7 @@ fn serve_leftovers(mut listener: Listener) {
 /// Ends the tracer as the program ended: with the same exit code, or by the same signal.
 fn exit_with(status: i32) -> ! {
     if libc::WIFSIGNALED(status) {
-        // The program has left its own core dump, so the tracer must not leave a second one.
+        // Turn core dumps off: the program has left its own, and the tracer must not leave a second one.
         let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
         if let Ok(signal) = Signal::try_from(libc::WTERMSIG(status)) {
             // SAFETY: the default action is no handler.

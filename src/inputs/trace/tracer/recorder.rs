@@ -20,7 +20,7 @@ use crate::inputs::trace::event::{Disturbance, Event, Found, MARKS};
 use crate::inputs::trace::harmless;
 use crate::inputs::{self, Digests};
 
-/// A script's `#!` line may name another script. The kernel follows no longer chain than this.
+/// A script's `#!` line may name another script. The kernel follows such a chain for at most this many programs.
 const MAX_INTERPRETERS: usize = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -33,16 +33,16 @@ enum Access {
 }
 
 pub struct Recorder {
-    /// `None` once a write has failed, so that the log has no gap.
+    /// `None` once a write has failed. Nothing is written after that, so that the log has no gap.
     log: Option<File>,
     /// The accesses to paths that have been logged since the last mark, so that each is logged once.
     accesses: HashSet<(Access, PathBuf)>,
-    /// The same for the events that `write_once` has logged.
-    others: Vec<Event>,
+    /// The events that `write_once` has logged since the last mark.
+    events_written_once: Vec<Event>,
     servers: Servers,
     /// A traced process has made a symbolic link, which may be gone by the time that the log is read. From then on,
     /// a path that is looked at is also logged with its links resolved.
-    has_own_links: bool,
+    has_made_links: bool,
 }
 
 impl Recorder {
@@ -50,9 +50,9 @@ impl Recorder {
         Ok(Self {
             log: Some(File::options().append(true).open(log)?),
             accesses: HashSet::new(),
-            others: Vec::new(),
+            events_written_once: Vec::new(),
             servers: Servers::default(),
-            has_own_links: false,
+            has_made_links: false,
         })
     }
 
@@ -65,9 +65,9 @@ impl Recorder {
     }
 
     pub fn write_once(&mut self, event: Event) {
-        if !self.others.contains(&event) {
+        if !self.events_written_once.contains(&event) {
             self.write(&event);
-            self.others.push(event);
+            self.events_written_once.push(event);
         }
     }
 
@@ -78,42 +78,42 @@ impl Recorder {
             Some(&(_, call)) if arch == NATIVE && nr.cast_unsigned() < FIRST_X32 => call,
             _ => Call::Hide("runs a program for another kind of processor"),
         };
-        if let Err(error) = self.call(call, &Caller { thread: waiting.pid, arguments: args }) {
+        if let Err(error) = self.record_call(call, &Caller { thread: waiting.pid, arguments: args }) {
             self.write_once(Event::Hide(format!("runs a process that cannot be inspected ({error})")));
         }
     }
 
-    fn call(&mut self, call: Call, caller: &Caller) -> io::Result<()> {
-        let mut on = |argument: PathArgument, action: &dyn Fn(&mut Self, &Path)| {
+    fn record_call(&mut self, call: Call, caller: &Caller) -> io::Result<()> {
+        let mut with_path = |argument: PathArgument, action: &dyn Fn(&mut Self, &Path)| {
             caller.path(argument).map(|path| path.iter().for_each(|path| action(self, path)))
         };
         match call {
-            Call::Open(path) => on(path, &|this, name| this.open_file(name, caller.int(path.name + 1)))?,
+            Call::Open(path) => with_path(path, &|this, name| this.open_file(name, caller.int(path.name + 1)))?,
             Call::OpenHow(path) => {
                 let flags = caller.number(caller.arguments[path.name + 1])?.and_then(|it| it.try_into().ok());
-                on(path, &|this, name| this.open_file(name, flags.unwrap_or_default()))?;
+                with_path(path, &|this, name| this.open_file(name, flags.unwrap_or_default()))?;
             }
             #[cfg(target_arch = "x86_64")]
-            Call::Truncate(path) => on(path, &Self::replace)?,
-            Call::Look(path) => on(path, &Self::ask_about)?,
-            Call::Execute(path) => on(path, &Self::execute)?,
-            Call::Create(path) => on(path, &Self::create)?,
-            Call::SymbolicLink(path) => on(path, &Self::create_link)?,
+            Call::Truncate(path) => with_path(path, &Self::replace)?,
+            Call::Look(path) => with_path(path, &Self::ask_about)?,
+            Call::Execute(path) => with_path(path, &Self::execute)?,
+            Call::Create(path) => with_path(path, &Self::create)?,
+            Call::SymbolicLink(path) => with_path(path, &Self::create_link)?,
             Call::HardLink(from, to) => {
-                on(from, &|this, name| this.look(name, Access::Opened))?;
-                on(to, &Self::create)?;
+                with_path(from, &|this, name| this.look(name, Access::Opened))?;
+                with_path(to, &Self::create)?;
             }
             Call::Rename { from, to, flags } => {
                 let may_fail = flags.is_some_and(|flags| caller.int(flags) != 0)
                     || caller.path(from)?.is_none_or(|name| name.symlink_metadata().is_err());
                 if may_fail {
-                    on(to, &|this, name| this.look(name, Access::Opened))?;
+                    with_path(to, &|this, name| this.look(name, Access::Opened))?;
                 }
-                on(from, &Self::move_away)?;
-                on(to, &Self::replace)?;
+                with_path(from, &Self::move_away)?;
+                with_path(to, &Self::replace)?;
             }
-            Call::Delete(path) => on(path, &Self::delete)?,
-            Call::Modify(path) => on(path, &Self::modify)?,
+            Call::Delete(path) => with_path(path, &Self::delete)?,
+            Call::Modify(path) => with_path(path, &Self::modify)?,
             Call::List => caller.opened(caller.int(0))?.iter().for_each(|folder| self.list(folder)),
             Call::Bind => self.bind(caller)?,
             Call::Connect(address) => {
@@ -139,7 +139,7 @@ impl Recorder {
         Ok(())
     }
 
-    fn is_new(&mut self, access: Access, path: &Path) -> bool {
+    fn note_if_new(&mut self, access: Access, path: &Path) -> bool {
         self.accesses.insert((access, path.to_owned()))
     }
 
@@ -168,13 +168,13 @@ impl Recorder {
         self.write(&Event::Mark(mark.to_string_lossy().into_owned()));
         // Forget what has been logged, so that the events between two marks are complete by themselves.
         self.accesses.clear();
-        self.others.clear();
+        self.events_written_once.clear();
     }
 
     fn look(&mut self, path: &Path, access: Access) {
-        let resolved = self.has_own_links.then(|| without_links(path)).flatten();
+        let resolved = self.has_made_links.then(|| without_links(path)).flatten();
         for path in [path].into_iter().chain(resolved.as_deref()) {
-            if self.is_new(access, path) {
+            if self.note_if_new(access, path) {
                 let is_opened = access == Access::Opened;
                 self.write(&Event::Look { path: path.to_owned(), found: Found::at(path), is_opened });
             }
@@ -182,13 +182,13 @@ impl Recorder {
     }
 
     fn list(&mut self, folder: &Path) {
-        if self.is_new(Access::Listed, folder) && !harmless::path(folder) {
+        if self.note_if_new(Access::Listed, folder) && !harmless::path(folder) {
             self.write(&Event::List { path: folder.to_owned(), names: inputs::listing(folder) });
         }
     }
 
-    /// The fingerprint of the content that a write is about to destroy, if the process has looked at the file and
-    /// has not made it itself.
+    /// The fingerprint of the content that a write is about to destroy, if a traced process has looked at the
+    /// file. Returns `None` otherwise, or if a traced process created the file.
     fn content_if_seen(&self, path: &Path) -> Option<Fingerprint> {
         let has = |access: Access, path: &Path| self.accesses.contains(&(access, path.to_owned()));
         let is_seen = has(Access::Opened, path) || has(Access::AskedAbout, path);
@@ -198,13 +198,13 @@ impl Recorder {
 
     fn replace(&mut self, path: &Path) {
         let before = self.content_if_seen(path);
-        if self.is_new(Access::Replaced, path) {
+        if self.note_if_new(Access::Replaced, path) {
             self.write(&Event::Replace { path: path.to_owned(), before });
         }
     }
 
     fn modify(&mut self, path: &Path) {
-        if self.is_new(Access::Modified, path) {
+        if self.note_if_new(Access::Modified, path) {
             let (found, before) = (Found::at(path), self.content_if_seen(path));
             self.write(&Event::Modify { path: path.to_owned(), found, before });
         }
@@ -219,7 +219,7 @@ impl Recorder {
     }
 
     fn create_link(&mut self, path: &Path) {
-        self.has_own_links = true;
+        self.has_made_links = true;
         self.create(path);
     }
 
@@ -234,7 +234,7 @@ impl Recorder {
     }
 
     fn move_away(&mut self, path: &Path) {
-        self.has_own_links |= path.is_symlink();
+        self.has_made_links |= path.is_symlink();
         if path.is_dir() {
             self.write(&Event::MoveFolder(path.to_owned()));
         }
@@ -254,7 +254,7 @@ impl Recorder {
     }
 
     fn bind(&mut self, caller: &Caller) -> io::Result<()> {
-        let Some(address) = address(caller, caller.arguments[1], caller.int(2))? else { return Ok(()) };
+        let Some(address) = read_address(caller, caller.arguments[1], caller.int(2))? else { return Ok(()) };
         if let Address::Path(path) = &address {
             self.create(path);
         }
@@ -263,7 +263,7 @@ impl Recorder {
     }
 
     fn connect(&mut self, caller: &Caller, pointer: u64, length: i32) -> io::Result<()> {
-        let Some(address) = address(caller, pointer, length)? else { return Ok(()) };
+        let Some(address) = read_address(caller, pointer, length)? else { return Ok(()) };
         let server = match &address {
             Address::Internet(target) if harmless::address(*target) => return Ok(()),
             _ if self.servers.has(&address, caller.thread) => return Ok(()),
@@ -281,7 +281,7 @@ impl Recorder {
     }
 }
 
-fn address(caller: &Caller, pointer: u64, length: i32) -> io::Result<Option<Address>> {
+fn read_address(caller: &Caller, pointer: u64, length: i32) -> io::Result<Option<Address>> {
     let length = usize::try_from(length).unwrap_or(0).min(size_of::<libc::sockaddr_storage>());
     match caller.bytes(pointer, length)?.as_deref().and_then(Address::parse) {
         Some(Address::Path(name)) => Ok(caller.resolve(libc::AT_FDCWD, &name)?.map(Address::Path)),

@@ -1,4 +1,4 @@
-//! Tells a connection to a server that the traced processes have started from one that leads outside.
+//! Decides whether a connection goes to a server that the traced processes have started, or to an outside server.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -83,7 +83,8 @@ impl Servers {
     }
 }
 
-/// Tests this by binding a socket, which works only with an address of this machine.
+/// Whether `host` is an address of this machine. The check binds a socket to `host`, which works only for a local
+/// address.
 fn is_this_machine(host: IpAddr) -> bool {
     host.is_loopback() || (!host.is_multicast() && UdpSocket::bind((host, 0)).is_ok())
 }
