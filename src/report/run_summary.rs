@@ -39,7 +39,9 @@ impl Display for RunSummary<'_> {
             self.list(f, "Deferred", Outcome::Deferred, |unit| escape_controls(&unit.reason))?;
         }
         self.list(f, "Flaky", Outcome::Flaky, |unit| {
-            format!("{} failed, then passed when rerun", first_case_names(&unit.cases.flaky)).trim_start().to_owned()
+            format!("{} failed, then passed when rerun", first_case_names(&unit.cases.flaky))
+                .trim_start()
+                .to_owned()
         })?;
         self.list(f, "Failed", Outcome::Failed, |unit| first_case_names(&unit.cases.failed))?;
         if !summary.unchecked.is_empty() {
