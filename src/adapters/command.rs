@@ -149,7 +149,7 @@ impl CommandAdapter {
         Unit { id, source: path.is_file().then_some(path), may_hold_tests: true }
     }
 
-    /// What all the units depend on: the `run` command with its arguments, and the environment. If `inputs` is set,
+    /// What all the units depend on: the `run` command, its arguments and the environment. If `inputs` is set,
     /// they also depend on its patterns, the files that match, and the program that `run` starts.
     fn shared_inputs(&self, input_state: &InputState) -> Vec<Input> {
         let arguments = self.request.arguments.iter().map(|word| word.to_string_lossy().into_owned());
