@@ -9,11 +9,11 @@ use crate::adapters::Request;
 
 pub const EXTENSION_PATH: &str = "maven.ext.class.path";
 
-/// Properties that only say which tests run. A resident takes them anew for each build.
+/// Properties that only say which tests run. A resident is given their values afresh for each build.
 const FILTERS: [&str; 5] =
     ["test", "groups", "excludedGroups", "failIfNoTests", "surefire.failIfNoSpecifiedTests"];
 
-/// Options whose value is the next word, as short and long name.
+/// Options whose value is the next word, each as its short name and its long name.
 const WITH_VALUE: [(&str, &str); 17] = [
     ("-D", "--define"),
     ("-P", "--activate-profiles"),
@@ -57,7 +57,7 @@ impl Argument {
 #[derive(Clone, Debug)]
 pub struct Arguments {
     typed: Vec<Argument>,
-    /// What Maven adds from its files and the environment, weakest first.
+    /// The arguments that Maven adds from its files and the environment, lowest precedence first.
     implicit: Vec<Argument>,
 }
 
@@ -80,7 +80,8 @@ impl Arguments {
         let for_jvm = [file("jvm.config"), variable("MAVEN_OPTS")].map(words).concat();
         self.implicit = parse(&for_jvm).into_iter().filter(|argument| argument.option == "-D").collect();
         for argument in parse(&words(file("maven.config"))) {
-            // Since Maven 3.9 a line is one argument, spaces and all. No release allows a goal there.
+            // Join a word that looks like a goal to the argument before it. Since Maven 3.9, each line of
+            // `maven.config` is one argument, even with spaces, and no release allows a goal in that file.
             match self.implicit.last_mut().filter(|_| argument.is_goal()) {
                 Some(last) => last.value = format!("{} {}", last.value, argument.value),
                 None => self.implicit.push(argument),
@@ -145,7 +146,7 @@ impl Arguments {
         }
     }
 
-    /// What was typed, with `test` if that names no goal.
+    /// The arguments that the user typed, followed by `test` if they name no goal.
     pub fn words(&self) -> Vec<OsString> {
         let goal = (!self.typed.iter().any(Argument::is_goal)).then(|| "test".into());
         self.typed.iter().flat_map(|argument| argument.words.clone()).chain(goal).collect()
@@ -205,14 +206,14 @@ fn parse(words: &[OsString]) -> Vec<Argument> {
         let text = word.to_string_lossy();
         let mut argument = Argument { option: "", value: text.to_string(), words: vec![word.clone()] };
         for (short, long) in WITH_VALUE {
-            // Only -D, -P and -T can be told from other options when their value is stuck to them.
-            let stuck = text.strip_prefix(short).filter(|_| matches!(short, "-D" | "-P" | "-T"));
+            // Only -D, -P and -T can be recognised when the value follows with no space or `=`, as in `-T4`.
+            let attached = text.strip_prefix(short).filter(|_| matches!(short, "-D" | "-P" | "-T"));
             let assigned = [short, long].iter().find_map(|name| text.strip_prefix(name)?.strip_prefix('='));
             if text == short || text == long {
                 argument.words.extend(words.next().cloned());
                 argument.value =
                     argument.words.get(1).map(|value| value.to_string_lossy().into()).unwrap_or_default();
-            } else if let Some(value) = assigned.or(stuck) {
+            } else if let Some(value) = assigned.or(attached) {
                 value.clone_into(&mut argument.value);
             } else {
                 continue;

@@ -1,5 +1,5 @@
 //! Tells a resident what to build, and collects the result of any Maven's build. `Resident.java` and
-//! `BuildResult.java` are the other end.
+//! `BuildResult.java` are the Java side of this exchange.
 
 use std::collections::VecDeque;
 use std::fs;
@@ -24,7 +24,7 @@ pub struct NarrowPlan {
 
 /// What a resident is to do when it wakes: a narrow compile if possible, and otherwise the whole lifecycle.
 pub struct WakePlan<'a> {
-    /// An error means that the whole lifecycle runs. It holds the reason, if the user is to be told one.
+    /// An `Err` means that the whole lifecycle runs. The `Err` holds the reason, if the user is to be told.
     pub narrow: Result<NarrowPlan, Option<Obstacle>>,
     pub filters: Vec<String>,
     pub scratch: PathBuf,
@@ -35,7 +35,8 @@ pub struct WakePlan<'a> {
 /// The result of a build, as the extension reports it.
 pub struct BuildResult {
     pub exit: Exit,
-    /// What failed, if that was neither an error in the sources nor a test: `group:artifact:goal`, or "Maven".
+    /// The goal that failed, as `group:artifact:goal`, or "Maven" if the failure was outside any goal. `None`
+    /// if nothing failed but tests, or a compile with an error in the sources.
     pub failed_goal: Option<String>,
     /// Maven's JVM has run out of stack or memory.
     pub is_exhausted: bool,
@@ -118,8 +119,8 @@ impl WakePlan<'_> {
             BuildMessage::Compiled { passed: true } => {
                 narrow.batches.pop_front().map_or(Ok(()), |batch| batch.install(&self.scratch).map_err(Some))
             }
-            // The resident's last build is another, or the compile failed. A whole build then reports any
-            // compile error in Maven's usual way.
+            // The resident's last build is not the one that the plan is for, or the compile failed. Run a
+            // whole build, which reports any compile error in Maven's usual way.
             _ => Err(None),
         };
         if let Err(obstacle) = result {

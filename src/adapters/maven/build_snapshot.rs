@@ -30,7 +30,8 @@ pub struct Footprint {
     pub trees: Vec<PathBuf>,
     /// Folders in which every file counts, whatever its name.
     pub whole_trees: Vec<PathBuf>,
-    /// Paths that the build was seen to use, and folders that it was seen to list.
+    /// `files` holds the paths that the build was seen to use, and `listed` the folders that it was seen to
+    /// list.
     pub files: Vec<PathBuf>,
     pub listed: Vec<PathBuf>,
     pub build_folders: Vec<PathBuf>,
@@ -41,7 +42,7 @@ pub struct Footprint {
 }
 
 impl Footprint {
-    /// Drops the trees that another covers, and those that the build generates.
+    /// Drops the trees that lie inside another tree, and those that the build generates.
     pub fn tidy(mut self) -> Self {
         for trees in [&mut self.trees, &mut self.whole_trees] {
             *trees = trees.iter().map(|tree| snapshot::without_parent_steps(tree)).collect();
@@ -76,10 +77,10 @@ impl Footprint {
 /// Identifies a way of invoking Maven: the greentest binary, the folder, the environment and the arguments.
 pub fn key(dir: &Path, words: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Fingerprint {
     use std::os::unix::fs::MetadataExt;
-    let ourselves = std::env::current_exe().and_then(fs::metadata);
-    let built_at = ourselves.map_or([0; 2], |file| [file.mtime(), file.mtime_nsec()]);
-    // The inode counts: if the folder has been replaced by another of the same name, a resident is still in
-    // the old one.
+    let executable = std::env::current_exe().and_then(fs::metadata);
+    let built_at = executable.map_or([0; 2], |file| [file.mtime(), file.mtime_nsec()]);
+    // Include the folder's inode: if the folder has been replaced by another of the same name, a resident
+    // still has the old folder as its working folder.
     let inode = fs::metadata(dir).map_or(0, |folder| folder.ino());
     Fingerprint::of_ids([
         Fingerprint::of_all(built_at.map(i64::to_le_bytes)),
@@ -111,7 +112,7 @@ pub struct Changes {
     pub outputs: Vec<(PathBuf, Change)>,
 }
 
-/// The last build, and the files as they are before the next.
+/// The record of the last build, and the state of the files before the next build.
 pub struct BuildSnapshot<Notes> {
     file: PathBuf,
     root: PathBuf,
@@ -173,18 +174,18 @@ impl<Notes: Serialize + DeserializeOwned> BuildSnapshot<Notes> {
         })
     }
 
-    /// The record, if nothing at all has changed since.
+    /// The record of the last build, if nothing at all has changed since that build.
     pub fn unchanged(&self) -> Option<&Record<Notes>> {
         let (record, changes) = self.last()?;
         (changes.sources.is_empty() && changes.outputs.is_empty()).then_some(record)
     }
 
-    /// A snapshot of these set-up files. Any that was written while the build ran is marked as in doubt,
+    /// A snapshot of these set-up files. A file that was written while the build ran is marked as changed,
     /// since the build may have read either version.
     pub fn set_up_now(&self, paths: impl IntoIterator<Item = PathBuf>) -> Snapshot {
         let mut now = self.set_up.retake(paths);
-        // A file that was not known before the build is a download, or at least not the project's, so it is
-        // not doubted.
+        // Mark only the files that were known before the build. Any other is a download, or at least is not
+        // one of the project's files.
         let known: HashSet<&Path> = self.set_up.paths().collect();
         now.mark_changed(self.set_up.touched(&now).into_iter().filter(|path| known.contains(&**path)));
         now
@@ -202,11 +203,12 @@ impl<Notes: Serialize + DeserializeOwned> BuildSnapshot<Notes> {
         let mut sources = self.sources.retake(footprint.sources(&self.own_paths));
         let mut touched = self.sources.touched(&sources);
         if !touched.is_empty() {
-            // A source that was written during the run is in doubt. The exception is a file that git ignores
-            // and the build does not use, such as a log: the run itself is taken to have written it.
+            // Mark each source that was written during the run as changed, since the build may have read
+            // either version. The exception is a file that git ignores and the build does not use, such as a
+            // log: the run itself is taken to have written it.
             let tracked: HashSet<PathBuf> =
                 inputs::unignored(&self.root, &self.own_paths, |_| false).collect();
-            let is_taken = |path: &PathBuf| {
+            let is_build_input = |path: &PathBuf| {
                 footprint.files.contains(path)
                     || footprint.whole_trees.iter().any(|tree| path.starts_with(tree))
             };
@@ -214,7 +216,7 @@ impl<Notes: Serialize + DeserializeOwned> BuildSnapshot<Notes> {
             touched.retain(|path| {
                 !path.exists()
                     || tracked.contains(path)
-                    || is_taken(path)
+                    || is_build_input(path)
                     || path.strip_prefix(&self.root).map_or(true, is_source)
             });
             sources.mark_changed(touched);

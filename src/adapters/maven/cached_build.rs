@@ -16,7 +16,8 @@ use crate::jvm::bytecode::ClassPath;
 pub struct CachedBuild {
     projects: Vec<String>,
     modules: Vec<CachedModule>,
-    /// Whether static selection was announced, and if so whether as a fallback.
+    /// `Some` if static selection was announced. The value is true if it was used because the agent could not
+    /// be, and false if the user asked for it.
     static_selection: Option<bool>,
 }
 
@@ -30,7 +31,8 @@ struct CachedModule {
 }
 
 impl CachedBuild {
-    /// Sends the cached events to `scheduler`, provided that it would run no test. Returns whether it did.
+    /// Sends the cached events to `scheduler`, provided that the scheduler would run no test. Returns whether
+    /// the events were sent.
     pub fn replay(&self, digests: &Digests, scheduler: &mut dyn Scheduler) -> bool {
         let mut modules = Vec::new();
         for CachedModule { id, project, units, process_per_unit, saved_state } in self.modules.iter().cloned()
@@ -53,10 +55,10 @@ impl CachedBuild {
             scheduler.handle(AdapterEvent::Notice(Notice::StaticSelection { is_fallback }));
         }
         // Only a module with no tests gets a round here, and that round passed in the cached build.
-        let nothing = |_: Round, _: &mut dyn Scheduler| Ok(None::<()>);
+        let skip_round = |_: Round, _: &mut dyn Scheduler| Ok(None::<()>);
         modules
             .into_iter()
-            .all(|(module, input_state)| rounds::run_all(module, input_state, scheduler, nothing).is_ok())
+            .all(|(module, input_state)| rounds::run_all(module, input_state, scheduler, skip_round).is_ok())
     }
 }
 

@@ -24,7 +24,8 @@ pub struct Execution {
     pub info: ModuleInfo,
     pub id: ModuleId,
     project: String,
-    /// `@execution`, unless it is the default one.
+    /// What follows the ids of the module and its units, such as `@my-execution`. Empty for the default
+    /// execution.
     suffix: String,
 }
 
@@ -74,12 +75,12 @@ impl Execution {
         &unit.as_str()[self.project.len() + 1..unit.as_str().len() - self.suffix.len()]
     }
 
-    /// A TestNG suite file names its own classes, unless `-Dtest` overrules it.
+    /// Whether a TestNG suite file decides which classes run. `-Dtest` overrules such a file.
     pub fn runs_suite_file(&self) -> bool {
         !self.info.suite_xml_files.is_empty() && self.info.test.is_empty()
     }
 
-    /// Surefire before 3 also takes `forkMode`, which wins where it is not the default.
+    /// Surefire before 3 also takes `forkMode`, which overrides `forkCount` unless it has its default value.
     fn forks(&self) -> Forks {
         match (self.info.fork_mode.as_str(), self.info.fork_count.as_str()) {
             ("never" | "none", _) | ("" | "once", "0") => Forks::None,
@@ -104,8 +105,9 @@ impl Execution {
         serial || self.forks() != Forks::None
     }
 
-    /// From 3.6 on, TestNG runs as a Platform engine, and the order of the classes is lost on the way.
-    fn shuffles_test_ng(&self) -> bool {
+    /// Whether TestNG chooses its own order. From Surefire 3.6 on, TestNG runs as a JUnit Platform engine,
+    /// which does not keep the order in which the classes are given.
+    fn test_ng_chooses_order(&self) -> bool {
         let release: Vec<u32> =
             self.info.plugin_version.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
         self.info.has_test_ng && release[..] >= [3, 6][..]
@@ -120,7 +122,7 @@ impl Execution {
             || self.info.reuse_forks == Some(false)
     }
 
-    /// Whether we can run one class at a time without changing what the project does.
+    /// Whether Surefire can be invoked once for each class without changing what the project does.
     pub fn goes_class_by_class(&self, serial: bool) -> bool {
         self.is_fork_per_class() && (serial || self.forks() == Forks::One) && self.cannot_trim().is_none()
     }
@@ -133,7 +135,7 @@ impl Execution {
             .then_some("this Surefire cannot narrow -Dtest")
     }
 
-    /// Why a later step of the build would judge a partial run wrongly, if one might.
+    /// Why every test has to run, if a later step of the build might judge a partial run wrongly.
     pub fn needs_every_test(&self) -> Option<&'static str> {
         let mut roles = self.info.later_steps.iter().map(|step| Role::of_id(step));
         if self.info.has_later_gate || roles.clone().any(|role| role == Role::CoverageGate) {
@@ -144,14 +146,14 @@ impl Execution {
             .then_some("a plugin that runs after the tests may judge their results")
     }
 
-    /// Where Surefire keeps the files through which it talks to a fork, and its reports.
+    /// Surefire's own folders: the one through which it talks to a fork, and the one for its reports.
     pub fn own_folders(&self) -> Vec<PathBuf> {
         let temporary =
             Some(self.info.temp_dir.as_str()).filter(|name| !name.is_empty()).unwrap_or("surefire");
         vec![self.info.build_directory.join(temporary), self.reports().to_owned()]
     }
 
-    /// Surefire's `parallel` reports a class's results after the class has ended.
+    /// Whether a class's results may arrive after the class has ended, as they do with Surefire's `parallel`.
     pub fn reports_late(&self) -> bool {
         self.is_parallel()
     }
@@ -168,15 +170,15 @@ impl Execution {
             .or(cause(!self.takes_agent(serial), "forkCount=0 runs the tests inside Maven"))
             .or(cause(!has_agent, "the agent is not available"))
             .or(cause(self.is_parallel(), "Surefire runs the classes in parallel"));
-        let in_one_fork = cannot_gate.filter(|_| !self.goes_class_by_class(serial));
+        let gate_obstacle = cannot_gate.filter(|_| !self.goes_class_by_class(serial));
         Control {
-            cannot_order: in_one_fork
+            cannot_order: gate_obstacle
                 .or(cause(self.forks() == Forks::Several && !serial, "several forks share the classes"))
                 .or(cause(
-                    self.shuffles_test_ng() && !self.goes_class_by_class(serial),
+                    self.test_ng_chooses_order() && !self.goes_class_by_class(serial),
                     "Surefire 3.6 leaves the order to TestNG",
                 )),
-            cannot_stop: in_one_fork.or(cause(
+            cannot_stop: gate_obstacle.or(cause(
                 self.info.has_test_ng && !self.goes_class_by_class(serial),
                 "TestNG cannot be stopped between classes",
             )),
@@ -202,18 +204,18 @@ impl Execution {
             _ => {}
         }
         let mut units: Vec<Unit> = Vec::new();
-        let mut places = HashMap::new();
+        let mut unit_indexes = HashMap::new();
         for class in classes {
             let file = self.info.test_classes_directory.join(class.replace('.', "/") + ".class");
             let facts = ClassFacts::read(&file);
-            let place = *places.entry(top_level(class)).or_insert_with(|| {
+            let index = *unit_indexes.entry(top_level(class)).or_insert_with(|| {
                 let source =
                     facts.as_ref().and_then(|facts| self.find_source(class, facts.source_file.as_ref()?));
                 let source = source.or(facts.is_some().then_some(file));
                 units.push(Unit { id: self.unit(class), source, may_hold_tests: false });
                 units.len() - 1
             });
-            units[place].may_hold_tests |=
+            units[index].may_hold_tests |=
                 facts.is_none_or(|facts| facts.may_hold_tests) && !self.runs_suite_file();
         }
         Module {
@@ -233,15 +235,16 @@ impl Execution {
 
     fn find_source(&self, class: &str, file: &str) -> Option<PathBuf> {
         let package = class.rsplit_once('.').map_or(String::new(), |(package, _)| package.replace('.', "/"));
-        // The plugins for other languages do not all tell Maven of their folders.
+        // Also look in the usual folders of other languages, since their plugins do not all tell Maven of
+        // their folders.
         let siblings =
             ["kotlin", "groovy", "scala"].map(|name| self.info.test_source_directory.with_file_name(name));
         let roots = self.info.test_source_roots.iter().cloned().chain(siblings);
         roots.map(|root| root.join(&package).join(file)).find(|path| path.is_file())
     }
 
-    /// A Surefire exclude for every class but these units'. Plain patterns would not do: they match
-    /// a class of the same name in any longer package too.
+    /// A Surefire exclude that leaves out every class except those of `units`. It is a regular expression,
+    /// because a plain pattern would match a class of the same name in any longer package too.
     pub fn exclude_all_but(&self, units: &[UnitId]) -> String {
         let kept: HashSet<&str> = units.iter().map(|unit| self.class(unit)).collect();
         let (kept, dropped): (Vec<&str>, Vec<&str>) =
@@ -251,11 +254,13 @@ impl Execution {
                 classes.iter().map(|class| class.replace('.', "/").replace('$', r"\$")).collect();
             format!(r"({})\.class", names.join("|"))
         };
-        // Surefire compiles the pattern anew for each file, so the shorter list is named.
+        // Surefire compiles the pattern anew for each file, so name whichever list is shorter: the dropped
+        // classes or the kept ones.
         match dropped.len() {
             0 => String::new(),
             count if count <= kept.len() => format!("%regex[{}]", any_of(&dropped)),
-            // It forbids `!`. Instead, the atomic group swallows a kept name and leaves nothing to match.
+            // Surefire forbids `!`, so there can be no negative lookahead. Instead, the atomic group consumes
+            // the whole name of a kept class, and the rest of the pattern then fails to match.
             _ => format!(r"%regex[(?>{}|).*\.class]", any_of(&kept)),
         }
     }

@@ -13,7 +13,7 @@ use crate::jvm::protocol::{AgentMessage, CaseStatus, ContextEvent, UsageEvent};
 use crate::jvm::usage_log::UsageLog;
 
 pub struct Fork {
-    /// Which of the session's executions started it.
+    /// The number of the execution that started this fork.
     pub execution: usize,
     process: Option<u32>,
     running: Vec<UnitId>,
@@ -27,7 +27,7 @@ pub struct Fork {
 }
 
 impl Fork {
-    /// Unless it `is_alone`, other forks may run some of the listed classes.
+    /// If `is_alone` is false, other forks may run some of the listed classes.
     pub fn new(
         execution: usize,
         process: Option<u32>,
@@ -118,8 +118,8 @@ impl Fork {
         }
     }
 
-    /// The unit that a result belongs to. Its `source` alone will not do: that may be a suite's
-    /// member, a superclass or a display name.
+    /// The unit that a result belongs to. The result's `source` is not enough to tell, since it may be a
+    /// suite's member, a superclass or a display name.
     fn owner(&self, execution: &Execution, source: &str) -> Option<UnitId> {
         let by_name = self.running.iter().find(|unit| execution.class(unit) == top_level(source));
         let only_one = self.running.first().filter(|_| self.running.len() == 1 && !execution.reports_late());
@@ -155,7 +155,7 @@ impl Fork {
     }
 }
 
-/// Tells a unit's cases apart as far as Surefire does, without saying the class twice.
+/// Tells a unit's cases apart as far as Surefire does, without repeating the class's name.
 fn case_name(class: &str, source: &str, name: &str, label: &str) -> String {
     let name = name.strip_suffix(&format!("({source})")).unwrap_or(if name == source { "" } else { name });
     let place = source.strip_prefix(class).unwrap_or(source).trim_start_matches('$');

@@ -18,14 +18,14 @@ use crate::jvm::{Jars, graph};
 use crate::platform::own_paths::OwnPaths;
 use crate::platform::project;
 
-/// Surefire's parameters and Maven's properties that say which classes run, or how the results are
-/// shown and judged, but not how a class ends.
+/// Surefire's parameters and Maven's properties that say which classes run, or how the results are shown and
+/// judged, but cannot change whether a class passes.
 const IGNORED_SETTINGS: &str = "test failIfNoTests failIfNoSpecifiedTests testFailureIgnore parallelMavenExecution \
     runOrderStatisticsFileChecksum effectiveForkCount printSummary reportFormat useFile \
     trimStackTrace redirectTestOutputToFile user.test user.failIfNoTests user.surefire.failIfNoSpecifiedTests \
     user.maven.test.failure.ignore user.maven.build.cache.skipSave user.style.color";
 
-/// How it is known what each class uses.
+/// How greentest learns what each class uses.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Recording {
     Agent,
@@ -39,15 +39,16 @@ pub struct Inputs {
     pub input_state: Rc<InputState>,
     classes: Rc<ClassPath>,
     shared: Vec<Input>,
-    /// The files from which the build may have made a leftover. See [`file_uses::leftover`].
+    /// The files from which the build may have made a leftover: a file in the build folder that tests read
+    /// and then write. See [`file_uses::leftover`].
     origins: LazyCell<Vec<Input>, Box<dyn FnOnce() -> Vec<Input>>>,
-    /// Where no agent records, the classes that service files name.
+    /// The classes that service files name. `None` if the agent records what each class uses.
     providers: Option<Vec<Arc<str>>>,
     java_home: String,
 }
 
 impl Inputs {
-    /// `jvm` is what the tests' JVM has said of itself, if it has answered.
+    /// `jvm` holds the facts that the test JVM gave about itself, or `None` if it did not answer.
     pub fn new(
         execution: &Execution,
         root: &Path,
@@ -68,7 +69,7 @@ impl Inputs {
         let is_relevant =
             |line: &&String| !IGNORED_SETTINGS.split(' ').any(|name| line.split('=').next() == Some(name));
         let mut lines: Vec<&String> = execution.info.configuration.iter().filter(is_relevant).collect();
-        // Maps come in no fixed order.
+        // Sort by name, since the entries of a map come in no fixed order.
         lines.sort_by_key(|line| line.split('=').next());
         let (arguments, configuration): (Vec<&String>, Vec<&String>) =
             lines.into_iter().partition(|line| line.starts_with("user."));
@@ -94,7 +95,8 @@ impl Inputs {
 
         let build = execution.info.build_directory.clone();
         if recording != Recording::Agent {
-            // Only a run that selects in the same way has this setting, so no other run accepts these passes.
+            // Make the way of selecting an input, so that a run which selects in another way does not accept
+            // these passes.
             let way = if recording == Recording::ClassGraph { "static" } else { "everything" };
             shared.push(input_state.setting("the way of selecting", [way]));
             input_state.give(
@@ -170,17 +172,18 @@ fn jvm_inputs(
         input_state.setting("the JVM's time zone", jvm.all("zone")),
         input_state.setting("the JVM's way of starting", jvm.all("option").chain(jvm.all("property"))),
     ];
-    let own = if is_forked {
+    let configured = if is_forked {
         test_jvm::arg_line(execution).unwrap_or_default()
     } else {
         execution.info.maven_options.clone()
     };
-    // The taps see what the Java agents of a fork's `argLine` read. Any other agent is out of their sight.
+    // The taps see what the Java agents of a fork's `argLine` read. They cannot see what any other agent
+    // reads.
     let is_tapped = |option: &&str| is_forked && option.starts_with("-javaagent:");
-    let options = || own.iter().map(String::as_str);
-    let unseen = options().filter(|it| !is_tapped(it)).chain(jvm.all("option")).filter(|it| is_agent(it));
+    let options = || configured.iter().map(String::as_str);
+    let untapped = options().filter(|it| !is_tapped(it)).chain(jvm.all("option")).filter(|it| is_agent(it));
     inputs.extend(
-        unseen.map(|agent| InputKind::Outside.of(format!("runs under {agent}, whose reads cannot be seen"))),
+        untapped.map(|agent| InputKind::Outside.of(format!("runs under {agent}, whose reads cannot be seen"))),
     );
     let (base, build) = (&execution.info.basedir, &execution.info.build_directory);
     let files = options().chain(jvm.all("option")).flat_map(|option| files_named_in(option, base, build));
@@ -190,7 +193,8 @@ fn jvm_inputs(
 
 /// The files that a JVM option names, such as an agent's jar, an `@` file or an addition to the boot class path.
 fn files_named_in(option: &str, base: &Path, build: &Path) -> Vec<PathBuf> {
-    // The taps see a property's file when it is read, and an agent's other arguments may name its output.
+    // Ignore a `-D` option, since the taps see a file that it names when the file is read. Of an agent's
+    // option, keep only the agent's own file, since its arguments may name files that it writes.
     let text = match option.split_once('=') {
         Some(_) if option.starts_with("-D") => "",
         Some((agent, _)) if is_agent(option) => agent,
@@ -201,10 +205,11 @@ fn files_named_in(option: &str, base: &Path, build: &Path) -> Vec<PathBuf> {
     text.split(['=', ':', ',', '@']).map(|part| base.join(part)).filter(is_input).collect()
 }
 
-/// The files below `top` that are not compiled, which a test may read by their paths. Git may ignore them.
+/// The files below `top` that are not compiled, which a test may read by their paths. Files that git ignores
+/// are included.
 fn data_files(top: &Path, build: &Path, own_paths: &OwnPaths) -> Vec<PathBuf> {
     let is_compiled = |path: &Path| {
-        path.extension().is_some_and(|it| ["java", "kt", "groovy", "scala"].iter().any(|own| it == *own))
+        path.extension().is_some_and(|it| ["java", "kt", "groovy", "scala"].iter().any(|known| it == *known))
     };
     let build_folders = [set_up::usual_build_folders(top), vec![build.to_owned()]].concat();
     let mut files = snapshot::all_below(&[top.to_owned()], &build_folders, own_paths);

@@ -37,7 +37,7 @@ pub struct ResidentLimits {
 pub struct Maven {
     pub(super) dir: PathBuf,
     pub(super) root: PathBuf,
-    /// The folder of `.mvn`.
+    /// The folder that contains `.mvn`.
     pub(super) base: PathBuf,
     pub(super) home: PathBuf,
     pub(super) checkout: PathBuf,
@@ -49,10 +49,10 @@ pub struct Maven {
     pub(super) output: BuildOutput,
     pub(super) jars: Jars,
     pub(super) channel: PathBuf,
-    /// The cache of classes with their probes in.
+    /// The folder that caches classes after the agent has added probes to them.
     pub(super) woven: PathBuf,
     pub(super) tracing: Tracing,
-    /// What a unit uses is to come from the class graph, not from probes.
+    /// Whether a unit's inputs come from the class graph, not from probes.
     pub(super) is_static: bool,
     /// Flight Recorder is to sample each test JVM, and leave its files in this folder.
     pub samples_into: Option<PathBuf>,
@@ -68,12 +68,13 @@ impl Maven {
         Some(pom.parent().filter(|_| pom.is_file())?.canonicalize().ok()?.join(pom.file_name()?))
     }
 
-    /// The same arguments for another pom.
+    /// The arguments `words`, changed so that they build `pom`.
     pub fn with_pom(words: &[OsString], pom: &Path) -> Vec<OsString> {
         Arguments::new(words).without_option("-f").with(["-f", &pom.to_string_lossy()]).words()
     }
 
-    /// The folder of the topmost pom above this one, so that a module built alone keeps its profiles.
+    /// The folder of the topmost pom above `pom`. Using it as the root lets a module that is built alone keep
+    /// its cost profiles.
     pub fn root(pom: &Path) -> PathBuf {
         let folder = pom.parent().unwrap_or(pom);
         folder
@@ -127,12 +128,13 @@ impl Maven {
         }
     }
 
-    /// The command `mvn`, or the project's wrapper, with no arguments. With a `log`, it is traced.
+    /// The command `mvn`, or the project's wrapper, with no arguments. If there is a `log`, the command is
+    /// traced.
     pub(super) fn launcher(&self, log: Option<&Log>) -> Result<Command> {
         let (program, script) = match &self.wrapper {
             None => ("mvn".as_ref(), None),
             Some(wrapper) if access(wrapper, AccessFlags::X_OK).is_ok() => (wrapper.as_os_str(), None),
-            // A wrapper that was committed on Windows has lost its mode.
+            // Run the wrapper through `sh`. One that was committed on Windows is not executable.
             Some(wrapper) => ("sh".as_ref(), Some(wrapper)),
         };
         let mut command = Log::command_if(log, program, &self.dir)?;

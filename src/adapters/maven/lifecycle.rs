@@ -1,4 +1,5 @@
-//! The steps of a whole build, and whether an edit to a method's body can matter to any but the compiler.
+//! The steps of a whole build, and whether an edit to a method's body can matter to any step other than the
+//! compiler.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
@@ -11,8 +12,8 @@ use zip::result::ZipError;
 use super::plugins::{self, Role};
 use crate::jvm::protocol::StepInfo;
 
-/// Ant can do anything. These of its elements only copy files and set properties.
-const PLAIN_TASKS: &[&str] = &[
+/// The Ant elements that only copy files and set properties. Any other Ant element may do anything.
+const HARMLESS_ANT_ELEMENTS: &[&str] = &[
     "?xml", "tasks", "target", "copy", "fileset", "include", "exclude", "mkdir", "echo", "property",
     "tstamp", "format",
 ];
@@ -42,7 +43,8 @@ pub struct Compilation {
     pub roots: Vec<PathBuf>,
     pub output: PathBuf,
     pub class_path: Vec<PathBuf>,
-    /// Its classes are known to have been compiled under the set-up of this build, and not merely found in place.
+    /// Whether its classes are known to have been compiled under the set-up of this build, and not merely
+    /// found in place.
     pub is_current: bool,
     /// The annotation processors, if the pom names them; if not, javac looks on the class path.
     processors: Option<Vec<String>>,
@@ -98,7 +100,7 @@ fn only_copies(tasks: &str) -> bool {
     let names_code = ["java", "src", "classes", "sourcedirectory", "outputdirectory"]
         .iter()
         .any(|it| tasks.to_lowercase().contains(it));
-    !names_code && elements.into_iter().all(|name| PLAIN_TASKS.contains(&name))
+    !names_code && elements.into_iter().all(|name| HARMLESS_ANT_ELEMENTS.contains(&name))
 }
 
 impl Compilation {
@@ -119,7 +121,8 @@ impl Compilation {
         Self { step, roots, output: info.output.clone(), class_path, is_current: false, processors }
     }
 
-    /// A Java source's path below its root.
+    /// The path of `source` relative to its source root. `None` unless it is a Java source of this
+    /// compilation.
     pub fn inside<'a>(&self, source: &'a Path) -> Option<&'a Path> {
         let is_java = source.extension().is_some_and(|it| it == "java");
         self.roots.iter().find_map(|root| source.strip_prefix(root).ok()).filter(|_| is_java)
@@ -134,8 +137,8 @@ impl Compilation {
         self.processors.clone().unwrap_or_else(|| self.class_path.iter().flat_map(in_entry).collect())
     }
 
-    /// The first annotation processor that may need all the sources. That is any but Lombok, which only
-    /// rewrites the source that it is given.
+    /// The first annotation processor that may need all the sources. That means any processor except Lombok,
+    /// which only rewrites the source that it is given.
     pub fn gathering_processor(&self) -> Option<String> {
         let mut all = self.processors().into_iter();
         all.find(|name| !name.starts_with("lombok.") && !name.starts_with("org.projectlombok:lombok:"))

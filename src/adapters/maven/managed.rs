@@ -66,7 +66,7 @@ pub enum Next {
 pub enum InvocationOutcome {
     Continue,
     RetryWithoutAgent(Vec<UnitId>),
-    /// The retry has shown that the test JVM does not start with the agent.
+    /// The retry without the agent has shown that the test JVM does not start with the agent.
     AgentIsRefused,
 }
 
@@ -106,7 +106,7 @@ impl ManagedExecution {
             self.round = match step {
                 Step::Round(round) => round,
                 Step::Done { verdict } => {
-                    self.publish(scheduler);
+                    self.publish_reports(scheduler);
                     return Next::Done(verdict.and_then(|round| self.failures[round]));
                 }
             };
@@ -127,7 +127,7 @@ impl ManagedExecution {
         }
     }
 
-    fn publish(&mut self, scheduler: &mut dyn Scheduler) {
+    fn publish_reports(&mut self, scheduler: &mut dyn Scheduler) {
         let (execution, versions) = (&self.execution, std::mem::take(&mut self.versions));
         if let Err(error) =
             versions.publish(execution.reports(), |class| scheduler.outcome(&execution.unit(class)))
@@ -148,7 +148,7 @@ impl ManagedExecution {
         let agent = agent.filter(|_| !is_retry && self.execution.takes_agent(self.round.serial));
         let exclude = self.execution.exclude_all_but(&units);
         let may_run_nothing = self.round.gated || !exclude.is_empty();
-        // A measurement has many rounds, and reruns nothing.
+        // Save no report versions in a serial round: a measurement has many rounds, and reruns no failure.
         let classes = units.iter().filter(|_| !self.round.serial).map(|unit| self.execution.class(unit));
         self.versions.keep(classes, self.execution.reports());
         let old_reports = OldReports::in_folder(self.execution.reports());

@@ -1,4 +1,4 @@
-//! Drives Maven in one invocation and with no change to the pom: a core extension takes over each
+//! Drives Maven, with a single start of `mvn` and no change to the pom: a core extension takes over each
 //! Surefire execution, and an agent in the test JVM orders and gates the classes.
 
 mod arguments;
@@ -40,8 +40,8 @@ use crate::jvm::Toolchain;
 use crate::platform::process;
 use crate::platform::project;
 
-/// How many lines of Maven's output explain a failed build.
-const LAST_LINES: usize = 50;
+/// How many lines of Maven's output are shown, at most, to explain a failed build.
+const MAX_FAILURE_LINES: usize = 50;
 
 impl Maven {
     /// Creates the cache of classes with probes, and deletes the caches of other releases of the agent.
@@ -52,7 +52,8 @@ impl Maven {
         project::create_private(&self.woven)
     }
 
-    /// Asks Maven where it and its JDK are. That costs a JVM, so it is done only to compile.
+    /// Asks Maven where it and its JDK are. That starts a JVM, so it is done only when greentest has to
+    /// compile its own Java code.
     fn toolchain(&self) -> Result<Toolchain> {
         let mut command = self.launcher(None)?;
         command.args(["-B", "-v"]).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -79,7 +80,7 @@ impl Adapter for Maven {
     }
 
     fn drive(&mut self, job: &Job, scheduler: &mut dyn Scheduler) -> Result<ToolResult> {
-        // Maven would split the path there, and quietly build without us.
+        // Maven would split the extension's path at a colon, and quietly build without the extension.
         if self.jars.extension().to_string_lossy().contains(':') {
             bail!(
                 "{} has a colon in its path; set GREENTEST_HOME to a folder without one",
@@ -113,7 +114,7 @@ fn failure_output(tail: &str) -> String {
     let is_advice = |line: &str| line.contains("To see the full stack trace of the errors");
     let lines: Vec<&str> = tail.lines().take_while(|line| !is_advice(line)).collect();
     let last_step = lines.iter().rposition(|line| line.starts_with("[INFO] --- ")).unwrap_or(0);
-    let said: Vec<&str> =
+    let messages: Vec<&str> =
         lines[last_step..].iter().copied().filter(|line| !line.starts_with("[INFO]")).collect();
-    said[said.len().saturating_sub(LAST_LINES)..].join("\n")
+    messages[messages.len().saturating_sub(MAX_FAILURE_LINES)..].join("\n")
 }

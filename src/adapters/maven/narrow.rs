@@ -13,18 +13,19 @@ use crate::inputs::snapshot::{Change, Snapshot};
 use crate::jvm::bytecode::CompiledClass;
 use crate::jvm::class_file::ClassFacts;
 
-/// Why the whole lifecycle has to run. It completes "since ...".
+/// Why the whole lifecycle has to run. The text is worded to follow the word "since" in a message.
 pub type Obstacle = String;
 
 /// The edited sources of one compilation.
 pub struct CompileBatch {
     pub step: usize,
     output: PathBuf,
-    /// Relative to their roots.
+    /// The sources' paths, each relative to its source root.
     pub sources: Vec<PathBuf>,
 }
 
-/// The batches in the order of the build. `outputs` is what the last build made.
+/// Plans a narrow compile, and returns its batches in the order of the build. `outputs` is what the last
+/// build made.
 pub fn plan(
     lifecycle: &Lifecycle,
     observed: &Observed,
@@ -48,8 +49,8 @@ pub fn plan(
         let owners: Vec<_> =
             lifecycle.compilations.iter().filter_map(|it| Some((it, it.inside(path)?))).collect();
         let file = path.file_name().unwrap_or_default();
-        // These two files affect other classes. And a source that is also copied as a resource needs more
-        // than the compiler.
+        // A narrow compile cannot take `module-info.java` or `package-info.java`, which affect other classes.
+        // Nor can it take a source that is also copied as a resource, since the copy has to be updated too.
         let is_plain = file != "module-info.java" && file != "package-info.java" && !is_output(file);
         match (change, &owners[..]) {
             (Change::Added, _) => return Err(format!("{} is new", name(path))),
@@ -70,7 +71,8 @@ pub fn plan(
     if let Some((path, _)) = changes.outputs.first() {
         return Err(format!("{} is not as the last build left it", name(path)));
     }
-    // Maven would compile these anew, under today's set-up.
+    // Give up if an edited compilation, or one that depends on it, has classes that may be from another
+    // set-up. Maven would compile those again under the current set-up.
     if let Some(old) =
         lifecycle.with_dependants(|it| batches.contains_key(&it.step)).iter().find(|it| !it.is_current)
     {

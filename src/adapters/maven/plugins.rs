@@ -1,4 +1,4 @@
-//! The plugin goals whose effects greentest knows. Any other may read or write anything.
+//! The plugin goals whose effects greentest knows. Any other goal may read or write anything.
 
 /// Each is `prefix:goal`, or `prefix:*` for all the goals of a plugin.
 type Goals = &'static [&'static str];

@@ -3,11 +3,11 @@
 //!
 //! | File | Purpose |
 //! |---|---|
-//! | `life` | the resident's stdin, and locked. So the lock lasts just as long as the resident. |
+//! | `life` | a locked file that is the resident's stdin, so the lock lasts exactly as long as the resident |
 //! | `process` | the id of its process and process group |
 //! | `idle.json` | its [`Validity`], present while it is idle. A run claims the resident by deleting this file. |
 //! | `wake` | the FIFO that wakes it |
-//! | `restriction.json` | the project's [`Restriction`], if it has one |
+//! | `unfit.json` | the project's [`Restriction`], if it has one |
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -32,7 +32,7 @@ use crate::inputs::snapshot::Snapshot;
 use crate::platform::cache_file;
 use crate::platform::project;
 
-/// How many residents a user has at most.
+/// The largest number of residents that one user may have.
 const MAX_RESIDENTS: usize = 3;
 
 /// How long to wait for a resident to end after SIGTERM, and again after SIGKILL.
@@ -95,7 +95,7 @@ impl ResidentDir {
     }
 
     /// Takes the resident for this run, if it is idle and still valid, and returns its process id and the
-    /// files that it has loaded. Any other resident is stopped.
+    /// files that it has loaded. A resident that cannot be claimed is stopped.
     pub fn claim(&self, key: Fingerprint, set_up: &[PathBuf]) -> Option<(u32, Vec<PathBuf>)> {
         let validity =
             self.read::<Validity>("idle.json").filter(|_| fs::remove_file(self.file("idle.json")).is_ok());
@@ -131,7 +131,8 @@ impl ResidentDir {
     /// Creates the files of a new resident, and makes `maven` outlive this process and its terminal.
     pub fn prepare_command(&self, maven: &mut Command) -> Result<()> {
         project::create_private(&self.file(""))?;
-        // New files, in case something that the last resident started still has the old ones.
+        // Delete the old files and create new ones, since a process that the last resident started may still
+        // have the old ones open.
         for name in ["life", "wake", "process"] {
             let _ = fs::remove_file(self.file(name));
         }
@@ -146,7 +147,7 @@ impl ResidentDir {
             // Inherited descriptors must not reach the resident: greentest's parent may be waiting for one of
             // its pipes to close.
             for descriptor in 3..256 {
-                // SAFETY: it only sets a flag, and fails on a descriptor that is not open.
+                // SAFETY: `fcntl` only sets a flag, and fails on a descriptor that is not open.
                 unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
             }
             Ok(unistd::setsid().map(drop)?)
@@ -169,15 +170,16 @@ impl ResidentDir {
             ProcessRefreshKind::nothing().with_memory().without_tasks(),
         );
         let id = sysinfo::Pid::from_u32(process);
-        let discovery_classes =
+        let with_children =
             system.processes().values().filter(|it| it.pid() == id || it.parent() == Some(id));
-        discovery_classes.map(sysinfo::Process::memory).sum::<u64>() / 1_000_000
+        with_children.map(sysinfo::Process::memory).sum::<u64>() / 1_000_000
     }
 
     /// Stops the resident's process group. Returns whether there was a resident.
     pub fn stop(&self) -> bool {
         let _ = fs::remove_file(self.file("idle.json"));
-        // While the lock is held, the id cannot have gone to another process.
+        // Signal only a live resident. While it holds the lock on `life`, its id cannot have gone to another
+        // process.
         let Some(group) = self.read::<i32>("process").filter(|&id| id > 1 && self.is_alive()) else {
             return false;
         };

@@ -1,7 +1,7 @@
 //! Deletes stale classes before a whole build, so that the build compiles all that a clean build would
 //! change.
 //!
-//! The compiler plugin goes by modification times. It misses an edited source that kept its time, accepts
+//! The compiler plugin goes by modification times. So it misses an edited source that kept its time, accepts
 //! classes that an IDE compiled, and in some releases does not recompile the users of a changed signature.
 //! Nor does it notice most changes to its own configuration.
 
@@ -28,8 +28,8 @@ impl Outputs {
         Self { ready: SystemTime::now(), files: snapshot::all_below(&folders, &[], own_paths), folders }
     }
 
-    /// The classes and copied resources that an IDE or a test has changed since. Other files that tests write
-    /// in the class folders are not the build's outputs, and are ignored.
+    /// The classes and copied resources that an IDE or a test has changed since the build. Other files that
+    /// tests write in the class folders are not the build's outputs, and are ignored.
     pub fn modified(&self, sources: &Snapshot) -> impl Iterator<Item = PathBuf> {
         let is_copy = |file: &Path| {
             let inside = self.folders.iter().find_map(|folder| file.strip_prefix(folder).ok());
@@ -48,18 +48,18 @@ pub fn find<'a>(lifecycle: &'a Lifecycle, changes: &Changes) -> Vec<&'a Compilat
     // An annotation processor may read any file, as Lombok reads `lombok.config`.
     let has_other_change = changes.sources.iter().any(|(path, _)| !is_source(path));
     lifecycle.with_dependants(|compilation| {
-        let is_its_class = |path: &Path| path.starts_with(&compilation.output) && is_class(path);
+        let is_own_class = |path: &Path| path.starts_with(&compilation.output) && is_class(path);
         changes.has_new_set_up
             || changes.sources.iter().any(|(path, _)| compilation.inside(path).is_some())
-            || changes.outputs.iter().any(|(path, _)| is_its_class(path))
+            || changes.outputs.iter().any(|(path, _)| is_own_class(path))
             || (has_other_change && !compilation.processors().is_empty())
     })
 }
 
 /// Deletes the classes of the stale compilations. `sources` are the last build's.
 pub fn delete_classes(lifecycle: &Lifecycle, changes: &Changes, sources: &Snapshot) {
-    // An unknown step may be a bytecode weaver, which could find no source changed and leave the new classes
-    // unwoven.
+    // Delete nothing if the build has an unknown step. That step may be a bytecode weaver, which could see
+    // that no source has changed and leave the recompiled classes unwoven.
     if lifecycle.unknown_step.is_some() {
         return;
     }
@@ -73,7 +73,7 @@ pub fn delete_classes(lifecycle: &Lifecycle, changes: &Changes, sources: &Snapsh
     }
 }
 
-/// Whether a build that `began` then has written all the classes of these `sources`.
+/// Whether the build that started at `began` has written all the classes of these `sources`.
 pub fn were_all_compiled(compilation: &Compilation, sources: &Snapshot, began: SystemTime) -> bool {
     classes(compilation, sources.paths()).iter().all(|class| changed_since(class, began))
 }
@@ -82,8 +82,8 @@ fn is_class(path: &Path) -> bool {
     path.extension().is_some_and(|it| it == "class")
 }
 
-/// The compilation's class files that are named after one of the `sources`. Other classes may not be the
-/// compiler's.
+/// The compilation's class files that are named after one of the `sources`. Any other class file may have
+/// come from something other than the compiler.
 fn classes<'a>(compilation: &Compilation, sources: impl Iterator<Item = &'a Path>) -> Vec<PathBuf> {
     let stems: HashSet<PathBuf> = sources
         .filter_map(|source| compilation.inside(source))

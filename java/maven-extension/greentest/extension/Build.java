@@ -10,7 +10,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import org.apache.maven.plugin.MojoExecution;
 import org.codehaus.plexus.PlexusContainer;
 
-/** What one build has done so far. A resident Maven has many, one after another. */
+/** What one build has done so far. A resident Maven runs many builds, one after another. */
 final class Build {
     /** Null in a Maven that greentest did not start. */
     static volatile Build current;
@@ -21,14 +21,14 @@ final class Build {
     /** The folder in which greentest accepts connections. */
     final File folder;
     final List<Step> steps = new CopyOnWriteArrayList<>();
-    /** The Surefire configurations that have run. */
+    /** The Surefire configurations that have run, each as its project's name and its checksum. */
     final Set<String> executed = ConcurrentHashMap.newKeySet();
     final Map<Throwable, MojoExecution> failures = new ConcurrentHashMap<>();
 
     boolean hasReportedReactor;
-    /** Only single steps of an earlier build are run. */
+    /** Whether this build only runs single steps of an earlier build again, rather than the whole lifecycle. */
     boolean isReplay;
-    /** Set while a compiler is to take only {@link #sources}, and put their classes here. */
+    /** The output folder of a narrow compile, which takes only {@link #sources}. Null at any other time. */
     File scratch;
     List<String> sources = new ArrayList<>();
 

@@ -14,7 +14,10 @@ import org.codehaus.plexus.PlexusContainer;
 import org.codehaus.plexus.component.repository.exception.ComponentLookupException;
 import org.eclipse.aether.RepositoryEvent;
 
-/** Sees the command line's build begin and end. In a resident Maven, the handler for the end never returns. */
+/**
+ * Listens for the start and the end of the build that the command line asked for. In a resident Maven, the handler
+ * for the end never returns.
+ */
 @Named("greentest")
 @Singleton
 public final class BuildListener implements EventSpy {
@@ -61,7 +64,8 @@ public final class BuildListener implements EventSpy {
     public void close() {}
 
     private void begin(MavenExecutionRequest first) throws ComponentLookupException {
-        // Surefire copies user properties into the test JVM, so greentest's own are removed.
+        // Surefire copies user properties into the test JVM, so the properties that greentest passed are removed
+        // here.
         Properties user = first.getUserProperties();
         String channel = (String) user.remove("greentest.channel");
         String wakeSignal = (String) user.remove("greentest.wake");
@@ -81,8 +85,8 @@ public final class BuildListener implements EventSpy {
     }
 
     /**
-     * Whether this Maven can be a resident. Another core extension may keep state from one build to the next, and
-     * another event spy would wait for Maven to end.
+     * Whether this Maven can be a resident. It cannot if there is another core extension, which may keep state
+     * from one build to the next, or another event spy, which would wait for Maven to end.
      */
     private boolean canStay() throws ComponentLookupException {
         for (EventSpy spy : container.lookupList(EventSpy.class)) {

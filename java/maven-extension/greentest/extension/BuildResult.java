@@ -27,7 +27,10 @@ final class BuildResult {
     /** The build's unique id. */
     final String id = System.currentTimeMillis() + "-" + System.nanoTime();
     final Build build;
-    /** Every step of the lifecycle ran, and none failed but a project's last, in its tests. */
+    /**
+     * Whether every step of the lifecycle ran. A failed step is allowed only if it ran tests and was the last step
+     * of its project.
+     */
     final boolean isComplete;
 
     private final MavenExecutionRequest request;
@@ -56,7 +59,10 @@ final class BuildResult {
         return later != null && later.isEmpty();
     }
 
-    /** What failed, if that was neither an error in the sources nor a test: {@code group:artifact:goal}, or "Maven". */
+    /**
+     * The goal that failed, as {@code group:artifact:goal}, or "Maven" if the failure was outside any goal. Null
+     * if nothing failed but tests, or a compile with an error in the sources.
+     */
     private String failedGoal() {
         for (Throwable failure : result.getExceptions()) {
             MojoExecution execution = build.failures.get(failure);
@@ -71,13 +77,16 @@ final class BuildResult {
         return null;
     }
 
-    /** The compiler plugin throws the same exception when javac crashes, but then names no source file. */
+    /**
+     * Whether the failure is a compile error that names a source file. The exception's type is not enough: the
+     * compiler plugin throws the same type when javac crashes, but then names no source file.
+     */
     private static boolean namesSource(Throwable failure) {
         return failure.getClass().getSimpleName().equals("CompilationFailureException")
                 && ((MojoFailureException) failure).getLongMessage().contains(".java:");
     }
 
-    /** Whether the JVM ran out of stack or memory, which depends on its options. */
+    /** Whether the JVM ran out of stack or memory, which may be due to its options. */
     private boolean isExhausted() {
         for (Throwable failure : result.getExceptions()) {
             for (Throwable cause = failure; cause != null; cause = cause.getCause()) {
@@ -110,8 +119,9 @@ final class BuildResult {
     void send(Channel channel, boolean stays) throws IOException {
         Marks.end();
         KeyedMessage<BuildKey> message = Message.buildEnded();
-        boolean isIgnored = MavenExecutionRequest.REACTOR_FAIL_NEVER.equals(request.getReactorFailureBehavior());
-        message.add(BuildKey.HAS_FAILED, result.hasExceptions() && !isIgnored);
+        boolean ignoresFailures =
+                MavenExecutionRequest.REACTOR_FAIL_NEVER.equals(request.getReactorFailureBehavior());
+        message.add(BuildKey.HAS_FAILED, result.hasExceptions() && !ignoresFailures);
         message.add(BuildKey.FAILED_GOAL, failedGoal());
         message.add(BuildKey.IS_EXHAUSTED, isExhausted());
         message.add(BuildKey.STAYS_RESIDENT, stays);

@@ -14,8 +14,9 @@ import org.apache.maven.execution.MojoExecutionEvent;
 import org.apache.maven.model.Dependency;
 
 /**
- * All that the build tells a test JVM, as lines of {@code name=value}. Every parameter of the mojo is
- * listed, so that those of a later Surefire count too; greentest knows which change no result.
+ * Everything that the build tells a test JVM, as lines of {@code name=value}. Every parameter of the mojo is
+ * listed, so that parameters added by a later Surefire count too. greentest then drops the ones that it knows
+ * cannot change a result.
  */
 final class Configuration {
     private final List<String> lines = new ArrayList<>();
@@ -31,10 +32,10 @@ final class Configuration {
         for (Artifact artifact : event.getExecution().getMojoDescriptor().getPluginDescriptor().getArtifacts()) {
             add("plugin", artifact.getId());
         }
-        // Surefire fills these in only when it starts the JVM.
-        Matcher late = Pattern.compile("@\\{([^}]+)}").matcher(String.valueOf(mojo.get("argLine")));
-        while (late.find()) {
-            add("argLine", event.getProject().getModel().getProperties().getProperty(late.group(1)));
+        // Add the value of each @{property} in argLine, since Surefire fills those in only when it starts the JVM.
+        Matcher placeholder = Pattern.compile("@\\{([^}]+)}").matcher(String.valueOf(mojo.get("argLine")));
+        while (placeholder.find()) {
+            add("argLine", event.getProject().getModel().getProperties().getProperty(placeholder.group(1)));
         }
     }
 
@@ -42,7 +43,10 @@ final class Configuration {
         return lines;
     }
 
-    /** The files that parameters name, such as {@code systemPropertiesFile}. Surefire reads them before the agent can see. */
+    /**
+     * The files that parameters name, such as {@code systemPropertiesFile}. Surefire reads them before the agent
+     * starts, so the agent cannot record them.
+     */
     List<File> files() {
         return files;
     }

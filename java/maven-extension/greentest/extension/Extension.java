@@ -64,7 +64,7 @@ public final class Extension implements MojoExecutionListener {
     @Override
     public void afterExecutionFailure(MojoExecutionEvent event) {}
 
-    /** Names the reactor's projects, once. */
+    /** Sends greentest the names of the reactor's projects, once for each build. */
     private synchronized void reportReactor(Build build, MavenSession session, MavenProject first) throws IOException {
         if (build.hasReportedReactor) {
             return;
@@ -84,11 +84,11 @@ public final class Extension implements MojoExecutionListener {
         }
     }
 
-    /** The artifactId, with the groupId only where two projects of the build need it to differ. */
+    /** The project's artifactId. Its groupId is put in front only if another project has the same artifactId. */
     private static String name(MavenSession session, MavenProject project) {
         String name = project.getArtifactId();
-        long namesakes = session.getAllProjects().stream().filter(p -> p.getArtifactId().equals(name)).count();
-        return namesakes > 1 ? project.getGroupId() + ":" + name : name;
+        long sameNameCount = session.getAllProjects().stream().filter(p -> p.getArtifactId().equals(name)).count();
+        return sameNameCount > 1 ? project.getGroupId() + ":" + name : name;
     }
 
     /** Fetches a jar as Maven fetches a plugin: from the user's mirrors, and not at all when offline. */
@@ -152,15 +152,18 @@ public final class Extension implements MojoExecutionListener {
         }
         surefire.skipSilently();
         Integer failed = ((Reply.Done) reply).failedInvocation;
-        Exception verdict = failed == null ? null : results.get(failed);
-        if (verdict != null) {
-            Extension.<RuntimeException>rethrow(verdict);
+        Exception thrown = failed == null ? null : results.get(failed);
+        if (thrown != null) {
+            Extension.<RuntimeException>rethrow(thrown);
         }
     }
 
-    /** A listener may not declare MojoFailureException, yet its caller handles one as the mojo's own. */
+    /**
+     * Throws a checked exception without declaring it. A listener may not declare MojoFailureException, but if it
+     * throws one, Maven handles it as if the mojo had thrown it.
+     */
     @SuppressWarnings("unchecked")
-    private static <E extends Exception> void rethrow(Exception verdict) throws E {
-        throw (E) verdict;
+    private static <E extends Exception> void rethrow(Exception thrown) throws E {
+        throw (E) thrown;
     }
 }

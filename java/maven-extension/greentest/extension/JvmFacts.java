@@ -9,13 +9,16 @@ import java.util.Locale;
 import java.util.TimeZone;
 import java.util.TreeSet;
 
-/** A program that greentest starts in place of the tests, to ask their JVM how it is set up. */
+/** A program that greentest starts in place of the tests, to find out how the test JVM is set up. */
 public final class JvmFacts {
     private static final StringBuilder LINES = new StringBuilder("\n");
 
     private JvmFacts() {}
 
-    /** Prints a line for each fact. The JVM may print lines of its own, so these have a prefix. */
+    /**
+     * Prints a line for each fact. The JVM may print lines of its own, so each fact's line starts with
+     * "greentest".
+     */
     public static void main(String[] arguments) throws IOException {
         add("home", System.getProperty("java.home"));
         for (String name : new String[] {"java.vm.name", "java.vm.vendor", "java.vm.version", "java.runtime.version"}) {
@@ -26,7 +29,8 @@ public final class JvmFacts {
         }
         add("zone", TimeZone.getDefault().getID() + " " + TimeZone.getDefault().getRawOffset());
         for (String name : new TreeSet<>(System.getProperties().stringPropertyNames())) {
-            // Two describe this program and not the JVM. The third depends on where the heap happens to lie.
+            // Leave out three properties. The first two describe this program and not the JVM. The third depends
+            // on the address that the heap happens to get.
             if (!Arrays.asList("java.class.path", "sun.java.command", "java.vm.compressedOopsMode").contains(name)) {
                 add("property", name + "=" + System.getProperty(name));
             }
@@ -37,7 +41,7 @@ public final class JvmFacts {
         add("end", "end");
         System.out.write(LINES.toString().getBytes(UTF_8));
         System.out.flush();
-        // An agent's shutdown hook would write a report of this run.
+        // Halt rather than exit: an agent's shutdown hook would write a report of this run.
         Runtime.getRuntime().halt(0);
     }
 

@@ -11,14 +11,17 @@ import org.apache.maven.plugin.MojoExecution;
 import org.apache.maven.project.MavenProject;
 import org.codehaus.plexus.PlexusContainer;
 
-/** Asks Maven what comes after a step. One that follows the tests may judge what they covered. */
+/** Asks Maven which steps come after a given step. A step after the tests may check their coverage. */
 final class LaterSteps {
     private static final List<String> PHASES_AFTER_TEST = Arrays.asList("prepare-package", "package",
             "pre-integration-test", "integration-test", "post-integration-test", "verify", "install", "deploy", "none");
 
     private LaterSteps() {}
 
-    /** The rest of the step's project, each as {@code group:artifact:goal}; or null if Maven cannot tell. */
+    /**
+     * The steps that follow this step in its project, each as {@code group:artifact:goal}; or null if Maven cannot
+     * tell.
+     */
     static List<String> inProject(PlexusContainer container, Step step) {
         try {
             MavenSession session = step.session;
@@ -41,15 +44,16 @@ final class LaterSteps {
     }
 
     /**
-     * Whether a later project has a coverage gate that {@code mvn test} reaches, which may
-     * merge their data. Only the poms are read: planning a later project would load plugins not yet built.
+     * Whether a later project has a coverage gate ({@code jacoco:check}) that {@code mvn test} reaches. Such a
+     * gate may merge in the coverage data of this step's tests. Only the poms are read: planning a later project
+     * would load plugins not yet built.
      */
     static boolean hasGateInLaterProject(Step step) {
         List<MavenProject> projects = step.session.getProjects();
         for (MavenProject project : projects.subList(projects.indexOf(step.project) + 1, projects.size())) {
             Plugin jacoco = project.getPlugin("org.jacoco:jacoco-maven-plugin");
             for (PluginExecution execution : jacoco == null ? new ArrayList<PluginExecution>() : jacoco.getExecutions()) {
-                // The goal's own phase is verify.
+                // Unless the pom names a phase, jacoco:check runs in verify.
                 String phase = execution.getPhase() == null ? "verify" : execution.getPhase();
                 if (execution.getGoals().contains("check") && !PHASES_AFTER_TEST.contains(phase)) {
                     return true;

@@ -5,7 +5,7 @@ import org.apache.maven.plugin.MojoExecution;
 
 /**
  * Puts marks in the system-call trace of this JVM, so that greentest knows which step of the build used which
- * file. A mark is a look for a file that does not exist, and so does nothing where there is no trace.
+ * file. A mark is made by checking whether a made-up file exists, so it has no effect when the JVM is not traced.
  */
 final class Marks {
     static final String DOWNLOAD = "download";
@@ -25,7 +25,7 @@ final class Marks {
         put("close/" + name);
     }
 
-    /** A trace that lacks this is incomplete. */
+    /** Marks the end of the build. A trace without this mark is incomplete. */
     static void end() {
         put("end");
     }

@@ -21,12 +21,12 @@ import org.codehaus.plexus.component.repository.exception.ComponentLookupExcepti
  * static fields, or have been rebuilt by the reactor, so it gets a new class loader for each build.
  */
 final class Plugins {
-    /** These keep nothing from one execution to the next, and are the ones that gain most from staying loaded. */
+    /** These plugins keep no state from one execution to the next, and gain the most from staying loaded. */
     private static final List<String> STATELESS = Arrays.asList(
             "maven-clean-plugin", "maven-compiler-plugin", "maven-failsafe-plugin", "maven-resources-plugin",
             "maven-surefire-plugin");
 
-    private static final String[] JDK = {"java.", "jdk.", "sun."};
+    private static final String[] JDK_PACKAGES = {"java.", "jdk.", "sun."};
 
     private final PlexusContainer container;
 
@@ -34,7 +34,7 @@ final class Plugins {
         this.container = container;
     }
 
-    /** A dependency that the pom adds to a plugin shares its class loader. */
+    /** A plugin to which the pom adds a dependency is not stateless, since the two share a class loader. */
     static boolean isStateless(Plugin plugin) {
         return isStateless(plugin.getGroupId(), plugin.getArtifactId()) && plugin.getDependencies().isEmpty();
     }
@@ -43,7 +43,9 @@ final class Plugins {
         return group.equals("org.apache.maven.plugins") && STATELESS.contains(artifact);
     }
 
-    /** Whether {@code .mvn/extensions.xml} has loaded code that no later build could load anew. */
+    /**
+     * Whether {@code .mvn/extensions.xml} has loaded a core extension, which cannot be reloaded for a later build.
+     */
     boolean hasCoreExtension() {
         return hasRealm("coreExtension>");
     }
@@ -55,7 +57,8 @@ final class Plugins {
 
     void unload() throws ComponentLookupException, IllegalAccessException, NoSuchRealmException {
         PluginRealmCache realms = container.lookup(PluginRealmCache.class);
-        // Every plugin's class loader imports from those of the project's build extensions.
+        // If there are build extensions, unload every plugin: each plugin's class loader imports from the
+        // extensions' class loaders.
         if (hasRealm("extension>")) {
             realms.flush();
             container.lookup(ProjectRealmCache.class).flush();
@@ -74,14 +77,18 @@ final class Plugins {
         descriptors.values().removeIf(it -> !isStateless(((PluginDescriptor) it).getGroupId(), ((PluginDescriptor) it).getArtifactId()));
     }
 
-    /** Whether a plugin has left a thread at work, such as a server's. No new class loader would end that. */
+    /**
+     * Whether a plugin has left a thread running, such as a server's. Giving the plugin a new class loader would
+     * not stop that thread.
+     */
     static boolean haveLeftThreads() {
         return Thread.getAllStackTraces().entrySet().stream().anyMatch(thread ->
-                isUnloaded(thread.getKey().getContextClassLoader()) && thread.getKey() != Thread.currentThread()
-                        && Arrays.stream(thread.getValue()).anyMatch(frame -> !isJdks(frame.getClassName())));
+                belongsToStatefulPlugin(thread.getKey().getContextClassLoader())
+                        && thread.getKey() != Thread.currentThread()
+                        && Arrays.stream(thread.getValue()).anyMatch(frame -> !isJdkClass(frame.getClassName())));
     }
 
-    private static boolean isUnloaded(ClassLoader loader) {
+    private static boolean belongsToStatefulPlugin(ClassLoader loader) {
         for (ClassLoader above = loader; above != null; above = above.getParent()) {
             String[] id = above instanceof ClassRealm ? ((ClassRealm) above).getId().split("[>:]") : new String[0];
             if (id.length > 2) {
@@ -91,7 +98,7 @@ final class Plugins {
         return false;
     }
 
-    private static boolean isJdks(String className) {
-        return Arrays.stream(JDK).anyMatch(className::startsWith);
+    private static boolean isJdkClass(String className) {
+        return Arrays.stream(JDK_PACKAGES).anyMatch(className::startsWith);
     }
 }

@@ -14,7 +14,7 @@ final class Reflector {
         void run() throws IllegalAccessException;
     }
 
-    /** The instance fields, a subclass's first. */
+    /** The instance fields, with those of a subclass before those of its superclass. */
     final List<Field> fields = new ArrayList<>();
 
     private final Object target;
@@ -63,7 +63,7 @@ final class Reflector {
         }
     }
 
-    /** Calls the first of these methods without parameters that the class has. */
+    /** Tries the names in order, and calls the first method that exists and takes no parameters. */
     Object call(String... names) throws ReflectiveOperationException {
         for (String name : names) {
             for (Class<?> type = target.getClass(); type != null; type = type.getSuperclass()) {

@@ -46,7 +46,8 @@ final class Replay {
         Build build = Build.current;
         build.scratch = scratch;
         build.sources = sources;
-        // The plugin points the artifact at its output.
+        // The compiler plugin sets the artifact's file to its output folder, so save the file and restore it
+        // later.
         Artifact artifact = step.project.getArtifact();
         File classes = artifact.getFile();
         artifact.setFile(null);
@@ -58,16 +59,16 @@ final class Replay {
         }
     }
 
-    /** Called with the configured compiler mojo, just before it runs. */
+    /** Limits the configured compiler mojo to the narrow compile's sources. Called just before the mojo runs. */
     static void narrow(Mojo compiler, Build build) throws IllegalAccessException {
         Set<String> sources = new HashSet<>(build.sources);
-        // The plugin uses the module path only if this is among the sources.
+        // The plugin uses the module path only if module-info.java is among the sources.
         sources.add("module-info.java");
         Reflector members = new Reflector(compiler);
         members.set("includes", sources);
         members.set("testIncludes", sources);
         members.set("outputDirectory", build.scratch);
-        // Otherwise it deletes the module's other classes.
+        // With incremental compilation on, the plugin would delete the module's other classes.
         members.set("useIncrementalCompilation", false);
         members.set("failOnError", true);
     }

@@ -27,7 +27,7 @@ final class Resident {
     private final PlexusContainer container;
     private final ResolvedFiles resolved;
     private final WakeSignal wakeSignal;
-    /** The request, and the JVM's state below, as they were before any plugin ran. */
+    /** This field and the next three hold the request and the JVM's state from before any plugin ran. */
     private final MavenExecutionRequest request;
     private final Properties systemProperties = (Properties) System.getProperties().clone();
     private final Locale locale = Locale.getDefault();
@@ -42,19 +42,19 @@ final class Resident {
         request = copy(first);
     }
 
-    /** Never returns. */
+    /** Reports the first build, and then runs a build for each wake signal. Never returns. */
     void stay(BuildResult first) {
         File folder = Build.current.folder;
         try {
             wakeSignal.connect();
             try (Channel channel = new Channel(folder)) {
-                conclude(first, channel);
+                reportResult(first, channel);
             }
             while (true) {
                 wakeSignal.await();
                 Build.current = new Build(folder);
                 try (Channel channel = new Channel(folder)) {
-                    conclude(runRequestedBuild(channel), channel);
+                    reportResult(runRequestedBuild(channel), channel);
                 }
             }
         } catch (Exception | Error e) {
@@ -81,7 +81,7 @@ final class Resident {
         }
         Build.current = new Build(build.folder);
         new Plugins(container).unload();
-        // The last build's steps may belong to class loaders that have just been closed.
+        // Forget the last build, since its steps may belong to class loaders that have just been closed.
         lastComplete = null;
         Locale.setDefault(locale);
         TimeZone.setDefault(zone);
@@ -89,7 +89,7 @@ final class Resident {
         return new BuildResult(request, resolved, Build.current, result);
     }
 
-    private void conclude(BuildResult outcome, Channel channel) throws IOException {
+    private void reportResult(BuildResult outcome, Channel channel) throws IOException {
         if (outcome.isComplete) {
             lastComplete = outcome;
         }
@@ -97,7 +97,10 @@ final class Resident {
         outcome.send(channel, true);
     }
 
-    /** Each of the {@code filters} is {@code name=value}, or the name of a property that is not set. */
+    /**
+     * A copy of the first request, with the filters applied. Each of the {@code filters} is {@code name=value}, or
+     * the name of a property that is not set.
+     */
     private MavenExecutionRequest requestWith(List<String> filters) {
         MavenExecutionRequest next = copy(request);
         System.setProperties((Properties) systemProperties.clone());
@@ -113,7 +116,10 @@ final class Resident {
         return next;
     }
 
-    /** Maven's own copy loses {@code -pl}, {@code -T}, the toolchains and more. */
+    /**
+     * Copies a request field by field. Maven's own copy method loses {@code -pl}, {@code -T}, the toolchains and
+     * more.
+     */
     private static MavenExecutionRequest copy(MavenExecutionRequest original) {
         MavenExecutionRequest copy = new DefaultMavenExecutionRequest();
         Reflector from = new Reflector(original);
@@ -125,7 +131,7 @@ final class Resident {
                         : value instanceof Map ? new HashMap<>((Map<?, ?>) value)
                         : value instanceof List ? new ArrayList<>((List<?>) value) : value);
             }
-            // It is derived from the rest, the time of the build included.
+            // Clear this field, so that Maven derives it again from the other fields, including the build's time.
             to.set("projectBuildingRequest", null);
         } catch (IllegalAccessException e) {
             throw new IllegalStateException(e);

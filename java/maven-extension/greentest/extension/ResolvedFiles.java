@@ -15,8 +15,8 @@ import org.eclipse.aether.repository.LocalRepositoryManager;
 import org.eclipse.aether.repository.RemoteRepository;
 
 /**
- * The files that this Maven has taken from repositories since it started. They add up over a resident's builds, since
- * Maven caches what it has resolved.
+ * The files that this Maven has taken from repositories since it started. The set is kept from one build of a
+ * resident to the next, since Maven caches what it has resolved and may not report it again.
  */
 final class ResolvedFiles {
     private final Set<File> files = ConcurrentHashMap.newKeySet();
@@ -37,8 +37,8 @@ final class ResolvedFiles {
             files.add(event.getFile());
         }
         if (isMetadata) {
-            // The local metadata file appears when a version is installed, which may then satisfy a range or replace
-            // a snapshot.
+            // Add the local metadata file, even if it does not exist yet. It appears when a version is installed,
+            // and that version may satisfy a range or replace a snapshot.
             LocalRepositoryManager local = event.getSession().getLocalRepositoryManager();
             files.add(new File(local.getRepository().getBasedir(), local.getPathForLocalMetadata(event.getMetadata())));
         }

@@ -57,7 +57,10 @@ final class Step {
         }
     }
 
-    /** Puts the project back as this step found it. Maven narrows its dependencies to what each mojo asks for. */
+    /**
+     * Restores the project to its state when this step first ran. The dependencies need restoring too, because
+     * Maven limits them to what each mojo asks for.
+     */
     void restore() {
         session.setCurrentProject(project);
         project.setArtifacts(new LinkedHashSet<>(artifacts));
@@ -74,7 +77,7 @@ final class Step {
         return execution.getArtifactId().equals("maven-compiler-plugin");
     }
 
-    /** Where there is no trace, the files that a step's parameters name are taken to be its inputs. */
+    /** Adds the paths that the step's parameters name. Without a trace, greentest takes them as its inputs. */
     private void describePaths(Reflector mojo) throws IllegalAccessException {
         for (Field field : runsTests ? new ArrayList<Field>() : mojo.fields) {
             Object value = mojo.get(field.getName());

@@ -110,7 +110,7 @@ final class Surefire {
         return found != null ? found : new File(System.getProperty("java.home"), "bin/java");
     }
 
-    /** Surefire's own scan, so that includes, excludes and -Dtest mean what they always mean. */
+    /** Finds the test classes with Surefire's own scan, so that includes, excludes and -Dtest work as usual. */
     private Object scan() throws ReflectiveOperationException {
         members.set("includedExcludedTests", null);
         try {
@@ -127,8 +127,8 @@ final class Surefire {
             configure(invocation);
             mojo.execute();
         } finally {
-            // Surefire records in the plugin context which configurations have run, and would skip the next
-            // invocation.
+            // Remove what Surefire added to the plugin context. It records there which configurations have run,
+            // and would skip the next invocation.
             context.keySet().retainAll(before);
             members.restore();
         }
@@ -136,17 +136,20 @@ final class Surefire {
 
     private void configure(Reply.InvokeSurefire invocation) throws ReflectiveOperationException {
         if (invocation.mavenOptions != null) {
-            // The options that greentest added to MAVEN_OPTS are for this Maven, not for one that a test starts.
+            // Give the tests the user's MAVEN_OPTS. The options that greentest added are for this Maven, not for
+            // one that a test starts.
             Map<Object, Object> variables = new HashMap<>((Map<?, ?>) members.get("environmentVariables"));
             variables.putIfAbsent("MAVEN_OPTS", invocation.mavenOptions);
             members.set("environmentVariables", variables);
         }
         if (!invocation.lastOptions.isEmpty()) {
             // The options go around the resolved argLine, so that JaCoCo's agent stays.
-            String own = Objects.toString(members.get("argLine"), "");
-            members.set("argLine", String.join(" ", invocation.firstOptions, own, invocation.lastOptions).trim());
+            String configured = Objects.toString(members.get("argLine"), "");
+            members.set("argLine",
+                    String.join(" ", invocation.firstOptions, configured, invocation.lastOptions).trim());
         }
-        // Release 2.12 writes an invocation's classes into these properties, on top of those of the previous one.
+        // Give each invocation a copy of the properties. Release 2.12 writes an invocation's classes into them,
+        // and would keep the classes of the previous invocation.
         Object properties = members.get("properties");
         members.set("properties", properties instanceof Properties ? ((Properties) properties).clone() : properties);
         members.set("effectiveForkCount", -1);
@@ -168,13 +171,13 @@ final class Surefire {
     private void exclude(String pattern) throws ReflectiveOperationException {
         String named = (String) members.get("test");
         if (named != null && !named.trim().isEmpty()) {
-            // -Dtest discards the excludes.
+            // Surefire ignores the excludes when -Dtest is given, so add the pattern to -Dtest as a negation.
             members.set("test", named + ",!" + pattern);
             return;
         }
-        Collection<?> own = (Collection<?>) members.get("excludes");
-        List<Object> excludes = own == null ? new ArrayList<>() : new ArrayList<>(own);
-        // Surefire drops its default exclude once any other is given, so that one is spelled out.
+        Collection<?> configured = (Collection<?>) members.get("excludes");
+        List<Object> excludes = configured == null ? new ArrayList<>() : new ArrayList<>(configured);
+        // Surefire drops its default exclude, for nested classes, once any other is given. So add it explicitly.
         String nested = "**/*$*";
         if (((Collection<?>) members.call("getExcludedScanList", "getExcludeList")).contains(nested)) {
             excludes.add(nested);
@@ -183,18 +186,21 @@ final class Surefire {
         members.set("excludes", excludes);
     }
 
-    /** Makes Maven's own call of the mojo do nothing, without a "Tests are skipped" after they ran. */
+    /**
+     * Makes Maven's own call of the mojo do nothing, and keeps it from logging "Tests are skipped" after the tests
+     * have run.
+     */
     void skipSilently() {
         skip(mojo);
-        mojo.setLog((Log) silent(Log.class));
+        mojo.setLog((Log) silentLogger(Log.class));
         try {
             Field logger = members.field("consoleLogger");
             if (logger != null) {
                 Constructor<?> constructor = logger.getType().getConstructors()[0];
-                logger.set(mojo, constructor.newInstance(silent(constructor.getParameterTypes()[0])));
+                logger.set(mojo, constructor.newInstance(silentLogger(constructor.getParameterTypes()[0])));
             }
         } catch (ReflectiveOperationException | RuntimeException e) {
-            // Then the line is printed, which misleads but does no harm.
+            // Then "Tests are skipped" is printed, which misleads but does no harm.
         }
     }
 
@@ -206,7 +212,7 @@ final class Surefire {
         }
     }
 
-    private static Object silent(Class<?> logger) {
+    private static Object silentLogger(Class<?> logger) {
         return Proxy.newProxyInstance(logger.getClassLoader(), new Class<?>[] {logger},
                 (proxy, method, arguments) -> method.getReturnType() == boolean.class ? Boolean.FALSE : null);
     }

@@ -12,7 +12,7 @@ import java.util.concurrent.TimeUnit;
  * if the FIFO or the project is deleted.
  */
 final class WakeSignal {
-    private static final long LOOK_EVERY_SECONDS = 5;
+    private static final long CHECK_INTERVAL_SECONDS = 5;
 
     private final File fifo;
     private final long idleSeconds;
@@ -32,7 +32,7 @@ final class WakeSignal {
 
     void await() throws IOException {
         long deadline = System.currentTimeMillis() + TimeUnit.SECONDS.toMillis(idleSeconds);
-        long period = TimeUnit.SECONDS.toMillis(Math.min(idleSeconds, LOOK_EVERY_SECONDS));
+        long period = TimeUnit.SECONDS.toMillis(Math.min(idleSeconds, CHECK_INTERVAL_SECONDS));
         File project = new File(System.getProperty("user.dir"));
         Timer timer = new Timer("greentest", true);
         timer.schedule(new TimerTask() {

@@ -23,11 +23,11 @@ import java.util.concurrent.locks.LockSupport;
 /**
  * A connection to greentest over a pair of FIFOs: one message a line, with tabs between its fields.
  *
- * <p>A socket would initialise {@code java.net} before the tests set its properties, and an NIO channel closes when a
- * test leaves its thread interrupted. File streams do neither.
+ * <p>It uses plain file streams. A socket would initialise {@code java.net} before the tests set its properties,
+ * and an NIO channel closes when a test leaves its thread interrupted. File streams have neither problem.
  */
 public final class Channel implements Closeable {
-    private static final long TIMEOUT = TimeUnit.SECONDS.toNanos(20);
+    private static final long TIMEOUT_NANOS = TimeUnit.SECONDS.toNanos(20);
 
     private final Writer up;
     private final BufferedReader down;
@@ -42,13 +42,13 @@ public final class Channel implements Closeable {
             }
             connectionFolder = new File(connectionFolder.getPath() + "0");
         }
-        // Opened for reading too, so that this cannot block if greentest has gone.
+        // Opened for reading too, so that opening cannot block if greentest has gone.
         try (RandomAccessFile listener = new RandomAccessFile(new File(folder, "connect"), "rw")) {
             listener.write((connectionFolder.getName() + "\n").getBytes(UTF_8));
         }
         File replies = new File(connectionFolder, "down");
         while (!replies.exists()) {
-            if (System.nanoTime() - start > TIMEOUT) {
+            if (System.nanoTime() - start > TIMEOUT_NANOS) {
                 throw new IOException("greentest does not answer in " + folder);
             }
             LockSupport.parkNanos(500_000);

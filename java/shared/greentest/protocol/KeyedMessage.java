@@ -92,7 +92,7 @@ public final class KeyedMessage<K extends Enum<K>> extends Message {
         fields.add(verb);
     }
 
-    /** An array or a collection adds a pair for each element, and null adds none. */
+    /** Adds a key and its value. An array or a collection adds a pair for each element, and null adds none. */
     public void add(K key, Object value) {
         if (value instanceof Object[]) {
             add(key, Arrays.asList((Object[]) value));

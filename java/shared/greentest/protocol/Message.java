@@ -11,8 +11,9 @@ import java.util.List;
  * A message to greentest, with a factory method for each kind. The replies that the comments name are the classes
  * in {@link Reply}.
  *
- * <p>This package is the only Java that knows the verbs and the order of the fields. {@code src/jvm/protocol} is its
- * Rust counterpart, and has a test that the two agree, down to the names of the methods and their parameters.
+ * <p>This package is the only Java code that knows the verbs and the order of the fields. {@code src/jvm/protocol}
+ * is its Rust counterpart, and has a test that the two sides agree, down to the names of the methods and their
+ * parameters.
  */
 public class Message {
     /** How a test ended. */
@@ -117,12 +118,15 @@ public class Message {
         return new Message("no-tests", className);
     }
 
-    /** A class is at the gate. Reply: {@code Gate}. */
+    /** Asks whether a class may start. Reply: {@code Gate}. */
     public static Message mayStart(String className) {
         return new Message("may-start", className);
     }
 
-    /** A class starts that cannot be stopped. Reply: {@code Gate}, which the agent only waits for. */
+    /**
+     * A class is starting, and cannot be stopped. Reply: {@code Gate}; the agent waits for it but ignores its
+     * value.
+     */
     public static Message classStarted(String className) {
         return new Message("class-started", className);
     }
@@ -147,8 +151,8 @@ public class Message {
     }
 
     /**
-     * Asks which static fields were within reach of the code that has run since the last such message. Reply: {@code
-     * StaticFields}.
+     * Asks which static fields could be reached by the code that has run since this message was last sent. Reply:
+     * {@code StaticFields}.
      */
     public static Message whichStatics() {
         return new Message("which-statics");

@@ -57,10 +57,11 @@ public abstract class Reply {
     public static final class SkipTests extends Reply {}
 
     /**
-     * Run Surefire once. The options go before and after the project's {@code argLine}. {@code serial} asks for one
-     * fork at a time, whatever the project says. {@code mayRunNothing} says that running no class is no failure.
-     * {@code exclude} is a pattern for the class files to leave out, or empty. If greentest has added to {@code
-     * MAVEN_OPTS}, {@code mavenOptions} is the user's own value, which the tests are to see.
+     * Run Surefire once. {@code firstOptions} and {@code lastOptions} go before and after the project's
+     * {@code argLine}. {@code serial} asks for one fork at a time, whatever the project says.
+     * {@code mayRunNothing} says that Surefire must not fail if no class runs. {@code exclude} is a pattern for
+     * the class files to leave out, or empty. If greentest has added to {@code MAVEN_OPTS}, {@code mavenOptions}
+     * is the user's own value, which the tests are to see.
      */
     public static final class InvokeSurefire extends Reply {
         public final String firstOptions;
@@ -81,8 +82,8 @@ public abstract class Reply {
     }
 
     /**
-     * This Surefire execution needs no more runs. If it is to fail, it throws the exception of the invocation with
-     * this index, from 0.
+     * This Surefire execution needs no more runs. {@code failedInvocation} is null if it has passed. Otherwise it
+     * is the index, from 0, of the invocation whose exception the execution is to throw.
      */
     public static final class Done extends Reply {
         public final Integer failedInvocation;
@@ -93,8 +94,8 @@ public abstract class Reply {
     }
 
     /**
-     * A narrow compile: run the step with this index in the last build again, on these sources only, with {@code
-     * scratch} as its output folder.
+     * A narrow compile: run the last build's step with the index {@code step} again, on these sources only, with
+     * {@code scratch} as its output folder.
      */
     public static final class Compile extends Reply {
         public final int step;

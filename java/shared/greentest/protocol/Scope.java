@@ -2,7 +2,7 @@ package greentest.protocol;
 
 /** The names of scopes. A scope is work or state that later test classes reuse, and so depend on. */
 public final class Scope {
-    /** No scope: what was read concerns the running test alone. */
+    /** No scope: what was read counts only for the running test. */
     public static final String NONE = "";
     /** What libraries have read, and may have kept. It counts for every later class. */
     public static final String LIBRARY = "library";
@@ -11,7 +11,10 @@ public final class Scope {
 
     private Scope() {}
 
-    /** The work that is done once for a class, such as its static initialiser. The name has slashes. */
+    /**
+     * The work that is done once for a class, such as its static initialiser. The name is as
+     * {@code package/Class}.
+     */
     public static String ofClass(String className) {
         return "class " + className;
     }

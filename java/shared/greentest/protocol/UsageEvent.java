@@ -3,9 +3,9 @@ package greentest.protocol;
 import java.util.List;
 
 /**
- * An entry of the usage log. None has a reply. {@code retainedBy} is the scope that may keep what was read and
- * hand it to later tests, such as a library; it is empty if there is none. Events are made inside class loading,
- * so this class must use no lambda, and no class that {@code prepare} does not load.
+ * An entry of the usage log. No entry gets a reply. {@code retainedBy} is the scope that may keep what was read
+ * and hand it to later tests, such as a library; it is empty if there is none. Events are created while the JVM is
+ * loading classes, so this class must use no lambda, and no class that {@code prepare} does not load.
  */
 public final class UsageEvent extends Message {
     /** How a file or folder was used. */
@@ -28,7 +28,7 @@ public final class UsageEvent extends Message {
         super(fields);
     }
 
-    /** Loads the classes that events are made of, so that no tap has to. */
+    /** Loads the classes that events are made of, so that no tap has to load them. */
     public static void prepare() {
         file(FileAccess.READ, "", false, Scope.bundle("")).hashCode();
     }
@@ -75,7 +75,7 @@ public final class UsageEvent extends Message {
         return new UsageEvent("scope-closed", scope);
     }
 
-    /** The running classes depend on all that the scope depends on. */
+    /** The running classes use the scope, and so depend on everything that it depends on. */
     public static UsageEvent scopeUsed(String scope) {
         return new UsageEvent("scope-used", scope);
     }
@@ -113,7 +113,10 @@ public final class UsageEvent extends Message {
         return new UsageEvent("outside", description);
     }
 
-    /** A test may use, unseen, something that another left behind, such as an open connection. */
+    /**
+     * A test may use something that an earlier test left behind, such as an open connection, and the agent would
+     * not see that use.
+     */
     public static UsageEvent exposure(String description, String retainedBy) {
         return new UsageEvent("exposure", description, retainedBy);
     }

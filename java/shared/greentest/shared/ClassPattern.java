@@ -1,11 +1,14 @@
 package greentest.shared;
 
-/** A pattern for the name of a class to weave, with slashes. A {@code ~} matches any text, since releases differ. */
+/**
+ * A pattern for the name of a class to instrument, as {@code package/Class}. A {@code ~} matches any text, since a
+ * class's name may differ between releases of its library.
+ */
 public final class ClassPattern {
     private final String prefix;
     private final String suffix;
 
-    /** At most one {@code ~}. */
+    /** The pattern may contain at most one {@code ~}. */
     public ClassPattern(String pattern) {
         int gap = pattern.indexOf('~');
         prefix = gap < 0 ? pattern : pattern.substring(0, gap);

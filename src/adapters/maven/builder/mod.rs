@@ -31,7 +31,8 @@ use crate::jvm::facts::{JvmFacts, JvmQuery};
 use crate::platform::interrupt;
 use crate::platform::process;
 
-/// The name under which [`Tracing`](crate::inputs::trace::Tracing) knows a build.
+/// The name under which [`Tracing`](crate::inputs::trace::Tracing) records whether Maven's builds can be
+/// traced.
 const TRACED_WORK: &str = "Maven";
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -76,11 +77,11 @@ pub fn build(maven: &Maven, job: &Job, scheduler: &mut dyn Scheduler) -> Result<
             skipped_checks: Vec::new(),
         });
     };
-    // A resident cannot write to the terminal or to a `-l` log, and would not check for updated snapshots
-    // again.
-    let is_special =
+    // These builds need a new Maven: a resident cannot write to the terminal or to a `-l` log, and would not
+    // check for updated snapshots again.
+    let needs_new_maven =
         maven.request.shows_build || maven.arguments.has("-l") || maven.arguments.updates_snapshots();
-    shortcuts.resident = shortcuts.resident.filter(|_| !is_special);
+    shortcuts.resident = shortcuts.resident.filter(|_| !needs_new_maven);
     shortcuts.narrow &= shortcuts.resident.is_some() && job.selects && !maven.request.cleans;
 
     // A build that may publish is never skipped, so nothing is gained by tracing it.
@@ -96,22 +97,22 @@ pub fn build(maven: &Maven, job: &Job, scheduler: &mut dyn Scheduler) -> Result<
     let snapshot = BuildSnapshot::open(&maven.checkout, &maven.root, &maven.own_paths, key, &guess);
     let resident_dir = ResidentDir { checkout: maven.checkout.clone() };
     let builder = Builder { maven, job, shortcuts, resident_dir, key, is_traced, set_up, snapshot };
-    match (!is_special).then(|| builder.replay_cached(scheduler)).flatten() {
+    match (!needs_new_maven).then(|| builder.replay_cached(scheduler)).flatten() {
         Some(built) => Ok(built),
         None => builder.build(scheduler),
     }
 }
 
-/// The facts of the JVM that `mvn` would start. Without a trace, nothing else shows which JDK a `java` stub
-/// picks.
+/// The facts of the JVM that `mvn` would start. `java` may be a stub that picks one of several JDKs, and
+/// without a trace only the JVM's facts show which.
 fn default_jdk(maven: &Maven) -> Option<Fingerprint> {
     let home = env::var_os("JAVA_HOME").filter(|home| !home.is_empty());
     let java = home.map_or_else(|| "java".into(), |home| Path::new(&home).join("bin/java"));
     let query = JvmQuery { java, folder: maven.dir.clone(), options: Vec::new(), variables: Vec::new() };
-    ask(maven, &query)
+    jvm_fingerprint(maven, &query)
 }
 
-fn ask(maven: &Maven, query: &JvmQuery) -> Option<Fingerprint> {
+fn jvm_fingerprint(maven: &Maven, query: &JvmQuery) -> Option<Fingerprint> {
     query.ask(&maven.jars, &maven.tracing, &maven.checkout).as_ref().map(JvmFacts::fingerprint)
 }
 
@@ -128,11 +129,11 @@ impl Builder<'_> {
     fn replay_cached(&self, scheduler: &mut dyn Scheduler) -> Option<Built> {
         let record = self.snapshot.unchanged().filter(|_| self.job.selects && !self.maven.request.cleans)?;
         let Notes { filters, is_static, skipped_checks, listed, jvms, .. } = &record.notes;
-        let suits = *is_static == self.maven.is_static
+        let has_same_options = *is_static == self.maven.is_static
             && *filters == self.maven.arguments.filters()
             && (self.shortcuts.narrow || skipped_checks.is_empty());
-        let cached_build = record.cached_build.as_ref().filter(|_| suits)?;
-        let has_same_jvms = jvms.iter().all(|(query, facts)| ask(self.maven, query) == *facts);
+        let cached_build = record.cached_build.as_ref().filter(|_| has_same_options)?;
+        let has_same_jvms = jvms.iter().all(|(query, facts)| jvm_fingerprint(self.maven, query) == *facts);
         if !(has_same_jvms && cached_build.replay(&Digests::cached_in(&self.maven.checkout), scheduler)) {
             return None;
         }
@@ -149,7 +150,8 @@ impl Builder<'_> {
         let exit = attempt.stop.exit();
         let trace = attempt.trace.take().filter(|_| interrupt::signal().is_none());
         if let Some(why) = trace.as_ref().and_then(|trace| trace.disturbance(!exit.is_success())) {
-            // The test JVM inherits the filter, so only another Maven can run the tests without it.
+            // Stop the resident. Its test JVMs inherit the tracer's seccomp filter, so only a new Maven can
+            // run the tests untraced.
             self.maven.tracing.record_disturbance(TRACED_WORK, &why);
             self.resident_dir.stop();
             self.snapshot.failed();
@@ -157,7 +159,8 @@ impl Builder<'_> {
         }
         let observed = trace.filter(|_| attempt.build != BuildKind::Narrow).zip(attempt.ended.as_ref());
         let observed = observed.map(|(trace, ended)| self.observe(&trace, ended));
-        // A resident does not read its set-up files again, so they are noted even if this build has failed.
+        // Note the set-up files even if this build has failed: a resident does not read them again, so a
+        // later trace would miss them.
         attempt.set_up.extend(observed.iter().flat_map(|it| it.set_up.clone()));
         self.keep_or_stop(&attempt, &mut session);
         let summary = attempt.ended.as_ref().and_then(|ended| match attempt.build {
@@ -172,9 +175,9 @@ impl Builder<'_> {
         };
         let built = Built { exit, extension_loaded, skipped_checks: skipped_checks.clone() };
         // A dry run is not cached, since Surefire has not decided whether a module with no tests passes.
-        let can_be_repeated =
+        let can_be_replayed =
             exit.is_success() && extension_loaded && !self.job.dry && observed.unseen.is_none();
-        let cached_build = recorder.cached_build.filter(|_| can_be_repeated);
+        let cached_build = recorder.cached_build.filter(|_| can_be_replayed);
         let modified_outputs = compiled.iter().flat_map(|it| it.modified(&self.snapshot.sources)).collect();
         let notes = Notes {
             lifecycle,

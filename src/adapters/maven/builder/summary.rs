@@ -37,15 +37,16 @@ impl Builder<'_> {
         })
     }
 
-    /// The footprint that Maven reported, with what can be found without Maven.
+    /// The footprint that Maven reported, plus the paths that greentest can find without Maven.
     fn known_footprint(&self, ended: &BuildResult) -> Footprint {
         let mut footprint = ended.footprint.clone();
-        // With `-pl`, Maven reports only some of the modules.
+        // Add the whole project, since with `-pl` Maven reports only some of the modules.
         let mut guess = guess_footprint(&self.maven.root);
         footprint.trees.append(&mut guess.trees);
         footprint.build_folders.append(&mut guess.build_folders);
         footprint.set_up.extend(self.set_up.clone());
-        // A resource folder may be the whole module, for the sake of one file. The module's tree covers that.
+        // A pom may name the whole module as a resource folder, for the sake of one file. Treat such a folder
+        // as an ordinary tree of sources, in which clutter does not count.
         let modules = footprint.build_folders.clone();
         let holds_a_module = |folder: &mut PathBuf| modules.iter().any(|build| build.starts_with(&*folder));
         footprint.trees.extend(footprint.whole_trees.extract_if(.., holds_a_module));
@@ -54,12 +55,14 @@ impl Builder<'_> {
 
     pub(super) fn observe(&self, trace: &Trace, ended: &BuildResult) -> Observed {
         let known = self.known_footprint(ended);
-        // Maven reports the files that it took from the local repository, so the trace need not.
-        let elsewhere = [vec![ended.repository.clone(), self.maven.home.clone()], known.outputs.clone()];
-        Observed::new(trace, &ended.steps, &self.maven.root, &known, &elsewhere.concat())
+        // Leave these folders out of the trace. Maven itself reports the files that it took from the local
+        // repository.
+        let ignored_folders = [vec![ended.repository.clone(), self.maven.home.clone()], known.outputs.clone()];
+        Observed::new(trace, &ended.steps, &self.maven.root, &known, &ignored_folders.concat())
     }
 
-    /// `None` unless the build went through the whole lifecycle. `set_up` is what its Maven has loaded.
+    /// `None` unless the build went through the whole lifecycle. `set_up` lists the files that the Maven
+    /// which ran the build has loaded.
     pub(super) fn after_whole(
         &self,
         ended: &BuildResult,
@@ -75,7 +78,7 @@ impl Builder<'_> {
             footprint.files.extend(observed.files.iter().cloned());
             footprint.listed.extend(observed.folders.iter().cloned());
         } else {
-            self.add_all_that_is_plausible(&mut footprint, &lifecycle, &ended.repository);
+            self.add_plausible_inputs(&mut footprint, &lifecycle, &ended.repository);
         }
         self.note_current_classes(&mut lifecycle);
         Some(BuildSummary {
@@ -86,8 +89,9 @@ impl Builder<'_> {
         })
     }
 
-    /// With no trace, a step may have read any file of the repository, or any that its parameters name.
-    fn add_all_that_is_plausible(
+    /// Adds every file that an untraced step may have read: any file of the project's repository, and any
+    /// that the step's parameters name.
+    fn add_plausible_inputs(
         &self,
         footprint: &mut Footprint,
         lifecycle: &Lifecycle,
@@ -107,7 +111,8 @@ impl Builder<'_> {
             if is_built || holds_a_module || is_source_root || path.starts_with(local_repository) {
                 continue;
             }
-            // A folder far from the project, such as a cache or a JDK, could take minutes to read.
+            // Read a whole folder only if it is near the project. One that is far away, such as a cache or a
+            // JDK, could take minutes to read.
             if path.is_dir() && path.starts_with(top.parent().unwrap_or(top)) {
                 footprint.whole_trees.push(path);
             } else {
@@ -116,7 +121,8 @@ impl Builder<'_> {
         }
     }
 
-    /// Classes are current if this build compiled them, or the last one did and nothing has changed for them.
+    /// Sets each compilation's `is_current`. Its classes are current if this build compiled them, or if they
+    /// were current after the last build and have not become stale since.
     fn note_current_classes(&self, lifecycle: &mut Lifecycle) {
         let still_current: Vec<&PathBuf> = self.snapshot.last().map_or_else(Vec::new, |(record, changes)| {
             let (all, stale) =

@@ -47,20 +47,20 @@ pub fn split(folder: &Path) -> Result<()> {
     }
     for (class, cases) in classes {
         let mut writer = Writer::new(Vec::new());
-        writer.write_event(Event::Start(heading(&suite, &class, &cases)))?;
+        writer.write_event(Event::Start(suite_start_tag(&suite, &class, &cases)))?;
         for event in properties.iter().chain(&cases) {
             writer.write_event(event.borrow())?;
         }
         writer.write_event(Event::End(BytesEnd::new("testsuite")))?;
         fs::write(folder.join(format!("TEST-{class}.xml")), writer.into_inner())?;
     }
-    // The totals in the text summary would contradict the split reports.
+    // Delete the text summary, since its totals would contradict the split reports.
     let _ = fs::remove_file(folder.join(format!("{NAME}.txt")));
     Ok(fs::remove_file(path(folder))?)
 }
 
-/// `suite`, with the name and totals of one class.
-fn heading(suite: &BytesStart<'_>, class: &str, cases: &[Event<'_>]) -> BytesStart<'static> {
+/// A copy of the start tag `suite`, with the name and totals of one class.
+fn suite_start_tag(suite: &BytesStart<'_>, class: &str, cases: &[Event<'_>]) -> BytesStart<'static> {
     let elements = |name: &'static str| {
         cases.iter().filter_map(move |event| match event {
             Event::Start(element) if element.name().as_ref() == name => Some(element),
@@ -68,7 +68,7 @@ fn heading(suite: &BytesStart<'_>, class: &str, cases: &[Event<'_>]) -> BytesSta
         })
     };
     let seconds = elements("testcase").filter_map(|case| attribute(case, "time").ok()?.parse::<f64>().ok());
-    let own = [
+    let class_attributes = [
         ("name", class.to_owned()),
         ("time", format!("{:.3}", seconds.sum::<f64>())),
         ("tests", elements("testcase").count().to_string()),
@@ -76,9 +76,10 @@ fn heading(suite: &BytesStart<'_>, class: &str, cases: &[Event<'_>]) -> BytesSta
         ("errors", elements("error").count().to_string()),
         ("skipped", elements("skipped").count().to_string()),
     ];
-    let others = suite.attributes().flatten().filter(|it| own.iter().all(|(key, _)| it.key.as_ref() != *key));
+    let others =
+        suite.attributes().flatten().filter(|it| class_attributes.iter().all(|(key, _)| it.key.as_ref() != *key));
     BytesStart::new("testsuite")
-        .with_attributes(own.iter().map(|(key, value)| (*key, value.as_str())))
+        .with_attributes(class_attributes.iter().map(|(key, value)| (*key, value.as_str())))
         .with_attributes(others)
 }
 

@@ -1,5 +1,5 @@
-//! Reads results from Surefire's XML, for set-ups in which no agent can tell us, and clears
-//! away the reports that are out of date.
+//! Reads results from Surefire's XML, for set-ups in which no agent reports them, and clears away the reports
+//! that are out of date.
 
 pub mod combined;
 mod versions;
@@ -22,11 +22,11 @@ use crate::adapters::{Case, Status};
 use crate::inputs::changed_since;
 
 /// The reports that existed before Surefire was invoked, with their modification times. Surefire never
-/// deletes old reports, so they must be told from new ones.
+/// deletes old reports, so they must be distinguished from new ones.
 #[derive(Default)]
 pub struct OldReports(HashMap<PathBuf, SystemTime>);
 
-/// One `testcase`, as each of its attempts went.
+/// One `testcase` element, with a result for each time that Surefire ran the test.
 pub struct Reported {
     /// The class that Surefire launched, and the class that the case is in.
     pub classes: [String; 2],
@@ -48,14 +48,15 @@ impl OldReports {
         report.metadata().and_then(|file| file.modified()).is_ok_and(|time| self.0.get(report) != Some(&time))
     }
 
-    /// The results written since, in the order in which they were written.
+    /// The results in the reports that are new or have been rewritten, in the order in which they were
+    /// written.
     pub fn read_newer(&self, folder: &Path) -> Vec<Reported> {
         let now = Self::in_folder(folder).0;
         let mut fresh: Vec<_> = now.iter().filter(|(path, _)| self.is_newer(path)).collect();
         fresh.sort_by_key(|&(path, time)| (time, path));
         let mut results = Vec::new();
         for (path, _) in fresh {
-            // A report that a crash cut short still holds the cases before it.
+            // Ignore an error, and keep the cases read so far: a crash may have cut the report short.
             let _ = read(path, &mut results);
         }
         results

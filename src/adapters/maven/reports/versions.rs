@@ -38,8 +38,8 @@ impl ReportVersions {
         }
     }
 
-    /// Forgets the classes that were given to Surefire and did not run, since their reports are an earlier
-    /// build's.
+    /// Forgets the classes that were given to Surefire and did not run, since their reports are left from an
+    /// earlier build.
     pub fn forget_unless(&mut self, has_run: impl Fn(&str) -> bool) {
         self.seen.retain(|class| has_run(class));
     }
@@ -140,21 +140,21 @@ fn with_flakes(xml: &str, flakes: &mut Vec<Flake>) -> Result<Vec<u8>> {
     loop {
         let event = reader.read_event()?;
         let case = case_of(&event);
-        let its: Vec<Flake> = flakes.extract_if(.., |flake| Some(&flake.case) == case.as_ref()).collect();
+        let case_flakes: Vec<Flake> = flakes.extract_if(.., |flake| Some(&flake.case) == case.as_ref()).collect();
         let (opening, closing) = match event {
             Event::Eof => return Ok(writer.into_inner()),
-            // Only the newer schemas have the count.
+            // Update the `flakes` count, which only the newer schemas have.
             Event::Start(suite) if suite.try_get_attribute("flakes")?.is_some() => {
                 let others = suite.attributes().flatten().filter(|it| it.key.as_ref() != "flakes");
                 let counted = BytesStart::new("testsuite").with_attributes(others);
                 (Event::Start(counted.with_attributes([("flakes", count.as_str())])), None)
             }
-            Event::Empty(element) if !its.is_empty() => {
+            Event::Empty(element) if !case_flakes.is_empty() => {
                 (Event::Start(element), Some(Event::End(BytesEnd::new("testcase"))))
             }
             event => (event, None),
         };
-        let inside = its.into_iter().flat_map(|flake| flake.events);
+        let inside = case_flakes.into_iter().flat_map(|flake| flake.events);
         for event in [opening].into_iter().chain(inside).chain(closing) {
             writer.write_event(event)?;
         }

@@ -9,7 +9,7 @@ use quick_xml::{Reader, XmlVersion};
 
 use crate::jvm::class_file::top_level;
 
-/// A longer report is left as it is. Nearly all of it is the tests' output.
+/// A report that is larger than this is never rewritten. Nearly all of such a report is the tests' output.
 pub const MAX_REPORT_BYTES: u64 = 16 << 20;
 
 /// The files of a report folder, each with the top-level class that it is about.
@@ -17,7 +17,8 @@ pub fn by_class(folder: &Path) -> impl Iterator<Item = (String, PathBuf)> {
     fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| {
         let name = entry.file_name().to_string_lossy().into_owned();
         let xml = name.strip_prefix("TEST-").and_then(|rest| rest.strip_suffix(".xml"));
-        // After the class may come a nested one, Surefire's `reportNameSuffix`, or `-output`.
+        // In a file's name, the class may be followed by a nested class, Surefire's `reportNameSuffix`, or
+        // `-output`.
         let class = xml.or(name.strip_suffix(".txt"))?.split('-').next()?;
         Some((top_level(class).to_owned(), entry.path()))
     })

@@ -77,12 +77,13 @@ impl Session<'_> {
 
     fn listen(&mut self) -> Result<(Listener, SyncSender<SessionEvent>, Receiver<SessionEvent>)> {
         self.replies.clear();
-        // Bounded, so that a fork that reports faster than we listen has to wait.
+        // The channel is bounded, so that a fork has to wait if it sends messages faster than they are
+        // handled.
         let (sender, events) = sync_channel(256);
         let folder = &self.maven.channel;
-        let connect_fifo = Listener::open(folder, sender.clone())
+        let listener = Listener::open(folder, sender.clone())
             .with_context(|| format!("cannot make FIFOs in {}", folder.display()))?;
-        Ok((connect_fifo, sender, events))
+        Ok((listener, sender, events))
     }
 
     /// A resident has to send its first message by the `deadline`.
@@ -92,7 +93,7 @@ impl Session<'_> {
         events: &Receiver<SessionEvent>,
         mut deadline: Option<Instant>,
     ) -> Stop {
-        let _follower = JobControlGuard::new(self.process);
+        let _job_control = JobControlGuard::new(self.process);
         // A resident keeps one connection open for as long as it builds. If that connection closes, the
         // resident has died.
         let mut resident_connection = None;

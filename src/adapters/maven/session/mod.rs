@@ -1,4 +1,4 @@
-//! Answers the messages of the extension and the agents during one run, and passes their news on to the
+//! Answers the messages of the extension and the agents during one run, and passes what they report on to the
 //! scheduler.
 
 mod event_loop;
@@ -157,8 +157,8 @@ impl<'a> Session<'a> {
 
     fn on_module(&mut self, extension: ConnectionId, execution: Execution) {
         if self.passed.contains(&execution.id) {
-            // The execution passed in an earlier Maven. This one may have cleaned away results that a later
-            // step needs, such as coverage data.
+            // The execution passed in an earlier Maven. Run it again only if a later step needs its results,
+            // such as coverage data, which the current Maven may have cleaned away.
             let needs_results = execution.needs_every_test().is_some() && !self.job.dry;
             let reply =
                 if needs_results { Reply::RunUnmanaged } else { Reply::Done { failed_invocation: None } };
@@ -227,7 +227,8 @@ impl<'a> Session<'a> {
     fn conclude_invocation(&mut self, number: usize) {
         let Some(managed) = self.managed.get_mut(&number) else { return };
         let Some((passed, since)) = managed.invocation.ended else { return };
-        // A native child of the fork may hold its FIFO open for ever.
+        // Wait for the forks to disconnect, but only for a limited time: a native child process of a fork may
+        // hold the fork's FIFO open for ever.
         if self.forks.values().any(|fork| fork.execution == number) && since.elapsed() < 10 * POLL_INTERVAL {
             return;
         }
@@ -280,7 +281,8 @@ impl<'a> Session<'a> {
                 }
                 self.reply(connection, &Reply::Gate { may_start });
             }
-            // Not a fork of this round: let it run, rather than wait for ever.
+            // The fork does not belong to this round. Let its class run, since without a reply it would wait
+            // for ever.
             (None, AgentMessage::MayStart { .. } | AgentMessage::ClassStarted { .. }) => {
                 self.reply(connection, &Reply::Gate { may_start: true });
             }
