@@ -35,7 +35,7 @@ pub struct ReplyWriter(File);
 
 impl ReplyWriter {
     pub fn send(&mut self, reply: &Reply) {
-        // If the client has died, `ChannelEvent::Closed` will follow.
+        // Ignore a failed write: if the client has died, `ChannelEvent::Closed` will follow.
         let _ = self.0.write_all(encode(reply.encode()).as_bytes());
     }
 }
@@ -104,7 +104,7 @@ fn serve_connection<T: From<ChannelEvent>>(
     loop {
         let mut line = String::new();
         up.by_ref().take(LONGEST_LINE).read_line(&mut line)?;
-        // A line with no end was cut short by a crash.
+        // A line without a line break was cut short by a crash, so drop it and stop reading.
         let Some(line) = line.strip_suffix('\n') else { return Ok(()) };
         deliver(ChannelEvent::Message(connection, Message::parse(&decode(line))))?;
     }

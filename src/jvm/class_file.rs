@@ -7,7 +7,7 @@ use cafebabe::attributes::{AttributeData, AttributeInfo};
 use cafebabe::{ClassAccessFlags, ClassFile, ParseOptions};
 
 pub struct ClassFacts {
-    /// Such as `Carts.kt`, which need not be named after the class.
+    /// The source file's name, such as `Carts.kt`. The file need not be named after the class.
     pub source_file: Option<String>,
     pub may_hold_tests: bool,
 }
@@ -25,14 +25,15 @@ impl ClassFacts {
     }
 }
 
-/// Every framework finds its tests by an annotation, a supertype, a nested class or a method's name.
+/// Whether a test framework could find tests in `class`. Every framework finds its tests by an annotation, a
+/// supertype, a nested class or a method's name.
 fn may_hold_tests(class: &ClassFile<'_>) -> bool {
     let annotated = |attributes: &[AttributeInfo<'_>]| {
         attributes
             .iter()
             .any(|attribute| matches!(attribute.data, AttributeData::RuntimeVisibleAnnotations(_)))
     };
-    let nests = class.attributes.iter().any(|attribute| match &attribute.data {
+    let has_nested_class = class.attributes.iter().any(|attribute| match &attribute.data {
         AttributeData::InnerClasses(inner) => {
             inner.iter().any(|entry| entry.outer_class_info.as_deref() == Some(&class.this_class))
         }
@@ -41,7 +42,7 @@ fn may_hold_tests(class: &ClassFile<'_>) -> bool {
     !class.access_flags.contains(ClassAccessFlags::ABSTRACT)
         && (class.super_class.as_deref() != Some("java/lang/Object")
             || !class.interfaces.is_empty()
-            || nests
+            || has_nested_class
             || annotated(&class.attributes)
             || class.fields.iter().any(|field| annotated(&field.attributes))
             || class.methods.iter().any(|method| {

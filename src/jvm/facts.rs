@@ -1,8 +1,8 @@
 //! Asks a JVM which JDK, locale, time zone and properties it has, by starting `JvmFacts.java` in it.
 //!
 //! None of these can be worked out from outside: `java` may be a stub or a link that picks a JDK, and macOS takes
-//! the locale from its own settings. An answer is reused only while every file that a trace saw the JVM use,
-//! and the environment, are unchanged.
+//! the locale from its own settings. A cached answer is reused only while the environment is unchanged, and so is
+//! every file that the JVM used when it was traced.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -39,7 +39,7 @@ struct Cached {
 
 impl JvmFacts {
     pub fn all<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a str> {
-        self.0.iter().filter(move |(its, _)| its == kind).map(|(_, text)| text.as_str())
+        self.0.iter().filter(move |(other, _)| other == kind).map(|(_, text)| text.as_str())
     }
 
     pub fn fingerprint(&self) -> Fingerprint {
@@ -48,17 +48,18 @@ impl JvmFacts {
 }
 
 impl JvmQuery {
-    /// `None` if the JVM does not answer.
+    /// Returns the cached facts if they are still valid, and otherwise starts the JVM to ask it. `None` if the JVM
+    /// does not answer.
     pub fn ask(&self, jars: &Jars, tracing: &Tracing, checkout: &Path) -> Option<JvmFacts> {
         if tracing.obstacle().is_some() {
             return self.start(jars, None);
         }
         let name = Fingerprint::of_all([serde_json::to_string(self).ok()?, Jars::version().to_string()]);
         let file = checkout.join(format!("jvm-{name}.json"));
-        let holds = |cached: &Cached| {
+        let is_current = |cached: &Cached| {
             cached.environment == environment::inherited() && cached.files.is_unchanged_with(&[])
         };
-        if let Some(cached) = cache_file::read(&file).filter(holds) {
+        if let Some(cached) = cache_file::read(&file).filter(is_current) {
             return Some(cached.facts);
         }
         let log = tracing.log("jvm");
@@ -67,7 +68,7 @@ impl JvmQuery {
         if trace.disturbance(facts.is_none()).is_some() {
             return self.start(jars, None);
         }
-        if let Some(cached) = self.with_evidence(facts.clone()?, &Attribution::new(&trace, &self.folder)) {
+        if let Some(cached) = self.cache_entry(facts.clone()?, &Attribution::new(&trace, &self.folder)) {
             cache_file::write(&file, &cached);
         }
         facts
@@ -75,7 +76,7 @@ impl JvmQuery {
 
     /// Pairs the facts with the files that the JVM used. `None` if the facts may also depend on something
     /// that cannot be compared later, such as a server.
-    fn with_evidence(&self, facts: JvmFacts, attribution: &Attribution) -> Option<Cached> {
+    fn cache_entry(&self, facts: JvmFacts, attribution: &Attribution) -> Option<Cached> {
         let mut files = vec![self.java.clone()];
         for (_, used) in attribution.uses() {
             match used {
@@ -99,8 +100,8 @@ impl JvmQuery {
         let text = String::from_utf8_lossy(&output.stdout);
         let lines = text.lines().filter_map(|line| line.strip_prefix("greentest\t")?.split_once('\t'));
         let facts = JvmFacts(lines.map(|(kind, text)| (kind.to_owned(), text.to_owned())).collect());
-        let is_whole = facts.all("end").count() == 1;
-        is_whole.then_some(facts)
+        let is_complete = facts.all("end").count() == 1;
+        is_complete.then_some(facts)
     }
 }
 

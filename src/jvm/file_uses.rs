@@ -1,5 +1,5 @@
 //! Decides which of the files that a test JVM touches are inputs. A file that tests only write, or that they
-//! created earlier in the same JVM, is not.
+//! created earlier in the same JVM, is not an input.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -34,9 +34,9 @@ pub enum FileUse {
     Nothing,
 }
 
-/// A placeholder for a file in the build folder that tests read and then write. Either an earlier test run
-/// left the file, or the build made it; so `Inputs::with_shared` replaces the placeholder with the module's
-/// data files and pom.
+/// A placeholder for a file in the build folder that tests read and then write. Such a file was either left by an
+/// earlier test run or made by the build. `Inputs::with_shared` therefore replaces the placeholder with the
+/// module's data files and pom.
 pub fn leftover() -> Input {
     InputKind::Product.of("a leftover")
 }
@@ -51,14 +51,15 @@ impl FileUses {
         self.temporary_link = (folder.is_absolute() && self.temporary != folder).then(|| folder.to_owned());
     }
 
-    /// One spelling for a temporary file, whether or not the test has resolved the link.
+    /// Replaces `temporary_link` at the start of `path` with the real folder. A temporary file then has the same
+    /// path whether or not the test has resolved the link.
     fn resolved(&self, path: &Path) -> PathBuf {
         let inside = self.temporary_link.as_ref().and_then(|link| path.strip_prefix(link).ok());
         inside.map_or_else(|| path.to_owned(), |inside| self.temporary.iter().chain(inside).collect())
     }
 
-    pub fn makes(&mut self, path: &Path, makers: Vec<Node>) {
-        self.made.insert(self.resolved(path), makers);
+    pub fn makes(&mut self, path: &Path, writers: Vec<Node>) {
+        self.made.insert(self.resolved(path), writers);
     }
 
     pub fn appends(&mut self, path: &Path) {
@@ -85,7 +86,8 @@ impl FileUses {
         if is_ignored || is_shared_listing {
             return FileUse::Nothing;
         }
-        // A path with `..` in it may lead out of a folder that the test has made.
+        // Look for the path, or a folder above it, among the paths that tests have made. Stop at a `..`, which may
+        // lead out of such a folder.
         let mut above = path.ancestors().take_while(|above| !above.ends_with(".."));
         if let Some(made) = above.find(|above| self.made.contains_key(*above)) {
             return if kind == InputKind::Presence {
@@ -99,13 +101,13 @@ impl FileUses {
         FileUse::Input(input)
     }
 
-    /// What to record for an input once the JVM has ended, when all writes are known. `None` if it is no
-    /// input after all.
+    /// What to record for an input once the JVM has ended, when all writes are known. `None` if those writes show
+    /// that it is not an input.
     pub fn final_input(&self, input: &Input) -> Option<Input> {
         let Some((path, existed)) = self.found.get(input) else { return Some(input.clone()) };
-        // Checking that a log, a folder or a scratch file exists before writing it does not make it an input.
-        // Any other file stays one: a test that writes its expected result only if the file is missing will
-        // read the file next time.
+        // Checking that a log, a folder or a scratch file exists before writing it does not make it an input. Any
+        // other file that is checked remains an input: a test that writes its expected result only if the file is
+        // missing will read the file next time.
         let is_output = self.appended.contains(path)
             || (self.made.contains_key(path) && (path.is_dir() || self.is_scratch(path)));
         let is_written = |file: &PathBuf| {

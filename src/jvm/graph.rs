@@ -9,17 +9,17 @@ use super::bytecode::{ClassPath, Reach};
 use crate::domain::input::{Input, InputKind};
 use crate::inputs::InputState;
 
-/// Classes that any test may reach without naming them, because a service file does.
+/// The classes that files in `META-INF/services` name. Any test may reach these classes without naming them.
 pub fn providers(classes: &ClassPath) -> Vec<Arc<str>> {
     let is_service =
         |path: &&std::path::PathBuf| path.parent().is_some_and(|it| it.ends_with("META-INF/services"));
     let texts = classes.resources.iter().filter(is_service).flat_map(fs::read_to_string);
-    let named = |text: String| -> Vec<Arc<str>> {
+    let classes_named_in = |text: String| -> Vec<Arc<str>> {
         text.split(['\n', '#'])
             .filter_map(|name| classes.find(&name.trim().replace('.', "/")).cloned())
             .collect()
     };
-    texts.flat_map(named).collect()
+    texts.flat_map(classes_named_in).collect()
 }
 
 pub fn inputs(classes: &ClassPath, class: &str, providers: &[Arc<str>]) -> Vec<Input> {
@@ -32,8 +32,8 @@ pub fn inputs(classes: &ClassPath, class: &str, providers: &[Arc<str>]) -> Vec<I
     while let Some(name) = waiting.pop() {
         let Some(compiled) = seen.insert(name).then(|| classes.get(name)).flatten() else { continue };
         inputs.push(InputKind::Code.of(name.clone()));
-        let own = [&compiled.supertypes, &compiled.annotations, &compiled.signatures, &compiled.nested];
-        waiting.extend(own.into_iter().chain(compiled.methods.iter().map(|body| &body.classes)).flatten());
+        let declared = [&compiled.supertypes, &compiled.annotations, &compiled.signatures, &compiled.nested];
+        waiting.extend(declared.into_iter().chain(compiled.methods.iter().map(|body| &body.classes)).flatten());
         inputs.extend(
             (!compiled.is_parsed).then(|| InputKind::Doubt.of(format!("greentest cannot read {name}"))),
         );
@@ -58,12 +58,13 @@ pub fn inputs(classes: &ClassPath, class: &str, providers: &[Arc<str>]) -> Vec<I
     inputs
 }
 
-/// The inputs of every class when no agent can record and the user has not asked for static selection.
-/// Reflection may reach any class, and a library may read any variable.
+/// The inputs of every test class when no agent can record and the user has not asked for static selection. They
+/// cover all classes and the whole environment, since reflection may reach any class, and a library may read any
+/// variable.
 pub fn everything(classes: &ClassPath) -> Vec<Input> {
     let all = classes.starting_with("").iter().map(|name| InputKind::Code.of(name.clone()));
     all.chain(InputState::environment()).chain([InputKind::Product.of(ALL_CLASSES)]).collect()
 }
 
-/// The input whose state is the names of all classes.
+/// The name of the input whose state is the list of all class names.
 pub const ALL_CLASSES: &str = "the list of classes";

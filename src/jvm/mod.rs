@@ -31,8 +31,8 @@ use crate::domain::unit::Fingerprint;
 /// The agent's one dependency, which Maven fetches for us.
 pub const ASM: &str = "org.ow2.asm:asm:9.9";
 
-/// Limits the JIT to C1. That option alone also shrinks the code cache to a fifth, which a large suite fills,
-/// so the size is set too.
+/// Limits the JIT to C1. `TieredStopAtLevel=1` also shrinks the code cache to a fifth of its size, which a large
+/// suite would fill, so the second option sets the size.
 pub const QUICK_JIT: &str = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m";
 
 macro_rules! sources {
@@ -127,7 +127,7 @@ const LAB_MANIFEST: &str = "Manifest-Version: 1.0\nPremain-Class: greentest.lab.
 /// The agent's classes go on the boot class path, where every class loader finds them.
 const AGENT_MANIFEST: &str = "Manifest-Version: 1.0\nPremain-Class: greentest.agent.Agent\nBoot-Class-Path: agent.jar\nCan-Retransform-Classes: true\n";
 
-/// What it takes to compile against Maven.
+/// The compiler and the Maven installation that are needed to compile the extension.
 pub struct Toolchain {
     pub javac: PathBuf,
     pub maven_home: PathBuf,
@@ -177,8 +177,8 @@ impl Jars {
         &self.folder
     }
 
-    /// The lab's jar has its own fingerprint, so that a change to it does not change [`Self::version`], which
-    /// every pass depends on.
+    /// The path of the lab's jar. Its name has a separate fingerprint of the lab's sources, so that a change to
+    /// them does not change [`Self::version`], which every pass depends on.
     pub fn lab(&self) -> PathBuf {
         self.folder.join(format!("lab-{}.jar", Fingerprint::of_all(LAB.iter().map(|(_, text)| *text))))
     }
@@ -217,7 +217,7 @@ impl Jars {
                 weaver.push((name, bytes));
             }
         }
-        // The agent's jar comes last, since its presence says that the rest is there.
+        // Write the agent's jar last, since its presence is taken to mean that the other files exist too.
         let mut packages = tempfile::NamedTempFile::new_in(&self.folder)?;
         packages.write_all(STATELESS_PACKAGES.as_bytes())?;
         packages.persist(self.folder.join("stateless-packages.txt"))?;
@@ -240,7 +240,7 @@ impl Jars {
             .with_context(|| format!("cannot create {}", self.folder.display()))?;
         let scratch = tempfile::tempdir_in(&self.folder)?;
         let mut command = Command::new(javac);
-        // Unlike --release, these options exist on JDK 8 too. CI checks that no newer API is used.
+        // Use -source and -target, because JDK 8 has no --release. CI checks that no newer API is used.
         command.args([
             "-J-XX:TieredStopAtLevel=1",
             "-source",
@@ -281,7 +281,8 @@ impl Jars {
         Ok(classes)
     }
 
-    /// Writes a jar under another name first, so that a run beside this one never sees half of it.
+    /// Writes a jar under a temporary name and then renames it, so that a concurrent run never sees a partly
+    /// written jar.
     fn pack(&self, jar: &Path, entries: impl IntoIterator<Item = (String, Vec<u8>)>) -> Result<()> {
         let mut zip = ZipWriter::new(tempfile::NamedTempFile::new_in(&self.folder)?);
         for (name, bytes) in entries {

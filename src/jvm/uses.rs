@@ -20,7 +20,7 @@ pub enum Use {
 }
 
 impl Use {
-    /// The class, if this is a unit's scope.
+    /// If this use is a unit's scope, returns the unit's class.
     pub fn unit(&self) -> Option<&str> {
         if let Self::Scope(name) = self { name.strip_prefix(UNIT) } else { None }
     }
@@ -70,7 +70,8 @@ impl UseGraph {
         &self.graph[node.0].0
     }
 
-    /// The inputs and units that can be reached from these, as the scopes stand now.
+    /// The inputs and units that can be reached from the nodes in `from`, through the links that have been added
+    /// so far.
     pub fn reach(&self, from: impl IntoIterator<Item = Node>) -> Vec<Node> {
         let mut waiting: Vec<Node> = from.into_iter().collect();
         let mut seen: HashSet<Node> = waiting.iter().copied().collect();
@@ -111,7 +112,8 @@ impl UseGraph {
         match (kind, compiled.method(method)) {
             (Some(InputKind::Method), Some(body)) => {
                 implied.extend(body.classes.iter().map(shape));
-                // Nothing can have filled a class's fields before its initialiser has run.
+                // Leave out a static initialiser's reads of its own class's fields: no test can have filled those
+                // fields before the initialiser runs.
                 let reads = body.reads.iter().filter(|(owner, _)| owner != class || method != "<clinit>()V");
                 implied.extend(reads.filter_map(|(class, name)| field(class, name)));
                 implied.extend(
@@ -120,15 +122,16 @@ impl UseGraph {
             }
             (Some(InputKind::Class), _) => {
                 implied.extend(compiled.supertypes.iter().chain(&compiled.annotations).map(shape));
-                // Only the first test to use a class sees the JVM verify it.
+                // Add the classes that the JVM may load to verify this class. The JVM verifies a class only once,
+                // so those loads would be recorded only for the first test that uses the class.
                 implied.extend(compiled.verified_with().map(hierarchy));
                 implied.push(Use::Scope(scope::of_class(class)));
-                let unseen = [
+                let untracked = [
                     (compiled.reaches.contains(&Reach::Native), InputKind::Outside, "calls native code in"),
                     (!compiled.is_parsed, InputKind::Doubt, "greentest cannot read"),
                 ];
-                let unseen = unseen.into_iter().filter(|(applies, ..)| *applies);
-                implied.extend(unseen.map(|(_, kind, what)| {
+                let untracked = untracked.into_iter().filter(|(applies, ..)| *applies);
+                implied.extend(untracked.map(|(_, kind, what)| {
                     Use::Input(kind.of(format!("{what} {}", class.replace('/', "."))))
                 }));
             }

@@ -40,15 +40,15 @@ pub enum Reach {
     Spring,
     /// `JUnit`'s run-wide store, where extensions keep things for later classes.
     RootStore,
-    /// A use of a library, which may keep in its static fields what one test class gives it, and hand that to the
-    /// next.
+    /// A use of a library. One test class may leave data in the library's static fields, where the next test class
+    /// finds it.
     Library,
 }
 
 /// Prefixes of the names of library classes that keep no state for later tests, one a line.
 pub const STATELESS_PACKAGES: &str = include_str!("../../../java/agent/stateless-packages.txt");
 
-/// Whether a class that is not the project's, named with slashes, may keep something for later tests.
+/// Whether a library class may keep state for later tests. `class` is named with slashes.
 pub(super) fn may_keep_state(class: &str) -> bool {
     static PREFIXES: LazyLock<Vec<String>> = LazyLock::new(|| {
         let lines = STATELESS_PACKAGES.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
@@ -97,20 +97,21 @@ impl BodyReader<'_> {
         self.encoder.add(&opcodes.len());
         for ((start, opcode), end) in opcodes.iter().zip(ends) {
             self.encoder.tag(code.code[*start]);
-            self.operand(opcode, &code.code[start + 1..end]);
+            self.visit_operand(opcode, &code.code[start + 1..end]);
         }
         for handler in &code.exception_table {
             self.encoder.add(&handler.start_pc).add(&handler.end_pc).add(&handler.handler_pc);
-            self.class(handler.catch_type.as_deref().unwrap_or_default());
+            self.visit_class(handler.catch_type.as_deref().unwrap_or_default());
         }
         Body { code: self.encoder.fingerprint(), ..self.found }
     }
 
-    /// An operand that points into the constant pool is encoded by value. Any other is encoded as its `raw` bytes.
-    fn operand(&mut self, opcode: &Opcode<'_>, raw: &[u8]) {
+    /// Encodes an instruction's operand. If the operand points into the constant pool, the constant's value is
+    /// encoded. Any other operand is encoded as its `raw` bytes.
+    fn visit_operand(&mut self, opcode: &Opcode<'_>, raw: &[u8]) {
         match opcode {
-            Opcode::Getstatic(field) => self.static_field(&field.class_name, &field.name_and_type, true),
-            Opcode::Putstatic(field) => self.static_field(&field.class_name, &field.name_and_type, false),
+            Opcode::Getstatic(field) => self.visit_static_field(&field.class_name, &field.name_and_type, true),
+            Opcode::Putstatic(field) => self.visit_static_field(&field.class_name, &field.name_and_type, false),
             Opcode::Getfield(member)
             | Opcode::Putfield(member)
             | Opcode::Invokeinterface(member, _)
@@ -118,22 +119,22 @@ impl BodyReader<'_> {
             | Opcode::Invokestatic(member)
             | Opcode::Invokevirtual(member) => {
                 let MemberRef { class_name, name_and_type } = member;
-                self.member(class_name, name_and_type);
+                self.visit_member(class_name, name_and_type);
             }
-            Opcode::New(class) => self.class(class),
+            Opcode::New(class) => self.visit_class(class),
             Opcode::Anewarray(class) | Opcode::Checkcast(class) | Opcode::Instanceof(class) => {
-                self.object(class);
+                self.visit_object_type(class);
             }
             Opcode::Multianewarray(class, dimensions) => {
-                self.object(class);
+                self.visit_object_type(class);
                 self.encoder.add(dimensions);
             }
-            Opcode::Invokedynamic(site) => self.dynamic(site.attr_index, &site.name_and_type),
+            Opcode::Invokedynamic(site) => self.visit_dynamic(site.attr_index, &site.name_and_type),
             Opcode::Ldc(constant) | Opcode::LdcW(constant) | Opcode::Ldc2W(constant) => match constant {
-                Loadable::LiteralConstant(literal) => self.literal(literal),
-                Loadable::ClassInfo(class) | Loadable::MethodType(class) => self.class(class),
-                Loadable::MethodHandle(handle) => self.handle(handle),
-                Loadable::Dynamic(constant) => self.dynamic(constant.attr_index, &constant.name_and_type),
+                Loadable::LiteralConstant(literal) => self.visit_literal(literal),
+                Loadable::ClassInfo(class) | Loadable::MethodType(class) => self.visit_class(class),
+                Loadable::MethodHandle(handle) => self.visit_handle(handle),
+                Loadable::Dynamic(constant) => self.visit_dynamic(constant.attr_index, &constant.name_and_type),
             },
             _ => {
                 self.encoder.bytes(raw);
@@ -142,7 +143,7 @@ impl BodyReader<'_> {
     }
 
     /// `name` is a class's name or a descriptor.
-    fn class(&mut self, name: &str) {
+    fn visit_class(&mut self, name: &str) {
         self.encoder.tag(b'C').add(name);
         if name.contains(';') {
             add_types(&mut self.found.classes, name, self.find);
@@ -151,15 +152,15 @@ impl BodyReader<'_> {
         }
     }
 
-    fn object(&mut self, class: &ObjectArrayType<'_>) {
+    fn visit_object_type(&mut self, class: &ObjectArrayType<'_>) {
         match class {
-            ObjectArrayType::BinaryName(name) => self.class(name),
-            ObjectArrayType::ArrayType(array) => self.class(&array.to_string()),
+            ObjectArrayType::BinaryName(name) => self.visit_class(name),
+            ObjectArrayType::ArrayType(array) => self.visit_class(&array.to_string()),
         }
     }
 
-    fn member(&mut self, class: &str, member: &NameAndType<'_>) {
-        self.class(class);
+    fn visit_member(&mut self, class: &str, member: &NameAndType<'_>) {
+        self.visit_class(class);
         self.encoder.add(member);
         add_types(&mut self.found.member_types, &member.descriptor, self.find);
         self.found.reaches.extend(Reach::of_call(class, &member.name));
@@ -171,15 +172,15 @@ impl BodyReader<'_> {
         }
     }
 
-    fn static_field(&mut self, class: &str, field: &NameAndType<'_>, reads: bool) {
-        self.member(class, field);
+    fn visit_static_field(&mut self, class: &str, field: &NameAndType<'_>, reads: bool) {
+        self.visit_member(class, field);
         let new = (self.find)(class).map(|class| (class, field.name.to_string()));
         let fields = if reads { &mut self.found.reads } else { &mut self.found.writes };
         let new = new.filter(|new| !fields.contains(new));
         fields.extend(new);
     }
 
-    fn literal(&mut self, literal: &LiteralConstant<'_>) {
+    fn visit_literal(&mut self, literal: &LiteralConstant<'_>) {
         self.encoder.tag(b'L').add(literal);
         if let LiteralConstant::String(text) = literal {
             // The string may be the name of a class that is loaded by reflection.
@@ -190,29 +191,29 @@ impl BodyReader<'_> {
         }
     }
 
-    fn handle(&mut self, handle: &MethodHandle<'_>) {
+    fn visit_handle(&mut self, handle: &MethodHandle<'_>) {
         self.encoder.tag(b'H').add(&handle.kind);
         match handle.kind {
             ReferenceKind::GetStatic | ReferenceKind::PutStatic => {
-                self.static_field(&handle.class_name, &handle.member_ref, true);
+                self.visit_static_field(&handle.class_name, &handle.member_ref, true);
             }
-            _ => self.member(&handle.class_name, &handle.member_ref),
+            _ => self.visit_member(&handle.class_name, &handle.member_ref),
         }
     }
 
-    fn dynamic(&mut self, bootstrap: u16, site: &NameAndType<'_>) {
+    fn visit_dynamic(&mut self, bootstrap: u16, site: &NameAndType<'_>) {
         self.encoder.tag(b'D').add(&site.name);
-        self.class(&site.descriptor);
+        self.visit_class(&site.descriptor);
         let Some(bootstrap) = self.bootstraps.get(usize::from(bootstrap)) else { return };
-        self.handle(&bootstrap.method);
+        self.visit_handle(&bootstrap.method);
         self.encoder.add(&bootstrap.arguments.len());
         for argument in &bootstrap.arguments {
             match argument {
-                BootstrapArgument::LiteralConstant(literal) => self.literal(literal),
+                BootstrapArgument::LiteralConstant(literal) => self.visit_literal(literal),
                 BootstrapArgument::ClassInfo(class) | BootstrapArgument::MethodType(class) => {
-                    self.class(class);
+                    self.visit_class(class);
                 }
-                BootstrapArgument::MethodHandle(handle) => self.handle(handle),
+                BootstrapArgument::MethodHandle(handle) => self.visit_handle(handle),
             }
         }
     }

@@ -1,4 +1,4 @@
-//! The classes in a module's class folders, its own and those of the modules that it depends on.
+//! The classes in the class folders of a module and of the modules that it depends on.
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -18,7 +18,8 @@ use crate::inputs::CodeIndex;
 pub struct ClassPath {
     /// Each class folder, with the fingerprint of its path relative to the project's root.
     folders: Vec<(PathBuf, Fingerprint)>,
-    /// Each class, with the index of the first folder that has it, which is where a class loader would find it.
+    /// Each class, with the index of the first folder that contains it. A class loader would load the class from
+    /// that folder.
     classes: HashMap<Arc<str>, (usize, OnceCell<Box<CompiledClass>>)>,
     sorted: Vec<Arc<str>>,
     /// The files in the folders that are not classes.
@@ -39,14 +40,14 @@ impl ClassPath {
                 }
             }
         }
-        let named = |folder: PathBuf| {
+        let with_fingerprint = |folder: PathBuf| {
             let name =
                 Fingerprint::of(folder.strip_prefix(root).unwrap_or(&folder).as_os_str().as_encoded_bytes());
             (folder, name)
         };
         let mut sorted: Vec<Arc<str>> = classes.keys().cloned().collect();
         sorted.sort_unstable();
-        Self { folders: folders.into_iter().map(named).collect(), classes, sorted, resources }
+        Self { folders: folders.into_iter().map(with_fingerprint).collect(), classes, sorted, resources }
     }
 
     /// The shared copy of a class's name, if the project has such a class.
@@ -60,17 +61,18 @@ impl ClassPath {
     }
 
     /// The classes directly in a package.
-    fn package(&self, package: &str) -> impl Iterator<Item = &str> {
+    fn classes_in_package(&self, package: &str) -> impl Iterator<Item = &str> {
         let prefix = if package.is_empty() { String::new() } else { format!("{package}/") };
         let below = self.starting_with(&prefix).iter().map(move |name| &name[prefix.len()..]);
         below.filter(|name| !name.contains('/'))
     }
 
     pub fn has_package(&self, package: &str) -> bool {
-        self.package(package).next().is_some()
+        self.classes_in_package(package).next().is_some()
     }
 
-    /// The class that a loader would read from this file.
+    /// The class that a class loader would read from `file`. `None` if there is none, as when an earlier folder
+    /// has a class of the same name.
     pub fn at(&self, file: &Path) -> Option<Arc<str>> {
         let inside =
             |(folder, _): &(PathBuf, _)| file.strip_prefix(folder).ok()?.to_str()?.strip_suffix(".class");
@@ -111,7 +113,7 @@ impl CodeIndex for ClassPath {
     fn state(&self, input: &Input) -> Fingerprint {
         let (class, method) = input.name.split_once('.').unwrap_or((&input.name, ""));
         if input.kind == InputKind::Package {
-            return Fingerprint::of_all(self.package(class));
+            return Fingerprint::of_all(self.classes_in_package(class));
         }
         let Some(compiled) = self.get(class) else { return Fingerprint::default() };
         let folder = || self.folders[self.classes[class].0].1;

@@ -15,7 +15,8 @@ use crate::domain::unit::Fingerprint;
 
 #[derive(Default)]
 pub struct CompiledClass {
-    /// The fingerprint of everything but the methods' bodies. For a file that cannot be parsed, of all its bytes.
+    /// The fingerprint of everything but the methods' bodies. If the file cannot be parsed, this is the
+    /// fingerprint of all its bytes.
     pub shape: Fingerprint,
     /// The fingerprint of the class file's version, the class's modifiers and the names of its supertypes.
     pub hierarchy: Fingerprint,
@@ -24,7 +25,7 @@ pub struct CompiledClass {
     pub supertypes: Names,
     /// The annotations on the class and its members, and the classes in their values.
     pub annotations: Names,
-    /// The types of its fields, parameters and results.
+    /// The types of the class's fields, and of its methods' parameters and results.
     pub signatures: Names,
     pub nested: Names,
     /// The static fields that can hold something for a later test: all but final primitives and final strings.
@@ -42,16 +43,16 @@ impl CompiledClass {
         }
     }
 
-    /// The fingerprint of what other source files can be compiled against: the shape, without the methods that only
-    /// this file can call. All local and anonymous classes have the same one. Returns `None` if the file cannot be
-    /// parsed.
+    /// The fingerprint of what other source files can be compiled against: the shape, without the methods that
+    /// only this file can call. All local and anonymous classes share one fingerprint. Returns `None` if the file
+    /// cannot be parsed.
     pub fn interface(bytes: &[u8]) -> Option<Fingerprint> {
         let mut class = cafebabe::parse_class(bytes).ok()?;
         if class.attributes.iter().any(|it| matches!(it.data, AttributeData::EnclosingMethod { .. })) {
             return Some(Fingerprint::default());
         }
         let hidden = MethodAccessFlags::PRIVATE | MethodAccessFlags::SYNTHETIC;
-        // An annotation may be meant for a plugin that indexes them.
+        // Keep every annotated method, even a private one, because a plugin may index annotations.
         let is_annotated = |it: &AttributeInfo<'_>| it.name.contains("Annotations");
         class.methods.retain(|method| {
             method.attributes.iter().any(is_annotated)
@@ -72,7 +73,7 @@ impl CompiledClass {
 
     fn of(class: &ClassFile<'_>, bytes: &[u8], find: FindClass<'_>) -> Self {
         let mut reader = ShapeReader {
-            own: &class.this_class,
+            this_class: &class.this_class,
             find,
             encoder: Encoder::new(bytes),
             found: Self::default(),
@@ -82,14 +83,14 @@ impl CompiledClass {
         reader.found.hierarchy = reader.encoder.fingerprint();
         reader.found.supertypes =
             class.super_class.iter().chain(&class.interfaces).filter_map(|it| find(it)).collect();
-        // A subclass of a library's class can call the inherited methods under its own name, which would not look
-        // like a use of the library.
+        // Count extending a library's class as a use of the library. Calls to the inherited methods may name the
+        // subclass, and so would not look like calls to the library.
         let extends_library = class.super_class.iter().any(|it| find(it).is_none() && may_keep_state(it));
         reader.found.reaches.extend(extends_library.then_some(Reach::Library));
-        reader.attributes(&class.attributes);
+        reader.visit_attributes(&class.attributes);
         for field in &class.fields {
             let (flags, descriptor) = (field.access_flags, field.descriptor.to_string());
-            reader.member(flags.bits(), &field.name, &descriptor, &field.attributes);
+            reader.visit_member(flags.bits(), &field.name, &descriptor, &field.attributes);
             let is_constant = flags.contains(FieldAccessFlags::FINAL)
                 && (descriptor.len() == 1 || descriptor == "Ljava/lang/String;");
             if flags.contains(FieldAccessFlags::STATIC) && !is_constant {
@@ -102,7 +103,7 @@ impl CompiledClass {
         });
         for method in &class.methods {
             let descriptor = method.descriptor.to_string();
-            reader.member(method.access_flags.bits(), &method.name, &descriptor, &method.attributes);
+            reader.visit_member(method.access_flags.bits(), &method.name, &descriptor, &method.attributes);
             reader
                 .found
                 .reaches
@@ -123,21 +124,21 @@ impl CompiledClass {
 /// Goes through a class's declarations, encoding each for the shape's fingerprint and noting in `found` what it
 /// names.
 struct ShapeReader<'a> {
-    own: &'a str,
+    this_class: &'a str,
     find: FindClass<'a>,
     encoder: Encoder<'a>,
     found: CompiledClass,
 }
 
 impl ShapeReader<'_> {
-    fn member(&mut self, flags: u16, name: &str, descriptor: &str, attributes: &[AttributeInfo<'_>]) {
+    fn visit_member(&mut self, flags: u16, name: &str, descriptor: &str, attributes: &[AttributeInfo<'_>]) {
         self.encoder.tag(b'M').add(&flags).add(name).add(descriptor);
         add_types(&mut self.found.signatures, descriptor, self.find);
-        self.attributes(attributes);
+        self.visit_attributes(attributes);
     }
 
-    fn attributes(&mut self, attributes: &[AttributeInfo<'_>]) {
-        let own = self.own;
+    fn visit_attributes(&mut self, attributes: &[AttributeInfo<'_>]) {
+        let this_class = self.this_class;
         for attribute in attributes {
             match &attribute.data {
                 AttributeData::Code(_)
@@ -148,8 +149,8 @@ impl ShapeReader<'_> {
                 // itself and its members are part of its shape.
                 AttributeData::InnerClasses(entries) => {
                     for entry in entries {
-                        let is_member = entry.outer_class_info.as_deref() == Some(own);
-                        if is_member || entry.inner_class_info == own {
+                        let is_member = entry.outer_class_info.as_deref() == Some(this_class);
+                        if is_member || entry.inner_class_info == this_class {
                             self.encoder.tag(b'I').add(entry);
                         }
                         add(
@@ -163,22 +164,22 @@ impl ShapeReader<'_> {
                     add_types(&mut self.found.signatures, signature, self.find);
                 }
                 AttributeData::RuntimeVisibleAnnotations(all) => {
-                    self.annotations(all);
+                    self.visit_annotations(all);
                 }
                 AttributeData::RuntimeVisibleParameterAnnotations(parameters) => {
-                    self.annotations(parameters.iter().flat_map(|it| &it.annotations));
+                    self.visit_annotations(parameters.iter().flat_map(|it| &it.annotations));
                 }
                 AttributeData::RuntimeVisibleTypeAnnotations(all) => {
-                    self.annotations(all.iter().map(|it| &it.annotation));
+                    self.visit_annotations(all.iter().map(|it| &it.annotation));
                 }
-                AttributeData::AnnotationDefault(value) => self.value(value),
+                AttributeData::AnnotationDefault(value) => self.visit_value(value),
                 _ => {}
             }
             self.encoder.tag(b'A').add(attribute);
         }
     }
 
-    fn annotations<'a, 'b: 'a>(&mut self, annotations: impl IntoIterator<Item = &'a Annotation<'b>>) {
+    fn visit_annotations<'a, 'b: 'a>(&mut self, annotations: impl IntoIterator<Item = &'a Annotation<'b>>) {
         for annotation in annotations {
             let name = annotation.type_descriptor.to_string();
             if name.starts_with("Lorg/springframework/") && !self.found.reaches.contains(&Reach::Spring) {
@@ -186,20 +187,20 @@ impl ShapeReader<'_> {
             }
             add_types(&mut self.found.annotations, &name, self.find);
             for element in &annotation.elements {
-                self.value(&element.value);
+                self.visit_value(&element.value);
             }
         }
     }
 
-    fn value(&mut self, value: &AnnotationElementValue<'_>) {
+    fn visit_value(&mut self, value: &AnnotationElementValue<'_>) {
         let names = &mut self.found.annotations;
         match value {
             AnnotationElementValue::EnumConstant { type_name, .. } => {
                 add_types(names, &type_name.to_string(), self.find);
             }
             AnnotationElementValue::ClassLiteral { class_name } => add_types(names, class_name, self.find),
-            AnnotationElementValue::AnnotationValue(inner) => self.annotations([inner]),
-            AnnotationElementValue::ArrayValue(values) => values.iter().for_each(|value| self.value(value)),
+            AnnotationElementValue::AnnotationValue(inner) => self.visit_annotations([inner]),
+            AnnotationElementValue::ArrayValue(values) => values.iter().for_each(|value| self.visit_value(value)),
             _ => {}
         }
     }

@@ -20,7 +20,7 @@ use crate::domain::unit::Fingerprint;
 #[derive(Default)]
 pub struct Encoder<'a> {
     bytes: Vec<u8>,
-    /// The whole class file, which stands in for an attribute that is not encoded field by field.
+    /// The whole class file. It is encoded in place of any attribute that is not encoded field by field.
     class_file: &'a [u8],
 }
 
@@ -40,7 +40,7 @@ impl<'a> Encoder<'a> {
         self
     }
 
-    /// Adds bytes after their length.
+    /// Adds the length of `bytes`, and then the bytes themselves.
     pub fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
         self.add(&bytes.len()).bytes.extend(bytes);
         self
@@ -56,7 +56,7 @@ pub trait Encode {
     fn encode(&self, out: &mut Encoder<'_>);
 }
 
-/// A float goes by its bits too, so `0.0` differs from `-0.0` and one NaN from another.
+/// Encodes each number as its bits. That includes floats, so `0.0` differs from `-0.0` and one NaN from another.
 macro_rules! encode_numbers {
     ($($number:ty),*) => {$(
         impl Encode for $number {
@@ -152,7 +152,7 @@ impl Encode for AttributeInfo<'_> {
     fn encode(&self, out: &mut Encoder<'_>) {
         use AttributeData as Data;
         let Self { name, data } = self;
-        // The name decides the variant, and so serves as its tag.
+        // Add the name in place of a tag, since the name determines the variant.
         out.add(name);
         match data {
             Data::Synthetic | Data::Deprecated => out,
@@ -177,9 +177,10 @@ impl Encode for AttributeInfo<'_> {
             Data::AnnotationDefault(value) => out.add(value),
             Data::MethodParameters(parameters) => out.add(parameters),
             Data::Record(components) => out.add(components),
-            // An unknown attribute may point into the constant pool, so any change to the file may change its
-            // meaning. `Module` is nearly all that `module-info.class` holds. The rest describe code, which
-            // `Body` encodes, so they come here only from a file that has them in an unusual place.
+            // Encode the whole class file for these attributes. An unknown attribute may point into the constant
+            // pool, so any change to the file may change its meaning. `Module` is nearly all that
+            // `module-info.class` holds. The other attributes describe code, which `Body` encodes, so they reach
+            // this arm only if a file has them in an unusual place.
             Data::Other(_)
             | Data::Module(_)
             | Data::Code(_)

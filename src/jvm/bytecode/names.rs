@@ -11,7 +11,8 @@ pub type FindClass<'a> = &'a dyn Fn(&str) -> Option<Arc<str>>;
 /// Adds the project's classes in a descriptor or a generic signature.
 pub fn add_types(names: &mut Names, descriptor: &str, find: FindClass<'_>) {
     for part in descriptor.split([';', '<']) {
-        // A class's name follows an `L`. Try each `L`, since a type variable's name may hold one too.
+        // A class's name follows an `L`. Try each `L`, since the name of a type variable may also contain that
+        // letter.
         let found = part.match_indices('L').find_map(|(at, _)| find(&part[at + 1..]));
         add(names, found);
     }

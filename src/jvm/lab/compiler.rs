@@ -31,7 +31,7 @@ impl Compiler {
         Ok(Self(process))
     }
 
-    /// The inner error is javac's message. The outer one means that the compiler's JVM is unusable.
+    /// The inner error is javac's message. The outer error means that the compiler's JVM is unusable.
     pub fn compile(&mut self, source: &[u8]) -> Result<Result<CompiledClasses, String>> {
         match self.0.request(&Request::Compile { source }, DEFAULT_TIMEOUT).context("cannot compile")? {
             Reply::Compiled { classes } => Ok(Ok(CompiledClasses(Rc::new(classes)))),

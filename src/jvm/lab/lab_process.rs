@@ -1,5 +1,5 @@
-//! A JVM that replies to requests on its standard streams, with `RequestLoop.java`. It is killed when
-//! dropped.
+//! A JVM in which `RequestLoop.java` replies to requests on the standard streams. The JVM is killed when its
+//! `LabProcess` is dropped.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
@@ -14,7 +14,7 @@ use super::protocol::{Reply, Request};
 use crate::platform::interrupt;
 use crate::platform::process::{self, POLL_INTERVAL};
 
-/// For requests that run none of the project's code.
+/// The timeout for requests that run none of the project's code.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_mins(2);
 
 const MAX_LINE_BYTES: u64 = 64 << 20;
@@ -35,7 +35,8 @@ pub struct LabProcess {
 
 impl LabProcess {
     pub fn start(command: &mut Command) -> Result<Self> {
-        // A process group of its own lets us kill any process that a variant starts, along with the JVM.
+        // Give the JVM its own process group, so that any process that a variant starts can be killed with the
+        // JVM.
         command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut child = process::spawn(command)?;
         let mut output = BufReader::new(child.stdout.take().context("no pipe")?);

@@ -1,4 +1,4 @@
-//! The lab: JVMs that greentest starts for `hotspots` and `improve`, outside Maven. Their Java is in
+//! The lab: JVMs that greentest starts for `hotspots` and `improve`, outside Maven. Their Java code is in
 //! `java/lab`.
 //!
 //! - `recordings` samples the project's test JVMs with Flight Recorder, and reads the samples.

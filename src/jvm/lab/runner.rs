@@ -9,12 +9,13 @@ use super::lab_process::{DEFAULT_TIMEOUT, LabProcess, NoReply};
 use super::protocol::{RecordedCall, Reply, Request};
 use super::{Lab, TestJvm, path_strings, quick_jit_options};
 
-/// Makes a variant that keeps allocating fail soon. The project's own options come later, and override it.
+/// Limits the heap, so that a variant that keeps allocating fails soon. The project's own JVM options come later
+/// on the command line, and so override this limit.
 const HEAP_LIMIT: &str = "-Xmx1g";
 
 const COMPARE_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// How a runner's JVM departs from the project's own test JVM.
+/// How a runner's JVM differs from the project's own test JVM.
 #[derive(Clone, Copy)]
 pub struct RunnerOptions {
     /// Limit the heap, and load the jars once rather than for each variant. A library that looks up the
@@ -26,7 +27,8 @@ pub struct RunnerOptions {
 
 pub struct Runner {
     process: LabProcess,
-    /// A thread that ran a variant is still running. It would add to later measurements, so drop the runner.
+    /// A thread that ran a variant is still running. That thread would add to later measurements, so the caller
+    /// should drop this runner.
     pub has_stray_thread: bool,
 }
 
@@ -67,13 +69,15 @@ impl Runner {
     /// Runs a test class against the loaded variant, and returns whether it passed.
     pub fn run_test_class(&mut self, name: &str, timeout: Duration) -> Result<bool, NoReply> {
         let reply = self.process.request(&Request::RunTestClass { name }, timeout)?;
-        // An error that escapes the test framework, such as a full heap, may have left the JVM in any state.
+        // Treat any other reply as if the JVM had exited. An error that escapes the test framework, such as a full
+        // heap, may have left the JVM in any state.
         let Reply::TestResult { passed, has_stray_thread } = reply else { return Err(NoReply::Exited) };
         self.has_stray_thread |= has_stray_thread;
         Ok(passed)
     }
 
-    /// After tests have run on the instrumented method: the statements that ran, and a sample of its calls.
+    /// Returns the statements of the instrumented method that ran, and some of the calls to that method. Call this
+    /// after running the tests.
     pub fn coverage(&mut self) -> Result<(Vec<usize>, Vec<RecordedCall>), NoReply> {
         match self.process.request(&Request::GetCoverage, DEFAULT_TIMEOUT)? {
             Reply::Coverage { executed_statements, calls } => Ok((executed_statements, calls)),

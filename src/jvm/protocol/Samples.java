@@ -13,7 +13,10 @@ import java.util.List;
  * Each line that it prints is a label, a tab, and a value.
  */
 public final class Samples {
-    /** Enough to use each constant of an enum, and to make each boolean parameter the only true one. */
+    /**
+     * How many messages are printed for each factory method. That is enough to use each constant of an enum, and
+     * to give each boolean parameter a turn as the only true one.
+     */
     private static final int VARIATIONS = 16;
 
     /** Each argument is the line of a reply. */
@@ -58,7 +61,10 @@ public final class Samples {
         System.out.print("message\t" + description + "\t" + Channel.encode((Message) factory.invoke(null, arguments)));
     }
 
-    /** Strings are numbers, since Rust parses some of them as such. Each position gets another value. */
+    /**
+     * A value for the parameter at {@code position}; it differs from one position to the next. A string holds a
+     * number, since Rust parses some strings as numbers.
+     */
     private static Object sample(Class<?> type, int position, int variation) {
         if (type.isEnum()) {
             return type.getEnumConstants()[variation % type.getEnumConstants().length];

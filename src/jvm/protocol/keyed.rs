@@ -1,4 +1,5 @@
-//! The messages that consist of keys and values in turn. `KeyedMessage.java` has an enum of keys for each.
+//! The messages that consist of alternating keys and values. `KeyedMessage.java` has an enum of keys for each such
+//! message.
 //!
 //! A key is the name of a field, in upper case. It repeats for each element of a list. A blank value counts as
 //! missing, and a missing key leaves its field empty, false or `None`.
@@ -72,7 +73,7 @@ keyed! {
         maven_options: Vec<String>,
         /// The project's steps after the tests, each as `group:artifact:goal`; or "unknown".
         later_steps: Vec<String>,
-        /// Whether a later project of the reactor has a coverage gate.
+        /// Whether a later project of the reactor has a step that checks test coverage (`jacoco:check`).
         has_later_gate: bool,
     }
 }
@@ -87,13 +88,13 @@ keyed! {
         goal: String,
         runs_tests: bool,
         is_skipped: bool,
-        /// Whether too little is known of the step to leave it out of a later build.
+        /// Whether greentest knows too little about the step to skip it in a later build.
         is_unknown: bool,
         /// The files and folders that the step's parameters name.
         paths: Vec<PathBuf>,
         /// The XML of an antrun step.
         ant_tasks: Vec<String>,
-        /// This key and the rest describe a step of the compiler plugin.
+        /// This key and those below it describe a step of the compiler plugin.
         output: PathBuf,
         source_roots: Vec<PathBuf>,
         compiler_id: String,
@@ -118,7 +119,7 @@ keyed! {
         /// Whether a plugin has left a thread running in Maven's JVM.
         has_left_threads: bool,
         local_repository: PathBuf,
-        /// Only a build that went through the whole lifecycle has one.
+        /// `None` unless the build went through the whole lifecycle.
         build_id: Option<String>,
         /// The poms, the settings, the JDK's own files, and all that Maven took from repositories.
         set_up: Vec<PathBuf>,
@@ -134,8 +135,8 @@ keyed! {
 }
 
 fn values_of<'a>(field: &str, pairs: &[&'a str]) -> Vec<&'a str> {
-    let own = pairs.chunks_exact(2).filter(|pair| pair[0].eq_ignore_ascii_case(field));
-    own.map(|pair| pair[1]).filter(|value| !value.trim().is_empty()).collect()
+    let matching = pairs.chunks_exact(2).filter(|pair| pair[0].eq_ignore_ascii_case(field));
+    matching.map(|pair| pair[1]).filter(|value| !value.trim().is_empty()).collect()
 }
 
 /// The type of a field. A list takes all the values of its key as they are; any other type takes the first, trimmed.

@@ -73,9 +73,10 @@ pub enum AgentMessage {
     ForkStarted { execution: Option<usize>, process: Option<u32> },
     /// Surefire has dropped a listed class, since the class holds no test.
     NoTests { class_name: String },
-    /// A class is at the gate. Reply: `Gate`.
+    /// Asks whether a class may start. Reply: `Gate`.
     MayStart { class_name: String },
-    /// A class starts that cannot be stopped. Reply: `Gate`, which the agent only waits for.
+    /// A class is starting, and the agent cannot stop it. Reply: `Gate`. The agent waits for the reply, but
+    /// ignores its value.
     ClassStarted { class_name: String },
     /// A class has ended.
     ClassEnded { class_name: String },
@@ -91,8 +92,8 @@ pub enum AgentMessage {
     },
     /// A class uses or loads a Spring context. Each JVM numbers its contexts from 0.
     Context { event: ContextEvent, class_name: String, number: u32 },
-    /// Asks which static fields were within reach of the code that has run since the last such message.
-    /// Reply: `StaticFields`.
+    /// Asks which static fields can be reached by the code that has run since the last such message. Reply:
+    /// `StaticFields`.
     WhichStatics,
 }
 

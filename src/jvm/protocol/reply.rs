@@ -12,10 +12,10 @@ pub enum Reply {
     RunUnmanaged,
     /// Skip this Surefire execution.
     SkipTests,
-    /// Run Surefire once. The options go before and after the project's `argLine`. `serial` asks for one fork
-    /// at a time, whatever the project says. `may_run_nothing` says that running no class is no failure.
-    /// `exclude` is a pattern for the class files to leave out, or empty. If greentest has added to
-    /// `MAVEN_OPTS`, `maven_options` is the user's own value, which the tests are to see.
+    /// Run Surefire once. `first_options` go before the project's `argLine`, and `last_options` after it. `serial`
+    /// asks for one fork at a time, whatever the project says. `may_run_nothing` says that Surefire must not fail
+    /// if it finds no class to run. `exclude` is a pattern for the class files to leave out, or empty. If
+    /// greentest has added to `MAVEN_OPTS`, `maven_options` is the user's own value, which the tests are to see.
     InvokeSurefire {
         first_options: String,
         last_options: String,
@@ -24,11 +24,11 @@ pub enum Reply {
         exclude: String,
         maven_options: Option<String>,
     },
-    /// This Surefire execution needs no more runs. If it is to fail, it throws the exception of the
-    /// invocation with this index, from 0.
+    /// This Surefire execution needs no more runs. If `failed_invocation` is set, the execution fails with the
+    /// exception that Surefire threw in that invocation, counted from 0.
     Done { failed_invocation: Option<usize> },
-    /// A narrow compile: run the step with this index in the last build again, on these sources only, with
-    /// `scratch` as its output folder.
+    /// A narrow compile: repeat the last build's step with index `step`, on `sources` only, with `scratch` as its
+    /// output folder.
     Compile { step: usize, scratch: PathBuf, sources: Vec<PathBuf> },
     /// Run only the Surefire executions of the last build.
     RunTests,

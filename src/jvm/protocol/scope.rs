@@ -3,12 +3,12 @@
 
 /// No scope: what was read concerns the running test alone.
 pub const NONE: &str = "";
-/// What libraries have read, and may have kept. It counts for every later class.
+/// What libraries have read, and may have kept. Every later test class depends on this scope.
 pub const LIBRARY: &str = "library";
 /// What tests have left in the static fields of libraries.
 pub const LIBRARY_STATE: &str = "library state";
 
-/// The work that is done once for a class, such as its static initialiser. The name has slashes.
+/// The work that is done once for a class, such as its static initialiser. `class` is named with slashes.
 pub fn of_class(class: &str) -> String {
     format!("class {class}")
 }

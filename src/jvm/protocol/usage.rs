@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-/// An entry of the usage log. None has a reply. `retained_by` is the scope that may keep what was read and
+/// An entry of the usage log. No entry gets a reply. `retained_by` is the scope that may keep what was read and
 /// hand it to later tests, such as a library; it is empty if there is none.
 #[derive(Debug)]
 pub enum UsageEvent {
@@ -13,7 +13,8 @@ pub enum UsageEvent {
     Probes { class_name: String, file: PathBuf, methods: Vec<String> },
     /// The probes that were hit since the last such event.
     Hits { probes: Vec<usize> },
-    /// Until the scope closes, what is used also counts for whoever uses the scope.
+    /// The work of a scope starts. Whatever is used until the scope closes also counts for every class that uses
+    /// the scope.
     ScopeOpened { scope: String },
     /// The work of a scope has ended.
     ScopeClosed { scope: String },
@@ -32,7 +33,8 @@ pub enum UsageEvent {
     Environment { retained_by: String },
     /// A test used something that cannot be recorded, as in "connects to db:5432".
     Outside { description: String },
-    /// A test may use, unseen, something that another left behind, such as an open connection.
+    /// A test may use something that another test left behind, such as an open connection, and the agent would not
+    /// see that use.
     Exposure { description: String, retained_by: String },
     /// A file or folder was used. `exists` is false for every write.
     File { access: FileAccess, path: PathBuf, exists: bool, retained_by: String },

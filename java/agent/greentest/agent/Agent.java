@@ -15,8 +15,9 @@ import java.net.URLClassLoader;
  * The agent's entry point in a test JVM. The agent prints nothing, because Surefire owns the console, and leaves
  * every decision to greentest.
  *
- * <p>To record a usage log, the agent is given to the JVM twice. It comes first to tap the JDK, so that it sees what
- * other agents read as they start. It comes last to weave classes, so that JaCoCo gets them as they were compiled.
+ * <p>To record a usage log, the agent is given to the JVM twice. The first copy precedes all other agents and taps
+ * the JDK, so that it sees what they read as they start. The second copy follows them and weaves classes, so that
+ * JaCoCo gets the classes as they were compiled.
  */
 public final class Agent {
     private static Class<?> weaver;
@@ -24,12 +25,14 @@ public final class Agent {
     private Agent() {}
 
     /**
-     * The argument is {@code taps,folder of the jars} or {@code execution number,folder of the jars,channel folder},
-     * with commas in the paths escaped. To record, the second form also has a folder for woven classes.
+     * The argument is {@code taps,folder of the jars} or
+     * {@code execution number,folder of the jars,channel folder}, with commas in the paths escaped. If a usage log
+     * is to be recorded, the second form has a fourth part: the folder for woven classes.
      */
     public static void premain(String argument, Instrumentation instrumentation)
             throws IOException, ReflectiveOperationException {
-        // A test that starts a JVM with its own arguments passes this agent on.
+        // Do nothing unless Surefire started this JVM. A test may start another JVM with the test JVM's arguments,
+        // which include this agent.
         if (!System.getProperty("sun.java.command", "").contains("surefire")) {
             return;
         }
@@ -39,7 +42,7 @@ public final class Agent {
         thread.isInAgent = true;
         try {
             if (weaver == null) {
-                // ASM lives in a loader of its own, so that the project's copy and ours never meet.
+                // Load ASM in a separate class loader, so that our copy cannot conflict with the project's.
                 URL[] path = {new File(jars, "weaver.jar").toURI().toURL()};
                 weaver = new URLClassLoader(path, null).loadClass("greentest.weaver.Weaver");
             }

@@ -29,8 +29,8 @@ final class Fork {
     private static final class RunningClass {
         final String unit;
         /**
-         * The framework's object that runs this class and its siblings, or null if the class could not have been
-         * stopped.
+         * The framework's object that runs this class and its siblings, or null if the agent can only watch the
+         * class and cannot stop it.
          */
         final Object runner;
         /** The object that the hook at the end of the class will be given. */
@@ -90,7 +90,7 @@ final class Fork {
         if (!reorder) {
             return testsToRun;
         }
-        // Not a lambda: the first one in a JVM costs tens of milliseconds.
+        // Use an anonymous class, because the first lambda in a JVM costs tens of milliseconds.
         classes.sort(new Comparator<Class<?>>() {
             @Override
             public int compare(Class<?> a, Class<?> b) {
@@ -125,7 +125,7 @@ final class Fork {
         return true;
     }
 
-    /** Reports a class that cannot be stopped. */
+    /** Reports the start of a class that the agent cannot stop. */
     synchronized void watch(String className, Object key) throws IOException {
         String unit = unitOf(className);
         if (unit != null) {
@@ -135,7 +135,10 @@ final class Fork {
         }
     }
 
-    /** TestNG runs method by method, so a class lasts until its thread turns to another. */
+    /**
+     * Notes that this thread is starting a TestNG method of {@code className}. TestNG runs method by method, so a
+     * class counts as running until its thread starts a method of another class.
+     */
     synchronized void follow(String className) throws IOException {
         for (RunningClass running : open) {
             if (running.key == Thread.currentThread() && running.unit.equals(unitOf(className))) {
@@ -166,7 +169,10 @@ final class Fork {
         }
     }
 
-    /** Delivers results that came after their class's end; with {@code last}, ends every class too. */
+    /**
+     * Sends the results that arrived after their class had ended. If {@code last} is true, also reports the end of
+     * every class that is still running.
+     */
     synchronized void completed(boolean last) throws IOException {
         reporter.sendLog(last || open.isEmpty());
         while (last && !open.isEmpty()) {
@@ -175,7 +181,7 @@ final class Fork {
         channel.flush();
     }
 
-    /** Passes on one of Surefire's {@code ReportEntry} objects. */
+    /** Sends greentest the test result in {@code entry}, which is a Surefire {@code ReportEntry}. */
     void report(CaseStatus status, Object entry) throws IOException, ReflectiveOperationException {
         String source = Reflect.text(entry, "getSourceName");
         String name = Reflect.text(entry, "getName");
@@ -187,7 +193,8 @@ final class Fork {
             }
             return;
         }
-        // Rendering an exception runs the project's code, which must not happen under our lock.
+        // Render the stack trace before taking the lock: rendering runs the project's code, which must not run
+        // under our lock.
         Object writer = Reflect.call(entry, "getStackTraceWriter");
         String trace = writer == null ? "" : OutputTail.head(Reflect.text(writer, "writeTraceToString"));
         synchronized (this) {
@@ -195,7 +202,10 @@ final class Fork {
         }
     }
 
-    /** Spring asks for its context many times a test, and comparing configurations is not cheap. */
+    /**
+     * Reports the use of a Spring context, but only once for each configuration object after a class starts.
+     * Spring asks for its context many times in each test, and comparing configurations is slow.
+     */
     synchronized void usesContext(Object configuration) throws IOException {
         if (configurationsSeen.add(configuration)) {
             reporter.usesContext(context(ContextEvent.USED, configuration));
@@ -206,10 +216,11 @@ final class Fork {
         reporter.loadsContext(context(starts ? ContextEvent.LOADING : ContextEvent.LOADED, configuration), starts);
     }
 
-    /** Returns the context's number. */
+    /** Reports {@code event} for the context with this configuration, and returns the context's number. */
     private int context(ContextEvent event, Object configuration) throws IOException {
         contexts.putIfAbsent(configuration, contexts.size());
-        // When classes run in parallel, the context cannot be attributed to one of them.
+        // Report nothing unless exactly one class is running. When classes run in parallel, the context cannot be
+        // attributed to one of them.
         if (open.size() == 1) {
             channel.send(Message.context(event, open.get(0).unit, contexts.get(configuration)));
         }

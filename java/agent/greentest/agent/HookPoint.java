@@ -5,14 +5,17 @@ import greentest.shared.ClassPattern;
 /** The methods of Surefire, the test frameworks and Spring that call {@link Hooks}. */
 public enum HookPoint {
     ORDER(Shape.RESULT, "org/apache/maven/surefire/~util/DefaultRunOrderCalculator", "orderTestClasses"),
-    /** Surefire 3.6 turns {@code runOrder} into a Jupiter ClassOrderer too, which would undo ours. */
+    /** Surefire 3.6 turns {@code runOrder} into a Jupiter ClassOrderer too, which would undo greentest's order. */
     CLASS_ORDERER(Shape.GATE, "org/apache/maven/surefire/junitplatform/JUnitPlatformProvider", "setOrdererIfMissing"),
 
     JUNIT3(Shape.GATE, "org/apache/maven/surefire/junit/JUnit3Provider", "executeTestSet"),
     JUNIT4(Shape.GATE, "org/apache/maven/surefire/junit4/JUnit4Provider", "executeTestSet"),
     JUNIT47(Shape.GATE, "org/junit/runners/Suite", "runChild"),
     VINTAGE(Shape.GATE, "org/junit/vintage/engine/execution/RunnerExecutor", "execute"),
-    /** Jupiter, and every engine that shares its executor. The subject is the task's descriptor. */
+    /**
+     * Jupiter, and every engine that shares its executor. The hook is given the task's descriptor as its
+     * {@code subject}.
+     */
     NODE(Shape.GATE, "org/junit/platform/engine/support/hierarchical/NodeTestTask", "execute"),
 
     /** Other Platform engines can be watched but not stopped. */
@@ -44,9 +47,9 @@ public enum HookPoint {
         WATCH,
         /** Calls {@code enter} first and {@code exit} however it ends. */
         AROUND,
-        /** Like {@code AROUND}, and returns at once if {@code enter} says no. */
+        /** Like {@code AROUND}, and returns at once if {@code enter} returns false. */
         GATE,
-        /** Returns what {@code result} makes of its own result. */
+        /** Hands the method's return value to {@code Hooks.result}, and returns what that hook returns. */
         RESULT
     }
 

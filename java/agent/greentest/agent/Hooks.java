@@ -36,14 +36,18 @@ public final class Hooks {
         return fork;
     }
 
-    /** Returns whether a gated method may go on. */
+    /**
+     * Called at the start of a woven method. If this returns false, a method of shape {@code GATE} returns at
+     * once.
+     */
     public static boolean enter(HookPoint point, Object self, Object subject) {
         try {
             return isDisconnected || onEnter(fork(), point, self, subject);
         } catch (IOException e) {
             isDisconnected = true;
         } catch (ReflectiveOperationException | RuntimeException | LinkageError e) {
-            // An unknown framework release: greentest notices that the class went unmeasured.
+            // This release of the framework is unknown, so let the class run. greentest notices that the class was
+            // not measured.
         }
         return true;
     }
@@ -56,7 +60,7 @@ public final class Hooks {
         } catch (IOException e) {
             isDisconnected = true;
         } catch (RuntimeException e) {
-            // As in enter.
+            // Ignore the exception, for the same reason as in enter().
         }
     }
 
@@ -67,7 +71,8 @@ public final class Hooks {
         } catch (IOException e) {
             isDisconnected = true;
         } catch (ReflectiveOperationException | RuntimeException e) {
-            // greentest notices that the order is not its own.
+            // Keep Surefire's order. greentest notices that the classes did not run in the order that it asked
+            // for.
         }
         return testsToRun;
     }

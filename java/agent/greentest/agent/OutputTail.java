@@ -9,7 +9,10 @@ final class OutputTail {
 
     private final StringBuilder text = new StringBuilder();
 
-    /** Surefire hands over bytes, a string or an {@code OutputReportEntry}, depending on its age. */
+    /**
+     * Adds printed output. Depending on Surefire's version, {@code written} is bytes, a string or an
+     * {@code OutputReportEntry}.
+     */
     void add(Object written) throws ReflectiveOperationException {
         if (written instanceof ByteBuffer) {
             append(Charset.defaultCharset().decode((ByteBuffer) written));

@@ -53,14 +53,17 @@ final class Reflect {
         return known.get(name).orElse(null);
     }
 
-    /** On the module path only the public interface is exported, not the class that implements it. */
+    /**
+     * Finds the method {@code name} in the most general public supertype that has it, or returns null. On the
+     * module path only the public interface is exported, not the class that implements it.
+     */
     private static Method mostGeneral(Class<?> type, String name) {
         if (type == null) {
             return null;
         }
         Method found = mostGeneral(type.getSuperclass(), name);
-        for (Class<?> contract : type.getInterfaces()) {
-            found = found != null ? found : mostGeneral(contract, name);
+        for (Class<?> implemented : type.getInterfaces()) {
+            found = found != null ? found : mostGeneral(implemented, name);
         }
         if (found != null || !Modifier.isPublic(type.getModifiers())) {
             return found;

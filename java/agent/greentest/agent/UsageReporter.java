@@ -65,7 +65,8 @@ final class UsageReporter {
             if (ranCode && Libraries.haveChanged()) {
                 channel.queue(UsageEvent.scopeChanged(Scope.LIBRARY_STATE));
             }
-            // greentest has read the bytecode, and knows which fields that code can reach.
+            // Compare only the static fields that the executed code can reach. greentest knows them from the
+            // bytecode.
             for (String field : ranCode ? reachableStatics() : new ArrayList<String>()) {
                 if (Statics.hasChanged(field)) {
                     channel.queue(UsageEvent.scopeChanged(Scope.field(field)));

@@ -3,23 +3,27 @@ package greentest.usage;
 import greentest.protocol.Scope;
 
 /**
- * Tells from the stack which scope may retain what is being read. If the project's own code caches a value, its
- * probes and static fields show that. A library may cache a value unseen, and hand it to any later test.
+ * Works out from the stack which scope may retain what is being read. If the project's own code caches a value,
+ * probes and static fields reveal that. A library may cache a value without the agent seeing it, and hand the
+ * value to any later test.
  */
 final class Callers {
-    /** Classes whose reads are no test's inputs. */
+    /** Classes whose reads do not count as inputs of any test. */
     private static final String[] TOOLS = {
         "org.apache.maven.surefire.booter.PpidChecker", "org.apache.maven.surefire.booter.spi.",
         "net.bytebuddy.agent.", "sun.tools.attach.", "org.jacoco.",
     };
 
-    /** Classes that read for the running test alone, and cache nothing for the next. */
+    /** Classes that read for the running test alone, and cache nothing for the next test. */
     private static final String[] FOR_ONE_TEST = {
         "org.junit.jupiter.params.", "org.junit.jupiter.engine.extension.TempDirectory", "org.junit.rules.",
         "org.junit.jupiter.api.condition.",
     };
 
-    /** Classes that return what they read to their caller and cache none of it, so the next frame decides. */
+    /**
+     * Classes that return what they read to their caller and cache none of it. Their frames are skipped, so the
+     * caller determines the scope.
+     */
     private static final String[] PASS_THROUGH = {
         "greentest.", "java.io.", "java.nio.", "java.net.", "java.lang.", "java.security.AccessController",
         "java.security.SecureClassLoader", "java.util.Collections", "java.util.HashMap", "java.util.AbstractCollection",
@@ -48,7 +52,8 @@ final class Callers {
             return null;
         }
         for (StackTraceElement frame : stack) {
-            // A class that is loaded while the agent weaves another gets no probes, so no later use of it is seen.
+            // If the weaver is on the stack, make the read count for every later test class. A class that is
+            // loaded while the agent weaves another gets no probes, so no later use of it would be seen.
             if (frame.getClassName().startsWith("greentest.weaver.")) {
                 return Scope.LIBRARY;
             }
@@ -68,7 +73,8 @@ final class Callers {
 
     static boolean isTool(StackTraceElement[] stack) {
         for (StackTraceElement frame : stack) {
-            // A service file on the class path is the project's, whoever looks for it.
+            // Record ServiceLoader's reads even if a tool called it: a service file on the class path belongs to
+            // the project.
             if (Probes.of(frame.getClassName()) != null || frame.getClassName().startsWith("java.util.ServiceLoader")) {
                 return false;
             } else if (startsWithAny(frame.getClassName(), TOOLS)) {

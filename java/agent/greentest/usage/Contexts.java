@@ -10,8 +10,8 @@ import java.util.Map;
 import java.util.Set;
 
 /**
- * Follows Spring's cached contexts. Each is a scope that covers the loading of the context, the creation of its lazy
- * beans, and the state that tests leave in its beans.
+ * Tracks Spring's cached contexts. Each context is a scope that covers the loading of the context, the creation of
+ * its lazy beans, and the state that tests leave in its beans.
  */
 public final class Contexts {
     private static final Map<String, List<WeakReference<Object>>> BEANS = new HashMap<>();
@@ -34,7 +34,10 @@ public final class Contexts {
         hasChanged(scope);
     }
 
-    /** The making of a bean starts or ends, which may be long after its context has loaded. */
+    /**
+     * Called when Spring starts or finishes creating a bean, which may be long after the bean's context has
+     * loaded.
+     */
     public static synchronized void makesBean(boolean starts) {
         beansBeingCreated += starts ? 1 : -1;
         for (String scope : IN_USE) {
@@ -48,7 +51,8 @@ public final class Contexts {
 
     static synchronized void made(Object bean) {
         String name = bean.getClass().getName();
-        // Spring also initialises each test object as if it were a bean.
+        // Ignore the object unless a bean is being created: Spring also initialises each test object as if it were
+        // a bean.
         if (beansBeingCreated > 0 && (Heap.isLookedInto(name) || name.endsWith("CacheManager"))) {
             for (String scope : IN_USE) {
                 BEANS.putIfAbsent(scope, new ArrayList<>());
@@ -57,15 +61,18 @@ public final class Contexts {
         }
     }
 
-    /** The contexts in use whose beans have changed since this was last asked. */
-    public static synchronized List<String> changed(boolean areDone) {
+    /**
+     * The contexts in use whose beans have changed since the last call. If {@code noClassIsRunning}, no context
+     * counts as in use afterwards.
+     */
+    public static synchronized List<String> changed(boolean noClassIsRunning) {
         List<String> changed = new ArrayList<>();
         for (String scope : IN_USE) {
             if (hasChanged(scope)) {
                 changed.add(scope);
             }
         }
-        if (areDone) {
+        if (noClassIsRunning) {
             IN_USE.clear();
         }
         return changed;

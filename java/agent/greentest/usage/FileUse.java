@@ -53,7 +53,8 @@ final class FileUse {
                 break;
             case FILE_DELETE:
             case PATH_DELETE:
-                // Deleting a folder fails if anything is in it.
+                // Record a folder's deletion as APPEND, since its earlier content matters: the deletion fails
+                // unless the folder is empty.
                 Object deleted = tap == Tap.FILE_DELETE ? self : first;
                 use(file(deleted).isDirectory() ? FileAccess.APPEND : FileAccess.OVERWRITE, deleted);
                 break;
@@ -85,7 +86,10 @@ final class FileUse {
         }
     }
 
-    /** Copying a folder copies nothing in it, so that makes the target only if it is new. */
+    /**
+     * Records a read of {@code from} and a write of {@code to}. If {@code to} is an existing folder, it only
+     * counts as checked, because copying a folder copies none of the files in it.
+     */
     private static void copy(Object from, Object to) {
         use(FileAccess.READ, from);
         use(file(to).isDirectory() ? FileAccess.CHECK : FileAccess.OVERWRITE, to);

@@ -25,14 +25,15 @@ import java.util.concurrent.atomic.AtomicLong;
  * and calls none of the project's code. What it cannot inspect counts as changed.
  */
 public final class Heap {
-    /** What cannot be fingerprinted, and so always counts as changed. */
+    /** The result for state that cannot be fingerprinted. Such state always counts as changed. */
     static final long UNKNOWN = Long.MIN_VALUE;
 
     private static final int MAX_OBJECTS = 300_000;
 
     /**
-     * These are not looked into. They are values that only cache what they can work out again, locks, sources of
-     * chance, loggers, and the machinery of the JVM and of the frameworks whose state is followed in other ways.
+     * Prefixes of the classes whose fields are not read. They are: values that only cache what they can work out
+     * again; locks; random number generators; loggers; and the internals of the JVM and of those frameworks whose
+     * state is tracked in other ways.
      */
     private static final String[] HARMLESS = {
         "java.lang.Class ", "java.lang.ClassLoader ", "java.lang.Enum", "java.lang.Module", "java.lang.Package", "java.lang.Throwable", "java.lang.invoke.",
@@ -47,12 +48,15 @@ public final class Heap {
         "org.junit.", "org.apache.maven.surefire.", "org.springframework.",
     };
 
-    /** Exceptions to the above, which hold data. */
+    /** Classes that match {@code HARMLESS} but hold data, so their fields are read after all. */
     private static final String[] CONTAINERS = {
         "java.lang.reflect.Proxy", "org.springframework.cache.", "org.springframework.util.", "org.springframework.mock.",
     };
 
-    /** Views that the JDK's collections make on first use, and what the collector keeps in a reference. */
+    /**
+     * Fields that change although the data does not: views that the JDK's collections create on first use, and the
+     * garbage collector's own fields in a {@code Reference}.
+     */
     private static final List<String> IGNORED_FIELDS = Arrays.asList(
             "entrySet", "keySet", "values", "navigableKeySet", "descendingMap", "timestamp", "discovered");
 
@@ -87,7 +91,7 @@ public final class Heap {
         instrumentation = given;
     }
 
-    /** How many objects all fingerprints so far have taken in. */
+    /** The total number of objects that have been visited for fingerprints so far. */
     static long objectsSeen() {
         return OBJECTS_SEEN.get();
     }
@@ -96,12 +100,12 @@ public final class Heap {
         return fingerprint(roots, new Field[0]);
     }
 
-    /** 0 for what a static field holds before anything is put in it. */
+    /** The fingerprint of what a static field holds. It is 0 while the field still has its default value. */
     static long ofStaticField(Field field) {
         return fingerprint(new Object[0], new Field[] {field});
     }
 
-    /** The same for all static fields of a class that has been initialised. */
+    /** One fingerprint for all static fields of a class that has been initialised. */
     static long ofStaticFields(Class<?> type) {
         try {
             List<Field> fields = new ArrayList<>();
@@ -145,7 +149,10 @@ public final class Heap {
         }
     }
 
-    /** False if part of its state is where no field leads: on a stack, in the kernel, or in the JVM's own tables. */
+    /**
+     * Adds an object's contents to the fingerprint. Returns false if part of the object's state cannot be reached
+     * through fields, because it is on a stack, in the kernel, or in the JVM's own tables.
+     */
     private boolean lookInto(Object object) throws ReflectiveOperationException {
         if (object == System.in || object == System.out || object == System.err) {
             return true;
@@ -185,7 +192,7 @@ public final class Heap {
             }
         } else if (value instanceof Boolean || value instanceof Character
                 || (value instanceof Number && value.getClass().getName().startsWith("java.lang."))) {
-            // A cached 0 or false must not pass for null.
+            // Mix in the class too, so that a cached 0 or false has a different fingerprint from null.
             mix(value.getClass().hashCode());
             mix(bits(value));
         } else {
@@ -225,7 +232,10 @@ public final class Heap {
         return true;
     }
 
-    /** Each thread keeps its own value, in a table whose entries are weak references to the variable. */
+    /**
+     * Adds every thread's value of {@code variable}. Each thread keeps its value in a table whose entries are weak
+     * references to the variable.
+     */
     private void addValuesOf(ThreadLocal<?> variable) throws ReflectiveOperationException {
         ThreadGroup top = Thread.currentThread().getThreadGroup();
         while (top.getParent() != null) {
@@ -247,7 +257,7 @@ public final class Heap {
         return unlock(owner.getClass().getDeclaredField(field)).get(owner);
     }
 
-    /** Of a boxed primitive; 0 for its type's default. */
+    /** The bits of a boxed primitive. They are 0 for the default value of its type. */
     private static long bits(Object value) {
         return value instanceof Boolean ? ((Boolean) value ? 1 : 0)
                 : value instanceof Character ? (Character) value
@@ -255,18 +265,21 @@ public final class Heap {
                 : ((Number) value).longValue();
     }
 
-    /** Zeroes alone leave the fingerprint 0. */
+    /** Mixes a value into the fingerprint. The fingerprint stays 0 as long as every value is 0. */
     private void mix(long value) {
         hash = Long.rotateLeft((hash ^ value) * 0x9E3779B97F4A7C15L, 29);
     }
 
-    /** A name in the lists that ends with a space means that very class. */
+    /**
+     * Whether the fields of this class are read for a fingerprint. An entry of {@code HARMLESS} or
+     * {@code CONTAINERS} that ends with a space matches only the class with exactly that name.
+     */
     static boolean isLookedInto(String className) {
         String name = className + " ";
         return Probes.of(className) != null || Callers.startsWithAny(name, CONTAINERS) || !Callers.startsWithAny(name, HARMLESS);
     }
 
-    /** Opens the field's package to the agent alone, so that the tests can do no more than before. */
+    /** Makes a field accessible. Its package is opened to the agent alone, so that the tests gain no access. */
     static Field unlock(Field field) {
         if (OPENED.add(field.getDeclaringClass().getName())) {
             open(field.getDeclaringClass());
@@ -279,17 +292,18 @@ public final class Heap {
         try {
             Object module = Class.class.getMethod("getModule").invoke(owner);
             Class<?> type = module.getClass();
-            Object ours = Class.class.getMethod("getModule").invoke(Heap.class);
+            Object agentModule = Class.class.getMethod("getModule").invoke(Heap.class);
             Object name = Class.class.getMethod("getPackageName").invoke(owner);
-            Set<?> none = Collections.emptySet();
-            Map<?, ?> nothing = Collections.emptyMap();
+            Set<?> emptySet = Collections.emptySet();
+            Map<?, ?> emptyMap = Collections.emptyMap();
             if (Boolean.TRUE.equals(type.getMethod("isNamed").invoke(module))) {
                 Instrumentation.class.getMethod("redefineModule", type, Set.class, Map.class, Map.class, Set.class, Map.class)
-                        .invoke(instrumentation, module, none, nothing,
-                                Collections.singletonMap(name, Collections.singleton(ours)), none, nothing);
+                        .invoke(instrumentation, module, emptySet, emptyMap,
+                                Collections.singletonMap(name, Collections.singleton(agentModule)),
+                                emptySet, emptyMap);
             }
         } catch (ReflectiveOperationException e) {
-            // Java 8 has no modules.
+            // Java 8 has no modules, so there is nothing to open.
         }
     }
 }

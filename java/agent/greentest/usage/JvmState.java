@@ -14,7 +14,10 @@ import java.util.Set;
 import java.util.TimeZone;
 import java.util.concurrent.ConcurrentHashMap;
 
-/** Tells what a test class has left in the JDK's own state: system properties, and defaults such as the locale. */
+/**
+ * Detects what a test class has changed in the JDK's own state: system properties, and defaults such as the
+ * locale.
+ */
 public final class JvmState {
     private static final String[] JDK = {"greentest.", "java.", "javax.", "jdk.", "sun.", "com.sun."};
 
@@ -61,8 +64,8 @@ public final class JvmState {
     }
 
     /**
-     * Tests often set the locale, the time zone or a standard stream and then restore it, so the values are compared
-     * afterwards.
+     * Called before the locale, the time zone or a standard stream is set. Saves the current values to compare
+     * them later, because tests often set one and then restore it.
      */
     static synchronized void setsCommonDefault() {
         if (defaults == null && isWatched(firstOutside(JDK))) {
@@ -74,7 +77,10 @@ public final class JvmState {
         hasSetOthers |= isWatched(firstOutside(JDK));
     }
 
-    /** The scopes that have changed since this was last asked. Any later class may use a default. */
+    /**
+     * The scopes that have changed since the last call. A changed default is reported as {@code Scope.LIBRARY},
+     * since any later class may use the default.
+     */
     public static synchronized List<String> changed() {
         Set<Object> names = new HashSet<>(PROPERTIES.keySet());
         if (allProperties != null) {

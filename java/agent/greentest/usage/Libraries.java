@@ -20,11 +20,14 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 
 /**
  * Tells whether a test class has left something in a library's static fields, such as a row in an embedded
- * database. Libraries have no probes, so all of them together are one scope, which counts for every later class
- * that calls into any.
+ * database. Libraries have no probes, so all of them together form one scope. Every later class that calls any
+ * library depends on that scope.
  */
 public final class Libraries {
-    /** After comparing this many objects in all, it is cheaper to take the libraries as changed. */
+    /**
+     * Once this many objects have been compared in total, the comparing stops, because it is cheaper to assume
+     * that the libraries have changed.
+     */
     private static final long MAX_OBJECTS = 3_000_000;
 
     /** A class with static fields, which may not have been initialised. */
@@ -66,7 +69,7 @@ public final class Libraries {
         return Callers.startsWithAny(className, stateless);
     }
 
-    /** Whether there is still any point in watching further classes. */
+    /** Whether static fields are still being compared. If not, there is no need to register further classes. */
     public static boolean areCompared() {
         return !isUnknown;
     }
@@ -97,7 +100,7 @@ public final class Libraries {
         }
     }
 
-    /** Whether any static field has changed since this was last asked, or may have. */
+    /** Whether any static field has changed, or may have changed, since the last call. */
     public static boolean haveChanged() {
         boolean changed = false;
         long before = Heap.objectsSeen();
@@ -108,10 +111,10 @@ public final class Libraries {
             }
             try {
                 Class<?> type = Class.forName(loaded.name, false, loader);
-                // Reading a field would run the initialiser.
+                // Skip a class that is not initialised, since reading one of its fields would run its initialiser.
                 changed |= isInitialised(type) && hasChanged(type);
             } catch (ClassNotFoundException | LinkageError e) {
-                // It could not be defined, and so holds nothing.
+                // Forget the class: it could not be defined, and so holds nothing.
                 CLASSES.remove(loaded);
             } catch (ReflectiveOperationException | RuntimeException e) {
                 isUnknown = true;

@@ -30,7 +30,10 @@ public final class Outside {
 
     private Outside() {}
 
-    /** A test can use what an earlier one left open, such as a pooled connection, without our seeing it. */
+    /**
+     * Records each process and connection that earlier test classes have left open. A test can use one, such as a
+     * pooled connection, without the agent seeing that use.
+     */
     public static void noteLeftOpen() {
         for (Process process : PROCESSES.toArray(new Process[0])) {
             if (process.isAlive()) {
@@ -98,7 +101,7 @@ public final class Outside {
                     return true;
                 }
             } catch (IOException e) {
-                // It has just been closed.
+                // The server has just been closed, so skip it.
             }
         }
         return false;

@@ -14,11 +14,14 @@ import java.util.concurrent.CopyOnWriteArrayList;
  * method.
  */
 public final class Probes {
-    /** Fixed, so that a compiled probe is one load and one branch. */
+    /**
+     * For each probe, whether it has been hit. The array has a fixed size, so that the JIT compiles a probe to one
+     * load and one branch.
+     */
     private static final boolean[] SEEN = new boolean[1 << 20];
     /**
-     * Probes are grouped in blocks. {@code BLOCK_HIT} says which blocks have a hit, so that a scope's boundary need
-     * not scan every probe.
+     * Probes are grouped in blocks. {@code BLOCK_HIT} says which blocks have a hit, so that collecting the hits at
+     * the start or end of a scope need not scan every probe.
      */
     private static final int BLOCK_BITS = 7;
     private static final boolean[] BLOCK_HIT = new boolean[SEEN.length >> BLOCK_BITS];
@@ -52,8 +55,8 @@ public final class Probes {
     }
 
     /**
-     * The probes that have been hit since the last call. Another thread may have set its probe and not yet its block;
-     * a {@code thorough} call scans every block, and so finds that probe too.
+     * The probes that have been hit since the last call. Another thread may have set a probe's flag but not yet
+     * the flag of its block. A {@code thorough} call scans every block, and so finds that probe too.
      */
     static String takeHits(boolean thorough) {
         StringBuilder hits = new StringBuilder();
@@ -82,12 +85,14 @@ public final class Probes {
         Statics.initialised(type);
     }
 
-    /** The scope of what is done once for a class, and counts for all who use it. */
+    /**
+     * The scope of the work that is done once for a class. That work counts for every test that uses the class.
+     */
     public static String scopeOf(Class<?> type) {
         return Scope.ofClass(type.getName().replace('.', '/'));
     }
 
-    /** Gives a class its probes, and returns the first. */
+    /** Gives a class its probes, and returns the number of the first probe. */
     public static synchronized int register(String name, String file, List<String> methods, ClassLoader loader) {
         Probed probed = CLASSES.get(name.replace('/', '.'));
         if (probed == null || !probed.file.equals(file) || !probed.methods.equals(methods)) {
@@ -104,7 +109,10 @@ public final class Probes {
         return probed.base;
     }
 
-    /** A class has been defined that has no probes. Its loader will not search for it again. */
+    /**
+     * Called when a class is defined without probes. If the class is in one of the project's packages, records its
+     * lookup for all later tests, because its loader will not search for it again.
+     */
     public static void definedWithoutProbes(String name) {
         String className = name.replace('/', '.');
         if (isInProjectPackage(className)) {

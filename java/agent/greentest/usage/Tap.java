@@ -31,14 +31,14 @@ public enum Tap {
     STREAM_IN("java/io/FileInputStream", "(Ljava/lang/String;", "open"),
     STREAM_OUT("java/io/FileOutputStream", "(Ljava/lang/String;", "open"),
     RANDOM_ACCESS("java/io/RandomAccessFile", "(Ljava/lang/String;", "open"),
-    /** A zip file that is open already is not opened again. */
+    /** Needs its own tap, because the JDK does not reopen a zip file that is already open. */
     ZIP("java/util/zip/ZipFile", "(Ljava/io/File;ILjava/nio/charset/Charset;)", "<init>"),
     FILE_CHECK("java/io/File", "()", "exists isFile isDirectory length lastModified canRead canWrite canExecute"),
     FILE_LIST("java/io/File", "(", "list listFiles"),
     FILE_CREATE("java/io/File", "()", "mkdir createNewFile"),
     FILE_DELETE("java/io/File", "()", "delete"),
     FILE_RENAME("java/io/File", "(", "renameTo"),
-    /** Is given the result. */
+    /** This tap is given the method's result instead of its arguments. */
     FILE_TEMPORARY("java/io/File", "(", "createTempFile"),
     PATH_OPEN(Tap.PROVIDER, Tap.PATH, "newByteChannel newFileChannel newAsynchronousFileChannel"),
     PATH_LIST(Tap.PROVIDER, Tap.PATH, "newDirectoryStream"),
@@ -51,7 +51,7 @@ public enum Tap {
     PATH_REAL("sun/nio/fs/UnixPath", "(", "toRealPath"),
 
     PROCESS("java/lang/ProcessImpl", "(", "start"),
-    /** Is given the result. */
+    /** This tap is given the method's result instead of its arguments. */
     PROCESS_STARTED("java/lang/ProcessImpl", "(", "start"),
     NATIVE("java/lang/Runtime", "(Ljava/lang/Class;", "load0 loadLibrary0"),
     SOCKET_BIND("java/net/~Socket", "(Ljava/net/SocketAddress;", "bind"),
@@ -68,14 +68,14 @@ public enum Tap {
     private final String parameters;
     private final String methods;
 
-    /** {@code parameters} is how the descriptor starts. */
+    /** {@code parameters} is the prefix that a tapped method's descriptor must have. */
     Tap(String owner, String parameters, String methods) {
         this.owner = new ClassPattern(owner);
         this.parameters = parameters;
         this.methods = " " + methods + " ";
     }
 
-    /** Whether a class, named with slashes, may have such a method. */
+    /** Whether a class, named with slashes, may have one of this tap's methods. */
     public boolean isIn(String className) {
         return owner.is(className);
     }

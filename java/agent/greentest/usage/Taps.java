@@ -15,7 +15,11 @@ public final class Taps {
         on(Tap.PROPERTY_READ, null, "java.home", null);
     }
 
-    /** {@code self} is null where there is none yet; the others are the first two arguments, or the result. */
+    /**
+     * Called by each tapped method. {@code self} is the method's receiver, or null in a static method or a
+     * constructor. {@code first} and {@code second} are the first two arguments. For a tap that takes the result,
+     * {@code first} is that result.
+     */
     public static void on(Tap tap, Object self, Object first, Object second) {
         // Test frameworks reflect millions of times, so this case is kept cheap.
         if (tap == Tap.INSPECT) {
@@ -26,7 +30,8 @@ public final class Taps {
         }
         ThreadState thread = ThreadState.current();
         if (thread.isInAgent) {
-            // Looking at a field loads its type, and that class needs its probes like any other.
+            // Note class files even while the agent's own code runs. When the agent inspects a field, the JVM
+            // loads the field's type, and that class needs probes like any other.
             if ((tap == Tap.STREAM_IN || tap == Tap.PATH_OPEN) && String.valueOf(first).endsWith(".class")) {
                 thread.readsClassFile(first.toString());
             }
@@ -36,7 +41,7 @@ public final class Taps {
         try {
             note(tap, self, first, second);
         } catch (RuntimeException e) {
-            // An argument that the tapped method is about to refuse, such as null.
+            // Record nothing: the tapped method is about to reject an invalid argument, such as null.
         } finally {
             thread.isInAgent = false;
         }
@@ -49,7 +54,8 @@ public final class Taps {
                 String name = (String) (first instanceof String ? first : second);
                 ThreadState.current().lastClassName = name;
                 if (!name.startsWith("java.") && UsageLog.isNew(Tap.LOAD_CLASS, name)) {
-                    // A stack trace for every class of every library would be too slow.
+                    // Inspect the stack only for classes in the project's packages. A stack trace for every class
+                    // of every library would be too slow.
                     String retainedBy = Probes.isInProjectPackage(name) ? Callers.retainingScope() : null;
                     UsageLog.add(UsageEvent.classLookup(name, retainedBy == null ? Scope.LIBRARY : retainedBy));
                 }

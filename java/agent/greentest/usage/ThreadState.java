@@ -6,7 +6,7 @@ import greentest.protocol.Scope;
 public final class ThreadState {
     private static final ThreadLocal<ThreadState> CURRENT = new ThreadLocal<>();
 
-    /** Whether the thread is running the agent's own code, whose reads are no test's inputs. */
+    /** Whether the thread is running the agent's own code, whose reads do not count as inputs of any test. */
     public boolean isInAgent;
 
     /** The scope of the resource bundle that the thread last asked for. */
@@ -16,8 +16,8 @@ public final class ThreadState {
     String lastClassName = "";
 
     /**
-     * The last class files that the thread read, in a ring buffer. One would not do: another agent may load classes
-     * between the read and our transformer's call.
+     * The last class files that the thread read, in a ring buffer. Keeping only the latest is not enough: another
+     * agent may load classes between the read and our transformer's call.
      */
     private final String[] classFiles = new String[16];
     private final Throwable[] stacks = new Throwable[classFiles.length];
@@ -25,7 +25,7 @@ public final class ThreadState {
 
     private ThreadState() {}
 
-    /** The calling thread's. */
+    /** The state of the calling thread. */
     public static ThreadState current() {
         ThreadState thread = CURRENT.get();
         if (thread == null) {
@@ -42,7 +42,10 @@ public final class ThreadState {
         UsageLog.classFileRead(path, stacks[slot]);
     }
 
-    /** The file that a class which is being defined has come from, or null if it is from a jar or made up. */
+    /**
+     * The file from which the class that is being defined was read. Null if the class comes from a jar or was
+     * generated.
+     */
     public String fileOf(String className) {
         String ending = count == 0 ? "" : "/" + className + ".class";
         for (int age = 1; age <= Math.min(count, classFiles.length); age++) {

@@ -69,7 +69,7 @@ public final class UsageLog {
         }
     }
 
-    /** Opens a scope. Until it closes, what is used also counts for every class that uses the scope. */
+    /** Opens a scope. Until the scope closes, whatever is used also counts for every class that uses the scope. */
     public static void open(String scope) {
         addBoundary(UsageEvent.scopeOpened(scope));
     }

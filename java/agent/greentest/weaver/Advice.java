@@ -32,7 +32,7 @@ final class Advice extends MethodVisitor implements Opcodes {
         this.hasFrames = hasFrames;
     }
 
-    /** Whether an overload is one that the point's shape can be woven into. */
+    /** Whether the hook point's shape can be woven into a method with the descriptor {@code type}. */
     static boolean fits(HookPoint point, String type) {
         boolean isVoid = type.endsWith(")V");
         return point.shape == Shape.GATE ? isVoid : point.shape != Shape.RESULT || !isVoid;
@@ -68,12 +68,15 @@ final class Advice extends MethodVisitor implements Opcodes {
         super.visitInsn(opcode);
     }
 
-    /** Our branches go after the body, where they need not know its local variables. */
+    /**
+     * Appends our exception handler and early return. They go after the method's body, where they need not know
+     * its local variables.
+     */
     @Override
     public void visitMaxs(int stack, int locals) {
         if (callsExit()) {
             Label handler = new Label();
-            // Declared last, so that the method's own handlers come first.
+            // Declare our handler last, so that the method's own handlers take precedence.
             super.visitTryCatchBlock(body, handler, handler, null);
             branch(handler, "java/lang/Throwable");
             call("exit", "V");

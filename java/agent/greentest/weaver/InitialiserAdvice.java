@@ -12,7 +12,10 @@ final class InitialiserAdvice extends MethodVisitor implements Opcodes {
     private final Type owner;
     private final boolean hasFrames;
 
-    /** {@code hooks} is the class with those two methods, and {@code version} that of the owner's class file. */
+    /**
+     * {@code hooks} is the class with those two methods, and {@code version} is the class file version of
+     * {@code owner}.
+     */
     InitialiserAdvice(MethodVisitor next, String hooks, String owner, int version) {
         super(ASM9, next);
         this.hooks = hooks;
@@ -20,7 +23,9 @@ final class InitialiserAdvice extends MethodVisitor implements Opcodes {
         hasFrames = (version & 0xFFFF) >= V1_6;
     }
 
-    /** Class files from before Java 5 cannot name a class as a constant. */
+    /**
+     * Raises a class file version to at least Java 5, since older class files cannot name a class as a constant.
+     */
     static int atLeastJava5(int version) {
         return (version & 0xFFFF) < V1_5 ? V1_5 : version;
     }

@@ -25,7 +25,8 @@ final class ProbeInserter extends ClassVisitor implements Opcodes {
     static ProbedClass weave(byte[] original) {
         ClassReader reader = new ClassReader(original);
         ClassWriter writer = new ClassWriter(reader, ClassWriter.COMPUTE_MAXS);
-        // The class's first probe is a constant of its own, which is filled in each time that it loads.
+        // The number of the class's first probe is filled in each time that the class loads. Reserve a new entry
+        // in the constant pool for that number, with a placeholder value that the class does not already use.
         int placeholder = 0x6772656e;
         while (writer.newConst(placeholder) < reader.getItemCount()) {
             placeholder++;

@@ -11,7 +11,10 @@ import java.net.URISyntaxException;
 import java.net.URL;
 import java.security.ProtectionDomain;
 
-/** Probes each class that is loaded from a folder, as the project's own are. Jars count as a whole. */
+/**
+ * Adds probes to each class that is loaded from a folder, as the project's own classes are. Classes from a jar get
+ * no probes, since the whole jar counts as one input.
+ */
 final class ProbeTransformer implements ClassFileTransformer {
     private final File cache;
 
@@ -48,7 +51,7 @@ final class ProbeTransformer implements ClassFileTransformer {
     }
 
     private static byte[] watchLibrary(String className, ClassLoader loader, byte[] bytes) {
-        // Proxies and the like are generated, and hold only what reflection would give again.
+        // Skip generated classes such as proxies: they hold only what reflection would return again.
         boolean isGenerated = className.contains("$$") || className.contains("$Proxy") || className.contains("$Mockito");
         boolean isOursOrJdks = loader == ProbeTransformer.class.getClassLoader() || loader == ClassLoader.getSystemClassLoader().getParent()
                 || className.startsWith("jdk.internal.") || className.startsWith("sun.");
@@ -58,7 +61,7 @@ final class ProbeTransformer implements ClassFileTransformer {
         try {
             return LibraryClass.watch(className, loader, bytes);
         } catch (RuntimeException e) {
-            // ASM cannot read or rewrite it. Its fields can still be compared.
+            // ASM cannot read or rewrite the class. Register it anyway, since its fields can still be compared.
             Libraries.register(className, loader);
             return null;
         }
@@ -77,11 +80,11 @@ final class ProbeTransformer implements ClassFileTransformer {
     }
 
     private ProbedClass weave(String file, byte[] original) {
-        File copy = new File(cache, Integer.toHexString(file.hashCode()));
-        ProbedClass woven = ProbedClass.load(copy, original);
+        File cacheFile = new File(cache, Integer.toHexString(file.hashCode()));
+        ProbedClass woven = ProbedClass.load(cacheFile, original);
         if (woven == null) {
             woven = ProbeInserter.weave(original);
-            woven.save(copy, original);
+            woven.save(cacheFile, original);
         }
         return woven;
     }

@@ -13,7 +13,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 
-/** A class with its probes in, and its copy in the cache: weaving is most of what recording costs. */
+/** A class file with probes woven in. It is cached on disk, because weaving is most of the cost of recording. */
 final class ProbedClass {
     final List<String> methods;
 
@@ -30,7 +30,10 @@ final class ProbedClass {
         return ByteBuffer.wrap(bytes).putInt(baseOffset, base).array();
     }
 
-    /** Null unless the file was woven from these very bytes. */
+    /**
+     * Reads a woven class from the cache. Returns null unless it was woven from exactly the bytes in
+     * {@code original}.
+     */
     static ProbedClass load(File file, byte[] original) {
         try (DataInputStream in = new DataInputStream(new BufferedInputStream(new FileInputStream(file)))) {
             if (in.readInt() != original.length || !Arrays.equals(read(in, original.length), original)) {
@@ -46,7 +49,10 @@ final class ProbedClass {
         }
     }
 
-    /** Under another name first, since several JVMs share the cache. */
+    /**
+     * Writes this class to the cache. The file is written under a temporary name and then renamed, since several
+     * JVMs share the cache.
+     */
     void save(File file, byte[] original) {
         File draft = new File(file.getPath() + "." + System.nanoTime());
         try (DataOutputStream out = new DataOutputStream(new BufferedOutputStream(new FileOutputStream(draft)))) {

@@ -23,7 +23,7 @@ final class TapTransformer implements ClassFileTransformer, Opcodes {
     private static final Tap[] TAPS = Tap.values();
 
     static void install(Instrumentation instrumentation) {
-        // What a tap needs must be loaded before the class loaders are tapped.
+        // Load the classes that taps need now, before the class loaders themselves are tapped.
         Taps.prepare();
         instrumentation.addTransformer(new TapTransformer(), true);
         List<Class<?>> loaded = new ArrayList<>();
@@ -84,7 +84,10 @@ final class TapTransformer implements ClassFileTransformer, Opcodes {
         return writer.toByteArray();
     }
 
-    /** Writes the call into one method. It has no branch, so the method's frames stay as they are. */
+    /**
+     * Writes the call into one method. The added code has no branch, so the method's stack map frames stay as they
+     * are.
+     */
     private static final class Call extends MethodVisitor {
         private final Tap tap;
         private final boolean isStatic;
@@ -133,16 +136,20 @@ final class TapTransformer implements ClassFileTransformer, Opcodes {
             super.visitFieldInsn(GETSTATIC, "greentest/usage/Tap", tap.name(), "Lgreentest/usage/Tap;");
         }
 
-        /** No tap has a {@code long} or a {@code double} first, so an argument's place is its slot. */
-        private void pushArgument(int place) {
-            int sort = place < parameters.length ? parameters[place].getSort() : Type.VOID;
-            int slot = place + (isStatic ? 0 : 1);
+        /**
+         * Pushes the argument at {@code index}. No tapped method has a {@code long} or a {@code double} as its
+         * first parameter, so the slot follows directly from the index.
+         */
+        private void pushArgument(int index) {
+            int sort = index < parameters.length ? parameters[index].getSort() : Type.VOID;
+            int slot = index + (isStatic ? 0 : 1);
             if (sort == Type.OBJECT || sort == Type.ARRAY) {
                 super.visitVarInsn(ALOAD, slot);
             } else if (sort == Type.INT || sort == Type.BOOLEAN) {
                 String box = sort == Type.INT ? "java/lang/Integer" : "java/lang/Boolean";
                 super.visitVarInsn(ILOAD, slot);
-                super.visitMethodInsn(INVOKESTATIC, box, "valueOf", "(" + parameters[place] + ")L" + box + ";", false);
+                super.visitMethodInsn(INVOKESTATIC, box, "valueOf",
+                        "(" + parameters[index] + ")L" + box + ";", false);
             } else {
                 super.visitInsn(ACONST_NULL);
             }

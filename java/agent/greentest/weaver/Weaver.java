@@ -24,7 +24,10 @@ public final class Weaver implements ClassFileTransformer {
         TapTransformer.install(instrumentation);
     }
 
-    /** Called by the agent after all others have started. With a {@code cache} for woven classes, it adds probes. */
+    /**
+     * Called by the agent after all others have started. Also adds probes if {@code cache}, the folder for woven
+     * classes, is not null.
+     */
     public static void install(Instrumentation instrumentation, File cache) {
         instrumentation.addTransformer(new Weaver());
         if (cache != null) {
@@ -42,7 +45,10 @@ public final class Weaver implements ClassFileTransformer {
         return null;
     }
 
-    /** Some loaders, such as OSGi's, do not ask the boot class path. */
+    /**
+     * Whether {@code loader} finds the agent's classes. Some loaders, such as OSGi's, do not search the boot class
+     * path.
+     */
     static boolean seesAgent(ClassLoader loader) {
         try {
             return Class.forName(Hooks.class.getName(), false, loader) == Hooks.class;

@@ -17,7 +17,10 @@ final class Peer {
 
     private Peer() {}
 
-    /** Prints what it understood of each request and of the sampling options, then one of each message that Java sends. */
+    /**
+     * Prints each request and the sampling options as Java has parsed them. Then prints an example of each message
+     * that Java sends.
+     */
     public static void main(String[] arguments) throws Exception {
         PrintStream out = new PrintStream(System.out, true, UTF_8);
         for (String line : new String(System.in.readAllBytes(), UTF_8).split("\n")) {

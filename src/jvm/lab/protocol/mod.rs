@@ -15,7 +15,8 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize, Serializer};
 
-/// Tells a reply from other output: a process that a test starts may write to the same stream.
+/// Starts each reply, to distinguish it from other output: a process that a test starts may write to the same
+/// stream.
 const REPLY_PREFIX: &[u8] = b"greentest\t";
 
 /// The extension of the Flight Recorder files that sampled JVMs write.
@@ -28,12 +29,13 @@ pub type ClassFiles = BTreeMap<String, String>;
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct RecordedCall(String);
 
-/// The first three are for `Compiler.java`, and the rest for `Runner.java`. Any may get [`Reply::Error`].
-/// A `method` is written as `com/acme/Cart.total(I)J`.
+/// The first three requests are for `Compiler.java`, and the rest for `Runner.java`. Any request may get
+/// [`Reply::Error`]. A `method` is written as `com/acme/Cart.total(I)J`.
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all_fields = "camelCase")]
 pub enum Request<'a> {
-    /// Must come first. An empty `encoding` means the platform's. Gets [`Reply::Done`].
+    /// Must be the compiler's first request. An empty `encoding` means the platform's default. Gets
+    /// [`Reply::Done`].
     StartCompiler { file: &'a str, encoding: &'a str, class_path: Vec<String> },
     /// Compiles `source` as the file's content. Gets [`Reply::Compiled`].
     Compile {
@@ -46,8 +48,8 @@ pub enum Request<'a> {
         source: &'a [u8],
         method: &'a str,
     },
-    /// Must come first. Classes on `reloaded_path` are loaded again for each variant, and classes on
-    /// `shared_path` only once. Gets [`Reply::Done`].
+    /// Must be the runner's first request. Classes on `reloaded_path` are loaded again for each variant, and
+    /// classes on `shared_path` only once. Gets [`Reply::Done`].
     StartRunner { reloaded_path: Vec<String>, shared_path: Vec<String> },
     /// Makes a new class loader, in which `classes` replace the project's own. Gets [`Reply::Done`].
     LoadVariant { classes: &'a ClassFiles },
@@ -64,7 +66,8 @@ pub enum Request<'a> {
     },
 }
 
-/// Where a reply says `has_stray_thread`, the project's code is still running in the JVM.
+/// A JVM's answer to a [`Request`]. If `has_stray_thread` is true, a thread in that JVM is still running the
+/// project's code.
 #[derive(Debug, PartialEq, Deserialize)]
 #[serde(tag = "type", rename_all_fields = "camelCase", deny_unknown_fields)]
 pub enum Reply {
@@ -112,7 +115,8 @@ pub struct Outline {
 pub struct OutlineStatement {
     pub start: usize,
     pub end: usize,
-    /// The statement contains a throw, a check, a lock or a close. Tests seldom notice the loss of one.
+    /// The statement contains a throw, a check, a lock or a close. Tests seldom notice when such a statement is
+    /// removed.
     pub has_guard: bool,
 }
 
@@ -125,7 +129,8 @@ pub struct StackSample {
     pub frames: Vec<String>,
 }
 
-/// The argument of `SamplingAgent.java`. It passes through Surefire's `argLine`, which would strip JSON's quotes.
+/// The argument of `SamplingAgent.java`. It is not JSON, because it goes through Surefire's `argLine`, which would
+/// strip the quotes.
 pub struct SamplingOptions<'a> {
     /// The time between samples.
     pub period: Duration,
