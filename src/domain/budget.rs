@@ -14,7 +14,7 @@ const ACCEPTED_FORMS: &str =
     "write an energy (800mWh, 0.8Wh, 2.9kJ), a time (90s, 5min) or a share of the suite (30%)";
 
 /// Joules in each unit of energy.
-const UNITS: [(&str, f64); 6] =
+const JOULES_PER_UNIT: [(&str, f64); 6] =
     [("mwh", 3.6), ("wh", 3600.0), ("kwh", 3_600_000.0), ("mj", 0.001), ("j", 1.0), ("kj", 1000.0)];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,7 +23,7 @@ pub enum Budget {
     Energy(Joules),
     /// Bounds the whole run's wall time.
     Time(Duration),
-    /// Allows the overhead, and this fraction of the suite's test energy.
+    /// Bounds the tests' energy to this fraction of what all the suite's tests use. The overhead is not limited.
     Share(f64),
 }
 
@@ -50,7 +50,7 @@ impl FromStr for Budget {
         if unit == "%" {
             return Ok(Self::Share(amount()? / 100.0));
         }
-        if let Some((_, joules)) = UNITS.iter().find(|(name, _)| unit.eq_ignore_ascii_case(name)) {
+        if let Some((_, joules)) = JOULES_PER_UNIT.iter().find(|(name, _)| unit.eq_ignore_ascii_case(name)) {
             return Ok(Self::Energy(Joules(amount()? * joules)));
         }
         match text.to_lowercase().parse::<SignedDuration>() {

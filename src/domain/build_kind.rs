@@ -1,5 +1,5 @@
-//! Two conditions that change what the same work costs: how much of the build ran, and which JIT compilers the test
-//! JVM used. Each sample records both.
+//! Two conditions that change what the same work costs: how much of the build ran, and which JIT compilers the
+//! test JVM used. Each sample records both.
 
 use serde::Serialize;
 
@@ -34,7 +34,7 @@ impl BuildKind {
     }
 }
 
-/// How far a test JVM compiles its hot code.
+/// Which JIT compilers a test JVM uses for its hot code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum JitTier {
     /// Whatever the project's own JVM options give.

@@ -3,7 +3,7 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitCode, ExitStatus};
 
-/// One of the codes below, or the build tool's own.
+/// One of the codes below, or the build tool's exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Exit(pub u8);
 
@@ -39,8 +39,8 @@ impl From<Exit> for ExitCode {
     }
 }
 
-/// A mistake in the command line or the settings. It gives exit code 2, and the plain build command is not run as a
-/// fallback.
+/// A mistake in the command line or the settings. It gives exit code 2, and the plain build command is not run as
+/// a fallback.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct UsageError(pub String);

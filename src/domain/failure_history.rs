@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-/// After this many passes in a row, a unit counts as fixed, and its failures and flips are forgotten.
+/// Once a unit has passed this many times in a row, it counts as fixed, and its failures and flips are forgotten.
 const PASSES_UNTIL_FIXED: u32 = 100;
 
 /// Stored as JSON, so the fields must keep their names, and a new field needs a default.
@@ -15,7 +15,8 @@ const PASSES_UNTIL_FIXED: u32 = 100;
 pub struct FailureHistory {
     /// The cases that have failed and then passed with the same inputs.
     pub flips: BTreeSet<String>,
-    /// How often the unit has passed since it last failed or was flaky. `None` if it never did, or counts as fixed.
+    /// How often the unit has passed since it last failed or was flaky. `None` if it has never failed or been
+    /// flaky, or if it counts as fixed.
     pub passes_since: Option<u32>,
     /// How often the unit has been flaky since it last passed at the first attempt.
     pub flakes_in_a_row: u32,

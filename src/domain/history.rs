@@ -56,7 +56,7 @@ pub struct Sample {
     /// `clean`.
     pub cold: bool,
     pub failed: bool,
-    /// The energy is a share of a meter reading, rather than a reading of its own.
+    /// The energy is a share of a meter reading that covered more than this subject.
     pub apportioned: bool,
     /// The kind of build that the run had.
     pub build: BuildKind,
@@ -68,23 +68,24 @@ pub struct Sample {
 #[derive(Clone, Debug)]
 pub struct UnitRecord {
     pub module: ModuleId,
-    /// Relative to the project's root, so that worktrees agree.
+    /// Relative to the project's root, so that the path is the same in every git worktree.
     pub path: Option<PathBuf>,
     pub source: Fingerprint,
-    /// Named like a test, but holds none: an abstract class or a helper.
+    /// The unit is named like a test but holds no tests, as an abstract class or a helper does.
     pub has_no_tests: bool,
     /// The unit's framework cannot skip it at the gate: once it is in the list of tests, it runs.
     pub unstoppable: bool,
     pub fixtures: Vec<FixtureId>,
-    /// The run since which the budget has been deferring the unit.
+    /// If the unit is deferred, the run whose budget first deferred it.
     pub deferred_since: Option<RunId>,
     /// The fingerprint of the unit's source when it last passed, or was skipped by its framework.
     pub last_passed_source: Option<Fingerprint>,
-    /// A fingerprint of how the unit fails in the build tool's original order, if it does.
+    /// If the unit fails in the build tool's original order, a fingerprint of the failing cases and their
+    /// messages.
     pub original_order_failure: Option<Fingerprint>,
     /// The unit last failed in an order that greentest chose, and no order check followed.
     pub unchecked_failure: bool,
-    /// A fingerprint of how the unit's inputs, in the last run, differed from its latest pass. When this or
+    /// A fingerprint of how the unit's inputs, in the last run, differed from its latest pass. When this field or
     /// `source` changes, `original_order_failure` and `unchecked_failure` are reset.
     pub changes: Fingerprint,
     /// The unit has had one outcome in greentest's order and another in the build tool's.
@@ -111,8 +112,7 @@ impl UnitRecord {
         }
     }
 
-    /// Whether the unit can be put in the list of tests in case it fits the budget, and be skipped at the gate if
-    /// it does not.
+    /// Whether the unit can be a spare: a round lists it in case budget is left, and the gate skips it otherwise.
     pub fn can_stop_at_gate(&self) -> bool {
         !self.order_dependent && !self.unstoppable
     }
@@ -171,8 +171,8 @@ pub struct History {
 }
 
 impl History {
-    /// Adds a sample. If the last sample has the same id, it is replaced: that happens when a unit resumes after it
-    /// had seemed to end.
+    /// Adds a sample. If the last sample has the same id, it is replaced: that happens when a unit resumes after
+    /// it had seemed to end.
     pub fn add(&mut self, subject: Subject, sample: Sample) {
         let samples = self.samples.entry(subject).or_default();
         samples.pop_if(|last| last.id == sample.id);
@@ -187,12 +187,12 @@ impl History {
         self.jits.get(module).copied().unwrap_or_default()
     }
 
-    /// The subject's samples that were taken with the module's current JIT tier, or all its samples if there are
-    /// none of those.
+    /// The subject's samples that were taken with the module's current JIT tier, or all its samples if none was
+    /// taken with that tier.
     pub fn samples_in(&self, module: &ModuleId, subject: &Subject) -> Vec<&Sample> {
         let (all, jit) = (self.samples_of(subject), self.jit(module));
-        let any_alike = all.iter().any(|sample| sample.jit == jit);
-        all.iter().filter(|sample| !any_alike || sample.jit == jit).collect()
+        let has_sample_with_jit = all.iter().any(|sample| sample.jit == jit);
+        all.iter().filter(|sample| !has_sample_with_jit || sample.jit == jit).collect()
     }
 
     pub fn modules_of(&self, project: &str) -> impl Iterator<Item = &ModuleId> {
@@ -201,8 +201,8 @@ impl History {
 
     /// Whether `run` took a sample of any unit.
     pub fn has_units_from(&self, run: RunId) -> bool {
-        let mut of_units = self.samples.iter().filter(|(subject, _)| matches!(subject, Subject::Unit(_)));
-        of_units.any(|(_, samples)| samples.iter().any(|sample| sample.id.0 == run))
+        let mut unit_samples = self.samples.iter().filter(|(subject, _)| matches!(subject, Subject::Unit(_)));
+        unit_samples.any(|(_, samples)| samples.iter().any(|sample| sample.id.0 == run))
     }
 
     /// A module's units that hold tests, in the tool's own order.

@@ -1,5 +1,5 @@
-//! The result of `greentest hotspots`: the methods in which the tests spend their energy. These types are stored as
-//! JSON and printed by `--json`, so their fields must keep their names.
+//! The result of `greentest hotspots`: the methods in which the tests spend their energy. These types are stored
+//! as JSON and printed by `--json`, so their fields must keep their names.
 
 use jiff::Timestamp;
 use meters::Joules;
@@ -26,7 +26,7 @@ pub struct Hotspot {
     pub id: String,
     /// Energy spent in the method itself and in the libraries that it calls.
     pub own_joules: Joules,
-    /// `own_joules`, plus the energy of the project's methods that this one calls.
+    /// `own_joules`, plus the energy of the project's methods that this method calls.
     pub total_joules: Joules,
     pub samples: usize,
     /// The units that call the method, starting with the one that spends most in it.
@@ -37,7 +37,7 @@ pub struct Hotspot {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Mock {
-    /// How many units pass through the method while they test something else.
+    /// How many units call the method while they test something else.
     pub units: usize,
     pub saved_joules: Joules,
 }

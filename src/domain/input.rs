@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use crate::domain::unit::Fingerprint;
 
-/// Sorted by how useful a change of each kind is as the reason for running a unit, the most useful first.
+/// The order of the variants matters. If several of a unit's inputs have changed, the input whose kind is listed
+/// first is given as the reason for running the unit. So the most informative kinds come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum InputKind {
     /// Part of the set-up, such as the JDK. The adapter gives its state.
@@ -34,12 +35,12 @@ pub enum InputKind {
     Variable,
     /// Every environment variable, except those that only describe the terminal.
     Environment,
-    /// Something that greentest cannot observe. The name says what the unit does, such as "may connect to a
-    /// server". The unit always runs, unless `extra-inputs` names its inputs.
+    /// Something that greentest cannot observe. The input's name says what the unit does, such as "may connect to
+    /// a server". The unit always runs, unless `extra-inputs` names the unit's inputs.
     Outside,
     /// Like `Outside`, but caused by an earlier unit in the same process.
     Exposure,
-    /// Marks a pass that cannot justify a skip. The name is the reason, such as "its trace is incomplete".
+    /// Marks a pass that cannot justify a skip. The input's name is the reason, such as "its trace is incomplete".
     Doubt,
 }
 

@@ -24,12 +24,12 @@ impl Method {
         self.0[self.class().len()..].trim_start_matches('.').split('(').next().unwrap_or_default()
     }
 
-    /// Whether `wanted` names this method. It may be `pkg.Class#name`, may omit leading parts of the package, and
-    /// may add the parameters.
+    /// Whether `wanted` names this method. `wanted` has the form `pkg.Class#name`. It may omit leading parts of
+    /// the package, and may add the parameters.
     pub fn matches_name(&self, wanted: &str) -> bool {
-        let plain = |text: &str| format!(".{}", text.replace(' ', "").replace('$', ".").replace("::", "#"));
-        let (own, wanted) = (plain(&self.to_string()), plain(wanted));
-        own.ends_with(&wanted) || own.split('(').next().is_some_and(|name| name.ends_with(&wanted))
+        let normalize = |text: &str| format!(".{}", text.replace(' ', "").replace('$', ".").replace("::", "#"));
+        let (full_name, wanted) = (normalize(&self.to_string()), normalize(wanted));
+        full_name.ends_with(&wanted) || full_name.split('(').next().is_some_and(|name| name.ends_with(&wanted))
     }
 
     fn parameters(&self) -> Vec<String> {

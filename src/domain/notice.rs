@@ -81,7 +81,7 @@ pub enum Notice {
     UnreadableSource(String),
     /// This many units got no energy figure.
     Unmeasured(usize),
-    /// Tests failed, and the tool calls the build a success.
+    /// Tests failed, but the build tool reports success.
     FailureIgnored,
     Resuming,
     ExpectedCost {
@@ -119,8 +119,9 @@ pub enum Notice {
     WholeLifecycle {
         cause: String,
     },
-    /// The result of trying the quick JIT on a module. `ratios` holds its energy and time relative to the project's
-    /// own JIT, and is `None` if the outcomes differed or could not be measured.
+    /// The result of trying the quick JIT on a module. `ratios` holds the energy and time under the quick JIT, as
+    /// multiples of those under the project's default JIT, and is `None` if the outcomes differed or could not be
+    /// measured.
     JitTried {
         module: ModuleId,
         chosen: JitTier,

@@ -29,8 +29,8 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// The shard for a name, by its hash. Never change this: the jobs of one pipeline may run different releases of
-    /// greentest.
+    /// The shard for a name, by its hash. Never change this function: the jobs of one pipeline may run different
+    /// releases of greentest, and must still agree on each unit's shard.
     pub fn by_hash(&self, name: &str) -> u32 {
         let hash = Fingerprint::of(name.as_bytes()).0.rem_euclid(self.count.into());
         u32::try_from(hash).unwrap_or_default() + 1
@@ -43,8 +43,8 @@ impl Shard {
 
     /// Identifies this shard's set of units, so that a run is compared only with runs of the same units.
     pub fn key(&self) -> String {
-        let own = self.planned.iter().filter(|(_, shard)| **shard == self.index);
-        format!("{}/{} {}", self.index, self.count, Fingerprint::of_all(own.map(|(unit, _)| unit.as_str())))
+        let planned = self.planned.iter().filter(|(_, shard)| **shard == self.index);
+        format!("{}/{} {}", self.index, self.count, Fingerprint::of_all(planned.map(|(unit, _)| unit.as_str())))
     }
 }
 

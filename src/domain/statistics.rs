@@ -1,10 +1,10 @@
 //! Statistics for small numbers of measurements.
 
-/// Student's t for a two-sided 95% interval, by degrees of freedom from 1.
+/// Student's t for a two-sided 95% interval, for 1 to 10 degrees of freedom.
 const T_95: [f64; 10] = [12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228];
 
 pub fn t_95(degrees_of_freedom: usize) -> f64 {
-    // Beyond the table, the first terms of the Cornish-Fisher expansion are right to 0.002.
+    // Beyond the table, the first terms of the Cornish-Fisher expansion give t to within 0.002.
     let n = degrees_of_freedom as f64;
     T_95.get(degrees_of_freedom - 1).copied().unwrap_or(1.96 + 2.372 / n + 2.822 / (n * n))
 }

@@ -1,5 +1,5 @@
-//! The result of `run`, `measure` or `plan`. Serialised, it is the `--json` document, which scripts
-//! depend on: add fields freely, and never change one. An unknown figure is `null`, never 0.
+//! The result of `run`, `measure` or `plan`. Serialised, it is the `--json` document, which scripts depend on: add
+//! fields freely, but never change an existing field. An unknown figure is `null`, never 0.
 
 use std::path::PathBuf;
 
@@ -84,7 +84,7 @@ pub struct RerunSavings {
     pub repeated: usize,
     /// Units that were not repeated, because they are not suspects.
     pub spared: usize,
-    /// The energy that repeating the spared units would have taken, according to their profiles.
+    /// The energy that it would have taken to repeat the units that `spared` counts, according to their profiles.
     pub saved_joules: Option<Joules>,
 }
 
@@ -102,7 +102,7 @@ pub struct Summary {
     pub spent_joules: Option<Joules>,
     /// Set if units were skipped as unaffected, and there is an earlier full run to compare with.
     pub saving: Option<Saving>,
-    /// Set in a hunt, and whenever a failed unit was rerun or was spared a rerun.
+    /// Set in a hunt, and whenever a failed unit was rerun, or was not rerun because it is not a suspect.
     pub reruns: Option<RerunSavings>,
     pub budget: Option<Budget>,
     pub shard: Option<Shard>,
@@ -110,7 +110,8 @@ pub struct Summary {
     pub interrupted: bool,
     /// `None` if the plain command ran.
     pub build: Option<BuildKind>,
-    /// The checks that have not seen the latest edits, as `plugin:goal`.
+    /// The build's checks that were skipped, and so have not run on the latest edits. Each is written as
+    /// `plugin:goal`.
     pub skipped_checks: Vec<String>,
     /// Units whose result may be due to greentest's order, and was not checked in the build tool's original order.
     pub unchecked: Vec<UnitId>,
@@ -226,10 +227,11 @@ pub struct Cases {
 /// Why a unit did not fit the budget. The figures are seconds under a time budget, and otherwise joules.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Deferral {
-    /// The unit's cost, including what it would have had to start or load. `None` if it has no profile or estimate.
+    /// The unit's cost, including what it would have had to start or load. `None` if it has no profile or
+    /// estimate.
     pub price: Option<f64>,
     /// What remained of the budget.
     pub left: f64,
-    /// Set if the unit would not fit this budget even alone: the budget that it needs.
+    /// The budget that the unit needs. Set only if the current budget is too small even for this unit alone.
     pub needs: Option<Budget>,
 }

@@ -57,7 +57,8 @@ name! {
     FixtureId
 }
 
-/// The first 64 bits of a BLAKE3 hash. It tells whether content has changed without keeping the content.
+/// The first 64 bits of a BLAKE3 hash. Comparing two fingerprints shows whether content has changed, so the
+/// content itself need not be kept.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Fingerprint(pub i64);
 

@@ -17,7 +17,7 @@ pub struct Attempt {
     pub crashed: bool,
     pub jit: JitTier,
     pub process: Option<u32>,
-    /// The units that left state in the process which this unit was seen to use.
+    /// The units that left state in the process, where this unit was seen to use that state.
     pub used_state_of: Vec<UnitId>,
     pub fixtures: Vec<FixtureId>,
     pub passed: usize,
@@ -26,8 +26,8 @@ pub struct Attempt {
     pub failing: BTreeMap<String, String>,
     /// The cases that failed, and have passed since.
     pub flaked: BTreeSet<String>,
-    /// The names of the cases that passed. Kept only for the target of a rerun or a hunt, where they can
-    /// show an earlier failure to be flaky.
+    /// The names of the cases that passed. They are kept only if the unit is the target of a rerun or a hunt,
+    /// since a case that passes there can show that its earlier failure was flaky.
     pub passing: Option<HashSet<String>>,
 }
 
@@ -52,7 +52,8 @@ impl Attempt {
         !self.failing.is_empty()
     }
 
-    /// Whether it failed under the quick JIT, in a way that slower code or larger stack frames could cause.
+    /// Whether the attempt failed under the quick JIT, in a way that slower code or larger stack frames could
+    /// cause.
     pub fn may_have_failed_from_jit(&self) -> bool {
         let signs = ["timeout", "timed out", "time-out", "stackoverflowerror", "outofmemoryerror"];
         let shows_sign = |message: &String| signs.iter().any(|sign| message.to_lowercase().contains(sign));

@@ -19,11 +19,11 @@ use crate::domain::unit::{FixtureId, UnitId};
 pub struct Entry {
     pub number: u32,
     pub subject: Subject,
-    /// The unit that was running, unless this is overhead.
+    /// The unit that was running. `None` if the entry is for overhead.
     pub payer: Option<UnitId>,
     pub cold: bool,
-    /// How many times the subject occurred, such as one launch for each unit. The sample is the usage divided
-    /// by this. 0 if the entry is not typical, and must not become a sample.
+    /// How many times the subject occurred, such as one launch for each unit. The sample is the usage divided by
+    /// this count. 0 if the entry is not typical, and must not become a sample.
     pub occurrences: usize,
     pub usage: Option<Usage>,
     /// Spans that have ended, and whose usage the meter has not reported yet.
@@ -38,7 +38,8 @@ impl Entry {
     }
 }
 
-/// A running unit's span, and the entry that it is billed to: the unit's, or that of a fixture it is loading.
+/// A running unit's span, and the entry that it is billed to: the unit's own entry, or the entry of a fixture that
+/// the unit is loading.
 struct ActiveSpan {
     span: Span,
     entry: usize,
@@ -50,11 +51,11 @@ pub struct EnergyAccounts {
     start: Instant,
     ledger: Ledger,
     /// The entries that this round's spans are added to.
-    current: HashMap<Subject, usize>,
+    current_entries: HashMap<Subject, usize>,
     active: HashMap<UnitId, ActiveSpan>,
-    /// Overhead, whose subject is known only when it ends.
+    /// The open span of overhead. The subject to bill it to is known only when the span ends.
     overhead_span: Option<Span>,
-    /// A process that goes on building while units run, and must not be billed to them.
+    /// The id of a process that goes on building while units run. Its energy must not be billed to the units.
     pub builder: Option<u32>,
 }
 
@@ -63,7 +64,7 @@ struct Ledger {
     entries: Vec<Entry>,
     spans: HashMap<Span, usize>,
     /// Entries that may have become complete.
-    touched: Vec<usize>,
+    maybe_complete: Vec<usize>,
     tests: Joules,
 }
 
@@ -76,11 +77,11 @@ impl Ledger {
             entry.usage = Some(entry.usage.map_or(usage, |earlier| earlier.and(usage)));
             entry.pending_spans -= 1;
             self.tests += usage.joules.filter(|_| entry.payer.is_some()).unwrap_or_default();
-            self.touched.push(index);
+            self.maybe_complete.push(index);
         }
-        self.touched.sort_unstable();
-        self.touched.dedup();
-        self.touched
+        self.maybe_complete.sort_unstable();
+        self.maybe_complete.dedup();
+        self.maybe_complete
             .drain(..)
             .map(|index| &self.entries[index])
             .filter(|entry| entry.is_complete())
@@ -104,7 +105,7 @@ impl EnergyAccounts {
             recorder,
             start: Instant::now(),
             ledger: Ledger::default(),
-            current: HashMap::new(),
+            current_entries: HashMap::new(),
             active: HashMap::new(),
             overhead_span,
             builder: None,
@@ -118,7 +119,7 @@ impl EnergyAccounts {
         }
     }
 
-    /// Meters a resident process too, which an earlier run started.
+    /// Makes the meter also count a resident process that an earlier run started.
     pub fn adopt(&self, process: u32) {
         self.recorder.adopt(process);
     }
@@ -128,9 +129,9 @@ impl EnergyAccounts {
         self.recorder.disturb();
     }
 
-    fn entry(&mut self, subject: Subject, payer: Option<&UnitId>, cold: bool) -> usize {
+    fn open_entry(&mut self, subject: Subject, payer: Option<&UnitId>, cold: bool) -> usize {
         let entries = &mut self.ledger.entries;
-        let index = *self.current.entry(subject.clone()).or_insert_with(|| {
+        let index = *self.current_entries.entry(subject.clone()).or_insert_with(|| {
             let number = entries.last().map_or(0, |last| last.number + 1);
             entries.push(Entry {
                 number,
@@ -156,13 +157,13 @@ impl EnergyAccounts {
 
     fn close_entry(&mut self, index: usize) {
         self.ledger.entries[index].is_closed = true;
-        self.ledger.touched.push(index);
+        self.ledger.maybe_complete.push(index);
     }
 
     fn end_overhead_span(&mut self, subject: Option<Subject>) {
         match (self.overhead_span.take(), subject) {
             (Some(span), Some(subject)) => {
-                let entry = self.entry(subject, None, false);
+                let entry = self.open_entry(subject, None, false);
                 self.end_span(span, entry);
             }
             (Some(span), None) => self.recorder.end(span),
@@ -176,8 +177,8 @@ impl EnergyAccounts {
         }
     }
 
-    /// Bills the open span of overhead, and begins the next. With no subject it still counts in the run's
-    /// total.
+    /// Bills the open span of overhead to `subject`, and begins the next span. If `subject` is `None`, the span is
+    /// billed to nothing, but still counts in the run's total.
     pub fn bill_overhead(&mut self, subject: Option<Subject>) {
         self.end_overhead_span(subject);
         self.begin_overhead_span();
@@ -185,7 +186,7 @@ impl EnergyAccounts {
 
     /// Ends a subject's entry, so that its next span begins a new one.
     pub fn close(&mut self, subject: &Subject, cold: bool, occurrences: usize) {
-        if let Some(index) = self.current.remove(subject) {
+        if let Some(index) = self.current_entries.remove(subject) {
             let entry = &mut self.ledger.entries[index];
             (entry.cold, entry.occurrences) = (cold, occurrences);
             self.close_entry(index);
@@ -196,7 +197,7 @@ impl EnergyAccounts {
     pub fn unit_starts(&mut self, unit: &UnitId, start: Start, overhead: Subject) {
         if !self.active.contains_key(unit) {
             self.end_overhead_span(Some(overhead));
-            let entry = self.entry(Subject::Unit(unit.clone()), Some(unit), start.cold);
+            let entry = self.open_entry(Subject::Unit(unit.clone()), Some(unit), start.cold);
             self.begin_unit_span(unit, entry, start.process);
             self.begin_overhead_span();
         }
@@ -216,14 +217,15 @@ impl EnergyAccounts {
         self.active.get(unit).map(|active| &self.ledger.entries[active.entry].subject)
     }
 
-    /// Bills the unit's time to a fixture while it loads. If that is the first fixture in the process
-    /// (`cold`), the unit is cold too, since it pays for the framework's start-up around the load.
+    /// Bills the unit's time to a fixture while the fixture loads. `cold` says that this is the first fixture in
+    /// the process. The unit's entry is then marked cold too, since the unit pays for the part of the framework's
+    /// start-up that comes before and after the load.
     pub fn fixture_starts(&mut self, unit: &UnitId, fixture: FixtureId, cold: bool) {
         if matches!(self.billed_to(unit), Some(Subject::Unit(_)))
             && let Some(active) = self.end_unit_span(unit)
         {
             self.ledger.entries[active.entry].cold |= cold;
-            let entry = self.entry(Subject::Fixture(fixture), Some(unit), cold);
+            let entry = self.open_entry(Subject::Fixture(fixture), Some(unit), cold);
             self.begin_unit_span(unit, entry, active.process);
         }
     }
@@ -233,9 +235,9 @@ impl EnergyAccounts {
         if self.billed_to(unit) == Some(&subject)
             && let Some(active) = self.end_unit_span(unit)
         {
-            self.current.remove(&subject);
+            self.current_entries.remove(&subject);
             self.close_entry(active.entry);
-            let entry = self.entry(Subject::Unit(unit.clone()), Some(unit), false);
+            let entry = self.open_entry(Subject::Unit(unit.clone()), Some(unit), false);
             self.begin_unit_span(unit, entry, active.process);
         }
     }
@@ -247,16 +249,16 @@ impl EnergyAccounts {
 
     pub fn unit_ends(&mut self, unit: &UnitId) {
         self.unit_pauses(unit);
-        if let Some(&entry) = self.current.get(&Subject::Unit(unit.clone())) {
+        if let Some(&entry) = self.current_entries.get(&Subject::Unit(unit.clone())) {
             self.close_entry(entry);
         }
     }
 
-    /// After this, a unit's next start begins a new sample.
+    /// Ends the units' spans. When one of these units starts again, it gets a new entry, and so a new sample.
     pub fn round_ends(&mut self, units: &[UnitId]) {
         for unit in units {
             self.end_unit_span(unit);
-            self.current.remove(&Subject::Unit(unit.clone()));
+            self.current_entries.remove(&Subject::Unit(unit.clone()));
         }
         self.begin_overhead_span();
     }

@@ -17,19 +17,20 @@ use crate::select::NewPasses;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     Testing,
-    /// The module again in the tool's own order, to check a result that greentest's order may have caused.
+    /// Runs the module again in the tool's own order, to check a result that greentest's order may have caused.
     OrderCheck,
-    /// Failed units again, with the units that may have made them fail. A rerun can mark an earlier failure
-    /// as flaky. It never adds a failure.
+    /// Runs failed units again, together with the units that may have made them fail. A rerun can mark an earlier
+    /// failure as flaky. It never adds a failure.
     Rerun,
     /// A round of `greentest flaky --hunt`.
     Hunting {
         number: u32,
         of: u32,
     },
-    /// The first round of a measurement again, with the quick JIT. It does not affect the verdict.
+    /// Repeats the first round of a measurement with the quick JIT. This round does not affect the verdict.
     JitTrial,
-    /// A round of `greentest measure`. `of` is known only if the user has fixed the number of rounds.
+    /// A round of `greentest measure`. `of` is the total number of rounds, which is known only if the user has
+    /// fixed the number of rounds.
     Measuring {
         number: u32,
         of: Option<u32>,
@@ -61,7 +62,7 @@ pub enum Event<'a> {
         usage: Option<Usage>,
     },
     Progress(Progress),
-    /// A measurement worth keeping, with the CPU time behind it.
+    /// A sample has been taken that is typical enough to store. `cpu` is the CPU time that the subject used.
     Sampled {
         subject: &'a Subject,
         sample: &'a Sample,

@@ -9,7 +9,8 @@ use crate::domain::history::{History, ModuleRecord, RunId, UnitRecord};
 use crate::domain::unit::{ModuleId, Outcome, UnitId};
 use crate::select::Selection;
 
-/// Records a ready module's list of units. Its stored choice of JIT is dropped if this run cannot use it.
+/// Records a ready module's list of units. Drops the module's stored choice of JIT if this run cannot use that
+/// choice.
 pub fn record_module(history: &mut History, module: &Module) {
     if !module.control.can_choose_jit || module.asked_for {
         history.jits.remove(&module.id);
@@ -22,7 +23,8 @@ pub fn record_module(history: &mut History, module: &Module) {
     history.modules.insert(module.id.clone(), record);
 }
 
-/// Records a unit's current source and inputs, and forgets what was known only of the earlier ones.
+/// Records a unit's current source and inputs, and, if they have changed, forgets what held only for the earlier
+/// source and inputs.
 pub fn record_unit<'a>(
     history: &'a mut History,
     module: &ModuleId,
@@ -40,7 +42,8 @@ pub fn record_unit<'a>(
         record.source = source.fingerprint;
         record.has_no_tests = !unit.may_hold_tests;
     }
-    // A class that was found to hold no test may have inherited one since, with no edit to its own source.
+    // Clear `has_no_tests` if the unit's inputs may have changed. A class that was found to hold no test may have
+    // inherited a test since, with no edit to its own source.
     let lacks_pass = *selection == Selection::NoPass && leaves_out_unaffected;
     if unit.may_hold_tests && (lacks_pass || matches!(selection, Selection::Changed(..))) {
         record.has_no_tests = false;
@@ -49,15 +52,18 @@ pub fn record_unit<'a>(
     record
 }
 
-/// Records the results of a round that counts, once no rerun can change them.
+/// Records the results of a round that counts towards the verdict. Call this once no rerun can change those
+/// results.
 pub fn record_round(history: &mut History, run: &ModuleRun, round: &RoundRun) {
     let not_started = round.spec.units.iter().filter(|unit| !round.attempts.contains_key(unit));
     for unit in not_started.chain(&round.started) {
         let Some(record) = history.units.get_mut(unit) else { continue };
         let Some(attempt) = round.attempts.get(unit) else {
-            // A shared process asks the gate only about classes that hold tests.
+            // If the gate stopped the unit in a process that units share, the unit holds tests: such a process
+            // asks the gate only about classes that do.
             record.has_no_tests &= !round.was_stopped(unit) || run.module().control.process_per_unit;
-            // A round that passed cleanly has run every unit that holds a test and that was not stopped.
+            // If a round passed with no failing case and never reached the unit, the unit holds no tests: such a
+            // round runs every unit that holds a test, unless the gate stops it.
             record.has_no_tests |=
                 round.passed == Some(true) && round.never_reached(unit) && !round.had_failing_case();
             continue;
@@ -90,8 +96,8 @@ pub fn record_round(history: &mut History, run: &ModuleRun, round: &RoundRun) {
     }
 }
 
-/// Records which of a module's units the budget has deferred, so that they come first next time. A unit
-/// that was deferred before keeps the earlier date.
+/// Records which of a module's units the budget has deferred, so that they come first next time. A unit that was
+/// deferred before keeps the id of the run that first deferred it.
 pub fn record_deferrals<'a>(
     history: &mut History,
     module: &ModuleId,

@@ -12,9 +12,10 @@ use crate::domain::unit::UnitId;
 use crate::flaky::Predictor;
 
 /// After this many failures in a row, a unit is taken to be broken rather than flaky.
-const BROKEN_AFTER: usize = 4;
+const FAILURES_UNTIL_BROKEN: usize = 4;
 
-/// Plans the next round of a hunt of `rounds` rounds, with the strongest suspects first in line for a budget.
+/// Plans the next round of a hunt of `rounds` rounds, in which the suspects with the highest scores get the first
+/// claim on any budget.
 pub fn plan(
     context: Context<'_>,
     run: &ModuleRun,
@@ -36,10 +37,11 @@ pub fn plan(
     targets.retain(|unit| needs_another_round(run, unit, rounds));
     targets.sort_by(|a, b| score(b).unwrap_or(0.0).total_cmp(&score(a).unwrap_or(0.0)));
     if let Some(budget) = budget {
-        // The budget is kept for one round of the later modules' suspects before any here gets a second.
-        let later = context.modules.upcoming().iter().flat_map(|next| history.tests_of(&next.id));
-        let later = later.filter(|unit| number > 1 && suspicion(unit).is_some());
-        budget.allocate(context, &later.chain(targets.iter().copied()).collect::<Vec<_>>());
+        // From the second round on, reserve budget for the later modules' suspects first. They should each get one
+        // round before any suspect in this module gets a second.
+        let later_units = context.modules.upcoming().iter().flat_map(|next| history.tests_of(&next.id));
+        let later_units = later_units.filter(|unit| number > 1 && suspicion(unit).is_some());
+        budget.allocate(context, &later_units.chain(targets.iter().copied()).collect::<Vec<_>>());
         targets.retain(|unit| budget.reserved().contains(unit));
     }
 
@@ -59,12 +61,16 @@ pub fn plan(
     Repeat { round, presumed_stable }
 }
 
-/// A unit that fails in its last round gets extra rounds, since only a later pass shows that it is flaky.
+/// A unit that fails in its last round gets extra rounds, since it can be shown to be flaky only by passing
+/// afterwards.
 fn needs_another_round(run: &ModuleRun, unit: &UnitId, rounds: u32) -> bool {
     let attempts: Vec<&Attempt> = run.results().attempts(unit).collect();
     let rounds_had = run.times_targeted(unit);
     match attempts.iter().rev().take_while(|attempt| attempt.has_failed()).count() {
         0 => rounds_had < rounds && run.results().flaky_cases(unit).is_empty(),
-        failures => failures < BROKEN_AFTER && (rounds_had as usize) < rounds as usize + BROKEN_AFTER,
+        failures => {
+            failures < FAILURES_UNTIL_BROKEN
+                && (rounds_had as usize) < rounds as usize + FAILURES_UNTIL_BROKEN
+        }
     }
 }

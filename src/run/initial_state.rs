@@ -1,5 +1,5 @@
-//! What was known about the units before they ran. A run updates the history as it goes, so the facts that
-//! its explanations and warnings need are kept here.
+//! What was known about the units before they ran. A run updates the history as it goes, so the earlier values
+//! that the run's explanations and warnings need are kept here.
 
 use std::collections::HashSet;
 
@@ -10,20 +10,20 @@ use crate::plan::predict::Forecast;
 pub struct InitialState {
     had_profiles: bool,
     deferred: HashSet<UnitId>,
-    unprofiled: HashSet<UnitId>,
+    without_profile: HashSet<UnitId>,
 }
 
 impl InitialState {
     pub fn new(forecast: &Forecast) -> Self {
         let had_profiles = forecast.average_unit_cost().is_some();
-        Self { had_profiles, deferred: HashSet::new(), unprofiled: HashSet::new() }
+        Self { had_profiles, deferred: HashSet::new(), without_profile: HashSet::new() }
     }
 
     /// Notes the state of the units of a module that has just become ready.
     pub fn add_module(&mut self, module: &Module, forecast: &Forecast) {
         let units = || module.units.iter().map(|unit| unit.id.clone());
         self.deferred.extend(units().filter(|unit| forecast.history.units[unit].deferred_since.is_some()));
-        self.unprofiled.extend(units().filter(|unit| forecast.profile(unit).is_none()));
+        self.without_profile.extend(units().filter(|unit| forecast.profile(unit).is_none()));
     }
 
     /// Whether any unit had a profile when the run began.
@@ -37,6 +37,6 @@ impl InitialState {
     }
 
     pub fn had_no_profile(&self, unit: &UnitId) -> bool {
-        self.unprofiled.contains(unit)
+        self.without_profile.contains(unit)
     }
 }

@@ -1,7 +1,8 @@
 //! Chooses between the project's own JIT settings and the quick JIT, for each module and each round.
 //!
-//! `greentest measure` repeats a module's first round with the quick JIT. If this trial gives the same
-//! results, the better JIT is stored for later runs. If the quick JIT later causes a failure, it is dropped.
+//! `greentest measure` repeats a module's first round with the quick JIT. If this trial gives the same results,
+//! the better JIT is stored for later runs. If the quick JIT later causes a failure, the module goes back to the
+//! project's settings.
 
 use super::attempt::Attempt;
 use super::events::Purpose;
@@ -24,11 +25,13 @@ const MAX_TIME_RATIO: f64 = 1.1;
 pub struct Choice {
     /// The better JIT for the whole module. `None` if the quick JIT must not be used for any of its rounds.
     pub jit: Option<JitTier>,
-    /// The quick JIT's energy and time as multiples of the project's own, if they could be compared.
+    /// The quick JIT's energy and time as multiples of those under the project's default JIT, if they could be
+    /// compared.
     pub ratios: Option<(f64, f64)>,
 }
 
-/// Whether this run has still to try the quick JIT on a module. A resumed measurement has tried it before.
+/// Whether this run has still to try the quick JIT on a module. A resumed measurement does not, since the
+/// interrupted run has tried the quick JIT already.
 fn is_trial_due(policy: &Policy, run: &ModuleRun) -> bool {
     policy.measurement.as_ref().is_some_and(|measurement| measurement.resumes.is_empty())
         && run.module().control.can_choose_jit
@@ -36,8 +39,8 @@ fn is_trial_due(policy: &Policy, run: &ModuleRun) -> bool {
         && !run.rounds().iter().any(RoundRun::is_jit_trial)
 }
 
-/// The JIT for a module's next round. An order check or a hunt has to run as the project is set up, and a
-/// rerun as the round that failed did.
+/// The JIT for a module's next round. An order check or a hunt has to use the project's default JIT. A rerun has
+/// to use the same JIT as the round that failed.
 pub fn for_round(
     policy: &Policy,
     history: &History,
@@ -50,7 +53,8 @@ pub fn for_round(
         Purpose::OrderCheck | Purpose::Hunting { .. } => JitTier::ProjectDefault,
         Purpose::Rerun => spec.jit,
         _ if is_trial_due(policy, run) => JitTier::ProjectDefault,
-        // Not under a budget, which relies on profiles that were measured with the module's JIT.
+        // Use the quick JIT for a part of the module if it is better for that part. Do not switch under a budget,
+        // which relies on profiles that were measured with the module's JIT.
         Purpose::Testing
             if spec.trimmed && policy.budget.is_none() && is_quick_better(history, run, spec) =>
         {
@@ -60,8 +64,8 @@ pub fn for_round(
     }
 }
 
-/// Whether the quick JIT is better for just this round's units. A few tests with hot loops can make it worse
-/// for the whole module, while it is still better for a round without them.
+/// Whether the quick JIT is better for just this round's units. A few tests with hot loops can make the quick JIT
+/// worse for the whole module, although it is still better for a round without those tests.
 fn is_quick_better(history: &History, run: &ModuleRun, spec: &Round) -> bool {
     let module = &run.module().id;
     let units = spec.units.iter().filter(|unit| !history.units[*unit].has_no_tests);
@@ -70,10 +74,12 @@ fn is_quick_better(history: &History, run: &ModuleRun, spec: &Round) -> bool {
         let samples = history.samples_of(subject).iter();
         Cost::mean(samples.filter(|sample| sample.jit == jit).map(|sample| sample.cost))
     };
-    let [own, quick] = [JitTier::ProjectDefault, JitTier::Quick]
+    let [default_cost, quick_cost] = [JitTier::ProjectDefault, JitTier::Quick]
         .map(|jit| subjects.clone().map(|subject| mean(&subject, jit)).sum::<Option<Cost>>());
     history.jits.contains_key(module)
-        && own.zip(quick).is_some_and(|(own, quick)| is_better(ratios(own, quick)))
+        && default_cost
+            .zip(quick_cost)
+            .is_some_and(|(default_cost, quick_cost)| is_better(ratios(default_cost, quick_cost)))
 }
 
 /// The JIT of the test JVM in which a subject's latest cost arose. `payer` is the unit that was running.
@@ -89,7 +95,8 @@ pub fn of_subject(
     Some(modules.get(module)?.rounds().iter().rfind(|round| !round.started.is_empty())?.spec.jit)
 }
 
-/// Plans the trial, if it is due and the first round has measured something to compare it with.
+/// Plans the trial of the quick JIT, if the trial is due and the first round has measured at least one unit to
+/// compare with.
 pub fn plan_trial(policy: &Policy, run: &ModuleRun) -> Option<PlannedRound> {
     let first = run.rounds().first().filter(|_| is_trial_due(policy, run))?;
     let is_measured = first.attempts.values().any(|attempt| attempt.is_timed);
@@ -99,13 +106,15 @@ pub fn plan_trial(policy: &Policy, run: &ModuleRun) -> Option<PlannedRound> {
 /// Compares the two JITs, if the module's last round was the trial.
 pub fn evaluate_trial(run: &ModuleRun, history: &History, run_id: RunId) -> Option<Choice> {
     let (first, trial) = (run.rounds().first()?, run.rounds().last().filter(|round| round.is_jit_trial())?);
-    let cost = |unit, jit| first_cost(history, run_id, unit, jit);
+    let cost = |unit, jit| first_sample_cost(history, run_id, unit, jit);
     let costs = first
         .started
         .iter()
         .filter_map(|unit| Some([cost(unit, JitTier::ProjectDefault)?, cost(unit, JitTier::Quick)?]));
-    let [own, quick] = costs.fold([Cost::default(); 2], |[a, b], [own, quick]| [a + own, b + quick]);
-    let ratios = (have_same_results(first, trial) && own.joules.0 > 0.0).then(|| ratios(own, quick));
+    let [default_cost, quick_cost] = costs
+        .fold([Cost::default(); 2], |[a, b], [default_cost, quick_cost]| [a + default_cost, b + quick_cost]);
+    let ratios = (have_same_results(first, trial) && default_cost.joules.0 > 0.0)
+        .then(|| ratios(default_cost, quick_cost));
     let jit = ratios.map(|ratios| if is_better(ratios) { JitTier::Quick } else { JitTier::ProjectDefault });
     Some(Choice { jit, ratios })
 }
@@ -121,8 +130,9 @@ pub fn drop_if_it_caused_failure(run: &ModuleRun, history: &History) -> Option<C
         .then_some(Choice { jit: None, ratios: None })
 }
 
-/// A unit's first sample in this run under a JIT, plus those of the fixtures that it is the first to use.
-fn first_cost(history: &History, run_id: RunId, unit: &UnitId, jit: JitTier) -> Option<Cost> {
+/// The cost of a unit's first sample under `jit` in this run, plus the cost of each fixture that the unit is the
+/// first to use.
+fn first_sample_cost(history: &History, run_id: RunId, unit: &UnitId, jit: JitTier) -> Option<Cost> {
     let first_sample = |subject: Subject| {
         let mut samples = history.samples_of(&subject).iter();
         samples.find(|sample| sample.id.0 == run_id && sample.jit == jit).map(|sample| sample.cost)
@@ -137,16 +147,17 @@ fn first_cost(history: &History, run_id: RunId, unit: &UnitId, jit: JitTier) -> 
     Some(first_sample(Subject::Unit(unit.clone()))? + fixture_costs.sum())
 }
 
-/// The quick JIT's energy and time as multiples of the project's own.
-fn ratios(own: Cost, quick: Cost) -> (f64, f64) {
-    (quick.joules.0 / own.joules.0, quick.time.div_duration_f64(own.time))
+/// The quick JIT's energy and time as multiples of those under the project's default JIT.
+fn ratios(default_cost: Cost, quick_cost: Cost) -> (f64, f64) {
+    (quick_cost.joules.0 / default_cost.joules.0, quick_cost.time.div_duration_f64(default_cost.time))
 }
 
 fn is_better((energy, time): (f64, f64)) -> bool {
     energy < 1.0 && time <= MAX_TIME_RATIO
 }
 
-/// Whether both rounds ran the same units, each with the same outcome and numbers of passes and failures.
+/// Whether both rounds ran the same units, each with the same outcome and the same numbers of passed and failed
+/// cases.
 pub fn have_same_results(a: &RoundRun, b: &RoundRun) -> bool {
     let result =
         |attempt: &Attempt| (verdict::attempt_outcome(attempt), attempt.passed, attempt.failing.len());

@@ -1,6 +1,6 @@
-//! Connects the [`RunState`] to a real run. [`LiveRun`] takes the adapter's events and questions, marks each
-//! event on the meter, and sends the results on to the listeners: the store, the terminal and the report
-//! files.
+//! Connects the [`RunState`] to a real run. [`LiveRun`] takes the adapter's events and questions, starts or ends
+//! the meter's spans at each event, and sends the results on to the listeners: the store, the terminal and the
+//! report files.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -37,8 +37,8 @@ pub struct LiveRun {
     selector: Selector,
     /// For each module that is not done, what is needed to record its passes.
     selections: HashMap<ModuleId, ModuleSelection>,
-    /// The selections that `has_nothing_to_run` has computed. One is reused if its module then becomes ready
-    /// with the very same `InputState`.
+    /// The selections that `has_nothing_to_run` has computed. A selection is reused if its module then becomes
+    /// ready with the same `InputState` object.
     early_selections: Vec<(Rc<InputState>, (Selections, ModuleSelection))>,
     last_progress: Instant,
     dispatcher: Dispatcher,
@@ -86,8 +86,9 @@ impl LiveRun {
         let Some(round) = run.rounds().last() else { return };
         let untimed: Vec<UnitId> =
             round.started.iter().filter(|unit| !round.attempts[*unit].is_timed).cloned().collect();
-        // The overhead is a sample only if it is typical. Later rounds find the build tool warm, and the cost
-        // of a unit that was not timed is mixed into the overhead.
+        // Keep the round's overhead as a sample only if it is typical. It is not typical in a later round, where
+        // the build tool is already warm, or if a unit was not timed, since that unit's cost is then mixed into
+        // the overhead.
         let is_typical = (run.rounds().len() == 1 || round.is_jit_trial())
             && untimed.is_empty()
             && !run.module().asked_for;
@@ -110,8 +111,8 @@ impl LiveRun {
         }
     }
 
-    /// Sends a finished module's passes and failures to the store. A build that publishes records none: it
-    /// has jars on its class paths that no later build will have again.
+    /// Sends a finished module's passes and failures to the store. Sends nothing if the build publishes: such a
+    /// build has jars on its class paths that no later build will have, so its passes could never match.
     fn record_passes(&mut self, module: &ModuleId) {
         let state = &mut self.dispatcher.state;
         let (Some(mut selection), Some(index), None) = (
@@ -161,12 +162,12 @@ impl LiveRun {
         }
     }
 
-    /// Ends the run. Also returns what its measurements say about this machine's power.
+    /// Ends the run. Returns the summary, and a calibration of this machine's power from the run's measurements.
     pub fn finish(mut self, result: ToolResult) -> (Summary, Calibration) {
         let signal = interrupt::signal();
         if signal.is_none() && result.exit.is_success() {
             self.end_overhead(&Subject::Tail);
-            self.dispatcher.forget_untested();
+            self.dispatcher.clear_untested_modules();
         }
         let Self { accounts, meter, mut dispatcher, .. } = self;
         let FinalAccounts { last, all, recording } = accounts.finish();
@@ -232,12 +233,12 @@ impl Scheduler for LiveRun {
             }
             AdapterEvent::ModuleReady(module, input_state) => {
                 let build = Subject::Build(module.id.clone());
-                let known = self
+                let early_selection = self
                     .early_selections
                     .extract_if(.., |(inputs, _)| Rc::ptr_eq(inputs, &input_state))
                     .next();
                 let (selections, selection) =
-                    known.map_or_else(|| self.selector.select(&module, input_state), |(_, known)| known);
+                    early_selection.map_or_else(|| self.selector.select(&module, input_state), |(_, early)| early);
                 self.selections.insert(module.id.clone(), selection);
                 state.module_ready(module, selections, &mut |unit, path| self.sources.read(unit, path));
                 if state.policy().budget.is_some() {
@@ -321,7 +322,8 @@ impl Scheduler for LiveRun {
         let (selections, selection) = self.selector.select(module, input_state.clone());
         let has_nothing_to_run = self.dispatcher.state.has_nothing_to_run(module, &selections);
         self.early_selections.push((input_state.clone(), (selections, selection)));
-        // Once one module needs a build, every module gets a new `InputState`, so none can be reused.
+        // Once one module needs a build, every module gets a new `InputState`, so drop all the early selections:
+        // none can be reused.
         self.early_selections.retain(|_| has_nothing_to_run);
         has_nothing_to_run
     }
@@ -366,7 +368,8 @@ impl Dispatcher {
             sample.source = self.state.history().units[unit].source;
             sample.failed = self.state.latest_attempt(unit).is_some_and(Attempt::has_failed);
         }
-        // A build that packages or deploys has another overhead than one that only tests.
+        // Take no sample of the overhead if the build packages or deploys, or if no build ran. The overhead then
+        // differs from that of a build that only tests.
         let is_usual_build = self.request.publishes.is_none() && build != BuildKind::None;
         let is_typical = entry.occurrences > 0 && (entry.payer.is_some() || is_usual_build);
         let Some((usage, joules)) = entry
@@ -395,9 +398,9 @@ impl Dispatcher {
         self.state.add_notices(failures);
     }
 
-    /// Records that the modules which a successful build never tested have no units, so that the next run
-    /// reserves no budget for them.
-    fn forget_untested(&mut self) {
+    /// Records that the modules which a successful build never tested have no units, so that the next run reserves
+    /// no budget for those modules.
+    fn clear_untested_modules(&mut self) {
         if self.state.modules().reached().is_empty() {
             return;
         }

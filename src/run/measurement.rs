@@ -15,8 +15,8 @@ use crate::domain::unit::{ModuleId, UnitId};
 use crate::plan::predict::{CostEstimator, Forecast};
 use crate::run::events::Purpose;
 
-/// By default a module is measured until the units that make up `ENERGY_COVERAGE` of its energy are each
-/// known to within `PRECISION`, or for `MAX_ROUNDS`.
+/// By default, measuring a module stops once its precisely known units make up `ENERGY_COVERAGE` of its energy, or
+/// after `MAX_ROUNDS` rounds. A unit is precisely known if its margin is at most `PRECISION` of its mean.
 const ENERGY_COVERAGE: f64 = 0.9;
 const PRECISION: f64 = 0.1;
 const MAX_ROUNDS: u32 = 10;
@@ -30,11 +30,11 @@ pub struct Measurement {
 }
 
 impl Measurement {
-    fn limit(&self) -> u32 {
+    fn round_limit(&self) -> u32 {
         self.rounds.unwrap_or(MAX_ROUNDS)
     }
 
-    /// How many rounds a unit had been through in the interrupted runs that this one resumes.
+    /// How many rounds a unit had been through in the interrupted runs that this measurement resumes.
     fn resumed_rounds(&self, history: &History, unit: &UnitId) -> u32 {
         let samples = history.samples_of(&Subject::Unit(unit.clone())).iter();
         let counted = samples.filter(|sample| {
@@ -52,32 +52,33 @@ impl Measurement {
 
     pub(super) fn next_round(&self, run: &ModuleRun, forecast: &Forecast, seed: u64) -> Option<PlannedRound> {
         let (history, module) = (&forecast.history, &run.module().id);
-        let earlier: Vec<&RoundRun> =
+        let earlier_rounds: Vec<&RoundRun> =
             run.rounds().iter().filter(|round| matches!(round.purpose, Purpose::Measuring { .. })).collect();
-        let number = self.resumed_rounds_of_module(history, module) + earlier.iter().map(|_| 1).sum::<u32>();
+        let number =
+            self.resumed_rounds_of_module(history, module) + earlier_rounds.iter().map(|_| 1).sum::<u32>();
         let measures_nothing =
-            earlier.last().is_some_and(|round| !round.attempts.values().any(|attempt| attempt.is_timed));
+            earlier_rounds.last().is_some_and(|round| !round.attempts.values().any(|attempt| attempt.is_timed));
         let is_enough = self.rounds.is_none() && number > 0 && is_precise(forecast, module);
-        // The tool's report files are those of the last round, and have to show the verdict. So a JIT trial
-        // with other results than the first round must not be the last.
+        // Run one more round if the last round was a JIT trial whose results differ from the first round's. The
+        // tool's report files come from the last round, and have to agree with the verdict.
         let reports_are_misleading = run
             .rounds()
             .last()
             .is_some_and(|last| last.is_jit_trial() && !jit::have_same_results(&run.rounds()[0], last));
-        if (number >= self.limit() || measures_nothing || is_enough) && !reports_are_misleading {
+        if (number >= self.round_limit() || measures_nothing || is_enough) && !reports_are_misleading {
             return None;
         }
         let mut units: Vec<&UnitId> = history.tests_of(module).collect();
         units.retain(|unit| {
             run.module().control.cannot_trim.is_some() || self.resumed_rounds(history, unit) <= number
         });
-        // The first round is in the tool's order, so that it gives the verdict. The later ones each start
-        // with a different unit, since the first unit in a process pays for the warm-up.
-        let may_reorder = !earlier.is_empty() && run.module().control.cannot_order.is_none();
+        // The first round is in the tool's order, so that it gives the verdict. The later rounds each start with a
+        // different unit, since the first unit in a process pays for the warm-up.
+        let may_reorder = !earlier_rounds.is_empty() && run.module().control.cannot_order.is_none();
         if may_reorder {
             units.shuffle(&mut ChaCha8Rng::seed_from_u64(seed.wrapping_add(number.into())));
             let has_run_first =
-                |unit: &UnitId| earlier.iter().any(|round| round.started.first() == Some(unit));
+                |unit: &UnitId| earlier_rounds.iter().any(|round| round.started.first() == Some(unit));
             let first = units.iter().position(|unit| !has_run_first(unit)).unwrap_or(0);
             units.rotate_left(first);
         }
@@ -98,14 +99,14 @@ impl Measurement {
             history.modules.contains_key(module)
                 && history.tests_of(module).all(|unit| forecast.profile(unit).is_some())
         };
-        let left =
-            |module| self.limit().saturating_sub(self.resumed_rounds_of_module(history, module) + done);
+        let rounds_left =
+            |module| self.round_limit().saturating_sub(self.resumed_rounds_of_module(history, module) + done);
         let cost = |module| {
             CostEstimator::default().charge(forecast, history.tests_of(module)).total()
-                * f64::from(left(module))
+                * f64::from(rounds_left(module))
         };
         let tested = modules.iter().filter(|module| history.tests_of(module).next().is_some());
-        let rounds = tested.map(left).max().filter(|&rounds| rounds > 0 && modules.iter().all(is_known))?;
+        let rounds = tested.map(rounds_left).max().filter(|&rounds| rounds > 0 && modules.iter().all(is_known))?;
         let what =
             if let [module] = modules { module.to_string() } else { format!("{} modules", modules.len()) };
         Some(Notice::ExpectedCost {

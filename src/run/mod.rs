@@ -61,7 +61,7 @@ use crate::plan::order::{Order, Strategy};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unaffected {
     LeftOut,
-    /// It runs if the affected units leave enough of the budget.
+    /// The unit runs if the affected units leave enough of the budget.
     RunLast,
     Run,
 }

@@ -61,29 +61,29 @@ impl ModuleRun {
         self.selections.get(unit).unwrap_or(&Selection::NoPass)
     }
 
-    /// Leaves out the unaffected units. The exception is an order-dependent unit that is affected, or that
-    /// follows an affected one: it runs, and so does every unit before it.
+    /// Leaves out the unaffected units. The exception is an order-dependent unit that is affected, or that follows
+    /// an affected unit: the order-dependent unit runs, and so does every unit before it.
     pub fn leave_out_unaffected(&mut self, history: &History) {
         let units: Vec<&UnitId> = history.tests_of(&self.module.id).collect();
         let is_unaffected = |unit: &UnitId| *self.selection(unit) == Selection::Unaffected;
         let first_affected = units.iter().position(|unit| !is_unaffected(unit)).unwrap_or(units.len());
         let last_dependent = units.iter().rposition(|unit| history.units[*unit].order_dependent);
-        let needed = last_dependent.filter(|&last| last >= first_affected).map_or(0, |last| last + 1);
+        let required_count = last_dependent.filter(|&last| last >= first_affected).map_or(0, |last| last + 1);
         if !self.must_run_whole(history) {
-            let optional = units[needed..].iter().copied().filter(|unit| !self.excluded.contains(unit));
+            let optional = units[required_count..].iter().copied().filter(|unit| !self.excluded.contains(unit));
             self.left_out = optional.filter(|unit| is_unaffected(unit)).cloned().collect();
         }
     }
 
-    /// Whether each of these units has a pass for its current inputs, or plainly holds no test.
+    /// Whether each of these units has a pass for its current inputs, or is known to hold no test.
     pub fn are_up_to_date(&self, units: &[UnitId], history: &History) -> bool {
         let listed: HashSet<&UnitId> = units.iter().collect();
         let mut units = self.module.units.iter().filter(|unit| listed.contains(&unit.id));
         units.all(|unit| needs_no_run(unit, &self.selections, history))
     }
 
-    /// Whether greentest cannot choose among the units: the user named them, the tool cannot leave any out,
-    /// or none is known to hold a test.
+    /// Whether greentest cannot choose among the units: the user named them, the tool cannot leave any out, or no
+    /// unit is known to hold a test.
     pub fn must_run_whole(&self, history: &History) -> bool {
         let Module { id, asked_for, control, .. } = &self.module;
         *asked_for || control.cannot_trim.is_some() || history.tests_of(id).next().is_none()
@@ -137,8 +137,8 @@ impl ModuleRun {
         self.final_rounds
     }
 
-    /// Makes the results of all rounds so far final. For each round that only flaked, notes the units that
-    /// did not get to run because of the flake.
+    /// Makes the results of all rounds so far final. For each round whose failures all turned out to be flaky,
+    /// notes the units that did not run because of those failures.
     pub fn finalize_rounds(&mut self, history: &History, is_deferred: impl Fn(&UnitId) -> bool) {
         let first = std::mem::replace(&mut self.final_rounds, self.rounds.len());
         for round in self.rounds[first..].iter_mut().filter(|round| round.only_flaked) {
@@ -201,7 +201,7 @@ impl ModuleRun {
     }
 }
 
-/// Whether the unit has a pass for its current inputs, or plainly holds no test.
+/// Whether the unit has a pass for its current inputs, or is known to hold no test.
 pub fn needs_no_run(unit: &Unit, selections: &Selections, history: &History) -> bool {
     let has_no_tests =
         !unit.may_hold_tests && history.units.get(&unit.id).is_some_and(|record| record.has_no_tests);

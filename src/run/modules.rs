@@ -30,7 +30,7 @@ pub struct Modules {
     upcoming: Vec<ExpectedModule>,
     /// The modules that the build went past without testing.
     bypassed: Vec<ExpectedModule>,
-    /// Projects are built while tests run, so they may become ready in any order.
+    /// Projects are built while tests run, so their modules may become ready in any order.
     builds_concurrently: bool,
 }
 
@@ -58,8 +58,8 @@ impl Modules {
         }
     }
 
-    /// Adds a module that is ready. If projects are built in order, the earlier projects' modules that never
-    /// became ready have been bypassed.
+    /// Adds a module that is ready. If projects are built in order, also marks as bypassed the earlier projects'
+    /// modules that never became ready.
     pub fn add_reached(&mut self, run: ModuleRun) {
         let position = self.upcoming.iter().position(|next| next.project == run.module().project);
         if let Some(position) = position.filter(|_| !self.builds_concurrently) {

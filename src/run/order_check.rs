@@ -14,42 +14,44 @@ use crate::domain::notice::Notice;
 use crate::domain::shard::SuitePart;
 use crate::domain::unit::UnitId;
 
-/// The units whose results in `rounds` call for an order check. `None` if no check is needed; `Some` and
-/// empty if a round failed with no failing case.
+/// The *order suspects*: the units whose results in `rounds` call for an order check. They are unrelated to the
+/// suspects of flakiness. `None` if no check is needed; `Some` and empty if a round failed with no failing case.
 pub fn find_suspects(run: &ModuleRun, rounds: &[&RoundRun], history: &History) -> Option<Vec<UnitId>> {
     if run.results().reference_round().is_some() {
         return None;
     }
     if rounds.last()?.purpose == Purpose::OrderCheck {
-        // The check did not become the reference round, so a flake cut it short. It has to run again.
+        // The order check did not become the reference round, which means that a flake cut it short. Keep the same
+        // order suspects, so that the check runs again.
         return run.order_suspects().map(<[UnitId]>::to_vec);
     }
-    rounds.iter().filter_map(|round| suspects_in(run, round, history)).reduce(|mut all, more| {
+    rounds.iter().filter_map(|round| order_suspects_in(run, round, history)).reduce(|mut all, more| {
         let new: Vec<UnitId> = more.into_iter().filter(|unit| !all.contains(unit)).collect();
         all.extend(new);
         all
     })
 }
 
-fn suspects_in(run: &ModuleRun, round: &RoundRun, history: &History) -> Option<Vec<UnitId>> {
-    let is_suspect = |unit: &&UnitId| {
+fn order_suspects_in(run: &ModuleRun, round: &RoundRun, history: &History) -> Option<Vec<UnitId>> {
+    let is_order_suspect = |unit: &&UnitId| {
         let (attempt, record) = (&round.attempts[*unit], &history.units[*unit]);
-        // An edit explains a failure, unless the quick JIT could too, or greentest changed which units ran
-        // at the same time.
+        // An edit explains a failure, unless the quick JIT could also have caused the failure, or greentest
+        // changed which units ran at the same time.
         let is_explained_by_edit = attempt.has_failed()
             && (record.is_edited() || run.selection(unit).is_edited())
             && !attempt.may_have_failed_from_jit()
             && !(run.module().control.overlaps && round.is_rearranged);
-        // A pass is suspect too if the unit is known to fail in the tool's order: greentest may only have
-        // moved it away from the cause.
+        // A unit that passed needs the check too if it is known to fail in the tool's order: greentest may merely
+        // have moved the unit away from whatever makes it fail.
         let ends_as_in_tool_order = attempt.failure_fingerprint() == record.original_order_failure;
         !(attempt.is_like_plain_run || is_explained_by_edit || ends_as_in_tool_order)
     };
-    let suspects: Vec<UnitId> = round.started.iter().filter(is_suspect).cloned().collect();
+    let suspects: Vec<UnitId> = round.started.iter().filter(is_order_suspect).cloned().collect();
     (!suspects.is_empty() || round.failed_without_failing_case()).then_some(suspects)
 }
 
-/// Plans the check, if the module needs one. If the budget cannot pay for it, the results stand as they are.
+/// Plans the order check, if the module needs one. If the budget cannot pay for the check, the results stand as
+/// they are.
 pub fn plan(
     context: Context<'_>,
     run: &ModuleRun,
@@ -60,8 +62,8 @@ pub fn plan(
     let suspects = run.order_suspects().filter(|_| !is_checked_already)?;
     let (module, history) = (&run.module().id, context.history());
     let mut spec = round_builder::whole_module(history, module);
-    // If every suspect has failed after an edit, only the arrangement of the affected units is in question.
-    // The units that were left out can then stay out.
+    // If every order suspect has failed after an edit, do not add the units that were left out. The check then
+    // only has to show whether rearranging the affected units caused the failures.
     let failed_after_edit = |unit: &UnitId| {
         run.selection(unit).is_edited() && run.results().attempts(unit).any(Attempt::has_failed)
     };
@@ -77,17 +79,18 @@ pub fn plan(
     Some(PlannedRound::new(spec, Purpose::OrderCheck))
 }
 
-/// Marks as order-dependent the units that failed in the reference round and passed in another, or the
-/// other way round. Returns those that were not marked before.
+/// Marks as order-dependent the units that failed in the reference round and passed in another, or the other way
+/// round. Returns the units that were not marked before.
 pub fn mark_order_dependent(run: &ModuleRun, history: &mut History) -> Vec<UnitId> {
     let Some(reference) = run.results().reference_round() else { return Vec::new() };
     let mut marked = Vec::new();
     for unit in &reference.started {
         let Some(record) = history.units.get_mut(unit) else { continue };
-        // A failure that an earlier run did not check counts as one of this run's.
-        let earlier = (record.unchecked_failure && !run.module().asked_for).then_some(true);
+        // If the unit failed in an earlier run and no order check followed, count that failure as if it had
+        // happened in this run.
+        let earlier_failure = (record.unchecked_failure && !run.module().asked_for).then_some(true);
         let attempts = run.results().attempts(unit).filter(|attempt| !attempt.may_have_failed_from_jit());
-        let mut failures = attempts.map(Attempt::has_failed).chain(earlier);
+        let mut failures = attempts.map(Attempt::has_failed).chain(earlier_failure);
         if !record.order_dependent && failures.any(|failed| failed != reference.attempts[unit].has_failed()) {
             record.order_dependent = true;
             marked.push(unit.clone());
@@ -96,8 +99,8 @@ pub fn mark_order_dependent(run: &ModuleRun, history: &mut History) -> Vec<UnitI
     marked
 }
 
-/// The units whose results were not confirmed in the tool's own order: those that failed in greentest's
-/// order, and the suspects that no check has cleared.
+/// The units whose results were not confirmed in the tool's own order: those that failed in greentest's order, and
+/// the order suspects that no check has cleared.
 pub fn unchecked_units(run: &ModuleRun) -> Vec<UnitId> {
     let has_unchecked_failure = |unit: &&UnitId| {
         let attempt = run.results().deciding_attempt(unit);

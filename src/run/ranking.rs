@@ -1,4 +1,5 @@
-//! Ranks the units of all modules together. The rank gives both their order and their claim on a budget.
+//! Ranks the units of all modules together. A unit's rank decides both when it runs and how early it gets a share
+//! of the budget.
 
 use std::collections::HashMap;
 
@@ -27,8 +28,8 @@ impl Ranking {
         self.failure_chances.get(unit).copied().flatten()
     }
 
-    /// Sorts `units`, which come in the tool's own order. The ranks are kept from one module to the next,
-    /// and are computed again only when a unit without one turns up.
+    /// Sorts `units`, which come in the tool's own order. The ranks are kept from one module to the next, and are
+    /// computed again only when a unit has no rank yet.
     pub fn sort(&mut self, units: &mut [&UnitId], order: Order, forecast: &Forecast) {
         let joules = |unit: &UnitId| forecast.profile(unit).map(|profile| profile.mean.joules);
         if !units.iter().all(|unit| self.ranks.contains_key(unit)) {

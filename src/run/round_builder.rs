@@ -38,8 +38,8 @@ pub fn whole_module(history: &History, module: &ModuleId) -> Round {
 /// A round of the units in `groups`: one group after another if `may_reorder`, and otherwise in the tool's
 /// own order.
 ///
-/// An order-dependent unit and all the units before it go first, in the tool's order. Units that are
-/// believed to hold no test are listed too, in case they do.
+/// An order-dependent unit and all the units before it go first, in the tool's order. Units that are believed to
+/// hold no test are listed too, in case they hold a test after all.
 pub fn of_units(history: &History, module: &ModuleId, groups: &[&[&UnitId]], may_reorder: bool) -> Round {
     let order_dependent = groups.iter().copied().flatten().filter(|unit| history.units[unit].order_dependent);
     let pinned =
@@ -68,15 +68,15 @@ pub fn of_units(history: &History, module: &ModuleId, groups: &[&[&UnitId]], may
     Round { trimmed: units.len() < all.len(), reordered, pinned, units, ..Round::default() }
 }
 
-/// Moves the users of a fixture up to follow its first user. If they ran far apart, the framework's cache
-/// might drop the fixture in between.
+/// Moves the units that use a fixture up to follow the first unit that uses it. If those units ran far apart, the
+/// framework's cache might drop the fixture in between.
 fn cluster_by_fixture<'a>(history: &History, units: &[&'a UnitId]) -> Vec<&'a UnitId> {
     let mut first_user: HashMap<&FixtureId, usize> = HashMap::new();
-    let mut keyed: Vec<(usize, &UnitId)> = Vec::new();
+    let mut by_position: Vec<(usize, &UnitId)> = Vec::new();
     for (index, &unit) in units.iter().enumerate() {
         let fixture = history.units[unit].fixtures.first();
-        keyed.push((fixture.map_or(index, |fixture| *first_user.entry(fixture).or_insert(index)), unit));
+        by_position.push((fixture.map_or(index, |fixture| *first_user.entry(fixture).or_insert(index)), unit));
     }
-    keyed.sort_by_key(|&(index, _)| index);
-    keyed.into_iter().map(|(_, unit)| unit).collect()
+    by_position.sort_by_key(|&(index, _)| index);
+    by_position.into_iter().map(|(_, unit)| unit).collect()
 }

@@ -30,8 +30,8 @@ use crate::plan::order::Strategy;
 use crate::plan::predict::Forecast;
 use crate::select::Selection;
 
-/// If a measurement's total cost was unknown at its start, each module that will take this long announces
-/// its own cost after its first round.
+/// If a measurement's total cost was unknown at its start, a module's expected cost is announced after its first
+/// round, provided that its remaining rounds will take at least this long.
 const LONG_MEASUREMENT: Duration = Duration::from_secs(10);
 
 pub struct RoundPlanner {
@@ -118,8 +118,9 @@ impl RoundPlanner {
         let PlannedRound { mut spec, purpose, targets } = planned;
         let (policy, history) = (context.policy, context.history());
         spec.jit = jit::for_round(policy, history, run, &spec, purpose);
-        // A repeat has no new inputs to record. A measurement always records them: its profiles predict the
-        // runs that follow an edit, and those pay for recording.
+        // Skip recording inputs where nothing new would be learnt: in a rerun, in a hunt's later rounds, or if
+        // every unit is up to date. A measurement records inputs even for units that are up to date, since its
+        // profiles have to predict the runs that follow an edit, and those runs pay for recording.
         spec.skips_recording = matches!(purpose, Purpose::Rerun | Purpose::Hunting { number: 2.., .. })
             || (policy.measurement.is_none() && run.are_up_to_date(&spec.units, history));
         spec.serial = policy.is_serial() && purpose != Purpose::OrderCheck;
@@ -131,8 +132,8 @@ impl RoundPlanner {
         RoundRun::new(spec, purpose, targets, run.module().control.overlaps)
     }
 
-    /// The gate's decision for a unit of a gated round: no after a failure under `--bail`, and no if the
-    /// budget cannot pay for the unit.
+    /// Whether a unit of a gated round may start. It may not after a failure under `--bail`, or if the budget
+    /// cannot pay for it.
     pub fn may_start(
         &mut self,
         context: Context<'_>,
@@ -211,9 +212,9 @@ impl RoundPlanner {
     ) -> Option<Round> {
         let (module, policy, history) = (run.module(), context.policy, context.history());
         let wants_order = policy.order.strategy != Strategy::Original;
-        let obstacle = module.control.cannot_order.filter(|_| wants_order);
-        notices.extend(obstacle.map(|cause| Notice::CannotOrder { cause }));
-        let may_reorder = wants_order && obstacle.is_none();
+        let cannot_order_cause = module.control.cannot_order.filter(|_| wants_order);
+        notices.extend(cannot_order_cause.map(|cause| Notice::CannotOrder { cause }));
+        let may_reorder = wants_order && cannot_order_cause.is_none();
 
         let mut candidates = pending_units(context);
         self.ranking.sort(&mut candidates, policy.order, context.forecast);
@@ -245,28 +246,29 @@ impl RoundPlanner {
     }
 }
 
-/// Whether a further testing round makes sense: this one ran something, and no failure ended it early.
+/// Whether a further testing round makes sense: `round` ran at least one unit, and no failure ended it early.
 fn can_be_followed(round: &RoundRun, history: &History) -> bool {
     let is_missed = |unit: &UnitId| !history.units[unit].has_no_tests && round.never_reached(unit);
     let ended_early = round.passed == Some(false) && round.spec.units.iter().any(is_missed);
     round.purpose == Purpose::Testing && !round.started.is_empty() && !ended_early
 }
 
-/// The units of all modules that may still run, in the tool's own order. An order-dependent unit is left
-/// out unless all the units before it are pending too, since they would have to run again with it.
+/// The units of all modules that may still run, in the tool's own order. An order-dependent unit is omitted unless
+/// all the units before it are pending too, since they would have to run again with it.
 fn pending_units(context: Context<'_>) -> Vec<&UnitId> {
     let (modules, history) = (context.modules, context.history());
     let reached =
         modules.reached().iter().filter(|run| !run.is_done()).flat_map(|run| run.pending_units(history));
     let mut units: Vec<&UnitId> = reached.chain(modules.upcoming_tests(history)).collect();
     let all: HashSet<&UnitId> = units.iter().copied().collect();
-    units.retain(|unit| history.with_prerequisites(unit).iter().all(|need| all.contains(need)));
+    units.retain(|unit| history.with_prerequisites(unit).iter().all(|prerequisite| all.contains(prerequisite)));
     units
 }
 
-/// Moves the affected units to the front. A later module is not compiled yet, so which of its units are
-/// affected is unknown. Those that have never passed count as affected. Its other units come second if an
-/// edit has been found in any module so far, and otherwise last, with the unaffected units.
+/// Moves the affected units to the front. A later module is not compiled yet, so which of its units are affected
+/// is unknown. In such a module, the units that have never passed count as affected. The module's other units come
+/// right after the affected units if an edit has been found in any module so far, and otherwise last, with the
+/// unaffected units.
 fn put_affected_first(units: &mut [&UnitId], history: &History, reached: &[ModuleRun]) {
     let is_edited =
         |run: &ModuleRun| run.module().units.iter().any(|unit| run.selection(&unit.id).is_edited());

@@ -38,7 +38,8 @@ pub struct RoundRun {
 impl RoundRun {
     /// `tool_overlaps` says that the tool, left alone, runs several units at the same time.
     pub fn new(mut spec: Round, purpose: Purpose, targets: Vec<UnitId>, tool_overlaps: bool) -> Self {
-        // The meter and the gate need units to be separated, which changes how such a tool runs them.
+        // The meter and the gate need units to run one at a time. If the tool would have run several at once,
+        // separating them counts as rearranging the round.
         let is_separated = spec.serial || (spec.is_budgeted && spec.pinned < spec.units.len());
         let is_rearranged = spec.reordered || (is_separated && tool_overlaps);
         let is_like_plain_run =
@@ -73,7 +74,7 @@ impl RoundRun {
         self.gate_answers.insert(unit.clone(), may_start);
     }
 
-    /// The unit's attempt in this round, which begins here if the unit has none yet.
+    /// The unit's attempt in this round, which is created if the unit has none yet.
     pub fn attempt(&mut self, unit: &UnitId) -> &mut Attempt {
         self.attempts.entry(unit.clone()).or_insert_with(|| {
             self.started.push(unit.clone());
@@ -124,33 +125,34 @@ impl RoundRun {
         !self.spec.units.iter().filter(|unit| self.attempts.contains_key(unit)).eq(&self.started)
     }
 
-    /// Notes that a unit uses the fixture that the adapter knows by `number`. `known` are the unit's
+    /// Notes that a unit uses the fixture that the adapter knows by `number`. `previous_fixtures` are the unit's
     /// fixtures from its last run.
     ///
-    /// If `step` begins the fixture's first load or ends a load, returns the fixture, and whether no fixture
-    /// had begun to load before. A reload, after a test has spoiled the fixture, is the unit's own cost.
+    /// Returns `Some` if `step` begins the fixture's first load, or ends any load. The value holds the fixture's
+    /// id, and a flag that is true if no fixture had begun to load before this step. The start of a reload, after
+    /// a test has spoiled the fixture, gives `None`, so that the reload is billed to the unit.
     pub fn record_fixture(
         &mut self,
         unit: &UnitId,
         number: u32,
         step: FixtureStep,
-        known: &[FixtureId],
+        previous_fixtures: &[FixtureId],
     ) -> Option<(FixtureId, bool)> {
-        let id = self.use_fixture(unit, number, known);
+        let id = self.use_fixture(unit, number, previous_fixtures);
         let is_first = self.loaded_fixtures.is_empty();
         let is_boundary = step == FixtureStep::Loaded
             || (step == FixtureStep::Loading && self.loaded_fixtures.insert(number));
         is_boundary.then_some((id, is_first))
     }
 
-    /// Adds a fixture to the unit's attempt, and returns its id. A process has no name for a fixture that
-    /// lasts between runs. So the fixture takes the id that its first user had for it last time, unless
-    /// another fixture has taken that id in this round.
-    fn use_fixture(&mut self, unit: &UnitId, number: u32, known: &[FixtureId]) -> FixtureId {
+    /// Adds a fixture to the unit's attempt, and returns its id. The test process identifies a fixture only by a
+    /// number, which does not last between runs. So the fixture takes the id that was recorded last time for the
+    /// first unit that uses it, unless another fixture has taken that id in this round.
+    fn use_fixture(&mut self, unit: &UnitId, number: u32, previous_fixtures: &[FixtureId]) -> FixtureId {
         let position = self.attempt(unit).fixtures.len();
         if !self.fixture_ids.contains_key(&number) {
-            let fresh = (1..=usize::MAX).map(|count| FixtureId::new(format!("{unit}#{count}")));
-            let mut candidates = known.get(position).cloned().into_iter().chain(fresh);
+            let new_ids = (1..=usize::MAX).map(|count| FixtureId::new(format!("{unit}#{count}")));
+            let mut candidates = previous_fixtures.get(position).cloned().into_iter().chain(new_ids);
             let id = candidates.find(|id| !self.fixture_ids.values().any(|taken| taken == id));
             self.fixture_ids.extend(id.map(|id| (number, id)));
         }

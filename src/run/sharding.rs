@@ -21,11 +21,12 @@ impl ExcludedUnits {
             suite_part.has(unit) && history.units.get(unit).is_some_and(|record| record.order_dependent)
         };
         let rest = &units[units.iter().rposition(needs_earlier_units).unwrap_or(0)..];
-        let others: HashSet<UnitId> = rest.iter().filter(|unit| !suite_part.has(unit)).cloned().collect();
-        Self { is_whole_module: !others.is_empty() && others.len() == units.len(), units: others }
+        let excluded: HashSet<UnitId> = rest.iter().filter(|unit| !suite_part.has(unit)).cloned().collect();
+        Self { is_whole_module: !excluded.is_empty() && excluded.len() == units.len(), units: excluded }
     }
 
-    /// If the tool cannot leave units out, the whole module goes to one shard.
+    /// The module's units that are outside `suite_part`. If the tool cannot leave units out, the whole module goes
+    /// to one shard.
     pub fn of(suite_part: &SuitePart, module: &Module, history: &History) -> Self {
         let units: Vec<UnitId> = module.units.iter().map(|unit| unit.id.clone()).collect();
         let is_included = match suite_part {

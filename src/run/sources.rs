@@ -1,4 +1,4 @@
-//! Reads units' sources, and keeps of each only what ordering and profiles need.
+//! Reads units' sources, and keeps only the data that ordering and profiles need.
 
 use std::collections::HashMap;
 use std::fs;
@@ -21,22 +21,22 @@ pub struct Source {
 pub struct Sources {
     root: PathBuf,
     vocabulary: Vocabulary,
-    reader: Option<FeatureExtractor>,
+    extractor: Option<FeatureExtractor>,
     texts: HashMap<UnitId, TextFeatures>,
 }
 
 impl Sources {
     pub fn new(root: &Path) -> Self {
-        Self { root: root.to_owned(), vocabulary: Vocabulary::default(), reader: None, texts: HashMap::new() }
+        Self { root: root.to_owned(), vocabulary: Vocabulary::default(), extractor: None, texts: HashMap::new() }
     }
 
     /// The unit's source file, or its name if it has no file that can be read.
-    fn bytes(&self, unit: &UnitId, path: Option<&Path>) -> Vec<u8> {
+    fn read_bytes(&self, unit: &UnitId, path: Option<&Path>) -> Vec<u8> {
         path.and_then(|path| fs::read(self.root.join(path)).ok()).unwrap_or_else(|| unit.as_str().into())
     }
 
     pub fn read(&mut self, unit: &UnitId, path: Option<&Path>) -> Source {
-        let bytes = self.bytes(unit, path);
+        let bytes = self.read_bytes(unit, path);
         Source {
             path: path.map(|path| path.strip_prefix(&self.root).unwrap_or(path).to_owned()),
             fingerprint: Fingerprint::of(&bytes),
@@ -47,10 +47,10 @@ impl Sources {
     /// The unit's source in the form that the model for estimating costs takes.
     pub(super) fn text(&mut self, unit: &UnitId, path: Option<&Path>) -> TextFeatures {
         if !self.texts.contains_key(unit) {
-            let bytes = self.bytes(unit, path);
+            let bytes = self.read_bytes(unit, path);
             let source = String::from_utf8_lossy(&bytes);
-            let reader = self.reader.get_or_insert_with(|| FeatureExtractor::new(&Weights::shipped()));
-            self.texts.insert(unit.clone(), reader.read(unit.as_str(), flaky::words_of(&source, path)));
+            let extractor = self.extractor.get_or_insert_with(|| FeatureExtractor::new(&Weights::shipped()));
+            self.texts.insert(unit.clone(), extractor.read(unit.as_str(), flaky::words_of(&source, path)));
         }
         self.texts[unit].clone()
     }

@@ -1,6 +1,6 @@
-//! The state of a run. [`RunState`] records what the adapter reports, and passes each decision on to the
-//! module that owns it. It reads no clock and no meter, and reads sources only through what it is given, so
-//! `greentest plan` and the tests can drive it.
+//! The state of a run. [`RunState`] records what the adapter reports, and delegates each decision to another file
+//! in `run`, such as `round_planner`. `RunState` reads no clock and no meter, and reads sources only through a
+//! function or a `Sources` that its caller supplies, so `greentest plan` and the tests can drive it.
 
 use std::path::Path;
 use std::slice;
@@ -147,7 +147,8 @@ impl RunState {
         let history = &self.forecast.history;
         self.modules.add_projects(projects, builds_concurrently, &self.policy.suite_part, history);
         let modules: Vec<ModuleId> = self.modules.upcoming().iter().map(|next| next.id.clone()).collect();
-        // The first module's sources are read when it is ready, which is before any unit is ranked.
+        // Read the sources of the later modules' units now, for ranking. Skip the first module: its sources are
+        // read when it is ready, which is before any unit is ranked.
         for unit in modules.iter().skip(1).flat_map(|module| history.tests_of(module)) {
             let record = &history.units[unit];
             let terms = read(unit, record.path.as_deref()).terms;
@@ -159,14 +160,14 @@ impl RunState {
     }
 
     pub(super) fn module_ready(&mut self, module: Module, selections: Selections, read: ReadSource<'_>) {
-        let leaves_out = self.policy.unaffected == Unaffected::LeftOut;
+        let leaves_out_unaffected = self.policy.unaffected == Unaffected::LeftOut;
         let history = &mut self.forecast.history;
         history_updates::record_module(history, &module);
         for unit in &module.units {
             let source = read(&unit.id, unit.source.as_deref());
             let selection = selections.get(&unit.id).unwrap_or(&Selection::NoPass);
             let record =
-                history_updates::record_unit(history, &module.id, unit, &source, selection, leaves_out);
+                history_updates::record_unit(history, &module.id, unit, &source, selection, leaves_out_unaffected);
             let chance = order::chance(&unit.id, record, Some(selection));
             self.planner.ranking_mut().insert(&unit.id, source.terms, chance);
         }
@@ -176,7 +177,7 @@ impl RunState {
         let history = &mut self.forecast.history;
         let excluded = ExcludedUnits::of(&self.policy.suite_part, &module, history);
         let mut run = ModuleRun::new(module, selections, excluded);
-        if leaves_out {
+        if leaves_out_unaffected {
             run.leave_out_unaffected(history);
         }
         for unit in run.left_out() {
@@ -199,8 +200,8 @@ impl RunState {
         self.modules.register_unit(unit, &mut self.forecast.history)
     }
 
-    /// The unit's attempt in the current round, which begins here if it has none yet; and whether the tool
-    /// reruns failures by itself.
+    /// Returns the unit's attempt in the current round, creating the attempt if there is none yet. Also returns
+    /// whether the tool reruns failures by itself.
     fn current_attempt(&mut self, unit: &UnitId) -> Option<(&mut Attempt, bool)> {
         let index = self.register_unit(unit)?;
         let tool_reruns = self.modules[index].module().reruns;
@@ -323,17 +324,17 @@ impl RunState {
         }
 
         // Reruns come first, since they can still change the results that every other decision rests on.
-        let (planner, context, notices) = self.planning(spent);
+        let (planner, context, notices) = self.borrow_for_planning(spent);
         let repeat = planner.repeat_round(context, &context.modules[index], notices);
         self.modules[index].add_presumed_stable(repeat.presumed_stable);
         let next = repeat.round.or_else(|| {
             self.finalize_results(index);
-            let (planner, context, notices) = self.planning(spent);
+            let (planner, context, notices) = self.borrow_for_planning(spent);
             planner.new_round(context, &context.modules[index], notices)
         });
         let Some(next) = next else { return self.finish_module(index) };
 
-        let (planner, context, _) = self.planning(spent);
+        let (planner, context, _) = self.borrow_for_planning(spent);
         let round = planner.start_round(context, &context.modules[index], next);
         let step = Step::Round(round.spec.clone());
         self.modules[index].start_round(round);
@@ -343,7 +344,7 @@ impl RunState {
     /// The gate. Within a round, a unit gets the same answer every time.
     pub(super) fn may_start(&mut self, unit: &UnitId, spent: Spent) -> bool {
         let Some(index) = self.register_unit(unit) else { return true };
-        let (planner, context, _) = self.planning(spent);
+        let (planner, context, _) = self.borrow_for_planning(spent);
         let run = &context.modules[index];
         let Some(round) = run.rounds().last().filter(|round| round.spec.gated) else { return true };
         if let Some(answer) = round.gate_answer(unit) {
@@ -370,9 +371,9 @@ impl RunState {
         round.is_none_or(|round| verdict::is_affected_by(round, unit))
     }
 
-    /// Whether a failure of this unit means that its stored passes cannot be trusted: no changed input is
-    /// known that would explain the failure. Under a filter or a debugger the inputs cannot be compared, so
-    /// the passes are dropped then too.
+    /// Whether a failure of this unit means that its stored passes cannot be trusted: no changed input is known
+    /// that would explain the failure. Also true if the user named the tests or is debugging them, since the
+    /// inputs cannot be compared then.
     pub(super) fn failure_contradicts_pass(&mut self, unit: &UnitId) -> bool {
         self.register_unit(unit).map(|index| &self.modules[index]).is_some_and(|run| {
             run.module().asked_for
@@ -409,15 +410,16 @@ impl RunState {
         }
     }
 
-    /// Borrows the planner, what it reads, and where its notices go, all at once.
-    fn planning(&mut self, spent: Spent) -> (&mut RoundPlanner, Context<'_>, &mut Vec<Notice>) {
+    /// Borrows three parts of the state at once: the planner, the `Context` that the planner reads, and the list
+    /// that it adds notices to.
+    fn borrow_for_planning(&mut self, spent: Spent) -> (&mut RoundPlanner, Context<'_>, &mut Vec<Notice>) {
         let context =
             Context { policy: &self.policy, forecast: &self.forecast, modules: &self.modules, spent };
         (&mut self.planner, context, &mut self.output.notices)
     }
 
-    /// Makes the module's latest results final, once no rerun will follow, and draws the conclusions: whether
-    /// an order check is needed, what the history gains, and whether the quick JIT has to be dropped.
+    /// Makes the module's latest results final, once no rerun will follow, and draws the conclusions: whether an
+    /// order check is needed, what to add to the history, and whether the quick JIT has to be dropped.
     fn finalize_results(&mut self, index: usize) {
         let (run, history) = (&mut self.modules[index], &mut self.forecast.history);
         let first = run.final_rounds();
@@ -426,7 +428,8 @@ impl RunState {
         if rounds.is_empty() {
             return;
         }
-        // The suspects and the races are found by comparing with the history from before these rounds.
+        // Look for order suspects and possible races before `record_round` updates the history. Both are found by
+        // comparing these rounds with the earlier history.
         let suspects = order_check::find_suspects(run, &rounds, history);
         let notices = &mut self.output.notices;
         notices

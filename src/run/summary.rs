@@ -184,12 +184,12 @@ impl Summarizer<'_> {
     }
 
     fn why_deferred(&self, deferral: Deferral, estimate: Option<Estimate>) -> String {
-        let show = |amount: f64| match self.policy.budget {
+        let format_amount = |amount: f64| match self.policy.budget {
             Some(Budget::Time(_)) => Time(Duration::from_secs_f64(amount)).to_string(),
             _ => Energy(Joules(amount)).to_string(),
         };
         if let (Some(price), Some(Estimate { spread, .. })) = (deferral.price, estimate) {
-            let (price, left) = (show(price), show(deferral.left));
+            let (price, left) = (format_amount(price), format_amount(deferral.left));
             return format!(
                 "has no profile: predicted to take {price}, or up to {spread:.0} times that, with {left} left"
             );
@@ -197,7 +197,7 @@ impl Summarizer<'_> {
         match deferral {
             Deferral { needs: Some(needs), .. } => format!("can never fit: it needs a budget of {needs}"),
             Deferral { price: Some(price), left, .. } => {
-                format!("predicted to take {}, with {} left", show(price), show(left))
+                format!("predicted to take {}, with {} left", format_amount(price), format_amount(left))
             }
             Deferral { price: None, .. } => "has no profile, and no budget remained".to_owned(),
         }
@@ -206,21 +206,23 @@ impl Summarizer<'_> {
     /// Describes a deferral. If the unit would not fit even as the only one, says which budget it needs.
     fn deferral(&self, unit: &UnitId, budget: &BudgetTracker, shortfall: Shortfall) -> Deferral {
         let is_known = self.forecast.profile(unit).is_some();
-        let mut alone =
+        let mut price_alone =
             CostEstimator::default().charge(self.forecast, self.history().with_prerequisites(unit));
-        alone.overhead += self.forecast.fixed_cost(self.modules.reached_ids()).unwrap_or_default();
-        let (needs, too_much) = match budget.limit() {
-            Budget::Energy(limit) => (Budget::Energy(alone.total().joules), alone.total().joules > limit),
-            Budget::Time(limit) => (Budget::Time(alone.total().time), alone.total().time > limit),
+        price_alone.overhead += self.forecast.fixed_cost(self.modules.reached_ids()).unwrap_or_default();
+        let (needs, exceeds_limit) = match budget.limit() {
+            Budget::Energy(limit) => {
+                (Budget::Energy(price_alone.total().joules), price_alone.total().joules > limit)
+            }
+            Budget::Time(limit) => (Budget::Time(price_alone.total().time), price_alone.total().time > limit),
             Budget::Share(limit) => {
-                let share = alone.tests.joules.0 / self.full_price().tests.joules.0;
+                let share = price_alone.tests.joules.0 / self.full_price().tests.joules.0;
                 (Budget::Share(share), share > limit)
             }
         };
         Deferral {
             price: self.forecast.cost(unit).map(|_| shortfall.price),
             left: shortfall.left.max(0.0),
-            needs: (is_known && too_much).then_some(needs),
+            needs: (is_known && exceeds_limit).then_some(needs),
         }
     }
 
@@ -245,9 +247,9 @@ impl Summarizer<'_> {
             || matches!(self.policy.suite_part, SuitePart::Only(_))
             || self.modules.reached().iter().any(|run| run.module().asked_for);
         if summary.with(Outcome::Unaffected).next().is_none() {
-            let is_once = summary.command == Action::Measure
+            let ran_each_once = summary.command == Action::Measure
                 || summary.tests.iter().all(|unit| unit.attempts == 1 || unit.belongs_to_other_run);
-            summary.full_run_key = (is_once && !is_partial).then_some(full_run_key);
+            summary.full_run_key = (ran_each_once && !is_partial).then_some(full_run_key);
         } else if let (Some(&full), Some(total), false) =
             (self.history().full_runs.get(&full_run_key), summary.joules.total, is_partial)
         {
@@ -255,8 +257,9 @@ impl Summarizer<'_> {
         }
     }
 
-    /// How many units were repeated and how many were not, and the energy that this saved. A hunt is compared
-    /// with as many rounds of every unit, and any other run with rerunning each failure up to the limit.
+    /// How many units were repeated, how many were not, and the energy saved by not repeating the latter. A hunt
+    /// is compared with running every unit for the same number of rounds. Any other run is compared with rerunning
+    /// each failure as often as the rerun limit allows.
     pub fn repeats(&self) -> Option<RerunSavings> {
         let (mut repeated, mut spared, mut saved) = (0, 0, Some(Joules::default()));
         for run in self.modules.reached() {
@@ -264,19 +267,21 @@ impl Summarizer<'_> {
             let not_repeated = || run.presumed_stable().iter().filter(|unit| !run.was_repeated(unit));
             let price = CostEstimator::default().charge(self.forecast, not_repeated());
             let is_known = not_repeated().all(|unit| self.forecast.profile(unit).is_some());
-            // If other units were repeated, these would have shared their process at no extra overhead.
-            let once = if targets.is_empty() { price.total() } else { price.tests };
-            let hunted =
+            // Count the overhead only if no unit was repeated. Otherwise the units that were not repeated would
+            // have shared a process with the repeated units, at no extra overhead.
+            let cost_per_repeat = if targets.is_empty() { price.total() } else { price.tests };
+            let rounds_hunted =
                 targets.iter().map(|unit| run.times_targeted(unit)).max().filter(|_| self.budget.is_some());
-            let times = self.policy.hunt.map_or(self.policy.reruns.limit, |rounds| hunted.unwrap_or(rounds));
-            saved = saved.filter(|_| is_known).map(|saved| saved + once.joules * f64::from(times));
+            let times =
+                self.policy.hunt.map_or(self.policy.reruns.limit, |rounds| rounds_hunted.unwrap_or(rounds));
+            saved = saved.filter(|_| is_known).map(|saved| saved + cost_per_repeat.joules * f64::from(times));
             (repeated, spared) = (repeated + targets.len(), spared + not_repeated().count());
         }
         (repeated + spared > 0).then_some(RerunSavings { repeated, spared, saved_joules: saved })
     }
 
-    /// Fills in the energy figures from the profiles. `price` is that of the units that would run; `None`
-    /// stands for all units.
+    /// Fills in the energy figures from the profiles. `price` is the predicted cost of the units that would run.
+    /// If it is `None`, the cost of all units is used.
     pub fn add_profiles(&self, summary: &mut Summary, price: Option<Price>) {
         let price = price.unwrap_or_else(|| self.full_price());
         let mut all_known = true;
@@ -291,7 +296,8 @@ impl Summarizer<'_> {
             unit.apportioned = profile.is_some_and(|profile| profile.apportioned);
         }
         let tests = all_known.then_some(price.tests);
-        // With no build, a run only looks at the files. That is never sampled, and costs next to nothing.
+        // With no build, take the fixed cost as zero. Such a run only checks the files for changes, which is never
+        // sampled and costs next to nothing.
         let fixed = match self.build {
             BuildKind::None => Some(Cost::default()),
             _ => self.forecast.fixed_cost(self.modules.reached_ids()),
@@ -305,7 +311,7 @@ impl Summarizer<'_> {
     }
 }
 
-/// Fills in what this run's units used, with the fixtures that each paid for.
+/// Fills in the energy and time that each unit used in this run, including the fixtures that the unit loaded.
 pub fn add_usage(summary: &mut Summary, by_unit: &HashMap<UnitId, Usage>, total: Usage) {
     for unit in &mut summary.tests {
         if let Some(usage) = by_unit.get(&unit.id) {

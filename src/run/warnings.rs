@@ -16,18 +16,18 @@ use crate::domain::notice::Notice;
 use crate::domain::summary::{Action, Summary, UnitSummary, Verdict};
 use crate::domain::unit::UnitId;
 
-/// Other programs' share of all CPU time at which a measurement is skewed.
+/// A measurement counts as skewed if other programs use more than this share of all CPU time.
 const BUSY_CPU_SHARE: f64 = 0.15;
 
 /// A run that spends more than this multiple of its budget gets a warning.
 const OVERSPEND_FACTOR: f64 = 1.1;
 
-/// A unit with less than this share of the tests' energy gets no warning for outliers: it is noisy, and
-/// matters little.
+/// A unit with less than this share of the tests' energy gets no warning for outliers: such a unit's samples are
+/// noisy, and matter little.
 const NEGLIGIBLE_SHARE: f64 = 0.02;
 
-/// Warns of each unit that is new or has been affected by an edit, and in which a case has flaked that was
-/// not known to be flaky. The change may have introduced a race.
+/// Warns if a case has flaked for the first time in a unit that is new or has been affected by an edit. The change
+/// may have introduced a race.
 pub fn possible_races(
     run: &ModuleRun,
     round: &RoundRun,
@@ -55,14 +55,14 @@ pub fn partial_coverage(run: &ModuleRun, policy: &Policy, history: &History) -> 
 }
 
 pub fn after_run(state: &RunState, summary: &Summary, total: Usage) -> Vec<Notice> {
-    let is_ignored = summary.verdict == Verdict::Failed && summary.exit.is_success();
+    let is_failure_ignored = summary.verdict == Verdict::Failed && summary.exit.is_success();
     let mut warnings = vec![
-        is_ignored.then_some(Notice::FailureIgnored),
+        is_failure_ignored.then_some(Notice::FailureIgnored),
         unmeasured(state, summary),
         summary.budget.filter(|_| state.started_count() > 0).and_then(|budget| overspent(budget, total)),
     ];
     if summary.command == Action::Measure {
-        warnings.extend([outliers(state, summary), busy(total)]);
+        warnings.extend([outliers(state, summary), busy_machine(total)]);
     }
     warnings.into_iter().flatten().collect()
 }
@@ -84,18 +84,18 @@ fn overspent(budget: Budget, total: Usage) -> Option<Notice> {
 }
 
 fn outliers(state: &RunState, summary: &Summary) -> Option<Notice> {
-    let floor = summary.joules.tests? * NEGLIGIBLE_SHARE;
+    let min_joules = summary.joules.tests? * NEGLIGIBLE_SHARE;
     let matters = |unit: &&UnitId| {
         state
             .forecast()
             .profile(unit)
-            .is_some_and(|profile| profile.outliers > 0 && profile.mean.joules >= floor)
+            .is_some_and(|profile| profile.outliers > 0 && profile.mean.joules >= min_joules)
     };
     let units: Vec<UnitId> = summary.tests.iter().map(|unit| &unit.id).filter(matters).cloned().collect();
     (!units.is_empty()).then_some(Notice::Outliers(units))
 }
 
-fn busy(total: Usage) -> Option<Notice> {
+fn busy_machine(total: Usage) -> Option<Notice> {
     let cores = thread::available_parallelism().map_or(1, NonZero::get) as f64;
     let share = total.other_cpu.div_duration_f64(total.wall) / cores;
     (share > BUSY_CPU_SHARE).then_some(Notice::BusyMachine(share.min(1.0)))

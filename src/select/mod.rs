@@ -51,16 +51,16 @@ pub struct Selector {
 /// Collects the new passes and failures of one module while its tests run.
 pub struct ModuleSelection {
     input_state: Rc<InputState>,
-    rules_in_force: ResolvedRules,
+    resolved_rules: ResolvedRules,
     pass_recorder: PassRecorder,
-    /// The valid pass of each unit that has one. If such a unit runs anyway and fails, its inputs may not have been
-    /// recorded, and the failure is stored with this pass's.
+    /// The valid pass of each unit that has one. If such a unit runs anyway and fails, this run may not have
+    /// recorded its inputs. The failure is then stored with the inputs of the valid pass.
     valid_passes: HashMap<UnitId, Pass>,
-    /// The units with a stored failure. Each has the names of its failed cases, or no names if its inputs have
-    /// changed since.
+    /// The units with a stored failure. Each unit maps to the names of its failed cases, or to an empty list if
+    /// its inputs have changed since the failure.
     failures: HashMap<UnitId, Vec<String>>,
     /// The units that ran and reported no test.
-    empty: HashSet<UnitId>,
+    units_without_tests: HashSet<UnitId>,
 }
 
 impl Selector {
@@ -68,12 +68,12 @@ impl Selector {
     /// change files.
     pub fn select(&self, module: &Module, input_state: Rc<InputState>) -> (Selections, ModuleSelection) {
         input_state.give(InputState::process_splitting(), Fingerprint::of(&[self.allows_splitting.into()]));
-        let rules_in_force = self.rules.apply(&input_state, &self.own_paths);
+        let resolved_rules = self.rules.apply(&input_state, &self.own_paths);
         let mut checker = PassChecker::new(&*self.pass_store, &input_state);
         let mut valid_passes = HashMap::new();
         let mut select_unit = |checker: &mut PassChecker<'_>, unit: &UnitId| {
             let passes = self.pass_store.passes(unit);
-            let rules = rules_in_force.key(unit);
+            let rules = resolved_rules.key(unit);
             let valid_pass = passes.iter().find(|pass| pass.rules == rules && checker.is_valid(pass));
             valid_passes.extend(valid_pass.map(|pass| (unit.clone(), pass.clone())));
             let selection = match passes.first() {
@@ -98,7 +98,7 @@ impl Selector {
         let mut failures = HashMap::new();
         for (unit, Failure { inputs, cases }) in self.pass_store.failures() {
             if selections.contains_key(&unit) {
-                let has_same_inputs = inputs.rules == rules_in_force.key(&unit) && checker.is_valid(&inputs);
+                let has_same_inputs = inputs.rules == resolved_rules.key(&unit) && checker.is_valid(&inputs);
                 failures.insert(unit, if has_same_inputs { cases } else { Vec::new() });
             }
         }
@@ -106,11 +106,11 @@ impl Selector {
             selections,
             ModuleSelection {
                 input_state,
-                rules_in_force,
+                resolved_rules,
                 pass_recorder: PassRecorder::default(),
                 valid_passes,
                 failures,
-                empty: HashSet::new(),
+                units_without_tests: HashSet::new(),
             },
         )
     }
@@ -119,17 +119,18 @@ impl Selector {
 impl ModuleSelection {
     /// Records the inputs that a unit used, in a process that has ended cleanly.
     pub fn used(&mut self, unit: UnitId, mut inputs: Vec<Input>) {
-        self.rules_in_force.add_extra_inputs(&unit, &mut inputs);
+        self.resolved_rules.add_extra_inputs(&unit, &mut inputs);
         inputs.push(InputState::version_and_platform());
-        let rules = self.rules_in_force.key(&unit);
+        let rules = self.resolved_rules.key(&unit);
         self.pass_recorder.add(unit, rules, inputs, &self.input_state);
     }
 
-    /// A unit that reports no test has not passed, since Surefire has been known to lose failures in this way. It
-    /// gets a pass that can never be valid, whose only use is to say why the unit runs again.
+    /// Records that a unit ran and reported no test. That does not count as passing, since Surefire has been known
+    /// to report no test for a class that failed. The unit gets a pass that can never be valid, whose only use is
+    /// to say why the unit runs again.
     pub fn reported_no_test(&mut self, unit: &UnitId) {
         self.used(unit.clone(), vec![InputKind::Doubt.of("it reported no test")]);
-        self.empty.insert(unit.clone());
+        self.units_without_tests.insert(unit.clone());
     }
 
     /// The cases that have failed before, with the same inputs that their unit has now.
@@ -140,14 +141,16 @@ impl ModuleSelection {
             .filter(|(_, cases)| !cases.is_empty())
     }
 
-    /// What to store: a pass for each unit for which `passed` is true, and a failure for each unit in `failed`,
-    /// which has the names of the failed cases.
+    /// What to store: a pass for each unit for which `passed` is true, and a failure for each unit in `failed`.
+    /// `failed` maps each such unit to the names of its failed cases.
     pub fn new_passes(
         mut self,
         passed: impl Fn(&UnitId) -> bool,
         failed: HashMap<UnitId, Vec<String>>,
     ) -> NewPasses {
-        let is_kept = |unit: &UnitId| passed(unit) || failed.contains_key(unit) || self.empty.contains(unit);
+        let is_kept = |unit: &UnitId| {
+            passed(unit) || failed.contains_key(unit) || self.units_without_tests.contains(unit)
+        };
         let mut new_passes = self.pass_recorder.finish(is_kept, &self.input_state);
         for (unit, cases) in failed {
             if let Some(inputs) = new_passes.passes.remove(&unit).or_else(|| self.valid_passes.remove(&unit))

@@ -23,8 +23,8 @@ impl<'a> PassChecker<'a> {
         Self { pass_store, input_state, changes: HashMap::new() }
     }
 
-    /// Checks these chunks and remembers the results. Checking many at once costs half as much each, since the
-    /// store is then read in the order of its keys, and the inputs class by class.
+    /// Checks these chunks and remembers the results. Checking many chunks in one call halves the cost of each,
+    /// since the store is then read in the order of its keys, and the inputs are read class by class.
     pub fn check_chunks(&mut self, chunks: Vec<Fingerprint>) {
         let chunks: Vec<_> = distinct(chunks).map(|chunk| (chunk, self.pass_store.chunk(chunk))).collect();
         let (mut facts, mut changed) = (Vec::new(), HashMap::new());
@@ -35,15 +35,15 @@ impl<'a> PassChecker<'a> {
             }
         }
         facts.sort_unstable_by(|(_, a), (_, b)| a.input.name.cmp(&b.input.name));
-        for (id, Fact { input, state: then }) in facts {
+        for (id, Fact { input, state: recorded_state }) in facts {
             let state = self.input_state.state(&input);
-            if state != then || !input.is_comparable() {
+            if state != recorded_state || !input.is_comparable() {
                 changed.insert(id, Some(Fact { input, state }));
             }
         }
-        let stale_among =
+        let changes_among =
             |facts: Vec<Fingerprint>| facts.iter().filter_map(|id| changed.get(id).cloned()).collect();
-        self.changes.extend(chunks.into_iter().map(|(chunk, facts)| (chunk, facts.and_then(stale_among))));
+        self.changes.extend(chunks.into_iter().map(|(chunk, facts)| (chunk, facts.and_then(changes_among))));
     }
 
     fn changes(&mut self, chunk: Fingerprint) -> Option<&[Fact]> {
@@ -62,19 +62,20 @@ impl<'a> PassChecker<'a> {
     ///
     /// Native libraries are the exception. If several units in a process would load one, only the first is seen to
     /// load it (`Outside`), and the later ones are merely exposed to it (`Exposure`). So if an earlier pass shows
-    /// that an exposed unit loads a library itself, that is the reason given. Otherwise the loaders would take
-    /// turns at exposing all the other units.
+    /// that an exposed unit loads a library itself, that is the reason given. That reason makes the unit run last.
+    /// Otherwise, in each run, another of the units that load the library would run early and expose all the units
+    /// after it.
     pub fn explain(&mut self, latest: &Pass, earlier: &[Pass]) -> Selection {
-        let is_for =
+        let always_runs_for =
             |kind, selection: &Selection| matches!(selection, Selection::Always(it) if it.kind == kind);
         let selection = self.compare(latest);
-        if !is_for(InputKind::Exposure, &selection) {
+        if !always_runs_for(InputKind::Exposure, &selection) {
             return selection;
         }
-        let alike = earlier.iter().filter(|pass| pass.rules == latest.rules);
-        alike
+        let with_same_rules = earlier.iter().filter(|pass| pass.rules == latest.rules);
+        with_same_rules
             .map(|pass| self.compare(pass))
-            .find(|then| is_for(InputKind::Outside, then))
+            .find(|earlier_selection| always_runs_for(InputKind::Outside, earlier_selection))
             .unwrap_or(selection)
     }
 

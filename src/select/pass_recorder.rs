@@ -49,23 +49,24 @@ pub struct NewPasses {
 pub struct PassRecorder {
     new_passes: NewPasses,
     /// For each input seen so far, the id of its fact, and whether it ends a chunk.
-    known: HashMap<Input, (Fingerprint, bool)>,
+    fact_ids: HashMap<Input, (Fingerprint, bool)>,
 }
 
 impl PassRecorder {
-    /// A unit may be added again, if it ran in several processes. Its pass then has the inputs of all.
+    /// A unit may be added again, if it ran in several processes. Its pass then has the inputs from all those
+    /// processes.
     pub fn add(&mut self, unit: UnitId, rules: Fingerprint, inputs: Vec<Input>, input_state: &InputState) {
-        let mut chunks = self.chunks(inputs, input_state);
+        let mut chunks = self.record_chunks(inputs, input_state);
         let pass = self.new_passes.passes.entry(unit).or_insert(Pass { rules, chunks: Vec::new() });
         chunks.retain(|chunk| !pass.chunks.contains(chunk));
         pass.chunks.append(&mut chunks);
     }
 
-    fn chunks(&mut self, mut inputs: Vec<Input>, input_state: &InputState) -> Vec<Fingerprint> {
+    fn record_chunks(&mut self, mut inputs: Vec<Input>, input_state: &InputState) -> Vec<Fingerprint> {
         inputs.sort_unstable();
         inputs.dedup();
         let identify = |input: Input| {
-            *self.known.entry(input).or_insert_with_key(|input| {
+            *self.fact_ids.entry(input).or_insert_with_key(|input| {
                 let fact = Fact { input: input.clone(), state: input_state.state(input) };
                 let id = fact.id();
                 self.new_passes.facts.insert(id, fact);
@@ -73,7 +74,7 @@ impl PassRecorder {
             })
         };
         let facts: Vec<(Fingerprint, bool)> = inputs.into_iter().map(identify).collect();
-        let chunks = facts.split_inclusive(|&(_, is_last)| is_last).map(|chunk| {
+        let chunks = facts.split_inclusive(|&(_, ends_chunk)| ends_chunk).map(|chunk| {
             let ids = chunk.iter().map(|&(id, _)| id);
             let id = Fingerprint::of_ids(ids.clone());
             self.new_passes.chunks.entry(id).or_insert_with(|| ids.collect());
@@ -83,7 +84,8 @@ impl PassRecorder {
     }
 
     /// Returns the passes of the units for which `is_kept` is true. If an input changed while the tests ran, each
-    /// pass with that input gets a `Doubt`, so that it is never valid and only explains why the unit runs again.
+    /// pass with that input gets a `Doubt`, so that the pass is never valid and only explains why the unit runs
+    /// again.
     pub fn finish(mut self, is_kept: impl Fn(&UnitId) -> bool, input_state: &InputState) -> NewPasses {
         let NewPasses { passes, chunks, facts, .. } = &mut self.new_passes;
         passes.retain(|unit, _| is_kept(unit));
@@ -102,7 +104,7 @@ impl PassRecorder {
             })
             .collect();
         for (unit, doubt) in doubted {
-            let chunks = self.chunks(vec![doubt], input_state);
+            let chunks = self.record_chunks(vec![doubt], input_state);
             self.new_passes.passes.entry(unit).and_modify(|pass| pass.chunks.extend(chunks));
         }
         self.new_passes

@@ -88,21 +88,21 @@ struct Rule {
 pub struct ResolvedRules(Vec<Rule>);
 
 impl ResolvedRules {
-    fn of<'a>(&'a self, unit: &'a UnitId) -> impl Iterator<Item = &'a Rule> {
+    fn rules_for<'a>(&'a self, unit: &'a UnitId) -> impl Iterator<Item = &'a Rule> {
         self.0.iter().filter(|rule| rule.units.as_ref().is_none_or(|units| units.matches(unit)))
     }
 
     /// A fingerprint of the rules that apply to a unit. A pass is valid only under the rules that it was recorded
     /// with.
     pub fn key(&self, unit: &UnitId) -> Fingerprint {
-        Fingerprint::of_all(self.of(unit).map(|rule| format!("{} {}", rule.units.is_some(), rule.name)))
+        Fingerprint::of_all(self.rules_for(unit).map(|rule| format!("{} {}", rule.units.is_some(), rule.name)))
     }
 
-    /// Adds the extra inputs to a unit's `inputs`. A rule with a pattern for units also vouches for what greentest
-    /// cannot observe, such as a server, so it removes the `Outside` and `Exposure` inputs. A rule for all units
-    /// does not.
+    /// Adds the extra inputs to a unit's `inputs`. A rule with a pattern for units also removes the `Outside` and
+    /// `Exposure` inputs: by writing such a rule, the user says that its files stand for what greentest cannot
+    /// observe, such as a server. A rule for all units removes nothing.
     pub fn add_extra_inputs(&self, unit: &UnitId, inputs: &mut Vec<Input>) {
-        for rule in self.of(unit) {
+        for rule in self.rules_for(unit) {
             inputs.retain(|input| {
                 !matches!(input.kind, InputKind::Outside | InputKind::Exposure) || rule.units.is_none()
             });

@@ -1,12 +1,13 @@
 //! `GREEDY_E` and `GREEDY_R`, after Verdecchia et al., "Energy-Aware Software Testing" (2025).
 //!
-//! Each step wants the `kappa` units furthest, by cosine distance, from the mean of those chosen.
-//! The vectors have length one, so these are the units whose dot product with the *sum* of the
-//! chosen is smallest. No weight is negative, so a dot product only grows: an old value is a lower
-//! bound, and only the units at the top of a heap need a new one. The result is exact.
+//! Each unit is a vector of word weights. Each step finds the `kappa` units that are furthest, by cosine distance,
+//! from the mean of the units chosen so far. The vectors have length one, so these are the units whose dot product
+//! with the *sum* of the chosen vectors is smallest. No weight is negative, so a dot product only grows as more
+//! units are chosen. An old dot product is therefore a lower bound, and has to be recomputed only when its unit
+//! reaches the top of a heap. The result is exact.
 //!
-//! Units that differ only in words of their own, such as `case-1` and `case-2`, would all need the
-//! same new value at every step. They are called twins here, and each joins the heap only when the
+//! *Twins* are units that differ only in words which no other unit has, such as `case-1` and `case-2`. Twins would
+//! all have the same dot product recomputed at every step. To avoid that, each twin joins the heap only when the
 //! twin before it has been taken from the top.
 
 use std::cmp::Reverse;
@@ -18,10 +19,11 @@ use rand::{Rng, RngExt};
 
 use crate::flaky::model::terms::Vector;
 
-/// Furthest first, and the earlier unit among equals.
+/// A unit that has not been chosen yet. Candidates sort with the furthest unit first, and by `index` in a tie.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Candidate {
-    /// The bits of a float that is not negative sort as the float does.
+    /// The dot product with the sum of the chosen vectors, as the bits of an `f64`. The bits of a float that is
+    /// not negative sort as the float does.
     similarity: u64,
     index: usize,
     /// How many units had been chosen when `similarity` was worked out.
@@ -39,22 +41,22 @@ pub fn order(
     if vectors.is_empty() {
         return Vec::new();
     }
-    let words = vectors.iter().flatten().map(|&(word, _)| word as usize + 1).max();
-    let mut sum = vec![0.0; words.unwrap_or(0)];
+    let word_count = vectors.iter().flatten().map(|&(word, _)| word as usize + 1).max();
+    let mut sum = vec![0.0; word_count.unwrap_or(0)];
     let first = random.random_range(0..vectors.len());
     let mut chosen = vec![first];
     add(&mut sum, &vectors[first]);
 
     let (mut waiting, mut next_twin) = (BinaryHeap::new(), vec![None; vectors.len()]);
-    let mut users = vec![0_usize; sum.len()];
+    let mut units_per_word = vec![0_usize; sum.len()];
     for &(word, _) in vectors.iter().flatten() {
-        users[word as usize] += 1;
+        units_per_word[word as usize] += 1;
     }
     let mut last_twin = HashMap::new();
     for index in (0..vectors.len()).filter(|&index| index != first) {
-        let shared = vectors[index].iter().filter(|&&(word, _)| users[word as usize] > 1);
-        let bits: Vec<_> = shared.map(|&(word, weight)| (word, weight.to_bits())).collect();
-        match last_twin.insert(bits, index) {
+        let shared = vectors[index].iter().filter(|&&(word, _)| units_per_word[word as usize] > 1);
+        let shared_weights: Vec<_> = shared.map(|&(word, weight)| (word, weight.to_bits())).collect();
+        match last_twin.insert(shared_weights, index) {
             Some(before) => next_twin[before] = Some(index),
             None => waiting.push(Reverse(Candidate { similarity: 0, index, as_of: 0 })),
         }
@@ -94,7 +96,8 @@ fn add(sum: &mut [f64], vector: &Vector) {
 }
 
 fn dot(vector: &Vector, sum: &[f64]) -> f64 {
-    // Not `sum()`, which gives -0.0 for an empty vector; its bits would sort last.
+    // Fold from 0.0 rather than call `sum()`, which gives -0.0 for an empty vector. The bits of -0.0 would sort
+    // last.
     vector.iter().fold(0.0, |total, &(word, weight)| total + weight * sum[word as usize])
 }
 

@@ -44,7 +44,7 @@ pub struct Order {
     pub seed: u64,
     /// How many of the most distant units each greedy step considers.
     pub kappa: usize,
-    /// How many of those it takes.
+    /// How many of those `kappa` units the step chooses.
     pub rho: usize,
 }
 
@@ -69,7 +69,8 @@ impl Order {
             Strategy::Auto if items.iter().all(|item| item.joules.is_none()) => Strategy::Original,
             strategy => strategy,
         };
-        // The tool's order is often the file system's, and a seeded order must not depend on that.
+        // Sort by id first. The build tool's order is often the order in which the file system lists the files,
+        // and a seeded order must not depend on the file system.
         if strategy != Strategy::Original {
             items.sort_by_key(|item| item.id);
         }
@@ -97,7 +98,8 @@ pub fn sort_by_failure_chance<T>(
     units: &mut [T],
     chance_and_joules: impl Fn(&T) -> (Option<f64>, Option<Joules>),
 ) {
-    // The bits of a float that is not negative sort as the float does.
+    // Use the bits of joules / chance as the sort key: the bits of a float that is not negative sort as the float
+    // does.
     units.sort_by_cached_key(|unit| match chance_and_joules(unit) {
         (Some(chance), joules) if chance > 0.0 => {
             (0, (joules.map_or(0.0, |joules| joules.0).max(f64::MIN_POSITIVE) / chance).to_bits())

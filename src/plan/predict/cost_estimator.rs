@@ -33,7 +33,7 @@ impl AddAssign for Price {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum Shared {
+enum SharedCost {
     Process,
     WarmUp,
     Framework,
@@ -42,21 +42,21 @@ enum Shared {
 
 /// What has been paid for so far, in each module's test process.
 #[derive(Clone, Debug, Default)]
-pub struct CostEstimator(HashSet<(ModuleId, Shared)>);
+pub struct CostEstimator(HashSet<(ModuleId, SharedCost)>);
 
 impl CostEstimator {
     /// Notes that a module's test process has been started.
     pub fn process_starts(&mut self, module: &ModuleId) {
-        self.0.insert((module.clone(), Shared::Process));
+        self.0.insert((module.clone(), SharedCost::Process));
     }
 
-    /// Notes that a module's test process has gone, and with it all that was shared there.
+    /// Notes that a module's test process has exited, so that the module's shared costs have to be paid again.
     pub fn process_ends(&mut self, module: &ModuleId) {
         self.0.retain(|(owner, _)| owner != module);
     }
 
-    /// The extra cost of running these units, after which their shared costs count as paid. A unit with no
-    /// profile or estimate is priced as the average unit.
+    /// Returns the extra cost of running these units, and marks their shared costs as paid. A unit with no profile
+    /// or estimate is priced as the average unit.
     pub fn charge<'a>(&mut self, forecast: &Forecast, units: impl IntoIterator<Item = &'a UnitId>) -> Price {
         let mut price = Price::default();
         for unit in units {
@@ -66,17 +66,17 @@ impl CostEstimator {
             let mut must_pay = |shared| shares_nothing || self.0.insert((record.module.clone(), shared));
 
             price.tests += forecast.cost(unit).or(forecast.average_unit_cost()).unwrap_or_default();
-            if must_pay(Shared::Process) {
+            if must_pay(SharedCost::Process) {
                 price.overhead += costs.launch + costs.close;
             }
-            if must_pay(Shared::WarmUp) {
+            if must_pay(SharedCost::WarmUp) {
                 price.tests += costs.warm_up;
             }
             for fixture in &record.fixtures {
-                if must_pay(Shared::Framework) {
+                if must_pay(SharedCost::Framework) {
                     price.tests += costs.framework;
                 }
-                if must_pay(Shared::Fixture(fixture.clone())) {
+                if must_pay(SharedCost::Fixture(fixture.clone())) {
                     price.tests += forecast.fixtures.get(fixture).copied().unwrap_or_default();
                 }
             }

@@ -1,5 +1,4 @@
-//! Estimates the cost of a unit that has no samples, from the measured units whose source is most like its
-//! own.
+//! Estimates the cost of a unit that has no samples, from the measured units with the most similar source.
 
 use meters::Joules;
 
@@ -12,7 +11,7 @@ use crate::flaky::model::text::TextFeatures;
 #[derive(Clone, Copy, Debug)]
 pub struct Estimate {
     pub median: Cost,
-    /// Nine costs in ten lie between the median divided and multiplied by this.
+    /// Nine real costs in ten lie between `median / spread` and `median * spread`.
     pub spread: f64,
 }
 
@@ -23,7 +22,7 @@ impl Estimate {
 }
 
 impl Forecast {
-    /// Estimates those of `units` that have no profile. If all have one, no source is read.
+    /// Estimates those of `units` that have no profile. If every unit has a profile, no source is read.
     pub fn estimate_missing(
         &mut self,
         units: &[UnitId],
@@ -41,7 +40,7 @@ impl Forecast {
         let amounts = |amount: fn(Cost) -> f64| -> Vec<Option<f64>> {
             all().map(|unit| Some(amount(self.profile(unit)?.mean)).filter(|&amount| amount > 0.0)).collect()
         };
-        // A test that sleeps takes time and little energy, so the two are estimated apart.
+        // A test that sleeps takes time and little energy, so estimate energy and time separately.
         let (joules, seconds) = (amounts(|cost| cost.joules.0), amounts(|cost| cost.time.as_secs_f64()));
         let estimate = |index: usize| {
             let (joules, seconds) =

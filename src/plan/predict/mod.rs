@@ -36,13 +36,13 @@ pub struct Forecast {
     pub history: History,
     /// Whether the build starts with `clean`.
     cold_build: bool,
-    /// The kind of this run's build; until that is known, of the last run's.
+    /// The kind of this run's build. Until that is known, this field holds the kind of the last run's build.
     build: BuildKind,
     profiles: HashMap<UnitId, Profile>,
     estimates: HashMap<UnitId, Estimate>,
     fixtures: HashMap<FixtureId, Cost>,
     modules: HashMap<ModuleId, ModuleCosts>,
-    /// The average module, which stands in for one that has not been seen.
+    /// The mean costs of the known modules. They are used for a module that has no samples.
     average_module: ModuleCosts,
     /// The energy and time of all profiles together.
     profiles_total: Cost,
@@ -106,7 +106,7 @@ impl Forecast {
     }
 
     /// Adds a sample to the history. A unit's first sample gives it a profile at once, since
-    /// [`Self::average_unit_cost`] depends on that. Later samples take effect at the next refresh.
+    /// [`Self::average_unit_cost`] is computed from the profiles. Later samples take effect at the next refresh.
     pub fn add_sample(&mut self, subject: Subject, sample: Sample) {
         self.history.add(subject.clone(), sample);
         if let Subject::Unit(unit) = subject
@@ -127,8 +127,8 @@ impl Forecast {
         }
     }
 
-    /// Prices each of the units' fixtures as if another had been loaded before it. Returns the extra cost of
-    /// being the first in a process, which is that of starting the framework.
+    /// Prices each of the units' fixtures as if another fixture had been loaded before it. Returns the extra cost
+    /// that the first fixture in a process pays to start the framework.
     fn refresh_fixtures(&mut self, module: &ModuleId, units: &[UnitId]) -> Cost {
         let mut fixtures: Vec<&FixtureId> =
             units.iter().flat_map(|unit| &self.history.units[unit].fixtures).collect();
@@ -147,7 +147,9 @@ impl Forecast {
             .collect();
         let mean_of =
             |cold: bool| Cost::mean(loads.iter().filter(|load| load.2 == cold).map(|load| load.1.mean));
-        // Until one fixture has been seen both first and second, different ones have to be compared.
+        // Take the framework's cost from the fixtures that have been loaded both first in a process and later in
+        // one. If there are none, subtract the mean cost of the fixtures that were loaded later from the mean cost
+        // of those that were always loaded first.
         let framework = Cost::mean(loads.iter().filter_map(|(_, profile, _)| profile.warm_up))
             .or_else(|| Some(mean_of(true)?.saturating_sub(mean_of(false)?)))
             .unwrap_or_default();
@@ -164,8 +166,8 @@ impl Forecast {
         self.profiles.get(unit)
     }
 
-    /// The average unit, which stands in for one with no profile or estimate when a budget is shared out.
-    /// It is never reported as that unit's energy.
+    /// The mean cost of the units that have a profile. When a budget is shared out, a unit with no profile or
+    /// estimate is assumed to cost this much. The figure is never reported as that unit's energy.
     pub fn average_unit_cost(&self) -> Option<Cost> {
         (!self.profiles.is_empty()).then(|| self.profiles_total * (self.profiles.len() as f64).recip())
     }
@@ -174,8 +176,9 @@ impl Forecast {
         self.modules.get(module).copied().unwrap_or(self.average_module)
     }
 
-    /// Predicts a phase of the overhead: the median of the latest samples from the builds most like this one.
-    /// Of two samples it takes the lower, since a build that had to compile is the exception.
+    /// Predicts a phase of the overhead: the median of the latest samples from the builds most like this run's
+    /// build. If there are just two samples, takes the lower: the higher probably comes from a build that had to
+    /// compile, which is unusual.
     pub fn overhead(&self, subject: &Subject) -> Option<Cost> {
         let samples = match subject {
             Subject::Launch(module) | Subject::Close(module) => self.history.samples_in(module, subject),

@@ -20,13 +20,15 @@ pub struct Profile {
     pub margin: Option<Joules>,
     /// How many samples there are of the current source.
     pub samples: usize,
-    /// How many of those are typical, and so are in the mean.
+    /// How many of those samples are in the mean. A sample that failed or paid for a cold start is left out if
+    /// there is a better sample.
     pub used: usize,
     pub outliers: usize,
     pub apportioned: bool,
     /// The mean rests on samples that failed or paid for a cold start, since there are no others.
     pub is_flawed: bool,
-    /// How much more the unit costs when it runs first, if it has been seen both ways.
+    /// How much more the unit costs when it runs first in its process. `None` unless the unit has samples both
+    /// from running first and from running later.
     pub warm_up: Option<Cost>,
 }
 
@@ -37,10 +39,11 @@ impl Profile {
         let (used, old) = (typical(&fresh), typical(&old));
         let mean = match (mean_cost(&used), mean_cost(&old)) {
             (Some(new), Some(old)) if used.len() < SAMPLES_TO_REPLACE_OLD => {
-                // All earlier samples together weigh half as much with each new one.
+                // Blend in the mean of the samples from earlier versions of the source. That mean counts as half a
+                // sample when there is one new sample, and its weight halves with each further new sample.
                 let weight = 1.0 / f64::from(1 << used.len());
-                let share = weight / (weight + used.len() as f64);
-                new * (1.0 - share) + old * share
+                let old_share = weight / (weight + used.len() as f64);
+                new * (1.0 - old_share) + old * old_share
             }
             (new, old) => new.or(old)?,
         };
@@ -58,7 +61,7 @@ impl Profile {
                 .map(|deviation| Joules(t_95(used.len() - 1) * deviation / (used.len() as f64).sqrt())),
             samples: fresh.len(),
             used: used.len(),
-            outliers: outliers(&joules),
+            outliers: count_outliers(&joules),
             apportioned: used.iter().any(|sample| sample.apportioned),
             is_flawed: used.iter().any(|sample| sample.cold || sample.failed),
             warm_up: mean_cost(&cold).filter(|_| seen_warm).map(|cold| cold.saturating_sub(mean)),
@@ -77,14 +80,14 @@ impl Profile {
         self.margin.map(|margin| [Joules((self.mean.joules - margin).0.max(0.0)), self.mean.joules + margin])
     }
 
-    /// Whether the mean is known to within `share` of itself. That takes three samples, since two can agree
-    /// by luck.
+    /// Whether the margin is at most the fraction `share` of the mean. At least three samples are required, since
+    /// two can agree by luck.
     pub fn is_known_to(&self, share: f64) -> bool {
         self.used >= 3 && self.margin.is_some_and(|margin| margin <= self.mean.joules * share)
     }
 }
 
-/// The samples to use. One that failed or paid for a cold start is used only when there is no better one.
+/// The samples to use. A sample that failed or paid for a cold start is used only when there is no better sample.
 fn typical<'a>(samples: &[&'a Sample]) -> Vec<&'a Sample> {
     let flaws = |sample: &Sample| (sample.failed, sample.cold);
     let fewest = samples.iter().map(|sample| flaws(sample)).min();
@@ -95,9 +98,9 @@ fn mean_cost(samples: &[&Sample]) -> Option<Cost> {
     Cost::mean(samples.iter().map(|sample| sample.cost))
 }
 
-/// Counts values far from the median, by Iglewicz and Hoaglin's modified z-score. One within a
-/// quarter of the median is not worth a warning, however well the others agree.
-fn outliers(values: &[f64]) -> usize {
+/// Counts values far from the median, by Iglewicz and Hoaglin's modified z-score. A value that differs from the
+/// median by 25% or less is never counted: it is not worth a warning, however well the other values agree.
+fn count_outliers(values: &[f64]) -> usize {
     if values.len() < 4 {
         return 0;
     }
@@ -155,7 +158,7 @@ mod tests {
 
     #[test]
     fn only_a_value_far_from_the_rest_is_an_outlier() {
-        assert_eq!(outliers(&[10.0, 10.1, 9.9, 10.0, 30.0]), 1);
-        assert_eq!(outliers(&[10.0, 10.0, 10.0, 10.0, 11.0]), 0);
+        assert_eq!(count_outliers(&[10.0, 10.1, 9.9, 10.0, 30.0]), 1);
+        assert_eq!(count_outliers(&[10.0, 10.0, 10.0, 10.0, 11.0]), 0);
     }
 }
