@@ -1,23 +1,25 @@
 //! Estimates the CPU time of other programs, so that their energy is not charged to ours.
 //!
-//! The machine's busy time is sampled at scheduler ticks while ours is exact, so over a few milliseconds
-//! their difference is pure noise. The difference is taken over about the last second instead, and counts
-//! only if it exceeds what noise and a quiet machine's daemons would give.
+//! That estimate is the machine's busy time minus our processes' CPU time. The first is sampled at scheduler
+//! ticks while the second is exact, so over a few milliseconds their difference is pure noise. The difference
+//! is taken over about the last second instead, and counts only if it exceeds what noise and a quiet
+//! machine's daemons would give.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use crate::units::fraction;
 
-/// The machine is read at most this often.
+/// The machine's busy time is read at most this often.
 const STEP: Duration = Duration::from_millis(200);
 const REMEMBERED_STEPS: usize = 4;
 
-/// A quiet machine shows a few ticks...
+/// Other programs count only if their CPU time exceeds what a quiet machine shows. That is the sum of three
+/// parts, and this is the first: a few scheduler ticks of noise.
 const QUIET_TICKS: Duration = Duration::from_millis(30);
-/// ...a tenth of a CPU...
+/// The second part: a tenth of a CPU, for daemons.
 const QUIET_LOAD: f64 = 0.1;
-/// ...and some kernel work on our behalf.
+/// The third part: work that the kernel does for our processes, as a share of their CPU time.
 const QUIET_SHARE_OF_OURS: f64 = 0.05;
 
 #[derive(Default)]
@@ -39,8 +41,8 @@ impl BackgroundLoad {
     /// Estimates other programs' CPU time in an interval of length `wall`, in which our processes used
     /// `ours`.
     ///
-    /// `machine` gives the machine's busy time since it last returned a figure. It is called only once a
-    /// `STEP` has passed.
+    /// `machine` gives the machine's busy time since it last returned a figure. It is not called until a
+    /// `STEP` has passed since that figure.
     pub fn cpu(
         &mut self,
         wall: Duration,

@@ -1,5 +1,6 @@
 //! Turns a cumulative energy counter into reports, and learns how often the counter is updated. Both RAPL
-//! meters use it. Wraparound is handled before this point: by `powercap`, or for `perf` by the kernel.
+//! meters use it. Wraparound is already corrected when a count gets here: `powercap` does that itself, and
+//! for `perf` the kernel does.
 //!
 //! RAPL updates every millisecond, so a reading is practically current. A counter that a host feeds to a
 //! virtual machine may stand still for seconds and then jump. Such a counter is polled often enough to see
@@ -36,14 +37,15 @@ pub(crate) trait EnergyRegister: Send {
 
 pub(crate) struct Counter<R> {
     register: R,
-    /// When the register was last seen to move; `None` after an error.
-    moved: Option<Instant>,
-    /// How long it was seen to stand still after each of the latest moves, the newest first.
+    /// When the register was last seen to advance; `None` after an error.
+    advanced_at: Option<Instant>,
+    /// How long the register was seen to stand still after each of its latest updates, newest first.
     pauses: [Duration; REMEMBERED_UPDATES],
 }
 
 impl<R: EnergyRegister> Counter<R> {
-    /// Waits for the register to move, since a driver may list a counter that never does.
+    /// Waits for the register to advance, and fails if it does not: a driver may list a counter that never
+    /// advances.
     pub fn open(mut register: R) -> Result<Self, Unavailable> {
         let deadline = Instant::now() + LIVENESS_TIMEOUT;
         loop {
@@ -59,11 +61,11 @@ impl<R: EnergyRegister> Counter<R> {
     }
 
     fn new(register: R, now: Instant) -> Self {
-        // Start by assuming a slow counter, which needs polling. For a fast one, a few polls replace these
-        // pauses.
+        // Start by assuming a slow counter, which needs polling. If the counter is fast, the first few polls
+        // overwrite these assumed pauses.
         let mut pauses = [FASTEST_POLL; REMEMBERED_UPDATES];
         pauses[0] = Duration::ZERO;
-        Self { register, moved: Some(now), pauses }
+        Self { register, advanced_at: Some(now), pauses }
     }
 
     fn period(&self) -> Duration {
@@ -73,10 +75,10 @@ impl<R: EnergyRegister> Counter<R> {
 
 impl<R: EnergyRegister> Source for Counter<R> {
     fn read(&mut self, now: Instant) -> io::Result<Vec<Report>> {
-        let energy = self.register.increase(now).inspect_err(|_| self.moved = None)?;
-        let Some(from) = self.moved else {
+        let energy = self.register.increase(now).inspect_err(|_| self.advanced_at = None)?;
+        let Some(from) = self.advanced_at else {
             // This increase began at an unknown time, so it serves only as a new baseline.
-            self.moved = Some(now);
+            self.advanced_at = Some(now);
             return Ok(Vec::new());
         };
         if energy <= Joules(0.0) {
@@ -84,7 +86,7 @@ impl<R: EnergyRegister> Source for Counter<R> {
             return Ok(Vec::new());
         }
         let report = Report { from, until: now, energy, period: self.period() };
-        self.moved = Some(now);
+        self.advanced_at = Some(now);
         self.pauses.rotate_right(1);
         self.pauses[0] = Duration::ZERO;
         Ok(vec![report])

@@ -1,8 +1,9 @@
 //! Turns successive readings of our processes into the CPU time that each used in between.
 //!
-//! When a child is reaped, its whole life's time reappears in its parent's `reaped_cpu`: a moment
-//! later, perhaps, and rounded down to a tick. So each process carries the amount of that figure
-//! which has been counted already, and only the excess is new.
+//! When a child is reaped, all the CPU time that it ever used is added to its parent's `reaped_cpu`, possibly
+//! a moment later, and rounded down to a tick. Most of that time was already counted while the child ran. So
+//! the tracker remembers how much of each process's `reaped_cpu` has been counted, and counts only the
+//! excess.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -27,7 +28,8 @@ pub(crate) struct CpuTracker {
 
 #[derive(Default)]
 struct Member {
-    /// As it was when the process was first seen, so an orphan still counts for its ancestors.
+    /// The process and its ancestors when it was first seen. It is never updated, so that an orphan's CPU
+    /// time still counts for its former ancestors.
     ancestry: Vec<u32>,
     parent: u32,
     counted_cpu: Duration,
@@ -39,7 +41,7 @@ impl CpuTracker {
         self.members.contains_key(&id)
     }
 
-    fn newcomer(&self, process: &Process) -> Member {
+    fn new_member(&self, process: &Process) -> Member {
         let ancestors = self.members.get(&process.parent).map_or(&[][..], |parent| &parent.ancestry);
         Member { ancestry: [&[process.id], ancestors].concat(), parent: process.parent, ..Member::default() }
     }
@@ -49,16 +51,17 @@ impl CpuTracker {
         for process in processes {
             let (counted_cpu, counted_reaped_cpu) = (process.cpu, process.reaped_cpu);
             self.members
-                .insert(process.id, Member { counted_cpu, counted_reaped_cpu, ..self.newcomer(process) });
+                .insert(process.id, Member { counted_cpu, counted_reaped_cpu, ..self.new_member(process) });
         }
     }
 
-    /// The work done since the last reading. Parents must have been read, and must come, before their
-    /// children: a child reaped in between is then seen late, but never twice.
+    /// The CPU time that each process used since the last reading. Each parent must have been read before its
+    /// children, and must come before them in `processes`. Then, if a child is reaped between the two reads,
+    /// its time is counted late but never twice.
     pub fn advance(&mut self, processes: &[Process]) -> Vec<CpuUse> {
         let mut gone = std::mem::take(&mut self.members);
         for process in processes {
-            let member = gone.remove(&process.id).unwrap_or_else(|| self.newcomer(process));
+            let member = gone.remove(&process.id).unwrap_or_else(|| self.new_member(process));
             self.members.insert(process.id, Member { parent: process.parent, ..member });
         }
 
@@ -79,13 +82,14 @@ impl CpuTracker {
 
 impl Member {
     fn count(&mut self, process: &Process, reaped: &[&Self], work: &mut Vec<CpuUse>) {
-        // Time that has not turned up by now never will: the child was reaped by someone else.
+        // Stop expecting the time of children that exited before the previous reading. If it is not in
+        // `reaped_cpu` by now it never will be, because another process reaped them.
         self.counted_reaped_cpu = self.counted_reaped_cpu.min(process.reaped_cpu + ROUNDING);
         for descendant in reaped {
             self.counted_reaped_cpu += descendant.counted_cpu + descendant.counted_reaped_cpu;
         }
-        let mut own = raise(&mut self.counted_cpu, process.cpu);
-        let inherited = raise(&mut self.counted_reaped_cpu, process.reaped_cpu);
+        let mut own = count_up_to(&mut self.counted_cpu, process.cpu);
+        let inherited = count_up_to(&mut self.counted_reaped_cpu, process.reaped_cpu);
         match u32::try_from(reaped.len()) {
             // The inherited time is what the reaped descendants used after they were last read.
             Ok(count @ 1..) => {
@@ -105,14 +109,14 @@ impl Member {
 /// The nearest ancestor of `member` that has not also exited, and so has inherited its CPU time.
 fn reaper(member: &Member, gone: &HashMap<u32, Member>) -> u32 {
     let ancestors = std::iter::successors(Some(member.parent), |id| gone.get(id).map(|parent| parent.parent));
-    // Bounded, in case reused ids form a ring.
+    // Limit the walk, in case reused process ids make the chain of parents a cycle.
     ancestors.take(gone.len() + 1).last().unwrap_or(member.parent)
 }
 
-/// Raises `mark` to `level`, and says by how much.
-fn raise(mark: &mut Duration, level: Duration) -> Duration {
-    let rise = level.saturating_sub(*mark);
-    *mark += rise;
+/// Raises `counted` to `total` if it is lower, and returns the increase.
+fn count_up_to(counted: &mut Duration, total: Duration) -> Duration {
+    let rise = total.saturating_sub(*counted);
+    *counted += rise;
     rise
 }
 

@@ -1,7 +1,7 @@
 //! Measures the CPU energy that this process and its descendants use, span by span.
 //!
-//! Open a [`Meter`], hand it to a [`Recorder`], and mark the windows of interest. Each comes back as a
-//! [`Usage`]. A figure that the meter did not deliver is `None`, never zero.
+//! Open a [`Meter`], hand it to a [`Recorder`], and begin and end a span around each piece of work. Each span
+//! comes back as a [`Usage`]. A figure that the meter did not deliver is `None`, never zero.
 //!
 //! ```
 //! use meters::{Meter, Options, Recorder};

@@ -90,7 +90,8 @@ impl Meter {
     pub fn best(options: &Options) -> (Self, Vec<(Kind, Unavailable)>) {
         let mut passed_over = Vec::new();
         for kind in Kind::ALL.into_iter().filter(|kind| kind.is_measured()) {
-            // A failed `sudo` is logged, and may be mailed to an administrator: do not try it in vain.
+            // Try `powermetrics` only on macOS. It is started through `sudo`, and a failed `sudo` is logged
+            // and may be mailed to an administrator.
             let opened = if kind == Kind::Powermetrics && !cfg!(target_os = "macos") {
                 Err(Unavailable::new("powermetrics exists only on macOS"))
             } else {

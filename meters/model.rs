@@ -1,4 +1,4 @@
-//! Energy as a straight line in CPU and wall time, and the fitting of that line to measurements.
+//! Models energy as a linear function of CPU time and wall time, and fits that function to measurements.
 
 use std::fmt;
 use std::num::NonZero;
@@ -9,16 +9,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Joules, Watts};
 
-// Cloud Carbon Footprint's averages for a cloud vCPU. They need no table of processors, and predict
-// measured RAPL energy better than its per-microarchitecture figures do.
+// Cloud Carbon Footprint's averages for a cloud vCPU. They need no table of processors, and predict measured
+// RAPL energy better than that project's per-microarchitecture figures do.
 const IDLE_PER_CPU: Watts = Watts(0.74);
 const LOADED_PER_CPU: Watts = Watts(3.5);
 
-/// A fit needs this many seconds of measurements...
+/// A fit needs at least this many seconds of measurements.
 const MIN_SECONDS: f64 = 3.0;
-/// ...over which the number of busy CPUs had at least this standard deviation.
+/// A fit also needs varied load: the number of busy CPUs must have at least this standard deviation.
 const MIN_LOAD_DEVIATION: f64 = 0.2;
-/// This many seconds of new measurements halve the weight of the old.
+/// This many seconds of new measurements halve the weight of the older measurements.
 const HALF_LIFE_SECONDS: f64 = 600.0;
 
 /// Estimates energy as idle power over the wall time, plus a fixed power for each busy CPU.
@@ -70,8 +70,8 @@ impl fmt::Display for Model {
 
 /// What measured recordings have shown of one machine: the sums for a regression of power on load.
 ///
-/// Store it, [`merge`](Self::merge) each new recording's into it, and pass its [`model`](Self::model)
-/// in [`Options`](crate::Options).
+/// Store a calibration, [`merge`](Self::merge) each new recording's calibration into it, and pass its
+/// [`model`](Self::model) in [`Options`](crate::Options).
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Calibration {
     // Load is the number of busy CPUs. Each window is weighted by its length.
@@ -85,12 +85,12 @@ pub struct Calibration {
 impl Calibration {
     /// Adds newer measurements. Ten minutes of them halve the weight of what was known before.
     pub fn merge(&mut self, newer: &Self) {
-        let kept = 0.5_f64.powf(newer.seconds / HALF_LIFE_SECONDS);
-        self.seconds = self.seconds * kept + newer.seconds;
-        self.cpu_seconds = self.cpu_seconds * kept + newer.cpu_seconds;
-        self.joules = self.joules * kept + newer.joules;
-        self.load_cpu_seconds = self.load_cpu_seconds * kept + newer.load_cpu_seconds;
-        self.load_joules = self.load_joules * kept + newer.load_joules;
+        let old_weight = 0.5_f64.powf(newer.seconds / HALF_LIFE_SECONDS);
+        self.seconds = self.seconds * old_weight + newer.seconds;
+        self.cpu_seconds = self.cpu_seconds * old_weight + newer.cpu_seconds;
+        self.joules = self.joules * old_weight + newer.joules;
+        self.load_cpu_seconds = self.load_cpu_seconds * old_weight + newer.load_cpu_seconds;
+        self.load_joules = self.load_joules * old_weight + newer.load_joules;
     }
 
     /// The fitted model, or the generic one until there are a few seconds of varied load.
@@ -109,13 +109,13 @@ impl Calibration {
         self.load_joules += load * energy.0;
     }
 
-    /// Least squares, with neither coefficient allowed below zero.
+    /// Fits a model by least squares, with neither coefficient allowed below zero.
     pub(crate) fn fit(&self) -> Option<Model> {
         let load = self.cpu_seconds / self.seconds;
         let power = self.joules / self.seconds;
         let variance = self.load_cpu_seconds / self.seconds - load * load;
-        let supported = self.seconds >= MIN_SECONDS && variance >= MIN_LOAD_DEVIATION.powi(2) && power > 0.0;
-        supported.then(|| {
+        let has_enough_data = self.seconds >= MIN_SECONDS && variance >= MIN_LOAD_DEVIATION.powi(2) && power > 0.0;
+        has_enough_data.then(|| {
             let slope = ((self.load_joules / self.seconds - load * power) / variance).max(0.0);
             match power - slope * load {
                 idle if idle >= 0.0 => Model::fitted(Watts(idle), Watts(slope)),
@@ -124,7 +124,8 @@ impl Calibration {
         })
     }
 
-    /// `model`, scaled to give the energy that was observed: all that a steady load can teach.
+    /// `model`, with both coefficients scaled so that it predicts the energy that was observed. Under a
+    /// steady load, that one factor is all that can be estimated.
     pub(crate) fn rescale(&self, model: Model) -> Model {
         let predicted = model.idle.0 * self.seconds + model.per_busy_cpu.0 * self.cpu_seconds;
         let scale = if predicted > 0.0 { self.joules / predicted } else { 1.0 };

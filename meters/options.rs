@@ -1,4 +1,4 @@
-//! What a caller can say about opening a meter.
+//! The options for opening a meter.
 
 use std::path::PathBuf;
 

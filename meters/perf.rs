@@ -20,12 +20,13 @@ const PERF_FLAG_FD_CLOEXEC: c_ulong = 1 << 3;
 pub(crate) fn open() -> Result<Counter<Events>, Unavailable> {
     let mut pmu = Pmu::read(Path::new(PMU))?;
     if pmu.cpus.len() > 1 && is_amd() {
-        // Some kernels list a CPU for each die, though AMD's dies all show their package's counter.
+        // Some kernels list a CPU for each die, though AMD's dies all show their package's counter. So keep
+        // only one CPU for each package.
         let mut seen = HashSet::new();
         pmu.cpus.retain(|&cpu| package_of(cpu).is_none_or(|package| seen.insert(package)));
     }
     let files = pmu.cpus.iter().map(|&cpu| pmu.open_event(cpu)).collect::<io::Result<_>>();
-    Counter::open(Events { files: files.map_err(|error| refused(&error))?, pmu, count: 0 })
+    Counter::open(Events { files: files.map_err(|error| open_error(&error))?, pmu, count: 0 })
 }
 
 /// The `energy-pkg` event, as sysfs describes it.
@@ -38,7 +39,8 @@ struct Pmu {
     cpus: Vec<u16>,
 }
 
-/// `struct perf_event_attr` at its first published size. With all else zero, it counts from the start.
+/// `struct perf_event_attr` at its first published size. With every other field zero, the event starts
+/// counting as soon as it is opened.
 #[repr(C)]
 struct Attributes {
     pmu: u32,
@@ -135,7 +137,7 @@ fn package_of(cpu: u16) -> Option<String> {
     fs::read_to_string(format!("/sys/devices/system/cpu/cpu{cpu}/topology/physical_package_id")).ok()
 }
 
-fn refused(error: &io::Error) -> Unavailable {
+fn open_error(error: &io::Error) -> Unavailable {
     let unavailable = Unavailable::new(format!("cannot open the power/energy-pkg event: {error}"));
     match error.kind() {
         io::ErrorKind::PermissionDenied => unavailable.cure(

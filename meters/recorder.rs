@@ -1,4 +1,4 @@
-//! Reads the meter and the processes, whenever a span begins or ends and on a slow tick, and passes the
+//! Reads the meter and the processes, whenever a span begins or ends and at regular intervals, and passes the
 //! readings to `attribution`.
 
 use std::fmt;
@@ -20,21 +20,21 @@ use crate::{Joules, Meter, Recording, Span, Usage, rusage};
 const TICK: Duration = Duration::from_millis(250);
 /// Calls this close together share one reading, so that consecutive spans leave no gap.
 const SAME_MOMENT: Duration = Duration::from_micros(100);
-/// A suspend is assumed if the clock that runs during sleep gains this much on the one that does not. The
-/// time between reading the two clocks is far less.
+/// A suspend is assumed if the clock that runs during sleep advances this much more than the clock that
+/// stops. The delay between reading the two clocks is far shorter, so it is not mistaken for a suspend.
 const SHORTEST_SUSPEND: Duration = Duration::from_millis(500);
 
 /// Records the time and energy of spans while a meter runs.
 ///
-/// An interval in which one span is open goes to it whole. Overlapping spans split it, so the spans and
-/// the time between them always add up to the total.
+/// While only one span is open, it gets all the energy that is used. While spans overlap, they split it. So
+/// the spans and the time between them always add up to the total.
 pub struct Recorder {
     state: Arc<Mutex<State>>,
     poller: Poller,
 }
 
 impl Recorder {
-    /// Starts recording, with a thread that keeps reading the meter between marks.
+    /// Starts recording, with a thread that keeps reading the meter in the background.
     #[must_use]
     pub fn start(meter: Meter) -> Self {
         let state = Arc::new(Mutex::new(State::new(meter)));
@@ -44,24 +44,25 @@ impl Recorder {
     /// Begins a span now.
     ///
     /// While spans overlap, each one's share follows the CPU time of its `process` and that process's
-    /// descendants. A span that names none has the CPU time that no other span claims.
+    /// descendants. A span with no `process` gets the CPU time that no other span claims.
     #[must_use]
     pub fn begin(&self, process: Option<u32>) -> Span {
         let mut state = lock(&self.state);
-        let unseen = process.is_some_and(|id| !state.cpu_tracker.contains(id));
-        state.mark(unseen);
+        let is_untracked = process.is_some_and(|id| !state.cpu_tracker.contains(id));
+        state.advance_to_now(is_untracked);
         state.attributor.begin(process)
     }
 
     /// Ends a span now. Ending it again does nothing.
     pub fn end(&self, span: Span) {
         let mut state = lock(&self.state);
-        let empty = state.attributor.is_empty(span);
-        state.mark(empty);
+        let is_span_empty = state.attributor.is_empty(span);
+        state.advance_to_now(is_span_empty);
         state.attributor.end(span);
     }
 
-    /// Counts a process that this one did not start, such as a daemon that works for it, and its descendants.
+    /// Also counts `process` and its descendants, though the calling process did not start it. An example is
+    /// a daemon that works for the caller.
     ///
     /// What they used until now does not count.
     pub fn adopt(&self, process: u32) {
@@ -80,14 +81,16 @@ impl Recorder {
 
     /// Says that the time since the last reading is not to be trusted, as after `SIGCONT`.
     ///
-    /// The open spans and the total lose their energy. [`spent`](Self::spent) carries on.
+    /// The energy of the open spans and of the total becomes unknown. [`spent`](Self::spent) keeps counting,
+    /// with an estimate for that time.
     pub fn disturb(&self) {
         lock(&self.state).take_reading(true);
     }
 
     /// The ended spans whose energy is now known, or known to be lost. Each is returned once.
     ///
-    /// It does not wait. A meter that publishes slowly settles a span up to one period after its end.
+    /// It does not wait. If the meter publishes slowly, a span's energy may not be known until one update
+    /// period after the span ends.
     #[must_use]
     pub fn settled(&self) -> Vec<(Span, Usage)> {
         let mut state = lock(&self.state);
@@ -99,15 +102,17 @@ impl Recorder {
 
     /// The best estimate of [`Usage::joules`] from the start until now, for keeping to a budget.
     ///
-    /// What the meter has lost or not yet published is modelled, so this is not a measurement.
+    /// Energy that the meter has lost or not yet published is estimated by the model, so this is not a
+    /// measurement.
     #[must_use]
     pub fn spent(&self) -> Joules {
         let mut state = lock(&self.state);
-        state.mark(false);
+        state.advance_to_now(false);
         state.attributor.spent()
     }
 
-    /// Ends the open spans, waits up to five seconds for the meter to cover them, and stops it.
+    /// Ends the open spans, waits up to five seconds for the meter to report their energy, and stops the
+    /// meter.
     #[must_use]
     pub fn finish(self) -> Recording {
         drop(self.poller);
@@ -129,7 +134,8 @@ impl fmt::Debug for Recorder {
     }
 }
 
-/// A panic elsewhere can at worst have cost a reading, which is no reason to stop the measured program.
+/// Locks `state`, even if the mutex is poisoned. A panic on another thread can at worst have lost a reading,
+/// which is no reason to stop the measured program.
 fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
     state.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -143,7 +149,7 @@ struct State {
     attributor: Attributor,
     /// The moment of the last reading, by the clock that stops in a suspend and by the one that does not.
     read_at: (Instant, Duration),
-    /// When that reading was done.
+    /// When the last reading finished.
     done_at: Instant,
 }
 
@@ -180,7 +186,7 @@ impl State {
     }
 
     /// Brings the attributor up to now. A very recent reading is reused, unless `needs_own_reading`.
-    fn mark(&mut self, needs_own_reading: bool) {
+    fn advance_to_now(&mut self, needs_own_reading: bool) {
         if needs_own_reading || self.done_at.elapsed() > SAME_MOMENT {
             self.take_reading(false);
         }
@@ -251,7 +257,7 @@ fn was_interrupted(awake: Duration, elapsed: Duration) -> bool {
     elapsed > awake + SHORTEST_SUSPEND || awake > METER_TIMEOUT
 }
 
-/// The thread that reads between marks. Dropping this ends it.
+/// The thread that takes readings in the background. Dropping the `Poller` ends the thread.
 struct Poller {
     stop: Sender<()>,
     thread: Option<JoinHandle<()>>,
@@ -274,7 +280,8 @@ impl Poller {
 
 impl Drop for Poller {
     fn drop(&mut self) {
-        // These fail only if the thread has panicked, and the panic has then been printed already.
+        // Ignore errors: these calls fail only if the thread has panicked, and the panic has then been
+        // printed already.
         let _ = self.stop.send(());
         let _ = self.thread.take().map(JoinHandle::join);
     }

@@ -1,7 +1,8 @@
 //! The energy that macOS accounts to each process on Apple silicon. Reading it needs no privilege.
 //!
-//! A parent inherits the CPU time of a child that it reaps, but not the energy. What a process used
-//! after it was last read is therefore priced at the mean rate of the CPU time that was read.
+//! A parent inherits the CPU time of a child that it reaps, but not the energy. So the energy that a process
+//! used between its last reading and its exit is estimated: its CPU time is multiplied by the mean energy per
+//! CPU second of all readings so far.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -38,7 +39,7 @@ pub(crate) struct ProcessEnergy {
     last: HashMap<u32, (Duration, Joules)>,
     /// Where the last report ended.
     reported: Option<Instant>,
-    /// The CPU time since then that no reading of a process covers.
+    /// The CPU time since the last report whose energy could not be read, because its process had exited.
     unread_cpu: Duration,
     read_cpu: Duration,
     read_energy: Joules,

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::Joules;
 
-/// How long a meter may stay silent before it counts as dead. The slowest known publish every 2.1 s.
+/// How long a meter may stay silent before it counts as dead. The slowest known meters publish every 2.1 s.
 pub(crate) const METER_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The energy used between two moments.
@@ -24,15 +24,16 @@ pub(crate) trait Source: Send {
     /// unless an error came between them.
     fn read(&mut self, now: Instant) -> io::Result<Vec<Report>>;
 
-    /// How soon it needs reading again, if that is sooner than usual.
+    /// How soon the meter needs reading again, if that is sooner than usual.
     fn poll_within(&self) -> Option<Duration> {
         None
     }
 
-    /// The child process that does the reading, whose CPU time is not the measured program's.
+    /// The id of the child process that reads the meter, if there is one. Its CPU time is not counted as the
+    /// measured program's.
     fn reader_process(&self) -> Option<u32>;
 
-    /// What is being read, for people.
+    /// A human-readable description of what is being read.
     fn describe(&self) -> String;
 }
 

@@ -1,4 +1,4 @@
-//! Runs a meter's reader as root, so that nothing else has to be.
+//! Runs a meter's reader as root, so that nothing else has to run as root.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -16,12 +16,12 @@ use nix::unistd::{Pid, Uid};
 pub(crate) const CURE: &str =
     "pass `--sudo`: it asks for your password once, and only the meter's reader runs as root";
 
-/// How long a reader process gets to exit before it is left behind.
+/// How long a reader process gets to exit before we stop waiting for it.
 const GRACE: Duration = Duration::from_secs(1);
 
 /// Lets `sudo` ask for the password on the terminal, so that a meter opened soon after can start its reader.
 ///
-/// Nothing else in this library prompts. For root it does nothing.
+/// Nothing else in this library prompts. If the user is already root, this function does nothing.
 ///
 /// # Errors
 ///
@@ -39,7 +39,8 @@ pub fn ask_for_password() -> io::Result<()> {
     }
 }
 
-/// A command with which `user` runs `program` as root, or fails rather than prompt.
+/// A command that runs `program` as root, through `sudo` unless `user` is root. If `sudo` needs a password,
+/// the command fails rather than prompting.
 pub(crate) fn as_root(user: Uid, program: &str) -> Command {
     if user.is_root() {
         return Command::new(program);
@@ -56,9 +57,11 @@ fn cannot_run(command: &Command, error: &io::Error) -> io::Error {
 /// A child process that reads a meter, and is stopped when dropped.
 pub(crate) struct ReaderProcess {
     child: Child,
-    /// Its standard input and output. Unlike a pipe, a socket can time out and be shut under a reader.
+    /// Connected to the child's standard input and output. It is a socket because, unlike a pipe, a socket
+    /// can time out, and can be shut down while another thread is blocked reading it.
     socket: UnixStream,
-    /// A file, because an unread pipe would fill with warnings and block the process.
+    /// The child's standard error. It is a file because an unread pipe would fill with warnings and block the
+    /// process.
     stderr: File,
 }
 
@@ -72,7 +75,8 @@ impl ReaderProcess {
             .stdin(OwnedFd::from(theirs.try_clone()?))
             .stdout(OwnedFd::from(theirs))
             .stderr(stderr.try_clone()?);
-        // In a group of its own it outlives Ctrl-C, and can still deliver the last reading.
+        // Give the child its own process group, so that it survives Ctrl-C and can still deliver the last
+        // reading.
         let child = command.process_group(0).spawn().map_err(|error| cannot_run(&command, &error))?;
         Ok((Self { child, socket, stderr }, ours))
     }
@@ -84,7 +88,8 @@ impl ReaderProcess {
     /// The last line that the process wrote to its standard error, to explain why it stopped.
     pub fn last_error_line(&mut self) -> String {
         let mut bytes = Vec::new();
-        // This only adds detail to another error, which must not be displaced.
+        // Ignore a failure to read: this text only adds detail to another error, which must still be
+        // reported.
         let _ = self.stderr.rewind().and_then(|()| self.stderr.read_to_end(&mut bytes));
         String::from_utf8_lossy(&bytes).trim().lines().last().unwrap_or("it gave no reason").to_owned()
     }
@@ -92,8 +97,8 @@ impl ReaderProcess {
 
 impl Drop for ReaderProcess {
     fn drop(&mut self) {
-        // We may not be allowed to signal root's process. The closed socket then ends it at its next
-        // read or write.
+        // Both shut the socket and send a signal. We may not be allowed to signal a process that runs as
+        // root, but the closed socket ends that process at its next read or write.
         let _ = self.socket.shutdown(Shutdown::Both);
         let _ = killpg(Pid::from_raw(self.id().cast_signed()), Signal::SIGTERM);
         let deadline = Instant::now() + GRACE;

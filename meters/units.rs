@@ -93,7 +93,7 @@ impl Mul<Duration> for Watts {
     }
 }
 
-/// The part of `whole` that `part` is, or `None` if there is nothing to divide.
+/// `part` divided by `whole`, or `None` if `whole` is zero.
 pub(crate) fn fraction(part: Duration, whole: Duration) -> Option<f64> {
     (!whole.is_zero()).then(|| part.div_duration_f64(whole))
 }

@@ -4,33 +4,36 @@ use std::time::Duration;
 
 use crate::{Calibration, Joules};
 
-/// Names one window of a recording, from [`begin`](crate::Recorder::begin) to [`end`](crate::Recorder::end).
+/// Identifies one stretch of time in a recording, from [`begin`](crate::Recorder::begin) to
+/// [`end`](crate::Recorder::end).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Span(pub(crate) u64);
 
-/// The time and energy of one window. The default has no time, and unknown energy.
+/// The time and energy of one span, or of a whole recording. The default has no time, and unknown energy.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Usage {
     /// [`meter_joules`](Self::meter_joules), less other programs' share of the energy above idle.
     pub joules: Option<Joules>,
-    /// The CPU package's energy. The model and rusage see no other programs, so they repeat `joules`.
+    /// The CPU package's energy. The model and rusage see no other programs, so for those meters this equals
+    /// `joules`.
     pub meter_joules: Option<Joules>,
-    /// The window's length, which overlapping spans do not split.
+    /// The span's length. Unlike energy, it is not split between spans that overlap.
     pub wall: Duration,
     /// The CPU time of this process and its descendants.
     pub cpu: Duration,
     /// The CPU time of other programs, smoothed; zero on a quiet machine.
     pub other_cpu: Duration,
-    /// The energy is a share: the span overlapped another, or was shorter than the meter's update period.
+    /// The energy is a computed share of a larger measurement, because the span overlapped another, or was
+    /// shorter than the meter's update period.
     pub apportioned: bool,
-    /// The machine slept, the process was stopped, or the meter failed. The energy is unknown, and the
-    /// times are not to be kept.
+    /// The machine slept, the process was stopped, or the meter failed. The energy is unknown, and the times
+    /// should not be stored.
     pub disturbed: bool,
 }
 
 impl Usage {
-    /// Adds two windows. An energy that is unknown in either is unknown in the sum.
+    /// Adds two usages. An energy that is unknown in either is unknown in the sum.
     #[must_use]
     pub fn and(self, other: Self) -> Self {
         let add = |a: Option<Joules>, b: Option<Joules>| Some(a? + b?);
@@ -46,15 +49,16 @@ impl Usage {
     }
 }
 
-/// What is left when a [`Recorder`](crate::Recorder) finishes.
+/// What a [`Recorder`](crate::Recorder) returns when it finishes.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Recording {
-    /// The spans that [`settled`](crate::Recorder::settled) has not handed out.
+    /// The spans that [`settled`](crate::Recorder::settled) has not already returned.
     pub spans: Vec<(Span, Usage)>,
     /// The whole recording: every span, and the time between them.
     pub total: Usage,
-    /// What the recording showed of this machine's power. Empty unless a package meter measured.
+    /// What the recording showed of this machine's power. Empty unless the meter measures the whole CPU
+    /// package.
     pub calibration: Calibration,
     /// The first thing that went wrong with the meter.
     pub fault: Option<String>,

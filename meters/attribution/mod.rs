@@ -20,8 +20,8 @@ use crate::source::{METER_TIMEOUT, Report};
 use crate::units::fraction;
 use crate::{Calibration, Joules, Model, Recording, Span, Usage};
 
-/// The whole recording is treated as one more span, which always gets a full share and takes none from the
-/// others.
+/// The span that stands for the whole recording. Its share of every interval is 1, and that does not reduce
+/// the shares of the other spans.
 const TOTAL: Span = Span(0);
 
 /// Whose energy a meter reports.
@@ -51,7 +51,7 @@ pub(crate) struct Attributor {
     power_estimator: PowerEstimator,
     /// Where the last interval ended.
     now: Instant,
-    /// Energy has been attributed up to here. `slices` reach from here to `now`.
+    /// Energy has been attributed up to here. `slices` cover the time from here to `now`.
     covered: Instant,
     slices: VecDeque<Slice>,
     /// Reports that end after `now`.
@@ -59,11 +59,11 @@ pub(crate) struct Attributor {
     next_span: u64,
     /// The open spans, each with the process that was given when it began.
     open: BTreeMap<Span, Option<u32>>,
-    /// The ended spans that have not been handed out, in the order of their ends.
+    /// The ended spans that `settled` has not yet returned, in the order of their ends.
     ended: VecDeque<(Span, Instant)>,
     span_totals: BTreeMap<Span, SpanTotals>,
     stopped: bool,
-    /// Our energy up to `covered`, with an estimate for what was lost.
+    /// The energy of our processes up to `covered`, including an estimate for any time that the meter missed.
     spent: Joules,
     fault: Option<String>,
 }
@@ -103,7 +103,8 @@ impl Attributor {
         }
     }
 
-    /// Ends every span, and the total. Later intervals only help to divide the last report.
+    /// Ends every span, including `TOTAL`. Intervals recorded after this count for no span. They are needed
+    /// only to divide a report that runs past the stop.
     pub fn stop(&mut self) {
         if !std::mem::replace(&mut self.stopped, true) {
             let spans = std::mem::take(&mut self.open).into_keys().chain([TOTAL]);
@@ -120,15 +121,15 @@ impl Attributor {
         let Interval { until, ref work, other_cpu, disturbed } = *interval;
         let wall = until - std::mem::replace(&mut self.now, until);
         let ours = work.iter().map(|work| work.cpu).sum();
-        let named: Vec<_> = self.open.values().copied().collect();
+        let span_processes: Vec<_> = self.open.values().copied().collect();
         let total = (!self.stopped).then_some((TOTAL, 1.0));
         let shares: Vec<_> =
-            self.open.keys().copied().zip(split::shares(&named, work)).chain(total).collect();
+            self.open.keys().copied().zip(split::shares(&span_processes, work)).chain(total).collect();
         self.update_totals(&shares, |totals, share| {
             totals.usage.wall += wall;
             totals.usage.cpu += Duration::mul_f64(ours, share);
             totals.usage.other_cpu += other_cpu.mul_f64(share);
-            totals.usage.apportioned |= named.len() > 1;
+            totals.usage.apportioned |= span_processes.len() > 1;
         });
         let theirs = if self.scope == MeterScope::Package { other_cpu } else { Duration::ZERO };
         self.slices.push_back(Slice { times: Times { wall, ours, theirs }, shares, disturbed });
@@ -145,7 +146,7 @@ impl Attributor {
         self.apply_reports();
     }
 
-    /// The meter failed at `now`: whatever it has not reported by then is lost.
+    /// Records that the meter failed at `now`. Any energy that it has not reported by then is lost.
     pub fn fail(&mut self, now: Instant, reason: String) {
         self.fault.get_or_insert(reason);
         self.report(Report { from: now, until: now, energy: Joules(0.0), period: Duration::ZERO });
@@ -156,12 +157,12 @@ impl Attributor {
         self.ended.back().is_some_and(|&(_, end)| self.covered < end)
     }
 
-    /// Whether a report waits for the interval in which it ends.
+    /// Whether a report ends after the last interval, and so cannot be applied until another is recorded.
     pub fn is_behind(&self) -> bool {
         !self.reports.is_empty()
     }
 
-    /// Hands out the ended spans whose energy is known, or known to be lost.
+    /// Removes and returns the ended spans whose energy is known, or known to be lost.
     pub fn settled(&mut self) -> Vec<(Span, Usage)> {
         let count = self.ended.partition_point(|&(_, end)| end <= self.covered);
         let spans = self.ended.drain(..count);
@@ -204,14 +205,14 @@ impl Attributor {
 
             let slices = self.take_until(report.until);
             let length = report.until - report.from;
-            // In a report this long, a counter may have wrapped unseen, or have stood still for part of the
-            // time.
+            // Discard a report that covers a disturbed slice, or is longer than `METER_TIMEOUT`. During such
+            // a report a counter may have wrapped unnoticed, or have stood still for part of the time.
             if length > METER_TIMEOUT || slices.iter().any(|slice| slice.disturbed) {
                 self.mark_lost(&slices);
                 continue;
             }
             let whole = slices.iter().fold(Times::default(), |sum, slice| sum.and(slice.times));
-            // A report may reach back to before the recording began.
+            // A report may start before the recording began, so keep only the share that the slices cover.
             let energy = report.energy * fraction(whole.wall, length).unwrap_or(0.0);
             self.power_estimator.observe(whole, energy);
             let idle = self.power_estimator.model().idle;

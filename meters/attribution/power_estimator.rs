@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::split::Times;
 use crate::{Calibration, Joules, Model};
 
-/// Reports are pooled into windows of this length, which averages out the ticks of the meter and the
-/// scheduler.
+/// Reports are pooled into windows of this length, to average out the error that comes from the meter and the
+/// OS scheduler updating only in ticks.
 const WINDOW: Duration = Duration::from_millis(500);
 
 pub(super) struct PowerEstimator {
@@ -16,7 +16,7 @@ pub(super) struct PowerEstimator {
     window: Window,
 }
 
-/// The reports that have been pooled since the last observation.
+/// The reports that have been pooled since the last window was added to `calibration`.
 #[derive(Clone, Copy, Default)]
 struct Window {
     times: Times,

@@ -50,7 +50,8 @@ pub(super) struct Energy {
 
 /// The part of `energy`, used during `whole`, that belongs to `part`.
 ///
-/// Idle power is drawn whoever runs, so it is divided by wall time. Energy above idle is divided by CPU time.
+/// Idle power is drawn no matter which program runs, so it is divided by wall time. Energy above idle is
+/// divided by CPU time.
 pub(super) fn energy_of(part: Times, whole: Times, energy: Joules, idle: Watts) -> Energy {
     let by_wall = fraction(part.wall, whole.wall).unwrap_or(0.0);
     let above_idle = Joules((energy - idle * whole.wall).0.max(0.0));
@@ -59,20 +60,21 @@ pub(super) fn energy_of(part: Times, whole: Times, energy: Joules, idle: Watts) 
     Energy { ours, metered: ours + above_idle * fraction(part.theirs, whole.busy()).unwrap_or(0.0) }
 }
 
-/// The share of each open span, given the process that each one names. The shares add up to one.
+/// The share of each open span, given the process, if any, that each span was begun with. The shares add up
+/// to one.
 ///
-/// A process's CPU time counts for the span that names it, or else its nearest named ancestor. Spans that
-/// name no process take the CPU time that is left.
-pub(super) fn shares(named: &[Option<u32>], work: &[CpuUse]) -> Vec<f64> {
-    let mut weights = vec![0.0; named.len()];
+/// A process's CPU time counts for the span that names it, or else for the span that names its nearest
+/// ancestor. Spans that name no process take the CPU time that is left.
+pub(super) fn shares(span_processes: &[Option<u32>], work: &[CpuUse]) -> Vec<f64> {
+    let mut weights = vec![0.0; span_processes.len()];
     for work in work {
-        let owner = work.ancestry.iter().copied().find(|&id| named.contains(&Some(id)));
-        let claimants = named.iter().filter(|&&process| process == owner).count();
-        for (weight, _) in weights.iter_mut().zip(named).filter(|&(_, &process)| process == owner) {
+        let owner = work.ancestry.iter().copied().find(|&id| span_processes.contains(&Some(id)));
+        let claimants = span_processes.iter().filter(|&&process| process == owner).count();
+        for (weight, _) in weights.iter_mut().zip(span_processes).filter(|&(_, &process)| process == owner) {
             *weight += work.cpu.as_secs_f64() / claimants as f64;
         }
     }
     let total: f64 = weights.iter().sum();
-    let equal = 1.0 / named.len() as f64;
+    let equal = 1.0 / span_processes.len() as f64;
     weights.into_iter().map(|weight| if total > 0.0 { weight / total } else { equal }).collect()
 }

@@ -17,8 +17,8 @@ use crate::Joules;
 
 pub(super) const CLOCK_WITH_SLEEP: ClockId = ClockId::CLOCK_BOOTTIME;
 
-/// A scan is repeated after this long even if no new id was handed out. A process gets its id just before it
-/// appears in `/proc`, so a scan can miss it.
+/// `/proc` is scanned again after this long, even if the kernel has assigned no new process id. A process
+/// gets its id just before it appears in `/proc`, so the previous scan may have missed it.
 const SCAN_LIFETIME: Duration = Duration::from_millis(200);
 
 static TICKS_PER_SECOND: LazyLock<u32> = LazyLock::new(|| {
@@ -29,14 +29,15 @@ pub(crate) fn process_energy(_: u32) -> Option<Joules> {
     None
 }
 
-/// This process and its descendants. One that is orphaned stays a member.
+/// This process and its descendants. A descendant stays in the tree even after its parent exits.
 ///
-/// Not every kernel has `/proc/PID/task/TID/children`, and a JVM has hundreds of those. So `/proc` is
-/// scanned, but only when an id has been handed out, and only new entries are read.
+/// The tree is found by scanning `/proc`, because not every kernel has `/proc/PID/task/TID/children`, and a
+/// JVM has hundreds of those files. To keep that cheap, a scan is made only when the kernel has assigned a
+/// new process id or `SCAN_LIFETIME` has passed, and only new entries are read.
 pub(crate) struct ProcessTree {
     /// Parents come before their children.
     members: Vec<u32>,
-    /// Every id in the last scan, ours or not.
+    /// Every process id that the last scan saw, whether in the tree or not.
     known: HashSet<u32>,
     /// The time of the last scan, and the newest process id at that time.
     scanned: Option<(Instant, u32)>,
@@ -103,7 +104,7 @@ fn read_process(id: u32) -> Option<Process> {
     if id != process::id() {
         return Some(Process { cpu, ..read_stat(id)? });
     }
-    // Our own reaped children are known to the microsecond.
+    // For this process, use `getrusage`, which gives the CPU time of reaped children to the microsecond.
     let children = getrusage(UsageWho::RUSAGE_CHILDREN).ok()?;
     let microseconds = (children.user_time() + children.system_time()).num_microseconds();
     Some(Process {
@@ -127,7 +128,8 @@ fn parse_stat(id: u32, stat: &str) -> Option<Process> {
     Some(Process { id, parent, reaped_cpu: ticks(user + system), ..Process::default() })
 }
 
-/// Leaves out time that was stolen by a hypervisor. Guests' time is already part of `user` and `nice`.
+/// The busy time of all CPUs, from `/proc/stat`. Leaves out time that was stolen by a hypervisor. Guests'
+/// time is already part of `user` and `nice`.
 fn parse_busy(stat: &str) -> Option<Duration> {
     let fields = stat.lines().next()?.split_ascii_whitespace().skip(1);
     let counts: Vec<u64> = fields.map(|field| field.parse().ok()).collect::<Option<_>>()?;
@@ -139,7 +141,7 @@ fn newest_id() -> Option<u32> {
     read_start("/proc/loadavg")?.split_ascii_whitespace().nth(4)?.parse().ok()
 }
 
-/// The start of a `/proc` file, in one system call where `fs::read` makes several.
+/// Reads the start of a `/proc` file with a single `read` call, whereas `fs::read` makes several.
 fn read_start(path: &str) -> Option<String> {
     let mut buffer = [0; 512];
     let length = File::open(path).and_then(|mut file| file.read(&mut buffer)).ok()?;

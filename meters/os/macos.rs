@@ -43,7 +43,7 @@ pub(crate) fn process_energy(id: u32) -> Option<Joules> {
     read_process(id, 0)?.energy
 }
 
-/// This process and its descendants. One that is orphaned stays a member.
+/// This process and its descendants. A descendant stays in the tree even after its parent exits.
 pub(crate) struct ProcessTree {
     /// Parents come before their children.
     members: Vec<u32>,
@@ -62,7 +62,8 @@ impl ProcessTree {
 
     pub fn read(&mut self) -> Vec<Process> {
         let mut processes: Vec<Process> = Vec::new();
-        // After this process, only orphans are left unvisited to start a walk of their own.
+        // Walk down from each known member. The first walk, from this process, visits most of them; later
+        // walks add only what it could not reach, such as orphans.
         for &root in &self.members {
             let mut unvisited = vec![(root, 0)];
             while let Some((id, parent)) = unvisited.pop() {
@@ -122,7 +123,8 @@ fn rusage(id: u32, version: c_int) -> Option<Rusage> {
 }
 
 fn children(id: u32) -> impl Iterator<Item = u32> {
-    // Any beyond these are still counted, once they have been reaped.
+    // The size of the buffer for the children's ids. A child that does not fit is not listed, but its CPU
+    // time is still counted once it has been reaped.
     const BYTES: u16 = 4096;
     let mut ids = [0_u32; BYTES as usize / size_of::<u32>()];
     // SAFETY: the buffer holds `BYTES` bytes. The result counts ids, not bytes.

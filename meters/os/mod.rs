@@ -3,7 +3,7 @@
 //! - `ProcessTree`, which reads this process and its descendants, parents before their children;
 //! - `SystemCpu`, which reads the busy time of all CPUs together;
 //! - `process_energy`, for a system that accounts energy to processes;
-//! - `CLOCK_WITH_SLEEP`, a clock that runs on during a suspend, as [`Instant`](std::time::Instant) does not.
+//! - `CLOCK_WITH_SLEEP`, a clock that keeps running during a suspend, unlike [`Instant`](std::time::Instant).
 
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
@@ -21,7 +21,7 @@ pub(crate) struct Process {
     pub parent: u32,
     /// The CPU time of its own threads.
     pub cpu: Duration,
-    /// The CPU time of the children that it has reaped, and of theirs.
+    /// The CPU time of the children that it has reaped, including the descendants that those children reaped.
     pub reaped_cpu: Duration,
     /// The energy of its own threads, where the system knows it.
     pub energy: Option<Joules>,

@@ -25,8 +25,8 @@ use crate::{Joules, Options, Unavailable, Watts, sudo};
 
 const DEFAULT_ROOT: &str = "/sys/class/powercap";
 
-/// More than any package draws. If a count drops, and a wrap would imply more power than this, the counter
-/// was reset instead, as happens after a suspend.
+/// More power than any CPU package draws. If a count drops, and a wrap would imply more power than this, the
+/// counter was reset instead, as happens after a suspend.
 const MAX_PLAUSIBLE_POWER: Watts = Watts(2000.0);
 
 const UDEV_CURE: &str = concat!(
@@ -112,11 +112,11 @@ fn increase_with_wraparound(zone: &Zone, old: u64, new: u64, elapsed: Duration) 
         return Ok(joules(new - old));
     }
     // The count may have been updated well before it was read, so allow for at least a second.
-    let most = MAX_PLAUSIBLE_POWER * elapsed.max(Duration::from_secs(1));
+    let max_plausible = MAX_PLAUSIBLE_POWER * elapsed.max(Duration::from_secs(1));
     zone.wrap_range
         .checked_sub(old - new)
         .map(joules)
-        .filter(|&wrapped| wrapped <= most)
+        .filter(|&wrapped| wrapped <= max_plausible)
         .ok_or_else(|| io::Error::other(format!("the counter of {} was reset", zone.name)))
 }
 

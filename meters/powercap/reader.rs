@@ -39,15 +39,16 @@ impl Reader {
     /// Each file's count in microjoules, or `None` if one is empty because it is being rewritten.
     pub fn counts(&mut self) -> io::Result<Option<Vec<u64>>> {
         let texts = match &mut self.shell {
-            // Opened afresh each time, since a file that is not the kernel's may have been replaced.
+            // Open each file afresh for every reading. Under a custom `powercap_root` the files may be
+            // ordinary ones, which their writer may have replaced.
             None => self.files.iter().map(|file| read(file)).collect::<io::Result<_>>()?,
-            Some((reader_process, socket)) => ask(socket, self.files.len()).map_err(|_| {
-                // A late answer would be taken for the next one.
+            Some((reader_process, socket)) => request_lines(socket, self.files.len()).map_err(|_| {
+                // Shut the socket, or a late answer would be mistaken for the answer to the next request.
                 let _ = socket.get_ref().shutdown(Shutdown::Both);
                 io::Error::other(format!("the root reader stopped: {}", reader_process.last_error_line()))
             })?,
         };
-        self.files.iter().zip(texts).map(|(file, text)| count(file, text.trim())).collect()
+        self.files.iter().zip(texts).map(|(file, text)| parse_count(file, text.trim())).collect()
     }
 }
 
@@ -56,13 +57,13 @@ fn read(file: &Path) -> io::Result<String> {
         .map_err(|error| io::Error::new(error.kind(), format!("cannot read {}: {error}", file.display())))
 }
 
-fn ask(socket: &mut BufReader<UnixStream>, lines: usize) -> io::Result<Vec<String>> {
+fn request_lines(socket: &mut BufReader<UnixStream>, lines: usize) -> io::Result<Vec<String>> {
     socket.get_mut().write_all(b"\n")?;
     let mut answers = socket.lines();
     (0..lines).map(|_| answers.next().unwrap_or_else(|| Err(io::ErrorKind::UnexpectedEof.into()))).collect()
 }
 
-fn count(file: &Path, text: &str) -> io::Result<Option<u64>> {
+fn parse_count(file: &Path, text: &str) -> io::Result<Option<u64>> {
     if text.is_empty() {
         return Ok(None);
     }

@@ -1,7 +1,7 @@
-//! Finds the powercap zones whose sum is the machine's CPU packages, each counted once.
+//! Finds the powercap zones that together cover each of the machine's CPU packages exactly once.
 //!
-//! A zone is known only by its `name` file. `core` and `uncore` lie inside a package, `psys` around it,
-//! and the number in a folder's name means nothing.
+//! A zone is identified only by its `name` file; the number in its folder's name means nothing. Only package
+//! zones are used: `core` and `uncore` measure parts of a package, and `psys` measures more than the package.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,8 @@ use std::{fs, io};
 
 use crate::Unavailable;
 
-/// Two dies whose counters are this close, in microjoules, show one register read twice.
+/// If the counts of two dies differ by at most this many microjoules, they are taken to come from the same
+/// register.
 const DUPLICATE_TOLERANCE: u64 = 2_000_000;
 
 #[derive(Clone, Debug)]
@@ -33,11 +34,11 @@ pub(super) fn find(root: &Path) -> Result<Vec<Zone>, Unavailable> {
         io::ErrorKind::NotFound => no_zones(root),
         _ => Unavailable::new(format!("cannot list {}: {error}", root.display())),
     })?;
-    // Packages lie in the root or one level down. Going deeper would follow links back up.
+    // Package zones are in `root` or one level below it. Look no deeper, since deeper links lead back up.
     let nested: Vec<_> = folders.iter().flat_map(|folder| rapl_entries(folder).unwrap_or_default()).collect();
     folders.extend(nested);
-    // The memory-mapped interface duplicates a package. It sorts last, so it is used only if it is the only
-    // one.
+    // A memory-mapped (`mmio`) zone duplicates a package's ordinary zone. Sort it last, so that it is used
+    // only if the package has no other zone.
     folders.sort_by_cached_key(|folder| (file_name_contains(folder, "mmio"), folder.clone()));
 
     let mut packages = BTreeMap::new();
@@ -50,7 +51,7 @@ pub(super) fn find(root: &Path) -> Result<Vec<Zone>, Unavailable> {
     }
     if packages.is_empty() {
         let dangling = folders.iter().any(|folder| folder.is_symlink() && !folder.exists());
-        return Err(if dangling { masked(root) } else { no_zones(root) });
+        return Err(if dangling { masked_by_container(root) } else { no_zones(root) });
     }
     packages
         .into_iter()
@@ -60,7 +61,8 @@ pub(super) fn find(root: &Path) -> Result<Vec<Zone>, Unavailable> {
         .collect()
 }
 
-/// Drops each die that repeats another of its package, as those of some AMD processors do.
+/// Drops each die whose counter duplicates that of another die in the same package, as on some AMD
+/// processors.
 pub(super) fn without_duplicate_dies(zones: Vec<Zone>, counts: Vec<u64>) -> (Vec<Zone>, Vec<u64>) {
     let mut kept: Vec<(Zone, u64)> = Vec::new();
     for (zone, count) in zones.into_iter().zip(counts) {
@@ -97,7 +99,7 @@ fn no_zones(root: &Path) -> Unavailable {
     ))
 }
 
-fn masked(root: &Path) -> Unavailable {
+fn masked_by_container(root: &Path) -> Unavailable {
     let reason = format!("the links in {} lead nowhere: a container runtime masks them", root.display());
     Unavailable::new(reason).cure(
         "start the container with `-v /sys/devices/virtual/powercap:/powercap:ro \

@@ -21,10 +21,11 @@ use crate::source::{METER_TIMEOUT, Report, Source};
 use crate::sudo::{self, ReaderProcess};
 use crate::{Joules, Unavailable};
 
-/// Only flags that mean the same in every version. Users' sudoers rules pin them: a change breaks those.
+/// These flags mean the same in every version of `powermetrics`. Users' sudoers rules list them exactly, so
+/// any change here breaks those rules.
 const ARGUMENTS: [&str; 8] = ["-s", "cpu_power", "-i", "100", "-f", "plist", "-b", "1"];
 
-/// The longest that a sample is taken to have travelled between its end and its arrival.
+/// The longest delay that is assumed between the end of a sample and its arrival here.
 const LATENCY: Duration = Duration::from_millis(50);
 
 const NO_CPU_ENERGY: &str = "powermetrics reports no CPU energy (a virtual machine has none to report)";
@@ -95,7 +96,8 @@ impl Source for Powermetrics {
     }
 }
 
-/// Passes on each sample with the time of its arrival, until either end hangs up.
+/// Parses `output`, and sends each sample to `samples` with the time of its arrival. Returns when `output`
+/// ends or the receiver is dropped.
 fn forward(mut output: UnixStream, samples: &Sender<(Instant, Sample)>) {
     let mut parser = Parser::default();
     let mut buffer = vec![0; 1 << 16];
@@ -114,7 +116,8 @@ fn forward(mut output: UnixStream, samples: &Sender<(Instant, Sample)>) {
     }
 }
 
-/// Places samples on our clock. They state their length exactly, but their time only to the second.
+/// Works out when each sample began and ended by our clock. A sample states its length exactly, but its time
+/// only to the second.
 struct Timeline {
     /// Where the last report ended.
     reported: Instant,
@@ -130,18 +133,20 @@ impl Timeline {
 
     fn place(&mut self, sample: Sample, arrived: Instant) -> Option<Report> {
         let Some(energy) = sample.energy else {
-            // Leaves a gap between reports, whose energy is thereby unknown.
+            // Start the next report from now. That leaves a gap between reports, and a gap's energy counts as
+            // unknown.
             *self = Self::starting(arrived);
             return None;
         };
         self.elapsed = self.elapsed.saturating_add(sample.elapsed);
         self.energy += energy;
-        // Stated lengths drift from our clock, so the arrival bounds them.
+        // The lengths that samples state drift from our clock, so clamp the length: the report must end when
+        // the sample arrived, or at most `LATENCY` earlier.
         let waited = arrived - self.reported;
         let length = self.elapsed.clamp(waited.saturating_sub(LATENCY), waited);
-        // Zero means that the counters behind powermetrics have not been updated yet. Samples that arrive in
-        // a burst cannot each be given their length. In both cases, this sample is merged into the next
-        // report.
+        // Merge this sample into the next report in two cases. One is an energy of zero, which means that the
+        // counters behind powermetrics have not been updated yet. The other is a sample that arrived in a
+        // burst, too soon after the last report to fit even half of its stated length.
         if energy <= Joules(0.0) || length < sample.elapsed / 2 {
             return None;
         }
@@ -156,7 +161,8 @@ fn stopped(reader_process: &mut ReaderProcess) -> io::Error {
     io::Error::other(format!("powermetrics stopped: {}", reader_process.last_error_line()))
 }
 
-/// The arguments are pinned because others would let powermetrics write any file as root.
+/// Advice on adding a sudoers rule. The rule lists the exact arguments, because other arguments would let
+/// powermetrics write any file as root.
 fn sudoers_cure() -> String {
     let uid = Uid::effective();
     let user = User::from_uid(uid).ok().flatten().map_or_else(|| format!("#{uid}"), |user| user.name);

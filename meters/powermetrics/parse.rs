@@ -19,7 +19,7 @@ pub(super) struct Sample {
     pub elapsed: Duration,
     /// `None` if the sample has no figure for the CPU, as in a virtual machine.
     pub energy: Option<Joules>,
-    /// It sums up the whole run, and so repeats the other samples.
+    /// The sample is a summary of the whole run, so its energy repeats that of the other samples.
     pub summary: bool,
 }
 
@@ -48,7 +48,7 @@ pub fn powermetrics_recording(bytes: &[u8]) -> Option<Joules> {
 #[derive(Default)]
 pub(super) struct Parser {
     unread: String,
-    /// The text sample whose heading has been read, but not yet its power.
+    /// In the text format, the sample whose heading line has been read but whose power line has not.
     heading: Option<Sample>,
 }
 
@@ -57,22 +57,23 @@ impl Parser {
         let input = std::mem::take(&mut self.unread) + &String::from_utf8_lossy(bytes);
         let mut rest = input.as_str();
         let mut samples = Vec::new();
-        // The NUL between documents comes only with the next one, a whole period later.
+        // Split at the closing tag, not at the NUL between documents: the NUL arrives only with the next
+        // document, a whole period later.
         while let Some((document, after)) = rest.split_once("</plist>") {
-            samples.extend(document.rfind("<plist").and_then(|start| plist(&document[start..])));
+            samples.extend(document.rfind("<plist").and_then(|start| parse_plist(&document[start..])));
             rest = after;
         }
         if !rest.contains("<plist")
             && let Some((lines, after)) = rest.rsplit_once('\n')
         {
-            samples.extend(lines.lines().filter_map(|line| self.text_line(line.trim())));
+            samples.extend(lines.lines().filter_map(|line| self.parse_text_line(line.trim())));
             rest = after;
         }
         rest.clone_into(&mut self.unread);
         samples
     }
 
-    fn text_line(&mut self, line: &str) -> Option<Sample> {
+    fn parse_text_line(&mut self, line: &str) -> Option<Sample> {
         if let Some(heading) = line.strip_suffix("ms elapsed) ***") {
             let milliseconds = heading.rsplit_once('(').and_then(|(_, number)| quantity(number));
             let elapsed = milliseconds.and_then(|number| Duration::try_from_secs_f64(number / 1e3).ok());
@@ -90,7 +91,7 @@ impl Parser {
 }
 
 /// Reads one document as far as it is well formed: some versions garble a line near its end.
-fn plist(document: &str) -> Option<Sample> {
+fn parse_plist(document: &str) -> Option<Sample> {
     let mut reader = Reader::from_str(document);
     reader.config_mut().check_end_names = false;
     // The latest key of each dictionary that is open.
@@ -125,7 +126,8 @@ fn plist(document: &str) -> Option<Sample> {
     Some(Sample { elapsed, energy: energy.or(power.map(|power| power * elapsed)), summary })
 }
 
-/// A number that a meter could have given: not negative, not `nan`, and too small to overflow a sum.
+/// Parses a number, and accepts only one that a meter could have given: not negative, not `nan`, and too
+/// small to overflow a sum.
 fn quantity(text: &str) -> Option<f64> {
     text.trim().parse().ok().filter(|number| (0.0..1e15).contains(number))
 }

@@ -54,7 +54,8 @@ struct Columns {
     count: usize,
 }
 
-/// `None` if, split by this separator, no row is a header. Rows above the header are skipped as titles.
+/// Parses `text` as a table with the given `separator`. `None` if that gives no header row. Rows above the
+/// header are skipped as titles.
 fn parse_table(text: &str, separator: u8) -> Option<Result<Vec<Forecast>, String>> {
     let mut reader = csv::ReaderBuilder::new();
     reader.delimiter(separator).has_headers(false).flexible(true).trim(csv::Trim::All);
@@ -76,7 +77,8 @@ struct Row {
     line: u64,
 }
 
-/// Groups the rows into one forecast for each region. A row may be repeated, but not contradicted.
+/// Groups the rows into one forecast for each region. Identical rows are allowed, but two different figures
+/// for the same region and time are an error.
 fn forecasts(
     records: impl Iterator<Item = StringRecord>,
     columns: &Columns,

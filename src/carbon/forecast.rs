@@ -6,7 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::domain::intensity::Intensity;
 
-/// The intensity from this time until the next point's. A point with no intensity is a gap in the forecast.
+/// The intensity from this time until the time of the next point. A point with no intensity is a gap in the
+/// forecast.
 pub type Point = (Timestamp, Option<Intensity>);
 
 #[derive(Clone, Debug)]
@@ -48,19 +49,20 @@ impl Forecast {
         (covered == length).then(|| Intensity(sum / length as f64))
     }
 
-    /// The start time with the lowest mean intensity, for a run that must end by `from + within`, and that
-    /// mean. The earliest start wins a tie. A run longer than `within` starts at `from`.
+    /// Finds the start time with the lowest mean intensity, for a run that must end by `from + within`.
+    /// Returns that time and that mean. The earliest start wins a tie. A run longer than `within` starts at
+    /// `from`.
     pub fn cleanest(
         &self,
         from: Timestamp,
         within: Duration,
         length: Duration,
     ) -> Option<(Timestamp, Intensity)> {
-        let (first, span) = (from.as_second(), seconds(length));
-        let last = first.max(first + seconds(within) - span);
+        let (first, run_seconds) = (from.as_second(), seconds(length));
+        let last = first.max(first + seconds(within) - run_seconds);
         // Only a few starts need trying: the mean is linear in the start time, except where either end of the
         // run crosses from one slot to the next.
-        let edges = self.slots.iter().flat_map(|slot| [slot.start, slot.end - span]);
+        let edges = self.slots.iter().flat_map(|slot| [slot.start, slot.end - run_seconds]);
         let mut starts: Vec<i64> =
             edges.chain([first, last]).filter(|start| (first..=last).contains(start)).collect();
         starts.sort_unstable();

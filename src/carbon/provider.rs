@@ -1,5 +1,5 @@
-//! Fetches a forecast from a provider's HTTP API. Error messages never quote a token, nor a reply, which
-//! could echo one.
+//! Fetches a forecast from a provider's HTTP API. Error messages never quote an access token. Nor do they
+//! quote a reply, since a reply could contain the token.
 
 use std::env;
 use std::sync::Arc;
@@ -60,14 +60,15 @@ impl ProviderClient {
         let config = Agent::config_builder()
             .tls_config(tls.build())
             .timeout_global(Some(timeout))
-            // A redirect would take the token to another host.
+            // Follow no redirects, since a redirect would take the token to another host.
             .max_redirects(0)
             .user_agent(concat!("greentest/", env!("CARGO_PKG_VERSION")));
         let url = url.unwrap_or(provider.url()).trim().trim_end_matches('/').to_owned();
         Self { provider, url, agent: config.build().into() }
     }
 
-    /// Fetches a region's forecast. An error is worded to follow "there is no forecast: ".
+    /// Fetches a region's forecast. An error message is worded so that it can be printed after "there is no
+    /// forecast: ".
     pub fn forecast(
         &self,
         region: Option<&str>,
@@ -110,7 +111,7 @@ impl ProviderClient {
 
 fn neso_path(region: Option<&str>, from: Timestamp) -> Result<String, String> {
     let forecast = format!("/intensity/{}/fw48h", from.strftime("%Y-%m-%dT%H:%MZ"));
-    // Only the first half of a postcode counts.
+    // Keep only the region's first word, since NESO takes only the first half of a postcode.
     match region.and_then(|region| region.split_whitespace().next()).map(str::to_uppercase).as_deref() {
         None | Some("GB" | "UK") => Ok(forecast),
         Some(id) if id.bytes().all(|it| it.is_ascii_digit()) => {
@@ -123,8 +124,8 @@ fn neso_path(region: Option<&str>, from: Timestamp) -> Result<String, String> {
     }
 }
 
-/// Reads a secret from the environment, and trims it: one that was pasted into a CI system often ends in a
-/// line break.
+/// Reads a secret from the environment, and trims it, since a secret that was pasted into a CI system often
+/// ends in a line break.
 fn secret(name: &str) -> Result<String, String> {
     let value = env::var(name).ok().map(|value| value.trim().to_owned());
     value.filter(|value| !value.is_empty()).ok_or_else(|| format!("{name} is not set"))

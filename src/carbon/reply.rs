@@ -10,8 +10,8 @@ use crate::domain::intensity::Intensity;
 const GRAMS_IN_A_POUND: f64 = 453.592_37;
 
 /// The known formats: NESO's three, Electricity Maps' and WattTime's. Each has the JSON pointer to the list
-/// of points, the key of a point's time, the pointer to its intensity, and the factor that converts that to
-/// grams for each kWh.
+/// of points, the key of a point's time, the pointer to its intensity, and the factor that converts the
+/// intensity to grams for each kWh.
 const FORMATS: [(&str, &str, &str, f64); 5] = [
     ("/data", "from", "/intensity/forecast", 1.0),
     ("/data/data", "from", "/intensity/forecast", 1.0),

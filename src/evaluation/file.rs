@@ -24,7 +24,8 @@ struct Line {
     joules: f64,
     #[serde(default)]
     faults: Vec<Value>,
-    /// The faults for whose change test selection would choose this unit.
+    /// Each fault comes from a change to the code. This lists the faults whose change would make test
+    /// selection choose this unit.
     selected_for: Option<Vec<Value>>,
     text: Option<String>,
     /// The unit's source file, relative to the suite's file. Its content is used if there is no `text`.
@@ -78,8 +79,8 @@ pub fn read(path: &Path) -> Result<Suite, UsageError> {
     Ok(Suite { units, faults: faults(&lines), meter: None, notices })
 }
 
-/// Collects each fault's failing units. The file does not say what changed, so `auto` treats all the selected
-/// units as equally likely to fail.
+/// Collects each fault's failing units. The file does not say what changed, so the `auto` order treats all
+/// the selected units as equally likely to fail.
 fn faults(lines: &[Line]) -> Vec<FailingRun> {
     let name = |fault: &Value| fault.as_str().map_or_else(|| fault.to_string(), str::to_owned);
     let mut faults: BTreeMap<String, FailingRun> = BTreeMap::new();

@@ -22,16 +22,17 @@ pub fn mean(values: &[f64]) -> Option<f64> {
     (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
 }
 
-/// The cost-weighted APFD for one fault: the share of the total cost that remains when the fault is found. A
-/// fault counts as found halfway through the first unit that reveals it. With equal costs this is plain APFD.
+/// The cost-weighted APFD (average percentage of faults detected) for one fault: the share of the total cost
+/// that remains when the fault is found. A fault counts as found halfway through the first unit that reveals
+/// it. With equal costs this is plain APFD.
 pub fn apfd(order: &[usize], revealing: &[usize], cost: &dyn Fn(usize) -> f64) -> f64 {
     let sum = |units: &[usize]| units.iter().map(|&unit| cost(unit)).sum::<f64>();
     let first = order.iter().position(|unit| revealing.contains(unit));
     first.map_or(0.0, |first| (sum(&order[first..]) - cost(order[first]) / 2.0) / sum(order))
 }
 
-/// Two curves for one order, summed over its seeds: see [`Self::joules`] and [`Self::fitting`]. Index 0 is
-/// 1%.
+/// Two curves for one order, summed over its seeds: see [`Self::joules`] and [`Self::fitting`]. Each array
+/// has one entry for each percentage, from 1% at index 0 to 100%.
 pub struct EnergyCurves {
     joules: [f64; 100],
     fitting: [f64; 100],
@@ -45,7 +46,8 @@ impl Default for EnergyCurves {
 }
 
 impl EnergyCurves {
-    /// Adds one seed's order, given as the joules of each unit in turn. There must be at least one unit.
+    /// Adds the order that one seed produced, given as the joules of each unit in turn. There must be at
+    /// least one unit.
     pub fn add(&mut self, joules: impl Iterator<Item = f64>) {
         let mut total = 0.0;
         let mut cumulative = Vec::new();
@@ -66,7 +68,7 @@ impl EnergyCurves {
         Joules(self.joules[percent - 1] / self.seeds)
     }
 
-    /// The share of the units that fits in `percent` of the energy.
+    /// The mean share of the units that can run, in order, on `percent` of the suite's energy.
     pub fn fitting(&self, percent: usize) -> f64 {
         self.fitting[percent - 1] / self.seeds
     }

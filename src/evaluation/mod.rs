@@ -100,17 +100,17 @@ impl Suite {
                 });
                 let arranged = Order { strategy, seed, ..order }.arrange(items.collect());
                 let arranged: Vec<usize> = arranged.into_iter().map(|unit| indices[unit]).collect();
-                let found = faults.iter().map(|(fault, revealing)| {
+                let scores_by_fault = faults.iter().map(|(fault, revealing)| {
                     let mut arranged = arranged.clone();
                     if strategy == Strategy::Auto {
-                        let prospect =
+                        let chance_and_cost =
                             |unit: &SuiteUnit| (fault.chances.get(&unit.id).copied(), Some(unit.joules));
-                        order::sort_by_failure_chance(&mut arranged, |&unit| prospect(&self.units[unit]));
+                        order::sort_by_failure_chance(&mut arranged, |&unit| chance_and_cost(&self.units[unit]));
                     }
                     let apfd = |cost: &dyn Fn(usize) -> f64| metrics::apfd(&arranged, revealing, cost);
                     (apfd(&|_| 1.0), apfd(&|unit| joules[unit]))
                 });
-                let (by_count, by_energy): (Vec<f64>, Vec<f64>) = found.unzip();
+                let (by_count, by_energy): (Vec<f64>, Vec<f64>) = scores_by_fault.unzip();
                 apfd.extend(metrics::mean(&by_count));
                 apfd_e.extend(metrics::mean(&by_energy));
                 curve.add(arranged.iter().map(|&unit| joules[unit]));

@@ -4,7 +4,8 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 
-/// Each number is the index of a statement in the original method, whatever other edits have done.
+/// One change to a method's statements. Each number is a statement's index in the original method, so it does
+/// not shift when other edits add or remove statements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Edit {
     Delete(usize),
@@ -15,8 +16,8 @@ pub enum Edit {
 
 pub type Patch = Vec<Edit>;
 
-/// Each kind of edit is equally likely to be drawn. No edit is repeated until all of its kind have been
-/// drawn.
+/// Each kind of edit is equally likely to be drawn. No edit is repeated until every edit of the same kind has
+/// been drawn.
 pub struct EditPool {
     /// For each kind: its edits, and the index of the next one to draw.
     kinds: Vec<(Vec<Edit>, usize)>,

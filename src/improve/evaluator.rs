@@ -16,10 +16,11 @@ use crate::domain::unit::UnitId;
 use crate::jvm::lab::{CompiledClasses, RecordedCall};
 use crate::platform::interrupt;
 
-/// The original is measured this many times at first. The baseline is the median of its latest this many
-/// runs.
+/// How many times the original is run before the search starts. Also how many of its latest runs make up the
+/// baseline: their median is what each variant is compared with.
 const BASELINE_RUNS: usize = 5;
-/// Long runs vary less, so if a run takes this many seconds, three first measurements are enough.
+/// If one run of the original takes at least this many seconds, it is run only three times before the search,
+/// since long runs vary less.
 const LONG_RUN_SECONDS: u64 = 3;
 const MIN_GAIN: f64 = 0.03;
 
@@ -28,9 +29,10 @@ pub struct Evaluator<'a> {
     pub variant_runner: VariantRunner<'a>,
     pub fitness: Fitness,
     pub original: CompiledClasses,
-    /// Calls that the tests made to the original method, on which variants are compared with it.
+    /// Calls that the tests made to the original method. They are replayed on a variant, to check that it
+    /// behaves as the original does.
     calls: Vec<RecordedCall>,
-    /// The fitness of each run of the original, oldest first.
+    /// The fitness (energy or time) of each run of the original, oldest first.
     baseline: Vec<f64>,
     /// What one run of the original costs.
     pub original_cost: Cost,
@@ -38,7 +40,7 @@ pub struct Evaluator<'a> {
     pub noise: f64,
     best_ratio: f64,
     /// The evaluation of each distinct bytecode, so that equivalent patches are tested once.
-    seen: HashMap<CompiledClasses, Evaluation>,
+    evaluations: HashMap<CompiledClasses, Evaluation>,
 }
 
 #[derive(Clone)]
@@ -77,7 +79,7 @@ impl<'a> Evaluator<'a> {
         for statement in executed {
             target.method_source.statements[statement].is_executed = true;
         }
-        let seen = HashMap::from([(
+        let evaluations = HashMap::from([(
             original.clone(),
             Evaluation { patch: Patch::new(), ratio: 1.0, compared_inputs: 0 },
         )]);
@@ -92,7 +94,7 @@ impl<'a> Evaluator<'a> {
                 original_cost: Cost::default(),
                 noise: 0.0,
                 best_ratio: 1.0,
-                seen,
+                evaluations,
             },
             left_out,
         ))
@@ -105,11 +107,12 @@ impl<'a> Evaluator<'a> {
         {
             self.measure_original()?;
         }
-        // Of five runs, the costliest is ignored: one disturbed run is no reason to give up.
-        let mut figures = self.baseline.clone();
-        figures.sort_by(f64::total_cmp);
-        figures.truncate(BASELINE_RUNS - 1);
-        self.noise = deviation(&figures).unwrap_or_default() / median(figures);
+        // If there were five runs, ignore the costliest, so that one disturbed run cannot raise `noise`
+        // enough to cancel the search.
+        let mut fitnesses = self.baseline.clone();
+        fitnesses.sort_by(f64::total_cmp);
+        fitnesses.truncate(BASELINE_RUNS - 1);
+        self.noise = deviation(&fitnesses).unwrap_or_default() / median(fitnesses);
         Ok(())
     }
 
@@ -121,7 +124,7 @@ impl<'a> Evaluator<'a> {
     /// The variants below the threshold, best first.
     pub fn promising(&self) -> Vec<Evaluation> {
         let mut promising: Vec<Evaluation> =
-            self.seen.values().filter(|it| it.ratio < self.threshold()).cloned().collect();
+            self.evaluations.values().filter(|it| it.ratio < self.threshold()).cloned().collect();
         promising.sort_by(|a, b| a.ratio.total_cmp(&b.ratio));
         promising
     }
@@ -138,7 +141,7 @@ impl<'a> Evaluator<'a> {
             Variant { edits, outcome: VariantOutcome::Uncompilable, ratio: None, test_joules: None };
         let mut evaluation = Evaluation { patch: patch.clone(), ratio: f64::INFINITY, compared_inputs: 0 };
         let Some(classes) = self.compile(patch)? else { return Ok((evaluation, variant)) };
-        if let Some(earlier) = self.seen.get(&classes) {
+        if let Some(earlier) = self.evaluations.get(&classes) {
             return Ok((
                 Evaluation { patch: patch.clone(), ..earlier.clone() },
                 Variant { outcome: VariantOutcome::Duplicate, ..variant },
@@ -155,12 +158,12 @@ impl<'a> Evaluator<'a> {
         }
         ensure!(interrupt::signal().is_none(), "interrupted");
         self.best_ratio = self.best_ratio.min(evaluation.ratio);
-        self.seen.insert(classes, evaluation.clone());
+        self.evaluations.insert(classes, evaluation.clone());
         Ok((evaluation, variant))
     }
 
     /// Turns a variant's first run into its cost ratio, or into the way in which it failed. A variant that
-    /// looks like a gain is also compared with the original on the recorded calls.
+    /// looks like a gain must also behave as the original does on the recorded calls.
     fn screen(
         &mut self,
         classes: &CompiledClasses,
@@ -174,8 +177,8 @@ impl<'a> Evaluator<'a> {
         if ratio >= self.threshold() {
             return Ok(Ok(ratio));
         }
-        // A new best is more often luck, or a machine that has gone quiet, than a real gain. So measure the
-        // original and the variant again, and keep the worse ratio.
+        // A ratio that beats the best so far is more often due to luck, or to a drop in the machine's load,
+        // than to a real gain. So measure the original and the variant again, and keep the worse ratio.
         if ratio < self.best_ratio {
             let original = self.measure_original()?;
             let run = self.variant_runner.run_chosen(classes)?;
@@ -193,7 +196,8 @@ impl<'a> Evaluator<'a> {
         Ok(Ok(ratio))
     }
 
-    /// The cost of `run`. The run is repeated once if it had to start a JVM, or if the meter gave no figure.
+    /// The cost of `run`, or how it failed. If `run` had to start a JVM, or the meter gave no figure for it,
+    /// the tests are run once more and that result is used instead.
     fn warm_cost(
         &mut self,
         classes: &CompiledClasses,

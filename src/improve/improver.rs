@@ -21,13 +21,15 @@ use crate::improve::sampling::Sampling;
 use crate::jvm::lab::{CompiledClasses, Lab};
 use crate::platform::gauge::Gauge;
 
-/// With more noise than this, hardly any gain could be told from chance, so no search starts.
+/// No search starts if `Evaluator::noise` is above this, since hardly any gain could be told from chance.
 const MAX_NOISE: f64 = 0.35;
 /// How many patches `--goal diverse` looks for.
 const MAX_DIVERSE_PATCHES: usize = 5;
-/// Checking stops after this many finalists are rejected, since each check costs as much as many variants.
+/// Validation stops after this many finalists are rejected, since validating one finalist costs as much as
+/// testing many variants.
 const MAX_REJECTIONS: usize = 3;
-/// The user is warned of weak tests if more than half of the single edits pass, out of at least this many.
+/// The user is warned of weak tests if more than half of the single-edit variants pass. The warning needs at
+/// least this many such variants.
 const MIN_EDITS_FOR_WARNING: usize = 5;
 
 pub struct Improver<'a> {
@@ -127,11 +129,11 @@ impl Improver<'_> {
 
 impl SearchRun<'_> {
     fn search(&mut self, mut searcher: Searcher) -> Result<()> {
-        let (options, mut stopped_by) = (self.improver.options, None);
+        let (options, mut search_error) = (self.improver.options, None);
         searcher.run(&options, &mut |patch| {
-            self.try_patch(patch).unwrap_or_else(|error| stopped_by.replace(error).and(None))
+            self.try_patch(patch).unwrap_or_else(|error| search_error.replace(error).and(None))
         });
-        stopped_by.map_or(Ok(()), Err)
+        search_error.map_or(Ok(()), Err)
     }
 
     /// Evaluates one patch for the searcher. Returns its cost ratio, or `None` to end the search.
@@ -166,7 +168,8 @@ impl SearchRun<'_> {
     /// Whether the budget allows `runs` more runs of the tests, and then the validation of one finalist.
     fn can_afford(&self, runs: usize) -> bool {
         let Improver { gauge, build, options, .. } = self.improver;
-        // Validation makes two runs for each pair, and a run in a fresh JVM costs about twice a warm one.
+        // Validation costs about four warm runs for each measurement pair: a pair is two runs in fresh JVMs,
+        // and each of those costs about twice as much as a warm run.
         let needed =
             gauge.spent() + self.evaluator.original_cost * (runs + 4 * MEASUREMENT_PAIRS) as f64 + *build;
         match options.budget {
@@ -178,7 +181,8 @@ impl SearchRun<'_> {
     }
 
     /// Validates the promising variants, best first, until enough are accepted or too many rejected. Skips a
-    /// patch that contains an earlier finalist's edits, or that minimises to an earlier finalist's bytecode.
+    /// patch that contains all of an earlier finalist's edits, or that minimises to an earlier finalist's
+    /// bytecode.
     fn check_finalists(&mut self) -> Result<()> {
         let wanted = if self.improver.options.goal == Goal::Diverse { MAX_DIVERSE_PATCHES } else { 1 };
         for finalist in self.evaluator.promising() {
@@ -215,10 +219,11 @@ impl SearchRun<'_> {
         Ok(())
     }
 
-    /// Completes the result with the survival rate, and with warnings about how far the tests can be trusted.
+    /// Completes the result with `survival` (the share of single-edit variants that pass), and with warnings
+    /// about how far the tests can be trusted.
     fn finish(self) -> Improvement {
         let mut result = self.result;
-        let is_new = |outcome: &VariantOutcome| {
+        let was_tested = |outcome: &VariantOutcome| {
             !matches!(outcome, VariantOutcome::Uncompilable | VariantOutcome::Duplicate)
         };
         let outcomes: Vec<VariantOutcome> = result
@@ -226,7 +231,7 @@ impl SearchRun<'_> {
             .iter()
             .filter(|it| it.edits.len() == 1)
             .map(|it| it.outcome)
-            .filter(is_new)
+            .filter(was_tested)
             .collect();
         let survivors = outcomes
             .iter()

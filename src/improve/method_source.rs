@@ -16,7 +16,8 @@ pub struct MethodSource {
 
 pub struct Statement {
     range: Range<usize>,
-    /// The statement contains a throw, a check, a lock or a close, so no edit removes or moves it.
+    /// The statement contains a throw, a check, a lock or a close, so no edit removes or moves it. Such a
+    /// statement is called a *guard*.
     pub has_guard: bool,
     /// Some test executes the statement.
     pub is_executed: bool,
@@ -28,17 +29,17 @@ type Splice = (Range<usize>, Vec<u8>);
 impl MethodSource {
     pub fn new(source: Vec<u8>, outline: Outline) -> Self {
         let mut statements: Vec<Statement> = Vec::new();
-        // Statements that an annotation processor generated have no valid position in the file.
-        let is_real = |range: &Range<usize>| {
+        // Skip statements that an annotation processor generated: they have no valid position in the file.
+        let is_in_file = |range: &Range<usize>| {
             range.start >= outline.body_start && !range.is_empty() && range.end <= source.len()
         };
         for &OutlineStatement { start, end, has_guard } in &outline.statements {
             let range = start..end;
-            if !is_real(&range) {
+            if !is_in_file(&range) {
                 continue;
             }
             match statements.iter_mut().rfind(|it| it.range.start == range.start) {
-                // `int a, b;` is two statements to javac.
+                // `int a, b;` is two statements to javac, both with the same start. Merge them into one.
                 Some(first) => {
                     (first.range.end, first.has_guard) = (range.end, first.has_guard || has_guard);
                 }
@@ -108,15 +109,15 @@ impl MethodSource {
             .filter(|&at| !(0..at).any(|outer| is_displaced(outer) && self.contains(outer, at)))
         {
             let range = self.statements[at].range.clone();
-            let gap = self
+            let separator = self
                 .indentation(at)
                 .map_or(b" ".to_vec(), |indentation| [self.line_break(), indentation].concat());
             let inserted = copies[at].iter().chain(is_displaced(at).then_some(&contents[at])).flatten();
-            let text = inserted.map(|&from| self.reindented(from, at)).collect::<Vec<_>>().join(&gap[..]);
+            let text = inserted.map(|&from| self.reindented(from, at)).collect::<Vec<_>>().join(&separator[..]);
             splices.extend(match (is_displaced(at), text.is_empty()) {
                 (true, true) => Some((self.deletion_range(at), text)),
                 (true, false) => Some((range, text)),
-                (false, false) => Some((range.start..range.start, [text, gap].concat())),
+                (false, false) => Some((range.start..range.start, [text, separator].concat())),
                 (false, true) => None,
             });
         }
@@ -177,13 +178,13 @@ impl MethodSource {
 
     fn spliced(&self, mut splices: Vec<Splice>) -> Vec<u8> {
         splices.sort_by_key(|(range, _)| range.start);
-        let (mut result, mut done) = (Vec::new(), 0);
+        let (mut result, mut copied_up_to) = (Vec::new(), 0);
         for (range, text) in splices {
-            result.extend(&self.source[done..range.start.max(done)]);
+            result.extend(&self.source[copied_up_to..range.start.max(copied_up_to)]);
             result.extend(text);
-            done = range.end.max(done);
+            copied_up_to = range.end.max(copied_up_to);
         }
-        [&result, &self.source[done..]].concat()
+        [&result, &self.source[copied_up_to..]].concat()
     }
 }
 

@@ -2,8 +2,8 @@
 //! genetic improvement with test selection, after Guizzo et al., "Speeding Up Genetic Improvement via
 //! Regression Test Selection" (TOSEM 2024).
 //!
-//! A *patch* is a list of edits, and a *variant* is the method with a patch applied. `improver` runs steps 3
-//! to 5:
+//! A *patch* is a list of edits, and a *variant* is the method with a patch applied. A search has six steps,
+//! of which `improver` runs steps 3 to 5:
 //!
 //! 1. `sampling` profiles the tests, in a `project_copy`. `greentest hotspots` uses this step too.
 //! 2. `target` chooses the method, and the units that test its variants.

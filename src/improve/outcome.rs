@@ -27,7 +27,7 @@ pub struct Improvement {
     pub survival: Option<f64>,
     /// The best first. Empty if there is no reliable improvement.
     pub patches: Vec<Proposal>,
-    /// Why each other finalist was turned down.
+    /// For each finalist that failed validation, its edits and the reason.
     pub rejected: Vec<String>,
     pub notices: Vec<String>,
     /// The energy that the whole command used.
@@ -44,13 +44,14 @@ pub struct Proposal {
     #[serde(serialize_with = "as_lossy_string")]
     pub diff: Vec<u8>,
     pub edits: Vec<String>,
-    /// The share of the cost that the patch saves in the units that reach the method.
+    /// What the patch saves, as a share of the cost of the units that reach the method.
     pub gain: f64,
     /// The 95% confidence interval of `gain`.
     pub interval: [f64; 2],
     /// The saving in one run of the units that reach the method.
     pub saved_joules: Joules,
-    /// How many runs of those units it takes to save the energy that the search used.
+    /// How many runs of the units that reach the method it takes for the savings to equal the energy that the
+    /// search used.
     pub break_even_runs: Option<f64>,
     /// The number of calls, recorded or mutated, on which the original and the patched method behaved alike.
     pub compared_inputs: usize,

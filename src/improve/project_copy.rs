@@ -1,4 +1,4 @@
-//! A temporary copy of a project. Variants are tested in it, since an edited method may delete files.
+//! A temporary copy of a project. Variants are tested in the copy, since an edited method may delete files.
 
 use std::fs;
 use std::io;
@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 pub struct ProjectCopy {
     pub root: PathBuf,
-    /// A folder beside the copy, empty at first, for recordings and greentest's own files.
+    /// A folder beside the copy, empty at first, for Flight Recorder's files and greentest's own files.
     pub lab_dir: PathBuf,
     _scratch: TempDir,
 }

@@ -26,7 +26,7 @@ impl Display for ImprovementReport<'_> {
             writeln!(f, "\nOf {}, {}.", count(result.variants.len(), "variant"), outcomes.join(", "))?;
         }
         result.rejected.iter().try_for_each(|why| writeln!(f, "Turned down: {why}."))?;
-        result.patches.iter().try_for_each(|patch| self.patch(f, patch))?;
+        result.patches.iter().try_for_each(|patch| self.write_patch(f, patch))?;
         if result.patches.is_empty() {
             writeln!(
                 f,
@@ -46,7 +46,7 @@ impl Display for ImprovementReport<'_> {
 }
 
 impl ImprovementReport<'_> {
-    fn patch(&self, f: &mut Formatter<'_>, patch: &Proposal) -> fmt::Result {
+    fn write_patch(&self, f: &mut Formatter<'_>, patch: &Proposal) -> fmt::Result {
         let [gain, low, high] = [patch.gain, patch.interval[0], patch.interval[1]].map(|share| 100.0 * share);
         let what = if self.0.options.fitness == Fitness::Time { "time" } else { "energy" };
         write!(f, "\n{}", String::from_utf8_lossy(&patch.diff))?;

@@ -29,8 +29,8 @@ impl Searcher {
         };
     }
 
-    /// Failing patches never join the population. Most edits fail, and so would their offspring, which would
-    /// crowd out the few patches that work.
+    /// Genetic programming, in which failing patches never join the population. Most edits fail, and the
+    /// offspring of a failing patch would fail too, and crowd out the few patches that work.
     fn genetic_search(&mut self, size: usize, generations: usize, evaluate: Evaluate<'_>) -> Option<()> {
         let mut population = vec![(1.0, Patch::new())];
         let mut tried = HashSet::from([Patch::new()]);
@@ -53,11 +53,11 @@ impl Searcher {
         Some(())
     }
 
-    /// Uniform crossover of two parents, each chosen by a tournament of two. `population` is sorted best
-    /// first, so the lower index wins.
+    /// Uniform crossover of two parents, each of which is the better of two patches drawn at random.
+    /// `population` is sorted best first, so the lower index wins.
     fn crossover(&mut self, population: &[(f64, Patch)]) -> [Patch; 2] {
-        let mut any = || self.random.random_range(0..population.len());
-        let parents = [any().min(any()), any().min(any())];
+        let mut random_index = || self.random.random_range(0..population.len());
+        let parents = [random_index().min(random_index()), random_index().min(random_index())];
         let mut children = [Patch::new(), Patch::new()];
         for edit in parents.into_iter().flat_map(|parent| &population[parent].1) {
             let child = &mut children[usize::from(self.random.random_bool(0.5))];

@@ -29,9 +29,9 @@ pub struct Target {
 }
 
 impl Target {
-    /// Chooses the method with the most energy of its own that has statements in a Java source under `root`.
-    /// With `wanted`, only methods of that name count, and one that a test reaches need not have been
-    /// sampled.
+    /// Chooses the method that uses the most energy itself, among those with statements in a Java source
+    /// under `root`. With `wanted`, only methods of that name are considered, including any that a test
+    /// reaches but that no stack sample caught.
     pub fn choose(
         sampling: &Sampling,
         ranking: &Ranking,
@@ -39,21 +39,21 @@ impl Target {
         lab: &Lab,
         root: &Path,
     ) -> Result<Self> {
-        let unsampled: BTreeSet<&Method> =
+        let reached_methods: BTreeSet<&Method> =
             sampling.units_by_method.keys().filter(|_| wanted.is_some()).collect();
-        let all = ranking.methods.iter().chain(unsampled).filter(|method| !method.name().starts_with('<'));
-        let named: Vec<&Method> =
+        let all = ranking.methods.iter().chain(reached_methods).filter(|method| !method.name().starts_with('<'));
+        let candidates: Vec<&Method> =
             all.filter(|method| wanted.is_none_or(|wanted| method.matches_name(wanted))).collect();
         if let Some((first, other)) =
-            named.first().zip(named.iter().find(|it| it.class() != named[0].class()))
+            candidates.first().zip(candidates.iter().find(|it| it.class() != candidates[0].class()))
             && wanted.is_some()
         {
             bail_usage!("--method could mean {first} or {other}; give the package too");
         }
         // A method of one statement, such as one that returns a library's result, gives edits little to work
-        // with. It is chosen only if there is no other.
+        // with. Choose such a method only if no candidate has more statements.
         let mut single_statement = None;
-        for &method in &named {
+        for &method in &candidates {
             match Self::open(sampling, method, lab, root)? {
                 Some(target) if target.method_source.statements.len() > 1 => return Ok(target),
                 target => single_statement = single_statement.or(target),
@@ -62,7 +62,7 @@ impl Target {
         if let Some(target) = single_statement {
             return Ok(target);
         }
-        match (wanted, named.is_empty()) {
+        match (wanted, candidates.is_empty()) {
             (Some(wanted), true) => bail_usage!(
                 "no test reaches a method `{wanted}`; write it as pkg.Class#name, as `greentest hotspots` lists them"
             ),
@@ -100,7 +100,7 @@ impl Target {
         Ok(method_source.map(|method_source| Self { method: method.clone(), file, method_source, compiler }))
     }
 
-    /// The passing units that reach the method, together with those that `select` chooses to test its
+    /// The units that passed, and that either reach the method or are chosen by `select` to test its
     /// variants.
     pub(super) fn test_units(
         &self,

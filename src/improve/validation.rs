@@ -16,10 +16,12 @@ use crate::platform::interrupt;
 /// The reported gain comes from this many pairs of runs, one of the original and one of the variant, in fresh
 /// JVMs.
 pub const MEASUREMENT_PAIRS: usize = 8;
-/// The lower end of the gain's confidence interval must reach this.
+/// The lower end of the gain's confidence interval must be at least this share of the cost, or the finalist
+/// is rejected.
 const MIN_PROVEN_GAIN: f64 = 0.01;
 
-/// Runs the whole suite under Maven with this source. The inner error says what failed.
+/// Runs the whole suite under Maven with the given bytes as the target's source file. The inner error says
+/// what failed.
 pub type RunSuite<'a> = &'a dyn Fn(&[u8]) -> Result<Result<(), String>>;
 
 /// Removes each edit in turn, and puts it back only if the patch is measurably worse without it.
@@ -60,7 +62,8 @@ pub fn validate_finalist(
         }
         log_ratios.push((fitness.of(costs[1]) / fitness.of(costs[0])).ln());
         saved += (costs[0].joules - costs[1].joules) / MEASUREMENT_PAIRS as f64;
-        // Stopping early only ever rejects, so it cannot make a gain look more certain than it is.
+        // Stop early if half of the pairs are done and they show hardly any gain. An early stop always
+        // rejects the finalist, so it cannot make a gain look more certain than it is.
         if log_ratios.len() >= MEASUREMENT_PAIRS / 2 && gain(&log_ratios).0 < 2.0 * MIN_PROVEN_GAIN {
             break;
         }

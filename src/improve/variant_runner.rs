@@ -16,9 +16,9 @@ use crate::platform::gauge::Gauge;
 
 /// The timeout for a unit whose time on the original is not known.
 const UNTIMED_TIMEOUT: Duration = Duration::from_mins(10);
-/// A unit times out after twice its time on the original, plus this grace.
+/// A unit times out after twice its time on the original, plus this grace period.
 const GRACE: Duration = Duration::from_secs(1);
-/// The grace in a new JVM, which has its libraries to load.
+/// Replaces `GRACE` in a new JVM, which must first load its libraries.
 const COLD_GRACE: Duration = Duration::from_secs(8);
 
 /// A unit that reaches the target method, or is chosen to test its variants, or both.
@@ -51,7 +51,8 @@ impl TestUnit {
         }
     }
 
-    /// The expected time that this unit takes to expose one failing variant. Units run in this order.
+    /// The expected time that this unit takes to expose one failing variant. Units with the lowest value run
+    /// first.
     fn seconds_per_failure(&self) -> f64 {
         let prior = if self.reaches_method { 1.0 } else { 0.001 };
         self.baseline_time.as_secs_f64() * f64::from(self.runs + 2) / (f64::from(self.failures) + prior)
@@ -90,7 +91,8 @@ impl<'a> VariantRunner<'a> {
     }
 
     /// Runs and times every unit on the instrumented original. Units that fail here pass only under Maven:
-    /// they are removed, and returned. Lightweight JVMs are given up if fewer units fail without them.
+    /// they are removed, and returned. If any unit fails, all are tried again with
+    /// `RunnerOptions::is_lightweight` off, and that option stays off if fewer units then fail.
     pub fn check_units(&mut self, instrumented: &CompiledClasses) -> Result<Vec<UnitId>> {
         let mut failing = self.failing_units(instrumented)?;
         if !failing.is_empty() {
@@ -121,8 +123,9 @@ impl<'a> VariantRunner<'a> {
         Ok(failing)
     }
 
-    /// Takes each unit's latest time as its time on the original. Called after every run of the original,
-    /// since the first run is slow (a cold JVM, instrumented code) and would make the timeouts too long.
+    /// Saves each unit's latest time as its `baseline_time`. This is done after every run of the original,
+    /// not just the first: the first run is slow (a cold JVM, instrumented code), and would make the timeouts
+    /// too long.
     pub fn save_baseline_times(&mut self) {
         self.test_units.iter_mut().for_each(|test_unit| test_unit.baseline_time = test_unit.latest_time);
     }
@@ -131,11 +134,11 @@ impl<'a> VariantRunner<'a> {
     pub fn coverage(&mut self) -> Result<(BTreeSet<usize>, Vec<RecordedCall>)> {
         let (mut executed, mut calls) = (BTreeSet::new(), Vec::new());
         for runner in self.runners.values_mut() {
-            let (own_executed, own_calls) = runner.coverage()?;
-            executed.extend(own_executed);
-            calls.extend(own_calls);
+            let (module_executed, module_calls) = runner.coverage()?;
+            executed.extend(module_executed);
+            calls.extend(module_calls);
         }
-        // `check_units` may have changed `options` since these JVMs started.
+        // Stop the JVMs, since `check_units` may have changed `options` after they started.
         self.runners.clear();
         Ok((executed, calls))
     }
@@ -182,10 +185,10 @@ impl<'a> VariantRunner<'a> {
     fn run(&mut self, classes: &CompiledClasses, is_wanted: fn(&TestUnit) -> bool) -> Result<VariantRun> {
         let indices: Vec<usize> =
             (0..self.test_units.len()).filter(|&index| is_wanted(&self.test_units[index])).collect();
-        let mut cold = BTreeSet::new();
+        let mut cold_modules = BTreeSet::new();
         for module in indices.iter().map(|&index| self.test_units[index].module).collect::<BTreeSet<_>>() {
             let (runner, is_new) = self.runner(module)?;
-            cold.extend(is_new.then_some(module));
+            cold_modules.extend(is_new.then_some(module));
             if runner.load(classes).is_err() {
                 self.runners.remove(&module);
                 return Ok(VariantRun {
@@ -195,12 +198,13 @@ impl<'a> VariantRunner<'a> {
                 });
             }
         }
-        let was_cold = !cold.is_empty();
+        let was_cold = !cold_modules.is_empty();
         let (failure, cost) = self.gauge.measure(|| {
             indices.into_iter().find_map(|index| {
                 let test_unit = &mut self.test_units[index];
-                let grace = if cold.contains(&test_unit.module) { COLD_GRACE } else { GRACE };
-                // The original was timed only with the quick JIT, so its times do not apply without it.
+                let grace = if cold_modules.contains(&test_unit.module) { COLD_GRACE } else { GRACE };
+                // The original was timed only with the quick JIT (the optimising compiler off). With any
+                // other JIT setting those times do not apply, so use the long timeout.
                 let timeout = if self.options.uses_quick_jit {
                     2 * test_unit.baseline_time + grace
                 } else {

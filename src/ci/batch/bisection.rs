@@ -1,4 +1,5 @@
-//! Bisects a range of commits for several failures at once, so that one build serves them all. No I/O.
+//! Bisects a range of commits for several failures at once, so that one build of a commit tests for several
+//! failures. No I/O.
 
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
@@ -38,8 +39,8 @@ pub fn bisect<F: Clone + PartialEq, E>(
             }
             continue;
         }
-        // The bisection only assumed that the base passes, and that the tip fails every time. Check whichever
-        // assumption this result rests on.
+        // The bisection only assumed that the base passes, and that the tip fails every time. So test the
+        // base if the search ended next to it, and test the tip again if the search ended there.
         if good == 0
             && let Some(failing) = test_commit(0, &failures)?
         {

@@ -46,7 +46,7 @@ pub struct Culprit {
 pub enum Cause {
     /// A commit in the range introduced the failure.
     Commit,
-    /// The failure is at the range's base too.
+    /// The range's base has the failure too.
     Earlier,
     /// The failure did not recur when it was run again by itself at the tip.
     NotRepeated,

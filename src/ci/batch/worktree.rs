@@ -18,7 +18,7 @@ pub struct Commit {
 }
 
 pub struct Range {
-    /// The top of the user's checkout.
+    /// The root folder of the user's checkout.
     pub top: PathBuf,
     /// The first parent of the first commit. If that commit has no parent, the `A` of `A..B`.
     pub base: Commit,
@@ -114,8 +114,8 @@ fn list_commits(top: &Path, revisions: &[&str]) -> Result<Vec<Commit>> {
 
 fn git(folder: &Path, args: &[&str]) -> Result<String> {
     let mut command = Command::new("git");
-    // The user's hooks are not meant for our worktree. The `GIT_` variables are set when greentest itself
-    // runs in a hook, and would point git at the user's own tree.
+    // Turn off the user's hooks, which are not meant for our worktree. Also remove the `GIT_` variables: they
+    // are set when greentest itself runs in a hook, and would point git at the user's checkout.
     command.args(["-c", "core.hooksPath=/dev/null"]).args(args).current_dir(folder).stdin(Stdio::null());
     command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
     let output = command.output().context("cannot start git, which `batch` needs")?;

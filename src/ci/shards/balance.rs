@@ -1,25 +1,26 @@
 //! Assigns a plan's units to shards so that the shards finish at about the same time. The result depends only
-//! on the plan, so every machine computes the same one.
+//! on the plan, so every machine computes the same assignment.
 
 use std::collections::BTreeMap;
 
 use crate::domain::document::DocumentUnit;
 use crate::domain::unit::UnitId;
 
-/// Gives each unit's shard, from 1, by Graham's rule: take the longest unit first, and give each to the shard
-/// with the least work so far.
+/// Gives each unit's shard number, counted from 1. It uses Graham's rule: take the longest unit first, and
+/// give each to the shard with the least work so far.
 pub fn assign(units: &[DocumentUnit], shards: u32) -> BTreeMap<UnitId, u32> {
     let has_times = units.iter().any(|unit| unit.seconds.is_some());
     let cost = |unit: &DocumentUnit| {
         let joules = unit.joules.or(unit.profile_joules).map(|joules| joules.0);
         if has_times { unit.seconds } else { joules }.map(|cost| cost.max(0.0))
     };
-    let known: Vec<f64> = units.iter().filter_map(cost).collect();
-    let mean_cost = if known.is_empty() { 1.0 } else { known.iter().sum::<f64>() / known.len() as f64 };
+    let known_costs: Vec<f64> = units.iter().filter_map(cost).collect();
+    let mean_cost =
+        if known_costs.is_empty() { 1.0 } else { known_costs.iter().sum::<f64>() / known_costs.len() as f64 };
 
     let mut planned = BTreeMap::new();
-    // Units that the plan leaves out are balanced separately, since a shard with a different store may still
-    // run them.
+    // Units that the plan leaves out get a shard too, since a job with a different store may still run them.
+    // They are balanced as a separate group.
     for is_left_out in [false, true] {
         let group = units.iter().filter(|unit| unit.is_left_out() == is_left_out);
         let mut group: Vec<(f64, &UnitId)> =

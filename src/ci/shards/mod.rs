@@ -28,7 +28,7 @@ impl FromStr for ShardArg {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let number = |text: &str| text.trim().parse().ok().filter(|number| (1..=MAX_SHARDS).contains(number));
-        let name = match (text.trim(), text.trim().split_once('/')) {
+        let shard_arg = match (text.trim(), text.trim().split_once('/')) {
             ("none", _) => Some(Self::None),
             ("auto", _) => Some(Self::Auto { count: None }),
             (_, Some(("auto", count))) => number(count).map(|count| Self::Auto { count: Some(count) }),
@@ -38,15 +38,15 @@ impl FromStr for ShardArg {
             }
             _ => None,
         };
-        name.ok_or_else(|| {
+        shard_arg.ok_or_else(|| {
             format!("write K/N, where K counts from 1 to N and N is at most {MAX_SHARDS}; or `auto`")
         })
     }
 }
 
 /// This job's shard, or `None` if the suite is not split. With a `plan`, units are balanced by their costs.
-pub fn resolve(name: ShardArg, plan: Option<&Path>) -> Result<Option<Shard>> {
-    let (index, count) = match name {
+pub fn resolve(shard_arg: ShardArg, plan: Option<&Path>) -> Result<Option<Shard>> {
+    let (index, count) = match shard_arg {
         ShardArg::None => return Ok(None),
         ShardArg::Given { index, count } => (index, count),
         ShardArg::Auto { count } => {
@@ -58,8 +58,8 @@ pub fn resolve(name: ShardArg, plan: Option<&Path>) -> Result<Option<Shard>> {
     if !(1..=count).contains(&index) || count > MAX_SHARDS {
         bail_usage!("--shard auto: the CI system calls this job {index} of {count}; give K/N yourself");
     }
-    // An unreadable plan is an error. Falling back to hashing would disagree with any shard that could read
-    // the plan.
+    // An unreadable plan is an error. If this job assigned units by hash instead, as it does with no plan, it
+    // would disagree with any job that could read the plan.
     let planned = match plan {
         Some(plan) => balance::assign(&Document::read(plan)?.tests, count),
         None => BTreeMap::new(),

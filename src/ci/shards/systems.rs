@@ -5,7 +5,7 @@ type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// The names of the environment variables in which a CI system numbers its parallel jobs.
 struct CiSystem {
-    /// Set in every job of this system.
+    /// A variable that is set in every job of this system, and so identifies the system.
     marker: &'static str,
     index: &'static str,
     count: &'static str,

@@ -28,7 +28,7 @@ pub struct Sampling {
     pub modules: Vec<SampledModule>,
     unit_runs: Vec<UnitRun>,
     /// The units that executed each method. This is exact: it comes from the first round's probes, not from
-    /// samples.
+    /// stack samples.
     pub units_by_method: HashMap<Method, BTreeSet<UnitId>>,
     pub passed: BTreeSet<UnitId>,
     pub failed: BTreeSet<UnitId>,
@@ -39,7 +39,7 @@ pub struct SampledModule {
     pub module: Module,
     pub classes: ClassPath,
     pub jvm: Option<TestJvm>,
-    /// The ids of the module's test JVMs.
+    /// The process ids of the module's test JVMs.
     pub processes: BTreeSet<u32>,
     rounds: usize,
     has_failed: bool,
@@ -62,7 +62,7 @@ struct Sampler<'a> {
 }
 
 impl Sampling {
-    /// Runs the suite `rounds` times. With no `lab`, the tests run without being sampled. Nothing goes into
+    /// Runs the suite `rounds` times. With no `lab`, the tests run without Flight Recorder. Nothing goes into
     /// the store.
     pub fn take(
         maven: &mut Maven,

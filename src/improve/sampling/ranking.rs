@@ -14,12 +14,13 @@ use crate::domain::unit::UnitId;
 use crate::jvm::lab::{Lab, SAMPLING_PERIOD};
 use crate::platform::gauge::Gauge;
 
-/// Flight Recorder misses some samples, so one sample may stand for several periods. Time beyond this many
-/// periods for each sample is taken to have been spent outside Java code, and goes to no method.
+/// The most sampling periods that one stack sample may stand for. It is more than one because Flight Recorder
+/// misses some samples. Any time that the samples still do not cover is taken to have been spent outside Java
+/// code, and is charged to no method.
 const MAX_PERIODS_PER_SAMPLE: u32 = 4;
 
-/// A method is suggested for mocking if at least this many units that test other classes call into it, and
-/// those calls use at least `MIN_MOCK_SHARE` of the tests' energy.
+/// A method is suggested for mocking if it is called by at least this many units whose subject is some other
+/// class, and those calls use at least `MIN_MOCK_SHARE` of the tests' energy.
 const MIN_MOCK_UNITS: usize = 3;
 const MIN_MOCK_SHARE: f64 = 0.02;
 
@@ -31,7 +32,7 @@ pub struct Ranking {
 
 #[derive(Default)]
 struct MethodEnergy {
-    /// The energy of the samples in which the method was the project's innermost frame.
+    /// The energy of the samples in which the method was the innermost of the project's methods on the stack.
     own: Joules,
     samples: usize,
     /// The energy of the method and of everything that it calls, by unit.
@@ -76,25 +77,26 @@ impl Sampling {
         Ok(Ranking { hotspots, methods })
     }
 
-    /// For each unit run, its samples. Each sample is reduced to the frames in the project's main code.
+    /// The stack samples of each entry in `unit_runs`. Each sample is reduced to the frames in the project's
+    /// main code.
     fn stacks(&self, lab: &Lab) -> Result<Vec<Vec<Vec<Method>>>> {
         let mut stacks = vec![Vec::new(); self.unit_runs.len()];
         let Some(jvm) = self.modules.iter().find_map(|it| it.jvm.as_ref()) else { return Ok(stacks) };
-        let mut known: HashMap<String, Option<Method>> = HashMap::new();
+        let mut method_by_frame: HashMap<String, Option<Method>> = HashMap::new();
         lab.for_each_sample(&jvm.java, |stack| {
-            let started = self.unit_runs.partition_point(|unit_run| unit_run.start <= stack.time());
+            let started_runs = self.unit_runs.partition_point(|unit_run| unit_run.start <= stack.time());
             let Some(index) =
-                self.unit_runs[..started].iter().rposition(|unit_run| unit_run.end > Some(stack.time()))
+                self.unit_runs[..started_runs].iter().rposition(|unit_run| unit_run.end > Some(stack.time()))
             else {
                 return;
             };
-            // Time in greentest's own probes goes to no method.
+            // Time in greentest's own probes is charged to no method.
             let is_in_probe = stack.frames.first().is_some_and(|frame| frame.starts_with("greentest/"));
             let frames = stack.frames.iter().filter(|_| !is_in_probe);
-            let own = frames.filter_map(|it| {
-                known.entry(it.clone()).or_insert_with(|| self.declaring_method(it)).clone()
+            let project_frames = frames.filter_map(|it| {
+                method_by_frame.entry(it.clone()).or_insert_with(|| self.declaring_method(it)).clone()
             });
-            stacks[index].push(own.collect());
+            stacks[index].push(project_frames.collect());
         })?;
         Ok(stacks)
     }
@@ -113,7 +115,8 @@ impl Sampling {
         let candidates =
             class.methods.iter().map(|body| Method(format!("{}.{}", method.class(), body.name).into()));
         let candidates: Vec<Method> = candidates.filter(|candidate| candidate.name() == name).collect();
-        // A lambda's name does not say which overload declares it, so among overloads it is listed by itself.
+        // A lambda's name does not say which overload declares it, so if the method is overloaded, list the
+        // lambda as a method of its own.
         Some(if let [candidate] = &candidates[..] { candidate.clone() } else { method })
     }
 
@@ -135,19 +138,19 @@ impl Sampling {
         let saved: Vec<Joules> =
             energy.from_other_classes.iter().filter(|it| tests_another_class(it.0)).map(|it| *it.1).collect();
         let mock = Mock { units: saved.len(), saved_joules: saved.into_iter().sum() };
-        let is_worth_it = mock.units >= MIN_MOCK_UNITS && mock.saved_joules >= all * MIN_MOCK_SHARE;
+        let is_worth_mocking = mock.units >= MIN_MOCK_UNITS && mock.saved_joules >= all * MIN_MOCK_SHARE;
         Hotspot {
             id: method.to_string(),
             own_joules: energy.own,
             total_joules: energy.by_unit.values().copied().sum(),
             samples: energy.samples,
             units,
-            mock: (is_worth_it && method.name() != "<clinit>").then_some(mock),
+            mock: (is_worth_mocking && method.name() != "<clinit>").then_some(mock),
         }
     }
 }
 
-/// One sample's share of a unit run's energy. Time in which the CPU was idle goes to no method.
+/// One stack sample's share of a unit run's energy. Time in which the CPU was idle is charged to no method.
 fn sample_share(usage: &Usage, samples: usize) -> f64 {
     let wall = usage.wall.max(Duration::from_millis(1));
     let busy = usage.cpu.div_duration_f64(wall).min(1.0);

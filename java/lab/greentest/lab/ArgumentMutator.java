@@ -6,7 +6,10 @@ import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 
-/** Makes values close to a recorded argument, which the tests may not have tried, for {@link DifferentialTest}. */
+/**
+ * Makes small changes to a recorded argument, so that {@link DifferentialTest} can try values that the tests may
+ * have missed.
+ */
 final class ArgumentMutator {
     static final int KINDS = 4;
 
@@ -52,7 +55,7 @@ final class ArgumentMutator {
         return mutated;
     }
 
-    /** By {@code kind}: the list emptied, without its first item, reversed, or repeated twice. */
+    /** By {@code kind}: the list emptied, without its first item, reversed, or followed by a copy of itself. */
     private static List<?> mutateList(List<?> list, int kind) {
         List<Object> items = new ArrayList<>(list);
         if (kind == 2) {

@@ -41,8 +41,8 @@ public final class Compiler extends ForwardingJavaFileManager<JavaFileManager> {
         file = new File(request.file).toURI();
         encoding = request.encoding.isEmpty() ? Charset.defaultCharset() : Charset.forName(request.encoding);
         String classPath = String.join(File.pathSeparator, request.classPath);
-        // Only Lombok has to run, since it changes the class itself. What other annotation processors generate is among
-        // the project's classes already.
+        // Run no annotation processor but Lombok, which changes the compiled class itself. What other processors
+        // generate is already among the project's classes.
         boolean hasLombok = classPath.contains("/org/projectlombok/lombok/");
         options.addAll(hasLombok ? List.of("-processor", LOMBOK) : List.of("-proc:none"));
         options.addAll(List.of("-classpath", classPath));

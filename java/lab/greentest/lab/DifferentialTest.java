@@ -52,7 +52,8 @@ final class DifferentialTest {
                 if (expected.isEmpty()) {
                     continue;
                 }
-                // The original runs a second time, in case its result depends on chance or on the clock.
+                // If the outcomes differ, run the original again. The difference counts only if the original
+                // repeats its outcome, since that may depend on chance or on the clock.
                 if (!expected.equals(outcome(variant, call, mutation))
                         && expected.equals(outcome(original, call, mutation))) {
                     return Reply.compared(true, matchingCalls, hasHung);
@@ -64,9 +65,9 @@ final class DifferentialTest {
     }
 
     /**
-     * Makes one call, and describes what it did: its result with the receiver and arguments afterwards, or the class of
-     * its exception. Returns null if the call cannot be made, hangs, or has no such mutation, and an empty string if
-     * the mutation does not apply to the argument's type.
+     * Makes one call, and describes what it did: its result with the receiver and arguments afterwards, or the
+     * class of its exception. Returns null if the call cannot be made or hangs, or if {@code mutation} is past the
+     * last one for this call. Returns an empty string if the mutation does not apply to the argument's type.
      */
     private String outcome(ClassLoader loader, byte[] call, int mutation) throws InterruptedException {
         Callable<String> work = () -> invoke(loader, deserialize(call, loader), mutation);
@@ -85,8 +86,8 @@ final class DifferentialTest {
     }
 
     /**
-     * {@code call} is the receiver, then the arguments. Mutation 0 changes nothing. The next {@link
-     * ArgumentMutator#KINDS} change the first argument, the next as many the second, and so on.
+     * {@code call} is the receiver, then the arguments. Mutation 0 changes nothing. After that, each argument in
+     * turn has {@link ArgumentMutator#KINDS} consecutive mutation numbers.
      */
     private String invoke(ClassLoader loader, Object[] call, int mutation) throws ReflectiveOperationException {
         if (mutation > 0) {

@@ -106,7 +106,10 @@ final class MethodOutliner {
         return text.substring(0, (int) Math.max(offset, 0)).getBytes(encoding).length;
     }
 
-    /** Collects the statements directly in a block or a case, where any other statement could take their place. */
+    /**
+     * Collects the statements that stand directly in a block or a switch case. Only there can any other statement
+     * be put in a statement's place.
+     */
     private final class StatementCollector extends TreeScanner<Void, Void> {
         @Override
         public Void visitBlock(BlockTree block, Void nothing) {

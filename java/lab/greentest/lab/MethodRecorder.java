@@ -18,7 +18,10 @@ public final class MethodRecorder {
     private static final int MAX_CALLS = 48;
     private static final int MAX_CALL_BYTES = 256 << 10;
 
-    /** By statement number. A method has less than 64 KB of bytecode, and so fewer statements than this. */
+    /**
+     * Whether each statement has run, by statement number. A method has less than 64 KB of bytecode, and so fewer
+     * statements than this.
+     */
     private static final boolean[] HITS = new boolean[1 << 16];
     /** The serialised calls. Buffers are equal by content, so a repeated call is kept once. */
     private static final Set<ByteBuffer> CALLS = new LinkedHashSet<>();
@@ -33,8 +36,8 @@ public final class MethodRecorder {
     }
 
     /**
-     * Called on entry to the method, with its receiver and arguments. The gap between recorded calls keeps growing, so
-     * that late calls have a chance too.
+     * Called on entry to the method, with its receiver and arguments. The gap between recorded calls keeps
+     * growing, so that early calls do not use up all of {@code MAX_CALLS}.
      */
     public static void enter(Object[] call) {
         if (callCount++ >= nextRecordedCall) {
@@ -47,7 +50,7 @@ public final class MethodRecorder {
         if (isRecording || CALLS.size() == MAX_CALLS) {
             return;
         }
-        // Serialising an argument may call the target method again.
+        // Guard against re-entry, since serialising an argument may call the target method again.
         isRecording = true;
         call[0] = call[0] instanceof Serializable ? call[0] : null;
         ByteArrayOutputStream bytes = new ByteArrayOutputStream();
@@ -58,7 +61,7 @@ public final class MethodRecorder {
                 CALLS.add(ByteBuffer.wrap(bytes.toByteArray()));
             }
         } catch (IOException | RuntimeException | StackOverflowError e) {
-            // The call cannot be serialised, so no variant is compared on it. The result says how many calls were
+            // The call cannot be serialised, so no variant is compared on it. The user is told how many calls were
             // compared.
         } finally {
             isRecording = false;

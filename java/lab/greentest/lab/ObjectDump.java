@@ -39,7 +39,8 @@ final class ObjectDump {
         } else if (value instanceof Map.Entry) {
             Collections.addAll(parts, ((Map.Entry<?, ?>) value).getKey(), ((Map.Entry<?, ?>) value).getValue());
         } else if (type.getModule().isNamed() || value instanceof Enum) {
-            // The JDK's fields are closed to reflection. toString will do, once identity hash codes are removed.
+            // The JDK's fields are closed to reflection. So use toString instead, with identity hash codes
+            // removed.
             return value.toString().replaceAll("@[0-9a-f]+\\b", "@");
         } else {
             addFields(value, parts);

@@ -10,7 +10,7 @@ import java.util.Map;
 import java.util.TreeMap;
 
 /**
- * Every message between greentest and the lab's JVMs. The other side is {@code src/jvm/lab/protocol.rs}, which
+ * Every message between greentest and the lab's JVMs. The other side is {@code src/jvm/lab/protocol/}, which
  * documents each message and its fields, and has a test that the two sides agree.
  *
  * <p>A message is one line of JSON. Bytes travel as Base64.
@@ -194,7 +194,10 @@ final class Protocol {
         return Json.format(Map.of("unixMillis", unixMillis, "frames", frames)) + "\n";
     }
 
-    /** The argument of {@code SamplingAgent}. It passes through Surefire's argLine, which would strip JSON's quotes. */
+    /**
+     * The argument of {@code SamplingAgent}. It is not JSON, because it passes through Surefire's argLine, which
+     * would strip JSON's quotes.
+     */
     static final class SamplingOptions {
         final Duration period;
         private final String folder;

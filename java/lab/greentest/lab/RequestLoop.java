@@ -13,8 +13,8 @@ import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 
 /**
- * Reads greentest's requests from standard input and writes the replies to standard output, until the input ends. The
- * project's code gets empty streams in their place.
+ * Reads greentest's requests from standard input and writes the replies to standard output, until the input ends.
+ * The project's code gets an empty standard input, and its output is discarded.
  */
 final class RequestLoop {
     interface Handler {

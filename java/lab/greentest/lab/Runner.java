@@ -17,7 +17,7 @@ public final class Runner {
     /** The system properties to restore for each variant, since tests may change them. */
     private final Properties properties = (Properties) System.getProperties().clone();
     private URL[] reloadedPath;
-    /** Shared by all variants, so that its classes stay loaded and JIT-compiled. */
+    /** Loads the libraries. All variants share it, so that the libraries' classes stay loaded and JIT-compiled. */
     private ClassLoader libraries;
     private VariantClassLoader variant;
 
@@ -76,7 +76,10 @@ public final class Runner {
         }
     }
 
-    /** A test that timed out leaves its thread spinning, and that energy would be charged to every later variant. */
+    /**
+     * Whether a thread that is not in {@code before} is still running. A test that timed out leaves its thread
+     * spinning, and that energy would be charged to every later variant.
+     */
     private static boolean hasStrayThread(Set<Thread> before) {
         for (Map.Entry<Thread, StackTraceElement[]> thread : Thread.getAllStackTraces().entrySet()) {
             if (!before.contains(thread.getKey()) && thread.getKey().getState() == Thread.State.RUNNABLE) {

@@ -12,8 +12,8 @@ import java.util.TreeSet;
 import jdk.jfr.Recording;
 
 /**
- * A Java agent that starts Flight Recorder in a test JVM. The JVM's own option for that prints to standard output,
- * which is Surefire's channel to Maven.
+ * A Java agent that starts Flight Recorder in a test JVM. The JVM's own option for starting it cannot be used,
+ * since that option prints to standard output, which is Surefire's channel to Maven.
  */
 public final class SamplingAgent {
     private SamplingAgent() {}
