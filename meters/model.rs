@@ -114,7 +114,8 @@ impl Calibration {
         let load = self.cpu_seconds / self.seconds;
         let power = self.joules / self.seconds;
         let variance = self.load_cpu_seconds / self.seconds - load * load;
-        let has_enough_data = self.seconds >= MIN_SECONDS && variance >= MIN_LOAD_DEVIATION.powi(2) && power > 0.0;
+        let has_enough_data =
+            self.seconds >= MIN_SECONDS && variance >= MIN_LOAD_DEVIATION.powi(2) && power > 0.0;
         has_enough_data.then(|| {
             let slope = ((self.load_joules / self.seconds - load * power) / variance).max(0.0);
             match power - slope * load {

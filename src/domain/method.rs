@@ -27,9 +27,11 @@ impl Method {
     /// Whether `wanted` names this method. `wanted` has the form `pkg.Class#name`. It may omit leading parts of
     /// the package, and may add the parameters.
     pub fn matches_name(&self, wanted: &str) -> bool {
-        let normalize = |text: &str| format!(".{}", text.replace(' ', "").replace('$', ".").replace("::", "#"));
+        let normalize =
+            |text: &str| format!(".{}", text.replace(' ', "").replace('$', ".").replace("::", "#"));
         let (full_name, wanted) = (normalize(&self.to_string()), normalize(wanted));
-        full_name.ends_with(&wanted) || full_name.split('(').next().is_some_and(|name| name.ends_with(&wanted))
+        full_name.ends_with(&wanted)
+            || full_name.split('(').next().is_some_and(|name| name.ends_with(&wanted))
     }
 
     fn parameters(&self) -> Vec<String> {

@@ -44,7 +44,12 @@ impl Shard {
     /// Identifies this shard's set of units, so that a run is compared only with runs of the same units.
     pub fn key(&self) -> String {
         let planned = self.planned.iter().filter(|(_, shard)| **shard == self.index);
-        format!("{}/{} {}", self.index, self.count, Fingerprint::of_all(planned.map(|(unit, _)| unit.as_str())))
+        format!(
+            "{}/{} {}",
+            self.index,
+            self.count,
+            Fingerprint::of_all(planned.map(|(unit, _)| unit.as_str()))
+        )
     }
 }
 

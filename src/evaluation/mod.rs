@@ -105,7 +105,9 @@ impl Suite {
                     if strategy == Strategy::Auto {
                         let chance_and_cost =
                             |unit: &SuiteUnit| (fault.chances.get(&unit.id).copied(), Some(unit.joules));
-                        order::sort_by_failure_chance(&mut arranged, |&unit| chance_and_cost(&self.units[unit]));
+                        order::sort_by_failure_chance(&mut arranged, |&unit| {
+                            chance_and_cost(&self.units[unit])
+                        });
                     }
                     let apfd = |cost: &dyn Fn(usize) -> f64| metrics::apfd(&arranged, revealing, cost);
                     (apfd(&|_| 1.0), apfd(&|unit| joules[unit]))

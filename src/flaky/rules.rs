@@ -63,7 +63,8 @@ fn jvm_risk(used: &Use<'_, '_>, is_in_annotation: bool) -> Option<Risk> {
 
 /// These rules are unvalidated, since there is no labelled data for Rust.
 fn rust_risk(used: &Use<'_, '_>) -> Option<Risk> {
-    let called = if used.is_followed_by(&["("]) || used.is_followed_by(&[":", ":", "<"]) { used.name } else { "" };
+    let called =
+        if used.is_followed_by(&["("]) || used.is_followed_by(&[":", ":", "<"]) { used.name } else { "" };
     Some(match (used.owner, called, used.name) {
         (_, "sleep" | "sleep_until" | "park_timeout", _) => Risk::Sleep,
         (Some("thread"), _, "spawn" | "scope" | "Builder")

@@ -113,7 +113,8 @@ impl MethodSource {
                 .indentation(at)
                 .map_or(b" ".to_vec(), |indentation| [self.line_break(), indentation].concat());
             let inserted = copies[at].iter().chain(is_displaced(at).then_some(&contents[at])).flatten();
-            let text = inserted.map(|&from| self.reindented(from, at)).collect::<Vec<_>>().join(&separator[..]);
+            let text =
+                inserted.map(|&from| self.reindented(from, at)).collect::<Vec<_>>().join(&separator[..]);
             splices.extend(match (is_displaced(at), text.is_empty()) {
                 (true, true) => Some((self.deletion_range(at), text)),
                 (true, false) => Some((range, text)),

@@ -41,7 +41,8 @@ impl Target {
     ) -> Result<Self> {
         let reached_methods: BTreeSet<&Method> =
             sampling.units_by_method.keys().filter(|_| wanted.is_some()).collect();
-        let all = ranking.methods.iter().chain(reached_methods).filter(|method| !method.name().starts_with('<'));
+        let all =
+            ranking.methods.iter().chain(reached_methods).filter(|method| !method.name().starts_with('<'));
         let candidates: Vec<&Method> =
             all.filter(|method| wanted.is_none_or(|wanted| method.matches_name(wanted))).collect();
         if let Some((first, other)) =

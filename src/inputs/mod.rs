@@ -127,7 +127,8 @@ impl InputState {
     /// early a limit, since Surefire downloads its provider after that, and the provider's files would count as
     /// changed.
     pub fn note_reader_start(&self, time: SystemTime) {
-        self.first_reader_start.set(Some(self.first_reader_start.get().map_or(time, |earlier| earlier.min(time))));
+        self.first_reader_start
+            .set(Some(self.first_reader_start.get().map_or(time, |earlier| earlier.min(time))));
     }
 
     /// Sets the state of an input that cannot be read from disk or the environment: a `Setting` or a `Product`.

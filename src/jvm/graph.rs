@@ -33,7 +33,8 @@ pub fn inputs(classes: &ClassPath, class: &str, providers: &[Arc<str>]) -> Vec<I
         let Some(compiled) = seen.insert(name).then(|| classes.get(name)).flatten() else { continue };
         inputs.push(InputKind::Code.of(name.clone()));
         let declared = [&compiled.supertypes, &compiled.annotations, &compiled.signatures, &compiled.nested];
-        waiting.extend(declared.into_iter().chain(compiled.methods.iter().map(|body| &body.classes)).flatten());
+        waiting
+            .extend(declared.into_iter().chain(compiled.methods.iter().map(|body| &body.classes)).flatten());
         inputs.extend(
             (!compiled.is_parsed).then(|| InputKind::Doubt.of(format!("greentest cannot read {name}"))),
         );

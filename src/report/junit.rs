@@ -194,7 +194,11 @@ fn attributes(name: &str, seconds: Option<f64>, suites: &[Suite<'_>]) -> Vec<(&'
             (name, suites.iter().map(|suite| suite.count_tagged(status_tag)).sum::<usize>().to_string())
         });
     let time = seconds.map(|seconds| ("time", format!("{seconds:.3}")));
-    [("name", xml_safe(name)), ("tests", tests.to_string())].into_iter().chain(status_counts).chain(time).collect()
+    [("name", xml_safe(name)), ("tests", tests.to_string())]
+        .into_iter()
+        .chain(status_counts)
+        .chain(time)
+        .collect()
 }
 
 /// Replaces the control characters that XML cannot represent, even as entities, with `\u{..}`.

@@ -237,8 +237,8 @@ impl Scheduler for LiveRun {
                     .early_selections
                     .extract_if(.., |(inputs, _)| Rc::ptr_eq(inputs, &input_state))
                     .next();
-                let (selections, selection) =
-                    early_selection.map_or_else(|| self.selector.select(&module, input_state), |(_, early)| early);
+                let (selections, selection) = early_selection
+                    .map_or_else(|| self.selector.select(&module, input_state), |(_, early)| early);
                 self.selections.insert(module.id.clone(), selection);
                 state.module_ready(module, selections, &mut |unit, path| self.sources.read(unit, path));
                 if state.policy().budget.is_some() {

@@ -56,8 +56,9 @@ impl Measurement {
             run.rounds().iter().filter(|round| matches!(round.purpose, Purpose::Measuring { .. })).collect();
         let number =
             self.resumed_rounds_of_module(history, module) + earlier_rounds.iter().map(|_| 1).sum::<u32>();
-        let measures_nothing =
-            earlier_rounds.last().is_some_and(|round| !round.attempts.values().any(|attempt| attempt.is_timed));
+        let measures_nothing = earlier_rounds
+            .last()
+            .is_some_and(|round| !round.attempts.values().any(|attempt| attempt.is_timed));
         let is_enough = self.rounds.is_none() && number > 0 && is_precise(forecast, module);
         // Run one more round if the last round was a JIT trial whose results differ from the first round's. The
         // tool's report files come from the last round, and have to agree with the verdict.
@@ -106,7 +107,8 @@ impl Measurement {
                 * f64::from(rounds_left(module))
         };
         let tested = modules.iter().filter(|module| history.tests_of(module).next().is_some());
-        let rounds = tested.map(rounds_left).max().filter(|&rounds| rounds > 0 && modules.iter().all(is_known))?;
+        let rounds =
+            tested.map(rounds_left).max().filter(|&rounds| rounds > 0 && modules.iter().all(is_known))?;
         let what =
             if let [module] = modules { module.to_string() } else { format!("{} modules", modules.len()) };
         Some(Notice::ExpectedCost {

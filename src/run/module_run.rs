@@ -70,7 +70,8 @@ impl ModuleRun {
         let last_dependent = units.iter().rposition(|unit| history.units[*unit].order_dependent);
         let required_count = last_dependent.filter(|&last| last >= first_affected).map_or(0, |last| last + 1);
         if !self.must_run_whole(history) {
-            let optional = units[required_count..].iter().copied().filter(|unit| !self.excluded.contains(unit));
+            let optional =
+                units[required_count..].iter().copied().filter(|unit| !self.excluded.contains(unit));
             self.left_out = optional.filter(|unit| is_unaffected(unit)).cloned().collect();
         }
     }

@@ -75,7 +75,8 @@ fn cluster_by_fixture<'a>(history: &History, units: &[&'a UnitId]) -> Vec<&'a Un
     let mut by_position: Vec<(usize, &UnitId)> = Vec::new();
     for (index, &unit) in units.iter().enumerate() {
         let fixture = history.units[unit].fixtures.first();
-        by_position.push((fixture.map_or(index, |fixture| *first_user.entry(fixture).or_insert(index)), unit));
+        by_position
+            .push((fixture.map_or(index, |fixture| *first_user.entry(fixture).or_insert(index)), unit));
     }
     by_position.sort_by_key(|&(index, _)| index);
     by_position.into_iter().map(|(_, unit)| unit).collect()

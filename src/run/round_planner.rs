@@ -261,7 +261,9 @@ fn pending_units(context: Context<'_>) -> Vec<&UnitId> {
         modules.reached().iter().filter(|run| !run.is_done()).flat_map(|run| run.pending_units(history));
     let mut units: Vec<&UnitId> = reached.chain(modules.upcoming_tests(history)).collect();
     let all: HashSet<&UnitId> = units.iter().copied().collect();
-    units.retain(|unit| history.with_prerequisites(unit).iter().all(|prerequisite| all.contains(prerequisite)));
+    units.retain(|unit| {
+        history.with_prerequisites(unit).iter().all(|prerequisite| all.contains(prerequisite))
+    });
     units
 }
 

@@ -27,7 +27,12 @@ pub struct Sources {
 
 impl Sources {
     pub fn new(root: &Path) -> Self {
-        Self { root: root.to_owned(), vocabulary: Vocabulary::default(), extractor: None, texts: HashMap::new() }
+        Self {
+            root: root.to_owned(),
+            vocabulary: Vocabulary::default(),
+            extractor: None,
+            texts: HashMap::new(),
+        }
     }
 
     /// The unit's source file, or its name if it has no file that can be read.

@@ -166,8 +166,14 @@ impl RunState {
         for unit in &module.units {
             let source = read(&unit.id, unit.source.as_deref());
             let selection = selections.get(&unit.id).unwrap_or(&Selection::NoPass);
-            let record =
-                history_updates::record_unit(history, &module.id, unit, &source, selection, leaves_out_unaffected);
+            let record = history_updates::record_unit(
+                history,
+                &module.id,
+                unit,
+                &source,
+                selection,
+                leaves_out_unaffected,
+            );
             let chance = order::chance(&unit.id, record, Some(selection));
             self.planner.ranking_mut().insert(&unit.id, source.terms, chance);
         }

@@ -95,7 +95,9 @@ impl ResolvedRules {
     /// A fingerprint of the rules that apply to a unit. A pass is valid only under the rules that it was recorded
     /// with.
     pub fn key(&self, unit: &UnitId) -> Fingerprint {
-        Fingerprint::of_all(self.rules_for(unit).map(|rule| format!("{} {}", rule.units.is_some(), rule.name)))
+        Fingerprint::of_all(
+            self.rules_for(unit).map(|rule| format!("{} {}", rule.units.is_some(), rule.name)),
+        )
     }
 
     /// Adds the extra inputs to a unit's `inputs`. A rule with a pattern for units also removes the `Outside` and

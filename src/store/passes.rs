@@ -43,8 +43,9 @@ fn query_rows<T>(
 impl PassStore for Store {
     fn passes(&self, unit: &UnitId) -> Vec<Pass> {
         let query = "SELECT id, rules, chunks FROM pass WHERE unit = ? ORDER BY run DESC";
-        let read =
-            |row: &Row<'_>| Ok((row.get(0)?, Pass { rules: Fingerprint(row.get(1)?), chunks: read_ids(row, 2)? }));
+        let read = |row: &Row<'_>| {
+            Ok((row.get(0)?, Pass { rules: Fingerprint(row.get(1)?), chunks: read_ids(row, 2)? }))
+        };
         let passes: Vec<(i64, Pass)> =
             query_rows(&self.connection, query, [unit.as_str()], read).unwrap_or_default();
         passes.into_iter().filter(|(id, pass)| pass.id().0 == *id).map(|(_, pass)| pass).collect()
@@ -56,13 +57,15 @@ impl PassStore for Store {
             let cases = serde_json::from_str(row.get_ref(3)?.as_str()?).unwrap_or_default();
             Ok((UnitId::new(row.get_ref(0)?.as_str()?), Failure { inputs, cases }))
         };
-        let failures = query_rows(&self.connection, "SELECT unit, rules, chunks, cases FROM failure", [], read);
+        let failures =
+            query_rows(&self.connection, "SELECT unit, rules, chunks, cases FROM failure", [], read);
         failures.into_iter().flatten().collect()
     }
 
     fn chunk(&self, id: Fingerprint) -> Option<Vec<Fingerprint>> {
-        let facts =
-            query_rows(&self.connection, "SELECT facts FROM chunk WHERE id = ?", [id.0], |row| read_ids(row, 0));
+        let facts = query_rows(&self.connection, "SELECT facts FROM chunk WHERE id = ?", [id.0], |row| {
+            read_ids(row, 0)
+        });
         facts.ok()?.pop().filter(|facts| Fingerprint::of_ids(facts.iter().copied()) == id)
     }
 
@@ -72,7 +75,8 @@ impl PassStore for Store {
             let state = Fingerprint(row.get(2)?);
             Ok(kind.map(|kind| Fact { input: kind.of(name), state }))
         };
-        let facts = query_rows(&self.connection, "SELECT kind, name, state FROM fact WHERE id = ?", [id.0], read);
+        let facts =
+            query_rows(&self.connection, "SELECT kind, name, state FROM fact WHERE id = ?", [id.0], read);
         facts.ok()?.pop()?.filter(|fact| fact.id() == id)
     }
 

@@ -150,8 +150,12 @@ impl Arguments {
             "--format" => argument.value != "pretty" && argument.value != "terse",
             name => matches!(name, "--list" | "--help" | "-h" | "--logfile" | "--bench"),
         };
-        if let Some(name) =
-            of_cargo.or(self.libtest.0.iter().find(asks_for_other_output).map(|argument| argument.name.as_str()))
+        if let Some(name) = of_cargo.or(self
+            .libtest
+            .0
+            .iter()
+            .find(asks_for_other_output)
+            .map(|argument| argument.name.as_str()))
         {
             return Some(format!("`{name}` asks for Cargo's own output, not for an ordinary test run"));
         }

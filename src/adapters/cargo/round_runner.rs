@@ -78,10 +78,13 @@ impl<'a> RoundRunner<'a> {
                 || round.serial
                 || binary.thread_limit().is_some()
                 || !matches!(binary.contents, Contents::Listed(_));
-            match groups.iter_mut().find(|(is_shared, it)| shares_process && *is_shared && ptr::eq(it.binary, binary))
+            match groups
+                .iter_mut()
+                .find(|(is_shared, it)| shares_process && *is_shared && ptr::eq(it.binary, binary))
             {
                 Some((_, group)) => group.unit_indices.push(unit_index),
-                None => groups.push((shares_process, Group { binary, unit_indices: vec![unit_index], is_exclusive })),
+                None => groups
+                    .push((shares_process, Group { binary, unit_indices: vec![unit_index], is_exclusive })),
             }
         }
         groups.into_iter().map(|(_, group)| group).collect()

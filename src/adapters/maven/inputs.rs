@@ -183,7 +183,8 @@ fn jvm_inputs(
     let options = || configured.iter().map(String::as_str);
     let untapped = options().filter(|it| !is_tapped(it)).chain(jvm.all("option")).filter(|it| is_agent(it));
     inputs.extend(
-        untapped.map(|agent| InputKind::Outside.of(format!("runs under {agent}, whose reads cannot be seen"))),
+        untapped
+            .map(|agent| InputKind::Outside.of(format!("runs under {agent}, whose reads cannot be seen"))),
     );
     let (base, build) = (&execution.info.basedir, &execution.info.build_directory);
     let files = options().chain(jvm.all("option")).flat_map(|option| files_named_in(option, base, build));

@@ -130,7 +130,9 @@ impl Observed {
             _ if inside_tree.is_some() && !is_clutter => {}
             _ => drop(self.files.insert(path.to_owned())),
         }
-        if let Some(step) = other_step.filter(|_| is_opened && path.extension().is_some_and(|it| it == "java")) {
+        if let Some(step) =
+            other_step.filter(|_| is_opened && path.extension().is_some_and(|it| it == "java"))
+        {
             self.source_readers.insert(path.to_owned(), step.name.clone());
         }
     }

@@ -11,7 +11,8 @@ pub fn of(execution: &Execution) -> TestJvm {
     let values_after = |prefix: &'static str| {
         execution.info.configuration.iter().filter_map(move |line| line.strip_prefix(prefix))
     };
-    let properties = ["systemProperties.", "systemPropertyVariables.", "user."].into_iter().flat_map(values_after);
+    let properties =
+        ["systemProperties.", "systemPropertyVariables.", "user."].into_iter().flat_map(values_after);
     let mut options = arg_line(execution).unwrap_or_default();
     // Leave out JaCoCo's agent, since recording coverage would only add noise to the measurements.
     options.retain(|option| !option.contains("jacoco"));

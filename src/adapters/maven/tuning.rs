@@ -51,8 +51,13 @@ pub fn for_maven(base: &Path) -> Vec<&'static str> {
 fn options_to_add(options: &str) -> Vec<&'static str> {
     // Any option with `GC` in it counts as a choice of collector, since a JVM that is given two does not
     // start.
-    let candidates = [(QUICK_JIT, &CHOOSES_JIT[..]), ("-XX:+UseSerialGC", &["GC", "-XX:Flags", "VMOptionsFile"])];
-    candidates.into_iter().filter(|(_, signs)| !has_chosen(options, signs)).map(|(option, _)| option).collect()
+    let candidates =
+        [(QUICK_JIT, &CHOOSES_JIT[..]), ("-XX:+UseSerialGC", &["GC", "-XX:Flags", "VMOptionsFile"])];
+    candidates
+        .into_iter()
+        .filter(|(_, signs)| !has_chosen(options, signs))
+        .map(|(option, _)| option)
+        .collect()
 }
 
 #[cfg(test)]

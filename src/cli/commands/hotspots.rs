@@ -33,7 +33,8 @@ pub fn hotspots(settings: &Settings, tool_args: &[OsString]) -> Result<Exit> {
     let _lock = project::lock(&project.checkout, || console.notice(&Notice::LockBusy))?;
     let gauge = gauge(settings, &project);
     let scratch = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
-    let (lab, rounds) = (Lab::new(&project.home, scratch.path()), settings.measure.runs.unwrap_or(DEFAULT_ROUNDS));
+    let (lab, rounds) =
+        (Lab::new(&project.home, scratch.path()), settings.measure.runs.unwrap_or(DEFAULT_ROUNDS));
     console.line(format_args!("Sampling every unit, {}.", count(rounds as usize, "time")));
     let (sampling, result) = Sampling::take(&mut tool, &gauge, Some(&lab), rounds)?;
     if let Some(signal) = interrupt::signal() {

@@ -55,10 +55,14 @@ impl Estimator {
             self.neighbours.nearest(class, NEIGHBOURS, |other| costs[other].is_some()).into_iter().unzip();
         let cell = |a: usize, b: usize| if a == b { 1.0 + NOISE } else { self.neighbours.cosine(a, b) };
         let kernel = near.iter().map(|&a| near.iter().map(|&b| cell(a, b)).collect()).collect();
-        let centred_residuals =
-            near.iter().filter_map(|&other| residual(other)).map(|residual| residual - mean_residual).collect();
+        let centred_residuals = near
+            .iter()
+            .filter_map(|&other| residual(other))
+            .map(|residual| residual - mean_residual)
+            .collect();
         Some(Estimate {
-            median: (self.priors[class] + mean_residual + dot(&cosines, &solve(kernel, centred_residuals))).exp(),
+            median: (self.priors[class] + mean_residual + dot(&cosines, &solve(kernel, centred_residuals)))
+                .exp(),
             spread: (Z_90 * variance.sqrt()).exp(),
         })
     }

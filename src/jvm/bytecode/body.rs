@@ -110,8 +110,12 @@ impl BodyReader<'_> {
     /// encoded. Any other operand is encoded as its `raw` bytes.
     fn visit_operand(&mut self, opcode: &Opcode<'_>, raw: &[u8]) {
         match opcode {
-            Opcode::Getstatic(field) => self.visit_static_field(&field.class_name, &field.name_and_type, true),
-            Opcode::Putstatic(field) => self.visit_static_field(&field.class_name, &field.name_and_type, false),
+            Opcode::Getstatic(field) => {
+                self.visit_static_field(&field.class_name, &field.name_and_type, true)
+            }
+            Opcode::Putstatic(field) => {
+                self.visit_static_field(&field.class_name, &field.name_and_type, false)
+            }
             Opcode::Getfield(member)
             | Opcode::Putfield(member)
             | Opcode::Invokeinterface(member, _)
@@ -134,7 +138,9 @@ impl BodyReader<'_> {
                 Loadable::LiteralConstant(literal) => self.visit_literal(literal),
                 Loadable::ClassInfo(class) | Loadable::MethodType(class) => self.visit_class(class),
                 Loadable::MethodHandle(handle) => self.visit_handle(handle),
-                Loadable::Dynamic(constant) => self.visit_dynamic(constant.attr_index, &constant.name_and_type),
+                Loadable::Dynamic(constant) => {
+                    self.visit_dynamic(constant.attr_index, &constant.name_and_type)
+                }
             },
             _ => {
                 self.encoder.bytes(raw);

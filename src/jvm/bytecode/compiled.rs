@@ -200,7 +200,9 @@ impl ShapeReader<'_> {
             }
             AnnotationElementValue::ClassLiteral { class_name } => add_types(names, class_name, self.find),
             AnnotationElementValue::AnnotationValue(inner) => self.visit_annotations([inner]),
-            AnnotationElementValue::ArrayValue(values) => values.iter().for_each(|value| self.visit_value(value)),
+            AnnotationElementValue::ArrayValue(values) => {
+                values.iter().for_each(|value| self.visit_value(value))
+            }
             _ => {}
         }
     }

@@ -67,8 +67,9 @@ impl Chart {
                 format!("{} from {} to {} mWh", count(size(class), "unit"), edge(class), edge(class + 1.0));
             Shape::new(index, all.len(), [0.0, size(class) as f64 / top], "tests", title)
         };
-        let tick =
-            |index: usize| (round_to_tenths(WIDTH * index as f64 / all.len() as f64), edge(first + index as f64));
+        let tick = |index: usize| {
+            (round_to_tenths(WIDTH * index as f64 / all.len() as f64), edge(first + index as f64))
+        };
         Some(Self {
             label: "mWh for one run of a unit",
             x_ticks: (0..=all.len()).step_by(all.len().div_ceil(8)).map(tick).collect(),

@@ -57,7 +57,8 @@ impl Builder<'_> {
         let known = self.known_footprint(ended);
         // Leave these folders out of the trace. Maven itself reports the files that it took from the local
         // repository.
-        let ignored_folders = [vec![ended.repository.clone(), self.maven.home.clone()], known.outputs.clone()];
+        let ignored_folders =
+            [vec![ended.repository.clone(), self.maven.home.clone()], known.outputs.clone()];
         Observed::new(trace, &ended.steps, &self.maven.root, &known, &ignored_folders.concat())
     }
 

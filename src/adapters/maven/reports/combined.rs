@@ -76,8 +76,10 @@ fn suite_start_tag(suite: &BytesStart<'_>, class: &str, cases: &[Event<'_>]) -> 
         ("errors", elements("error").count().to_string()),
         ("skipped", elements("skipped").count().to_string()),
     ];
-    let others =
-        suite.attributes().flatten().filter(|it| class_attributes.iter().all(|(key, _)| it.key.as_ref() != *key));
+    let others = suite
+        .attributes()
+        .flatten()
+        .filter(|it| class_attributes.iter().all(|(key, _)| it.key.as_ref() != *key));
     BytesStart::new("testsuite")
         .with_attributes(class_attributes.iter().map(|(key, value)| (*key, value.as_str())))
         .with_attributes(others)

@@ -140,7 +140,8 @@ fn with_flakes(xml: &str, flakes: &mut Vec<Flake>) -> Result<Vec<u8>> {
     loop {
         let event = reader.read_event()?;
         let case = case_of(&event);
-        let case_flakes: Vec<Flake> = flakes.extract_if(.., |flake| Some(&flake.case) == case.as_ref()).collect();
+        let case_flakes: Vec<Flake> =
+            flakes.extract_if(.., |flake| Some(&flake.case) == case.as_ref()).collect();
         let (opening, closing) = match event {
             Event::Eof => return Ok(writer.into_inner()),
             // Update the `flakes` count, which only the newer schemas have.

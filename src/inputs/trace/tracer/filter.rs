@@ -107,10 +107,12 @@ fn program() -> Vec<sock_filter> {
     let instruction = |code: u32, k: u32, jt: u8, jf: u8| sock_filter { code: code as u16, jt, jf, k };
     let load = |offset: usize| instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset as u32, 0, 0);
     // These jumps skip `then` instructions if the comparison is true, and `otherwise` instructions if it is not.
-    let if_equal =
-        |value: u32, then: u8, otherwise: u8| instruction(libc::BPF_JMP | libc::BPF_JEQ, value, then, otherwise);
-    let if_at_least =
-        |value: u32, then: u8, otherwise: u8| instruction(libc::BPF_JMP | libc::BPF_JGE, value, then, otherwise);
+    let if_equal = |value: u32, then: u8, otherwise: u8| {
+        instruction(libc::BPF_JMP | libc::BPF_JEQ, value, then, otherwise)
+    };
+    let if_at_least = |value: u32, then: u8, otherwise: u8| {
+        instruction(libc::BPF_JMP | libc::BPF_JGE, value, then, otherwise)
+    };
     let [notify, allow] = [libc::SECCOMP_RET_USER_NOTIF, libc::SECCOMP_RET_ALLOW]
         .map(|action| instruction(libc::BPF_RET, action, 0, 0));
     let address_offset = offset_of!(seccomp_data, args) + 4 * size_of::<u64>();

@@ -73,13 +73,14 @@ impl Caller {
             let mut rest = rest.iter();
             Some((rest.next()?.to_str()?.parse().ok()?, rest.as_path()))
         });
-        let (folder, name) = match (by_descriptor, rest_after("/proc/self/cwd"), rest_after("/proc/self/root")) {
-            (Some((descriptor, rest)), ..) if rest != Path::new("") => (descriptor, rest),
-            (_, Some(rest), _) => (libc::AT_FDCWD, rest),
-            (.., Some(rest)) => return Ok(Some(Path::new("/").join(rest))),
-            _ if name.is_absolute() => return Ok(Some(name.components().collect())),
-            _ => (folder, name),
-        };
+        let (folder, name) =
+            match (by_descriptor, rest_after("/proc/self/cwd"), rest_after("/proc/self/root")) {
+                (Some((descriptor, rest)), ..) if rest != Path::new("") => (descriptor, rest),
+                (_, Some(rest), _) => (libc::AT_FDCWD, rest),
+                (.., Some(rest)) => return Ok(Some(Path::new("/").join(rest))),
+                _ if name.is_absolute() => return Ok(Some(name.components().collect())),
+                _ => (folder, name),
+            };
         Ok(self.opened(folder)?.map(|folder| folder.join(name).components().collect()))
     }
 

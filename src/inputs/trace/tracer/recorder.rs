@@ -88,7 +88,9 @@ impl Recorder {
             caller.path(argument).map(|path| path.iter().for_each(|path| action(self, path)))
         };
         match call {
-            Call::Open(path) => with_path(path, &|this, name| this.open_file(name, caller.int(path.name + 1)))?,
+            Call::Open(path) => {
+                with_path(path, &|this, name| this.open_file(name, caller.int(path.name + 1)))?
+            }
             Call::OpenHow(path) => {
                 let flags = caller.number(caller.arguments[path.name + 1])?.and_then(|it| it.try_into().ok());
                 with_path(path, &|this, name| this.open_file(name, flags.unwrap_or_default()))?;
