@@ -212,6 +212,11 @@ const OF_SHARED_STATE: &[Scenario] = &[
         files: &[("Page", "class Page { static final ByteArrayOutputStream OUT = new ByteArrayOutputStream(); static int first() { if (OUT.size() == 0) OUT.write(Ink.n()); return OUT.toByteArray()[0]; } }"),
             ("Ink", "class Ink { static int n() { return «1|2»; } }")],
         earlier: "Page.first();", holds: "Page.first() == 1", reason: "Ink.n()" },
+    // "Aa" and "BB" have the same hash code in Java.
+    Scenario { name: "SameHashCode",
+        files: &[("Code", "class Code { static final char[] TEXT = {'A', 'a'}; static char get() { if (TEXT[0] == 'A') Pen.write(TEXT); return TEXT[1]; } }"),
+            ("Pen", "class Pen { static void write(char[] text) { text[0] = 'B'; text[1] = '«B|C»'; } }")],
+        earlier: "Code.get();", holds: "Code.get() == 'B'", reason: "Pen.write()" },
     Scenario { name: "OutsideTheHeap",
         files: &[("Slab", "class Slab { static final java.nio.ByteBuffer ALL = java.nio.ByteBuffer.allocateDirect(1); static int get() { if (ALL.get(0) == 0) ALL.put(0, Clay.n()); return ALL.get(0); } }"),
             ("Clay", "class Clay { static byte n() { return «1|2»; } }")],

@@ -216,8 +216,19 @@ public final class Heap {
             for (long element : (long[]) array) {
                 mix(element);
             }
+        } else if (array instanceof char[]) {
+            for (char element : (char[]) array) {
+                mix(element);
+            }
+        } else if (array instanceof boolean[]) {
+            for (boolean element : (boolean[]) array) {
+                mix(element ? 1 : 0);
+            }
         } else {
-            mix(Array.getLength(array) + Arrays.deepHashCode(new Object[] {array}));
+            // A double holds any short or float exactly.
+            for (int i = 0, length = Array.getLength(array); i < length; i++) {
+                mix(Double.doubleToRawLongBits(Array.getDouble(array, i)));
+            }
         }
     }
 
