@@ -56,14 +56,14 @@ impl Runner {
             jvm.class_path.iter().partition(|entry| options.is_lightweight && entry.is_file());
         let request =
             Request::StartRunner { reloaded_path: path_strings(reloaded), shared_path: path_strings(shared) };
-        let started = process.request(&request, DEFAULT_TIMEOUT);
+        let started = process.request(&request, DEFAULT_TIMEOUT).and_then(|reply| expect_done(&reply));
         started.with_context(|| format!("cannot start a test JVM with the options {:?}", jvm.options))?;
         Ok(Self { process, has_stray_thread: false })
     }
 
     /// Makes `classes` the variant that later tests run against.
     pub fn load(&mut self, classes: &CompiledClasses) -> Result<(), NoReply> {
-        self.process.request(&Request::LoadVariant { classes: &classes.0 }, DEFAULT_TIMEOUT).map(drop)
+        expect_done(&self.process.request(&Request::LoadVariant { classes: &classes.0 }, DEFAULT_TIMEOUT)?)
     }
 
     /// Runs a test class against the loaded variant, and returns whether it passed.
@@ -101,4 +101,9 @@ impl Runner {
         self.has_stray_thread |= has_stray_thread;
         Ok(CallComparison { differs, matching_calls })
     }
+}
+
+/// Treats an error as if the JVM had exited. After a failed load, the tests would run against the previous variant.
+fn expect_done(reply: &Reply) -> Result<(), NoReply> {
+    if matches!(reply, Reply::Done) { Ok(()) } else { Err(NoReply::Exited) }
 }

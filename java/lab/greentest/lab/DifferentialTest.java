@@ -52,13 +52,13 @@ final class DifferentialTest {
                 if (expected.isEmpty()) {
                     continue;
                 }
-                // If the outcomes differ, run the original again. The difference counts only if the original
-                // repeats its outcome, since that may depend on chance or on the clock.
-                if (!expected.equals(outcome(variant, call, mutation))
-                        && expected.equals(outcome(original, call, mutation))) {
+                if (expected.equals(outcome(variant, call, mutation))) {
+                    matchingCalls++;
+                } else if (expected.equals(outcome(original, call, mutation))) {
+                    // A difference counts only if the original repeats its outcome, which may depend on chance or
+                    // on the clock.
                     return Reply.compared(true, matchingCalls, hasHung);
                 }
-                matchingCalls++;
             }
         }
         return Reply.compared(false, matchingCalls, hasHung);
