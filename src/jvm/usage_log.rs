@@ -340,7 +340,7 @@ impl UsageLog {
     }
 
     /// Each class that used a static field or a file that other classes had written, with those classes.
-    pub fn inheritances(&self) -> impl Iterator<Item = (&str, Vec<&str>)> {
+    pub fn state_dependencies(&self) -> impl Iterator<Item = (&str, Vec<&str>)> {
         let all = self.ended.iter().map(|(class, reached)| {
             let classes = reached.iter().filter_map(|&node| self.uses.get(node).unit());
             (class.as_str(), classes.filter(|other| other != class).collect::<Vec<_>>())

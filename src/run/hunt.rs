@@ -23,7 +23,7 @@ pub fn plan(
     flakiness: &Predictor,
     budget: Option<&mut BudgetTracker>,
 ) -> Repeat {
-    if run.final_rounds() > 0 || run.rounds().last().is_some_and(RoundRun::failed_without_failing_case) {
+    if run.final_round_count() > 0 || run.rounds().last().is_some_and(RoundRun::failed_without_failing_case) {
         return Repeat::default();
     }
     let (module, history) = (run.module(), context.history());

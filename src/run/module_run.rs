@@ -19,7 +19,7 @@ pub struct ModuleRun {
     excluded: ExcludedUnits,
     rounds: Vec<RoundRun>,
     /// How many rounds, from the first, have final results that no rerun can change.
-    final_rounds: usize,
+    final_round_count: usize,
     /// The units that were not rerun or hunted, because nothing suggests that they are flaky.
     presumed_stable: BTreeSet<UnitId>,
     /// The units whose result may be due to greentest's order. `Some` and empty if a round failed with no
@@ -36,7 +36,7 @@ impl ModuleRun {
             left_out: HashSet::new(),
             excluded,
             rounds: Vec::new(),
-            final_rounds: 0,
+            final_round_count: 0,
             presumed_stable: BTreeSet::new(),
             order_suspects: None,
             is_done: false,
@@ -130,18 +130,18 @@ impl ModuleRun {
         if let Some(round) = self.current_round_mut() {
             round.passed = Some(passed);
         }
-        verdict::mark_flakes(&mut self.rounds[self.final_rounds..]);
+        verdict::mark_flakes(&mut self.rounds[self.final_round_count..]);
     }
 
     /// How many rounds, from the first, have final results that no rerun can change.
-    pub fn final_rounds(&self) -> usize {
-        self.final_rounds
+    pub fn final_round_count(&self) -> usize {
+        self.final_round_count
     }
 
     /// Makes the results of all rounds so far final. For each round whose failures all turned out to be flaky,
     /// notes the units that did not run because of those failures.
     pub fn finalize_rounds(&mut self, history: &History, is_deferred: impl Fn(&UnitId) -> bool) {
-        let first = std::mem::replace(&mut self.final_rounds, self.rounds.len());
+        let first = std::mem::replace(&mut self.final_round_count, self.rounds.len());
         for round in self.rounds[first..].iter_mut().filter(|round| round.only_flaked) {
             let is_unfinished = |unit: &&UnitId| {
                 let was_cut_off = round.never_reached(unit) && round.passed == Some(false);

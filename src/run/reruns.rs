@@ -49,7 +49,8 @@ pub fn plan(
 ) -> Repeat {
     let (module, history) = (run.module(), context.history());
     let Reruns { policy, limit, .. } = context.policy.reruns;
-    let Some(round) = run.rounds().get(run.final_rounds()).filter(|round| round.has_failing_case()) else {
+    let Some(round) = run.rounds().get(run.final_round_count()).filter(|round| round.has_failing_case())
+    else {
         return Repeat::default();
     };
     // A tool that reruns failures by itself has already done so.
@@ -81,7 +82,7 @@ pub fn plan(
         }
         let units_if_rerun = &units | &with_possible_causes(unit, run, round, history, &flakiness_scores);
         let obstacle = (module.control.cannot_rerun)
-            .or(attempt.crashed.then_some("its process ended, and other tests' results with it"))
+            .or(attempt.crashed.then_some("its process crashed, and other tests' results were lost"))
             .or_else(|| {
                 let is_affordable =
                     budget.is_none_or(|budget| budget.affords(context, units_if_rerun.iter().copied()));

@@ -374,7 +374,7 @@ impl RunState {
     /// Whether the result of a unit that is running can change the verdict.
     pub(super) fn affects_verdict(&mut self, unit: &UnitId) -> bool {
         let round = self.register_unit(unit).and_then(|index| self.modules[index].current_round());
-        round.is_none_or(|round| verdict::is_affected_by(round, unit))
+        round.is_none_or(|round| verdict::can_change_verdict(round, unit))
     }
 
     /// Whether a failure of this unit means that its stored passes cannot be trusted: no changed input is known
@@ -428,7 +428,7 @@ impl RunState {
     /// order check is needed, what to add to the history, and whether the quick JIT has to be dropped.
     fn finalize_results(&mut self, index: usize) {
         let (run, history) = (&mut self.modules[index], &mut self.forecast.history);
-        let first = run.final_rounds();
+        let first = run.final_round_count();
         run.finalize_rounds(history, |unit| self.planner.is_deferred(unit));
         let rounds: Vec<_> = run.rounds()[first..].iter().filter(|round| verdict::counts(round)).collect();
         if rounds.is_empty() {

@@ -55,7 +55,7 @@ pub fn counts(round: &RoundRun) -> bool {
 
 /// Whether the unit's result in this round can change the verdict. It cannot in a JIT trial, or when the
 /// unit is rerun only because it may have caused another unit's failure.
-pub fn is_affected_by(round: &RoundRun, unit: &UnitId) -> bool {
+pub fn can_change_verdict(round: &RoundRun, unit: &UnitId) -> bool {
     counts(round) || round.targets.contains(unit)
 }
 
@@ -203,7 +203,7 @@ impl<'a> ModuleResults<'a> {
         failures_are_explained && has_result && !self.is_filtered && self.attempts(unit).all(is_clean)
     }
 
-    /// Whether the unit earned a pass with no case skipped. Then any case that failed in an earlier run
+    /// Whether the unit earned a pass with no case skipped. If so, any case that failed in an earlier run
     /// with the same inputs is flaky.
     pub fn has_passed_every_case(self, unit: &UnitId, history: &History) -> bool {
         self.has_earned_pass(unit, history)

@@ -135,7 +135,7 @@ impl Fork {
     pub fn ended(self, execution: &Execution, inputs: &Inputs, scheduler: &mut dyn Scheduler) {
         let is_complete = !self.broke_off(execution);
         if let Some(usage_log) = self.usage_log.filter(|_| is_complete) {
-            for (class, others) in usage_log.inheritances() {
+            for (class, others) in usage_log.state_dependencies() {
                 let from = others.into_iter().map(|class| execution.unit(class)).collect();
                 scheduler.handle(AdapterEvent::Inherits { unit: execution.unit(class), from });
             }

@@ -39,8 +39,8 @@ pub fn plan(
     if let Some(goal) = lifecycle.unknown_step.as_ref().or(manifest) {
         return Err(format!("greentest cannot tell what an edit means to {goal}"));
     }
-    if let Some(unseen) = &observed.unseen {
-        return Err(unseen.clone());
+    if let Some(why_inputs_unknown) = &observed.why_inputs_unknown {
+        return Err(why_inputs_unknown.clone());
     } else if lifecycle.has_coverage_gate {
         return Err("it has a coverage gate".to_owned());
     }

@@ -36,7 +36,7 @@ pub struct Observed {
     /// such step.
     pub source_readers: BTreeMap<PathBuf, String>,
     /// Something that the build did which makes its inputs unknown, as in "flyway:migrate connects to ...".
-    pub unseen: Option<String>,
+    pub why_inputs_unknown: Option<String>,
 }
 
 /// A step that is running.
@@ -58,7 +58,7 @@ impl Observed {
     ) -> Self {
         let mut observed = Self::default();
         if !trace.events.contains(&Event::Mark("end".to_owned())) {
-            observed.unseen = Some("the build's trace is incomplete".to_owned());
+            observed.why_inputs_unknown = Some("the build's trace is incomplete".to_owned());
         }
         let steps: HashMap<&str, Step> =
             steps.iter().map(|step| (step.mark.as_str(), Step::new(step))).collect();
@@ -92,8 +92,10 @@ impl Observed {
             match used {
                 Use::Path { path, .. } | Use::Stream(path) if is_elsewhere(path) => {}
                 Use::Outside(_) if open.contains(&DOWNLOAD) => {}
-                Use::Outside(what) => observed.unseen = Some(format!("{who} {what}")),
-                Use::Stream(path) => observed.unseen = Some(format!("{who} reads from {}", path.display())),
+                Use::Outside(what) => observed.why_inputs_unknown = Some(format!("{who} {what}")),
+                Use::Stream(path) => {
+                    observed.why_inputs_unknown = Some(format!("{who} reads from {}", path.display()));
+                }
                 Use::Path { path, .. }
                     if running.is_empty() && SYSTEM_FILES.iter().any(|it| path == Path::new(it)) => {}
                 Use::Path { kind: InputKind::Presence | InputKind::Link, path, .. } if !path.is_symlink() => {
@@ -241,15 +243,18 @@ mod tests {
             ["/app/node_modules/tool.js", "/contracts/page.json"].map(Path::new)
         );
         assert_eq!(observed.source_readers[Path::new("/app/src/Cart.java")], "schema:generate");
-        assert_eq!(observed.unseen, None);
+        assert_eq!(observed.why_inputs_unknown, None);
     }
 
     #[test]
     fn a_server_other_than_a_repository_or_a_broken_trace_makes_the_inputs_unknown() {
         let download = ["open/1", "open/download", "connect 127.0.0.1:443", "close/download"];
-        assert_eq!(observe(&[&download[..], &["end"]].concat()).unseen, None);
+        assert_eq!(observe(&[&download[..], &["end"]].concat()).why_inputs_unknown, None);
         let database = observe(&[&download[..], &["connect 127.0.0.1:5432", "end"]].concat());
-        assert_eq!(database.unseen.as_deref(), Some("schema:generate connects to 127.0.0.1:5432"));
-        assert!(observe(&download).unseen.is_some());
+        assert_eq!(
+            database.why_inputs_unknown.as_deref(),
+            Some("schema:generate connects to 127.0.0.1:5432")
+        );
+        assert!(observe(&download).why_inputs_unknown.is_some());
     }
 }

@@ -111,10 +111,10 @@ impl BodyReader<'_> {
     fn visit_operand(&mut self, opcode: &Opcode<'_>, raw: &[u8]) {
         match opcode {
             Opcode::Getstatic(field) => {
-                self.visit_static_field(&field.class_name, &field.name_and_type, true)
+                self.visit_static_field(&field.class_name, &field.name_and_type, true);
             }
             Opcode::Putstatic(field) => {
-                self.visit_static_field(&field.class_name, &field.name_and_type, false)
+                self.visit_static_field(&field.class_name, &field.name_and_type, false);
             }
             Opcode::Getfield(member)
             | Opcode::Putfield(member)
@@ -139,7 +139,7 @@ impl BodyReader<'_> {
                 Loadable::ClassInfo(class) | Loadable::MethodType(class) => self.visit_class(class),
                 Loadable::MethodHandle(handle) => self.visit_handle(handle),
                 Loadable::Dynamic(constant) => {
-                    self.visit_dynamic(constant.attr_index, &constant.name_and_type)
+                    self.visit_dynamic(constant.attr_index, &constant.name_and_type);
                 }
             },
             _ => {

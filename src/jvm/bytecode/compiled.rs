@@ -201,7 +201,9 @@ impl ShapeReader<'_> {
             AnnotationElementValue::ClassLiteral { class_name } => add_types(names, class_name, self.find),
             AnnotationElementValue::AnnotationValue(inner) => self.visit_annotations([inner]),
             AnnotationElementValue::ArrayValue(values) => {
-                values.iter().for_each(|value| self.visit_value(value))
+                for value in values {
+                    self.visit_value(value);
+                }
             }
             _ => {}
         }

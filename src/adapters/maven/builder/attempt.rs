@@ -26,7 +26,7 @@ use crate::platform::process;
 const EXHAUSTION: [&str; 3] = ["StackOverflowError", "OutOfMemoryError", "The system is out of resources"];
 
 /// The result of running the build in one Maven.
-pub struct Attempt {
+pub struct BuildAttempt {
     pub stop: Stop,
     pub build: BuildKind,
     pub ended: Option<BuildResult>,
@@ -38,32 +38,33 @@ pub struct Attempt {
 }
 
 /// A failure that a shortcut may have caused.
-struct SuspectFailure {
+struct ShortcutFailure {
     /// The plugin that failed, or "Maven".
     name: String,
     may_be_our_options: bool,
 }
 
-impl Attempt {
+impl BuildAttempt {
     fn failed_goal(&self) -> Option<&String> {
         self.ended.as_ref()?.failed_goal.as_ref()
     }
 }
 
 impl Builder<'_> {
-    pub(super) fn attempts(&self, session: &mut Session<'_>) -> Result<Attempt> {
+    pub(super) fn build_with_fallbacks(&self, session: &mut Session<'_>) -> Result<BuildAttempt> {
         let restriction = self.resident_dir.restriction(self.key, &self.set_up);
         let limits =
             self.shortcuts.resident.filter(|_| matches!(restriction, None | Some(Restriction::Options)));
         // Add no JVM options to a build that may publish: if they broke it, the retry could publish again.
         let may_tune =
             matches!(restriction, None | Some(Restriction::Plugin)) && self.maven.request.publishes.is_none();
-        let (mut suspect, mut remedy) = (None, Restriction::Plugin);
+        let (mut shortcut_failure, mut remedy) = (None, Restriction::Plugin);
         if let Some((process, set_up)) = limits.and_then(|_| self.resident_dir.claim(self.key, &self.set_up))
         {
             let attempt = self.wake(session, process, set_up)?;
-            suspect = self.suspect(&attempt);
-            let is_doubtful = suspect.is_some() || matches!(attempt.stop, Stop::Lost | Stop::Unforked);
+            shortcut_failure = self.shortcut_failure(&attempt);
+            let is_doubtful =
+                shortcut_failure.is_some() || matches!(attempt.stop, Stop::Lost | Stop::Unforked);
             if !is_doubtful || !session.can_start_over() {
                 if matches!(attempt.stop, Stop::Lost) {
                     session.scheduler.handle(AdapterEvent::Notice(Notice::ResidentLost));
@@ -75,23 +76,24 @@ impl Builder<'_> {
         }
         self.delete_stale_classes();
         let mut attempt = self.start(session, limits, may_tune)?;
-        let again = self.suspect(&attempt).filter(|it| it.may_be_our_options && session.is_tuned);
+        let again = self.shortcut_failure(&attempt).filter(|it| it.may_be_our_options && session.is_tuned);
         if again.is_some() && session.can_start_over() {
             self.resident_dir.stop();
-            (suspect, remedy) = (again, Restriction::Options);
+            (shortcut_failure, remedy) = (again, Restriction::Options);
             attempt = self.start(session, limits, false)?;
         }
         if matches!(attempt.stop, Stop::Unforked) {
             self.resident_dir.stop();
             attempt = self.start(session, None, false)?;
         }
-        let is_fixed = |suspect: &SuspectFailure| {
-            attempt.ended.is_some() && self.suspect(&attempt).is_none_or(|now| now.name != suspect.name)
+        let is_fixed = |shortcut_failure: &ShortcutFailure| {
+            attempt.ended.is_some()
+                && self.shortcut_failure(&attempt).is_none_or(|now| now.name != shortcut_failure.name)
         };
         if session.is_unforked {
             self.resident_dir.restrict(Restriction::Unforked, &self.validity(&attempt));
             attempt.resident = None;
-        } else if let Some(SuspectFailure { name: plugin, .. }) = suspect.filter(is_fixed) {
+        } else if let Some(ShortcutFailure { name: plugin, .. }) = shortcut_failure.filter(is_fixed) {
             self.resident_dir.restrict(remedy, &self.validity(&attempt));
             let notice = if remedy == Restriction::Options {
                 Notice::NoTuning { plugin }
@@ -106,20 +108,20 @@ impl Builder<'_> {
 
     /// `None` if the build passed, or if the failure is the project's own: a compile error, a failing test or
     /// a failed check.
-    fn suspect(&self, attempt: &Attempt) -> Option<SuspectFailure> {
+    fn shortcut_failure(&self, attempt: &BuildAttempt) -> Option<ShortcutFailure> {
         let has_failed = matches!(attempt.stop, Stop::Ended(exit) if !exit.is_success());
         if !has_failed || interrupt::signal().is_some() {
             return None;
         }
         // A JVM that refuses an option ends before the extension can say anything.
         let Some(ended) = &attempt.ended else {
-            return Some(SuspectFailure { name: "Maven".to_owned(), may_be_our_options: true });
+            return Some(ShortcutFailure { name: "Maven".to_owned(), may_be_our_options: true });
         };
         let tail = self.maven.output.tail();
         let is_exhausted = ended.is_exhausted || EXHAUSTION.iter().any(|sign| tail.contains(sign));
         let failed_goal = ended.failed_goal.as_deref().or(is_exhausted.then_some("the compiler"))?;
         let is_check = matches!(Role::of_id(failed_goal), Role::Check | Role::CoverageGate);
-        (is_exhausted || !is_check).then(|| SuspectFailure {
+        (is_exhausted || !is_check).then(|| ShortcutFailure {
             name: failed_goal.split(':').nth(1).unwrap_or(failed_goal).to_owned(),
             may_be_our_options: is_exhausted || failed_goal != "Maven",
         })
@@ -130,7 +132,7 @@ impl Builder<'_> {
         self.is_traced.then(|| self.maven.tracing.log(if is_resident { "resident" } else { "build" }))
     }
 
-    fn wake(&self, session: &mut Session<'_>, process: u32, set_up: Vec<PathBuf>) -> Result<Attempt> {
+    fn wake(&self, session: &mut Session<'_>, process: u32, set_up: Vec<PathBuf>) -> Result<BuildAttempt> {
         self.maven.output.clear();
         let log = self.log(true);
         log.as_ref().map(Log::clear).transpose()?;
@@ -143,7 +145,7 @@ impl Builder<'_> {
             before_whole: &before_whole,
         });
         let stop = session.wake(&mut build_request, process, || self.resident_dir.send_wake_signal())?;
-        Ok(Attempt {
+        Ok(BuildAttempt {
             stop,
             build: build_request.build,
             ended: build_request.ended,
@@ -158,7 +160,7 @@ impl Builder<'_> {
         session: &mut Session<'_>,
         limits: Option<ResidentLimits>,
         is_tuned: bool,
-    ) -> Result<Attempt> {
+    ) -> Result<BuildAttempt> {
         let limits = limits.filter(|_| ResidentDir::make_room(&self.maven.home));
         // A resident's later runs may skip tests, so no build cache may treat its builds as tested.
         let job = Job { partial: self.job.partial || limits.is_some(), ..self.job.clone() };
@@ -183,7 +185,7 @@ impl Builder<'_> {
                 limits.map(|_| child.id()).inspect(|&process| self.resident_dir.save_process_id(process));
             Ok(child)
         })?;
-        Ok(Attempt {
+        Ok(BuildAttempt {
             stop,
             build: BuildKind::Cold,
             ended: build_request.ended,
@@ -209,7 +211,7 @@ impl Builder<'_> {
         }
     }
 
-    fn validity(&self, attempt: &Attempt) -> Validity {
+    fn validity(&self, attempt: &BuildAttempt) -> Validity {
         let footprint = attempt.ended.as_ref().map(|ended| &ended.footprint);
         let files = footprint
             .into_iter()
@@ -227,7 +229,7 @@ impl Builder<'_> {
     /// Keeps the resident for the next run, or stops it. It is stopped if it is too large, if a plugin has
     /// left a thread running, or after a failure other than a compile error or a test, which may have
     /// corrupted its caches.
-    pub(super) fn keep_or_stop(&self, attempt: &Attempt, session: &mut Session<'_>) {
+    pub(super) fn keep_or_stop(&self, attempt: &BuildAttempt, session: &mut Session<'_>) {
         let Some(limits) = self.shortcuts.resident else { return };
         let is_sound = attempt.ended.as_ref().is_some_and(|ended| ended.stays && !ended.has_left_threads)
             && attempt.failed_goal().is_none();

@@ -146,7 +146,7 @@ impl Builder<'_> {
     fn build(self, scheduler: &mut dyn Scheduler) -> Result<Built> {
         let mut recorder = BuildRecorder::new(scheduler);
         let mut session = Session::new(self.maven, self.job, &mut recorder);
-        let mut attempt = self.attempts(&mut session)?;
+        let mut attempt = self.build_with_fallbacks(&mut session)?;
         let exit = attempt.stop.exit();
         let trace = attempt.trace.take().filter(|_| interrupt::signal().is_none());
         if let Some(why) = trace.as_ref().and_then(|trace| trace.disturbance(!exit.is_success())) {
@@ -176,7 +176,7 @@ impl Builder<'_> {
         let built = Built { exit, extension_loaded, skipped_checks: skipped_checks.clone() };
         // A dry run is not cached, since Surefire has not decided whether a module with no tests passes.
         let can_be_replayed =
-            exit.is_success() && extension_loaded && !self.job.dry && observed.unseen.is_none();
+            exit.is_success() && extension_loaded && !self.job.dry && observed.why_inputs_unknown.is_none();
         let cached_build = recorder.cached_build.filter(|_| can_be_replayed);
         let modified_outputs = compiled.iter().flat_map(|it| it.modified(&self.snapshot.sources)).collect();
         let notes = Notes {

@@ -89,7 +89,7 @@ impl Recorder {
         };
         match call {
             Call::Open(path) => {
-                with_path(path, &|this, name| this.open_file(name, caller.int(path.name + 1)))?
+                with_path(path, &|this, name| this.open_file(name, caller.int(path.name + 1)))?;
             }
             Call::OpenHow(path) => {
                 let flags = caller.number(caller.arguments[path.name + 1])?.and_then(|it| it.try_into().ok());
