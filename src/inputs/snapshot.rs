@@ -26,8 +26,9 @@ const SELDOM_READ: [&str; 3] = [".idea", ".vscode", "node_modules"];
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Snapshot {
     taken: Option<SystemTime>,
-    /// Each path's stamp and state. A folder or a missing file has no stamp, and a path that was marked as changed
-    /// has no state. The keys are strings, which compare several times faster than paths.
+    /// Each path's stamp (inode, length and ctime) and state (a fingerprint of its content, listing or
+    /// presence). A folder or a missing file has no stamp, and a path that was marked as changed has no state.
+    /// The keys are strings, which compare several times faster than paths.
     files: BTreeMap<String, (Option<Stamp>, Option<Fingerprint>)>,
 }
 
@@ -122,12 +123,16 @@ pub fn is_clutter(name: &OsStr) -> bool {
 }
 
 /// The folders in `tops` and all paths below them, without clutter and without the `skipped` folders.
-pub fn below(tops: &[PathBuf], skipped: &[PathBuf], own_paths: &OwnPaths) -> Vec<PathBuf> {
+pub fn paths_below_without_clutter(
+    tops: &[PathBuf],
+    skipped: &[PathBuf],
+    own_paths: &OwnPaths,
+) -> Vec<PathBuf> {
     walk(tops, skipped, own_paths, is_clutter)
 }
 
-/// Like [`below`], but the only clutter that is left out is version control's folders.
-pub fn all_below(tops: &[PathBuf], skipped: &[PathBuf], own_paths: &OwnPaths) -> Vec<PathBuf> {
+/// Like [`paths_below_without_clutter`], but the only clutter that is left out is version control's folders.
+pub fn paths_below(tops: &[PathBuf], skipped: &[PathBuf], own_paths: &OwnPaths) -> Vec<PathBuf> {
     walk(tops, skipped, own_paths, |name| VERSION_CONTROL.iter().any(|folder| name == *folder))
 }
 
@@ -207,7 +212,11 @@ mod tests {
             fs::File::open(path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
         };
         let take = |earlier: &Snapshot| {
-            earlier.retake(below(&[folder.path().to_owned()], &[], &OwnPaths::default()))
+            earlier.retake(paths_below_without_clutter(
+                &[folder.path().to_owned()],
+                &[],
+                &OwnPaths::default(),
+            ))
         };
         for name in ["edited", "saved", "went", "doubted"] {
             write(name, "1");

@@ -34,9 +34,9 @@ pub enum FileUse {
     Nothing,
 }
 
-/// A placeholder for a file in the build folder that tests read and then write. Such a file was either left by an
-/// earlier test run or made by the build. `Inputs::with_shared` therefore replaces the placeholder with the
-/// module's data files and pom.
+/// A placeholder for a file in the build folder that tests read and then write. An earlier test run may have
+/// left the file, or the build may have made it from the module's data files and pom. So `Inputs::with_shared`
+/// records those files as the inputs instead.
 pub fn leftover() -> Input {
     InputKind::Product.of("a leftover")
 }
@@ -58,7 +58,7 @@ impl FileUses {
         inside.map_or_else(|| path.to_owned(), |inside| self.temporary.iter().chain(inside).collect())
     }
 
-    pub fn makes(&mut self, path: &Path, writers: Vec<Node>) {
+    pub fn record_write(&mut self, path: &Path, writers: Vec<Node>) {
         self.made.insert(self.resolved(path), writers);
     }
 
@@ -75,7 +75,13 @@ impl FileUses {
         [&self.build, &self.temporary].into_iter().any(is_in)
     }
 
-    pub fn uses(&mut self, kind: InputKind, path: &Path, exists: bool, input_state: &InputState) -> FileUse {
+    pub fn record_use(
+        &mut self,
+        kind: InputKind,
+        path: &Path,
+        exists: bool,
+        input_state: &InputState,
+    ) -> FileUse {
         let path = &*self.resolved(path);
         let is_ignored = Jars::is_agent(path)
             || harmless::path(path)

@@ -162,7 +162,7 @@ impl UsageLog {
             }
             UsageEvent::File { access: FileAccess::Overwrite, path, .. } => {
                 let makers = self.current_units();
-                self.files.makes(&path, makers);
+                self.files.record_write(&path, makers);
             }
             UsageEvent::File { access: FileAccess::Append, path, .. } => self.files.appends(&path),
             UsageEvent::File { access, path, exists, retained_by } => {
@@ -330,7 +330,7 @@ impl UsageLog {
             FileAccess::List => InputKind::Listing,
             _ => InputKind::File,
         };
-        match self.files.uses(kind, path, exists, &self.input_state) {
+        match self.files.record_use(kind, path, exists, &self.input_state) {
             FileUse::Input(input) => self.charge_input(input, retained_by),
             // The scope `retained_by` is left out: a library that reads back its own file, as Mockito does,
             // keeps nothing of the unit's.

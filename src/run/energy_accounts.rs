@@ -14,16 +14,18 @@ use crate::domain::cost::Cost;
 use crate::domain::history::Subject;
 use crate::domain::unit::{FixtureId, UnitId};
 
-/// What one subject used in one round. It may be made of several spans.
+/// The energy and time that one subject (a unit, a fixture or a phase of overhead) used in one round. It may be
+/// made of several spans.
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub number: u32,
     pub subject: Subject,
     /// The unit that was running. `None` if the entry is for overhead.
     pub payer: Option<UnitId>,
+    /// The entry includes one-off work, such as warming up a JVM.
     pub cold: bool,
-    /// How many times the subject occurred, such as one launch for each unit. The sample is the usage divided by
-    /// this count. 0 if the entry is not typical, and must not become a sample.
+    /// How many times the subject occurred, such as one launch for each unit. The sample is the usage divided
+    /// by this count. 0 means that the entry is not typical, so no sample is stored for it.
     pub occurrences: usize,
     pub usage: Option<Usage>,
     /// Spans that have ended, and whose usage the meter has not reported yet.
@@ -65,6 +67,7 @@ struct Ledger {
     spans: HashMap<Span, usize>,
     /// Entries that may have become complete.
     maybe_complete: Vec<usize>,
+    /// The energy billed so far to units and their fixtures.
     tests: Joules,
 }
 
@@ -217,9 +220,9 @@ impl EnergyAccounts {
         self.active.get(unit).map(|active| &self.ledger.entries[active.entry].subject)
     }
 
-    /// Bills the unit's time to a fixture while the fixture loads. `cold` says that this is the first fixture in
-    /// the process. The unit's entry is then marked cold too, since the unit pays for the part of the framework's
-    /// start-up that comes before and after the load.
+    /// Bills the unit's time to a fixture while the fixture loads. `cold` says that this is the first fixture
+    /// in the process. If so, the unit's entry is marked cold too: some of the framework's start-up happens
+    /// outside the fixture's load, and is billed to the unit.
     pub fn fixture_starts(&mut self, unit: &UnitId, fixture: FixtureId, cold: bool) {
         if matches!(self.billed_to(unit), Some(Subject::Unit(_)))
             && let Some(active) = self.end_unit_span(unit)
@@ -263,8 +266,8 @@ impl EnergyAccounts {
         self.begin_overhead_span();
     }
 
-    /// The entries that have become complete. If a unit goes on after it has ended, its entry is returned
-    /// again with the larger total.
+    /// The entries that have become complete. If a unit ends and starts again in the same round, its entry is
+    /// returned again with the new total.
     pub fn take_completed(&mut self) -> Vec<Entry> {
         self.ledger.add_usages(self.recorder.settled())
     }

@@ -123,7 +123,9 @@ impl Measurement {
 fn is_precise(forecast: &Forecast, module: &ModuleId) -> bool {
     let profiles = || forecast.history.tests_of(module).filter_map(|unit| forecast.profile(unit));
     let all: Joules = profiles().map(|profile| profile.mean.joules).sum();
-    let known: Joules =
-        profiles().filter(|profile| profile.is_known_to(PRECISION)).map(|profile| profile.mean.joules).sum();
+    let known: Joules = profiles()
+        .filter(|profile| profile.has_margin_within(PRECISION))
+        .map(|profile| profile.mean.joules)
+        .sum();
     known >= all * ENERGY_COVERAGE
 }

@@ -41,10 +41,10 @@ fn order_suspects_in(run: &ModuleRun, round: &RoundRun, history: &History) -> Op
             && (record.is_edited() || run.selection(unit).is_edited())
             && !attempt.may_have_failed_from_jit()
             && !(run.module().control.overlaps && round.is_rearranged);
-        // A unit that passed needs the check too if it is known to fail in the tool's order: greentest may merely
-        // have moved the unit away from whatever makes it fail.
-        let ends_as_in_tool_order = attempt.failure_fingerprint() == record.original_order_failure;
-        !(attempt.is_like_plain_run || is_explained_by_edit || ends_as_in_tool_order)
+        // No check is needed if the result matches the one known from the tool's order. A unit that fails there
+        // but passed here does need one: greentest's order may have hidden the failure.
+        let matches_result_in_tool_order = attempt.failure_fingerprint() == record.original_order_failure;
+        !(attempt.is_like_plain_run || is_explained_by_edit || matches_result_in_tool_order)
     };
     let suspects: Vec<UnitId> = round.started.iter().filter(is_order_suspect).cloned().collect();
     (!suspects.is_empty() || round.failed_without_failing_case()).then_some(suspects)
@@ -58,8 +58,9 @@ pub fn plan(
     budget: Option<&BudgetTracker>,
     notices: &mut Vec<Notice>,
 ) -> Option<PlannedRound> {
-    let is_checked_already = matches!(context.policy.suite_part, SuitePart::Only(_));
-    let suspects = run.order_suspects().filter(|_| !is_checked_already)?;
+    // `batch` retests units that failed at another commit, and makes no order check.
+    let is_batch_retest = matches!(context.policy.suite_part, SuitePart::Only(_));
+    let suspects = run.order_suspects().filter(|_| !is_batch_retest)?;
     let (module, history) = (&run.module().id, context.history());
     let mut spec = round_builder::whole_module(history, module);
     // If every order suspect has failed after an edit, do not add the units that were left out. The check then
@@ -87,7 +88,7 @@ pub fn mark_order_dependent(run: &ModuleRun, history: &mut History) -> Vec<UnitI
     for unit in &reference.started {
         let Some(record) = history.units.get_mut(unit) else { continue };
         // If the unit failed in an earlier run and no order check followed, count that failure as if it had
-        // happened in this run.
+        // happened in this run, unless the user named these units or is debugging them.
         let earlier_failure = (record.unchecked_failure && !run.module().asked_for).then_some(true);
         let attempts = run.results().attempts(unit).filter(|attempt| !attempt.may_have_failed_from_jit());
         let mut failures = attempts.map(Attempt::has_failed).chain(earlier_failure);

@@ -89,7 +89,7 @@ impl Selector {
             }
         };
         let mut selections = Selections::new();
-        self.pass_store.reading(&mut || {
+        self.pass_store.in_read_transaction(&mut || {
             let units = || module.units.iter().map(|unit| &unit.id);
             let latest = units().filter_map(|unit| self.pass_store.passes(unit).into_iter().next());
             checker.check_chunks(latest.flat_map(|pass| pass.chunks).collect());

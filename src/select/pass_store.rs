@@ -16,7 +16,7 @@ pub trait PassStore {
     fn fact(&self, id: Fingerprint) -> Option<Fact>;
 
     /// Calls `read`, which is going to make many look-ups, so that the store can do them in one transaction.
-    fn reading(&self, read: &mut dyn FnMut()) {
+    fn in_read_transaction(&self, read: &mut dyn FnMut()) {
         read();
     }
 }

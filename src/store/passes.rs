@@ -80,7 +80,7 @@ impl PassStore for Store {
         facts.ok()?.pop()?.filter(|fact| fact.id() == id)
     }
 
-    fn reading(&self, read: &mut dyn FnMut()) {
+    fn in_read_transaction(&self, read: &mut dyn FnMut()) {
         // Run `read` inside one transaction. Otherwise each of a hundred thousand look-ups would take the store's
         // lock.
         let _snapshot = self.connection.unchecked_transaction();

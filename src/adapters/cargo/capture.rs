@@ -61,7 +61,7 @@ impl Launch {
 
     /// All that Cargo decides about the process: its command line, its folder, and the variables that differ from
     /// greentest's own environment.
-    pub fn words(&self) -> Vec<String> {
+    pub fn description(&self) -> Vec<String> {
         let set = self.environment.iter().filter(|(name, value)| env::var_os(name).as_ref() != Some(value));
         let mut variables: Vec<String> =
             set.map(|(name, value)| format!("{}={}", name.display(), value.display())).collect();

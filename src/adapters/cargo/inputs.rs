@@ -93,7 +93,8 @@ impl<'a> Inputs<'a> {
 
     /// The inputs of the binary `name`, as far as they are known before it runs.
     pub fn of(&self, name: &str, launch: &Launch) -> Result<Vec<Input>> {
-        let mut inputs = vec![self.input_state.setting(&format!("how Cargo starts {name}"), launch.words())];
+        let mut inputs =
+            vec![self.input_state.setting(&format!("how Cargo starts {name}"), launch.description())];
         inputs.extend(InputState::environment());
         if !launch.is_doctests {
             inputs.extend(self.product_inputs(&format!("the binary {name}"), &launch.binary()));
@@ -146,7 +147,7 @@ impl<'a> Inputs<'a> {
         tops.sort();
         tops.dedup_by(|folder, above| folder.starts_with(above));
         let build_folders = self.queries.build_folders(self.root)?;
-        let mut files = snapshot::all_below(&tops, &build_folders, self.own_paths);
+        let mut files = snapshot::paths_below(&tops, &build_folders, self.own_paths);
         files.extend(project::git_log(self.root));
         // Add a doubt if a file has changed since the build began, because its content may not be what was
         // compiled. The lock file is exempt, since Cargo writes it during the build.

@@ -56,8 +56,8 @@ impl Footprint {
     }
 
     fn sources(&self, own_paths: &OwnPaths) -> Vec<PathBuf> {
-        let mut sources = snapshot::below(&self.trees, &self.build_folders, own_paths);
-        sources.extend(snapshot::all_below(&self.whole_trees, &self.build_folders, own_paths));
+        let mut sources = snapshot::paths_below_without_clutter(&self.trees, &self.build_folders, own_paths);
+        sources.extend(snapshot::paths_below(&self.whole_trees, &self.build_folders, own_paths));
         sources.extend(
             self.listed
                 .iter()
@@ -70,7 +70,7 @@ impl Footprint {
     }
 
     fn outputs(&self, own_paths: &OwnPaths) -> Vec<PathBuf> {
-        snapshot::all_below(&self.outputs, &[], own_paths)
+        snapshot::paths_below(&self.outputs, &[], own_paths)
     }
 }
 

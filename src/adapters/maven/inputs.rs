@@ -213,7 +213,7 @@ fn data_files(top: &Path, build: &Path, own_paths: &OwnPaths) -> Vec<PathBuf> {
         path.extension().is_some_and(|it| ["java", "kt", "groovy", "scala"].iter().any(|known| it == *known))
     };
     let build_folders = [set_up::usual_build_folders(top), vec![build.to_owned()]].concat();
-    let mut files = snapshot::all_below(&[top.to_owned()], &build_folders, own_paths);
+    let mut files = snapshot::paths_below(&[top.to_owned()], &build_folders, own_paths);
     files.retain(|path| path.is_file() && !path.ends_with("pom.xml") && !is_compiled(path));
     files
 }

@@ -27,7 +27,7 @@ pub fn files(dir: &Path, base: &Path, wrapper: Option<&Path>, own_paths: &OwnPat
     ];
     let java =
         env::var_os("JAVA_HOME").and_then(|home| Path::new(&home).join("bin/java").canonicalize().ok());
-    let mut files = snapshot::all_below(&[base.join(".mvn")], &[], own_paths);
+    let mut files = snapshot::paths_below(&[base.join(".mvn")], &[], own_paths);
     files.extend(["jvm.config", "maven.config", "extensions.xml"].map(|name| base.join(".mvn").join(name)));
     files.extend(dir.ancestors().flat_map(|folder| VERSION_FILES.map(|name| folder.join(name))));
     files.extend(user_files.map(|name| home.join(name)).into_iter().chain(start_up_scripts()));

@@ -1,5 +1,4 @@
-//! Deletes stale classes before a whole build, so that the build compiles all that a clean build would
-//! change.
+//! Deletes stale class files before a whole build, so that it produces the same classes as a clean build.
 //!
 //! The compiler plugin goes by modification times. So it misses an edited source that kept its time, accepts
 //! classes that an IDE compiled, and in some releases does not recompile the users of a changed signature.
@@ -25,7 +24,7 @@ pub struct Outputs {
 
 impl Outputs {
     pub fn now(folders: Vec<PathBuf>, own_paths: &OwnPaths) -> Self {
-        Self { ready: SystemTime::now(), files: snapshot::all_below(&folders, &[], own_paths), folders }
+        Self { ready: SystemTime::now(), files: snapshot::paths_below(&folders, &[], own_paths), folders }
     }
 
     /// The classes and copied resources that an IDE or a test has changed since the build. Other files that
@@ -56,7 +55,8 @@ pub fn find<'a>(lifecycle: &'a Lifecycle, changes: &Changes) -> Vec<&'a Compilat
     })
 }
 
-/// Deletes the classes of the stale compilations. `sources` are the last build's.
+/// Deletes the classes of the stale compilations. `sources` is the snapshot of the source files from the last
+/// build.
 pub fn delete_classes(lifecycle: &Lifecycle, changes: &Changes, sources: &Snapshot) {
     // Delete nothing if the build has an unknown step. That step may be a bytecode weaver, which could see
     // that no source has changed and leave the recompiled classes unwoven.
@@ -89,7 +89,8 @@ fn classes<'a>(compilation: &Compilation, sources: impl Iterator<Item = &'a Path
         .filter_map(|source| compilation.inside(source))
         .map(|it| compilation.output.join(it.with_extension("")))
         .collect();
-    let mut files = snapshot::all_below(std::slice::from_ref(&compilation.output), &[], &OwnPaths::default());
+    let mut files =
+        snapshot::paths_below(std::slice::from_ref(&compilation.output), &[], &OwnPaths::default());
     files.retain(|file| {
         let top_level =
             file.file_stem().and_then(|stem| stem.to_str()?.split('$').next()).unwrap_or_default();

@@ -14,6 +14,7 @@ const SAMPLES_TO_REPLACE_OLD: usize = 3;
 pub struct Profile {
     /// Without the shared fixtures that the unit uses.
     pub mean: Cost,
+    /// The mean energy of the whole CPU package, before other programs' share is subtracted.
     pub meter_joules: Option<Joules>,
     pub deviation: Option<Joules>,
     /// Half the width of the mean's 95% interval.
@@ -24,6 +25,7 @@ pub struct Profile {
     /// there is a better sample.
     pub used: usize,
     pub outliers: usize,
+    /// At least one sample in the mean is a share of a reading that covered more than this unit.
     pub apportioned: bool,
     /// The mean rests on samples that failed or paid for a cold start, since there are no others.
     pub is_flawed: bool,
@@ -82,7 +84,7 @@ impl Profile {
 
     /// Whether the margin is at most the fraction `share` of the mean. At least three samples are required, since
     /// two can agree by luck.
-    pub fn is_known_to(&self, share: f64) -> bool {
+    pub fn has_margin_within(&self, share: f64) -> bool {
         self.used >= 3 && self.margin.is_some_and(|margin| margin <= self.mean.joules * share)
     }
 }
@@ -129,7 +131,7 @@ mod tests {
         let profile = Profile::of(&[8.0, 9.0, 10.0, 11.0, 12.0].map(sample), NOW).unwrap();
         assert!(near(profile.mean.joules, 10.0) && near(profile.deviation.unwrap(), 1.5811));
         assert!(near(profile.margin.unwrap(), 1.963));
-        assert!(profile.is_known_to(0.2) && !profile.is_known_to(0.1));
+        assert!(profile.has_margin_within(0.2) && !profile.has_margin_within(0.1));
     }
 
     #[test]

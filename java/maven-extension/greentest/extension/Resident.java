@@ -98,7 +98,7 @@ final class Resident {
     }
 
     /**
-     * A copy of the first request, with the filters applied. Each of the {@code filters} is {@code name=value}, or
+     * A copy of the first request, with this build's properties that choose tests, such as {@code groups}. Each of the {@code filters} is {@code name=value}, or
      * the name of a property that is not set.
      */
     private MavenExecutionRequest requestWith(List<String> filters) {
