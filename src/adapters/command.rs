@@ -71,7 +71,7 @@ pub struct CommandAdapter {
 /// How one invocation of the `run` command ended.
 struct Finished {
     status: ExitStatus,
-    leaked: bool,
+    left_child_running: bool,
     output: Tail,
     trace: Option<Trace>,
 }
@@ -108,7 +108,7 @@ impl CommandAdapter {
         Ok(command)
     }
 
-    fn run_command(&self, unit: &UnitId, log: Option<&Log>) -> Result<Command> {
+    fn command_for_unit(&self, unit: &UnitId, log: Option<&Log>) -> Result<Command> {
         let words: Vec<String> =
             self.commands.run.iter().map(|word| word.replace(PLACEHOLDER, unit.as_str())).collect();
         let extra = self.request.arguments.as_slice();
@@ -182,8 +182,8 @@ impl CommandAdapter {
         loop {
             match monitor.next(scheduler) {
                 Some((_, ProcessEvent::Line(line))) => output.push(line),
-                Some((_, ProcessEvent::Exited { status, leaked })) => {
-                    return Ok(Some(Finished { status, leaked, output, trace: None }));
+                Some((_, ProcessEvent::Exited { status, left_child_running })) => {
+                    return Ok(Some(Finished { status, left_child_running, output, trace: None }));
                 }
                 None => return Ok(None),
             }
@@ -200,7 +200,7 @@ impl CommandAdapter {
     ) -> Result<Option<Finished>> {
         if self.commands.inputs.is_none() && self.tracing.covers(unit.as_str()) {
             let log = self.tracing.log("command");
-            let Some(finished) = Self::invoke(self.run_command(unit, Some(&log))?, monitor, scheduler)?
+            let Some(finished) = Self::invoke(self.command_for_unit(unit, Some(&log))?, monitor, scheduler)?
             else {
                 return Ok(None);
             };
@@ -214,7 +214,7 @@ impl CommandAdapter {
                 why: why.to_string(),
             }));
         }
-        Self::invoke(self.run_command(unit, None)?, monitor, scheduler)
+        Self::invoke(self.command_for_unit(unit, None)?, monitor, scheduler)
     }
 
     /// What one unit depends on, in addition to `shared_inputs`.
@@ -244,7 +244,7 @@ impl CommandAdapter {
                 continue;
             }
             scheduler.handle(AdapterEvent::UnitStarts { unit: unit.clone(), start: Start::default() });
-            let Some(Finished { status, leaked, output, trace }) =
+            let Some(Finished { status, left_child_running, output, trace }) =
                 self.run_unit(&unit, monitor, scheduler)?
             else {
                 return Ok(None);
@@ -259,7 +259,7 @@ impl CommandAdapter {
             scheduler.handle(AdapterEvent::UnitEnds(unit.clone()));
             let own = self.own_inputs(&unit, trace.as_ref(), input_state);
             scheduler.handle(AdapterEvent::Used { unit: unit.clone(), inputs: [shared, &own].concat() });
-            if leaked {
+            if left_child_running {
                 scheduler.handle(AdapterEvent::Notice(Notice::Leaked(unit)));
             }
         }
@@ -276,7 +276,7 @@ impl Adapter for CommandAdapter {
         let Some(units) = self.list(&BuildOutput::Shown { json })? else { return Ok(Exit::FAILURE) };
         let mut exit = Exit::SUCCESS;
         for unit in units.iter().take_while(|_| interrupt::signal().is_none()) {
-            if !build_output::run_plainly(&mut self.run_command(unit, None)?, json)?.is_success() {
+            if !build_output::run_plainly(&mut self.command_for_unit(unit, None)?, json)?.is_success() {
                 exit = Exit::FAILURE;
             }
         }
@@ -296,7 +296,7 @@ impl Adapter for CommandAdapter {
             project: MODULE.to_owned(),
             units: units.into_iter().map(|id| self.unit(id)).collect(),
             control: Control::default(),
-            asked_for: false,
+            is_named_or_debugged: false,
             reruns: false,
             has_coverage: false,
         };

@@ -177,7 +177,7 @@ pub struct Module {
     pub units: Vec<Unit>,
     pub control: Control,
     /// The user named these units or is debugging them, so they all run.
-    pub asked_for: bool,
+    pub is_named_or_debugged: bool,
     /// The tool reruns failures by itself, so a failing case may yet pass.
     pub reruns: bool,
     /// A coverage tool is measuring what the tests cover.
@@ -200,14 +200,14 @@ pub struct Control {
     /// The gate cannot hold a unit back once the round has begun.
     pub cannot_stop: Option<&'static str>,
     /// No unit can be left out.
-    pub cannot_trim: Option<&'static str>,
+    pub cannot_omit_units: Option<&'static str>,
     pub cannot_rerun: Option<&'static str>,
     /// The tool may run units that it has not listed, so passes for the listed units do not show that the module
     /// would pass.
     pub has_unlisted_units: bool,
     pub process_per_unit: bool,
     /// The tool runs units at the same time, so running them one at a time may change their results.
-    pub overlaps: bool,
+    pub runs_units_concurrently: bool,
     /// The tests run in a virtual machine of their own, whose JIT the user has not chosen.
     pub can_choose_jit: bool,
 }

@@ -36,9 +36,9 @@ impl Adapter for Isolated {
         scheduler.handle(AdapterEvent::Projects { names: dry_run.projects, builder: None });
         for (module, input_state) in dry_run.modules {
             let control = Control {
-                cannot_trim: module.control.cannot_trim,
+                cannot_omit_units: module.control.cannot_omit_units,
                 cannot_rerun: Some("--isolate runs each unit once"),
-                overlaps: true,
+                runs_units_concurrently: true,
                 ..Control::default()
             };
             let isolated = Module { control, ..module.clone() };
@@ -65,7 +65,7 @@ impl Isolated {
         round: Round,
         scheduler: &mut dyn Scheduler,
     ) -> Result<Option<ToolResult>> {
-        if !round.serial || module.control.cannot_trim.is_some() {
+        if !round.serial || module.control.cannot_omit_units.is_some() {
             return self.invoke(module, round, scheduler);
         }
         let mut failure = None;

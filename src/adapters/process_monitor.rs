@@ -31,11 +31,11 @@ const LEAK_MILLISECONDS: u16 = 200;
 /// How much of a process's last output is kept, to show if it fails.
 const TAIL_BYTES: usize = 16 * 1024;
 
-/// A line of a process's output, or the process's exit. `leaked` means that the process has left a child running
+/// A line of a process's output, or the process's exit. `left_child_running` means that the process has left a child running
 /// that still holds its output pipe.
 pub enum ProcessEvent {
     Line(String),
-    Exited { status: ExitStatus, leaked: bool },
+    Exited { status: ExitStatus, left_child_running: bool },
 }
 
 /// The running test processes, known by their process ids.
@@ -82,7 +82,7 @@ impl ProcessMonitor {
             let mut pipe = [PollFd::new(reader.get_ref().as_fd(), PollFlags::POLLIN)];
             let is_closed = poll(&mut pipe, LEAK_MILLISECONDS).is_ok()
                 && pipe[0].revents().is_some_and(|it| it.contains(PollFlags::POLLHUP));
-            let _ = sender.send((id, ProcessEvent::Exited { status, leaked: !is_closed }));
+            let _ = sender.send((id, ProcessEvent::Exited { status, left_child_running: !is_closed }));
             // Keep reading, so that a leaked child goes on as it would under the plain command, and does not die of
             // SIGPIPE.
             let _ = io::copy(&mut reader, &mut io::sink());

@@ -156,7 +156,7 @@ pub struct FailingRun {
     pub chances: HashMap<UnitId, f64>,
 }
 
-/// A project's history for one machine, meter and mode (see `store::Scope`).
+/// A project's history for one machine, meter and mode (see `store::ProfileConditions`).
 #[derive(Clone, Debug, Default)]
 pub struct History {
     pub modules: HashMap<ModuleId, ModuleRecord>,

@@ -52,7 +52,7 @@ pub struct InputState {
     first_reader_start: Cell<Option<SystemTime>>,
     code: Option<Rc<dyn CodeIndex>>,
     digests: Digests,
-    /// The states that were set with [`give`](Self::give).
+    /// The states that were set with [`set_state`](Self::set_state).
     given: RefCell<BTreeMap<Input, Fingerprint>>,
     /// Each path's state when it was first asked for.
     paths: RefCell<HashMap<Input, Fingerprint>>,
@@ -102,7 +102,7 @@ impl InputState {
         };
         let version_and_platform =
             [env!("CARGO_PKG_VERSION"), EVIDENCE_RULES, env::consts::OS, env::consts::ARCH];
-        input_state.give(Self::version_and_platform(), Fingerprint::of_all(version_and_platform));
+        input_state.set_state(Self::version_and_platform(), Fingerprint::of_all(version_and_platform));
         input_state
     }
 
@@ -132,7 +132,7 @@ impl InputState {
     }
 
     /// Sets the state of an input that cannot be read from disk or the environment: a `Setting` or a `Product`.
-    pub fn give(&self, input: Input, state: Fingerprint) -> Input {
+    pub fn set_state(&self, input: Input, state: Fingerprint) -> Input {
         self.given.borrow_mut().insert(input.clone(), state);
         input
     }
@@ -142,7 +142,7 @@ impl InputState {
     pub fn setting<S: AsRef<str>>(&self, name: &str, words: impl IntoIterator<Item = S>) -> Input {
         let root = self.root.to_string_lossy();
         let words = words.into_iter().map(|word| word.as_ref().replace(&*root, "\0"));
-        self.give(InputKind::Setting.of(name), Fingerprint::of_all(words))
+        self.set_state(InputKind::Setting.of(name), Fingerprint::of_all(words))
     }
 
     /// The input that every pass has: greentest's version, the operating system and the kind of processor.
@@ -191,7 +191,7 @@ impl InputState {
             self.state(input);
         }
         let names = Fingerprint::of_all(inputs.iter().map(|input| input.name.as_bytes()));
-        inputs.push(self.give(InputKind::Product.of(list), names));
+        inputs.push(self.set_state(InputKind::Product.of(list), names));
         inputs
     }
 

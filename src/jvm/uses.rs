@@ -82,8 +82,8 @@ impl UseGraph {
         seen.into_iter().filter(|&node| is_kept(self.get(node))).collect()
     }
 
-    /// The uses that follow from a use according to the bytecode, and so need no probe. For example, a method
-    /// implies the classes that it names.
+    /// What else `used` depends on, according to the bytecode. These dependencies need no probe. For example, a
+    /// method implies the classes that it names.
     fn implied_by(&self, used: &Use) -> Vec<Use> {
         let classes = &self.classes;
         let shape = |name: &Arc<str>| Use::Input(InputKind::Class.of(name.clone()));

@@ -12,7 +12,7 @@ use crate::select::Selection;
 /// Records a ready module's list of units. Drops the module's stored choice of JIT if this run cannot use that
 /// choice.
 pub fn record_module(history: &mut History, module: &Module) {
-    if !module.control.can_choose_jit || module.asked_for {
+    if !module.control.can_choose_jit || module.is_named_or_debugged {
         history.jits.remove(&module.id);
     }
     let record = ModuleRecord {
@@ -90,7 +90,7 @@ pub fn record_round(history: &mut History, run: &ModuleRun, round: &RoundRun) {
             Outcome::Skipped => record.last_passed_source = Some(record.source),
             _ => {}
         }
-        if attempt.is_like_plain_run && !run.module().asked_for {
+        if attempt.is_like_plain_run && !run.module().is_named_or_debugged {
             record.original_order_failure = attempt.failure_fingerprint();
         }
     }

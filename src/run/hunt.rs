@@ -31,7 +31,7 @@ pub fn plan(
     let flakiness_scores = flakiness.flakiness_scores(history, |unit| context.forecast.seconds(unit));
     let suspicion = |unit: &UnitId| flakiness_scores.highest_score(unit, &history.units[unit]);
     // A unit that the user has named is hunted even if it is not suspected.
-    let score = |unit: &UnitId| suspicion(unit).or(module.asked_for.then_some(1.0));
+    let score = |unit: &UnitId| suspicion(unit).or(module.is_named_or_debugged.then_some(1.0));
     let (mut targets, others): (Vec<&UnitId>, Vec<&UnitId>) =
         history.tests_of(&module.id).partition(|unit| score(unit).is_some());
     targets.retain(|unit| needs_another_round(run, unit, rounds));
@@ -45,7 +45,7 @@ pub fn plan(
         targets.retain(|unit| budget.reserved().contains(unit));
     }
 
-    let (spec, presumed_stable) = if module.control.cannot_trim.is_some() {
+    let (spec, presumed_stable) = if module.control.cannot_omit_units.is_some() {
         (round_builder::whole_module(history, &module.id), Vec::new())
     } else {
         (

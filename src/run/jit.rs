@@ -33,9 +33,9 @@ pub struct Choice {
 /// Whether this run has still to try the quick JIT on a module. A resumed measurement does not, since the
 /// interrupted run has tried the quick JIT already.
 fn is_trial_due(policy: &Policy, run: &ModuleRun) -> bool {
-    policy.measurement.as_ref().is_some_and(|measurement| measurement.resumes.is_empty())
+    policy.measurement.as_ref().is_some_and(|measurement| measurement.resumed_runs.is_empty())
         && run.module().control.can_choose_jit
-        && !run.module().asked_for
+        && !run.module().is_named_or_debugged
         && !run.rounds().iter().any(RoundRun::is_jit_trial)
 }
 

@@ -25,7 +25,7 @@ use crate::domain::unit::{ModuleId, Outcome, UnitId};
 use crate::inputs::InputState;
 use crate::platform::interrupt;
 use crate::run::events::{Event, Listener, Progress};
-use crate::select::{ModuleSelection, Selections, Selector};
+use crate::select::{PassCollector, Selections, Selector};
 
 /// Progress is reported no more often than this, since drawing it costs energy too.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(450);
@@ -36,10 +36,10 @@ pub struct LiveRun {
     sources: Sources,
     selector: Selector,
     /// For each module that is not done, what is needed to record its passes.
-    selections: HashMap<ModuleId, ModuleSelection>,
+    selections: HashMap<ModuleId, PassCollector>,
     /// The selections that `has_nothing_to_run` has computed. A selection is reused if its module then becomes
     /// ready with the same `InputState` object.
-    early_selections: Vec<(Rc<InputState>, (Selections, ModuleSelection))>,
+    early_selections: Vec<(Rc<InputState>, (Selections, PassCollector))>,
     last_progress: Instant,
     dispatcher: Dispatcher,
 }
@@ -91,7 +91,7 @@ impl LiveRun {
         // the overhead.
         let is_typical = (run.rounds().len() == 1 || round.is_jit_trial())
             && untimed.is_empty()
-            && !run.module().asked_for;
+            && !run.module().is_named_or_debugged;
         let occurrences = if run.module().control.process_per_unit {
             round.started.len()
         } else {
@@ -389,7 +389,7 @@ impl Dispatcher {
 
     fn save_history(&mut self, module: &ModuleId) {
         let mut modules = self.state.modules().reached().iter().map(ModuleRun::module);
-        let is_filtered = modules.any(|reached| reached.id == *module && reached.asked_for);
+        let is_filtered = modules.any(|reached| reached.id == *module && reached.is_named_or_debugged);
         let is_whole = !is_filtered && self.request.publishes.is_none();
         let failures = emit(
             &mut self.listeners,

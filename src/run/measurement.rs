@@ -26,7 +26,7 @@ pub struct Measurement {
     /// Run exactly this many rounds, rather than stop when the profiles are precise enough.
     pub rounds: Option<u32>,
     /// The interrupted runs whose samples count towards this measurement.
-    pub resumes: Vec<RunId>,
+    pub resumed_runs: Vec<RunId>,
 }
 
 impl Measurement {
@@ -39,7 +39,7 @@ impl Measurement {
         let samples = history.samples_of(&Subject::Unit(unit.clone())).iter();
         let counted = samples.filter(|sample| {
             let record = &history.units[unit];
-            self.resumes.contains(&sample.id.0)
+            self.resumed_runs.contains(&sample.id.0)
                 && sample.source == record.source
                 && sample.jit == history.jit(&record.module)
         });
@@ -71,7 +71,7 @@ impl Measurement {
         }
         let mut units: Vec<&UnitId> = history.tests_of(module).collect();
         units.retain(|unit| {
-            run.module().control.cannot_trim.is_some() || self.resumed_rounds(history, unit) <= number
+            run.module().control.cannot_omit_units.is_some() || self.resumed_rounds(history, unit) <= number
         });
         // The first round is in the tool's order, so that it gives the verdict. The later rounds each start with a
         // different unit, since the first unit in a process pays for the warm-up.

@@ -86,8 +86,8 @@ impl ModuleRun {
     /// Whether greentest cannot choose among the units: the user named them, the tool cannot leave any out, or no
     /// unit is known to hold a test.
     pub fn must_run_whole(&self, history: &History) -> bool {
-        let Module { id, asked_for, control, .. } = &self.module;
-        *asked_for || control.cannot_trim.is_some() || history.tests_of(id).next().is_none()
+        let Module { id, is_named_or_debugged, control, .. } = &self.module;
+        *is_named_or_debugged || control.cannot_omit_units.is_some() || history.tests_of(id).next().is_none()
     }
 
     /// The units with tests that this run is responsible for, in the tool's own order.
@@ -110,7 +110,7 @@ impl ModuleRun {
     }
 
     pub fn results(&self) -> ModuleResults<'_> {
-        ModuleResults::new(&self.rounds, self.module.asked_for)
+        ModuleResults::new(&self.rounds, self.module.is_named_or_debugged)
     }
 
     pub fn start_round(&mut self, round: RoundRun) {
@@ -198,7 +198,7 @@ impl ModuleRun {
     /// Whether the round's units ran one after another in one process, where they can share a fixture.
     pub fn shares_fixtures(&self, round: &RoundRun) -> bool {
         let control = &self.module.control;
-        !control.process_per_unit && (round.spec.serial || !control.overlaps)
+        !control.process_per_unit && (round.spec.serial || !control.runs_units_concurrently)
     }
 }
 

@@ -40,7 +40,7 @@ fn order_suspects_in(run: &ModuleRun, round: &RoundRun, history: &History) -> Op
         let is_explained_by_edit = attempt.has_failed()
             && (record.is_edited() || run.selection(unit).is_edited())
             && !attempt.may_have_failed_from_jit()
-            && !(run.module().control.overlaps && round.is_rearranged);
+            && !(run.module().control.runs_units_concurrently && round.is_rearranged);
         // No check is needed if the result matches the one known from the tool's order. A unit that fails there
         // but passed here does need one: greentest's order may have hidden the failure.
         let matches_result_in_tool_order = attempt.failure_fingerprint() == record.original_order_failure;
@@ -89,7 +89,8 @@ pub fn mark_order_dependent(run: &ModuleRun, history: &mut History) -> Vec<UnitI
         let Some(record) = history.units.get_mut(unit) else { continue };
         // If the unit failed in an earlier run and no order check followed, count that failure as if it had
         // happened in this run, unless the user named these units or is debugging them.
-        let earlier_failure = (record.unchecked_failure && !run.module().asked_for).then_some(true);
+        let earlier_failure =
+            (record.unchecked_failure && !run.module().is_named_or_debugged).then_some(true);
         let attempts = run.results().attempts(unit).filter(|attempt| !attempt.may_have_failed_from_jit());
         let mut failures = attempts.map(Attempt::has_failed).chain(earlier_failure);
         if !record.order_dependent && failures.any(|failed| failed != reference.attempts[unit].has_failed()) {

@@ -131,7 +131,8 @@ fn with_possible_causes<'a>(
     let (attempt, control) = (&round.attempts[unit], &run.module().control);
     let flakes_too_often = history.units[unit].failure_history.flakes_in_a_row >= SUSPICIOUS_FLAKE_STREAK;
     // Where units overlap, one that started later can be the cause too.
-    let candidates = round.started.iter().take_while(|other| control.overlaps || *other != unit);
+    let candidates =
+        round.started.iter().take_while(|other| control.runs_units_concurrently || *other != unit);
     let may_be_cause = |other: &&UnitId| {
         let other_attempt = &round.attempts[*other];
         let may_share_state = attempt.used_state_of.contains(other)

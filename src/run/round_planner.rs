@@ -30,8 +30,8 @@ use crate::plan::order::Strategy;
 use crate::plan::predict::Forecast;
 use crate::select::Selection;
 
-/// If a measurement's total cost was unknown at its start, a module's expected cost is announced after its first
-/// round, provided that its remaining rounds will take at least this long.
+/// After a module's first measuring round, the cost of its remaining rounds is announced if they will take at
+/// least this long, unless the total cost was announced at the start.
 const LONG_MEASUREMENT: Duration = Duration::from_secs(10);
 
 pub struct RoundPlanner {
@@ -92,8 +92,9 @@ impl RoundPlanner {
         }
     }
 
-    /// The next round once the results so far are final. `None` if the module is done.
-    pub fn new_round(
+    /// The next round when no rerun or hunt round is due: an order check, a JIT trial, a measuring round or a
+    /// testing round. `None` if the module is done.
+    pub fn next_non_repeat_round(
         &mut self,
         context: Context<'_>,
         run: &ModuleRun,
@@ -129,7 +130,7 @@ impl RoundPlanner {
         if let Some(budget) = &mut self.budget {
             budget.round_starts(&run.module().id);
         }
-        RoundRun::new(spec, purpose, targets, run.module().control.overlaps)
+        RoundRun::new(spec, purpose, targets, run.module().control.runs_units_concurrently)
     }
 
     /// Whether a unit of a gated round may start. It may not after a failure under `--bail`, or if the budget
@@ -189,11 +190,12 @@ impl RoundPlanner {
                 return Some(round_builder::of_units(history, &module.id, &[&units], last.spec.reordered));
             }
             // Another round can spend what is left of a budget.
-            Some(last) if self.budget.is_some() && can_be_followed(last, history) => {}
+            Some(last) if self.budget.is_some() && allows_another_testing_round(last, history) => {}
             Some(_) => return None,
             None if run.must_run_whole(history) => {
-                let cannot_trim = module.control.cannot_trim.map(|cause| Notice::CannotTrim { cause });
-                let reason = module.asked_for.then_some(Notice::AskedByName).or(cannot_trim);
+                let cannot_omit_units =
+                    module.control.cannot_omit_units.map(|cause| Notice::CannotTrim { cause });
+                let reason = module.is_named_or_debugged.then_some(Notice::AskedByName).or(cannot_omit_units);
                 notices.extend(reason.filter(|_| self.budget.is_some()));
                 return Some(round_builder::whole_module(history, &module.id));
             }
@@ -247,14 +249,14 @@ impl RoundPlanner {
 }
 
 /// Whether a further testing round makes sense: `round` ran at least one unit, and no failure ended it early.
-fn can_be_followed(round: &RoundRun, history: &History) -> bool {
+fn allows_another_testing_round(round: &RoundRun, history: &History) -> bool {
     let is_missed = |unit: &UnitId| !history.units[unit].has_no_tests && round.never_reached(unit);
     let ended_early = round.passed == Some(false) && round.spec.units.iter().any(is_missed);
     round.purpose == Purpose::Testing && !round.started.is_empty() && !ended_early
 }
 
-/// The units of all modules that may still run, in the tool's own order. An order-dependent unit is omitted unless
-/// all the units before it are pending too, since they would have to run again with it.
+/// The units of all modules that may still run, in the tool's own order. An order-dependent unit can run only
+/// together with the units before it. So it is omitted if any of those is no longer pending.
 fn pending_units(context: Context<'_>) -> Vec<&UnitId> {
     let (modules, history) = (context.modules, context.history());
     let reached =
@@ -267,10 +269,9 @@ fn pending_units(context: Context<'_>) -> Vec<&UnitId> {
     units
 }
 
-/// Moves the affected units to the front. A later module is not compiled yet, so which of its units are affected
-/// is unknown. In such a module, the units that have never passed count as affected. The module's other units come
-/// right after the affected units if an edit has been found in any module so far, and otherwise last, with the
-/// unaffected units.
+/// Moves the affected units to the front. A later module is not compiled yet, so which of its units are
+/// affected is unknown. In such a module, the units that have never passed count as affected. The order is: (0)
+/// affected units; (1) the other units of later modules, if an edit has been found so far; (2) the rest.
 fn put_affected_first(units: &mut [&UnitId], history: &History, reached: &[ModuleRun]) {
     let is_edited =
         |run: &ModuleRun| run.module().units.iter().any(|unit| run.selection(&unit.id).is_edited());

@@ -31,7 +31,9 @@ impl ExcludedUnits {
         let units: Vec<UnitId> = module.units.iter().map(|unit| unit.id.clone()).collect();
         let is_included = match suite_part {
             SuitePart::Whole => true,
-            _ if module.control.cannot_trim.is_none() => return Self::among(suite_part, &units, history),
+            _ if module.control.cannot_omit_units.is_none() => {
+                return Self::among(suite_part, &units, history);
+            }
             SuitePart::Shard(shard) => shard.by_hash(module.id.as_str()) == shard.index,
             SuitePart::Only(included) => included
                 .iter()

@@ -287,7 +287,7 @@ impl RunState {
         }
         if round.spec.reordered
             && round.purpose == Purpose::Testing
-            && !run.module().control.overlaps
+            && !run.module().control.runs_units_concurrently
             && round.ran_out_of_order()
         {
             self.output.notices.push(Notice::OrderOverridden(module.clone()));
@@ -336,7 +336,7 @@ impl RunState {
         let next = repeat.round.or_else(|| {
             self.finalize_results(index);
             let (planner, context, notices) = self.borrow_for_planning(spent);
-            planner.new_round(context, &context.modules[index], notices)
+            planner.next_non_repeat_round(context, &context.modules[index], notices)
         });
         let Some(next) = next else { return self.finish_module(index) };
 
@@ -382,7 +382,7 @@ impl RunState {
     /// inputs cannot be compared then.
     pub(super) fn failure_contradicts_pass(&mut self, unit: &UnitId) -> bool {
         self.register_unit(unit).map(|index| &self.modules[index]).is_some_and(|run| {
-            run.module().asked_for
+            run.module().is_named_or_debugged
                 || matches!(
                     run.selection(unit),
                     Selection::Unaffected | Selection::Always(_) | Selection::AlwaysRun

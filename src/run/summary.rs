@@ -94,7 +94,7 @@ impl Summarizer<'_> {
         let belongs_to_other_run =
             run.map_or_else(|| !suite_part.has(unit), |run| run.excluded().contains(unit));
         let shard = suite_part.shard().map(|shard| match run {
-            Some(run) if run.module().control.cannot_trim.is_some() => {
+            Some(run) if run.module().control.cannot_omit_units.is_some() => {
                 shard.by_hash(run.module().id.as_str())
             }
             _ => shard.of(unit),
@@ -146,11 +146,11 @@ impl Summarizer<'_> {
         let selection = run.selection(unit);
         let leaves_out = self.policy.unaffected == Unaffected::LeftOut;
         let is_affected = *selection != Selection::Unaffected && self.policy.unaffected != Unaffected::Run;
-        let reason = match (self.policy.budget, run.module().control.cannot_trim) {
-            _ if !self.policy.suite_part.has(unit) && run.module().control.cannot_trim.is_none() => {
+        let reason = match (self.policy.budget, run.module().control.cannot_omit_units) {
+            _ if !self.policy.suite_part.has(unit) && run.module().control.cannot_omit_units.is_none() => {
                 "another shard's, but run for the sake of a unit that may depend on the order"
             }
-            _ if run.module().asked_for => "asked for by name",
+            _ if run.module().is_named_or_debugged => "asked for by name",
             _ if self.policy.hunt.is_some() && run.presumed_stable().contains(unit) => {
                 "run for the sake of a suspect"
             }
@@ -177,7 +177,7 @@ impl Summarizer<'_> {
         match &self.policy.measurement {
             _ if run.presumed_stable().contains(unit) => "is not suspected of flakiness",
             _ if !run.is_done() => "the run was cut short",
-            Some(measurement) if !measurement.resumes.is_empty() => "measured before the interruption",
+            Some(measurement) if !measurement.resumed_runs.is_empty() => "measured before the interruption",
             _ if self.policy.bail => "--bail stopped at the first failure",
             _ => "the tool stopped before it, after a failure",
         }
@@ -245,7 +245,7 @@ impl Summarizer<'_> {
         let is_partial = summary.verdict == Verdict::BuildFailed
             || summary.tests.iter().any(UnitSummary::is_missed)
             || matches!(self.policy.suite_part, SuitePart::Only(_))
-            || self.modules.reached().iter().any(|run| run.module().asked_for);
+            || self.modules.reached().iter().any(|run| run.module().is_named_or_debugged);
         if summary.with(Outcome::Unaffected).next().is_none() {
             let ran_each_once = summary.command == Action::Measure
                 || summary.tests.iter().all(|unit| unit.attempts == 1 || unit.belongs_to_other_run);

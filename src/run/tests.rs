@@ -119,7 +119,7 @@ impl FakeProject {
                     project: name.clone(),
                     units,
                     control,
-                    asked_for: false,
+                    is_named_or_debugged: false,
                     reruns: false,
                     has_coverage: false,
                 },
@@ -293,8 +293,10 @@ fn a_failure_known_from_the_tools_own_order_is_not_checked_again() {
 fn measuring_stops_once_the_units_that_matter_are_known_or_after_ten_rounds() {
     for (noisy, rounds, expected) in [("0.1", None, 3), ("0.0", None, 10), ("0.1", Some(50), 50)] {
         let mut project = FakeProject { noisy: Some(noisy), ..FakeProject::new(&[&[100.0, 1.0]]) };
-        project
-            .run(Policy { measurement: Some(Measurement { rounds, resumes: Vec::new() }), ..policy(None) });
+        project.run(Policy {
+            measurement: Some(Measurement { rounds, resumed_runs: Vec::new() }),
+            ..policy(None)
+        });
         assert_eq!(project.rounds, expected);
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A unit is unaffected only if it has a valid pass: one in which every input had the state that it has now. Any
 //! other unit has to run. [`Selector::select`] compares the stored passes with the inputs, and returns a
-//! [`ModuleSelection`], which collects the new passes while the tests run.
+//! [`PassCollector`], which collects the new passes while the tests run.
 
 mod pass_checker;
 mod pass_recorder;
@@ -31,7 +31,7 @@ use crate::platform::own_paths::OwnPaths;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Select {
-    /// Those that have not passed with what they use as it is now
+    /// Units that have not passed with their current inputs
     Affected,
     /// The same, but under Maven from a class graph, with no probes; blind to reflection
     Static,
@@ -43,18 +43,19 @@ pub struct Selector {
     pub pass_store: Box<dyn PassStore>,
     pub rules: Rules,
     pub own_paths: OwnPaths,
-    /// The user has asked for something, such as a budget, that may put units in separate processes although the
-    /// tool would run them in one.
+    /// Whether units that normally share a process may run in separate ones. True with a budget, a serial run,
+    /// part of the suite, or a hunt.
     pub allows_splitting: bool,
 }
 
 /// Collects the new passes and failures of one module while its tests run.
-pub struct ModuleSelection {
+pub struct PassCollector {
     input_state: Rc<InputState>,
     resolved_rules: ResolvedRules,
     pass_recorder: PassRecorder,
-    /// The valid pass of each unit that has one. If such a unit runs anyway and fails, this run may not have
-    /// recorded its inputs. The failure is then stored with the inputs of the valid pass.
+    /// The valid pass of each unit that has one. They are kept in case the unit runs anyway and fails, since a
+    /// round of such units may skip recording inputs. The failure is then stored with the inputs of the valid
+    /// pass.
     valid_passes: HashMap<UnitId, Pass>,
     /// The units with a stored failure. Each unit maps to the names of its failed cases, or to an empty list if
     /// its inputs have changed since the failure.
@@ -66,8 +67,9 @@ pub struct ModuleSelection {
 impl Selector {
     /// Decides for each unit whether it has to run. Must be called before the module's tests start, since they may
     /// change files.
-    pub fn select(&self, module: &Module, input_state: Rc<InputState>) -> (Selections, ModuleSelection) {
-        input_state.give(InputState::process_splitting(), Fingerprint::of(&[self.allows_splitting.into()]));
+    pub fn select(&self, module: &Module, input_state: Rc<InputState>) -> (Selections, PassCollector) {
+        input_state
+            .set_state(InputState::process_splitting(), Fingerprint::of(&[self.allows_splitting.into()]));
         let resolved_rules = self.rules.apply(&input_state, &self.own_paths);
         let mut checker = PassChecker::new(&*self.pass_store, &input_state);
         let mut valid_passes = HashMap::new();
@@ -104,7 +106,7 @@ impl Selector {
         }
         (
             selections,
-            ModuleSelection {
+            PassCollector {
                 input_state,
                 resolved_rules,
                 pass_recorder: PassRecorder::default(),
@@ -116,7 +118,7 @@ impl Selector {
     }
 }
 
-impl ModuleSelection {
+impl PassCollector {
     /// Records the inputs that a unit used, in a process that has ended cleanly.
     pub fn used(&mut self, unit: UnitId, mut inputs: Vec<Input>) {
         self.resolved_rules.add_extra_inputs(&unit, &mut inputs);
@@ -196,8 +198,15 @@ mod tests {
         let unit = UnitId::new("a");
         let units = vec![Unit { id: unit.clone(), source: None, may_hold_tests: true }];
         let (id, project, control) = (ModuleId::new("m"), String::new(), Control::default());
-        let module =
-            Module { id, project, units, control, asked_for: false, reruns: false, has_coverage: false };
+        let module = Module {
+            id,
+            project,
+            units,
+            control,
+            is_named_or_debugged: false,
+            reruns: false,
+            has_coverage: false,
+        };
         let input_state = || Rc::new(InputState::new(Path::new("/"), Digests::default()));
         let select = |new_passes: NewPasses, input_state| {
             Selector {
@@ -214,7 +223,7 @@ mod tests {
             select(selection.new_passes(|_| true, HashMap::new()), input_state()).0[&unit].reason()
         };
         let older = input_state();
-        older.give(InputState::version_and_platform(), Fingerprint::of(b"0.0.1"));
+        older.set_state(InputState::version_and_platform(), Fingerprint::of(b"0.0.1"));
         assert_eq!(reason_after_a_pass_in(older), "greentest or the platform changed");
         assert_eq!(reason_after_a_pass_in(input_state()), "has passed with the same inputs");
     }

@@ -10,7 +10,7 @@ use rusqlite::{Connection, TransactionBehavior};
 use serde::Serialize;
 use tempfile::TempDir;
 
-use super::{MIGRATIONS, Scope, Store, connect};
+use super::{MIGRATIONS, ProfileConditions, Store, connect};
 use crate::platform::output_file;
 
 const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
@@ -68,7 +68,8 @@ impl Export {
         }
         drop(connection);
 
-        let store = Store { connection: connect(&path, MIGRATIONS)?, scope: Scope::default(), path };
+        let store =
+            Store { connection: connect(&path, MIGRATIONS)?, scope: ProfileConditions::default(), path };
         // Check the rows now, since importing an unreadable row would make the receiving store unusable.
         store.check_rows().context(DAMAGED)?;
         Ok(Self { store, _scratch: scratch })

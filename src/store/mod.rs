@@ -36,7 +36,7 @@ const MIGRATIONS: &[&str] = &[
 /// The conditions under which costs are measured. A run reads and adds to the profiles of its own scope. Costs
 /// from different scopes are not comparable.
 #[derive(Clone, Debug)]
-pub struct Scope {
+pub struct ProfileConditions {
     pub machine: String,
     pub meter: Kind,
     /// The build tool's arguments that change what a unit does.
@@ -45,7 +45,7 @@ pub struct Scope {
     pub isolated: bool,
 }
 
-impl Default for Scope {
+impl Default for ProfileConditions {
     fn default() -> Self {
         Self { machine: String::new(), meter: Kind::Model, mode: String::new(), isolated: false }
     }
@@ -53,12 +53,12 @@ impl Default for Scope {
 
 pub struct Store {
     connection: Connection,
-    pub scope: Scope,
+    pub scope: ProfileConditions,
     path: PathBuf,
 }
 
 impl Store {
-    pub fn open(path: &Path, scope: Scope) -> Result<Self> {
+    pub fn open(path: &Path, scope: ProfileConditions) -> Result<Self> {
         path.parent().map_or(Ok(()), project::create_private)?;
         let connection = connect(path, MIGRATIONS)
             .with_context(|| format!("cannot use the store {}", path.display()))

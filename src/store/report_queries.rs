@@ -7,14 +7,14 @@ use anyhow::Result;
 use meters::{Joules, Kind};
 use rusqlite::{OptionalExtension, Row, params};
 
-use super::{Scope, Store};
+use super::{ProfileConditions, Store};
 use crate::domain::history::{PastRun, RawSample, RunId};
 use crate::domain::hotspot::Hotspots;
 use crate::domain::unit::UnitId;
 
 impl Store {
     /// The scopes that have samples, the most recently used first.
-    pub fn scopes(&self) -> Result<Vec<Scope>> {
+    pub fn scopes(&self) -> Result<Vec<ProfileConditions>> {
         let mut scopes = self.connection.prepare(
             "SELECT machine, meter, mode, isolated FROM profile JOIN sample ON profile = id
              GROUP BY machine, meter, mode, isolated ORDER BY max(run) DESC",
@@ -23,7 +23,7 @@ impl Store {
             let (machine, name, mode, isolated) =
                 (row.get(0)?, row.get::<_, String>(1)?, row.get(2)?, row.get(3)?);
             let meter = Kind::ALL.iter().copied().find(|kind| kind.name() == name);
-            Ok(meter.map(|meter| Scope { machine, meter, mode, isolated }))
+            Ok(meter.map(|meter| ProfileConditions { machine, meter, mode, isolated }))
         };
         Ok(scopes.query_map([], read)?.filter_map(Result::transpose).collect::<Result<_, _>>()?)
     }
@@ -51,7 +51,7 @@ impl Store {
                 unaffected: row.get(9)?,
             })
         };
-        let Scope { meter, mode, isolated, .. } = &self.scope;
+        let ProfileConditions { meter, mode, isolated, .. } = &self.scope;
         Ok(runs.query_map(params![meter.name(), mode, isolated], read)?.collect::<Result<_, _>>()?)
     }
 
@@ -72,7 +72,7 @@ impl Store {
             "SELECT * FROM sample JOIN profile ON id = profile WHERE meter = ? AND mode = ? AND isolated = ?
              ORDER BY run, number",
         )?;
-        let Scope { meter, mode, isolated, .. } = &self.scope;
+        let ProfileConditions { meter, mode, isolated, .. } = &self.scope;
         let mut rows = samples.query(params![meter.name(), mode, isolated])?;
         while let Some(row) = rows.next()? {
             take(RawSample {

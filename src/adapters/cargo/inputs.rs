@@ -85,9 +85,11 @@ impl<'a> Inputs<'a> {
     fn product_inputs(&self, name: &str, file: &Path) -> Vec<Input> {
         let fingerprints = self.fingerprinter.fingerprint(file);
         vec![
-            self.input_state.give(InputKind::Product.of(name), fingerprints.code),
-            self.input_state
-                .give(InputKind::Product.of(format!("a variable that {name} names")), fingerprints.variables),
+            self.input_state.set_state(InputKind::Product.of(name), fingerprints.code),
+            self.input_state.set_state(
+                InputKind::Product.of(format!("a variable that {name} names")),
+                fingerprints.variables,
+            ),
         ]
     }
 

@@ -177,8 +177,8 @@ impl Adapter for Cargo {
             id: ModuleId::new(MODULE),
             project: MODULE.to_owned(),
             units: binaries.iter().flat_map(|binary| binary.units.clone()).collect(),
-            control: Control { overlaps: true, ..Control::default() },
-            asked_for: self.arguments.names_tests(),
+            control: Control { runs_units_concurrently: true, ..Control::default() },
+            is_named_or_debugged: self.arguments.names_tests(),
             reruns: false,
             has_coverage: false,
         };

@@ -157,9 +157,9 @@ impl<'a> RoundRunner<'a> {
             (pid, ProcessEvent::Line(line)) => {
                 self.running.get_mut(&pid)?.process.read(&line, scheduler);
             }
-            (pid, ProcessEvent::Exited { status, leaked }) => {
+            (pid, ProcessEvent::Exited { status, left_child_running }) => {
                 let running = self.running.remove(&pid)?;
-                self.finish_process(running, status, leaked, scheduler);
+                self.finish_process(running, status, left_child_running, scheduler);
             }
         }
         Some(())
@@ -171,7 +171,7 @@ impl<'a> RoundRunner<'a> {
         &mut self,
         running: Running<'a>,
         status: ExitStatus,
-        leaked: bool,
+        left_child_running: bool,
         scheduler: &mut dyn Scheduler,
     ) {
         let (process, trace) = (running.process, running.log.map(|(_, log)| log.read()));
@@ -187,7 +187,7 @@ impl<'a> RoundRunner<'a> {
             return self.start(binary, unit_indices, None, reported, scheduler);
         }
         // The units end first, since reading their inputs is no part of their cost.
-        if let Some(exit) = process.end(status, leaked, scheduler) {
+        if let Some(exit) = process.end(status, left_child_running, scheduler) {
             self.failure.get_or_insert((binary, exit));
         }
         let traced = match trace {

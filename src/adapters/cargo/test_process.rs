@@ -156,7 +156,12 @@ impl<'a> TestProcess<'a> {
 
     /// Reports the remaining results and ends the units. Returns the exit code that Cargo would give, if the
     /// process failed.
-    pub fn end(&self, status: ExitStatus, leaked: bool, scheduler: &mut dyn Scheduler) -> Option<Exit> {
+    pub fn end(
+        &self,
+        status: ExitStatus,
+        left_child_running: bool,
+        scheduler: &mut dyn Scheduler,
+    ) -> Option<Exit> {
         let mut cases = self.remaining_cases(status);
         let has_failure = cases.iter().any(|(_, case)| case.status == Status::Failed);
         let process_error = match self.binary.contents {
@@ -183,7 +188,7 @@ impl<'a> TestProcess<'a> {
         for &unit_index in &self.open {
             scheduler.handle(AdapterEvent::UnitEnds(self.unit(unit_index)));
         }
-        if leaked {
+        if left_child_running {
             scheduler.handle(AdapterEvent::Notice(Notice::Leaked(self.unit(self.unit_indices[0]))));
         }
         process_error.map(|_| status.code().filter(|&code| code != 0).map_or(TESTS_FAILED, |_| status.into()))

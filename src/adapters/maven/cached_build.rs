@@ -38,8 +38,15 @@ impl CachedBuild {
         for CachedModule { id, project, units, process_per_unit, saved_state } in self.modules.iter().cloned()
         {
             let control = Control { process_per_unit, ..Control::default() };
-            let module =
-                Module { id, project, units, control, asked_for: false, reruns: false, has_coverage: false };
+            let module = Module {
+                id,
+                project,
+                units,
+                control,
+                is_named_or_debugged: false,
+                reruns: false,
+                has_coverage: false,
+            };
             let input_state = Rc::new(
                 saved_state
                     .input_state(digests.clone(), |root, folders| Rc::new(ClassPath::new(root, folders))),
@@ -82,7 +89,7 @@ impl Scheduler for BuildRecorder<'_> {
                 cached_build.projects.clone_from(names);
             }
             (AdapterEvent::ModuleReady(module, _), _)
-                if module.asked_for || module.control.has_unlisted_units =>
+                if module.is_named_or_debugged || module.control.has_unlisted_units =>
             {
                 self.cached_build = None;
             }

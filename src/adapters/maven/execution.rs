@@ -124,10 +124,12 @@ impl Execution {
 
     /// Whether Surefire can be invoked once for each class without changing what the project does.
     pub fn goes_class_by_class(&self, serial: bool) -> bool {
-        self.is_fork_per_class() && (serial || self.forks() == Forks::One) && self.cannot_trim().is_none()
+        self.is_fork_per_class()
+            && (serial || self.forks() == Forks::One)
+            && self.cannot_omit_units().is_none()
     }
 
-    fn cannot_trim(&self) -> Option<&'static str> {
+    fn cannot_omit_units(&self) -> Option<&'static str> {
         if self.runs_suite_file() {
             return Some("a TestNG suite file names the classes");
         }
@@ -165,8 +167,8 @@ impl Execution {
 
     fn control(&self, has_agent: bool, serial: bool) -> Control {
         let cause = |applies: bool, cause: &'static str| applies.then_some(cause);
-        let cannot_trim = self.cannot_trim();
-        let cannot_gate = cannot_trim
+        let cannot_omit_units = self.cannot_omit_units();
+        let cannot_gate = cannot_omit_units
             .or(cause(!self.takes_agent(serial), "forkCount=0 runs the tests inside Maven"))
             .or(cause(!has_agent, "the agent is not available"))
             .or(cause(self.is_parallel(), "Surefire runs the classes in parallel"));
@@ -182,14 +184,14 @@ impl Execution {
                 self.info.has_test_ng && !self.goes_class_by_class(serial),
                 "TestNG cannot be stopped between classes",
             )),
-            cannot_trim: cannot_trim.or(self.needs_every_test()),
-            has_unlisted_units: cannot_trim.is_some(),
-            cannot_rerun: cannot_trim
+            cannot_omit_units: cannot_omit_units.or(self.needs_every_test()),
+            has_unlisted_units: cannot_omit_units.is_some(),
+            cannot_rerun: cannot_omit_units
                 .or(cause(self.stops_early(), "skipAfterFailureCount cuts the other classes short"))
                 .or(cause(self.info.goal != "test", "Failsafe keeps its own count of failures"))
                 .or(cause(self.is_debugged(), "the test JVM would wait for a debugger again")),
             process_per_unit: self.is_fork_per_class(),
-            overlaps: self.forks() != Forks::One,
+            runs_units_concurrently: self.forks() != Forks::One,
             can_choose_jit: has_agent
                 && self.takes_agent(false)
                 && !tuning::has_chosen_jit(&self.info.configuration),
@@ -223,7 +225,7 @@ impl Execution {
             project: self.project.clone(),
             units,
             control: self.control(has_agent, serial),
-            asked_for: !self.info.test.is_empty() || self.is_debugged(),
+            is_named_or_debugged: !self.info.test.is_empty() || self.is_debugged(),
             reruns: !matches!(self.info.rerun_failing_tests_count.as_str(), "" | "0"),
             has_coverage: self
                 .info

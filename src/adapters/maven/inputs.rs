@@ -99,7 +99,7 @@ impl Inputs {
             // these passes.
             let way = if recording == Recording::ClassGraph { "static" } else { "everything" };
             shared.push(input_state.setting("the way of selecting", [way]));
-            input_state.give(
+            input_state.set_state(
                 InputKind::Product.of(graph::ALL_CLASSES),
                 Fingerprint::of_all(classes.starting_with("").iter().map(|it| it.as_bytes())),
             );

@@ -123,7 +123,7 @@ impl Compilation {
 
     /// The path of `source` relative to its source root. `None` unless it is a Java source of this
     /// compilation.
-    pub fn inside<'a>(&self, source: &'a Path) -> Option<&'a Path> {
+    pub fn relative_source_path<'a>(&self, source: &'a Path) -> Option<&'a Path> {
         let is_java = source.extension().is_some_and(|it| it == "java");
         self.roots.iter().find_map(|root| source.strip_prefix(root).ok()).filter(|_| is_java)
     }

@@ -34,8 +34,8 @@ pub fn plan(
     root: &Path,
 ) -> Result<Vec<CompileBatch>, Obstacle> {
     let name = |path: &Path| path.strip_prefix(root).unwrap_or(path).display().to_string();
-    let is_output = |file: &OsStr| outputs.paths().any(|path| path.file_name() == Some(file));
-    let manifest = lifecycle.writes_manifest.as_ref().filter(|_| is_output("MANIFEST.MF".as_ref()));
+    let has_output_named = |file: &OsStr| outputs.paths().any(|path| path.file_name() == Some(file));
+    let manifest = lifecycle.writes_manifest.as_ref().filter(|_| has_output_named("MANIFEST.MF".as_ref()));
     if let Some(goal) = lifecycle.unknown_step.as_ref().or(manifest) {
         return Err(format!("greentest cannot tell what an edit means to {goal}"));
     }
@@ -46,24 +46,27 @@ pub fn plan(
     }
     let mut batches: BTreeMap<usize, (&Compilation, Vec<PathBuf>)> = BTreeMap::new();
     for (path, change) in &changes.sources {
-        let owners: Vec<_> =
-            lifecycle.compilations.iter().filter_map(|it| Some((it, it.inside(path)?))).collect();
+        let owners: Vec<_> = lifecycle
+            .compilations
+            .iter()
+            .filter_map(|it| Some((it, it.relative_source_path(path)?)))
+            .collect();
         let file = path.file_name().unwrap_or_default();
         // A narrow compile cannot take `module-info.java` or `package-info.java`, which affect other classes.
         // Nor can it take a source that is also copied as a resource, since the copy has to be updated too.
-        let is_plain = file != "module-info.java" && file != "package-info.java" && !is_output(file);
+        let is_plain = file != "module-info.java" && file != "package-info.java" && !has_output_named(file);
         match (change, &owners[..]) {
             (Change::Added, _) => return Err(format!("{} is new", name(path))),
             (Change::Removed, _) => return Err(format!("{} is gone", name(path))),
             _ if observed.source_readers.contains_key(path) => {
                 return Err(format!("{} reads {}", observed.source_readers[path], name(path)));
             }
-            (_, &[(compilation, inside)]) if is_plain => {
+            (_, &[(compilation, relative_source_path)]) if is_plain => {
                 batches
                     .entry(compilation.step)
                     .or_insert((compilation, Vec::new()))
                     .1
-                    .push(inside.to_owned());
+                    .push(relative_source_path.to_owned());
             }
             _ => return Err(format!("{} changed", name(path))),
         }
@@ -71,8 +74,8 @@ pub fn plan(
     if let Some((path, _)) = changes.outputs.first() {
         return Err(format!("{} is not as the last build left it", name(path)));
     }
-    // Give up if an edited compilation, or one that depends on it, has classes that may be from another
-    // set-up. Maven would compile those again under the current set-up.
+    // Give up if a compilation with edited sources, or one that depends on it, has classes that may have been
+    // compiled with other build settings. Maven would compile those again under the current set-up.
     if let Some(old) =
         lifecycle.with_dependants(|it| batches.contains_key(&it.step)).iter().find(|it| !it.is_current)
     {
@@ -113,8 +116,8 @@ impl CompileBatch {
                 classes.push((self.output.join(name), new));
             }
         }
-        // Maven decides whether a source is stale from the class of the same name. That class is written
-        // last, so that it still looks stale if greentest is killed halfway.
+        // Maven decides whether a source is stale from the class of the same name. Write that class last, so
+        // that the source still looks stale if greentest is killed halfway.
         classes.sort_by_key(|(path, _)| {
             !self.sources.iter().any(|source| path.ends_with(source.with_extension("class")))
         });

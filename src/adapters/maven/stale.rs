@@ -43,13 +43,14 @@ impl Outputs {
 
 /// The compilations whose classes may differ from those of a clean build.
 pub fn find<'a>(lifecycle: &'a Lifecycle, changes: &Changes) -> Vec<&'a Compilation> {
-    let is_source = |path: &Path| lifecycle.compilations.iter().any(|it| it.inside(path).is_some());
+    let is_source =
+        |path: &Path| lifecycle.compilations.iter().any(|it| it.relative_source_path(path).is_some());
     // An annotation processor may read any file, as Lombok reads `lombok.config`.
     let has_other_change = changes.sources.iter().any(|(path, _)| !is_source(path));
     lifecycle.with_dependants(|compilation| {
         let is_own_class = |path: &Path| path.starts_with(&compilation.output) && is_class(path);
         changes.has_new_set_up
-            || changes.sources.iter().any(|(path, _)| compilation.inside(path).is_some())
+            || changes.sources.iter().any(|(path, _)| compilation.relative_source_path(path).is_some())
             || changes.outputs.iter().any(|(path, _)| is_own_class(path))
             || (has_other_change && !compilation.processors().is_empty())
     })
@@ -86,7 +87,7 @@ fn is_class(path: &Path) -> bool {
 /// come from something other than the compiler.
 fn classes<'a>(compilation: &Compilation, sources: impl Iterator<Item = &'a Path>) -> Vec<PathBuf> {
     let stems: HashSet<PathBuf> = sources
-        .filter_map(|source| compilation.inside(source))
+        .filter_map(|source| compilation.relative_source_path(source))
         .map(|it| compilation.output.join(it.with_extension("")))
         .collect();
     let mut files =

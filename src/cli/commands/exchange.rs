@@ -11,7 +11,7 @@ use crate::domain::cost::count;
 use crate::domain::exit::{Exit, UsageError};
 use crate::domain::summary::SCHEMA;
 use crate::report::{self, Console};
-use crate::store::{Export, RowCounts, Scope, Store};
+use crate::store::{Export, ProfileConditions, RowCounts, Store};
 
 /// A project that has never run gives an empty export, so that a CI pipeline need not treat its first run
 /// specially.
@@ -55,7 +55,7 @@ pub fn import(settings: &Settings, files: &[PathBuf]) -> Result<Exit> {
 }
 
 fn open(settings: &Settings) -> Result<Store> {
-    Store::open(&detect(settings, &[])?.0.store, Scope::default())
+    Store::open(&detect(settings, &[])?.0.store, ProfileConditions::default())
 }
 
 fn describe(RowCounts { runs, samples, passes }: RowCounts) -> String {

@@ -22,7 +22,7 @@ use crate::platform::interrupt;
 use crate::platform::project::{self, Project};
 use crate::report::{self, Console, HotspotsReport};
 use crate::store::machine::LocalMachine;
-use crate::store::{Scope, Store};
+use crate::store::{ProfileConditions, Store};
 
 const DEFAULT_ROUNDS: u32 = 3;
 
@@ -43,7 +43,7 @@ pub fn hotspots(settings: &Settings, tool_args: &[OsString]) -> Result<Exit> {
     sampling.notices.iter().for_each(|notice| console.notice(notice));
     let hotspots = sampling.rank(&gauge, &lab)?.hotspots;
     if hotspots.samples > 0 {
-        let scope = Scope { mode: tool.request().mode.clone(), ..Scope::default() };
+        let scope = ProfileConditions { mode: tool.request().mode.clone(), ..ProfileConditions::default() };
         let saved = Store::open(&project.store, scope).and_then(|store| store.save_hotspots(&hotspots));
         saved.unwrap_or_else(|error| console.notice(&Notice::StoreFailed(format!("{error:#}"))));
     }

@@ -23,7 +23,7 @@ use crate::run::events::{Event, Listener};
 use crate::run::{self, LiveRun, Policy, RunState, Sources, Unaffected};
 use crate::select::Selector;
 use crate::store::machine::LocalMachine;
-use crate::store::{Scope, Store};
+use crate::store::{ProfileConditions, Store};
 
 /// Where a run's events go, besides the store.
 #[derive(Default)]
@@ -83,7 +83,7 @@ impl<'a> Invocation<'a> {
     /// Carries out the run or the plan. If this returns an error, no test has run.
     fn execute(&mut self, meter: Meter, notice: Option<Notice>, outputs: &RunOutputs) -> Result<Summary> {
         let request = self.tool.request().clone();
-        let scope = Scope {
+        let scope = ProfileConditions {
             machine: self.machine.name.clone(),
             meter: meter.kind(),
             mode: request.mode.clone(),
@@ -134,9 +134,9 @@ impl<'a> Invocation<'a> {
         }
 
         if let Some(measurement) = &mut self.policy.measurement {
-            measurement.resumes = store.unfinished_measurement(measurement.rounds)?;
-            measurement.resumes.retain(|&run| forecast.history.has_units_from(run));
-            notices.extend((!measurement.resumes.is_empty()).then_some(Notice::Resuming));
+            measurement.resumed_runs = store.unfinished_measurement(measurement.rounds)?;
+            measurement.resumed_runs.retain(|&run| forecast.history.has_units_from(run));
+            notices.extend((!measurement.resumed_runs.is_empty()).then_some(Notice::Resuming));
         }
         let run_writer = store.begin_run(
             self.action,

@@ -10,7 +10,7 @@ use crate::plan::predict::Forecast;
 use crate::platform::project::Project;
 use crate::report::overview::MachineProfiles;
 use crate::store::machine::LocalMachine;
-use crate::store::{Scope, Store};
+use crate::store::{ProfileConditions, Store};
 
 /// The store, and the cost forecast from this machine's profiles. `None` if the project has never run.
 pub fn on_this_machine(
@@ -24,8 +24,12 @@ pub fn on_this_machine(
     }
     let machine = LocalMachine::new(&project.home);
     let model = meter::options(&settings.general, &machine).model;
-    let scope =
-        Scope { machine: machine.name, meter: kind, mode: request.mode.clone(), isolated: request.isolated };
+    let scope = ProfileConditions {
+        machine: machine.name,
+        meter: kind,
+        mode: request.mode.clone(),
+        isolated: request.isolated,
+    };
     let store = Store::open(&project.store, scope)?;
     let forecast = Forecast::new(store.history(Some(model))?, false);
     Ok(Some((store, forecast)))
@@ -41,7 +45,7 @@ pub fn on_any_machine(
     if !project.store.exists() {
         return Ok(None);
     }
-    let mut store = Store::open(&project.store, Scope::default())?;
+    let mut store = Store::open(&project.store, ProfileConditions::default())?;
     let machines = machines(&mut store, request, meter::wanted(settings.general.meter))?;
     Ok(machines.map(|machines| (store, machines)))
 }

@@ -44,7 +44,7 @@ pub fn policy(
         },
         hunt,
         suite_part,
-        measurement: is_measuring.then(|| Measurement { rounds: measure.runs, resumes: Vec::new() }),
+        measurement: is_measuring.then(|| Measurement { rounds: measure.runs, resumed_runs: Vec::new() }),
     };
     if let Some(goal) = &request.publishes {
         if policy.budget.is_some() {

@@ -30,8 +30,8 @@ use crate::platform::cache_file;
 /// The name under which greentest is started to act as the tracer.
 const TRACER: &str = "greentest-tracer";
 
-/// The file in a checkout's folder that lists the work, such as test binaries, that is excluded from tracing
-/// because tracing disturbs it.
+/// The file that lists the test binaries, builds and units that are not traced, because tracing can change
+/// their results. It is in greentest's folder for the checkout.
 const UNTRACED_FILE: &str = "untraced.json";
 
 /// Decides what is traced in one checkout. Each piece of work, such as a test binary or a build, is known by a
@@ -66,7 +66,7 @@ impl Tracing {
         self.untraced.borrow().iter().cloned().collect()
     }
 
-    /// Stops tracing the work of this name, if `disturbance` would happen every time.
+    /// Excludes `name` from tracing in this and later runs, if `disturbance` would happen every time.
     pub fn record_disturbance(&self, name: &str, disturbance: &Disturbance) {
         if disturbance.is_certain() {
             self.untraced.borrow_mut().insert(name.to_owned());

@@ -18,7 +18,7 @@ use crate::flaky::model::terms::{self, Terms};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Strategy {
-    /// What a budget deferred, then the likeliest to fail for each joule, then as greedy-e
+    /// Units that a budget deferred, then the likeliest to fail per joule; ties are in greedy-e order
     Auto,
     /// Of the units least like those already chosen, the cheapest
     GreedyE,
@@ -42,7 +42,7 @@ impl fmt::Display for Strategy {
 pub struct Order {
     pub strategy: Strategy,
     pub seed: u64,
-    /// How many of the most distant units each greedy step considers.
+    /// Each greedy step considers this many units: those least like the ones already chosen.
     pub kappa: usize,
     /// How many of those `kappa` units the step chooses.
     pub rho: usize,

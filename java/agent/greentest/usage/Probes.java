@@ -10,8 +10,8 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 
 /**
- * The probes that are woven into the project's classes. A class has one probe for reflection on it, then one for each
- * method.
+ * The probes that are woven into the project's classes. A class's first probe records that it was inspected through
+ * reflection. Each of its other probes records that one method was entered.
  */
 public final class Probes {
     /**

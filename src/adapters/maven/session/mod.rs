@@ -185,7 +185,7 @@ impl<'a> Session<'a> {
             is_forked,
         );
         let module = execution.module(self.agent_works, self.job.serial);
-        if is_static && self.job.selects && !module.asked_for && !module.units.is_empty() {
+        if is_static && self.job.selects && !module.is_named_or_debugged && !module.units.is_empty() {
             self.notice(Notice::StaticSelection { is_fallback: !self.maven.is_static });
         }
         self.scheduler.handle(AdapterEvent::ModuleReady(module, inputs.input_state.clone()));
