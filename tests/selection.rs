@@ -57,6 +57,8 @@ fn variables_count_when_read_and_arguments_jars_and_the_jvm_always() {
     project.run("plan -Dcolour=red").because("TotalTest", "Maven's -D arguments changed");
     project.set("TZ", "Pacific/Chatham");
     project.run("plan").because("TotalTest", "the JVM's time zone changed");
+    // A plan names only one of the inputs that changed.
+    project.unset("TZ");
     jar(&project, "b");
     project.run("plan").because("TotalTest", "lib.jar, which changed");
     project.edit(

@@ -100,6 +100,11 @@ impl Sandbox {
         self.variables.push((name.to_owned(), value.as_ref().to_str().unwrap().to_owned()));
     }
 
+    /// Undoes [`Self::set`].
+    pub fn unset(&mut self, name: &str) {
+        self.variables.retain(|(other, _)| other != name);
+    }
+
     /// Leaves `--select` to its default.
     pub fn selecting(&mut self) {
         self.set("GREENTEST_SELECT", "");
