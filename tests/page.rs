@@ -38,7 +38,8 @@ fn ten_thousand_units_can_be_sorted_filtered_and_paged_in_light_and_dark() {
         (1..9999).map(|number| format!("unit-{number}")).chain([ODD, "slow"].map(String::from)).collect();
     project.write("units", names.join("\n")).script("run", "test \"$1\" != slow || sleep 3");
     project.write("greentest.toml", "[command]\nlist = ['cat', 'units']\nrun = ['./run', '{}']");
-    project.run("run --order original").passes();
+    // Starting a tracer for each of so many units would take most of this test's time.
+    project.run("run --order original --no-trace").passes();
     project.say("report --html ../page.html").exits(0);
 
     let table = "const seen = [rows().length, rows()[0], $('#shown').value];

@@ -31,8 +31,8 @@ const EXEMPT: [&str; 5] = [
     "{/tmp/hsperfdata_*,/tmp/hsperfdata_*/*,/tmp/.java_pid*,**/.attach_pid*}",
     // Unless an option asks for these, the JVM looks for them only to warn that it ignores them.
     "**/{.hotspotrc,.hotspot_compiler}",
-    // Surefire's temporary files and jars, which come from its configuration; its reports; and its `ps`.
-    "{**/target/surefire/*,**/target/surefire-reports,/bin/ps,/usr/bin/ps}",
+    // Surefire's temporary files and jars, which come from its configuration; its reports' folder and dumps; and its `ps`.
+    "{**/target/surefire/*,**/target/surefire-reports,**/target/surefire-reports/*.dump,/bin/ps,/usr/bin/ps}",
 ];
 
 /// The JVM reads these as it starts. greentest asks it for what it has made of them, and records that.
