@@ -63,8 +63,12 @@ impl Launch {
     /// greentest's own environment.
     pub fn description(&self) -> Vec<String> {
         let set = self.environment.iter().filter(|(name, value)| env::var_os(name).as_ref() != Some(value));
-        let mut variables: Vec<String> =
-            set.map(|(name, value)| format!("{}={}", name.display(), value.display())).collect();
+        let describe = |(name, value): &(OsString, OsString)| {
+            let is_library_path = name == "LD_LIBRARY_PATH" || name == "DYLD_FALLBACK_LIBRARY_PATH";
+            let value = if is_library_path { folders_with_libraries(value) } else { value.clone() };
+            format!("{}={}", name.display(), value.display())
+        };
+        let mut variables: Vec<String> = set.map(describe).collect();
         variables.sort();
         // The binary's file name is left out: the hash in that name changes with the enabled Cargo features, even
         // with features that change nothing in the binary.
@@ -76,6 +80,19 @@ impl Launch {
     pub fn folder(&self) -> &Path {
         self.folder.as_ref()
     }
+}
+
+/// A library search path without the folders that hold no shared library, since those cannot change what is loaded.
+/// With its new build layout, Cargo adds a different one of its output folders from run to run.
+fn folders_with_libraries(search_path: &OsString) -> OsString {
+    let is_library = |name: &str| name.contains(".so") || name.contains(".dylib");
+    let may_hold_library = |folder: &PathBuf| {
+        fs::read_dir(folder).map_or(true, |mut entries| {
+            entries.any(|entry| entry.map_or(true, |entry| is_library(&entry.file_name().to_string_lossy())))
+        })
+    };
+    env::join_paths(env::split_paths(search_path).filter(may_hold_library))
+        .unwrap_or_else(|_| search_path.clone())
 }
 
 /// If this process was started through one of the shims, does the shim's work. Otherwise returns `None`.
@@ -195,5 +212,22 @@ impl Launch {
             let users_runtool = command.windows(2).filter(|pair| is_runtool(&pair[0])).flatten().cloned();
             self.arguments.splice(at..(at + 2).min(self.arguments.len()), users_runtool);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_folder_that_is_seen_to_hold_no_library_leaves_the_search_path() {
+        let root = tempfile::tempdir().unwrap();
+        let [plain, library, missing] = ["plain", "library", "missing"].map(|name| root.path().join(name));
+        for (folder, file) in [(&plain, "libcart.rlib"), (&library, "libtax.so.1")] {
+            fs::create_dir(folder).unwrap();
+            fs::write(folder.join(file), "").unwrap();
+        }
+        let search_path = env::join_paths([&plain, &library, &missing]).unwrap();
+        assert_eq!(folders_with_libraries(&search_path), env::join_paths([library, missing]).unwrap());
     }
 }
