@@ -77,12 +77,15 @@ impl Cycle<'_> {
             }
             _ => after.map_or(0.0, |(_, cpu)| cpu) - before.map_or(0.0, |(_, cpu)| cpu),
         };
+        let memory_of = |process| -> f64 {
+            timed::with_descendants(process).into_iter().filter_map(|id| timed::megabytes(id, "VmRSS:")).sum()
+        };
         let ran =
             document["tests"].as_array().into_iter().flatten().filter(|unit| unit["outcome"] != "unaffected");
         Ok(json!({
             "cpu": timed.cpu + of_resident,
             "wall": timed.wall,
-            "resident_megabytes": after.and_then(|(process, _)| timed::megabytes(process, "VmRSS:")),
+            "resident_megabytes": after.map(|(process, _)| memory_of(process)),
             "build": document["build"],
             "ran": ran.count(),
             "notices": document["notices"],

@@ -67,9 +67,19 @@ pub fn with_orphans(command: &mut Command) -> Result<Timed> {
     Ok(Timed { cpu: children_cpu()?.iter().sum::<f64>() - before, ..timed })
 }
 
-/// A living process's, with that of the children that it has reaped.
+/// The CPU time of a living process and of all its descendants, living or reaped. A resident Maven is a child of
+/// its tracer.
 pub fn cpu_so_far(process: u32) -> Option<f64> {
-    megabytes(process, "VmRSS:").and(cpu(process, 4))
+    megabytes(process, "VmRSS:")?;
+    with_descendants(process).into_iter().map(|member| cpu(member, 4)).sum()
+}
+
+pub fn with_descendants(process: u32) -> Vec<u32> {
+    let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
+    let lists: Vec<String> =
+        threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
+    let children = lists.iter().flat_map(|list| list.split_whitespace()).filter_map(|id| id.parse().ok());
+    children.flat_map(with_descendants).chain([process]).collect()
 }
 
 /// The first `fields` of its own user and system time, and its children's.
