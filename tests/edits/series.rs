@@ -64,20 +64,18 @@ impl<T: Tool> Series<T> {
         let number = |name| env::var(name).ok().map(|text| text.parse::<usize>().unwrap());
         let (seed, limit) = (number("SEED").unwrap_or(1), number("STEPS"));
         let random = ChaCha8Rng::seed_from_u64(seed as u64);
-        let (state, earlier, written, clean, wrong) = Default::default();
-        let [steps, skipped, rounds, narrow_builds] = [0; 4];
         let mut series = Self {
             tool,
             random,
-            state,
-            earlier,
-            written,
-            clean,
-            steps,
-            wrong,
-            skipped,
-            rounds,
-            narrow_builds,
+            state: State::default(),
+            earlier: Vec::default(),
+            written: [Tree::default(), Tree::default()],
+            clean: BTreeMap::default(),
+            steps: 0,
+            wrong: Vec::default(),
+            skipped: 0,
+            rounds: 0,
+            narrow_builds: 0,
         };
         series.step(None).builds("cold");
         while series.round(limit).is_some() && limit.is_some() {}
