@@ -78,14 +78,15 @@ pub struct UnitRecord {
     pub fixtures: Vec<FixtureId>,
     /// If the unit is deferred, the run whose budget first deferred it.
     pub deferred_since: Option<RunId>,
-    /// The fingerprint of the unit's source when it last passed, or was skipped by its framework.
+    /// The fingerprint of the unit's source when it last passed, or was skipped by its framework. It is
+    /// [`UnitRecord::NOT_YET_WRITTEN`] for a unit that was added to a known module and has not passed yet.
     pub last_passed_source: Option<Fingerprint>,
     /// If the unit fails in the build tool's original order, a fingerprint of the failing cases and their
     /// messages.
     pub original_order_failure: Option<Fingerprint>,
     /// The unit last failed in an order that greentest chose, and no order check followed.
     pub unchecked_failure: bool,
-    /// A fingerprint of how the unit's inputs, in the last run, differed from its latest pass. When this field or
+    /// A fingerprint of how the unit's inputs, in the last run, differed from its nearest pass. When this field or
     /// `source` changes, `original_order_failure` and `unchecked_failure` are reset.
     pub changes: Fingerprint,
     /// The unit has had one outcome in greentest's order and another in the build tool's.
@@ -94,6 +95,9 @@ pub struct UnitRecord {
 }
 
 impl UnitRecord {
+    /// Stands for the source of a unit before the unit existed. Adding a unit then counts as editing it.
+    pub const NOT_YET_WRITTEN: Fingerprint = Fingerprint(-1);
+
     pub fn new(module: ModuleId) -> Self {
         Self {
             module,

@@ -59,6 +59,7 @@ pub enum Notice {
     },
     PartialCoverage,
     OrderOverridden(ModuleId),
+    RunningAlone(UnitId),
     CheckingOrder {
         module: ModuleId,
         suspects: Vec<UnitId>,
@@ -144,6 +145,7 @@ impl Notice {
                 | Self::CannotStop { .. }
                 | Self::AskedByName
                 | Self::StaticSelection { is_fallback: false }
+                | Self::RunningAlone(_)
                 | Self::CheckingOrder { .. }
                 | Self::Rerunning { .. }
                 | Self::NoRerun { .. }
@@ -210,6 +212,9 @@ impl fmt::Display for Notice {
                 f,
                 "{module} did not run in the planned order: it has a ClassOrderer, or several test engines that take turns"
             ),
+            Self::RunningAlone(unit) => {
+                write!(f, "running {unit} alone, in case greentest's order or JIT made it fail")
+            }
             Self::CheckingOrder { module, suspects } if suspects.is_empty() => {
                 write!(f, "running {module} in the tool's own order, in case ours made it fail")
             }

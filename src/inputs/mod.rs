@@ -157,6 +157,12 @@ impl InputState {
         InputKind::Setting.of("which tests share its process")
     }
 
+    /// The input that marks a unit as seen to use no state that another unit had left in their process. Its state
+    /// never changes, so it never makes a unit run.
+    pub fn independence() -> Input {
+        InputKind::Setting.of("independence of other units")
+    }
+
     /// The inputs for the whole environment. Each variable is also an input by itself, so that greentest can say
     /// which one changed.
     pub fn environment() -> impl Iterator<Item = Input> {

@@ -372,7 +372,12 @@ impl UsageLog {
                 let Use::Input(input) = self.uses.get(node) else { return None };
                 final_inputs.entry(node).or_insert_with(|| self.files.final_input(input)).clone()
             };
-            report(class, own.iter().chain(&for_all).filter_map(final_input).collect());
+            let reached = || own.iter().chain(&for_all);
+            let is_independent = !self.units_overlap
+                && reached().filter_map(|&node| self.uses.get(node).unit()).all(|unit| unit == class);
+            let inputs =
+                reached().filter_map(final_input).chain(is_independent.then(InputState::independence));
+            report(class, inputs.collect());
         }
     }
 }

@@ -27,7 +27,7 @@ impl EventLog {
             Event::RoundStarts { module, purpose } => {
                 let purpose = match purpose {
                     Purpose::Testing => "testing",
-                    Purpose::OrderCheck => "order-check",
+                    Purpose::RunAlone | Purpose::OrderCheck => "order-check",
                     Purpose::Rerun => "rerun",
                     Purpose::Hunting { .. } => "hunting",
                     Purpose::JitTrial | Purpose::Measuring { .. } => "measuring",

@@ -19,6 +19,8 @@ pub enum Purpose {
     Testing,
     /// Runs the module again in the tool's own order, to check a result that greentest's order may have caused.
     OrderCheck,
+    /// One failed unit runs alone, which may make an order check needless.
+    RunAlone,
     /// Runs failed units again, together with the units that may have made them fail. A rerun can mark an earlier
     /// failure as flaky. It never adds a failure.
     Rerun,

@@ -7,7 +7,7 @@ use super::verdict;
 use crate::adapters::{Module, Unit};
 use crate::domain::history::{History, ModuleRecord, RunId, UnitRecord};
 use crate::domain::unit::{ModuleId, Outcome, UnitId};
-use crate::select::Selection;
+use crate::select::{Selection, Selections};
 
 /// Records a ready module's list of units. Drops the module's stored choice of JIT if this run cannot use that
 /// choice.
@@ -23,6 +23,21 @@ pub fn record_module(history: &mut History, module: &Module) {
     history.modules.insert(module.id.clone(), record);
 }
 
+/// Records the units that the user has just added to a module. Units can also appear because this is the module's
+/// first run, or because its set-up has changed, as when a profile includes more classes. So they count as added
+/// only if some other unit has a pass with the current set-up.
+pub fn record_added_units(history: &mut History, module: &Module, selections: &Selections) {
+    if !selections.values().any(|selection| *selection == Selection::Unaffected || selection.is_edited()) {
+        return;
+    }
+    for unit in module.units.iter().filter(|unit| selections.get(&unit.id) == Some(&Selection::NoPass)) {
+        history.units.entry(unit.id.clone()).or_insert_with(|| UnitRecord {
+            last_passed_source: Some(UnitRecord::NOT_YET_WRITTEN),
+            ..UnitRecord::new(module.id.clone())
+        });
+    }
+}
+
 /// Records a unit's current source and inputs, and, if they have changed, forgets what held only for the earlier
 /// source and inputs.
 pub fn record_unit<'a>(
@@ -34,7 +49,8 @@ pub fn record_unit<'a>(
     leaves_out_unaffected: bool,
 ) -> &'a UnitRecord {
     let record = history.units.entry(unit.id.clone()).or_insert_with(|| UnitRecord::new(module.clone()));
-    if record.source != source.fingerprint || record.changes != selection.changes() {
+    let may_be_fixed = selection.change().is_some_and(|change| change.may_fix_failure);
+    if record.source != source.fingerprint || record.changes != selection.changes() || may_be_fixed {
         (record.original_order_failure, record.unchecked_failure) = (None, false);
         record.changes = selection.changes();
     }

@@ -50,7 +50,7 @@ pub fn for_round(
 ) -> JitTier {
     match purpose {
         Purpose::JitTrial => JitTier::Quick,
-        Purpose::OrderCheck | Purpose::Hunting { .. } => JitTier::ProjectDefault,
+        Purpose::RunAlone | Purpose::OrderCheck | Purpose::Hunting { .. } => JitTier::ProjectDefault,
         Purpose::Rerun => spec.jit,
         _ if is_trial_due(policy, run) => JitTier::ProjectDefault,
         // Use the quick JIT for a part of the module if it is better for that part. Do not switch under a budget,

@@ -1,6 +1,8 @@
 //! The order check: when a result may be due to how greentest ran the tests (their order, the units left
 //! out, or the JIT), the module runs again in the tool's own order. `verdict` lets that round override the
 //! earlier ones.
+//!
+//! A whole module is costly, so where it can settle the matter, one failed unit first runs alone.
 
 use super::attempt::Attempt;
 use super::budget_tracker::BudgetTracker;
@@ -9,6 +11,7 @@ use super::events::Purpose;
 use super::module_run::ModuleRun;
 use super::round_builder::{self, PlannedRound};
 use super::round_run::RoundRun;
+use crate::domain::build_kind::JitTier;
 use crate::domain::history::History;
 use crate::domain::notice::Notice;
 use crate::domain::shard::SuitePart;
@@ -20,9 +23,9 @@ pub fn find_suspects(run: &ModuleRun, rounds: &[&RoundRun], history: &History) -
     if run.results().reference_round().is_some() {
         return None;
     }
-    if rounds.last()?.purpose == Purpose::OrderCheck {
-        // The order check did not become the reference round, which means that a flake cut it short. Keep the same
-        // order suspects, so that the check runs again.
+    if matches!(rounds.last()?.purpose, Purpose::RunAlone | Purpose::OrderCheck) {
+        // There is still no reference round: only one unit ran, or a flake cut the order check short. Keep the same
+        // order suspects, so that `plan` can go on.
         return run.order_suspects().map(<[UnitId]>::to_vec);
     }
     rounds.iter().filter_map(|round| order_suspects_in(run, round, history)).reduce(|mut all, more| {
@@ -62,6 +65,20 @@ pub fn plan(
     let is_batch_retest = matches!(context.policy.suite_part, SuitePart::Only(_));
     let suspects = run.order_suspects().filter(|_| !is_batch_retest)?;
     let (module, history) = (&run.module().id, context.history());
+    let candidates = || suspects.iter().filter(|unit| can_be_judged_alone(run, unit, history));
+    if candidates().any(|unit| has_failed_alone(run, unit)) {
+        return None;
+    }
+    let has_tried_alone = run.rounds().iter().any(|round| round.purpose == Purpose::RunAlone);
+    if let Some(unit) = candidates().next().filter(|_| !has_tried_alone) {
+        if budget.is_some_and(|budget| !budget.affords(context, [unit])) {
+            return None;
+        }
+        notices.push(Notice::RunningAlone(unit.clone()));
+        let spec = round_builder::of_units(history, module, &[&[unit]], false);
+        return Some(PlannedRound::new(spec, Purpose::RunAlone));
+    }
+
     let mut spec = round_builder::whole_module(history, module);
     // If every order suspect has failed after an edit, do not add the units that were left out. The check then
     // only has to show whether rearranging the affected units caused the failures.
@@ -78,6 +95,28 @@ pub fn plan(
     }
     notices.push(Notice::CheckingOrder { module: module.clone(), suspects: suspects.to_vec() });
     Some(PlannedRound::new(spec, Purpose::OrderCheck))
+}
+
+/// Whether a unit has failed, and failing alone too would show that the module fails in the tool's order.
+///
+/// A unit may also fail alone because it needs an earlier unit. So there must be evidence that it needs none, which
+/// is a pass in which it used no other unit's state. And some input must have changed since that pass, or the
+/// failure itself suggests a need that greentest cannot see.
+fn can_be_judged_alone(run: &ModuleRun, unit: &UnitId, history: &History) -> bool {
+    run.results().attempts(unit).any(Attempt::has_failed)
+        && run.selection(unit).change().is_some_and(|change| change.passed_independently)
+        && !history.units[unit].order_dependent
+        && run.module().control.cannot_omit_units.is_none()
+}
+
+/// Whether a unit has failed with no other unit before it or beside it, under the project's own JIT.
+fn has_failed_alone(run: &ModuleRun, unit: &UnitId) -> bool {
+    run.results().counted_rounds().any(|round| {
+        round.started.first() == Some(unit)
+            && round.attempts[unit].has_failed()
+            && (round.started.len() == 1 || !run.module().control.runs_units_concurrently)
+            && round.spec.jit == JitTier::ProjectDefault
+    })
 }
 
 /// Marks as order-dependent the units that failed in the reference round and passed in another, or the other way

@@ -124,7 +124,7 @@ impl RoundPlanner {
         // profiles have to predict the runs that follow an edit, and those runs pay for recording.
         spec.skips_recording = matches!(purpose, Purpose::Rerun | Purpose::Hunting { number: 2.., .. })
             || (policy.measurement.is_none() && run.are_up_to_date(&spec.units, history));
-        spec.serial = policy.is_serial() && purpose != Purpose::OrderCheck;
+        spec.serial = policy.is_serial() && !matches!(purpose, Purpose::RunAlone | Purpose::OrderCheck);
         spec.gated = policy.is_gated() && !run.must_run_whole(history) && purpose != Purpose::Rerun;
         spec.is_budgeted = spec.gated && self.budget.is_some();
         if let Some(budget) = &mut self.budget {
@@ -270,7 +270,7 @@ fn pending_units(context: Context<'_>) -> Vec<&UnitId> {
 }
 
 /// Moves the affected units to the front. A later module is not compiled yet, so which of its units are
-/// affected is unknown. In such a module, the units that have never passed count as affected. The order is: (0)
+/// affected is unknown. In such a module, the units that have not passed with their present source count as affected. The order is: (0)
 /// affected units; (1) the other units of later modules, if an edit has been found so far; (2) the rest.
 fn put_affected_first(units: &mut [&UnitId], history: &History, reached: &[ModuleRun]) {
     let is_edited =
@@ -280,7 +280,7 @@ fn put_affected_first(units: &mut [&UnitId], history: &History, reached: &[Modul
         let record = &history.units[unit];
         match reached.iter().find(|run| run.module().id == record.module).map(|run| run.selection(unit)) {
             Some(Selection::NoPass | Selection::Changed(..)) => 0,
-            None if record.last_passed_source.is_none() => 0,
+            None if record.last_passed_source.is_none() || record.is_edited() => 0,
             None if has_edit => 1,
             _ => 2,
         }

@@ -163,6 +163,7 @@ impl RunState {
         let leaves_out_unaffected = self.policy.unaffected == Unaffected::LeftOut;
         let history = &mut self.forecast.history;
         history_updates::record_module(history, &module);
+        history_updates::record_added_units(history, &module, &selections);
         for unit in &module.units {
             let source = read(&unit.id, unit.source.as_deref());
             let selection = selections.get(&unit.id).unwrap_or(&Selection::NoPass);

@@ -14,12 +14,13 @@ use crate::adapters::{Case, Control, FixtureStep, Module, Round, Start, Status, 
 use crate::domain::cost::Cost;
 use crate::domain::exit::Exit;
 use crate::domain::history::{History, RunId, Sample, Subject};
+use crate::domain::input::InputKind;
 use crate::domain::summary::{Action, Summary};
 use crate::domain::unit::{Fingerprint, ModuleId, Outcome, UnitId};
 use crate::flaky::Predictor;
 use crate::plan::order::Strategy;
 use crate::plan::predict::Forecast;
-use crate::select::Selection;
+use crate::select::{Change, Selection};
 
 const BUILD: f64 = 10.0;
 const LAUNCH: f64 = 2.0;
@@ -34,6 +35,8 @@ struct FakeProject {
     context_users: Vec<&'static str>,
     /// The first passes only after the second.
     needs: Option<(&'static str, &'static str)>,
+    /// The first fails only after the second.
+    broken_by: Option<(&'static str, &'static str)>,
     /// A unit whose cost doubles in every other round.
     noisy: Option<&'static str>,
     selections: Vec<(&'static str, Selection)>,
@@ -164,7 +167,10 @@ impl FakeProject {
                 self.pay(state, Subject::Fixture(context), CONTEXT);
             }
             let fails =
-                self.needs.is_some_and(|(victim, need)| victim == unit.as_str() && !ran.contains(&need));
+                self.needs.is_some_and(|(victim, need)| victim == unit.as_str() && !ran.contains(&need))
+                    || self
+                        .broken_by
+                        .is_some_and(|(victim, cause)| victim == unit.as_str() && ran.contains(&cause));
             state.record_case(unit, &Case::new("it", if fails { Status::Failed } else { Status::Passed }));
             let noise =
                 if self.noisy == Some(unit.as_str()) && self.rounds.is_multiple_of(2) { 2.0 } else { 1.0 };
@@ -302,7 +308,7 @@ fn measuring_stops_once_the_units_that_matter_are_known_or_after_ten_rounds() {
 }
 
 fn edited() -> Selection {
-    Selection::Changed(crate::domain::input::InputKind::Method.of("Cart.total()I"), Fingerprint(1))
+    Selection::Changed(Change::new(InputKind::Method.of("Cart.total()I"), Fingerprint(1)))
 }
 
 #[test]
@@ -328,11 +334,66 @@ fn a_failure_that_no_edit_explains_is_checked_with_the_units_that_were_left_out(
     let always = Selection::AlwaysRun;
     project.selections =
         vec![("0.0", Selection::Unaffected), ("0.1", always), ("0.2", Selection::Unaffected)];
-    let selecting = Policy { unaffected: Unaffected::LeftOut, ..policy(None) };
-    assert_eq!(ids(&project.run(selecting.clone()), Outcome::Passed), ["0.1", "0.0", "0.2"]);
-    let next = project.run(selecting);
+    assert_eq!(ids(&project.run(selecting()), Outcome::Passed), ["0.1", "0.0", "0.2"]);
+    let next = project.run(selecting());
     assert_eq!(
         [ids(&next, Outcome::Passed), ids(&next, Outcome::Unaffected)],
         [vec!["0.0", "0.1"], vec!["0.2"]]
     );
+}
+
+fn selecting() -> Policy {
+    Policy { unaffected: Unaffected::LeftOut, ..policy(None) }
+}
+
+#[test]
+fn an_added_unit_that_fails_gets_no_order_check_unless_the_set_up_has_changed_too() {
+    let new_set_up = Selection::Changed(Change::new(InputKind::Setting.of("a profile"), Fingerprint(1)));
+    for (other, expected) in [(Selection::Unaffected, (Exit::FAILURE, 1)), (new_set_up, (Exit::SUCCESS, 2))] {
+        let mut project = FakeProject { needs: Some(("0.1", "0.0")), ..FakeProject::new(&[&[1.0]]) };
+        project.run(selecting());
+        project.modules[0].push(1.0);
+        project.selections = vec![("0.0", other), ("0.1", Selection::NoPass)];
+        assert_eq!((project.run(selecting()).exit, project.rounds), expected);
+        if expected.0 == Exit::FAILURE {
+            assert_eq!((project.run(selecting()).exit, project.rounds), expected, "the same again");
+        }
+    }
+}
+
+#[test]
+fn a_pass_after_a_failure_is_checked_unless_an_edit_may_have_fixed_it() {
+    for (may_fix_failure, expected) in [(true, (Exit::SUCCESS, 1)), (false, (Exit::FAILURE, 2))] {
+        let mut project = FakeProject { broken_by: Some(("0.1", "0.0")), ..FakeProject::new(&[&[1.0, 1.0]]) };
+        assert_eq!(project.run(selecting()).exit, Exit::FAILURE);
+        let edit = Change::new(InputKind::Method.of("Cart.total()I"), Fingerprint::default());
+        project.selections = vec![
+            ("0.0", Selection::Unaffected),
+            ("0.1", Selection::Changed(Change { may_fix_failure, ..edit })),
+        ];
+        assert_eq!((project.run(selecting()).exit, project.rounds), expected);
+    }
+}
+
+#[test]
+fn a_failure_after_a_change_of_set_up_is_tried_alone_if_the_unit_has_passed_independently() {
+    // The order is 0.2, 0.1, 0.0. The last column counts the attempts at 0.0, which only the module's check repeats.
+    for (needs, broken_by, passed_independently, expected) in [
+        (Some(("0.1", "nothing")), None, true, (Exit::FAILURE, 2, 1)),
+        (Some(("0.2", "nothing")), None, true, (Exit::FAILURE, 1, 1)),
+        (None, Some(("0.1", "0.2")), true, (Exit::SUCCESS, 3, 2)),
+        (Some(("0.1", "0.0")), None, false, (Exit::SUCCESS, 2, 2)),
+    ] {
+        let mut project = FakeProject::new(&[&[3.0, 2.0, 1.0]]);
+        project.run(policy(None));
+        let change =
+            Change { passed_independently, ..Change::new(InputKind::Setting.of("the JDK"), Fingerprint(1)) };
+        project.selections =
+            ["0.0", "0.1", "0.2"].map(|unit| (unit, Selection::Changed(change.clone()))).into();
+        (project.needs, project.broken_by) = (needs, broken_by);
+        let order = Order { strategy: Strategy::Cheapest, ..policy(None).order };
+        let summary = project.run(Policy { order, ..selecting() });
+        let other = summary.tests.iter().find(|unit| unit.id.as_str() == "0.0").unwrap();
+        assert_eq!((summary.exit, project.rounds, other.attempts), expected, "{needs:?} {broken_by:?}");
+    }
 }

@@ -18,7 +18,7 @@ use clap::ValueEnum;
 pub use pass_recorder::{Failure, NewPasses, Pass};
 pub use pass_store::PassStore;
 pub use rules::{ExtraInputs, Rules};
-pub use selection::{Selection, Selections};
+pub use selection::{Change, Selection, Selections};
 
 use self::pass_checker::PassChecker;
 use self::pass_recorder::PassRecorder;
@@ -81,7 +81,7 @@ impl Selector {
             let selection = match passes.first() {
                 _ if valid_pass.is_some() => Selection::Unaffected,
                 Some(latest) if latest.rules == rules => checker.explain(latest, &passes[1..]),
-                Some(_) => Selection::Changed(InputKind::Setting.of("`extra-inputs`"), rules),
+                Some(_) => Selection::Changed(Change::new(InputKind::Setting.of("`extra-inputs`"), rules)),
                 None => Selection::NoPass,
             };
             let is_always = self.rules.always_run.iter().any(|pattern| pattern.matches(unit));
@@ -99,10 +99,12 @@ impl Selector {
         });
         let mut failures = HashMap::new();
         for (unit, Failure { inputs, cases }) in self.pass_store.failures() {
-            if selections.contains_key(&unit) {
-                let has_same_inputs = inputs.rules == resolved_rules.key(&unit) && checker.is_valid(&inputs);
-                failures.insert(unit, if has_same_inputs { cases } else { Vec::new() });
+            let Some(selection) = selections.get_mut(&unit) else { continue };
+            let has_same_inputs = inputs.rules == resolved_rules.key(&unit) && checker.is_valid(&inputs);
+            if !has_same_inputs {
+                add_edit_since_failure(selection, &inputs, &mut checker);
             }
+            failures.insert(unit, if has_same_inputs { cases } else { Vec::new() });
         }
         (
             selections,
@@ -115,6 +117,18 @@ impl Selector {
                 units_without_tests: HashSet::new(),
             },
         )
+    }
+}
+
+/// If something that a unit used in its last failure has been edited since, notes that in the unit's selection.
+fn add_edit_since_failure(selection: &mut Selection, failure: &Pass, checker: &mut PassChecker<'_>) {
+    let since_failure = checker.compare(failure);
+    let Some(edit) = since_failure.change().filter(|_| since_failure.is_edited()) else { return };
+    if *selection == Selection::NoPass {
+        *selection = Selection::Changed(Change::new(edit.input.clone(), selection.changes()));
+    }
+    if let Selection::Changed(change) = selection {
+        change.may_fix_failure = checker.is_independent(failure);
     }
 }
 
@@ -160,7 +174,8 @@ impl PassCollector {
                 new_passes.failures.insert(unit, Failure { inputs, cases });
             }
         }
-        new_passes.recovered = self.failures.into_keys().filter(passed).collect();
+        let outdated = self.failures.into_iter().filter(|(unit, cases)| cases.is_empty() || passed(unit));
+        new_passes.outdated_failures = outdated.map(|(unit, _)| unit).collect();
         new_passes
     }
 }

@@ -1,11 +1,11 @@
 //! Compares stored passes with the current state of their inputs. Passes share most of their chunks (see
 //! `pass_recorder`), so each chunk is checked only once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::pass_recorder::Pass;
 use super::pass_store::PassStore;
-use super::selection::Selection;
+use super::selection::{Change, Selection};
 use crate::domain::input::{Fact, InputKind};
 use crate::domain::unit::Fingerprint;
 use crate::inputs::InputState;
@@ -16,11 +16,13 @@ pub struct PassChecker<'a> {
     /// For each chunk checked so far, the inputs that have changed or cannot be compared, with their current
     /// states. `None` if the store has lost the chunk or one of its facts.
     changes: HashMap<Fingerprint, Option<Vec<Fact>>>,
+    /// The checked chunks that hold [`InputState::independence`].
+    independent_chunks: HashSet<Fingerprint>,
 }
 
 impl<'a> PassChecker<'a> {
     pub fn new(pass_store: &'a dyn PassStore, input_state: &'a InputState) -> Self {
-        Self { pass_store, input_state, changes: HashMap::new() }
+        Self { pass_store, input_state, changes: HashMap::new(), independent_chunks: HashSet::new() }
     }
 
     /// Checks these chunks and remembers the results. Checking many chunks in one call halves the cost of each,
@@ -41,6 +43,10 @@ impl<'a> PassChecker<'a> {
                 changed.insert(id, Some(Fact { input, state }));
             }
         }
+        let independence = Fact { input: InputState::independence(), state: Fingerprint::default() }.id();
+        let independent =
+            chunks.iter().filter(|(_, facts)| facts.iter().flatten().any(|&id| id == independence));
+        self.independent_chunks.extend(independent.map(|&(chunk, _)| chunk));
         let changes_among =
             |facts: Vec<Fingerprint>| facts.iter().filter_map(|id| changed.get(id).cloned()).collect();
         self.changes.extend(chunks.into_iter().map(|(chunk, facts)| (chunk, facts.and_then(changes_among))));
@@ -58,37 +64,57 @@ impl<'a> PassChecker<'a> {
         pass.chunks.iter().all(|&chunk| self.changes(chunk).is_some_and(<[Fact]>::is_empty))
     }
 
-    /// Says why a unit with no valid pass has to run, normally going by its `latest` pass.
+    /// Says why a unit with no valid pass has to run. If the `latest` pass shows that the unit always runs, that is
+    /// the reason. Otherwise the reason comes from the pass with the fewest changed inputs, so that it never names
+    /// an edit that has been reverted.
     ///
-    /// Native libraries are the exception. If several units in a process would load one, only the first is seen to
+    /// Native libraries are a special case. If several units in a process would load one, only the first is seen to
     /// load it (`Outside`), and the later ones are merely exposed to it (`Exposure`). So if an earlier pass shows
     /// that an exposed unit loads a library itself, that is the reason given. That reason makes the unit run last.
     /// Otherwise, in each run, another of the units that load the library would run early and expose all the units
     /// after it.
     pub fn explain(&mut self, latest: &Pass, earlier: &[Pass]) -> Selection {
-        let always_runs_for =
-            |kind, selection: &Selection| matches!(selection, Selection::Always(it) if it.kind == kind);
-        let selection = self.compare(latest);
-        if !always_runs_for(InputKind::Exposure, &selection) {
-            return selection;
-        }
         let with_same_rules = earlier.iter().filter(|pass| pass.rules == latest.rules);
-        with_same_rules
-            .map(|pass| self.compare(pass))
-            .find(|earlier_selection| always_runs_for(InputKind::Outside, earlier_selection))
-            .unwrap_or(selection)
+        match self.compare(latest) {
+            Selection::Changed(_) => {
+                let passes = [latest].into_iter().chain(with_same_rules);
+                let nearest = passes.min_by_key(|pass| self.distance(pass).unwrap_or(usize::MAX));
+                self.compare(nearest.unwrap_or(latest))
+            }
+            Selection::Always(exposure) if exposure.kind == InputKind::Exposure => with_same_rules
+                .map(|pass| self.compare(pass))
+                .find(|selection| matches!(selection, Selection::Always(it) if it.kind == InputKind::Outside))
+                .unwrap_or(Selection::Always(exposure)),
+            selection => selection,
+        }
     }
 
-    fn compare(&mut self, pass: &Pass) -> Selection {
+    /// How many of a pass's inputs have changed. `None` if one of them is lost or cannot be compared.
+    fn distance(&mut self, pass: &Pass) -> Option<usize> {
+        let count = |&chunk: &Fingerprint| {
+            let changed = self.changes(chunk)?;
+            changed.iter().all(|fact| fact.input.is_comparable()).then_some(changed.len())
+        };
+        pass.chunks.iter().map(count).sum()
+    }
+
+    /// Compares one pass that is not valid with the current inputs.
+    pub fn compare(&mut self, pass: &Pass) -> Selection {
         let changed: Vec<Fact> =
             pass.chunks.iter().flat_map(|&chunk| self.changes(chunk).unwrap_or_default().to_vec()).collect();
         match changed.iter().min_by_key(|fact| &fact.input) {
-            Some(Fact { input, .. }) if input.is_comparable() => {
-                Selection::Changed(input.clone(), Fingerprint::of_ids(changed.iter().map(Fact::id)))
-            }
+            Some(Fact { input, .. }) if input.is_comparable() => Selection::Changed(Change {
+                passed_independently: self.is_independent(pass),
+                ..Change::new(input.clone(), Fingerprint::of_ids(changed.iter().map(Fact::id)))
+            }),
             Some(Fact { input, .. }) => Selection::Always(input.clone()),
             None => Selection::NoPass,
         }
+    }
+
+    /// Whether the unit was seen to use no state that another unit had left. The pass must have been compared.
+    pub fn is_independent(&self, pass: &Pass) -> bool {
+        pass.chunks.iter().any(|chunk| self.independent_chunks.contains(chunk))
     }
 }
 

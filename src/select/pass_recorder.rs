@@ -39,8 +39,8 @@ pub struct Failure {
 pub struct NewPasses {
     pub passes: HashMap<UnitId, Pass>,
     pub failures: HashMap<UnitId, Failure>,
-    /// Units that had a failure on record, and have passed.
-    pub recovered: Vec<UnitId>,
+    /// Units whose stored failure is to be dropped, because they have passed or their inputs have changed.
+    pub outdated_failures: Vec<UnitId>,
     pub chunks: HashMap<Fingerprint, Vec<Fingerprint>>,
     pub facts: HashMap<Fingerprint, Fact>,
 }

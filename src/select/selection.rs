@@ -10,9 +10,7 @@ use crate::domain::unit::{Fingerprint, UnitId};
 pub enum Selection {
     #[default]
     NoPass,
-    /// Inputs of the unit's latest pass have changed. Holds the one that is most useful to show, and a fingerprint
-    /// of all the changes.
-    Changed(Input, Fingerprint),
+    Changed(Change),
     /// The unit depends on this input, which has no state that could be compared, such as a server.
     Always(Input),
     /// The `always-run` setting names the unit.
@@ -20,23 +18,47 @@ pub enum Selection {
     Unaffected,
 }
 
+/// How a unit's inputs differ from those of its nearest pass, which is the pass with the fewest differences. A unit
+/// with no pass is compared with its last failure instead.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Change {
+    /// The changed input that is most useful to show.
+    pub input: Input,
+    /// A fingerprint of all the differences from the pass.
+    pub fingerprint: Fingerprint,
+    /// In that pass, the unit was seen to use no state that another unit had left.
+    pub passed_independently: bool,
+    /// The unit has failed without using another unit's state, and something that it used then has been edited.
+    pub may_fix_failure: bool,
+}
+
+impl Change {
+    pub fn new(input: Input, fingerprint: Fingerprint) -> Self {
+        Self { input, fingerprint, passed_independently: false, may_fix_failure: false }
+    }
+}
+
 impl Selection {
+    pub fn change(&self) -> Option<&Change> {
+        if let Self::Changed(change) = self { Some(change) } else { None }
+    }
+
     /// Whether the change is to one of the unit's own inputs, not to set-up such as the JDK. That could explain
     /// a failure.
     pub fn is_edited(&self) -> bool {
-        matches!(self, Self::Changed(input, _) if input.kind != InputKind::Setting)
+        self.change().is_some_and(|change| change.input.kind != InputKind::Setting)
     }
 
-    /// A fingerprint of what has changed since the unit's latest pass. If two runs with no pass between them have
-    /// the same one, they had the same inputs, as far as is known.
+    /// A fingerprint of how the unit's inputs differ from its nearest pass. If two runs with no pass between them
+    /// have the same one, they had the same inputs, as far as is known.
     pub fn changes(&self) -> Fingerprint {
-        if let Self::Changed(_, changes) = self { *changes } else { Fingerprint::default() }
+        self.change().map(|change| change.fingerprint).unwrap_or_default()
     }
 
     pub fn reason(&self) -> String {
         match self {
             Self::NoPass => "has no pass on record".to_owned(),
-            Self::Changed(input, _) | Self::Always(input) => input.reason(),
+            Self::Changed(Change { input, .. }) | Self::Always(input) => input.reason(),
             Self::AlwaysRun => "`always-run` names it".to_owned(),
             Self::Unaffected => "has passed with the same inputs".to_owned(),
         }

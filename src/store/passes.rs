@@ -102,7 +102,7 @@ impl Store {
                 params![unit.as_str(), MAX_PASSES_PER_UNIT],
             )?;
         }
-        for unit in &new_passes.recovered {
+        for unit in &new_passes.outdated_failures {
             execute("DELETE FROM failure WHERE unit = ?", params![unit.as_str()])?;
         }
         for (unit, Failure { inputs, cases }) in &new_passes.failures {

@@ -7,7 +7,7 @@ use crate::domain::history::UnitRecord;
 use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::UnitId;
 use crate::flaky::model::terms;
-use crate::select::Selection;
+use crate::select::{Change, Selection};
 
 /// The chance of failure if one of the unit's inputs has changed.
 const AFFECTED_CHANCE: f64 = 0.1;
@@ -30,7 +30,7 @@ pub fn chance(unit: &UnitId, record: &UnitRecord, selection: Option<&Selection>)
     let failed = passes.map(|passes| FAILED_LAST_TIME_CHANCE / f64::from(1 + passes));
     let changed = match selection {
         Some(Selection::Unaffected) => return Some(UNAFFECTED_FACTOR * failed.unwrap_or(0.0)),
-        Some(Selection::Changed(input, _)) if input.kind != InputKind::Setting => {
+        Some(Selection::Changed(Change { input, .. })) if input.kind != InputKind::Setting => {
             Some(AFFECTED_CHANCE + SIMILAR_NAME_CHANCE * name_similarity(unit, input).powi(2))
         }
         // Give a chance of 0 to a unit that uses something which greentest cannot observe, so that the unit runs
@@ -73,8 +73,10 @@ mod tests {
 
     #[test]
     fn the_nearer_a_name_is_to_the_change_the_higher_the_chance() {
-        let change =
-            Selection::Changed(InputKind::Method.of("a/Cart$Line.sum(La/Tax;)V"), Fingerprint::default());
+        let change = Selection::Changed(Change::new(
+            InputKind::Method.of("a/Cart$Line.sum(La/Tax;)V"),
+            Fingerprint::default(),
+        ));
         let chances =
             ["m/a.CartTest", "m/a.CartRulesTest@it", "m/a.TaxTest"].map(|it| of(it, &passed(), &change));
         assert_eq!(chances, [Some(0.6), Some(0.225), Some(0.1)]);
@@ -82,7 +84,8 @@ mod tests {
 
     #[test]
     fn a_new_jdk_says_nothing_of_any_one_unit() {
-        let change = Selection::Changed(InputKind::Setting.of("the JDK"), Fingerprint::default());
+        let change =
+            Selection::Changed(Change::new(InputKind::Setting.of("the JDK"), Fingerprint::default()));
         assert_eq!(of("a", &passed(), &change), None);
         assert_eq!(
             of("a", &UnitRecord { source: Fingerprint(1), ..passed() }, &change),
