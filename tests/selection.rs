@@ -296,3 +296,105 @@ fn classes_that_bring_native_code_into_the_jvm_go_last_so_that_the_others_earn_p
     let last = project.run("plan").selects(&loaders);
     loaders.iter().fold(last, |run, name| run.because(name, "loads native code"));
 }
+
+#[test]
+fn a_new_test_goes_from_red_to_green_without_its_module() {
+    let project = shop(POM);
+    project.run("run").passes();
+    project.ran();
+    let fee = "src/main/java/t/Fee.java";
+    project.write(fee, "package t; class Fee { static int of() { return 0; } }");
+    project.test("FeeTest", "Probe.check(Fee.of() == 5);");
+    project.run("run").ends(1, "failed");
+    project.run("run").ends(1, "failed");
+    project.edit(fee, "return 0", "return 5");
+    project.run("run").passes().because("FeeTest", "Fee.of()");
+    assert_eq!(project.ran(), ["FeeTest"; 3]);
+}
+
+#[test]
+fn an_edit_explains_a_pass_after_a_failure_only_if_no_other_class_had_a_part_in_the_failure() {
+    let project = shop(Pom { configuration: "<runOrder>alphabetical</runOrder>", ..POM });
+    let fee = "src/main/java/t/Fee.java";
+    project.write(fee, "package t; class Fee { static int waived; static int of() { return 0; } }");
+    project.test("OwnFaultTest", "Probe.check(Fee.of() == 5);").run("run").ends(1, "failed");
+    project.ran();
+    project.edit(fee, "return 0", "return 5");
+    project.run("run").passes();
+    assert_eq!(project.ran(), ["OwnFaultTest"]);
+
+    project.test("APollutingTest", "Fee.waived = 1;");
+    project.test("VictimTest", "Probe.check(new Cart().total() > 0 && Fee.waived == 0);");
+    project.run("run --select all --order original").ends(1, "failed");
+    project.edit(CART, "return 10", "return 11");
+    assert_eq!(project.run("run").ends(1, "failed").with("failed"), ["VictimTest"]);
+}
+
+#[test]
+fn a_reason_comes_from_the_nearest_pass_and_names_a_new_property_or_variable() {
+    let mut project = shop(POM);
+    project.test(
+        "BothTest",
+        "new Cart().count(); new Cart().total(); new java.util.HashMap<>(System.getenv());",
+    );
+    project.run("run").passes();
+    project.edit(CART, "return 2", "return 3");
+    project.run("run").passes();
+    project.edit(CART, "return 3", "return 2");
+    project.edit(CART, "return 10", "return 11");
+    project.run("run").passes().because("BothTest", "Cart.total()");
+    project.set("COLOUR", "red");
+    project.run("plan").because("BothTest", "the variable COLOUR");
+    project.run("plan -Dshade=dark").because("CountTest", "shade in Maven's -D arguments changed");
+}
+
+#[test]
+fn a_spring_scan_depends_on_the_classes_that_it_could_match() {
+    let mut project = MavenProject::fixture("spring");
+    project.selecting();
+    project.edit("stock/src/main/java/stock/Shelves.java", "1500", "1");
+    let write = |folder: &str, class: &str, text: &str| {
+        project
+            .write(&format!("stock/src/{folder}/java/stock/{class}.java"), format!("package stock; {text}"));
+    };
+    let [run, plan] = ["run", "plan"].map(|command| format!("{command} -pl stock"));
+    let test = "@org.junit.jupiter.api.Test void it() {}";
+    write("main", "Crane", "class Crane {}");
+    project.run(&run).passes();
+
+    write("main", "Pallet", "record Pallet(int boxes) {}");
+    write("main", "Crane", "class Crane { int reach; }");
+    write("test", "PlainTest", &format!("class PlainTest {{ {test} }}"));
+    write(
+        "test",
+        "WiredTest",
+        &format!("@org.springframework.boot.test.context.SpringBootTest class WiredTest {{ {test} }}"),
+    );
+    project.run(&plan).selects(&["PlainTest", "WiredTest"]);
+
+    // A class becomes a bean through an annotation of the project's own.
+    write(
+        "main",
+        "Part",
+        "@java.lang.annotation.Retention(java.lang.annotation.RetentionPolicy.RUNTIME) @interface Part {}",
+    );
+    write("main", "Crane", "@Part class Crane { Crane(Pallet missing) {} }");
+    project.run(&plan).selects(&["PlainTest", "WiredTest"]);
+    project.edit(
+        "stock/src/main/java/stock/Part.java",
+        "@interface",
+        "@org.springframework.stereotype.Component @interface",
+    );
+    let failed = project.run(&run).ends(1, "failed").because("BigShelfTest", "may be a bean");
+    assert_eq!(failed.with("unaffected"), ["LabelTest"]);
+
+    // A filter by name can match any class.
+    write("main", "Crane", "class Crane {}");
+    let scan = r#"import org.springframework.context.annotation.*;
+        @Configuration @ComponentScan(useDefaultFilters = false,
+            includeFilters = @ComponentScan.Filter(type = FilterType.REGEX, pattern = ".*Robot")) class Robots {}"#;
+    write("main", "Robots", scan);
+    project.run(&run).passes();
+    write("main", "ArmRobot", "class ArmRobot { ArmRobot(Pallet missing) {} }");
+    project.run(&plan).because("BigShelfTest", "lists");
+}

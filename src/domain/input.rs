@@ -24,6 +24,8 @@ pub enum InputKind {
     Code,
     /// Which classes the project has in a package.
     Package,
+    /// Which classes in and below a package Spring's standard scans could match.
+    Scan,
     /// A file's content and permissions, or that it is missing. A path in the project is relative to its root.
     File,
     /// Whether a path is a file, of what size, or a folder, or missing.
@@ -46,7 +48,7 @@ pub enum InputKind {
 
 impl InputKind {
     /// The store holds these names, so they must not change. The entries are in the order of the variants.
-    const NAMES: [(Self, &str); 16] = [
+    const NAMES: [(Self, &str); 17] = [
         (Self::Setting, "setting"),
         (Self::Product, "product"),
         (Self::Method, "method"),
@@ -54,6 +56,7 @@ impl InputKind {
         (Self::Hierarchy, "hierarchy"),
         (Self::Code, "code"),
         (Self::Package, "package"),
+        (Self::Scan, "scan"),
         (Self::File, "file"),
         (Self::Presence, "presence"),
         (Self::Listing, "listing"),
@@ -90,6 +93,17 @@ impl Input {
         !matches!(self.kind, InputKind::Outside | InputKind::Exposure | InputKind::Doubt)
     }
 
+    /// Whether this input repeats a part of `whole`, only so that a change of `whole` can be named more exactly.
+    pub fn is_part_of(&self, whole: &Self) -> bool {
+        match (self.kind, whole.kind) {
+            (InputKind::Variable, InputKind::Environment) => true,
+            (InputKind::Setting, InputKind::Setting) => {
+                self.name.strip_suffix(&*whole.name).is_some_and(|start| start.ends_with(" in "))
+            }
+            _ => false,
+        }
+    }
+
     /// The reason shown to the user when this input makes a unit run.
     pub fn reason(&self) -> String {
         match self.kind {
@@ -98,6 +112,7 @@ impl Input {
                 format!("uses {self}, which changed")
             }
             InputKind::Package => format!("looked for a class in {self}, which changed"),
+            InputKind::Scan => format!("scans {self}, where a class that may be a bean came or went"),
             InputKind::File | InputKind::Variable | InputKind::Environment => {
                 format!("reads {self}, which changed")
             }
@@ -120,7 +135,9 @@ impl fmt::Display for Input {
             (InputKind::Method, "<init>") => write!(f, "new {class}()"),
             (InputKind::Method, method) => write!(f, "{class}.{method}()"),
             (InputKind::Class | InputKind::Hierarchy | InputKind::Code, _) => write!(f, "the class {class}"),
-            (InputKind::Package, _) => write!(f, "the package {}", self.name.replace('/', ".")),
+            (InputKind::Package | InputKind::Scan, _) => {
+                write!(f, "the package {}", self.name.replace('/', "."))
+            }
             (InputKind::Variable, _) => write!(f, "the variable {}", self.name),
             (InputKind::Environment, _) => write!(f, "the environment"),
             _ => write!(f, "{}", self.name),

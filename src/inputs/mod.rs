@@ -145,6 +145,34 @@ impl InputState {
         self.set_state(InputKind::Setting.of(name), Fingerprint::of_all(words))
     }
 
+    /// Like [`setting`](Self::setting), for a setting that has named parts. Each part is also an input by itself,
+    /// so that greentest can say which one changed. `part_name` gives the name of the part that a word belongs to.
+    pub fn setting_with_parts<S: AsRef<str>>(
+        &self,
+        name: &str,
+        words: impl IntoIterator<Item = S>,
+        part_name: fn(&str) -> &str,
+    ) -> Vec<Input> {
+        let words: Vec<S> = words.into_iter().collect();
+        let mut parts: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+        for word in words.iter().map(S::as_ref) {
+            let part = part_name(word).replace(&*self.root.to_string_lossy(), ".");
+            parts.entry(format!("{part} in {name}")).or_default().push(word);
+        }
+        let parts = parts.into_iter().map(|(part, words)| self.setting(&part, words));
+        parts.chain([self.setting(name, &words)]).collect()
+    }
+
+    /// The current parts of an input, such as the variables of the environment. Most inputs have none.
+    pub fn parts(&self, whole: &Input) -> Vec<Input> {
+        let inputs = match whole.kind {
+            InputKind::Environment => Self::environment().collect(),
+            InputKind::Setting => self.given.borrow().keys().cloned().collect(),
+            _ => Vec::new(),
+        };
+        inputs.into_iter().filter(|input| input.is_part_of(whole)).collect()
+    }
+
     /// The input that every pass has: greentest's version, the operating system and the kind of processor.
     pub fn version_and_platform() -> Input {
         InputKind::Setting.of("greentest or the platform")
@@ -211,7 +239,8 @@ impl InputState {
             | InputKind::Class
             | InputKind::Hierarchy
             | InputKind::Code
-            | InputKind::Package => self.code.as_ref().map(|code| code.state(input)).unwrap_or_default(),
+            | InputKind::Package
+            | InputKind::Scan => self.code.as_ref().map(|code| code.state(input)).unwrap_or_default(),
             InputKind::File | InputKind::Presence | InputKind::Listing | InputKind::Link => {
                 *self.paths.borrow_mut().entry(input.clone()).or_insert_with(|| self.path_state(input))
             }

@@ -89,6 +89,7 @@ const AGENT: Sources = sources![
     "agent/greentest/usage/Libraries",
     "agent/greentest/usage/Outside",
     "agent/greentest/usage/Probes",
+    "agent/greentest/usage/Scans",
     "agent/greentest/usage/Statics",
     "agent/greentest/usage/Tap",
     "agent/greentest/usage/Taps",

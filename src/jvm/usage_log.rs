@@ -12,17 +12,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::bytecode::{ClassPath, Reach};
+use super::bytecode::{ClassPath, Reach, scan};
 use super::file_uses::{FileUse, FileUses};
-use super::protocol::scope::{self, LIBRARY};
+use super::protocol::scope::{self, LIBRARY, SPRING};
 use super::protocol::{FileAccess, UsageEvent};
 use super::uses::{Node, ROOT_STORE, UNIT, Use, UseGraph};
 use crate::domain::input::{Input, InputKind};
-use crate::inputs::InputState;
+use crate::inputs::{CodeIndex, InputState};
 
-/// The scope of what libraries read while a Spring context loads, such as `spring.factories`. They cache it
-/// for later contexts.
-const SPRING: &str = "spring";
 /// The scope of all that is done while no unit runs.
 const BETWEEN: &str = "between";
 
@@ -168,6 +165,10 @@ impl UsageLog {
             UsageEvent::File { access, path, exists, retained_by } => {
                 self.file(access, &path, exists, &retained_by);
             }
+            UsageEvent::Scan { package_name, is_standard, retained_by } => {
+                self.scan(&package_name.replace('.', "/"), is_standard, &retained_by);
+            }
+            UsageEvent::Scanned { path } => self.scanned(&path),
             UsageEvent::Unprobed { class_name, cause } => {
                 // No later use of the class can be seen either.
                 let gap = format!("{} cannot be probed ({cause})", class_name.replace('/', "."));
@@ -313,6 +314,28 @@ impl UsageLog {
         }
         let scope = self.uses.scope(scope::bundle(name));
         self.charge(scope, scope::NONE);
+    }
+
+    fn scan(&mut self, package: &str, is_standard: bool, retained_by: &str) {
+        let package = package.trim_end_matches('/');
+        if is_standard {
+            return self.charge_input(InputKind::Scan.of(package), retained_by);
+        }
+        // This scan's listings are recorded like any others. Its reads may not be, since Spring keeps the classes
+        // that an earlier scan has read.
+        for class in scan::classes_below(&self.classes.clone(), package) {
+            self.charge_input(InputKind::Class.of(class.clone()), retained_by);
+        }
+    }
+
+    /// A standard scan has used a path. The scan's own input covers the project's class folders, except for a class
+    /// file that one in an earlier folder hides.
+    fn scanned(&mut self, path: &Path) {
+        let is_hidden = path.extension().is_some_and(|it| it == "class") && self.classes.at(path).is_none();
+        if is_hidden || !self.classes.folders().iter().any(|folder| path.starts_with(folder)) {
+            let access = if path.is_dir() { FileAccess::List } else { FileAccess::Read };
+            self.file(access, path, path.exists(), LIBRARY);
+        }
     }
 
     fn file(&mut self, access: FileAccess, path: &Path, exists: bool, retained_by: &str) {

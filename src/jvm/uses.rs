@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::bytecode::{ClassPath, Reach};
+use super::bytecode::{ClassPath, Reach, scan};
 use super::protocol::scope;
 use crate::domain::input::{Input, InputKind};
 
@@ -93,6 +93,14 @@ impl UseGraph {
         let (kind, name) = match used {
             Use::Input(Input { kind: InputKind::Hierarchy, name }) => {
                 return classes.get(name).iter().flat_map(|it| &it.supertypes).map(hierarchy).collect();
+            }
+            Use::Input(Input { kind: InputKind::Scan, name }) => {
+                // Add the enclosing classes too: Spring Boot leaves out a candidate that is nested in a test.
+                let with_enclosing = |class: &Arc<str>| {
+                    let ends = class.match_indices('$').map(|(end, _)| end).chain([class.len()]);
+                    ends.filter_map(|end| classes.find(&class[..end])).map(shape).collect::<Vec<_>>()
+                };
+                return scan::candidates(classes, name).flat_map(with_enclosing).collect();
             }
             Use::Input(Input {
                 kind: kind @ (InputKind::Method | InputKind::Class | InputKind::Code),

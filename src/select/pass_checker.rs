@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use super::pass_recorder::Pass;
 use super::pass_store::PassStore;
 use super::selection::{Change, Selection};
-use crate::domain::input::{Fact, InputKind};
+use crate::domain::input::{Fact, Input, InputKind};
 use crate::domain::unit::Fingerprint;
 use crate::inputs::InputState;
 
@@ -18,11 +18,19 @@ pub struct PassChecker<'a> {
     changes: HashMap<Fingerprint, Option<Vec<Fact>>>,
     /// The checked chunks that hold [`InputState::independence`].
     independent_chunks: HashSet<Fingerprint>,
+    /// The results of `added_part`, by the input and the chunk that holds it.
+    added_parts: HashMap<(Input, Fingerprint), Option<Input>>,
 }
 
 impl<'a> PassChecker<'a> {
     pub fn new(pass_store: &'a dyn PassStore, input_state: &'a InputState) -> Self {
-        Self { pass_store, input_state, changes: HashMap::new(), independent_chunks: HashSet::new() }
+        Self {
+            pass_store,
+            input_state,
+            changes: HashMap::new(),
+            independent_chunks: HashSet::new(),
+            added_parts: HashMap::new(),
+        }
     }
 
     /// Checks these chunks and remembers the results. Checking many chunks in one call halves the cost of each,
@@ -102,14 +110,32 @@ impl<'a> PassChecker<'a> {
     pub fn compare(&mut self, pass: &Pass) -> Selection {
         let changed: Vec<Fact> =
             pass.chunks.iter().flat_map(|&chunk| self.changes(chunk).unwrap_or_default().to_vec()).collect();
-        match changed.iter().min_by_key(|fact| &fact.input) {
-            Some(Fact { input, .. }) if input.is_comparable() => Selection::Changed(Change {
-                passed_independently: self.is_independent(pass),
-                ..Change::new(input.clone(), Fingerprint::of_ids(changed.iter().map(Fact::id)))
-            }),
-            Some(Fact { input, .. }) => Selection::Always(input.clone()),
-            None => Selection::NoPass,
+        let inputs = || changed.iter().map(|fact| &fact.input);
+        let Some(first) = inputs().min() else { return Selection::NoPass };
+        if !first.is_comparable() {
+            return Selection::Always(first.clone());
         }
+        let part =
+            inputs().find(|part| part.is_part_of(first)).cloned().or_else(|| self.added_part(first, pass));
+        let fingerprint = Fingerprint::of_ids(changed.iter().map(Fact::id));
+        let change = Change::new(part.unwrap_or_else(|| first.clone()), fingerprint);
+        Selection::Changed(Change { passed_independently: self.is_independent(pass), ..change })
+    }
+
+    /// A part that a changed input has gained since the pass, such as a new variable of the environment.
+    fn added_part(&mut self, whole: &Input, pass: &Pass) -> Option<Input> {
+        let holds_whole =
+            |chunk: &&Fingerprint| self.changes[*chunk].iter().flatten().any(|it| it.input == *whole);
+        // Look only once for each chunk that holds the input. Passes that share it recorded the same parts.
+        let key = (whole.clone(), *pass.chunks.iter().find(holds_whole)?);
+        let find = || {
+            let parts = Some(self.input_state.parts(whole)).filter(|parts| !parts.is_empty())?;
+            let recorded: HashSet<Fingerprint> =
+                pass.chunks.iter().filter_map(|&chunk| self.pass_store.chunk(chunk)).flatten().collect();
+            let fact = |input: &Input| Fact { input: input.clone(), state: self.input_state.state(input) };
+            parts.into_iter().find(|part| !recorded.contains(&fact(part).id()))
+        };
+        self.added_parts.entry(key).or_insert_with(find).clone()
     }
 
     /// Whether the unit was seen to use no state that another unit had left. The pass must have been compared.

@@ -66,11 +66,10 @@ impl Inputs {
         let classes = Rc::new(ClassPath::new(root, folders.clone()));
         let input_state = InputState::new(root, digests.clone()).with_code(classes.clone());
 
-        let is_relevant =
-            |line: &&String| !IGNORED_SETTINGS.split(' ').any(|name| line.split('=').next() == Some(name));
+        let is_relevant = |line: &&String| !IGNORED_SETTINGS.split(' ').any(|name| key(line) == name);
         let mut lines: Vec<&String> = execution.info.configuration.iter().filter(is_relevant).collect();
         // Sort by name, since the entries of a map come in no fixed order.
-        lines.sort_by_key(|line| line.split('=').next());
+        lines.sort_by_key(|line| key(line));
         let (arguments, configuration): (Vec<&String>, Vec<&String>) =
             lines.into_iter().partition(|line| line.starts_with("user."));
         let mut shared = vec![
@@ -79,10 +78,12 @@ impl Inputs {
                 "the options of Maven's own JVM",
                 execution.info.maven_options.iter().filter(|_| !is_forked),
             ),
-            input_state.setting("Maven's -D arguments", arguments),
-            input_state.setting("Surefire's configuration", &configuration),
-            input_state.setting("the class path", class_path.iter().map(|entry| entry.to_string_lossy())),
         ];
+        let arguments = arguments.iter().map(|line| &line["user.".len()..]);
+        shared.extend(input_state.setting_with_parts("Maven's -D arguments", arguments, key));
+        shared.extend(input_state.setting_with_parts("Surefire's configuration", &configuration, key));
+        let entries = class_path.iter().map(|entry| entry.to_string_lossy());
+        shared.extend(input_state.setting_with_parts("the class path", entries, file_name));
         let descriptors = folders.iter().map(|folder| folder.join("module-info.class"));
         let named = execution.info.configured_files.iter().map(|file| base.join(file));
         shared.extend(
@@ -153,6 +154,15 @@ impl Inputs {
     }
 }
 
+/// The name in a `name=value` line.
+fn key(line: &str) -> &str {
+    line.split_once('=').map_or(line, |(key, _)| key)
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
+}
+
 /// The JDK and the options that the JVM starts with. They take effect before the agent can record anything.
 fn jvm_inputs(
     execution: &Execution,
@@ -170,8 +180,9 @@ fn jvm_inputs(
         input_state.setting("the JDK", jvm.all("home").chain(jvm.all("jdk"))),
         input_state.setting("the JVM's locale", jvm.all("locale")),
         input_state.setting("the JVM's time zone", jvm.all("zone")),
-        input_state.setting("the JVM's way of starting", jvm.all("option").chain(jvm.all("property"))),
     ];
+    let way_of_starting = jvm.all("option").chain(jvm.all("property"));
+    inputs.extend(input_state.setting_with_parts("the JVM's way of starting", way_of_starting, key));
     let configured = if is_forked {
         test_jvm::arg_line(execution).unwrap_or_default()
     } else {

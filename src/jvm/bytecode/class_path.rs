@@ -9,6 +9,7 @@ use std::sync::Arc;
 use ignore::WalkBuilder;
 
 use super::compiled::CompiledClass;
+use super::scan;
 use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::Fingerprint;
 use crate::inputs::CodeIndex;
@@ -112,8 +113,10 @@ impl CodeIndex for ClassPath {
 
     fn state(&self, input: &Input) -> Fingerprint {
         let (class, method) = input.name.split_once('.').unwrap_or((&input.name, ""));
-        if input.kind == InputKind::Package {
-            return Fingerprint::of_all(self.classes_in_package(class));
+        match input.kind {
+            InputKind::Package => return Fingerprint::of_all(self.classes_in_package(class)),
+            InputKind::Scan => return Fingerprint::of_all(scan::candidates(self, class).map(|it| &**it)),
+            _ => {}
         }
         let Some(compiled) = self.get(class) else { return Fingerprint::default() };
         let folder = || self.folders[self.classes[class].0].1;

@@ -6,6 +6,7 @@ mod class_path;
 mod compiled;
 mod encoding;
 mod names;
+pub mod scan;
 
 pub use body::{Reach, STATELESS_PACKAGES};
 pub use class_path::ClassPath;

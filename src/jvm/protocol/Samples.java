@@ -43,8 +43,8 @@ public final class Samples {
             }
             System.out.println("reply\t" + description);
         }
-        for (String scope : Arrays.asList(Scope.NONE, Scope.LIBRARY, Scope.LIBRARY_STATE, Scope.ofClass("a/B"),
-                Scope.field("a/B.c"), Scope.bundle("texts"), Scope.context(1))) {
+        for (String scope : Arrays.asList(Scope.NONE, Scope.LIBRARY, Scope.LIBRARY_STATE, Scope.SPRING,
+                Scope.ofClass("a/B"), Scope.field("a/B.c"), Scope.bundle("texts"), Scope.context(1))) {
             System.out.println("scope\t" + scope);
         }
     }

@@ -7,6 +7,8 @@ pub const NONE: &str = "";
 pub const LIBRARY: &str = "library";
 /// What tests have left in the static fields of libraries.
 pub const LIBRARY_STATE: &str = "library state";
+/// What Spring's test support has read, such as `spring.factories`, and may have kept. Every context depends on it.
+pub const SPRING: &str = "spring";
 
 /// The work that is done once for a class, such as its static initialiser. `class` is named with slashes.
 pub fn of_class(class: &str) -> String {

@@ -108,7 +108,7 @@ fn rust_parses_every_java_message_and_has_no_other() {
         variants!(BuildMessage: Awake Compiled Step BuildEnded),
         variants!(AgentMessage: ForkStarted NoTests MayStart ClassStarted ClassEnded CaseEnded Context WhichStatics),
         variants!(UsageEvent: JvmStarted Probes Hits ScopeOpened ScopeClosed ScopeUsed ScopeChanged ClassLookup
-            Bundle Variable Environment Outside Exposure File Unprobed Incomplete),
+            Bundle Variable Environment Outside Exposure File Scan Scanned Unprobed Incomplete),
     ];
     assert_eq!(kinds, BTreeSet::from_iter(in_rust.concat()));
     let constants = [
@@ -137,7 +137,10 @@ fn both_sides_give_scopes_the_same_names() {
     let mut in_java = from_java("scope").collect::<Vec<_>>();
     assert!(scope::is_context(in_java.pop().unwrap()));
     let (class, field, bundle) = (scope::of_class("a/B"), scope::field("a/B", "c"), scope::bundle("texts"));
-    assert_eq!(in_java, [scope::NONE, scope::LIBRARY, scope::LIBRARY_STATE, &class, &field, &bundle]);
+    assert_eq!(
+        in_java,
+        [scope::NONE, scope::LIBRARY, scope::LIBRARY_STATE, scope::SPRING, &class, &field, &bundle]
+    );
 }
 
 #[test]

@@ -38,6 +38,11 @@ pub enum UsageEvent {
     Exposure { description: String, retained_by: String },
     /// A file or folder was used. `exists` is false for every write.
     File { access: FileAccess, path: PathBuf, exists: bool, retained_by: String },
+    /// Spring scans a package and those below it. A standard scan looks only for components, entities or
+    /// repositories. Any other may match any class.
+    Scan { package_name: String, is_standard: bool, retained_by: String },
+    /// A standard scan has listed, checked or read a path.
+    Scanned { path: PathBuf },
     /// A class from a folder could not be given probes.
     Unprobed { class_name: String, cause: String },
     /// The log has a gap, so no class of this JVM may get a pass.
@@ -83,6 +88,12 @@ impl UsageEvent {
                 exists: exists.parse().ok()?,
                 retained_by: own(retained_by),
             },
+            ["scan", package_name, is_standard, retained_by] => Self::Scan {
+                package_name: own(package_name),
+                is_standard: is_standard.parse().ok()?,
+                retained_by: own(retained_by),
+            },
+            ["scanned", path] => Self::Scanned { path: path.into() },
             ["unprobed", class_name, cause] => {
                 Self::Unprobed { class_name: own(class_name), cause: own(cause) }
             }

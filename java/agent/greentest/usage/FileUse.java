@@ -98,14 +98,16 @@ final class FileUse {
     private static void use(FileAccess access, Object subject) {
         File file = file(subject);
         String path = file.getAbsolutePath();
-        if (path.endsWith(".class") && access == FileAccess.READ && file.isFile()) {
+        boolean isWrite = access == FileAccess.OVERWRITE || access == FileAccess.APPEND;
+        if (!isWrite && Scans.isScanning()) {
+            UsageLog.addOnce(UsageEvent.scanned(path));
+        } else if (path.endsWith(".class") && access == FileAccess.READ && file.isFile()) {
             ThreadState.current().readsClassFile(path);
         } else if (access == FileAccess.CHECK && path.endsWith(".class")
                 && path.endsWith("/" + ThreadState.current().lastClassName.replace('.', '/') + ".class")) {
             // A class loader is searching for a class. The lookup by name has been recorded, and covers this check.
             return;
         } else if (UsageLog.isNew(access, path)) {
-            boolean isWrite = access == FileAccess.OVERWRITE || access == FileAccess.APPEND;
             String retainedBy = isWrite ? Scope.NONE : Callers.retainingScope();
             if (retainedBy != null) {
                 UsageLog.add(UsageEvent.file(access, path, !isWrite && file.exists(), retainedBy));

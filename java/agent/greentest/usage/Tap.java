@@ -59,7 +59,11 @@ public enum Tap {
     CHANNEL_BIND("sun/nio/ch/~ChannelImpl", "(Ljava/net/SocketAddress;", "bind"),
     CHANNEL_CONNECT("sun/nio/ch/~ChannelImpl", "(Ljava/n", "connect blockingConnect send"),
 
-    BEAN("org/springframework/beans/factory/support/AbstractAutowireCapableBeanFactory", "(", "invokeAwareMethods");
+    BEAN("org/springframework/beans/factory/support/AbstractAutowireCapableBeanFactory", "(", "invokeAwareMethods"),
+    COMPONENT_SCAN("org/springframework/context/annotation/ClassPathScanningCandidateComponentProvider",
+            "(Ljava/lang/String;", "scanCandidateComponents"),
+    ENTITY_SCAN("org/springframework/orm/jpa/persistenceunit/PersistenceManagedTypesScanner",
+            "(Ljava/lang/String;", "scanPackage");
 
     private static final String PROVIDER = "sun/nio/fs/~FileSystemProvider";
     private static final String PATH = "(Ljava/nio/file/Path;";

@@ -113,6 +113,10 @@ public final class Taps {
             case BEAN:
                 Contexts.made(second);
                 break;
+            case COMPONENT_SCAN:
+            case ENTITY_SCAN:
+                Scans.starts(self, (String) first);
+                break;
             default:
                 FileUse.note(tap, self, first, second);
                 break;

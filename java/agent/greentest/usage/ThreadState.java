@@ -15,6 +15,9 @@ public final class ThreadState {
     /** The class that the thread last asked a class loader for. */
     String lastClassName = "";
 
+    /** Whether the thread may still be in a standard scan. See {@code Scans}. */
+    boolean isInStandardScan;
+
     /**
      * The last class files that the thread read, in a ring buffer. Keeping only the latest is not enough: another
      * agent may load classes between the read and our transformer's call.

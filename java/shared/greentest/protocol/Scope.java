@@ -8,6 +8,8 @@ public final class Scope {
     public static final String LIBRARY = "library";
     /** What tests have left in the static fields of libraries. */
     public static final String LIBRARY_STATE = "library state";
+    /** What Spring's test support has read, and may have kept. Every context depends on it. */
+    public static final String SPRING = "spring";
 
     private Scope() {}
 

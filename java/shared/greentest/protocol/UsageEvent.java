@@ -126,6 +126,19 @@ public final class UsageEvent extends Message {
         return new UsageEvent("file", access.name(), path, Boolean.toString(exists), retainedBy);
     }
 
+    /**
+     * Spring scans a package and those below it. A standard scan looks only for components, entities or
+     * repositories. Any other may match any class.
+     */
+    public static UsageEvent scan(String packageName, boolean isStandard, String retainedBy) {
+        return new UsageEvent("scan", packageName, Boolean.toString(isStandard), retainedBy);
+    }
+
+    /** A standard scan has listed, checked or read a path. */
+    public static UsageEvent scanned(String path) {
+        return new UsageEvent("scanned", path);
+    }
+
     /** A class from a folder could not be given probes. */
     public static UsageEvent unprobed(String className, String cause) {
         return new UsageEvent("unprobed", className, cause);
