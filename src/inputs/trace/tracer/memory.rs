@@ -1,9 +1,9 @@
 //! Reads a waiting call's arguments out of the process that made it.
 
-use std::ffi::OsString;
+use std::ffi::{CStr, OsStr};
 use std::fs;
 use std::io::{self, IoSliceMut};
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use nix::errno::Errno;
@@ -29,43 +29,52 @@ impl Caller {
         self.arguments[argument] as i32
     }
 
-    /// Reads the caller's memory. Returns `None` if the thread has gone, or if the address is bad, in which case
+    /// Fills `buffer` from the caller's memory. Returns `None` if the thread has gone, or if the address is bad, in which case
     /// the system call is about to fail.
-    pub fn bytes(&self, address: u64, length: usize) -> io::Result<Option<Vec<u8>>> {
-        let mut bytes = vec![0; length];
-        let remote = RemoteIoVec { base: address.try_into().map_err(io::Error::other)?, len: length };
+    pub fn read<'a>(&self, address: u64, buffer: &'a mut [u8]) -> io::Result<Option<&'a [u8]>> {
+        let remote = RemoteIoVec { base: address.try_into().map_err(io::Error::other)?, len: buffer.len() };
         let thread = Pid::from_raw(self.thread.cast_signed());
-        match process_vm_readv(thread, &mut [IoSliceMut::new(&mut bytes)], &[remote]) {
-            Ok(read) => Ok((read == length).then_some(bytes)),
+        match process_vm_readv(thread, &mut [IoSliceMut::new(buffer)], &[remote]) {
+            Ok(length) => Ok((length == buffer.len()).then_some(buffer)),
             Err(Errno::EFAULT | Errno::ESRCH) => Ok(None),
             Err(error) => Err(error.into()),
         }
     }
 
     pub fn number(&self, address: u64) -> io::Result<Option<u64>> {
-        Ok(self.bytes(address, size_of::<u64>())?.and_then(|it| it.try_into().ok()).map(u64::from_ne_bytes))
+        let mut bytes = [0; size_of::<u64>()];
+        Ok(self.read(address, &mut bytes)?.is_some().then(|| u64::from_ne_bytes(bytes)))
     }
 
     /// The absolute path that the call names. Returns `None` if it names none, as when `fstat` passes an empty
     /// path.
     pub fn path(&self, argument: PathArgument) -> io::Result<Option<PathBuf>> {
-        let (mut address, mut name) = (self.arguments[argument.name], Vec::new());
-        while !name.contains(&0) && name.len() < libc::PATH_MAX as usize {
-            let length = CHUNK_BYTES - usize::try_from(address).map_err(io::Error::other)? % CHUNK_BYTES;
-            let Some(bytes) = self.bytes(address, length)? else { return Ok(None) };
-            name.extend(bytes);
-            address += length as u64;
+        let (address, mut name) = (self.arguments[argument.name], [0; libc::PATH_MAX as usize + CHUNK_BYTES]);
+        let mut length = 0;
+        while length < libc::PATH_MAX as usize {
+            let next = address.wrapping_add(length as u64);
+            let chunk_length = CHUNK_BYTES - usize::try_from(next).map_err(io::Error::other)? % CHUNK_BYTES;
+            let Some(chunk) = self.read(next, &mut name[length..length + chunk_length])? else {
+                return Ok(None);
+            };
+            length += chunk_length;
+            if chunk.contains(&0) {
+                break;
+            }
         }
-        name.truncate(name.iter().position(|&byte| byte == 0).unwrap_or(0));
+        let name = CStr::from_bytes_until_nul(&name[..length]).unwrap_or_default().to_bytes();
         if name.is_empty() {
             return Ok(None);
         }
         let folder = argument.folder.map_or(libc::AT_FDCWD, |folder| self.int(folder));
-        self.resolve(folder, Path::new(&OsString::from_vec(name)))
+        self.resolve(folder, Path::new(OsStr::from_bytes(name)))
     }
 
     /// Makes `name` absolute. A relative `name` starts from the folder that is open as the descriptor `folder`.
     pub fn resolve(&self, folder: i32, name: &Path) -> io::Result<Option<PathBuf>> {
+        if is_resolved(name.as_os_str().as_bytes()) {
+            return Ok(Some(name.to_owned()));
+        }
         // Resolve `/proc/self` and `/dev/fd` as the caller sees them. If the tracer simply followed these links,
         // they would lead to the tracer's own files.
         let rest_after = |prefix: &str| name.strip_prefix(prefix).ok();
@@ -95,4 +104,12 @@ impl Caller {
             result => result.map(Some),
         }
     }
+}
+
+/// Whether [`Caller::resolve`] would leave a path as it is. Most paths are of this kind, and looking at their bytes
+/// is several times quicker than taking them apart.
+fn is_resolved(path: &[u8]) -> bool {
+    let mut parts = path.split(|&byte| byte == b'/');
+    let is_absolute_and_tidy = parts.next() == Some(b"") && parts.all(|part| !matches!(part, b"" | b"."));
+    !path.is_empty() && is_absolute_and_tidy && !path.starts_with(b"/proc") && !path.starts_with(b"/dev")
 }

@@ -1,7 +1,7 @@
 //! Turns each traced call into events, and writes those that are new to the log.
 
-use std::collections::HashSet;
-use std::ffi::{CString, OsStr};
+use std::collections::HashMap;
+use std::ffi::{CString, OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
@@ -23,7 +23,7 @@ use crate::inputs::{self, Digests};
 /// A script's `#!` line may name another script. The kernel follows such a chain for at most this many programs.
 const MAX_INTERPRETERS: usize = 5;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Access {
     Opened,
     AskedAbout,
@@ -35,8 +35,9 @@ enum Access {
 pub struct Recorder {
     /// `None` once a write has failed. Nothing is written after that, so that the log has no gap.
     log: Option<File>,
-    /// The accesses to paths that have been logged since the last mark, so that each is logged once.
-    accesses: HashSet<(Access, PathBuf)>,
+    /// The accesses to paths that have been logged since the last mark, so that each is logged once. Nearly
+    /// every call repeats one. The keys are not `PathBuf`s, which are much slower to hash and compare.
+    accesses: HashMap<OsString, Vec<Access>>,
     /// The events that `write_once` has logged since the last mark.
     events_written_once: Vec<Event>,
     servers: Servers,
@@ -49,7 +50,7 @@ impl Recorder {
     pub fn open(log: &Path) -> io::Result<Self> {
         Ok(Self {
             log: Some(File::options().append(true).open(log)?),
-            accesses: HashSet::new(),
+            accesses: HashMap::new(),
             events_written_once: Vec::new(),
             servers: Servers::default(),
             has_made_links: false,
@@ -141,8 +142,16 @@ impl Recorder {
         Ok(())
     }
 
+    fn has_noted(&self, access: Access, path: &Path) -> bool {
+        self.accesses.get(path.as_os_str()).is_some_and(|accesses| accesses.contains(&access))
+    }
+
     fn note_if_new(&mut self, access: Access, path: &Path) -> bool {
-        self.accesses.insert((access, path.to_owned()))
+        let is_new = !self.has_noted(access, path);
+        if is_new {
+            self.accesses.entry(path.into()).or_default().push(access);
+        }
+        is_new
     }
 
     fn open_file(&mut self, path: &Path, flags: i32) {
@@ -192,9 +201,8 @@ impl Recorder {
     /// The fingerprint of the content that a write is about to destroy, if a traced process has looked at the
     /// file. Returns `None` otherwise, or if a traced process created the file.
     fn content_if_seen(&self, path: &Path) -> Option<Fingerprint> {
-        let has = |access: Access, path: &Path| self.accesses.contains(&(access, path.to_owned()));
-        let is_seen = has(Access::Opened, path) || has(Access::AskedAbout, path);
-        (is_seen && !path.ancestors().any(|above| has(Access::Replaced, above)))
+        let is_seen = self.has_noted(Access::Opened, path) || self.has_noted(Access::AskedAbout, path);
+        (is_seen && !path.ancestors().any(|above| self.has_noted(Access::Replaced, above)))
             .then(|| Digests::default().content(path))
     }
 
@@ -284,8 +292,9 @@ impl Recorder {
 }
 
 fn read_address(caller: &Caller, pointer: u64, length: i32) -> io::Result<Option<Address>> {
-    let length = usize::try_from(length).unwrap_or(0).min(size_of::<libc::sockaddr_storage>());
-    match caller.bytes(pointer, length)?.as_deref().and_then(Address::parse) {
+    let mut buffer = [0; size_of::<libc::sockaddr_storage>()];
+    let length = usize::try_from(length).unwrap_or(0).min(buffer.len());
+    match caller.read(pointer, &mut buffer[..length])?.and_then(Address::parse) {
         Some(Address::Path(name)) => Ok(caller.resolve(libc::AT_FDCWD, &name)?.map(Address::Path)),
         other => Ok(other),
     }
