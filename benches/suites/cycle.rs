@@ -22,7 +22,7 @@ pub struct Cycle<'a> {
 }
 
 impl Cycle<'_> {
-    fn folder(&self, name: &str) -> PathBuf {
+    pub fn folder(&self, name: &str) -> PathBuf {
         self.bench.work.join("cycle").join(self.subject.name).join(name)
     }
 
@@ -34,16 +34,21 @@ impl Cycle<'_> {
         self.rival_with(name, &["--offline"])
     }
 
+    /// Runs a rival, which has to pass.
     fn rival_with(&self, name: &str, words: &[&str]) -> Result<Timed> {
+        let timed = self.run_rival(name, words)?;
+        ensure!(timed.exit == Some(0), "{name}: {}", timed.stdout);
+        Ok(timed)
+    }
+
+    pub fn run_rival(&self, name: &str, words: &[&str]) -> Result<Timed> {
         let mut command = self.bench.command(self.subject, "mvn".as_ref(), words);
         if name == "ekstazi" {
             command.arg(selection::EKSTAZI).env("JAVA_TOOL_OPTIONS", "-Djdk.attach.allowAttachSelf=true");
         } else {
             command.arg("test");
         }
-        let timed = timed::timed(command.current_dir(self.folder(name)))?;
-        ensure!(timed.exit == Some(0), "{name}: {}", timed.stdout);
-        Ok(timed)
+        timed::timed(command.current_dir(self.folder(name)))
     }
 
     /// The resident's process and its CPU time so far, that of the test JVMs included.
@@ -63,11 +68,18 @@ impl Cycle<'_> {
         )
     }
 
+    /// Runs greentest, which has to pass.
     fn ours(&self, words: &[&str]) -> Result<Value> {
+        let result = self.run_ours(words)?;
+        ensure!(result["exit"] == 0, "greentest fails: {result}");
+        Ok(result)
+    }
+
+    pub fn run_ours(&self, words: &[&str]) -> Result<Value> {
         let before = self.resident();
         let timed = self.greentest(&[words, &["--json", "--offline"]].concat())?;
         let document: Value = serde_json::from_str(&timed.stdout).with_context(|| timed.stderr.clone())?;
-        ensure!(document["verdict"] == "passed" && document["fallback"] == false, "{}", timed.stderr);
+        ensure!(document["fallback"] == false, "{}", timed.stderr);
         // The resident's JIT may still be at work.
         thread::sleep(Duration::from_millis(300));
         let after = self.resident();
@@ -80,9 +92,9 @@ impl Cycle<'_> {
         let memory_of = |process| -> f64 {
             timed::with_descendants(process).into_iter().filter_map(|id| timed::megabytes(id, "VmRSS:")).sum()
         };
-        let ran =
-            document["tests"].as_array().into_iter().flatten().filter(|unit| unit["outcome"] != "unaffected");
+        let ran = document["tests"].as_array().into_iter().flatten().filter(|unit| unit["attempts"] != 0);
         Ok(json!({
+            "exit": timed.exit,
             "cpu": timed.cpu + of_resident,
             "wall": timed.wall,
             "resident_megabytes": after.map(|(process, _)| memory_of(process)),
@@ -107,13 +119,19 @@ impl Cycle<'_> {
         timed::timed(command.arg("stop").env("GREENTEST_HOME", self.folder("home"))).map(drop)
     }
 
-    /// The first run of all, which compiles greentest's Java too, and `measure`; each on a suite that is built.
-    pub fn first(&self) -> Result<Value> {
+    /// Gives each tool a fresh copy of the suite.
+    pub fn make_copies(&self) -> Result<()> {
         self.stop()?;
         let _ = fs::remove_dir_all(self.folder(""));
         for name in self.rivals().chain(["greentest"]) {
             subjects::copy_tree(&self.bench.folder(self.subject), &self.folder(name))?;
         }
+        Ok(())
+    }
+
+    /// The first run of all, which compiles greentest's Java too, and `measure`; each on a suite that is built.
+    pub fn first(&self) -> Result<Value> {
+        self.make_copies()?;
         for name in self.rivals() {
             self.rival_with(name, &[])?;
         }

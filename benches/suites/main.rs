@@ -6,6 +6,7 @@
 
 mod cycle;
 mod cycle_report;
+mod day;
 mod edits;
 mod faults;
 mod improving;
@@ -212,6 +213,7 @@ fn main() -> Result<()> {
             })?;
         }
     }
+    day::take(&bench)?;
     oracles::take(&bench)?;
     tracing::take(&bench)?;
     improving::take(&bench)?;
@@ -229,6 +231,7 @@ fn main() -> Result<()> {
     }
     Command::new(&bench.greentest).arg("stop").env("GREENTEST_HOME", bench.work.join("home")).output()?;
     cycle_report::print(&bench);
+    day::print(&bench);
     report::print(&bench);
     prediction::print(&bench);
     pipeline::print(&bench);

@@ -13,6 +13,9 @@ use crate::{REPEATS, faults};
 
 const MAVEN: &str = "org.apache.maven:apache-maven:3.9.16";
 
+const FEATURES: [&str; 10] =
+    ["Book", "Lamp", "Chair", "Plant", "Ticket", "Voucher", "Parcel", "Invoice", "Recipe", "Course"];
+
 pub enum Origin {
     /// A library that publishes its pom, its sources and its tests' sources.
     Jars(&'static str),
@@ -21,6 +24,8 @@ pub enum Origin {
     Fixture(&'static str),
     /// A fixture in which Lombok gives every class a logger and a `toString`.
     WithLombok(&'static str),
+    /// `fixtures/service`, with a copy of its one feature for each of [`FEATURES`].
+    Service,
 }
 
 pub struct Subject {
@@ -122,9 +127,8 @@ impl Subject {
             }
             Origin::SourceArchive(artifact) => untar(&fetch(work, artifact, "tar.gz:src")?, &folder)?,
             Origin::Crate(name, version) => copy_tree(&fetch_crate(work, name, version)?, &folder)?,
-            Origin::Fixture(name) | Origin::WithLombok(name) => {
-                copy_tree(&Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name), &folder)?;
-            }
+            Origin::Fixture(name) | Origin::WithLombok(name) => copy_tree(&fixture(name), &folder)?,
+            Origin::Service => lay_out_service(&folder)?,
         }
         if matches!(self.origin, Origin::WithLombok(_)) {
             add_lombok(&folder)?;
@@ -214,6 +218,26 @@ fn ignore_heap_hog(folder: &Path) -> Result<()> {
         fs::write(&path, fs::read_to_string(&path)?.replace(method, &format!("@org.junit.Ignore {method}")))?;
     }
     Ok(())
+}
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
+}
+
+fn lay_out_service(folder: &Path) -> Result<()> {
+    let template = fixture("service");
+    for entry in ignore::Walk::new(&template) {
+        let file = entry?.into_path();
+        // A file that is not part of the feature comes out the same each time.
+        for feature in FEATURES.iter().filter(|_| file.is_file()) {
+            let renamed =
+                |text: &str| text.replace("Thing", feature).replace("thing", &feature.to_lowercase());
+            let copy = folder.join(renamed(&file.strip_prefix(&template)?.to_string_lossy()));
+            fs::create_dir_all(copy.with_file_name(""))?;
+            fs::write(copy, renamed(&fs::read_to_string(&file)?))?;
+        }
+    }
+    Ok(fs::write(folder.join(".gitignore"), "target\n")?)
 }
 
 fn add_lombok(folder: &Path) -> Result<()> {
