@@ -1,5 +1,5 @@
 //! Which classes a standard scan by Spring could match. A scan is *standard* if it looks only for components,
-//! entities or repositories, which it knows by their annotations or supertypes. `Scans.java` recognises such scans.
+//! entities or repositories, which it knows by their annotations, supertypes or names. `Scans.java` recognises such scans.
 
 use std::fs;
 use std::sync::Arc;
@@ -37,7 +37,11 @@ pub fn classes_below<'a>(classes: &'a ClassPath, package: &str) -> &'a [Arc<str>
 
 /// The classes in and below a package that a standard scan could match.
 pub fn candidates<'a>(classes: &'a ClassPath, package: &str) -> impl Iterator<Item = &'a Arc<str>> {
-    classes_below(classes, package).iter().filter(|class| could_match(classes, class, 0))
+    // The scans for entities and for the implementations of repositories take these classes by their names.
+    let has_sought_name = |class: &str| class.ends_with("package-info") || class.ends_with("Impl");
+    classes_below(classes, package)
+        .iter()
+        .filter(move |class| has_sought_name(class) || could_match(classes, class, 0))
 }
 
 /// A longer chain of supertypes and annotations is taken to be a circle, as when an annotation is on itself.
@@ -58,10 +62,7 @@ fn could_match(classes: &ClassPath, class: &str, depth: usize) -> bool {
         Some(own) => depth >= MAX_DEPTH || could_match(classes, own, depth + 1),
         None => !HARMLESS.iter().any(|start| name.starts_with(start)),
     };
-    // The scan for entities takes each `package-info` class by its name.
-    class.ends_with("package-info")
-        || annotations.any(|descriptor| {
-            may_cause_match(descriptor.strip_prefix('L').unwrap_or_default().trim_end_matches(';'))
-        })
-        || parsed.super_class.iter().chain(&parsed.interfaces).any(|supertype| may_cause_match(supertype))
+    annotations.any(|descriptor| {
+        may_cause_match(descriptor.strip_prefix('L').unwrap_or_default().trim_end_matches(';'))
+    }) || parsed.super_class.iter().chain(&parsed.interfaces).any(|supertype| may_cause_match(supertype))
 }

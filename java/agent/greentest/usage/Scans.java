@@ -18,6 +18,8 @@ final class Scans {
     /** Spring Data's filter for the interfaces that extend its {@code Repository}. */
     private static final String REPOSITORY_FILTER =
             "org.springframework.data.repository.config.RepositoryComponentProvider$InterfaceTypeFilter";
+    /** The files in which Spring Data looks for a repository's own methods. It takes them by their names alone. */
+    private static final String REPOSITORY_IMPLEMENTATIONS = "**/*Impl.class";
     /** Spring Boot's search for a test's configuration class. It keeps the result for later Spring tests. */
     private static final String CONFIGURATION_FINDER = "org.springframework.boot.test.context.AnnotatedClassFinder";
 
@@ -28,7 +30,7 @@ final class Scans {
     private static final String[] STANDARD_ANNOTATIONS = {
         "jakarta.", "javax.", "org.springframework.stereotype.", "org.springframework.data.",
         "org.springframework.cloud.openfeign.", "org.springframework.boot.SpringBootConfiguration",
-        "org.springframework.boot.context.properties.",
+        "org.springframework.boot.context.properties.", "org.springframework.boot.jackson.",
     };
 
     private Scans() {}
@@ -85,12 +87,15 @@ final class Scans {
                     return false;
                 }
             }
+            Object pattern = read(provider, "resourcePattern", scanner);
+            if (pattern.equals(REPOSITORY_IMPLEMENTATIONS)) {
+                return true;
+            }
             for (Object filter : (List<?>) read(provider, "includeFilters", scanner)) {
                 if (!isStandardFilter(filter)) {
                     return false;
                 }
             }
-            Object pattern = read(provider, "resourcePattern", scanner);
             return pattern.equals("**/*.class") || pattern.equals("*.class");
         } catch (ReflectiveOperationException | RuntimeException | LinkageError e) {
             return false;
