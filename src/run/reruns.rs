@@ -82,7 +82,7 @@ pub fn plan(
         }
         let units_if_rerun = &units | &with_possible_causes(unit, run, round, history, &flakiness_scores);
         let obstacle = (module.control.cannot_rerun)
-            .or(attempt.crashed.then_some("its process ended early, and other tests' results were lost"))
+            .or(attempt.crashed.then_some("it timed out, or its process ended early"))
             .or_else(|| {
                 let is_affordable =
                     budget.is_none_or(|budget| budget.affords(context, units_if_rerun.iter().copied()));
