@@ -117,12 +117,11 @@ fn probes_live_beside_jacoco_and_inline_mocks_and_partial_coverage_is_said() {
     assert!(project.read("target/site/jacoco/jacoco.csv").contains("t,Cart,0,7,"));
 
     project.edit(CART, "return 2", "return 3");
-    let run = project
-        .run("run")
-        .ends(1, "failed")
-        .selects(&["CountTest", "SpyTest"])
-        .says("coverage report will be partial");
+    let run =
+        project.run("run").ends(1, "failed").selects(&["CountTest", "SpyTest"]).never_says("coverage report");
     assert_eq!(run.with("failed"), ["SpyTest"]);
+    project.edit(CART, "return 3", "return 1 + 1 + Integer.signum(0)");
+    project.run("run --no-narrow").passes().says("coverage report will be partial");
 }
 
 #[test]

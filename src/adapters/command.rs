@@ -7,6 +7,7 @@ use std::io::{Read, Seek};
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 use std::rc::Rc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -71,9 +72,43 @@ pub struct CommandAdapter {
 /// How one invocation of the `run` command ended.
 struct Finished {
     status: ExitStatus,
+    /// The timeout, if it ended the command.
+    timed_out: Option<Duration>,
     left_child_running: bool,
     output: Tail,
     trace: Option<Trace>,
+}
+
+impl Finished {
+    fn case(&self) -> Case {
+        match self.timed_out {
+            Some(timeout) => Case::timed_out("", timeout, self.output.text()),
+            None if self.status.success() => Case::new("", Status::Passed),
+            None => failure(self.status, &self.output.text()),
+        }
+    }
+}
+
+/// The failure of a command that printed `output`. The message comes from the last line of the form
+/// `file:line: message`, which most test tools print, or else from the last line.
+fn failure(status: ExitStatus, output: &str) -> Case {
+    let text = anstream::adapter::strip_str(output).to_string();
+    let mut lines = text.lines().rev().map(str::trim).filter(|line| !line.is_empty());
+    let (location, message) = match lines.clone().find_map(split_location) {
+        Some((location, message)) => (Some(location.to_owned()), Some(message)),
+        None => (None, lines.next()),
+    };
+    let message = message.map_or_else(|| status.to_string(), |message| format!("{message} ({status})"));
+    Case { message, location, ..Case::failed("", status.to_string(), output) }
+}
+
+/// Splits `cart_test.go:12: wrong total` into its location and its message.
+fn split_location(line: &str) -> Option<(&str, &str)> {
+    let (location, message) = line.split_once(": ")?;
+    let (file, numbers) = location.split_once(':')?;
+    let has_extension = file.rsplit_once('.')?.1.starts_with(char::is_alphabetic);
+    let are_numbers = numbers.split(':').all(|number| number.parse::<u32>().is_ok());
+    (has_extension && are_numbers && !file.contains(' ')).then_some((location, message))
 }
 
 impl CommandAdapter {
@@ -178,12 +213,13 @@ impl CommandAdapter {
         scheduler: &mut dyn Scheduler,
     ) -> Result<Option<Finished>> {
         monitor.start(command)?;
-        let mut output = Tail::default();
+        let (mut output, mut timed_out) = (Tail::default(), None);
         loop {
             match monitor.next(scheduler) {
                 Some((_, ProcessEvent::Line(line))) => output.push(line),
+                Some((_, ProcessEvent::TimedOut(timeout))) => timed_out = Some(timeout),
                 Some((_, ProcessEvent::Exited { status, left_child_running })) => {
-                    return Ok(Some(Finished { status, left_child_running, output, trace: None }));
+                    return Ok(Some(Finished { status, timed_out, left_child_running, output, trace: None }));
                 }
                 None => return Ok(None),
             }
@@ -209,6 +245,10 @@ impl CommandAdapter {
                 return Ok(Some(Finished { trace: Some(trace), ..finished }));
             };
             self.tracing.record_disturbance(unit.as_str(), &why);
+            // A timeout stands, since the hang or its end may be what disturbed the trace.
+            if finished.timed_out.is_some() {
+                return Ok(Some(finished));
+            }
             scheduler.handle(AdapterEvent::Notice(Notice::Untraced {
                 name: unit.to_string(),
                 why: why.to_string(),
@@ -244,22 +284,14 @@ impl CommandAdapter {
                 continue;
             }
             scheduler.handle(AdapterEvent::UnitStarts { unit: unit.clone(), start: Start::default() });
-            let Some(Finished { status, left_child_running, output, trace }) =
-                self.run_unit(&unit, monitor, scheduler)?
-            else {
-                return Ok(None);
-            };
-            let case = if status.success() {
-                Case::new("", Status::Passed)
-            } else {
-                Case::failed("", status.to_string(), output.text())
-            };
-            failure = failure.or((!status.success()).then_some(Exit::FAILURE));
+            let Some(finished) = self.run_unit(&unit, monitor, scheduler)? else { return Ok(None) };
+            let case = finished.case();
+            failure = failure.or((case.status == Status::Failed).then_some(Exit::FAILURE));
             scheduler.handle(AdapterEvent::Case { unit: unit.clone(), case });
             scheduler.handle(AdapterEvent::UnitEnds(unit.clone()));
-            let own = self.own_inputs(&unit, trace.as_ref(), input_state);
+            let own = self.own_inputs(&unit, finished.trace.as_ref(), input_state);
             scheduler.handle(AdapterEvent::Used { unit: unit.clone(), inputs: [shared, &own].concat() });
-            if left_child_running {
+            if finished.left_child_running {
                 scheduler.handle(AdapterEvent::Notice(Notice::Leaked(unit)));
             }
         }
@@ -283,7 +315,7 @@ impl Adapter for CommandAdapter {
         Ok(exit)
     }
 
-    fn drive(&mut self, _: &Job, scheduler: &mut dyn Scheduler) -> Result<ToolResult> {
+    fn drive(&mut self, job: &Job, scheduler: &mut dyn Scheduler) -> Result<ToolResult> {
         scheduler.handle(AdapterEvent::Projects { names: vec![MODULE.to_owned()], builder: None });
         let Some(units) = self.list(&self.output)? else {
             let failure_output = format!("{}The `list` command of [command] failed.", self.output.tail());
@@ -300,10 +332,36 @@ impl Adapter for CommandAdapter {
             reruns: false,
             has_coverage: false,
         };
-        let mut monitor = ProcessMonitor::new(&self.output)?;
+        let mut monitor = ProcessMonitor::new(&self.output, job.test_timeout)?;
         let failure = rounds::run_all(module, input_state.clone(), scheduler, |round, scheduler| {
             self.run_round(round, &input_state, &shared, &mut monitor, scheduler)
         })?;
         Ok(self.output.result(failure.unwrap_or(Exit::SUCCESS)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+
+    use super::*;
+
+    #[test]
+    fn a_failure_takes_its_location_and_message_from_the_output() {
+        let table = [
+            (
+                "E  assert 1 == 2\ntest_a.py:3: AssertionError\n1 failed\n",
+                Some("test_a.py:3"),
+                "AssertionError (",
+            ),
+            ("    a_test.go:12:4: wrong: 3\nFAIL\n", Some("a_test.go:12:4"), "wrong: 3 ("),
+            ("12:30:01: started\n127.0.0.1:80: refused\n\n", None, "127.0.0.1:80: refused ("),
+            ("", None, "exit status: 1"),
+        ];
+        for (output, location, message) in table {
+            let case = failure(ExitStatus::from_raw(1 << 8), output);
+            assert_eq!(case.location.as_deref(), location);
+            assert!(case.message.starts_with(message), "{}", case.message);
+        }
     }
 }

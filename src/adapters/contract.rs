@@ -6,16 +6,18 @@
 //! [`Step::Done`].
 
 use crate::domain::build_kind::{BuildKind, JitTier};
+use crate::domain::cost::Time;
 use crate::domain::exit::Exit;
 use crate::domain::input::Input;
 use crate::domain::notice::Notice;
-use crate::domain::unit::{ModuleId, Outcome, UnitId};
+use crate::domain::unit::{ModuleId, Outcome, UnitId, UnitKind};
 use crate::inputs::InputState;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::time::Duration;
 
 pub trait Adapter {
     fn request(&self) -> &Request;
@@ -34,6 +36,9 @@ pub trait Adapter {
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     pub arguments: Vec<OsString>,
+    pub unit_kind: UnitKind,
+    /// The arguments that choose tests by name or by group.
+    pub filters: Vec<String>,
     /// The arguments that change what a unit does. Each mode has its own profiles.
     pub mode: String,
     /// The goal, if any, that may publish code. Every test must then run, in the tool's own order.
@@ -59,6 +64,8 @@ pub struct Job {
     pub dry: bool,
     /// The name of the only project whose tests are wanted. The whole build has been run already.
     pub only: Option<String>,
+    /// A test that runs for longer is ended, and fails.
+    pub test_timeout: Option<Duration>,
 }
 
 /// How a call of [`Adapter::drive`] ended.
@@ -117,10 +124,22 @@ pub enum AdapterEvent {
         unit: UnitId,
         start: Start,
     },
+    /// Sent only if the adapter can tell which test is running.
+    CaseStarts {
+        unit: UnitId,
+        name: String,
+    },
+    /// A test is no longer running, and its result is still to come.
+    CasePauses {
+        unit: UnitId,
+        name: String,
+    },
     Case {
         unit: UnitId,
         case: Case,
     },
+    /// The unit has run and found no test. Its one skipped case only serves to earn it a pass.
+    UnitIsEmpty(UnitId),
     /// A unit uses or loads a fixture. `number` tells apart the fixtures of one round.
     Fixture {
         unit: UnitId,
@@ -146,7 +165,7 @@ pub enum AdapterEvent {
         passed: bool,
     },
     Notice(Notice),
-    /// Sent at intervals while nothing else happens.
+    /// Sent at intervals while the adapter waits for the tool.
     Waiting,
 }
 
@@ -180,7 +199,7 @@ pub struct Module {
     pub is_named_or_debugged: bool,
     /// The tool reruns failures by itself, so a failing case may yet pass.
     pub reruns: bool,
-    /// A coverage tool is measuring what the tests cover.
+    /// A later step of this build will report what the tests have covered.
     pub has_coverage: bool,
 }
 
@@ -247,21 +266,41 @@ pub struct Round {
 pub struct Case {
     pub name: String,
     pub status: Status,
-    /// Why the test failed, such as a stack trace.
+    /// Why the test failed, such as a stack trace. Failures with the same first line count as the same failure.
     pub trace: String,
+    /// Why the test failed, in brief, such as an assertion's message.
+    pub message: String,
+    /// Where the test failed, as `file:line`.
+    pub location: Option<String>,
     /// What the test printed, if it failed.
     pub output: String,
-    /// Whether this case reports the death of the whole test process, rather than one test's result.
+    /// The test gave no result of its own: its process died, or it timed out. That is never taken for a flake.
     pub is_crash: bool,
 }
 
 impl Case {
     pub fn new(name: impl Into<String>, status: Status) -> Self {
-        Self { name: name.into(), status, trace: String::new(), output: String::new(), is_crash: false }
+        Self {
+            name: name.into(),
+            status,
+            trace: String::new(),
+            message: String::new(),
+            location: None,
+            output: String::new(),
+            is_crash: false,
+        }
     }
 
+    /// A failure whose message is the first line of `trace`.
     pub fn failed(name: impl Into<String>, trace: impl Into<String>, output: impl Into<String>) -> Self {
-        Self { trace: trace.into(), output: output.into(), ..Self::new(name, Status::Failed) }
+        let trace = trace.into();
+        let message = trace.lines().take(1).collect();
+        Self { trace, message, output: output.into(), ..Self::new(name, Status::Failed) }
+    }
+
+    pub fn timed_out(name: impl Into<String>, timeout: Duration, output: impl Into<String>) -> Self {
+        let trace = format!("timed out after {} (--test-timeout)", Time(timeout));
+        Self { is_crash: true, ..Self::failed(name, trace, output) }
     }
 
     pub fn crashed(trace: impl Into<String>, output: impl Into<String>) -> Self {

@@ -1,6 +1,8 @@
 //! `--isolate`: wraps another adapter, invokes the build tool once for each unit, and counts the whole invocation
 //! as that unit's cost.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
 use super::{
@@ -14,6 +16,7 @@ use crate::platform::interrupt;
 pub struct Isolated {
     tool: Box<dyn Adapter>,
     request: Request,
+    test_timeout: Option<Duration>,
 }
 
 impl Adapter for Isolated {
@@ -26,6 +29,7 @@ impl Adapter for Isolated {
     }
 
     fn drive(&mut self, job: &Job, scheduler: &mut dyn Scheduler) -> Result<ToolResult> {
+        self.test_timeout = job.test_timeout;
         let (dry_run, result) = DryRun::of(self.tool.as_mut(), job.selects, &|_, _| false)?;
         for notice in dry_run.notices {
             scheduler.handle(AdapterEvent::Notice(notice));
@@ -55,7 +59,7 @@ impl Adapter for Isolated {
 
 impl Isolated {
     pub fn new(tool: Box<dyn Adapter>) -> Self {
-        Self { request: Request { isolated: true, ..tool.request().clone() }, tool }
+        Self { request: Request { isolated: true, ..tool.request().clone() }, tool, test_timeout: None }
     }
 
     /// Returns the result of the first invocation that failed, if any did.
@@ -96,7 +100,12 @@ impl Isolated {
         let alone = round.units.first().filter(|_| round.trimmed).cloned();
         let mut single_round =
             SingleRoundScheduler { module: &module.id, round: Some(round), outer, saw_failure: false };
-        let job = Job { partial: true, only: Some(module.project.clone()), ..Job::default() };
+        let job = Job {
+            partial: true,
+            only: Some(module.project.clone()),
+            test_timeout: self.test_timeout,
+            ..Job::default()
+        };
         let result = self.tool.drive(&job, &mut single_round)?;
         let failed = !result.exit.is_success() && interrupt::signal().is_none();
         if let Some(unit) = alone.filter(|_| failed && !single_round.saw_failure) {
@@ -123,7 +132,10 @@ impl Scheduler for SingleRoundScheduler<'_> {
         }
         if matches!(
             event,
-            AdapterEvent::Case { .. }
+            AdapterEvent::CaseStarts { .. }
+                | AdapterEvent::CasePauses { .. }
+                | AdapterEvent::Case { .. }
+                | AdapterEvent::UnitIsEmpty(_)
                 | AdapterEvent::Used { .. }
                 | AdapterEvent::Notice(_)
                 | AdapterEvent::Waiting

@@ -1,13 +1,14 @@
-//! Starts test processes, and reports each line that they print and then their exit. The Cargo and command adapters
-//! run their tests through this.
+//! Starts test processes, and reports each line that they print and then their exit. Ends a process that
+//! times out. The Cargo and command adapters run their tests through this.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::os::fd::AsFd;
 use std::process::{Command, ExitStatus};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use nix::poll::{PollFd, PollFlags, poll};
@@ -16,6 +17,7 @@ use super::build_output::BuildOutput;
 use super::{AdapterEvent, Scheduler};
 use crate::platform::interrupt;
 use crate::platform::process::{self, POLL_INTERVAL};
+use crate::platform::stopwatch::Stopwatch;
 
 /// greentest writes this into a process's output pipe once the process has exited, so the marker follows
 /// everything that the process printed. greentest cannot wait for the pipe to close instead: a child that a test
@@ -31,16 +33,23 @@ const LEAK_MILLISECONDS: u16 = 200;
 /// How much of a process's last output is kept, to show if it fails.
 const TAIL_BYTES: usize = 16 * 1024;
 
-/// A line of a process's output, or the process's exit. `left_child_running` means that the process has left a child running
-/// that still holds its output pipe.
 pub enum ProcessEvent {
     Line(String),
-    Exited { status: ExitStatus, left_child_running: bool },
+    /// The process has been ended because its timer passed this timeout. `Exited` follows, with any status.
+    TimedOut(Duration),
+    /// `left_child_running` means that the process has left a child running that still holds its output pipe.
+    Exited {
+        status: ExitStatus,
+        left_child_running: bool,
+    },
 }
 
 /// The running test processes, known by their process ids.
 pub struct ProcessMonitor {
-    running: Vec<u32>,
+    /// Each process's timer, or `None` while the timeout does not apply to the process.
+    running: HashMap<u32, Option<Stopwatch>>,
+    pub timeout: Option<Duration>,
+    last_poll: Instant,
     sender: SyncSender<(u32, ProcessEvent)>,
     events: Receiver<(u32, ProcessEvent)>,
     log: Box<dyn Write>,
@@ -48,7 +57,7 @@ pub struct ProcessMonitor {
 
 impl ProcessMonitor {
     /// All that the processes print is added to `output`.
-    pub fn new(output: &BuildOutput) -> Result<Self> {
+    pub fn new(output: &BuildOutput, timeout: Option<Duration>) -> Result<Self> {
         let log: Box<dyn Write> = match output {
             BuildOutput::Log(path) => {
                 Box::new(BufWriter::new(File::options().create(true).append(true).open(path)?))
@@ -57,15 +66,16 @@ impl ProcessMonitor {
             BuildOutput::Shown { json: false } => Box::new(io::stdout()),
         };
         let (sender, events) = mpsc::sync_channel(64);
-        Ok(Self { running: Vec::new(), sender, events, log })
+        Ok(Self { running: HashMap::new(), timeout, last_poll: Instant::now(), sender, events, log })
     }
 
+    /// Starts a process and its timer.
     pub fn start(&mut self, mut command: Command) -> Result<u32> {
         let (reader, mut writer) = io::pipe()?;
         let mut child = process::spawn(command.stdout(writer.try_clone()?).stderr(writer.try_clone()?))?;
         drop(command);
         let (id, sender) = (child.id(), self.sender.clone());
-        self.running.push(id);
+        self.set_timer(id, Some(Stopwatch::start()));
         let waiter = thread::spawn(move || {
             child.wait().and_then(|status| writer.write_all(EXIT_MARKER).map(|()| status))
         });
@@ -90,26 +100,44 @@ impl ProcessMonitor {
         Ok(id)
     }
 
+    pub fn set_timer(&mut self, id: u32, timer: Option<Stopwatch>) {
+        self.running.insert(id, timer);
+    }
+
     /// Waits for the next event, and returns it with the id of its process. After Ctrl-C, stops the processes and
     /// returns `None`.
     pub fn next(&mut self, scheduler: &mut dyn Scheduler) -> Option<(u32, ProcessEvent)> {
         loop {
+            // Go by the clock and not by silence, since a test that hangs may print all the time.
+            if self.last_poll.elapsed() >= POLL_INTERVAL {
+                self.last_poll = Instant::now();
+                scheduler.handle(AdapterEvent::Waiting);
+                if let Some(event) = self.stop_timed_out_process() {
+                    return Some(event);
+                }
+            }
             let event = self.events.recv_timeout(POLL_INTERVAL);
             if interrupt::signal().is_some() {
-                process::stop(&self.running);
+                process::stop(&self.running.keys().copied().collect::<Vec<_>>());
                 return None;
             }
             match &event {
                 // Ignore a failed write to the log, since that is no reason to stop the tests.
                 Ok((_, ProcessEvent::Line(line))) => drop(self.log.write_all(line.as_bytes())),
-                Ok((id, ProcessEvent::Exited { .. })) => self.running.retain(|other| other != id),
-                Err(_) => {
-                    scheduler.handle(AdapterEvent::Waiting);
-                    continue;
-                }
+                Ok((id, _)) => drop(self.running.remove(id)),
+                Err(_) => continue,
             }
             return event.ok();
         }
+    }
+
+    fn stop_timed_out_process(&mut self) -> Option<(u32, ProcessEvent)> {
+        let timeout = self.timeout?;
+        let (&id, timer) =
+            self.running.iter_mut().find(|(_, timer)| timer.is_some_and(|it| it.elapsed() > timeout))?;
+        *timer = None;
+        process::stop_tree(id);
+        Some((id, ProcessEvent::TimedOut(timeout)))
     }
 }
 

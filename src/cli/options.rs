@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, ColorChoice, value_parser};
 
-use super::values::{Limit, MeterName, Switch, ToolName, Wait, span};
+use super::values::{Limit, MeterName, OptionalTime, Switch, ToolName, span};
 use crate::carbon::{Country, Provider};
 use crate::ci::shards::ShardArg;
 use crate::domain::intensity::Intensity;
@@ -31,6 +31,9 @@ pub struct SelectionOptions {
     /// Which units are candidates [default: affected; with a budget, all, the affected ones first]
     #[arg(long, value_name = "WHICH")]
     pub select: Option<Select>,
+    /// Run only the units that failed when they last ran
+    #[arg(long, switch())]
+    pub failed: bool,
     /// Which failed units are run again in the hope that they pass
     #[arg(long, value_name = "WHICH", default_value = "predicted")]
     pub rerun_policy: RerunPolicy,
@@ -63,6 +66,9 @@ pub struct BuildOptions {
     /// Seed for every random choice
     #[arg(long, value_name = "N", default_value = "0")]
     pub seed: u64,
+    /// End and fail a test that runs for longer than this (30s, 5min); or `none`
+    #[arg(long, value_name = "TIME", value_parser = OptionalTime::parse, default_value = "none", hide_default_value = true)]
+    pub test_timeout: OptionalTime,
     /// Invoke the test command once for each unit, and bill its start-up to the unit
     #[arg(long, switch())]
     pub isolate: bool,
@@ -125,8 +131,8 @@ pub struct PipelineOptions {
     #[arg(long, value_name = "FILE")]
     pub events: Option<PathBuf>,
     /// Wait for the cleanest electricity within this time (12h); or `none`
-    #[arg(long, value_name = "TIME", value_parser = Wait::parse)]
-    pub when_green: Option<Wait>,
+    #[arg(long, value_name = "TIME", value_parser = OptionalTime::parse)]
+    pub when_green: Option<OptionalTime>,
 }
 
 #[derive(Args, Clone, Debug)]

@@ -67,11 +67,11 @@ pub enum MeterName {
     Model,
 }
 
-/// The value of `--when-green`: how long a run may be delayed, if at all.
+/// A length of time, or none.
 #[derive(Clone, Copy, Debug)]
-pub struct Wait(pub Option<Duration>);
+pub struct OptionalTime(pub Option<Duration>);
 
-impl Wait {
+impl OptionalTime {
     pub fn parse(text: &str) -> Result<Self, String> {
         if text == "none" { Ok(Self(None)) } else { span(text).map(Some).map(Self) }
     }
@@ -81,8 +81,9 @@ pub fn span(text: &str) -> Result<Duration, String> {
     let span = text.trim().to_lowercase().parse::<Span>();
     let time = span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
     let time = time.ok().filter(jiff::SignedDuration::is_positive).map(jiff::SignedDuration::unsigned_abs);
-    time.filter(|&time| time <= LONGEST_SPAN)
-        .ok_or_else(|| "write a time above zero and under a year, with its unit: 90min, 12h or 2d".to_owned())
+    time.filter(|&time| time <= LONGEST_SPAN).ok_or_else(|| {
+        "write a time above zero and under a year, with its unit: 30s, 90min, 12h or 2d".to_owned()
+    })
 }
 
 /// Parses `20%` as 0.2. The `%` is required, since `0.2` could mean either 20% or 0.2%.

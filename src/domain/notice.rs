@@ -7,6 +7,7 @@ use std::time::Duration;
 use crate::domain::budget::Budget;
 use crate::domain::build_kind::JitTier;
 use crate::domain::cost::{Cost, Energy, Time, count};
+use crate::domain::summary::RunningTest;
 use crate::domain::unit::{ModuleId, UnitId};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -97,6 +98,22 @@ pub enum Notice {
     Overspent {
         budget: Budget,
     },
+    /// A budget was spent only on units that had passed with the same inputs.
+    RanOnlyUnaffected,
+    /// These arguments choose tests, and have chosen none.
+    FilterMatchedNothing(Vec<String>),
+    /// `--failed` has found no failure on record.
+    NothingFailed,
+    /// `--failed` has left out these units, which have no pass for their current inputs.
+    LeftOutByFailed(Vec<UnitId>),
+    /// A test has run for far longer than expected. `usual` is the time of its whole unit, if that has a profile.
+    MayHang {
+        test: RunningTest,
+        usual: Option<Duration>,
+    },
+    CannotTimeOut(ModuleId),
+    /// A test JVM was ended to stop a test of this unit.
+    JvmEnded(UnitId),
     /// The unit left a process running.
     Leaked(UnitId),
     /// A test binary or a command is run again, untraced.
@@ -150,6 +167,9 @@ impl Notice {
                 | Self::Rerunning { .. }
                 | Self::NoRerun { .. }
                 | Self::Resuming
+                | Self::RanOnlyUnaffected
+                | Self::NothingFailed
+                | Self::MayHang { usual: None, .. }
                 | Self::Untraced { .. }
                 | Self::ResidentStays { .. }
                 | Self::ResidentIsBusy
@@ -307,6 +327,36 @@ impl fmt::Display for Notice {
                 }
             }
             Self::Untraced { name, why } => write!(f, "running {name} again without tracing, since {why}"),
+            Self::RanOnlyUnaffected => write!(
+                f,
+                "no change affects the tests that ran, but a budget runs all that it can pay for; add `--select affected` to make it only a ceiling"
+            ),
+            Self::FilterMatchedNothing(filters) => {
+                write!(f, "no test matches `{}`, so none ran; check the spelling", filters.join(" "))
+            }
+            Self::NothingFailed => {
+                write!(f, "no failure is on record, so the tests are selected as without --failed")
+            }
+            Self::LeftOutByFailed(units) => write!(
+                f,
+                "--failed left out tests that have not passed with their current inputs: {}; run without --failed to test them",
+                abbreviate_list(units)
+            ),
+            Self::MayHang { test, usual } => {
+                write!(f, "{test} has been running for {}", Time(Duration::from_secs_f64(test.seconds)))?;
+                if let Some(usual) = usual {
+                    write!(f, ", and all of {} usually takes {}", test.unit, Time(*usual))?;
+                }
+                write!(f, "; --test-timeout ends a test that hangs")
+            }
+            Self::CannotTimeOut(module) => write!(
+                f,
+                "--test-timeout does not apply to {module}, whose tests run inside Maven or without greentest's agent"
+            ),
+            Self::JvmEnded(unit) => write!(
+                f,
+                "the test JVM had to be ended after a timeout in {unit}, so any later tests of that class did not run"
+            ),
             Self::Leaked(unit) => {
                 write!(f, "{unit} left a process running, whose energy may be billed to later units")
             }

@@ -1,4 +1,4 @@
-//! Which units a run is responsible for: the whole suite, one CI shard (`--shard`), or a list that `batch` gives.
+//! Which units a run is responsible for: the whole suite, one CI shard (`--shard`), or a list of units.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -11,8 +11,8 @@ pub enum SuitePart {
     #[default]
     Whole,
     Shard(Shard),
-    /// Only these units. `batch` uses this for units that have already failed at another commit, so no order check
-    /// is made.
+    /// Only these units. `batch` and `--failed` use this for units that have already failed in another run, so no
+    /// order check is made.
     Only(HashSet<UnitId>),
 }
 

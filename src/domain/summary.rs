@@ -1,6 +1,7 @@
 //! The result of `run`, `measure` or `plan`. Serialised, it is the `--json` document, which scripts depend on: add
 //! fields freely, but never change an existing field. An unknown figure is `null`, never 0.
 
+use std::fmt;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -88,6 +89,22 @@ pub struct RerunSavings {
     pub saved_joules: Option<Joules>,
 }
 
+/// A test that has started and not ended.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct RunningTest {
+    pub unit: UnitId,
+    /// `None` if only the unit is known, or if the unit is between its tests.
+    pub name: Option<String>,
+    pub seconds: f64,
+}
+
+impl fmt::Display for RunningTest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.unit)?;
+        self.name.iter().try_for_each(|name| write!(f, " {name}"))
+    }
+}
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Summary {
     pub schema: u32,
@@ -108,6 +125,8 @@ pub struct Summary {
     pub shard: Option<Shard>,
     pub fallback: bool,
     pub interrupted: bool,
+    /// The tests that were running when the run was cut short.
+    pub unfinished: Vec<RunningTest>,
     /// `None` if the plain command ran.
     pub build: Option<BuildKind>,
     /// The build's checks that were skipped, and so have not run on the latest edits. Each is written as
@@ -149,6 +168,7 @@ impl Summary {
             budget: None,
             fallback: false,
             interrupted: false,
+            unfinished: Vec::new(),
             build: None,
             skipped_checks: Vec::new(),
             unchecked: Vec::new(),

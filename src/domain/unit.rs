@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::domain::cost::count;
+
 macro_rules! name {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
@@ -55,6 +57,28 @@ name! {
 name! {
     /// Set-up that several units share, such as a Spring context.
     FixtureId
+}
+
+/// What a unit is under the project's build tool.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum UnitKind {
+    JavaClass,
+    RustModule,
+    /// A name that `[command]` lists. How many tests it stands for is unknown.
+    #[default]
+    ListedName,
+}
+
+impl UnitKind {
+    /// "1 class", "2 modules", "3 units".
+    pub fn count(self, number: usize) -> String {
+        match self {
+            Self::JavaClass if number != 1 => format!("{number} classes"),
+            Self::JavaClass => count(number, "class"),
+            Self::RustModule => count(number, "module"),
+            Self::ListedName => count(number, "unit"),
+        }
+    }
 }
 
 /// The first 64 bits of a BLAKE3 hash. Comparing two fingerprints shows whether content has changed, so the

@@ -11,6 +11,7 @@ pub mod file_uses;
 pub mod graph;
 pub mod lab;
 pub mod protocol;
+pub mod stack_trace;
 pub mod usage_log;
 mod uses;
 
@@ -80,7 +81,9 @@ const AGENT: Sources = sources![
     "agent/greentest/agent/Hooks",
     "agent/greentest/agent/OutputTail",
     "agent/greentest/agent/Reflect",
+    "agent/greentest/agent/TestName",
     "agent/greentest/agent/UsageReporter",
+    "agent/greentest/agent/Watchdog",
     "agent/greentest/usage/Callers",
     "agent/greentest/usage/Contexts",
     "agent/greentest/usage/FileUse",

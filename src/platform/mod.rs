@@ -7,3 +7,4 @@ pub mod output_file;
 pub mod own_paths;
 pub mod process;
 pub mod project;
+pub mod stopwatch;

@@ -1,4 +1,4 @@
-//! Starts a build tool's processes, and ends them on Ctrl-C.
+//! Starts a build tool's processes, and ends them on Ctrl-C or a timeout.
 //!
 //! Children stay in greentest's process group, as they would under the plain command. In a separate group, a test
 //! that uses the terminal would be suspended by the kernel and never resumed.
@@ -21,7 +21,7 @@ use crate::platform::interrupt;
 /// handled at once, and never wait for this interval.
 pub const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
-/// How long children get to tidy up after Ctrl-C.
+/// How long children get to tidy up after SIGTERM.
 const GRACE_PERIOD: Duration = Duration::from_secs(10);
 
 /// Starts a command. The error says what to do about a program that is missing or not executable.
@@ -55,9 +55,18 @@ pub fn run(command: &mut Command, mut waiting: impl FnMut()) -> Result<Exit> {
     }
 }
 
-/// Ends these child processes and all their descendants. Each gets SIGTERM, and then SIGKILL after the grace period
-/// or a second Ctrl-C.
+/// Ends these child processes, all their descendants, and greentest's [`orphans`].
 pub fn stop(children: &[u32]) {
+    terminate(children, true);
+}
+
+/// Ends one process and its descendants, while the rest of the run goes on.
+pub fn stop_tree(root: u32) {
+    terminate(&[root], false);
+}
+
+/// Each process gets SIGTERM, and then SIGKILL after the grace period or a second Ctrl-C.
+fn terminate(children: &[u32], includes_orphans: bool) {
     let Ok(mut system) = System::new() else {
         for &child in children {
             send(sysinfo::Pid::from_u32(child), Signal::SIGTERM);
@@ -73,7 +82,9 @@ pub fn stop(children: &[u32]) {
             true,
             ProcessRefreshKind::nothing().without_tasks(),
         );
-        targets.extend(orphans(&system));
+        if includes_orphans {
+            targets.extend(orphans(&system));
+        }
         while let Some((&child, _)) = system.processes().iter().find(|(id, process)| {
             !targets.contains(id) && process.parent().is_some_and(|parent| targets.contains(&parent))
         }) {

@@ -40,7 +40,7 @@ impl Console {
     #[expect(clippy::unused_self, reason = "callers need not know which stream a notice takes")]
     pub fn notice(self, notice: &Notice) {
         let (style, label) = if notice.is_warning() { (WARNING, "warning") } else { (STRONG, "note") };
-        Self::new(true).line(format_args!("{style}{label}:{style:#} {notice}"));
+        Self::new(true).line(format_args!("{style}{label}:{style:#} {}", printable(&notice.to_string())));
     }
 }
 
@@ -74,6 +74,18 @@ pub fn escape_controls(name: &str) -> String {
     name.chars()
         .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })
         .collect()
+}
+
+/// Text from a test or a tool, with its tabs and line breaks, and with no colours or other commands to the terminal.
+pub fn printable(text: &str) -> String {
+    let escape = |c: char| {
+        if c.is_control() && !matches!(c, '\t' | '\n') {
+            c.escape_default().to_string()
+        } else {
+            c.to_string()
+        }
+    };
+    anstream::adapter::strip_str(text).to_string().chars().map(escape).collect()
 }
 
 /// A figure, or a dash if it is unknown.

@@ -80,7 +80,7 @@ impl Junit {
         xml.get_mut().flush()
     }
 
-    fn suite<'a>(&'a self, unit: &'a UnitSummary, summary: &Summary) -> Suite<'a> {
+    fn suite<'a>(&'a self, unit: &'a UnitSummary, summary: &'a Summary) -> Suite<'a> {
         let figures = [
             ("joules", unit.joules),
             ("meter_joules", unit.meter_joules),
@@ -94,6 +94,12 @@ impl Junit {
             ("measured", summary.meter.measured.to_string()),
         ];
         let (name, mut entries) = (unit.id.as_str(), self.entries(unit));
+        entries.extend(summary.unfinished.iter().filter(|test| test.unit == unit.id).map(|test| TestCase {
+            name: test.name.as_deref().unwrap_or_default(),
+            status_tag: Some("error"),
+            trace: "still running when the run was cut short",
+            output: "",
+        }));
         let has_failure = entries.iter().any(|entry| entry.status_tag == Some("failure"));
         let status_tag = match unit.outcome {
             Outcome::Failed => Some("failure"),

@@ -3,8 +3,10 @@
 
 pub mod console;
 mod content;
+mod counts;
 pub mod csv;
 mod event_log;
+mod failures;
 mod files;
 mod hotspots;
 mod junit;

@@ -6,13 +6,15 @@ use std::time::Duration;
 use meters::Joules;
 
 use super::console::{BAD, FAINT, GOOD, STRONG, WARNING, escape_controls, or_dash};
+use super::counts::counts;
+use super::failures::Failures;
 use super::meter_label;
 use crate::domain::build_kind::BuildKind;
 use crate::domain::cost::{Energy, Time, count};
 use crate::domain::notice::abbreviate_list;
 use crate::domain::shard::Shard;
 use crate::domain::summary::{Action, RerunSavings, Saving, Summary, UnitSummary, Verdict};
-use crate::domain::unit::Outcome;
+use crate::domain::unit::{Outcome, UnitKind};
 
 /// How many units a list shows. For the rest, the list refers the reader to `--json`.
 const MAX_LISTED: usize = 20;
@@ -22,6 +24,8 @@ pub struct RunSummary<'a> {
     pub summary: &'a Summary,
     /// The command that runs the same tests in the build tool's original order.
     pub order_check: &'a str,
+    pub unit_kind: UnitKind,
+    pub failures: &'a Failures,
 }
 
 impl Display for RunSummary<'_> {
@@ -43,7 +47,8 @@ impl Display for RunSummary<'_> {
                 .trim_start()
                 .to_owned()
         })?;
-        self.list(f, "Failed", Outcome::Failed, |unit| first_case_names(&unit.cases.failed))?;
+        self.failed(f)?;
+        self.unfinished(f)?;
         if !summary.unchecked.is_empty() {
             writeln!(
                 f,
@@ -185,6 +190,33 @@ impl RunSummary<'_> {
         Ok(())
     }
 
+    fn failed(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if self.summary.with(Outcome::Failed).next().is_some() {
+            writeln!(f, "\n{STRONG}Failed{STRONG:#}")?;
+        }
+        for unit in self.summary.with(Outcome::Failed) {
+            for case in &unit.cases.failed {
+                writeln!(f, "  {}", escape_controls(format!("{} {case}", unit.id).trim_end()))?;
+                self.failures.brief(&unit.id, case).iter().try_for_each(|line| writeln!(f, "    {line}"))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn unfinished(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if !self.summary.unfinished.is_empty() {
+            writeln!(f, "\n{STRONG}Still running when the run was cut short{STRONG:#}")?;
+        }
+        self.summary.unfinished.iter().try_for_each(|test| {
+            writeln!(
+                f,
+                "  {}  {FAINT}for {}{FAINT:#}",
+                escape_controls(&test.to_string()),
+                time(Some(test.seconds))
+            )
+        })
+    }
+
     fn savings(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let summary = self.summary;
         if let Some(Saving { joules, full_run_joules: full }) = summary.saving {
@@ -200,7 +232,7 @@ impl RunSummary<'_> {
         let Some(RerunSavings { repeated, spared: spared @ 1.., saved_joules }) = summary.reruns else {
             return Ok(());
         };
-        let (spared, saved) = (count(spared, "unit"), saved_joules.map(Energy));
+        let (spared, saved) = (self.unit_kind.count(spared), saved_joules.map(Energy));
         match (summary.command, saved) {
             (Action::Hunt, saved) => {
                 write!(f, "Repeated {} and left out {spared}. ", count(repeated, "suspect"))?;
@@ -223,17 +255,6 @@ impl RunSummary<'_> {
 
     fn totals(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let summary = self.summary;
-        let counts = Outcome::ALL.map(|outcome| (summary.with(outcome).count(), outcome));
-        let counts: Vec<String> = counts
-            .iter()
-            .filter(|(number, _)| *number > 0)
-            .map(|(number, outcome)| format!("{number} {}", outcome.name()))
-            .collect();
-        let counts = if counts.is_empty() {
-            "no tests".to_owned()
-        } else {
-            format!("{}: {}", count(summary.tests.len(), "unit"), counts.join(", "))
-        };
         let (style, verdict) = match summary.verdict {
             _ if summary.interrupted => (WARNING, "Interrupted"),
             Verdict::Passed if summary.command == Action::Plan => (STRONG, "Plan"),
@@ -242,10 +263,10 @@ impl RunSummary<'_> {
             Verdict::BuildFailed => (BAD, "Build failed"),
             Verdict::Incomplete => (WARNING, "Incomplete"),
         };
-        writeln!(f, "\n{style}{verdict}.{style:#} {counts}.")?;
+        writeln!(f, "\n{style}{verdict}.{style:#} {}", counts(summary, self.unit_kind))?;
         if let Some(Shard { index, count: all, .. }) = summary.shard {
             let others = summary.tests.iter().filter(|unit| unit.belongs_to_other_run).count();
-            writeln!(f, "This is shard {index} of {all}. The others have {}.", count(others, "unit"))?;
+            writeln!(f, "This is shard {index} of {all}. The others have {}.", self.unit_kind.count(others))?;
         }
 
         match summary.build {
@@ -288,6 +309,7 @@ impl RunSummary<'_> {
         }
         if summary.verdict == Verdict::Incomplete
             && !summary.interrupted
+            && summary.with(Outcome::Deferred).next().is_some()
             && summary.tests.iter().all(|unit| unit.outcome.is_left_out())
         {
             writeln!(f, "The budget lets no test run: the build tool's overhead counts against it too.")?;

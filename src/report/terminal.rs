@@ -1,7 +1,6 @@
 //! The live view: prints a line for each unit, and each failure as soon as it happens. On a terminal it also shows
 //! a progress bar.
 
-use std::collections::HashSet;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
@@ -9,22 +8,17 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use meters::Usage;
 
-use super::console::{BAD, Console, FAINT, STRONG, escape_controls, or_dash, style_of};
+use super::console::{Console, FAINT, STRONG, escape_controls, or_dash, style_of};
+use super::failures::Failures;
 use super::meter_label;
 use super::run_summary::RunSummary;
-use crate::adapters::{Case, Request, Status};
+use crate::adapters::{Request, Status};
 use crate::domain::budget::Budget;
 use crate::domain::cost::{Energy, Time};
 use crate::domain::summary::{Action, MeterUsed};
-use crate::domain::unit::{Outcome, UnitId};
+use crate::domain::unit::{Outcome, UnitId, UnitKind};
 use crate::inputs::environment;
 use crate::run::events::{Event, Listener, Progress, Purpose};
-
-/// How many of a unit's failing cases are shown with their trace and output. The rest are only named.
-const FAILURES_IN_FULL: usize = 10;
-
-/// How many consecutive stack frames are shown. Deeper ones are usually the test framework's.
-const MAX_FRAMES: usize = 25;
 
 pub struct Terminal {
     console: Console,
@@ -33,8 +27,10 @@ pub struct Terminal {
     budget: Option<Budget>,
     /// The command that runs the same tests in the tool's own order.
     order_check: String,
-    running: String,
-    failures_shown: HashSet<(UnitId, String)>,
+    unit_kind: UnitKind,
+    /// No unit has started since the last round ended.
+    is_building: bool,
+    failures: Failures,
 }
 
 impl Terminal {
@@ -74,8 +70,9 @@ impl Terminal {
             action,
             budget,
             order_check,
-            running: "building".to_owned(),
-            failures_shown: HashSet::new(),
+            unit_kind: request.unit_kind,
+            is_building: true,
+            failures: Failures::default(),
         }
     }
 
@@ -96,27 +93,7 @@ impl Terminal {
         ));
     }
 
-    fn case_failed(&mut self, unit: &UnitId, case: &Case) {
-        // Show each failure once, although `measure` and the order check run the failing case again.
-        if !self.failures_shown.insert((unit.clone(), case.name.clone())) {
-            return;
-        }
-        let mut lines = vec![format!(
-            "{BAD}--- {} {}{BAD:#}",
-            escape_controls(unit.as_str()),
-            escape_controls(&case.name)
-        )];
-        if self.failures_shown.iter().filter(|(shown, _)| shown == unit).count() <= FAILURES_IN_FULL {
-            lines.extend(shorten_trace(&case.trace).map(|line| format!("    {line}")));
-            if !case.output.trim().is_empty() {
-                lines.push(format!("    {FAINT}output:{FAINT:#}"));
-                lines.extend(case.output.trim_end().lines().map(|line| format!("    {line}")));
-            }
-        }
-        self.line(lines.join("\n"));
-    }
-
-    fn progress(&self, progress: Progress) {
+    fn progress(&self, progress: Progress<'_>) {
         let total = progress.started + progress.waiting;
         let limit = self
             .budget
@@ -129,7 +106,14 @@ impl Terminal {
             bar.set_pos(progress.started as u64);
         });
         let (limit, left) = (limit.unwrap_or_default(), left.unwrap_or_default());
-        self.bar.set_message(format!("{counts}{}{limit}{left}: {}", Energy(progress.joules), self.running));
+        let activity = match progress.running {
+            [] if self.is_building => ": building".to_owned(),
+            [] => String::new(),
+            [test] => format!(": {test}"),
+            [longest, others @ ..] => format!(": {longest} and {} more", others.len()),
+        };
+        let activity = escape_controls(&activity);
+        self.bar.set_message(format!("{counts}{}{limit}{left}{activity}", Energy(progress.joules)));
     }
 }
 
@@ -159,18 +143,23 @@ impl Listener for Terminal {
                     escape_controls(module.as_str())
                 ));
             }
-            Event::UnitStarts(unit) => self.running = escape_controls(unit.as_str()),
-            Event::CaseEnded { unit, case } if case.status == Status::Failed => self.case_failed(unit, case),
+            Event::UnitStarts(_) => self.is_building = false,
+            Event::CaseEnded { unit, case } if case.status == Status::Failed => {
+                if let Some(text) = self.failures.add(unit, case) {
+                    self.line(text);
+                }
+            }
             Event::UnitFinished { unit, outcome, usage } if self.action == Action::Run => {
                 self.unit_finished(unit, outcome, usage);
             }
-            Event::HistoryUpdated { .. } => "building".clone_into(&mut self.running),
+            Event::HistoryUpdated { .. } => self.is_building = true,
             Event::Progress(progress) => self.progress(progress),
             Event::Notice(notice) => self.bar.suspend(|| self.console.notice(notice)),
             Event::Finished(summary) => {
                 self.bar.finish_and_clear();
-                self.console
-                    .line(RunSummary { summary, order_check: &self.order_check }.to_string().trim_end());
+                let Self { order_check, unit_kind, failures, .. } = &*self;
+                let text = RunSummary { summary, order_check, unit_kind: *unit_kind, failures }.to_string();
+                self.console.line(text.trim_end());
             }
             Event::RoundStarts { .. }
             | Event::CaseEnded { .. }
@@ -188,13 +177,4 @@ impl Drop for Terminal {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
     }
-}
-
-/// Keeps every message and cause of a stack trace, but only the first frames under each.
-fn shorten_trace(trace: &str) -> impl Iterator<Item = &str> {
-    let mut frames = 0;
-    trace.trim_end().lines().filter_map(move |line| {
-        frames = if line.starts_with("\tat ") { frames + 1 } else { 0 };
-        (frames <= MAX_FRAMES + 1).then_some(if frames > MAX_FRAMES { "\t..." } else { line })
-    })
 }

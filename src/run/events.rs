@@ -9,7 +9,7 @@ use crate::adapters::Case;
 use crate::domain::build_kind::JitTier;
 use crate::domain::history::{History, Sample, Subject};
 use crate::domain::notice::Notice;
-use crate::domain::summary::Summary;
+use crate::domain::summary::{RunningTest, Summary};
 use crate::domain::unit::{ModuleId, Outcome, UnitId};
 use crate::select::NewPasses;
 
@@ -40,7 +40,9 @@ pub enum Purpose {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Progress {
+pub struct Progress<'a> {
+    /// The longest-running test comes first.
+    pub running: &'a [RunningTest],
     pub joules: Joules,
     pub started: usize,
     pub waiting: usize,
@@ -63,7 +65,7 @@ pub enum Event<'a> {
         outcome: Outcome,
         usage: Option<Usage>,
     },
-    Progress(Progress),
+    Progress(Progress<'a>),
     /// A sample has been taken that is typical enough to store. `cpu` is the CPU time that the subject used.
     Sampled {
         subject: &'a Subject,

@@ -11,6 +11,7 @@ use meters::{Calibration, Kind, Meter, Recorder, Usage};
 use super::attempt::Attempt;
 use super::energy_accounts::{EnergyAccounts, Entry, FinalAccounts};
 use super::module_run::ModuleRun;
+use super::running_tests::RunningTests;
 use super::sources::Sources;
 use super::state::RunState;
 use super::summary::add_usage;
@@ -23,6 +24,7 @@ use crate::domain::notice::Notice;
 use crate::domain::summary::{Action, Summary};
 use crate::domain::unit::{ModuleId, Outcome, UnitId};
 use crate::inputs::InputState;
+use crate::plan::predict::CostEstimator;
 use crate::platform::interrupt;
 use crate::run::events::{Event, Listener, Progress};
 use crate::select::{PassCollector, Selections, Selector};
@@ -40,6 +42,9 @@ pub struct LiveRun {
     /// The selections that `has_nothing_to_run` has computed. A selection is reused if its module then becomes
     /// ready with the same `InputState` object.
     early_selections: Vec<(Rc<InputState>, (Selections, PassCollector))>,
+    running: RunningTests,
+    /// The units that ran and found no test.
+    empty_units: HashSet<UnitId>,
     last_progress: Instant,
     dispatcher: Dispatcher,
 }
@@ -69,6 +74,8 @@ impl LiveRun {
             selector,
             selections: HashMap::new(),
             early_selections: Vec::new(),
+            running: RunningTests::default(),
+            empty_units: HashSet::new(),
             last_progress: Instant::now(),
             dispatcher,
         }
@@ -97,6 +104,7 @@ impl LiveRun {
         } else {
             round.started.len().min(1)
         };
+        round.started.iter().for_each(|unit| self.running.end_unit(unit));
         self.accounts.round_ends(&round.started);
         self.accounts.bill_overhead(Some(Subject::Close(module.clone())));
         for subject in [Subject::Launch(module.clone()), Subject::Close(module.clone())] {
@@ -112,9 +120,14 @@ impl LiveRun {
     }
 
     /// Sends a finished module's passes and failures to the store. Sends nothing if the build publishes: such a
-    /// build has jars on its class paths that no later build will have, so its passes could never match.
+    /// build has jars on its class paths that no later build will have, so its passes could never match. Nor
+    /// under `--failed`, which makes no order check: a unit may have passed only because the unit that breaks it
+    /// was left out.
     fn record_passes(&mut self, module: &ModuleId) {
         let state = &mut self.dispatcher.state;
+        if state.policy().only_failed {
+            return;
+        }
         let (Some(mut selection), Some(index), None) = (
             self.selections.remove(module),
             state.modules().index_of(module),
@@ -151,15 +164,27 @@ impl LiveRun {
         }
         if self.last_progress.elapsed() >= PROGRESS_INTERVAL {
             self.last_progress = Instant::now();
-            let (waiting, time_left) = self.dispatcher.state.remaining_work();
-            let progress = Progress {
-                joules: self.accounts.spent().total.joules,
-                started: self.dispatcher.state.started_count(),
-                waiting,
-                time_left,
-            };
-            self.dispatcher.emit(Event::Progress(progress));
+            self.report_progress();
         }
+    }
+
+    fn report_progress(&mut self) {
+        let forecast = self.dispatcher.state.forecast();
+        // Count the unit's fixtures too, since it may be the one that loads them.
+        let usual_time = |unit: &UnitId| {
+            forecast.profile(unit).map(|_| CostEstimator::default().charge(forecast, [unit]).total().time)
+        };
+        if let Some(warning) = self.running.next_warning(usual_time) {
+            self.dispatcher.show_notice(warning);
+        }
+        let (waiting, time_left) = self.dispatcher.state.remaining_work();
+        self.dispatcher.emit(Event::Progress(Progress {
+            running: &self.running.list(),
+            joules: self.accounts.spent().total.joules,
+            started: self.dispatcher.state.started_count(),
+            waiting,
+            time_left,
+        }));
     }
 
     /// Ends the run. Returns the summary, and a calibration of this machine's power from the run's measurements.
@@ -169,7 +194,7 @@ impl LiveRun {
             self.end_overhead(&Subject::Tail);
             self.dispatcher.clear_untested_modules();
         }
-        let Self { accounts, meter, mut dispatcher, .. } = self;
+        let Self { accounts, meter, mut dispatcher, running, empty_units, .. } = self;
         let FinalAccounts { last, all, recording } = accounts.finish();
         for entry in &last {
             dispatcher.record_entry(entry);
@@ -193,6 +218,10 @@ impl LiveRun {
             Action::Measure => summarizer.add_profiles(&mut summary, None),
             _ => add_usage(&mut summary, &usage_by_unit(&all), recording.total),
         }
+        for unit in summary.tests.iter_mut().filter(|unit| empty_units.contains(&unit.id)) {
+            unit.cases.skipped = 0;
+        }
+        summary.unfinished = running.list();
         summary.spent_joules = recording.total.joules;
         if signal.is_none() && dispatcher.request.publishes.is_none() {
             summarizer.add_saving(&mut summary);
@@ -203,7 +232,7 @@ impl LiveRun {
         }
 
         let fault = recording.fault.map(Notice::MeterFailed);
-        let warnings = warnings::after_run(&dispatcher.state, &summary, recording.total);
+        let warnings = warnings::after_run(&dispatcher.state, &dispatcher.request, &summary, recording.total);
         for notice in dispatcher.state.take_notices().into_iter().chain(fault).chain(warnings) {
             dispatcher.show_notice(notice);
         }
@@ -218,6 +247,7 @@ impl Scheduler for LiveRun {
         if interrupt::was_suspended() {
             self.accounts.disturb();
         }
+        self.running.handle(&event);
         let state = &mut self.dispatcher.state;
         match event {
             AdapterEvent::Installing(true) => self.accounts.bill_overhead(Some(Subject::Startup)),
@@ -267,6 +297,8 @@ impl Scheduler for LiveRun {
                 // There can be tens of thousands of cases, and none ends a meter span, so skip the flush.
                 return;
             }
+            AdapterEvent::CaseStarts { .. } | AdapterEvent::CasePauses { .. } => return,
+            AdapterEvent::UnitIsEmpty(unit) => drop(self.empty_units.insert(unit)),
             AdapterEvent::Fixture { unit, number, step } => {
                 match (state.record_fixture(&unit, number, step), step) {
                     (Some((fixture, cold)), FixtureStep::Loading) => {

@@ -10,9 +10,10 @@
 //! | When is a failure rerun? | `reruns` |
 //! | When does a module run again in the tool's order? | `order_check` |
 //! | Has a unit passed, failed or flaked? What is the exit code? | `verdict` |
-//! | Which units belong to other shards? | `sharding` |
+//! | Which units belong to other shards, or are left out by `--failed`? | `sharding` |
 //! | What do `measure` and `flaky --hunt` run, and under which JIT? | `measurement`, `hunt`, `jit` |
 //! | What has happened so far? | `modules`, `module_run`, `round_run`, `attempt` |
+//! | Which tests are running, and does one hang? | `running_tests` |
 //! | What is energy billed to? | `energy_accounts` |
 //! | What is kept and reported? | `history_updates`, `summary`, `warnings`, `events` |
 
@@ -35,6 +36,7 @@ mod reruns;
 mod round_builder;
 mod round_planner;
 mod round_run;
+mod running_tests;
 mod sharding;
 mod simulation;
 mod sources;
@@ -53,6 +55,7 @@ pub use sources::Sources;
 pub use state::RunState;
 
 use crate::domain::budget::Budget;
+use crate::domain::history::History;
 use crate::domain::shard::SuitePart;
 use crate::domain::summary::Action;
 use crate::plan::order::{Order, Strategy};
@@ -70,6 +73,8 @@ pub enum Unaffected {
 #[derive(Clone, Debug)]
 pub struct Policy {
     pub suite_part: SuitePart,
+    /// `--failed` has narrowed `suite_part` to the units that failed last.
+    pub only_failed: bool,
     pub unaffected: Unaffected,
     pub order: Order,
     pub budget: Option<Budget>,
@@ -90,6 +95,17 @@ impl Policy {
             (_, Some(_)) => Action::Hunt,
             _ => Action::Run,
         }
+    }
+
+    /// Narrows the run to the units that failed last, even if they have a pass. Returns false, and changes
+    /// nothing, if there are none.
+    pub fn narrow_to_failed(&mut self, history: &History) -> bool {
+        let failed = sharding::failed_last(history);
+        self.only_failed = !failed.is_empty();
+        if self.only_failed {
+            (self.suite_part, self.unaffected) = (SuitePart::Only(failed), Unaffected::Run);
+        }
+        self.only_failed
     }
 
     /// Whether units run one at a time, so that they do not share the meter.

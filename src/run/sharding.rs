@@ -1,11 +1,22 @@
-//! Finds the units of a module that are outside this run's [`SuitePart`], such as those of other shards.
+//! Finds the units of a module that are outside this run's [`SuitePart`], such as those of other shards, and
+//! the units that `--failed` runs.
 
 use std::collections::HashSet;
 
 use crate::adapters::{Module, Round};
-use crate::domain::history::History;
+use crate::domain::history::{History, Subject};
 use crate::domain::shard::SuitePart;
 use crate::domain::unit::UnitId;
+
+/// The units that failed or flaked when they last ran. An interrupted round updates no failure history, so a failed
+/// last sample counts too.
+pub fn failed_last(history: &History) -> HashSet<UnitId> {
+    let has_failed = |unit: &&UnitId| {
+        history.units[*unit].failure_history.passes_since == Some(0)
+            || history.samples_of(&Subject::Unit((*unit).clone())).last().is_some_and(|sample| sample.failed)
+    };
+    history.modules.keys().flat_map(|module| history.tests_of(module)).filter(has_failed).cloned().collect()
+}
 
 #[derive(Default)]
 pub struct ExcludedUnits {

@@ -18,6 +18,7 @@ use crate::adapters::ToolResult;
 use crate::domain::budget::Budget;
 use crate::domain::build_kind::BuildKind;
 use crate::domain::cost::{Cost, Energy, Time};
+use crate::domain::exit::Exit;
 use crate::domain::history::History;
 use crate::domain::shard::{Shard, SuitePart};
 use crate::domain::summary::{
@@ -77,6 +78,11 @@ impl Summarizer<'_> {
             require_complete: self.policy.require_complete,
         };
         (summary.verdict, summary.exit) = verdict::of_run(&summary, result.exit, strictness);
+        // Under `--failed`, the units that failed may be gone, or outside this build. Running nothing is no pass.
+        let has_run_nothing = self.started.is_empty() && summary.tests.iter().any(UnitSummary::is_missed);
+        if self.policy.only_failed && has_run_nothing && summary.verdict == Verdict::Passed {
+            (summary.verdict, summary.exit) = (Verdict::Incomplete, Exit::INCOMPLETE);
+        }
         summary
     }
 
@@ -91,8 +97,8 @@ impl Summarizer<'_> {
             .filter(|_| run.is_some() && attempt.is_none())
             .map(|(budget, shortfall)| self.deferral(unit, budget, shortfall));
         let suite_part = &self.policy.suite_part;
-        let belongs_to_other_run =
-            run.map_or_else(|| !suite_part.has(unit), |run| run.excluded().contains(unit));
+        let is_excluded = run.map_or_else(|| !suite_part.has(unit), |run| run.excluded().contains(unit));
+        let belongs_to_other_run = is_excluded && !self.policy.only_failed;
         let shard = suite_part.shard().map(|shard| match run {
             Some(run) if run.module().control.cannot_omit_units.is_some() => {
                 shard.by_hash(run.module().id.as_str())
@@ -108,6 +114,10 @@ impl Summarizer<'_> {
             (Some(run), ..) if run.left_out().contains(unit) => {
                 (Outcome::Unaffected, run.selection(unit).reason())
             }
+            (Some(run), ..) if is_excluded && self.policy.only_failed => match run.selection(unit) {
+                selection @ Selection::Unaffected => (Outcome::Unaffected, selection.reason()),
+                _ => (Outcome::NotRun, "--failed left it out".to_owned()),
+            },
             _ if belongs_to_other_run => {
                 let reason = shard.map(|shard| format!("belongs to shard {shard}"));
                 (Outcome::NotRun, reason.unwrap_or_else(|| "is not among those in question".to_owned()))
@@ -147,6 +157,11 @@ impl Summarizer<'_> {
         let leaves_out = self.policy.unaffected == Unaffected::LeftOut;
         let is_affected = *selection != Selection::Unaffected && self.policy.unaffected != Unaffected::Run;
         let reason = match (self.policy.budget, run.module().control.cannot_omit_units) {
+            _ if self.policy.only_failed && self.policy.suite_part.has(unit) => "failed when it last ran",
+            (_, None) if self.policy.only_failed => "a unit that depends on the order needs it",
+            (_, Some(cause)) if self.policy.only_failed => {
+                return format!("cannot be left out, since {cause}");
+            }
             _ if !self.policy.suite_part.has(unit) && run.module().control.cannot_omit_units.is_none() => {
                 "another shard's, but run for the sake of a unit that may depend on the order"
             }

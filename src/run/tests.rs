@@ -52,6 +52,7 @@ fn policy(budget: Option<Budget>) -> Policy {
     let order = Order { strategy: Strategy::Auto, seed: 0, kappa: 30, rho: 1 };
     Policy {
         suite_part: crate::domain::shard::SuitePart::Whole,
+        only_failed: false,
         unaffected: Unaffected::Run,
         order,
         budget,

@@ -5,16 +5,18 @@ use std::thread;
 
 use meters::Usage;
 
-use super::Policy;
 use super::initial_state::InitialState;
 use super::module_run::ModuleRun;
 use super::round_run::RoundRun;
 use super::state::RunState;
+use super::{Policy, Unaffected};
+use crate::adapters::Request;
 use crate::domain::budget::Budget;
 use crate::domain::history::History;
 use crate::domain::notice::Notice;
 use crate::domain::summary::{Action, Summary, UnitSummary, Verdict};
-use crate::domain::unit::UnitId;
+use crate::domain::unit::{Outcome, UnitId};
+use crate::select::Selection;
 
 /// A measurement counts as skewed if other programs use more than this share of all CPU time.
 const BUSY_CPU_SHARE: f64 = 0.15;
@@ -44,27 +46,62 @@ pub fn possible_races(
     round.started.iter().filter(may_be_race).cloned().map(Notice::PossibleRace).collect()
 }
 
-/// Warns if a coverage tool is measuring a module of which greentest has chosen to run only a part.
+/// Warns if a coverage report will be made for a module of which greentest has chosen to run only a part. After a
+/// failure, the build stops before the report.
 pub fn partial_coverage(run: &ModuleRun, policy: &Policy, history: &History) -> Option<Notice> {
     let has_not_run = |unit: &UnitId| run.results().attempts(unit).next().is_none();
     let has_chosen_units = !(run.left_out().is_empty() && run.excluded().is_empty())
         || policy.budget.is_some()
         || policy.hunt.is_some();
-    (run.module().has_coverage && has_chosen_units && history.tests_of(&run.module().id).any(has_not_run))
+    let will_report =
+        run.module().has_coverage && run.results().failing_round(policy.reruns.flaky_fails).is_none();
+    (will_report && has_chosen_units && history.tests_of(&run.module().id).any(has_not_run))
         .then_some(Notice::PartialCoverage)
 }
 
-pub fn after_run(state: &RunState, summary: &Summary, total: Usage) -> Vec<Notice> {
+pub fn after_run(state: &RunState, request: &Request, summary: &Summary, total: Usage) -> Vec<Notice> {
     let is_failure_ignored = summary.verdict == Verdict::Failed && summary.exit.is_success();
     let mut warnings = vec![
         is_failure_ignored.then_some(Notice::FailureIgnored),
         unmeasured(state, summary),
+        filter_matched_nothing(state, request, summary),
+        left_out_by_failed(state, summary),
+        ran_only_unaffected(state, summary),
         summary.budget.filter(|_| state.started_count() > 0).and_then(|budget| overspent(budget, total)),
     ];
     if summary.command == Action::Measure {
         warnings.extend([outliers(state, summary), busy_machine(total)]);
     }
     warnings.into_iter().flatten().collect()
+}
+
+fn filter_matched_nothing(state: &RunState, request: &Request, summary: &Summary) -> Option<Notice> {
+    let has_no_test = |unit: &UnitSummary| unit.outcome == Outcome::Skipped && unit.cases.skipped == 0;
+    // With `-DskipTests`, the build reaches no module.
+    let has_searched = summary.verdict == Verdict::Passed && !state.modules().reached().is_empty();
+    (!request.filters.is_empty() && has_searched && summary.tests.iter().all(has_no_test))
+        .then(|| Notice::FilterMatchedNothing(request.filters.clone()))
+}
+
+fn left_out_by_failed(state: &RunState, summary: &Summary) -> Option<Notice> {
+    let policy = state.policy();
+    let left_out =
+        summary.with(Outcome::NotRun).filter(|unit| policy.only_failed && !policy.suite_part.has(&unit.id));
+    let units: Vec<UnitId> = left_out.map(|unit| unit.id.clone()).collect();
+    (!units.is_empty()).then_some(Notice::LeftOutByFailed(units))
+}
+
+fn ran_only_unaffected(state: &RunState, summary: &Summary) -> Option<Notice> {
+    let could_be_left_out = |unit: &UnitSummary| {
+        state.modules().of_unit(&unit.id, state.history()).is_some_and(|run| {
+            *run.selection(&unit.id) == Selection::Unaffected && !run.must_run_whole(state.history())
+        })
+    };
+    let has_passed_under_budget =
+        state.policy().unaffected == Unaffected::RunLast && summary.verdict == Verdict::Passed;
+    let mut ran = summary.tests.iter().filter(|unit| unit.attempts > 0);
+    (has_passed_under_budget && state.started_count() > 0 && ran.all(could_be_left_out))
+        .then_some(Notice::RanOnlyUnaffected)
 }
 
 fn unmeasured(state: &RunState, summary: &Summary) -> Option<Notice> {

@@ -34,7 +34,7 @@ fn a_suspect_is_rerun_and_labelled_and_a_plain_failure_is_not() {
     let run = project
         .run("run --order original")
         .ends(1, "failed")
-        .says("Not rerun, as no flake is suspected: 1 unit");
+        .says("Not rerun, as no flake is suspected: 1 class");
     assert_eq!([&run.unit("FlakyTest")["attempts"], &run.unit("PlainTest")["attempts"]], [3, 1]);
     assert!(run.json["reruns"]["saved_joules"].as_f64().unwrap() > 0.0);
     assert!(project.read(REPORT).contains("<failure") && !project.read(REPORT).contains("flakyF"));
@@ -97,7 +97,10 @@ fn cargo_goes_on_to_the_binaries_that_a_flake_kept_from_running() {
     assert_eq!(project.run("run --order original").ends(101, "failed").with("failed"), ["p/test:b/later"]);
     project.ran();
     project.edit("tests/a.rs", "> 1);", "> 1 || { std::process::abort() });");
-    project.run("run --order original").ends(101, "failed").says("not run again, since its process ended");
+    project
+        .run("run --order original")
+        .ends(101, "failed")
+        .says("not run again, since it timed out, or its process ended");
 }
 
 fn fails_first(times: u32) -> String {

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::adapters::Request;
+use crate::domain::unit::UnitKind;
 
 /// Cargo's options whose value may be the next word.
 const WITH_VALUE: [&str; 22] = [
@@ -134,8 +135,11 @@ impl Arguments {
         });
         let to_text =
             |argument: &Argument| format!("{} {}", argument.name, argument.value.display()).trim().to_owned();
+        let is_filter = |argument: &&Argument| FILTERS.contains(&argument.name.as_str());
         Request {
             arguments: self.toolchain.iter().chain(&self.words).cloned().collect(),
+            unit_kind: UnitKind::RustModule,
+            filters: self.cargo.iter().chain(&self.libtest.0).filter(is_filter).map(to_text).collect(),
             mode: of_cargo.chain(of_libtest).map(to_text).collect::<Vec<_>>().join(" "),
             shows_build: self.libtest.has(&["--nocapture", "--no-capture", "--show-output"]),
             ..Request::default()

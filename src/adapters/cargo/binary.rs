@@ -23,6 +23,9 @@ use crate::platform::process;
 /// line.
 const MAX_LISTING_BYTES: usize = 200_000;
 
+/// A test's name, and the index of its unit in the binary.
+pub type Test<'a> = &'a (String, usize);
+
 #[derive(Debug)]
 pub enum Contents {
     /// libtest's tests, in libtest's order, each with the index of its unit in `Binary::units`.
@@ -128,17 +131,12 @@ impl Binary {
         self.thread_limit().unwrap_or_else(|| thread::available_parallelism().map_or(1, NonZero::get))
     }
 
-    /// The arguments that run the units with these indices, and no others.
-    pub fn arguments(&self, unit_indices: &[usize]) -> Vec<OsString> {
+    /// The arguments that run these tests, and no others. A binary with no list of tests runs whole.
+    pub fn arguments(&self, tests: &[Test<'_>]) -> Vec<OsString> {
         let arguments = LibtestArguments::new(&self.launch.arguments);
         match &self.contents {
-            Contents::Listed(_) if unit_indices.len() == self.units.len() => arguments.for_all(),
-            Contents::Listed(tests) => arguments.for_only(
-                tests
-                    .iter()
-                    .filter(|(_, unit_index)| unit_indices.contains(unit_index))
-                    .map(|(name, _)| name.as_str()),
-            ),
+            Contents::Listed(all) if tests.len() == all.len() => arguments.for_all(),
+            Contents::Listed(_) => arguments.for_only(tests.iter().map(|(name, _)| name.as_str())),
             Contents::Unlisted | Contents::CustomHarness => self.launch.arguments.clone(),
         }
     }

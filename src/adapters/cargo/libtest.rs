@@ -30,6 +30,8 @@ pub struct LibtestOutput {
     /// The names of the failed tests, from the list under `failures:` that comes just before each summary.
     pub failed: Vec<String>,
     pub tail: Tail,
+    /// libtest has announced its tests, and has not printed their summary yet.
+    pub is_running_tests: bool,
     /// What each failed test printed, by the test's name.
     captured: HashMap<String, Tail>,
     section: Section,
@@ -50,9 +52,12 @@ impl LibtestOutput {
         let text = line.trim_end();
         if let Some(counts) = parse_summary(text) {
             self.summaries.push(counts);
+            self.is_running_tests = false;
             if let Section::FailedNames(names) = std::mem::take(&mut self.section) {
                 self.failed.extend(names);
             }
+        } else if matches!(self.section, Section::Other) && text.starts_with("running ") {
+            self.is_running_tests = true;
         } else if text == "failures:" {
             self.section = Section::FailedNames(Vec::new());
         } else if let Some(name) =
@@ -79,14 +84,28 @@ impl LibtestOutput {
     /// same whenever the test fails in the same way.
     pub fn failure(&self, name: &str) -> Case {
         let output = self.captured.get(name).map(Tail::text).unwrap_or_default();
-        let location =
-            output.lines().find_map(|line| Some(line.split_once(" panicked at ")?.1.trim_end_matches(':')));
-        Case::failed(
-            name,
-            location.map_or_else(|| "failed".to_owned(), |location| format!("panicked at {location}")),
-            output,
-        )
+        let (location, message) = explain(&output);
+        let trace =
+            location.map_or_else(|| "failed".to_owned(), |location| format!("panicked at {location}"));
+        Case { message, location: location.map(str::to_owned), ..Case::failed(name, trace, &output) }
     }
+}
+
+/// The location and message of the first panic in a failed test's output. If the test did not panic, as when it
+/// returned an error, the message is the last line.
+fn explain(output: &str) -> (Option<&str>, String) {
+    let mut lines = output.lines();
+    let location = lines.find_map(|line| Some(line.split_once(" panicked at ")?.1.trim_end_matches(':')));
+    if location.is_none() {
+        return (None, output.trim_end().lines().next_back().unwrap_or("failed").to_owned());
+    }
+    let ends_message = |line: &str| {
+        ["note: run with `RUST_BACKTRACE", "stack backtrace:", "thread '"]
+            .iter()
+            .any(|it| line.starts_with(it))
+    };
+    let message = lines.take_while(|line| !ends_message(line)).collect::<Vec<_>>().join("\n");
+    (location, message.trim_end().to_owned())
 }
 
 /// Parses a test's result line, such as `test NAME ... ok`. The name may be followed by ` - should panic`, and
@@ -169,6 +188,24 @@ test result: FAILED. 2 passed; 1 failed; 1 ignored; 0 measured; 7 filtered out; 
         assert_eq!(libtest_output.failed, ["cart::totals"]);
         let failure = libtest_output.failure("cart::totals");
         assert_eq!(failure.trace, "panicked at src/cart.rs:9:5");
+        assert_eq!((failure.location.as_deref(), &*failure.message), (Some("src/cart.rs:9:5"), "off by one"));
         assert!(failure.output.contains("off by one") && !failure.output.contains("test result"));
+    }
+
+    #[test]
+    fn a_failure_is_explained_with_or_without_a_panic() {
+        let table = [
+            (
+                "thread 'a' panicked at a.rs:1:2:\nleft\nright\nnote: run with `RUST_BACKTRACE=1`\n",
+                Some("a.rs:1:2"),
+                "left\nright",
+            ),
+            ("thread 'a' panicked at a.rs:1:2:\nno\nstack backtrace:\n   0: a\n", Some("a.rs:1:2"), "no"),
+            ("chatter\nError: NotFound\n\n", None, "Error: NotFound"),
+            ("", None, "failed"),
+        ];
+        for (output, location, message) in table {
+            assert_eq!(explain(output), (location, message.to_owned()));
+        }
     }
 }

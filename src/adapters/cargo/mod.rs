@@ -10,6 +10,7 @@ mod libtest;
 mod queries;
 mod round_runner;
 mod test_process;
+mod test_queue;
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -147,7 +148,7 @@ impl Adapter for Cargo {
     }
 
     /// Cargo is started on every run, since only Cargo knows whether anything has to be built.
-    fn drive(&mut self, _: &Job, scheduler: &mut dyn Scheduler) -> Result<ToolResult> {
+    fn drive(&mut self, job: &Job, scheduler: &mut dyn Scheduler) -> Result<ToolResult> {
         scheduler.handle(AdapterEvent::Projects { names: vec![MODULE.to_owned()], builder: None });
         let built = match self.build(scheduler)? {
             Ok(built) => built,
@@ -183,7 +184,8 @@ impl Adapter for Cargo {
             has_coverage: false,
         };
         let fail_fast = !self.arguments.has("--no-fail-fast");
-        let mut runner = RoundRunner::new(&binaries, &inputs, fail_fast, ProcessMonitor::new(&self.output)?);
+        let monitor = ProcessMonitor::new(&self.output, job.test_timeout)?;
+        let mut runner = RoundRunner::new(&binaries, &inputs, fail_fast, monitor);
         let failure = rounds::run_all(module, inputs.input_state.clone(), scheduler, |round, scheduler| {
             Ok(runner.run(&round, scheduler))
         })?;

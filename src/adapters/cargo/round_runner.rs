@@ -4,13 +4,13 @@
 //! measurement gives each unit a process of its own. Under a budget, the next process starts as soon as a core is
 //! free.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::process::ExitStatus;
 use std::ptr;
 
 use super::binary::{Binary, Contents};
 use super::inputs::Inputs;
-use super::test_process::{TESTS_FAILED, TestProcess};
+use super::test_process::{Assignment, TESTS_FAILED, TestProcess};
 use crate::adapters::process_monitor::{ProcessEvent, ProcessMonitor};
 use crate::adapters::{AdapterEvent, Case, Round, Scheduler};
 use crate::domain::exit::Exit;
@@ -45,6 +45,8 @@ pub struct RoundRunner<'a> {
     is_exclusive: bool,
     /// The first binary that failed, and its exit code.
     failure: Option<(&'a Binary, Exit)>,
+    /// A test has timed out. That fails the round, but does not keep other binaries from running.
+    has_timed_out_test: bool,
 }
 
 impl<'a> RoundRunner<'a> {
@@ -66,6 +68,7 @@ impl<'a> RoundRunner<'a> {
             running: HashMap::new(),
             is_exclusive: false,
             failure: None,
+            has_timed_out_test: false,
         }
     }
 
@@ -107,13 +110,14 @@ impl<'a> RoundRunner<'a> {
                 self.is_exclusive = is_exclusive;
                 let log =
                     (self.inputs.is_traced(&binary.name) && !round.skips_recording).then(|| self.free_log());
-                self.start(binary, unit_indices, log, HashSet::new(), scheduler);
+                self.start(Assignment::new(binary, unit_indices), log, scheduler);
             }
         }
         while !self.running.is_empty() {
             self.wait(scheduler)?;
         }
-        self.failure.take().map(|(_, exit)| if self.fail_fast { exit } else { TESTS_FAILED })
+        let failure = self.failure.take().map(|(_, exit)| if self.fail_fast { exit } else { TESTS_FAILED });
+        failure.or(std::mem::take(&mut self.has_timed_out_test).then_some(TESTS_FAILED))
     }
 
     fn load(&self) -> usize {
@@ -126,37 +130,39 @@ impl<'a> RoundRunner<'a> {
         (number, self.inputs.tracing.log(&format!("binary-{number}")))
     }
 
-    /// Starts a process. If it repeats an abandoned process, `reported` has the tests that were reported by that
-    /// one.
     fn start(
         &mut self,
-        binary: &'a Binary,
-        unit_indices: Vec<usize>,
+        assignment: Assignment<'a>,
         log: Option<(usize, Log)>,
-        reported: HashSet<String>,
         scheduler: &mut dyn Scheduler,
     ) {
+        let binary = assignment.binary;
         let command =
-            binary.launch.command(&binary.arguments(&unit_indices), log.as_ref().map(|(_, log)| log));
+            binary.launch.command(&binary.arguments(&assignment.tests), log.as_ref().map(|(_, log)| log));
         match command.and_then(|command| self.monitor.start(command)) {
             Ok(pid) => {
-                let process = TestProcess::start(binary, unit_indices, pid, reported, scheduler);
+                let process = TestProcess::start(assignment, pid, self.monitor.timeout, scheduler);
+                self.monitor.set_timer(pid, process.timer());
                 self.running.insert(pid, Running { process, log });
             }
             Err(error) => {
                 let case = Case::crashed(format!("{error:#}"), "");
-                scheduler.handle(AdapterEvent::Case { unit: binary.units[unit_indices[0]].id.clone(), case });
+                let unit = binary.units[assignment.unit_indices[0]].id.clone();
+                scheduler.handle(AdapterEvent::Case { unit, case });
                 self.failure.get_or_insert((binary, TESTS_FAILED));
             }
         }
     }
 
-    /// Waits for one line of output or one exit, and handles it. Returns `None` after Ctrl-C.
+    /// Waits for one event of a process, and handles it. Returns `None` after Ctrl-C.
     fn wait(&mut self, scheduler: &mut dyn Scheduler) -> Option<()> {
         match self.monitor.next(scheduler)? {
             (pid, ProcessEvent::Line(line)) => {
-                self.running.get_mut(&pid)?.process.read(&line, scheduler);
+                let process = &mut self.running.get_mut(&pid)?.process;
+                process.read(&line, scheduler);
+                self.monitor.set_timer(pid, process.timer());
             }
+            (pid, ProcessEvent::TimedOut(_)) => self.running.get_mut(&pid)?.process.is_stopped = true,
             (pid, ProcessEvent::Exited { status, left_child_running }) => {
                 let running = self.running.remove(&pid)?;
                 self.finish_process(running, status, left_child_running, scheduler);
@@ -166,7 +172,7 @@ impl<'a> RoundRunner<'a> {
     }
 
     /// Reports the results and inputs of a process that has exited. If tracing may have changed its result, starts
-    /// it again without the tracer instead.
+    /// it again without the tracer instead. After a timeout, starts a process for the remaining tests.
     fn finish_process(
         &mut self,
         running: Running<'a>,
@@ -178,17 +184,20 @@ impl<'a> RoundRunner<'a> {
         let binary = process.binary;
         if let Some(why) = trace.as_ref().and_then(|trace| trace.disturbance(!status.success())) {
             self.inputs.tracing.record_disturbance(&binary.name, &why);
-            scheduler.handle(AdapterEvent::Notice(Notice::Untraced {
-                name: binary.name.clone(),
-                why: why.to_string(),
-            }));
-            let unit_indices = process.unit_indices.clone();
-            let reported = process.abandon(scheduler);
-            return self.start(binary, unit_indices, None, reported, scheduler);
+            // A timeout stands, since the hang or its end may be what disturbed the trace.
+            if !process.has_timed_out_test() {
+                let notice = Notice::Untraced { name: binary.name.clone(), why: why.to_string() };
+                scheduler.handle(AdapterEvent::Notice(notice));
+                return self.start(process.abandon(scheduler), None, scheduler);
+            }
         }
         // The units end first, since reading their inputs is no part of their cost.
         if let Some(exit) = process.end(status, left_child_running, scheduler) {
             self.failure.get_or_insert((binary, exit));
+        }
+        self.has_timed_out_test |= process.has_timed_out_test();
+        if let Some(remainder) = process.remainder() {
+            return self.start(remainder, None, scheduler);
         }
         let traced = match trace {
             Some(trace) => Some(self.inputs.traced(&trace)),

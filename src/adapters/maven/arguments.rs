@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use crate::adapters::Request;
+use crate::domain::unit::UnitKind;
 
 pub const EXTENSION_PATH: &str = "maven.ext.class.path";
 
@@ -139,6 +140,11 @@ impl Arguments {
             // In these cases the user wants to see Maven's output, not only a verdict.
             shows_build: publishes.is_some() || self.is_debugging() || self.all().any(is_verbose),
             arguments: self.typed.iter().flat_map(|argument| argument.words.clone()).collect(),
+            unit_kind: UnitKind::JavaClass,
+            filters: ["test", "groups", "excludedGroups"]
+                .iter()
+                .filter_map(|name| Some(format!("-D{name}={}", self.property(name)?)))
+                .collect(),
             mode: mode.join(" "),
             publishes,
             cleans: self.goals().any(|goal| goal == "clean"),

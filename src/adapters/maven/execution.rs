@@ -160,9 +160,24 @@ impl Execution {
         self.is_parallel()
     }
 
-    fn is_debugged(&self) -> bool {
+    pub fn is_debugged(&self) -> bool {
         !matches!(self.info.debug_forked_process.as_str(), "" | "false")
             || self.info.arg_line.contains("jdwp")
+    }
+
+    /// Why Surefire cannot be invoked again for some of the classes after a failure.
+    pub fn cannot_rerun(&self) -> Option<&'static str> {
+        self.cannot_omit_units()
+            .or(self.stops_early().then_some("skipAfterFailureCount cuts the other classes short"))
+            .or((self.info.goal != "test").then_some("Failsafe keeps its own count of failures"))
+            .or(self.is_debugged().then_some("the test JVM would wait for a debugger again"))
+    }
+
+    /// Whether a coverage agent measures the tests, and a later step of this build makes its report.
+    fn reports_coverage(&self) -> bool {
+        let loads_jacoco = |line: &String| line.starts_with("argLine=") && line.contains("jacoco");
+        let is_report = |step: &String| step.starts_with("org.jacoco:jacoco-maven-plugin:report");
+        self.info.configuration.iter().any(loads_jacoco) && self.info.later_steps.iter().any(is_report)
     }
 
     fn control(&self, has_agent: bool, serial: bool) -> Control {
@@ -186,10 +201,7 @@ impl Execution {
             )),
             cannot_omit_units: cannot_omit_units.or(self.needs_every_test()),
             has_unlisted_units: cannot_omit_units.is_some(),
-            cannot_rerun: cannot_omit_units
-                .or(cause(self.stops_early(), "skipAfterFailureCount cuts the other classes short"))
-                .or(cause(self.info.goal != "test", "Failsafe keeps its own count of failures"))
-                .or(cause(self.is_debugged(), "the test JVM would wait for a debugger again")),
+            cannot_rerun: self.cannot_rerun(),
             process_per_unit: self.is_fork_per_class(),
             runs_units_concurrently: self.forks() != Forks::One,
             can_choose_jit: has_agent
@@ -227,11 +239,7 @@ impl Execution {
             control: self.control(has_agent, serial),
             is_named_or_debugged: !self.info.test.is_empty() || self.is_debugged(),
             reruns: !matches!(self.info.rerun_failing_tests_count.as_str(), "" | "0"),
-            has_coverage: self
-                .info
-                .configuration
-                .iter()
-                .any(|line| line.starts_with("argLine=") && line.contains("jacoco")),
+            has_coverage: self.reports_coverage(),
         }
     }
 

@@ -2,6 +2,7 @@
 //! scheduler.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use super::execution::Execution;
 use super::inputs::Inputs;
@@ -10,13 +11,26 @@ use crate::domain::notice::Notice;
 use crate::domain::unit::UnitId;
 use crate::jvm::class_file::top_level;
 use crate::jvm::protocol::{AgentMessage, CaseStatus, ContextEvent, UsageEvent};
+use crate::jvm::stack_trace::StackTrace;
 use crate::jvm::usage_log::UsageLog;
+
+/// An outer exception's message is added to the root cause's only if it is this short. Spring's can fill a screen.
+const MAX_WRAPPER_BYTES: usize = 200;
 
 pub struct Fork {
     /// The number of the execution that started this fork.
     pub execution: usize,
-    process: Option<u32>,
+    pub process: Option<u32>,
     running: Vec<UnitId>,
+    /// The tests that have started and not ended.
+    running_cases: Vec<(UnitId, String)>,
+    /// The units that have started and have reported no result.
+    without_results: HashSet<UnitId>,
+    pub timeout: Option<Duration>,
+    /// The units in which a test has timed out.
+    timed_out: HashSet<UnitId>,
+    /// The JVM is being ended, to stop a test that has timed out.
+    is_halted: bool,
     is_warm: bool,
     /// The classes that the fork was given. `has_no_tests` holds those that have shown no sign of having a
     /// test.
@@ -40,6 +54,11 @@ impl Fork {
             execution,
             process,
             running: Vec::new(),
+            running_cases: Vec::new(),
+            without_results: HashSet::new(),
+            timeout: None,
+            timed_out: HashSet::new(),
+            is_halted: false,
             is_warm: false,
             listed,
             has_no_tests,
@@ -57,13 +76,22 @@ impl Fork {
             usage_log.starts(execution.class(&unit));
         }
         self.running.push(unit.clone());
+        self.without_results.insert(unit.clone());
         let cold = !std::mem::replace(&mut self.is_warm, true);
         AdapterEvent::UnitStarts { unit, start: Start { process: self.process, cold, unstoppable } }
+    }
+
+    /// Notes that the JVM is being ended. Returns the units whose results are lost with it: they have ended, but
+    /// Surefire is still holding their results back, as it does with `parallel`.
+    pub fn halt(&mut self) -> impl Iterator<Item = UnitId> {
+        self.is_halted = true;
+        self.without_results.iter().filter(|unit| !self.running.contains(unit)).cloned()
     }
 
     /// Whether the fork ended in the middle of a class, or Surefire may have told it to stop after a failure.
     pub fn broke_off(&self, execution: &Execution) -> bool {
         !self.running.is_empty()
+            || self.is_halted
             || (execution.stops_early() && (self.has_failure || !execution.has_one_fork()))
     }
 
@@ -88,19 +116,30 @@ impl Fork {
                 }
                 Some(AdapterEvent::UnitEnds(self.running.remove(place)))
             }
-            AgentMessage::CaseEnded { status, source, name, label, stack_trace, output } => {
-                let status = match status {
-                    CaseStatus::Passed => Status::Passed,
-                    CaseStatus::Skipped => Status::Skipped,
-                    CaseStatus::Failed => Status::Failed,
-                };
-                self.has_failure |= status == Status::Failed;
+            AgentMessage::CaseStarted { source, name, label } => {
                 let unit = self.owner(execution, source)?;
                 let name = case_name(execution.class(&unit), source, name, label);
-                Some(AdapterEvent::Case {
-                    unit,
-                    case: Case { status, ..Case::failed(name, stack_trace, output) },
-                })
+                self.running_cases.push((unit.clone(), name.clone()));
+                Some(AdapterEvent::CaseStarts { unit, name })
+            }
+            AgentMessage::CaseEnded { status, source, name, label, stack_trace, output } => {
+                self.has_failure |= matches!(status, CaseStatus::Failed | CaseStatus::TimedOut);
+                let unit = self.owner(execution, source)?;
+                let class = execution.class(&unit);
+                let name = case_name(class, source, name, label);
+                self.without_results.remove(&unit);
+                self.running_cases.retain(|(other, case)| !(*other == unit && *case == name));
+                let case = match status {
+                    CaseStatus::Passed => Case::new(name, Status::Passed),
+                    CaseStatus::Skipped => Case::new(name, Status::Skipped),
+                    CaseStatus::Failed => explained(Case::failed(name, stack_trace, output), class),
+                    CaseStatus::TimedOut => {
+                        self.timed_out.insert(unit.clone());
+                        let case = Case::timed_out(name, self.timeout.unwrap_or_default(), output);
+                        explained(Case { trace: format!("{}\n{stack_trace}", case.trace), ..case }, class)
+                    }
+                };
+                Some(AdapterEvent::Case { unit, case })
             }
             AgentMessage::Context { event, class_name: class, number } => {
                 let step = match event {
@@ -114,6 +153,7 @@ impl Fork {
             AgentMessage::ForkStarted { .. }
             | AgentMessage::MayStart { .. }
             | AgentMessage::ClassStarted { .. }
+            | AgentMessage::Halting
             | AgentMessage::WhichStatics => None,
         }
     }
@@ -147,19 +187,46 @@ impl Fork {
             });
         }
         for unit in self.running {
-            let trace =
-                "The test JVM ended while this class ran: System.exit, a crash, or Surefire's time limit.";
-            scheduler.handle(AdapterEvent::Case { unit: unit.clone(), case: Case::crashed(trace, "") });
+            if self.is_halted && self.timed_out.contains(&unit) {
+                scheduler.handle(AdapterEvent::Notice(Notice::JvmEnded(unit.clone())));
+            } else {
+                let reason = if self.is_halted {
+                    "a test of another class timed out"
+                } else {
+                    "System.exit, a crash, or Surefire's time limit"
+                };
+                let mut case =
+                    Case::crashed(format!("The test JVM ended while this class ran: {reason}."), "");
+                if let Some((_, name)) = self.running_cases.iter().rfind(|(other, _)| *other == unit) {
+                    case.name.clone_from(name);
+                }
+                scheduler.handle(AdapterEvent::Case { unit: unit.clone(), case });
+            }
             scheduler.handle(AdapterEvent::UnitEnds(unit));
         }
     }
 }
 
-/// Tells a unit's cases apart as far as Surefire does, without repeating the class's name.
+/// Takes a failure's message and location from its stack trace.
+fn explained(case: Case, class: &str) -> Case {
+    let trace = StackTrace::parse(&case.trace);
+    let mut message = trace.root_cause.message.join("\n");
+    let outermost = trace.wrappers.last().and_then(|wrapper| wrapper.message.first());
+    if let Some(outermost) = outermost.filter(|line| line.len() <= MAX_WRAPPER_BYTES) {
+        message = format!("{message}\nWrapped by: {outermost}");
+    }
+    Case { message, location: trace.location(class).map(str::to_owned), ..case }
+}
+
+/// Tells a unit's cases apart as far as Surefire does, without repeating the name of the class or the method.
 fn case_name(class: &str, source: &str, name: &str, label: &str) -> String {
     let name = name.strip_suffix(&format!("({source})")).unwrap_or(if name == source { "" } else { name });
     let place = source.strip_prefix(class).unwrap_or(source).trim_start_matches('$');
-    let label = if label == name { "" } else { label };
+    // A parameterised test is named `adds(int)[1]`, and labelled `adds(int)[1] 3` or `adds(int) three`.
+    let method = name.split('[').next().unwrap_or(name);
+    let after =
+        |prefix| label.strip_prefix(prefix).filter(|rest: &&str| rest.is_empty() || rest.starts_with(' '));
+    let label = after(name).or(after(method)).unwrap_or(label).trim_start();
     [place, name, label].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
@@ -175,8 +242,22 @@ mod tests {
     use crate::platform::own_paths::OwnPaths;
 
     /// Lines are made from text here, so that malformed ones are tried too.
-    const VERBS: &str = "no-tests|class-ended|case-ended|context (USED|LOADING)|jvm-started|probes|hits|scope-(opened|closed|used|changed)|class-lookup|bundle|variable|outside|file (OVERWRITE|READ|LIST)|unprobed";
-    const FIELD: &str = r"|a\.B|a\.B\$é|PASSED|FAILED|true|library|-?[0-9]{1,20}|[./$\[;L( é]{0,6}";
+    const VERBS: &str = "no-tests|class-ended|case-started|case-ended|context (USED|LOADING)|jvm-started|probes|hits|scope-(opened|closed|used|changed)|class-lookup|bundle|variable|outside|file (OVERWRITE|READ|LIST)|unprobed";
+    const FIELD: &str = r"|a\.B|a\.B\$é|PASSED|FAILED|TIMED_OUT|true|library|-?[0-9]{1,20}|[./$\[;L( é]{0,6}";
+
+    #[test]
+    fn a_cases_name_repeats_neither_its_class_nor_its_method() {
+        let table = [
+            ("a.B", "adds(a.B)", "", "adds"),
+            ("a.B$Empty", "adds", "adds", "Empty adds"),
+            ("a.B", "adds", "It adds up", "adds It adds up"),
+            ("a.B", "adds(int)[1]", "adds(int)[1] 3", "adds(int)[1] 3"),
+            ("a.B", "adds(int)[1]", "adds(int) three", "adds(int)[1] three"),
+        ];
+        for (source, name, label, expected) in table {
+            assert_eq!(case_name("a.B", source, name, label), expected);
+        }
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]

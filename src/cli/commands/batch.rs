@@ -43,6 +43,9 @@ pub fn batch(settings: &Settings, tool_args: &[OsString]) -> Result<Exit> {
     let Some((text, tool_args)) = tool_args.split_first() else {
         bail_usage!("name the commits: `greentest batch main..HEAD`")
     };
+    if settings.selection.failed {
+        bail_usage!("`batch` has to test all of its last commit; drop --failed, or give `--failed=false`");
+    }
     let range = Range::read(&settings.folder, text)?;
     if let Some(goal) = &detect(settings, tool_args)?.1.request().publishes {
         bail_usage!("`batch` would carry out `{goal}` for several commits; give only `clean` and `test`");

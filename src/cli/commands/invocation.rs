@@ -98,8 +98,13 @@ impl<'a> Invocation<'a> {
         let own_paths = self.project.own_paths.clone();
         let selector =
             Selector { pass_store, rules: self.settings.rules.clone(), own_paths, allows_splitting };
-        let selects = self.policy.unaffected == Unaffected::LeftOut;
         let mut history = store.history(Some(self.options.model))?;
+        let mut notices = Vec::from_iter(notice);
+        let wants_failed = self.settings.selection.failed && self.policy.action() == Action::Run;
+        if wants_failed && !self.policy.narrow_to_failed(&history) {
+            notices.push(Notice::NothingFailed);
+        }
+        let selects = self.policy.unaffected == Unaffected::LeftOut || self.policy.only_failed;
         if self.policy.is_like_plain_run() {
             history.jits.clear();
         }
@@ -117,7 +122,6 @@ impl<'a> Invocation<'a> {
                 options.dir.as_deref(),
             )));
         }
-        let mut notices = Vec::from_iter(notice);
 
         if self.action == Action::Plan {
             let kind = meter.kind();
@@ -156,6 +160,7 @@ impl<'a> Invocation<'a> {
                 || self.policy.is_gated()
                 || self.policy.is_serial(),
             serial: self.policy.is_serial(),
+            test_timeout: self.settings.build.test_timeout.0,
             ..Job::default()
         };
         let result = self.tool.drive(&job, &mut live_run)?;
@@ -171,6 +176,8 @@ impl<'a> Invocation<'a> {
         let features = [
             (self.policy.budget.is_some(), "the budget"),
             (self.policy.bail, "--bail"),
+            (self.settings.selection.failed, "--failed"),
+            (self.settings.build.test_timeout.0.is_some(), "--test-timeout"),
             (self.policy.reruns.flaky_fails, "--flaky-fails"),
             (self.policy.isolate, "--isolate"),
             (self.policy.suite_part.shard().is_some(), "--shard"),

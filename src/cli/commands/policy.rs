@@ -31,6 +31,7 @@ pub fn policy(
         _ => Unaffected::LeftOut,
     };
     let mut policy = Policy {
+        only_failed: false,
         unaffected,
         order: settings.order(),
         budget,
@@ -46,7 +47,17 @@ pub fn policy(
         suite_part,
         measurement: is_measuring.then(|| Measurement { rounds: measure.runs, resumed_runs: Vec::new() }),
     };
+    if selection.failed && policy.suite_part.shard().is_some() {
+        bail_usage!(
+            "--failed goes by this machine's history, on which shards may disagree; give `--shard none`"
+        );
+    }
     if let Some(goal) = &request.publishes {
+        if selection.failed {
+            bail_usage!(
+                "`{goal}` may ship code, so every test must run; drop --failed, or give `--failed=false`"
+            );
+        }
         if policy.budget.is_some() {
             bail_usage!(
                 "`{goal}` may ship code, so every test must run and a budget is refused; drop it, or give `--budget none`"

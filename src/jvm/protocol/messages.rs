@@ -80,8 +80,10 @@ pub enum AgentMessage {
     ClassStarted { class_name: String },
     /// A class has ended.
     ClassEnded { class_name: String },
-    /// A test's result, with the source name, name and display name that Surefire gives it. Only a failure
-    /// has a stack trace and output.
+    /// A test is starting, with the source name, name and display name that Surefire gives it.
+    CaseStarted { source: String, name: String, label: String },
+    /// A test's result. Only a failure or a timeout has a stack trace and output. A timeout's stack trace has
+    /// frames and no message.
     CaseEnded {
         status: CaseStatus,
         source: String,
@@ -90,6 +92,8 @@ pub enum AgentMessage {
         stack_trace: String,
         output: String,
     },
+    /// The JVM has to end, to stop a test that has timed out. Reply: `Ack`.
+    Halting,
     /// A class uses or loads a Spring context. Each JVM numbers its contexts from 0.
     Context { event: ContextEvent, class_name: String, number: u32 },
     /// Asks which static fields can be reached by the code that has run since the last such message. Reply:
@@ -108,6 +112,10 @@ impl AgentMessage {
             ["may-start", class_name] => Self::MayStart { class_name: own(class_name) },
             ["class-started", class_name] => Self::ClassStarted { class_name: own(class_name) },
             ["class-ended", class_name] => Self::ClassEnded { class_name: own(class_name) },
+            ["case-started", source, name, label] => {
+                Self::CaseStarted { source: own(source), name: own(name), label: own(label) }
+            }
+            ["halting"] => Self::Halting,
             ["case-ended", status, source, name, label, stack_trace, output] => Self::CaseEnded {
                 status: CaseStatus::parse(status),
                 source: own(source),
@@ -133,6 +141,7 @@ pub enum CaseStatus {
     Passed,
     Failed,
     Skipped,
+    TimedOut,
 }
 
 impl CaseStatus {
@@ -140,6 +149,7 @@ impl CaseStatus {
         match name {
             "PASSED" => Self::Passed,
             "SKIPPED" => Self::Skipped,
+            "TIMED_OUT" => Self::TimedOut,
             _ => Self::Failed,
         }
     }

@@ -34,8 +34,9 @@ pub enum Reply {
     RunTests,
     /// Run the whole lifecycle. Each filter is `name=value`, or the name of a property that is not set.
     Build { filters: Vec<String> },
-    /// The classes that a test JVM is to report, and whether to run them in this order instead of Surefire's.
-    ClassOrder { reorder: bool, classes: Vec<String> },
+    /// The classes that a test JVM is to report, and whether to run them in this order instead of Surefire's. A
+    /// test may run for `timeout_millis`, or for ever if that is 0.
+    ClassOrder { reorder: bool, timeout_millis: u128, classes: Vec<String> },
     /// Whether a class may run.
     Gate { may_start: bool },
     /// The static fields to compare, each as `package/Class.field`.
@@ -77,8 +78,8 @@ impl Reply {
             ),
             Self::RunTests => fields("run-tests", [], []),
             Self::Build { filters } => fields("build", [], filters.clone()),
-            Self::ClassOrder { reorder, classes } => {
-                fields("class-order", [reorder.to_string()], classes.clone())
+            Self::ClassOrder { reorder, timeout_millis, classes } => {
+                fields("class-order", [reorder.to_string(), timeout_millis.to_string()], classes.clone())
             }
             Self::Gate { may_start } => fields("gate", [may_start.to_string()], []),
             Self::StaticFields { names } => fields("static-fields", [], names.clone()),

@@ -40,7 +40,7 @@ fn replies() -> Vec<Reply> {
         Reply::Compile { step: 3, scratch: "folder".into(), sources: vec!["A".into(), "B".into()] },
         Reply::RunTests,
         Reply::Build { filters: list() },
-        Reply::ClassOrder { reorder: true, classes: list() },
+        Reply::ClassOrder { reorder: true, timeout_millis: 5, classes: list() },
         Reply::Gate { may_start: true },
         Reply::Gate { may_start: false },
         Reply::StaticFields { names: list() },
@@ -106,13 +106,14 @@ fn rust_parses_every_java_message_and_has_no_other() {
     let in_rust = [
         variants!(ExtensionMessage: Reactor Resolved Module UnknownSetUp SurefireEnded),
         variants!(BuildMessage: Awake Compiled Step BuildEnded),
-        variants!(AgentMessage: ForkStarted NoTests MayStart ClassStarted ClassEnded CaseEnded Context WhichStatics),
+        variants!(AgentMessage: ForkStarted NoTests MayStart ClassStarted ClassEnded CaseStarted CaseEnded
+            Halting Context WhichStatics),
         variants!(UsageEvent: JvmStarted Probes Hits ScopeOpened ScopeClosed ScopeUsed ScopeChanged ClassLookup
             Bundle Variable Environment Outside Exposure File Scan Scanned Unprobed Incomplete),
     ];
     assert_eq!(kinds, BTreeSet::from_iter(in_rust.concat()));
     let constants = [
-        variants!(CaseStatus: Passed Failed Skipped),
+        variants!(CaseStatus: Passed Failed Skipped TimedOut),
         variants!(ContextEvent: Used Loading Loaded),
         variants!(FileAccess: Read Scan Check List Overwrite Append),
     ];

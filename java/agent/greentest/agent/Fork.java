@@ -48,6 +48,7 @@ final class Fork {
 
     private final Channel channel;
     private final UsageReporter reporter;
+    private final Watchdog watchdog;
     private final Map<String, Integer> ranks = new HashMap<>();
     private final List<RunningClass> open = new ArrayList<>();
     private final Map<Object, Integer> contexts = new HashMap<>();
@@ -61,6 +62,10 @@ final class Fork {
         reorder = order.reorder;
         for (String unit : order.classes) {
             ranks.put(unit, ranks.size());
+        }
+        watchdog = new Watchdog(this, order.timeoutMillis);
+        if (order.timeoutMillis > 0) {
+            watchdog.start();
         }
     }
 
@@ -156,12 +161,14 @@ final class Fork {
         configurationsSeen.clear();
         open.add(running);
         reporter.classStarts();
+        watchdog.noteProgress();
     }
 
     synchronized void leave(Object key, boolean watched) throws IOException {
         for (RunningClass running : open) {
             if (watched ? running.runner == null && running.key.equals(key) : running.key == key) {
                 open.remove(running);
+                watchdog.classEnds();
                 reporter.sendLog(open.isEmpty());
                 channel.send(Message.classEnded(running.unit));
                 return;
@@ -181,25 +188,51 @@ final class Fork {
         channel.flush();
     }
 
+    synchronized void noteProgress() {
+        watchdog.noteProgress();
+    }
+
+    synchronized void testStarts(TestName test) throws IOException {
+        watchdog.testStarts(test);
+        channel.send(Message.caseStarted(test.source, test.name, test.label));
+    }
+
     /** Sends greentest the test result in {@code entry}, which is a Surefire {@code ReportEntry}. */
     void report(CaseStatus status, Object entry) throws IOException, ReflectiveOperationException {
-        String source = Reflect.text(entry, "getSourceName");
-        String name = Reflect.text(entry, "getName");
-        String label = Reflect.has(entry, "getNameText") ? Reflect.text(entry, "getNameText") : "";
+        boolean hasFailed = status == CaseStatus.FAILED;
         String printed = output.take();
-        if (status != CaseStatus.FAILED) {
-            synchronized (this) {
-                channel.queue(Message.caseEnded(status, source, name, label, "", ""));
-            }
-            return;
-        }
-        // Render the stack trace before taking the lock: rendering runs the project's code, which must not run
-        // under our lock.
-        Object writer = Reflect.call(entry, "getStackTraceWriter");
-        String trace = writer == null ? "" : OutputTail.head(Reflect.text(writer, "writeTraceToString"));
         synchronized (this) {
-            channel.send(Message.caseEnded(status, source, name, label, trace, printed));
+            if (watchdog.testEnds(hasFailed)) {
+                return;
+            }
         }
+        TestName test = new TestName(entry);
+        // Render the stack trace without the lock: rendering runs the project's code, which must not run under our
+        // lock.
+        Object writer = hasFailed ? Reflect.call(entry, "getStackTraceWriter") : null;
+        String trace = writer == null ? "" : OutputTail.shorten(Reflect.text(writer, "writeTraceToString"));
+        synchronized (this) {
+            channel.send(Message.caseEnded(status, test.source, test.name, test.label, trace, hasFailed ? printed : ""));
+        }
+    }
+
+    synchronized void testTimedOut(TestName test, String stack) throws IOException {
+        channel.send(Message.caseEnded(CaseStatus.TIMED_OUT, test.source, test.name, test.label, stack, output.take()));
+    }
+
+    synchronized void classesTimedOut(String stack) throws IOException {
+        for (RunningClass running : open) {
+            channel.send(Message.caseEnded(CaseStatus.TIMED_OUT, running.unit, "", "", stack, output.take()));
+        }
+    }
+
+    /**
+     * Ends this JVM, to stop a test that has timed out. greentest ends it together with its child processes, unless
+     * the process id is unknown, as on Java 8.
+     */
+    synchronized void halt() throws IOException {
+        channel.ask(Message.halting());
+        Runtime.getRuntime().halt(1);
     }
 
     /**

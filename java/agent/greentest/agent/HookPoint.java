@@ -24,6 +24,10 @@ public enum HookPoint {
     TESTNG_PROVIDER(Shape.AROUND, "org/apache/maven/surefire/testng/TestNGProvider", "invoke"),
     TESTNG_METHOD(Shape.WATCH, "org/testng/internal/~TestMethodWorker", "run"),
 
+    /** Shows that JUnit 4 is making progress, where Surefire holds its reports back, as it does with {@code parallel}. */
+    JUNIT4_STARTED(Shape.WATCH, "org/junit/runner/notification/RunNotifier", "fireTestStarted"),
+
+    STARTED(Shape.WATCH, HookPoint.LISTENER, "testStarting"),
     SUCCEEDED(Shape.WATCH, HookPoint.LISTENER, "testSucceeded"),
     FAILED(Shape.WATCH, HookPoint.LISTENER, "testFailed"),
     ERRED(Shape.WATCH, HookPoint.LISTENER, "testError"),

@@ -109,6 +109,12 @@ public final class Hooks {
             case SET_COMPLETED:
                 fork.completed(testNg);
                 break;
+            case JUNIT4_STARTED:
+                fork.noteProgress();
+                break;
+            case STARTED:
+                fork.testStarts(new TestName(subject));
+                break;
             case SUCCEEDED:
                 fork.report(CaseStatus.PASSED, subject);
                 break;

@@ -13,6 +13,7 @@ import org.codehaus.plexus.PlexusContainer;
 
 /** Asks Maven which steps come after a given step. A step after the tests may check their coverage. */
 final class LaterSteps {
+    private static final String JACOCO = "org.jacoco:jacoco-maven-plugin";
     private static final List<String> PHASES_AFTER_TEST = Arrays.asList("prepare-package", "package",
             "pre-integration-test", "integration-test", "post-integration-test", "verify", "install", "deploy", "none");
 
@@ -20,7 +21,7 @@ final class LaterSteps {
 
     /**
      * The steps that follow this step in its project, each as {@code group:artifact:goal}; or null if Maven cannot
-     * tell.
+     * tell. A later project's {@code jacoco:report-aggregate} is among them, since it reports on this step's tests.
      */
     static List<String> inProject(PlexusContainer container, Step step) {
         try {
@@ -37,6 +38,9 @@ final class LaterSteps {
                     later = new ArrayList<>();
                 }
             }
+            if (later != null && hasJacocoGoalInLaterProject(step, "report-aggregate")) {
+                later.add(JACOCO + ":report-aggregate");
+            }
             return later;
         } catch (Exception e) {
             return null;
@@ -45,17 +49,21 @@ final class LaterSteps {
 
     /**
      * Whether a later project has a coverage gate ({@code jacoco:check}) that {@code mvn test} reaches. Such a
-     * gate may merge in the coverage data of this step's tests. Only the poms are read: planning a later project
-     * would load plugins not yet built.
+     * gate may merge in the coverage data of this step's tests.
      */
     static boolean hasGateInLaterProject(Step step) {
+        return hasJacocoGoalInLaterProject(step, "check");
+    }
+
+    /** Only the poms are read: planning a later project would load plugins not yet built. */
+    private static boolean hasJacocoGoalInLaterProject(Step step, String goal) {
         List<MavenProject> projects = step.session.getProjects();
         for (MavenProject project : projects.subList(projects.indexOf(step.project) + 1, projects.size())) {
-            Plugin jacoco = project.getPlugin("org.jacoco:jacoco-maven-plugin");
+            Plugin jacoco = project.getPlugin(JACOCO);
             for (PluginExecution execution : jacoco == null ? new ArrayList<PluginExecution>() : jacoco.getExecutions()) {
-                // Unless the pom names a phase, jacoco:check runs in verify.
+                // Unless the pom names a phase, the goal does not run before verify.
                 String phase = execution.getPhase() == null ? "verify" : execution.getPhase();
-                if (execution.getGoals().contains("check") && !PHASES_AFTER_TEST.contains(phase)) {
+                if (execution.getGoals().contains(goal) && !PHASES_AFTER_TEST.contains(phase)) {
                     return true;
                 }
             }

@@ -21,6 +21,7 @@ public class Message {
         PASSED,
         FAILED,
         SKIPPED,
+        TIMED_OUT,
     }
 
     /** What a class does with a Spring context. */
@@ -136,13 +137,23 @@ public class Message {
         return new Message("class-ended", className);
     }
 
+    /** A test is starting, with the source name, name and display name that Surefire gives it. */
+    public static Message caseStarted(String source, String name, String label) {
+        return new Message("case-started", source, name, label);
+    }
+
     /**
-     * A test's result, with the source name, name and display name that Surefire gives it. Only a failure has a
-     * stack trace and output.
+     * A test's result. Only a failure or a timeout has a stack trace and output. A timeout's stack trace has
+     * frames and no message.
      */
     public static Message caseEnded(
             CaseStatus status, String source, String name, String label, String stackTrace, String output) {
         return new Message("case-ended", status.name(), source, name, label, stackTrace, output);
+    }
+
+    /** The JVM has to end, to stop a test that has timed out. Reply: {@code Ack}. */
+    public static Message halting() {
+        return new Message("halting");
     }
 
     /** A class uses or loads a Spring context. Each JVM numbers its contexts from 0. */

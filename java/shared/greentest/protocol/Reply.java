@@ -121,14 +121,19 @@ public abstract class Reply {
         }
     }
 
-    /** The classes that a test JVM is to report, and whether to run them in this order instead of Surefire's. */
+    /**
+     * The classes that a test JVM is to report, and whether to run them in this order instead of Surefire's. A test
+     * may run for {@code timeoutMillis}, or for ever if that is 0.
+     */
     public static final class ClassOrder extends Reply {
         public final boolean reorder;
+        public final long timeoutMillis;
         public final List<String> classes;
 
         ClassOrder(List<String> fields) {
             reorder = Boolean.parseBoolean(fields.get(1));
-            classes = fields.subList(2, fields.size());
+            timeoutMillis = Long.parseLong(fields.get(2));
+            classes = fields.subList(3, fields.size());
         }
     }
 

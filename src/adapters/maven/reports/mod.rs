@@ -20,6 +20,8 @@ pub use versions::ReportVersions;
 use self::xml::{attribute, by_class};
 use crate::adapters::{Case, Status};
 use crate::inputs::changed_since;
+use crate::jvm::class_file::top_level;
+use crate::jvm::stack_trace::StackTrace;
 
 /// The reports that existed before Surefire was invoked, with their modification times. Surefire never
 /// deletes old reports, so they must be distinguished from new ones.
@@ -91,6 +93,14 @@ fn read(path: &Path, results: &mut Vec<Reported>) -> Result<()> {
         buffer.clear();
         let element = match reader.read_event_into(&mut buffer)? {
             Event::Start(element) => element,
+            Event::Text(text) => {
+                locate_failure(results, &text);
+                continue;
+            }
+            Event::CData(text) => {
+                locate_failure(results, &text);
+                continue;
+            }
             Event::Eof => return Ok(()),
             _ => continue,
         };
@@ -111,5 +121,15 @@ fn read(path: &Path, results: &mut Vec<Reported>) -> Result<()> {
             }
             _ => {}
         }
+    }
+}
+
+/// Gives the latest failure a location, if it has none yet and `text` is a stack trace.
+fn locate_failure(results: &mut [Reported], text: &str) {
+    if let Some(Reported { classes: [_, class], attempts }) = results.last_mut()
+        && let Some(case) =
+            attempts.first_mut().filter(|it| it.status == Status::Failed && it.location.is_none())
+    {
+        case.location = StackTrace::parse(text).location(top_level(class)).map(str::to_owned);
     }
 }

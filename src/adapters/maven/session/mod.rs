@@ -2,6 +2,7 @@
 //! scheduler.
 
 mod event_loop;
+mod timeouts;
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -9,6 +10,7 @@ use std::time::{Instant, SystemTime};
 
 pub use event_loop::Stop;
 
+use self::timeouts::InvocationProgress;
 use super::execution::Execution;
 use super::fork::Fork;
 use super::inputs::{Inputs, Recording};
@@ -39,6 +41,8 @@ pub struct Session<'a> {
     replies: HashMap<ConnectionId, ReplyWriter>,
     /// The executions in progress, each under the number that its agents are started with.
     managed: HashMap<usize, ManagedExecution>,
+    /// How far each execution's current invocation has got, under the same number.
+    progress: HashMap<usize, InvocationProgress>,
     /// The classes of every execution so far. The execution with number 1 is at index 0.
     pub listed: Vec<ListedClasses>,
     pub compiled: Vec<Outputs>,
@@ -66,6 +70,7 @@ impl<'a> Session<'a> {
             scheduler,
             replies: HashMap::new(),
             managed: HashMap::new(),
+            progress: HashMap::new(),
             listed: Vec::new(),
             compiled: Vec::new(),
             jvms: Vec::new(),
@@ -165,6 +170,7 @@ impl<'a> Session<'a> {
             return self.reply(extension, &reply);
         }
         let is_forked = execution.takes_agent(self.job.serial);
+        self.warn_if_timeout_is_ignored(&execution, self.agent_works && is_forked);
         let recording = match (self.maven.is_static, self.agent_works && is_forked) {
             (true, _) => Recording::ClassGraph,
             (false, true) => Recording::Agent,
@@ -218,6 +224,7 @@ impl<'a> Session<'a> {
     fn start_invocation(&mut self, number: usize, units: Vec<UnitId>, is_retry: bool) {
         let Some(managed) = self.managed.get_mut(&number) else { return };
         let agent = self.agent_works.then(|| jvm_options(self.maven, number, managed));
+        self.progress.insert(number, InvocationProgress::new(units.clone()));
         let reply = managed.start_invocation(units, agent, is_retry, self.is_tuned.then(users_options));
         let extension = managed.extension;
         self.reply(extension, &reply);
@@ -233,6 +240,7 @@ impl<'a> Session<'a> {
             return;
         }
         self.forks.retain(|_, fork| fork.execution != number);
+        let remainder = self.progress.remove(&number).and_then(|it| it.remainder(&managed.execution));
         match managed.end_invocation(passed, self.scheduler) {
             InvocationOutcome::RetryWithoutAgent(units) => return self.start_invocation(number, units, true),
             InvocationOutcome::AgentIsRefused => {
@@ -242,26 +250,34 @@ impl<'a> Session<'a> {
             }
             InvocationOutcome::Continue => {}
         }
-        self.advance(number);
+        match remainder {
+            Some(units) => self.start_invocation(number, units, false),
+            None => self.advance(number),
+        }
     }
 
     fn on_fork(&mut self, connection: ConnectionId, number: usize, process: Option<u32>) {
         let Some(ManagedExecution { execution, inputs, round, invocation, .. }) =
             self.managed.get_mut(&number)
         else {
-            return self.reply(connection, &Reply::ClassOrder { reorder: false, classes: Vec::new() });
+            let reply = Reply::ClassOrder { reorder: false, timeout_millis: 0, classes: Vec::new() };
+            return self.reply(connection, &reply);
         };
         invocation.agent_connected = true;
         let classes: Vec<String> =
             invocation.units.iter().map(|unit| execution.class(unit).to_owned()).collect();
         let is_alone = classes.len() == 1 || (execution.has_one_fork() && !execution.is_fork_per_class());
         let usage_log = inputs.usage_log(execution, &self.maven.root).filter(|_| !round.skips_recording);
-        self.forks.insert(connection, Fork::new(number, process, classes.clone(), is_alone, usage_log));
-        let reorder = round.reordered;
-        self.reply(connection, &Reply::ClassOrder { reorder, classes });
+        let mut fork = Fork::new(number, process, classes.clone(), is_alone, usage_log);
+        fork.timeout = timeouts::timeout(self.job, execution);
+        let timeout_millis = fork.timeout.map_or(0, |timeout| timeout.as_millis().max(1));
+        let reply = Reply::ClassOrder { reorder: round.reordered, timeout_millis, classes };
+        self.forks.insert(connection, fork);
+        self.reply(connection, &reply);
     }
 
     fn on_agent_message(&mut self, connection: ConnectionId, message: AgentMessage) {
+        self.note_reached_class(connection, &message);
         let is_unstoppable = matches!(message, AgentMessage::ClassStarted { .. });
         let fork = self.forks.get_mut(&connection);
         let known = fork.and_then(|fork| Some((&self.managed.get(&fork.execution)?.execution, fork)));
@@ -286,6 +302,7 @@ impl<'a> Session<'a> {
             (None, AgentMessage::MayStart { .. } | AgentMessage::ClassStarted { .. }) => {
                 self.reply(connection, &Reply::Gate { may_start: true });
             }
+            (_, AgentMessage::Halting) => self.on_halting(connection),
             (known, AgentMessage::WhichStatics) => {
                 let usage_log = known.and_then(|(_, fork)| fork.usage_log.as_mut());
                 let names = usage_log.map(UsageLog::take_statics).unwrap_or_default();
