@@ -8,7 +8,7 @@
 
 mod call_graph;
 mod declaration;
-mod lexer;
+pub mod lexer;
 mod membership;
 pub mod model;
 mod outline;

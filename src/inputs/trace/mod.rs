@@ -20,9 +20,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 pub use attribution::{Attribution, Use};
-#[cfg(test)]
-pub use event::Found;
-pub use event::{Disturbance, Event};
+pub use event::{Disturbance, Event, Found};
 pub use log::{Log, Trace};
 
 use crate::platform::cache_file;
