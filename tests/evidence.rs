@@ -245,7 +245,7 @@ fn a_step_that_fails_only_with_our_jvm_options_is_tried_again_without_them() {
     project.set("MAVEN_OPTS", "");
     project.run("run").passes().says("exec-maven-plugin failed with greentest's options");
     project.edit(CART, "return 10", "return 11");
-    project.run("run").passes().builds("warm").never_says("failed with");
+    project.run("run --no-narrow").passes().builds("warm").never_says("failed with");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The resident Maven under the less usual set-ups. Each takes several builds, so `.ci/run` runs them.
 
+#[path = "resident/narrow.rs"]
+mod narrow;
 mod support;
 
 use std::os::unix::process::CommandExt;
@@ -49,7 +51,7 @@ fn a_plugin_that_fails_only_in_a_used_jvm_costs_the_resident_and_not_the_verdict
         Security.setProperty("ran", "yes"); } }"#;
     project.write("src/main/java/t/Once.java", once).run("run").passes();
     project.edit(CART, "return 10", "return 11");
-    project.run("run").passes().builds("warm").says("cannot tell what an edit means to exec:java");
+    project.run("run --no-narrow").passes().builds("warm");
     project.write("../fussy", "").edit(CART, "return 11", "return 12");
     project
         .run("run")
@@ -91,40 +93,9 @@ fn a_changed_interface_recompiles_its_users_whatever_the_plugin_would_do() {
     project.edit(CART, "public int total", "public static final int MOST = 1; public int total");
     project.test("MostTest", "Probe.check(Cart.MOST == 1);").run("run").passes();
     project.edit(CART, "int total()", "long total()");
-    project.run("run").passes().builds("warm");
+    project.run("run").passes().builds("narrow");
     project.edit(CART, "MOST = 1", "MOST = 2");
-    assert_eq!(project.run("run").ends(1, "failed").with("failed"), ["MostTest"]);
-}
-
-#[test]
-fn lombok_compiles_narrowly_and_another_processor_does_not() {
-    let lombok = dependency("org.projectlombok:lombok:1.18.42").replace(">test<", ">provided<");
-    let project = shop(Pom { dependencies: &lombok, ..POM });
-    project.edit("pom.xml", "<argLine>", "<maven.compiler.proc>full</maven.compiler.proc><argLine>");
-    project.write("lombok.config", "lombok.accessors.fluent = true");
-    project.write("src/main/java/t/Line.java", "package t; @lombok.Value class Line { int price; }");
-    project.edit(
-        CART,
-        "public class Cart {",
-        "@lombok.Builder @lombok.ToString public class Cart { public Cart() {}",
-    );
-    project.run("run").passes();
-    project.edit(CART, "return 10", "return new Line(10).price()");
-    project.run("run").passes().builds("narrow").selects(&["TotalTest"]);
-    let narrow = project.classes();
-    project.plain("mvn", "-B clean test-compile").exits(0);
-    assert!(narrow == project.classes());
-
-    let sisu = dependency("org.eclipse.sisu:org.eclipse.sisu.inject:0.3.5")
-        + &dependency("javax.inject:javax.inject:1");
-    project.edit("pom.xml", &lombok, &(sisu + &lombok));
-    project.run("run").passes();
-    project
-        .test("CountTest", "")
-        .run("run")
-        .passes()
-        .builds("warm")
-        .says("the annotation processor org.eclipse.sisu");
+    assert_eq!(project.run("run --no-narrow").ends(1, "failed").with("failed"), ["MostTest"]);
 }
 
 #[test]

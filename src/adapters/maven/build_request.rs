@@ -1,13 +1,11 @@
 //! Tells a resident what to build, and collects the result of any Maven's build. `Resident.java` and
 //! `BuildResult.java` are the Java side of this exchange.
 
-use std::collections::VecDeque;
-use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use super::lifecycle::Lifecycle;
-use super::narrow::{CompileBatch, Obstacle};
+use super::narrow::{NarrowBuild, Obstacle};
 use crate::adapters::build_output::BuildOutput;
 use crate::adapters::maven::build_snapshot::Footprint;
 use crate::adapters::{AdapterEvent, Scheduler};
@@ -16,18 +14,11 @@ use crate::domain::exit::Exit;
 use crate::domain::notice::Notice;
 use crate::jvm::protocol::{BuildInfo, BuildMessage, Reply, StepInfo};
 
-/// A narrow compile. It is valid only if the resident's last build has the id `after`.
-pub struct NarrowPlan {
-    pub after: String,
-    pub batches: VecDeque<CompileBatch>,
-}
-
 /// What a resident is to do when it wakes: a narrow compile if possible, and otherwise the whole lifecycle.
 pub struct WakePlan<'a> {
     /// An `Err` means that the whole lifecycle runs. The `Err` holds the reason, if the user is to be told.
-    pub narrow: Result<NarrowPlan, Option<Obstacle>>,
+    pub narrow: Result<NarrowBuild<'a>, Option<Obstacle>>,
     pub filters: Vec<String>,
-    pub scratch: PathBuf,
     pub output: &'a BuildOutput,
     pub before_whole: &'a dyn Fn(),
 }
@@ -78,8 +69,7 @@ impl<'a> BuildRequest<'a> {
             BuildMessage::Awake { .. } | BuildMessage::Compiled { .. } => {}
         }
         let plan = self.plan.as_mut()?;
-        plan.note(&message);
-        let (build, reply) = plan.next(scheduler);
+        let (build, reply) = plan.next(&message, scheduler);
         if let Some(build) = build {
             self.build = build;
             scheduler.handle(AdapterEvent::Building(build));
@@ -112,33 +102,25 @@ impl<'a> BuildRequest<'a> {
 }
 
 impl WakePlan<'_> {
-    fn note(&mut self, message: &BuildMessage) {
-        let Ok(narrow) = &mut self.narrow else { return };
-        let result = match message {
-            BuildMessage::Awake { last_build } if *last_build == narrow.after => Ok(()),
-            BuildMessage::Compiled { passed: true } => {
-                narrow.batches.pop_front().map_or(Ok(()), |batch| batch.install(&self.scratch).map_err(Some))
-            }
-            // The resident's last build is not the one that the plan is for, or the compile failed. Run a
-            // whole build, which reports any compile error in Maven's usual way.
-            _ => Err(None),
-        };
-        if let Err(obstacle) = result {
-            self.narrow = Err(obstacle);
-        }
-    }
-
     /// The resident's next instruction, and the kind of build if this instruction decides it.
-    fn next(&mut self, scheduler: &mut dyn Scheduler) -> (Option<BuildKind>, Reply) {
-        let _ = fs::remove_dir_all(&self.scratch);
-        match self.narrow.as_ref().map(|narrow| narrow.batches.front()) {
-            Ok(Some(batch)) => {
-                let (scratch, sources) = (self.scratch.clone(), batch.sources.clone());
-                (None, Reply::Compile { step: batch.step, scratch, sources })
+    fn next(&mut self, message: &BuildMessage, scheduler: &mut dyn Scheduler) -> (Option<BuildKind>, Reply) {
+        let instruction = self.narrow.as_mut().map_err(|obstacle| obstacle.clone()).and_then(|narrow| {
+            match message {
+                BuildMessage::Awake { last_build } if *last_build == narrow.last.lifecycle.name => {}
+                BuildMessage::Compiled { passed: true } => {}
+                // The resident's last build is not the one that greentest knows, or a step failed. Run a whole
+                // build, which reports any error in Maven's usual way.
+                _ => return Err(None),
             }
-            Ok(None) => (Some(BuildKind::Narrow), Reply::RunTests),
+            narrow.next_instruction().map_err(Some)
+        });
+        match instruction {
+            Ok(Reply::RunTests) => (Some(BuildKind::Narrow), Reply::RunTests),
+            Ok(reply) => (None, reply),
             Err(obstacle) => {
-                if let Some(cause) = obstacle.clone() {
+                // Dropping the narrow build deletes the classes that it has written.
+                self.narrow = Err(None);
+                if let Some(cause) = obstacle {
                     scheduler.handle(AdapterEvent::Notice(Notice::WholeLifecycle { cause }));
                 }
                 self.output.clear();

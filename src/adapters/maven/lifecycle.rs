@@ -1,15 +1,12 @@
-//! The steps of a whole build, and whether an edit to a method's body can matter to any step other than the
-//! compiler.
+//! The steps of a whole build, and what each does.
 
-use std::fs::File;
-use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use zip::ZipArchive;
-use zip::result::ZipError;
 
+use super::class_files::is_java;
 use super::plugins::{self, Role};
+use super::processors::{ProcessorFinder, Processors};
 use crate::jvm::protocol::StepInfo;
 
 /// The Ant elements that only copy files and set properties. Any other Ant element may do anything.
@@ -22,15 +19,8 @@ const HARMLESS_ANT_ELEMENTS: &[&str] = &[
 pub struct Lifecycle {
     /// The id that the extension gave to this build.
     pub name: String,
+    pub steps: Vec<Step>,
     pub compilations: Vec<Compilation>,
-    /// The steps that only check the code, each as `plugin:goal`.
-    pub checks: Vec<String>,
-    /// The first step whose effects greentest does not know. It may do anything with the sources or the
-    /// classes.
-    #[serde(rename = "stranger")]
-    pub unknown_step: Option<String>,
-    pub writes_manifest: Option<String>,
-    pub has_coverage_gate: bool,
     /// The files and folders that the steps' parameters name.
     pub named_paths: Vec<PathBuf>,
     /// Whether a step records which commit is checked out.
@@ -38,44 +28,106 @@ pub struct Lifecycle {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
+pub struct Step {
+    /// The step's index in this build.
+    pub number: usize,
+    /// The same in every build, even if the modules are built in another order.
+    pub id: String,
+    /// As `plugin:goal`.
+    pub name: String,
+    /// The name of the marks around the step in a trace.
+    pub mark: String,
+    pub role: Role,
+    pub is_skipped: bool,
+    pub has_left_thread: bool,
+    /// The build folder of the step's module.
+    pub build_folder: PathBuf,
+    /// The folders of sources or resources, and the output folder, of a step that a narrow compile can repeat.
+    pub roots: Vec<PathBuf>,
+    pub output: PathBuf,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Compilation {
     pub step: usize,
     pub roots: Vec<PathBuf>,
+    /// Where annotation processors write sources.
+    pub generated_sources: PathBuf,
     pub output: PathBuf,
+    /// Where the compiler plugin lists the sources and classes of its last compile.
+    pub status_folder: PathBuf,
+    /// The class path and the processor path.
     pub class_path: Vec<PathBuf>,
+    /// Whether the pom says which sources to compile.
+    pub has_includes: bool,
     /// Whether its classes are known to have been compiled under the set-up of this build, and not merely
     /// found in place.
     pub is_current: bool,
-    /// The annotation processors, if the pom names them; if not, javac looks on the class path.
-    processors: Option<Vec<String>>,
+    pub processors: Processors,
 }
 
 impl Lifecycle {
     pub fn new(name: &str, steps: &[StepInfo]) -> Self {
         let mut lifecycle = Self { name: name.to_owned(), ..Self::default() };
-        for (number, step) in
-            steps.iter().enumerate().filter(|(_, step)| !step.is_skipped && !step.runs_tests)
-        {
-            let (plugin, goal) = (&step.plugin, &step.goal);
-            let name = plugins::short_name(plugin, goal);
-            lifecycle.reads_git |= matches!(plugins::prefix(plugin), "buildnumber" | "git-commit-id");
-            lifecycle.named_paths.extend(step.paths.iter().cloned());
-            match Role::of(&step.group, plugin, goal) {
-                Role::Compiler if !step.is_unknown && step.compiler_id == "javac" => {
-                    lifecycle.compilations.push(Compilation::new(number, step));
+        let mut processors = ProcessorFinder::default();
+        for (number, info) in steps.iter().enumerate() {
+            let step = Step::new(number, info);
+            if !step.is_skipped {
+                lifecycle.reads_git |=
+                    matches!(plugins::prefix(&info.plugin), "buildnumber" | "git-commit-id");
+                lifecycle.named_paths.extend(info.paths.iter().cloned());
+                if step.role == Role::Compiler {
+                    lifecycle.compilations.push(Compilation::new(number, info, processors.find(info)));
                 }
-                Role::Check if lifecycle.checks.contains(&name) => {}
-                Role::Check => lifecycle.checks.push(name),
-                Role::CoverageGate => lifecycle.has_coverage_gate = true,
-                Role::WritesManifest => lifecycle.writes_manifest = Some(name),
-                Role::Indifferent => {}
-                _ if name == "antrun:run" && step.ant_tasks.iter().any(|it| only_copies(it)) => {}
-                _ => drop(lifecycle.unknown_step.get_or_insert(name)),
             }
+            lifecycle.steps.push(step);
         }
         lifecycle.named_paths.sort();
         lifecycle.named_paths.dedup();
         lifecycle
+    }
+
+    fn steps_with(&self, role: Role) -> impl Iterator<Item = &Step> {
+        self.steps.iter().filter(move |step| step.role == role && !step.is_skipped)
+    }
+
+    /// The steps whose effects greentest does not know. They may do anything with the sources or the classes.
+    pub fn unknown_steps(&self) -> impl Iterator<Item = &Step> {
+        self.steps_with(Role::Unknown)
+    }
+
+    pub fn has_coverage_gate(&self) -> bool {
+        self.steps_with(Role::CoverageGate).next().is_some()
+    }
+
+    /// The names of the steps that only check or format the code, each once.
+    pub fn checks(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        for step in self.steps_with(Role::Check) {
+            if !names.contains(&step.name) {
+                names.push(step.name.clone());
+            }
+        }
+        names
+    }
+
+    pub fn compilation(&self, step: &Step) -> Option<&Compilation> {
+        self.compilations.iter().find(|compilation| compilation.step == step.number)
+    }
+
+    /// Whether an annotation processor other than Lombok can see the compilation's classes.
+    pub fn is_seen_by_processors(&self, compilation: &Compilation) -> bool {
+        self.with_dependants(|it| it.step == compilation.step)
+            .iter()
+            .any(|it| it.processors > Processors::Lombok)
+    }
+
+    /// Whether another compilation has the same output folder, or some of the same sources.
+    pub fn overlaps_another(&self, compilation: &Compilation) -> bool {
+        let overlaps =
+            |root: &PathBuf| compilation.roots.iter().any(|it| it.starts_with(root) || root.starts_with(it));
+        let mut others = self.compilations.iter().filter(|other| other.step != compilation.step);
+        others.any(|other| other.output == compilation.output || other.roots.iter().any(overlaps))
     }
 
     /// The compilations for which `is_affected` holds, and all that depend on one of them, in the build's order.
@@ -92,6 +144,35 @@ impl Lifecycle {
     }
 }
 
+impl Step {
+    fn new(number: usize, info: &StepInfo) -> Self {
+        let name = plugins::short_name(&info.plugin, &info.goal);
+        let can_be_repeated = !info.is_unknown && info.output != Path::new("");
+        let role = match Role::of(&info.group, &info.plugin, &info.goal) {
+            _ if info.runs_tests => Role::Tests,
+            role if info.is_skipped => role,
+            Role::Compiler if info.is_unknown || info.compiler_id != "javac" => Role::Unknown,
+            Role::Tests => Role::Unknown,
+            Role::WritesManifest if !can_be_repeated => Role::Unknown,
+            Role::Resources if !can_be_repeated => Role::Indifferent,
+            _ if name == "antrun:run" && info.ant_tasks.iter().any(|it| only_copies(it)) => Role::Indifferent,
+            role => role,
+        };
+        Self {
+            number,
+            id: format!("{}:{name}@{} in {}", info.group, info.execution_id, info.build_directory.display()),
+            name,
+            mark: info.mark.clone(),
+            role,
+            is_skipped: info.is_skipped,
+            has_left_thread: info.has_left_thread,
+            build_folder: info.build_directory.clone(),
+            roots: info.source_roots.clone(),
+            output: info.output.clone(),
+        }
+    }
+}
+
 fn only_copies(tasks: &str) -> bool {
     let elements = tasks
         .split('<')
@@ -104,60 +185,26 @@ fn only_copies(tasks: &str) -> bool {
 }
 
 impl Compilation {
-    fn new(step: usize, info: &StepInfo) -> Self {
-        let has_argument = |word: &str| info.compiler_arguments.iter().any(|it| it.contains(word));
-        let named = [&info.annotation_processors, &info.annotation_processor_paths];
-        let processors =
-            if has_argument("-Xplugin") || info.compiler_arguments.iter().any(|it| it.starts_with('@')) {
-                Some(vec!["that the compiler's arguments may name".to_owned()])
-            } else if info.proc == "none" || has_argument("-proc:none") {
-                Some(Vec::new())
-            } else if has_argument("-processor") {
-                Some(vec!["that the compiler's arguments name".to_owned()])
-            } else {
-                named.into_iter().find(|names| !names.is_empty()).cloned()
-            };
-        let (roots, class_path) = (info.source_roots.clone(), info.class_path.clone());
-        Self { step, roots, output: info.output.clone(), class_path, is_current: false, processors }
+    fn new(step: usize, info: &StepInfo, processors: Processors) -> Self {
+        let status = ["maven-status", &info.plugin, &info.goal, &info.execution_id];
+        Self {
+            step,
+            roots: info.source_roots.clone(),
+            generated_sources: info.generated_sources.clone(),
+            output: info.output.clone(),
+            status_folder: info.build_directory.join(PathBuf::from_iter(status)),
+            class_path: [&info.class_path[..], &info.processor_path].concat(),
+            has_includes: info.has_includes,
+            is_current: false,
+            processors,
+        }
     }
 
     /// The path of `source` relative to its source root. `None` unless it is a Java source of this
     /// compilation.
     pub fn relative_source_path<'a>(&self, source: &'a Path) -> Option<&'a Path> {
-        let is_java = source.extension().is_some_and(|it| it == "java");
-        self.roots.iter().find_map(|root| source.strip_prefix(root).ok()).filter(|_| is_java)
+        self.roots.iter().find_map(|root| source.strip_prefix(root).ok()).filter(|_| is_java(source))
     }
-
-    /// The annotation processors that javac would run.
-    pub fn processors(&self) -> Vec<String> {
-        let in_entry = |entry: &PathBuf| {
-            processors_in(entry)
-                .unwrap_or_else(|error| vec![format!("that {} may hold ({error})", entry.display())])
-        };
-        self.processors.clone().unwrap_or_else(|| self.class_path.iter().flat_map(in_entry).collect())
-    }
-
-    /// The first annotation processor that may need all the sources. That means any processor except Lombok,
-    /// which only rewrites the source that it is given.
-    pub fn gathering_processor(&self) -> Option<String> {
-        let mut all = self.processors().into_iter();
-        all.find(|name| !name.starts_with("lombok.") && !name.starts_with("org.projectlombok:lombok:"))
-    }
-}
-
-fn processors_in(entry: &Path) -> io::Result<Vec<String>> {
-    const SERVICE: &str = "META-INF/services/javax.annotation.processing.Processor";
-    let mut text = String::new();
-    if entry.is_file() && entry.extension().is_none_or(|it| it != "pom") {
-        match ZipArchive::new(BufReader::new(File::open(entry)?))?.by_name(SERVICE) {
-            Err(ZipError::FileNotFound) => {}
-            service => drop(service?.read_to_string(&mut text)?),
-        }
-    } else if entry.join(SERVICE).exists() {
-        text = std::fs::read_to_string(entry.join(SERVICE))?;
-    }
-    let names = text.lines().filter_map(|line| line.split('#').next()).map(str::trim);
-    Ok(names.filter(|name| !name.is_empty()).map(str::to_owned).collect())
 }
 
 #[cfg(test)]
@@ -178,9 +225,9 @@ mod tests {
                 step("org.jacoco", "jacoco-maven-plugin", "prepare-agent"),
             ],
         );
-        assert_eq!((known.checks, known.unknown_step), (vec!["checkstyle:check".to_owned()], None));
+        assert_eq!((known.checks(), known.unknown_steps().count()), (vec!["checkstyle:check".to_owned()], 0));
         let weaving = Lifecycle::new("", &[step("org.jacoco", "jacoco-maven-plugin", "instrument")]);
-        assert_eq!(weaving.unknown_step.as_deref(), Some("jacoco:instrument"));
+        assert_eq!(weaving.unknown_steps().next().unwrap().name, "jacoco:instrument");
     }
 
     #[test]

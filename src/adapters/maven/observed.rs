@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::class_files::is_java;
 use super::plugins::{self, Role};
+use super::step_uses::StepUses;
 use crate::adapters::maven::build_snapshot::Footprint;
 use crate::domain::input::InputKind;
 use crate::inputs::snapshot;
@@ -37,6 +39,26 @@ pub struct Observed {
     pub source_readers: BTreeMap<PathBuf, String>,
     /// Something that the build did which makes its inputs unknown, as in "flyway:migrate connects to ...".
     pub why_inputs_unknown: Option<String>,
+    /// `None` if the build was not traced.
+    pub steps: Option<StepUses>,
+}
+
+/// The names of the marks that are open at some point of a trace.
+#[derive(Default)]
+pub struct OpenMarks<'a>(Vec<&'a str>);
+
+impl<'a> OpenMarks<'a> {
+    pub fn pass(&mut self, mark: &'a str) {
+        match mark.split_once('/') {
+            Some(("open", name)) => self.0.push(name),
+            Some((_, name)) => drop(self.0.iter().position(|it| *it == name).map(|at| self.0.remove(at))),
+            None => {}
+        }
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.0.contains(&name)
+    }
 }
 
 /// A step that is running.
@@ -57,32 +79,29 @@ impl Observed {
         elsewhere: &[PathBuf],
     ) -> Self {
         let mut observed = Self::default();
-        if !trace.events.contains(&Event::Mark("end".to_owned())) {
-            observed.why_inputs_unknown = Some("the build's trace is incomplete".to_owned());
-        }
+        observed.check_is_complete(trace);
         let steps: HashMap<&str, Step> =
             steps.iter().map(|step| (step.mark.as_str(), Step::new(step))).collect();
         let is_elsewhere =
             |path: &Path| known.build_folders.iter().chain(elsewhere).any(|it| path.starts_with(it));
-        let (mut open, mut marks) = (Vec::new(), marks(trace).peekable());
+        let (mut open, mut marks) = (OpenMarks::default(), marks(trace).peekable());
         let mut existing = HashMap::new();
         let attribution = Attribution::new(trace, root);
         let uses: Vec<(usize, Use)> =
             attribution.uses().map(|(number, used)| (number, resolved(used))).collect();
         for &(number, ref used) in &uses {
             while let Some((_, mark)) = marks.next_if(|&(at, _)| at < number) {
-                match mark.split_once('/') {
-                    Some(("open", name)) => open.push(name),
-                    Some((_, name)) => drop(open.iter().position(|it| *it == name).map(|at| open.remove(at))),
-                    None => {}
-                }
+                open.pass(mark);
             }
-            if open.contains(&NARROW_COMPILE) {
+            if open.contains(NARROW_COMPILE) {
                 continue;
             }
             let unknown = Step { name: "a step".to_owned(), role: Role::Unknown };
-            let running =
-                open.iter().filter(|name| **name != DOWNLOAD).map(|name| steps.get(name).unwrap_or(&unknown));
+            let running = open
+                .0
+                .iter()
+                .filter(|name| **name != DOWNLOAD)
+                .map(|name| steps.get(name).unwrap_or(&unknown));
             let running: Vec<&Step> = running.collect();
             // The agent records what the tests use.
             if !running.is_empty() && running.iter().all(|step| step.role == Role::Tests) {
@@ -91,7 +110,7 @@ impl Observed {
             let who = running.first().map_or("Maven", |step| &step.name);
             match used {
                 Use::Path { path, .. } | Use::Stream(path) if is_elsewhere(path) => {}
-                Use::Outside(_) if open.contains(&DOWNLOAD) => {}
+                Use::Outside(_) if open.contains(DOWNLOAD) => {}
                 Use::Outside(what) => observed.why_inputs_unknown = Some(format!("{who} {what}")),
                 Use::Stream(path) => {
                     observed.why_inputs_unknown = Some(format!("{who} reads from {}", path.display()));
@@ -115,6 +134,12 @@ impl Observed {
         observed
     }
 
+    pub fn check_is_complete(&mut self, trace: &Trace) {
+        if !trace.events.contains(&Event::Mark("end".to_owned())) {
+            self.why_inputs_unknown = Some("the build's trace is incomplete".to_owned());
+        }
+    }
+
     fn add(&mut self, kind: InputKind, path: &Path, is_opened: bool, running: &[&Step], known: &Footprint) {
         let other_step =
             running.iter().find(|step| !matches!(step.role, Role::Compiler | Role::Check | Role::Tests));
@@ -132,9 +157,7 @@ impl Observed {
             _ if inside_tree.is_some() && !is_clutter => {}
             _ => drop(self.files.insert(path.to_owned())),
         }
-        if let Some(step) =
-            other_step.filter(|_| is_opened && path.extension().is_some_and(|it| it == "java"))
-        {
+        if let Some(step) = other_step.filter(|_| is_opened && is_java(path)) {
             self.source_readers.insert(path.to_owned(), step.name.clone());
         }
     }
@@ -145,6 +168,7 @@ impl Observed {
         self.files.extend(earlier.files.iter().cloned());
         self.folders.extend(earlier.folders.iter().cloned());
         self.source_readers.extend(earlier.source_readers.clone());
+        self.steps.clone_from(&earlier.steps);
     }
 }
 

@@ -1,5 +1,7 @@
 //! The plugin goals whose effects greentest knows. Any other goal may read or write anything.
 
+use serde::{Deserialize, Serialize};
+
 /// Each is `prefix:goal`, or `prefix:*` for all the goals of a plugin.
 type Goals = &'static [&'static str];
 
@@ -55,12 +57,13 @@ const CHECKS: Goals = &[
     "taglist:taglist",
 ];
 
-/// Goals that an edit to a method's body cannot affect. Their output comes from files other than Java
-/// sources, or from the classes' declarations alone.
-const INDIFFERENT: Goals = &[
-    "antlr4:*",
+/// Goals that change only the layout of the sources. They count as checks.
+const FORMATTERS: Goals =
+    &["fmt:format", "formatter:format", "impsort:sort", "spotless:apply", "spring-javaformat:apply"];
+
+/// Goals that use neither Java sources nor classes.
+const IGNORE_CODE: Goals = &[
     "artifact:check-buildplan",
-    "avro:*",
     "build-helper:add-resource",
     "build-helper:add-source",
     "build-helper:add-test-resource",
@@ -69,49 +72,55 @@ const INDIFFERENT: Goals = &[
     "build-helper:parse-version",
     "build-helper:regex-property",
     "build-helper:timestamp-property",
-    "buildnumber:*",
     "cyclonedx:*",
     "dependency:build-classpath",
+    "dependency:properties",
+    "flatten:*",
+    "jacoco:prepare-agent",
+    "jacoco:prepare-agent-integration",
+    "properties:read-project-properties",
+    "remote-resources:*",
+    "sortpom:verify",
+    "spring-boot:build-info",
+    "toolchains:*",
+];
+
+/// Other goals that an edit to a method's body cannot affect. Their output comes from files other than Java
+/// sources, or from the classes' declarations alone.
+const IGNORE_BODIES: Goals = &[
+    "antlr4:*",
+    "avro:*",
+    "buildnumber:*",
     "dependency:copy",
     "dependency:copy-dependencies",
-    "dependency:properties",
     "dependency:unpack",
     "dependency:unpack-dependencies",
     "enforcer:*",
-    "flatten:*",
     "git-commit-id:*",
-    "jacoco:prepare-agent",
-    "jacoco:prepare-agent-integration",
     "javacc:*",
     "jsonschema2pojo:*",
     "modello:*",
     "openapi-generator:*",
     "plexus-component-metadata:*",
-    "properties:read-project-properties",
     "protobuf:*",
-    "remote-resources:*",
     "resources:*",
     "sisu:*",
-    "sortpom:verify",
-    "spring-boot:build-info",
     "templating:*",
-    "toolchains:*",
 ];
 
-/// Goals that write the packages that the code uses into a manifest, which matters if the manifest is on the
-/// class path.
-const WRITES_MANIFEST: Goals = &["bundle:manifest"];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
     Compiler,
     Tests,
-    /// See [`CHECKS`].
+    /// See [`CHECKS`] and [`FORMATTERS`].
     Check,
     /// A check of what the tests have covered, which is right only if all of them have run.
     CoverageGate,
-    /// See [`INDIFFERENT`].
+    /// See [`IGNORE_CODE`] and [`IGNORE_BODIES`].
     Indifferent,
+    /// Copies a module's resources into a class folder.
+    Resources,
+    /// Writes the packages that the code uses into an `OSGi` manifest.
     WritesManifest,
     Unknown,
 }
@@ -119,9 +128,7 @@ pub enum Role {
 impl Role {
     pub fn of(group: &str, plugin: &str, goal: &str) -> Self {
         let name = short_name(plugin, goal);
-        let is_in = |goals: Goals| {
-            goals.iter().any(|known| *known == name || known.strip_suffix(":*") == Some(prefix(plugin)))
-        };
+        let is_in = |goals: Goals| is_listed(&name, goals);
         let is_known_group = |known: &&str| {
             group.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
@@ -130,9 +137,10 @@ impl Role {
             "compiler:compile" | "compiler:testCompile" => Self::Compiler,
             "surefire:test" | "failsafe:integration-test" => Self::Tests,
             "jacoco:check" => Self::CoverageGate,
-            _ if is_in(CHECKS) => Self::Check,
-            _ if is_in(INDIFFERENT) => Self::Indifferent,
-            _ if is_in(WRITES_MANIFEST) => Self::WritesManifest,
+            "resources:resources" | "resources:testResources" => Self::Resources,
+            "bundle:manifest" => Self::WritesManifest,
+            _ if is_in(CHECKS) || is_in(FORMATTERS) => Self::Check,
+            _ if is_in(IGNORE_CODE) || is_in(IGNORE_BODIES) => Self::Indifferent,
             _ => Self::Unknown,
         }
     }
@@ -144,6 +152,17 @@ impl Role {
             _ => Self::Unknown,
         }
     }
+}
+
+fn is_listed(name: &str, goals: Goals) -> bool {
+    goals
+        .iter()
+        .any(|known| *known == name || known.strip_suffix('*').is_some_and(|all| name.starts_with(all)))
+}
+
+/// `name` is the [`short_name`] of a goal whose role is [`Role::Indifferent`].
+pub fn ignores_code(name: &str) -> bool {
+    is_listed(name, IGNORE_CODE)
 }
 
 /// As it is typed on a command line, such as `jacoco:check`.
@@ -162,10 +181,7 @@ mod tests {
 
     #[test]
     fn a_plugin_is_known_by_its_maker_as_well_as_its_name() {
-        assert_eq!(
-            Role::of_id("org.apache.maven.plugins:maven-resources-plugin:resources"),
-            Role::Indifferent
-        );
+        assert_eq!(Role::of_id("org.apache.maven.plugins:maven-resources-plugin:resources"), Role::Resources);
         assert_eq!(Role::of_id("com.acme:resources-maven-plugin:resources"), Role::Unknown);
         assert_eq!(Role::of_id("org.jacocoa:jacoco-maven-plugin:report"), Role::Unknown);
     }

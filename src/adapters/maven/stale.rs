@@ -9,7 +9,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::class_files::{files_in, is_class, is_class_of};
 use super::lifecycle::{Compilation, Lifecycle};
+use super::processors::Processors;
 use crate::adapters::maven::build_snapshot::Changes;
 use crate::inputs::snapshot::{self, Snapshot};
 use crate::inputs::{changed_since, last_change};
@@ -52,7 +54,7 @@ pub fn find<'a>(lifecycle: &'a Lifecycle, changes: &Changes) -> Vec<&'a Compilat
         changes.has_new_set_up
             || changes.sources.iter().any(|(path, _)| compilation.relative_source_path(path).is_some())
             || changes.outputs.iter().any(|(path, _)| is_own_class(path))
-            || (has_other_change && !compilation.processors().is_empty())
+            || (has_other_change && compilation.processors != Processors::None)
     })
 }
 
@@ -61,7 +63,7 @@ pub fn find<'a>(lifecycle: &'a Lifecycle, changes: &Changes) -> Vec<&'a Compilat
 pub fn delete_classes(lifecycle: &Lifecycle, changes: &Changes, sources: &Snapshot) {
     // Delete nothing if the build has an unknown step. That step may be a bytecode weaver, which could see
     // that no source has changed and leave the recompiled classes unwoven.
-    if lifecycle.unknown_step.is_some() {
+    if lifecycle.unknown_steps().next().is_some() {
         return;
     }
     for compilation in find(lifecycle, changes) {
@@ -79,23 +81,11 @@ pub fn were_all_compiled(compilation: &Compilation, sources: &Snapshot, began: S
     classes(compilation, sources.paths()).iter().all(|class| changed_since(class, began))
 }
 
-fn is_class(path: &Path) -> bool {
-    path.extension().is_some_and(|it| it == "class")
-}
-
-/// The compilation's class files that are named after one of the `sources`. Any other class file may have
-/// come from something other than the compiler.
+/// The compilation's class files that come from one of the `sources`. Any other class file may have come from
+/// something other than the compiler.
 fn classes<'a>(compilation: &Compilation, sources: impl Iterator<Item = &'a Path>) -> Vec<PathBuf> {
-    let stems: HashSet<PathBuf> = sources
-        .filter_map(|source| compilation.relative_source_path(source))
-        .map(|it| compilation.output.join(it.with_extension("")))
-        .collect();
-    let mut files =
-        snapshot::paths_below(std::slice::from_ref(&compilation.output), &[], &OwnPaths::default());
-    files.retain(|file| {
-        let top_level =
-            file.file_stem().and_then(|stem| stem.to_str()?.split('$').next()).unwrap_or_default();
-        is_class(file) && stems.contains(&file.with_file_name(top_level))
-    });
-    files
+    let sources: HashSet<&Path> = sources.filter_map(|it| compilation.relative_source_path(it)).collect();
+    let files = files_in(&compilation.output).into_iter();
+    let classes = files.filter(|file| is_class_of(&sources, file, &compilation.output));
+    classes.map(|class| compilation.output.join(class)).collect()
 }

@@ -44,13 +44,15 @@ impl CompiledClass {
     }
 
     /// The fingerprint of what other source files can be compiled against: the shape, without the methods that
-    /// only this file can call. All local and anonymous classes share one fingerprint. Returns `None` if the file
+    /// only this file can call. A local or anonymous class has the default fingerprint. Returns `None` if the file
     /// cannot be parsed.
     pub fn interface(bytes: &[u8]) -> Option<Fingerprint> {
         let mut class = cafebabe::parse_class(bytes).ok()?;
         if class.attributes.iter().any(|it| matches!(it.data, AttributeData::EnclosingMethod { .. })) {
             return Some(Fingerprint::default());
         }
+        // This attribute lists the anonymous classes too. `InnerClasses` has the members.
+        class.attributes.retain(|it| !matches!(it.data, AttributeData::NestMembers(_)));
         let hidden = MethodAccessFlags::PRIVATE | MethodAccessFlags::SYNTHETIC;
         // Keep every annotated method, even a private one, because a plugin may index annotations.
         let is_annotated = |it: &AttributeInfo<'_>| it.name.contains("Annotations");

@@ -86,21 +86,28 @@ keyed! {
         group: String,
         plugin: String,
         goal: String,
+        execution_id: String,
+        build_directory: PathBuf,
         runs_tests: bool,
         is_skipped: bool,
         /// Whether greentest knows too little about the step to skip it in a later build.
         is_unknown: bool,
+        /// Whether a thread that started during the step was still alive when the build ended.
+        has_left_thread: bool,
         /// The files and folders that the step's parameters name.
         paths: Vec<PathBuf>,
         /// The XML of an antrun step.
         ant_tasks: Vec<String>,
-        /// This key and those below it describe a step of the compiler plugin.
+        /// The output folder of a step that can be repeated, and its folders of sources or resources.
         output: PathBuf,
         source_roots: Vec<PathBuf>,
+        /// This key and those below it describe a step of the compiler plugin.
+        generated_sources: PathBuf,
+        has_includes: bool,
         compiler_id: String,
         proc: String,
         annotation_processors: Vec<String>,
-        annotation_processor_paths: Vec<String>,
+        processor_path: Vec<PathBuf>,
         compiler_arguments: Vec<String>,
         class_path: Vec<PathBuf>,
     }

@@ -42,9 +42,9 @@ impl ExtensionMessage {
 #[derive(Debug)]
 pub enum BuildMessage {
     /// A resident has woken. `last_build` is the id of its last complete build, or empty. Replies: `Compile`,
-    /// `RunTests` or `Build`.
+    /// `Repeat`, `RunTests` or `Build`.
     Awake { last_build: String },
-    /// The result of `Compile`. Replies: `Compile`, `RunTests` or `Build`.
+    /// The result of `Compile` or `Repeat`. Replies: as for `Awake`.
     Compiled { passed: bool },
     /// One step of a complete build, sent in order just before `BuildEnded`. No reply.
     Step(Box<StepInfo>),

@@ -27,9 +27,11 @@ pub enum Reply {
     /// This Surefire execution needs no more runs. If `failed_invocation` is set, the execution fails with the
     /// exception that Surefire threw in that invocation, counted from 0.
     Done { failed_invocation: Option<usize> },
-    /// A narrow compile: repeat the last build's step with index `step`, on `sources` only, with `scratch` as its
-    /// output folder.
+    /// A narrow compile: repeat the last build's step with index `step`, on `sources` only. The classes go
+    /// into `scratch/classes`, and generated sources into `scratch/sources`.
     Compile { step: usize, scratch: PathBuf, sources: Vec<PathBuf> },
+    /// Repeat the last build's step with index `step`, just as it was.
+    Repeat { step: usize },
     /// Run only the Surefire executions of the last build.
     RunTests,
     /// Run the whole lifecycle. Each filter is `name=value`, or the name of a property that is not set.
@@ -76,6 +78,7 @@ impl Reply {
                 [step.to_string(), scratch.display().to_string()],
                 sources.iter().map(|path| path.display().to_string()),
             ),
+            Self::Repeat { step } => fields("repeat", [step.to_string()], []),
             Self::RunTests => fields("run-tests", [], []),
             Self::Build { filters } => fields("build", [], filters.clone()),
             Self::ClassOrder { reorder, timeout_millis, classes } => {

@@ -38,6 +38,7 @@ fn replies() -> Vec<Reply> {
         Reply::Done { failed_invocation: None },
         Reply::Done { failed_invocation: Some(2) },
         Reply::Compile { step: 3, scratch: "folder".into(), sources: vec!["A".into(), "B".into()] },
+        Reply::Repeat { step: 4 },
         Reply::RunTests,
         Reply::Build { filters: list() },
         Reply::ClassOrder { reorder: true, timeout_millis: 5, classes: list() },
@@ -128,7 +129,7 @@ fn java_parses_every_rust_reply_and_has_no_other() {
     assert_eq!(from_java("reply").map(words).collect::<Vec<_>>(), sent);
     let in_rust =
         BTreeSet::from_iter(variants!(Reply: Ack Resolve RunUnmanaged SkipTests InvokeSurefire Done
-        Compile RunTests Build ClassOrder Gate StaticFields));
+        Compile Repeat RunTests Build ClassOrder Gate StaticFields));
     assert_eq!(from_java("reply class").flat_map(words).collect::<BTreeSet<_>>(), in_rust);
     assert_eq!(sent.iter().map(|reply| reply[0].clone()).collect::<BTreeSet<_>>(), in_rust);
 }

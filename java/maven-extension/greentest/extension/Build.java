@@ -28,7 +28,7 @@ final class Build {
     boolean hasReportedReactor;
     /** Whether this build only runs single steps of an earlier build again, rather than the whole lifecycle. */
     boolean isReplay;
-    /** The output folder of a narrow compile, which takes only {@link #sources}. Null at any other time. */
+    /** The scratch folder of a narrow compile, which takes only {@link #sources}. Null at any other time. */
     File scratch;
     List<String> sources = new ArrayList<>();
 

@@ -130,7 +130,7 @@ final class BuildResult {
         if (isComplete) {
             message.add(BuildKey.BUILD_ID, id);
             for (Step step : build.steps) {
-                channel.queue(step.description);
+                channel.queue(step.finalDescription());
             }
         }
         result.getTopologicallySortedProjects().forEach(project -> describe(project, message));

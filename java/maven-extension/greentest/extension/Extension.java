@@ -47,6 +47,9 @@ public final class Extension implements MojoExecutionListener {
                 Replay.narrow(event.getMojo(), build);
                 return;
             }
+            if (build.isReplay && !Surefire.runsTests(event.getMojo())) {
+                return;
+            }
             reportReactor(build, event.getSession(), event.getProject());
             Step step = new Step(event);
             build.steps.add(step);
@@ -59,7 +62,12 @@ public final class Extension implements MojoExecutionListener {
     }
 
     @Override
-    public void afterMojoExecutionSuccess(MojoExecutionEvent event) {}
+    public void afterMojoExecutionSuccess(MojoExecutionEvent event) {
+        Build build = Build.current;
+        if (build != null) {
+            build.steps.stream().filter(step -> step.execution == event.getExecution()).forEach(Step::noteEnd);
+        }
+    }
 
     @Override
     public void afterExecutionFailure(MojoExecutionEvent event) {}

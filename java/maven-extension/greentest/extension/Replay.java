@@ -67,7 +67,9 @@ final class Replay {
         Reflector members = new Reflector(compiler);
         members.set("includes", sources);
         members.set("testIncludes", sources);
-        members.set("outputDirectory", build.scratch);
+        members.set("outputDirectory", new File(build.scratch, "classes"));
+        members.set("generatedSourcesDirectory", new File(build.scratch, "sources"));
+        members.set("generatedTestSourcesDirectory", new File(build.scratch, "sources"));
         // With incremental compilation on, the plugin would delete the module's other classes.
         members.set("useIncrementalCompilation", false);
         members.set("failOnError", true);
@@ -95,12 +97,13 @@ final class Replay {
     }
 
     /** Runs one step, and returns its exception, or null if it succeeds. */
-    private Exception run(Step step) {
+    Exception run(Step step) {
         MojoExecution execution = step.execution;
         LoggerFactory.getLogger(Replay.class).info("--- {}:{}:{} ({}) @ {} ---", execution.getArtifactId(),
                 execution.getVersion(), execution.getGoal(), execution.getExecutionId(), step.project.getArtifactId());
         scope.enter();
         Marks.open(Marks.REPLAY);
+        Marks.open(Marks.nameOf(execution));
         try {
             scope.seed(MavenSession.class, step.session);
             legacy.setSession(step.session);
@@ -110,6 +113,7 @@ final class Replay {
         } catch (AbstractMojoExecutionException | PluginConfigurationException | PluginManagerException e) {
             return new LifecycleExecutionException(execution, step.project, e);
         } finally {
+            Marks.close(Marks.nameOf(execution));
             Marks.close(Marks.REPLAY);
             legacy.setSession(null);
             scope.exit();

@@ -69,11 +69,8 @@ final class Resident {
         Build build = Build.current;
         build.isReplay = true;
         Reply reply = channel.ask(Message.awake(lastComplete == null ? "" : lastComplete.id));
-        while (reply instanceof Reply.Compile) {
-            Reply.Compile compile = (Reply.Compile) reply;
-            Step step = lastComplete.build.steps.get(compile.step);
-            boolean passed = new Replay(container).compile(step, new File(compile.scratch), compile.sources);
-            reply = channel.ask(Message.compiled(passed));
+        while (reply instanceof Reply.Compile || reply instanceof Reply.Repeat) {
+            reply = channel.ask(Message.compiled(repeatStep(reply)));
         }
         if (reply instanceof Reply.RunTests) {
             MavenExecutionResult result = new Replay(container).test(lastComplete.build.steps, request.getReactorFailureBehavior());
@@ -87,6 +84,16 @@ final class Resident {
         TimeZone.setDefault(zone);
         MavenExecutionResult result = container.lookup(Maven.class).execute(requestWith(((Reply.Build) reply).filters));
         return new BuildResult(request, resolved, Build.current, result);
+    }
+
+    /** Returns whether the step passed. */
+    private boolean repeatStep(Reply reply) throws ComponentLookupException {
+        List<Step> steps = lastComplete.build.steps;
+        if (reply instanceof Reply.Repeat) {
+            return new Replay(container).run(steps.get(((Reply.Repeat) reply).step)) == null;
+        }
+        Reply.Compile compile = (Reply.Compile) reply;
+        return new Replay(container).compile(steps.get(compile.step), new File(compile.scratch), compile.sources);
     }
 
     private void reportResult(BuildResult outcome, Channel channel) throws IOException {

@@ -7,6 +7,8 @@ import java.io.File;
 import java.lang.reflect.Field;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collection;
+import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Properties;
@@ -14,6 +16,7 @@ import java.util.Set;
 import org.apache.maven.artifact.Artifact;
 import org.apache.maven.execution.MavenSession;
 import org.apache.maven.execution.MojoExecutionEvent;
+import org.apache.maven.model.Resource;
 import org.apache.maven.plugin.MojoExecution;
 import org.apache.maven.project.MavenProject;
 
@@ -23,10 +26,16 @@ final class Step {
     final MavenProject project;
     final MojoExecution execution;
     final boolean runsTests;
-    final KeyedMessage<StepKey> description = Message.step();
 
+    private final KeyedMessage<StepKey> description = Message.step();
     private final Set<Artifact> artifacts;
     private final Properties properties;
+    private final List<String> sourceRoots;
+    private final List<String> testSourceRoots;
+    private final List<Resource> resources;
+    private final List<Resource> testResources;
+    private final Set<Thread> earlierThreads = liveThreads();
+    private final Set<Thread> startedThreads = new HashSet<>();
 
     Step(MojoExecutionEvent event) {
         session = event.getSession();
@@ -34,11 +43,17 @@ final class Step {
         execution = event.getExecution();
         artifacts = new LinkedHashSet<>(project.getArtifacts());
         properties = (Properties) project.getProperties().clone();
+        sourceRoots = new ArrayList<>(project.getCompileSourceRoots());
+        testSourceRoots = new ArrayList<>(project.getTestCompileSourceRoots());
+        resources = new ArrayList<>(project.getResources());
+        testResources = new ArrayList<>(project.getTestResources());
         runsTests = Surefire.runsTests(event.getMojo());
         description.add(StepKey.MARK, Marks.nameOf(execution));
         description.add(StepKey.GROUP, execution.getGroupId());
         description.add(StepKey.PLUGIN, execution.getArtifactId());
         description.add(StepKey.GOAL, execution.getGoal());
+        description.add(StepKey.EXECUTION_ID, execution.getExecutionId());
+        description.add(StepKey.BUILD_DIRECTORY, project.getBuild().getDirectory());
         description.add(StepKey.RUNS_TESTS, runsTests);
         try {
             Reflector mojo = new Reflector(event.getMojo());
@@ -47,6 +62,12 @@ final class Step {
                 description.add(StepKey.IS_SKIPPED, true);
             } else if (isCompiler(execution)) {
                 describeCompiler(mojo);
+            } else if (execution.getArtifactId().equals("maven-resources-plugin")) {
+                describeResources(mojo);
+            } else if (execution.getArtifactId().equals("maven-bundle-plugin")) {
+                // The plugin keeps no state of its own, but a dependency that the pom adds to it may.
+                boolean isPlain = execution.getPlugin().getDependencies().isEmpty();
+                description.add(StepKey.OUTPUT, isPlain ? mojo.get("manifestLocation") : null);
             } else if (execution.getArtifactId().equals("maven-antrun-plugin")) {
                 description.add(StepKey.ANT_TASKS, execution.getConfiguration().getChild("tasks"));
                 description.add(StepKey.ANT_TASKS, execution.getConfiguration().getChild("target"));
@@ -55,6 +76,22 @@ final class Step {
             // greentest then knows too little of the step to leave it out of a later build.
             description.add(StepKey.IS_UNKNOWN, true);
         }
+    }
+
+    /** Called when the step has run. */
+    void noteEnd() {
+        startedThreads.addAll(liveThreads());
+        startedThreads.removeAll(earlierThreads);
+    }
+
+    /** The description, for when the build has ended. */
+    KeyedMessage<StepKey> finalDescription() {
+        description.add(StepKey.HAS_LEFT_THREAD, startedThreads.stream().anyMatch(Thread::isAlive));
+        return description;
+    }
+
+    private static Set<Thread> liveThreads() {
+        return Thread.getAllStackTraces().keySet();
     }
 
     /**
@@ -66,6 +103,15 @@ final class Step {
         project.setArtifacts(new LinkedHashSet<>(artifacts));
         project.getProperties().clear();
         project.getProperties().putAll(properties);
+        refill(project.getCompileSourceRoots(), sourceRoots);
+        refill(project.getTestCompileSourceRoots(), testSourceRoots);
+        refill(project.getResources(), resources);
+        refill(project.getTestResources(), testResources);
+    }
+
+    private static <T> void refill(List<T> list, List<T> elements) {
+        list.clear();
+        list.addAll(elements);
     }
 
     /** As {@code group:artifact:goal}. */
@@ -93,16 +139,32 @@ final class Step {
         }
     }
 
+    /** Gives the step no output folder, so that it is not repeated, if it may write elsewhere or keep state. */
+    private void describeResources(Reflector mojo) throws IllegalAccessException {
+        boolean canBeRepeated = Plugins.isStateless(execution.getPlugin());
+        for (Object each : (List<?>) mojo.get("resources")) {
+            Resource resource = (Resource) each;
+            String target = String.valueOf(resource.getTargetPath());
+            canBeRepeated &= !target.startsWith("/") && !target.contains("..");
+            description.add(StepKey.SOURCE_ROOTS, project.getBasedir().toPath().resolve(resource.getDirectory()).normalize());
+        }
+        description.add(StepKey.OUTPUT, canBeRepeated ? mojo.get("outputDirectory") : null);
+    }
+
     private void describeCompiler(Reflector mojo) throws ReflectiveOperationException {
         boolean isMain = execution.getGoal().equals("compile");
         boolean isKnown = mojo.field("useIncrementalCompilation") != null && Plugins.isStateless(execution.getPlugin());
         description.add(StepKey.IS_UNKNOWN, isKnown ? null : true);
         description.add(StepKey.OUTPUT, mojo.call("getOutputDirectory"));
         description.add(StepKey.SOURCE_ROOTS, mojo.call("getCompileSourceRoots"));
+        description.add(StepKey.GENERATED_SOURCES, mojo.call("getGeneratedSourcesDirectory"));
+        description.add(StepKey.HAS_INCLUDES, !((Collection<?>) mojo.get(isMain ? "includes" : "testIncludes")).isEmpty());
         description.add(StepKey.COMPILER_ID, mojo.get("compilerId"));
         description.add(StepKey.PROC, mojo.get("proc"));
         description.add(StepKey.ANNOTATION_PROCESSORS, mojo.get("annotationProcessors"));
-        description.add(StepKey.ANNOTATION_PROCESSOR_PATHS, mojo.get("annotationProcessorPaths"));
+        if (mojo.get("annotationProcessorPaths") != null) {
+            description.add(StepKey.PROCESSOR_PATH, mojo.call("resolveProcessorPathEntries"));
+        }
         for (String name : Arrays.asList("compilerArgs", "compilerArgument", "compilerArguments",
                 "testCompilerArgument", "testCompilerArguments")) {
             description.add(StepKey.COMPILER_ARGUMENTS, mojo.get(name));

@@ -23,6 +23,8 @@ public abstract class Reply {
                 return new Done(fields);
             case "compile":
                 return new Compile(fields);
+            case "repeat":
+                return new Repeat(fields);
             case "run-tests":
                 return new RunTests();
             case "build":
@@ -94,8 +96,8 @@ public abstract class Reply {
     }
 
     /**
-     * A narrow compile: run the last build's step with the index {@code step} again, on these sources only, with
-     * {@code scratch} as its output folder.
+     * A narrow compile: run the last build's step with the index {@code step} again, on these sources only. The
+     * classes go into {@code scratch/classes}, and generated sources into {@code scratch/sources}.
      */
     public static final class Compile extends Reply {
         public final int step;
@@ -106,6 +108,15 @@ public abstract class Reply {
             step = Integer.parseInt(fields.get(1));
             scratch = fields.get(2);
             sources = fields.subList(3, fields.size());
+        }
+    }
+
+    /** Run the last build's step with the index {@code step} again, just as it was. */
+    public static final class Repeat extends Reply {
+        public final int step;
+
+        Repeat(List<String> fields) {
+            step = Integer.parseInt(fields.get(1));
         }
     }
 

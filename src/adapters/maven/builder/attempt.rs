@@ -8,9 +8,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Builder, Notes};
-use crate::adapters::maven::build_request::{BuildRequest, BuildResult, NarrowPlan, WakePlan};
+use crate::adapters::maven::build_request::{BuildRequest, BuildResult, WakePlan};
 use crate::adapters::maven::launcher::{ResidentLimits, define, users_options};
-use crate::adapters::maven::narrow::{self, Obstacle};
+use crate::adapters::maven::narrow::{LastBuild, NarrowBuild, Obstacle};
 use crate::adapters::maven::plugins::Role;
 use crate::adapters::maven::resident_dir::{ResidentDir, Restriction, Validity};
 use crate::adapters::maven::session::{Session, Stop};
@@ -140,7 +140,6 @@ impl Builder<'_> {
         let mut build_request = BuildRequest::with(WakePlan {
             narrow: self.narrow(),
             filters: self.maven.arguments.filters(),
-            scratch: self.maven.checkout.join("compiled"),
             output: &self.maven.output,
             before_whole: &before_whole,
         });
@@ -195,14 +194,16 @@ impl Builder<'_> {
         })
     }
 
-    fn narrow(&self) -> Result<NarrowPlan, Option<Obstacle>> {
+    fn narrow(&self) -> Result<NarrowBuild<'_>, Option<Obstacle>> {
         let (record, changes) = self.snapshot.last().filter(|_| self.shortcuts.narrow).ok_or(None)?;
-        let Notes { lifecycle, observed, filters, .. } = &record.notes;
+        let Notes { lifecycle, observed, outlines, filters, .. } = &record.notes;
         if *filters != self.maven.arguments.filters() {
             return Err(None);
         }
-        let batches = narrow::plan(lifecycle, observed, changes, &record.outputs, &self.maven.root)?;
-        Ok(NarrowPlan { after: lifecycle.name.clone(), batches: batches.into() })
+        let (sources, outputs) = (&record.sources, &record.outputs);
+        let (root, checkout) = (&self.maven.root, &self.maven.checkout);
+        let last = LastBuild { lifecycle, observed, outlines, sources, outputs, changes, root, checkout };
+        NarrowBuild::new(last).map_err(Some)
     }
 
     fn delete_stale_classes(&self) {

@@ -15,6 +15,7 @@ use self::summary::BuildSummary;
 use super::build_request::BuildRequest;
 use super::launcher::{Maven, Shortcuts};
 use super::lifecycle::Lifecycle;
+use super::narrow::Outlines;
 use super::observed::Observed;
 use super::reports::ListedClasses;
 use super::resident_dir::ResidentDir;
@@ -39,6 +40,7 @@ const TRACED_WORK: &str = "Maven";
 struct Notes {
     lifecycle: Lifecycle,
     observed: Observed,
+    outlines: Outlines,
     filters: Vec<String>,
     is_static: bool,
     skipped_checks: Vec<String>,
@@ -157,15 +159,16 @@ impl Builder<'_> {
             self.snapshot.failed();
             bail!("tracing may have changed how the build ended: {why}");
         }
-        let observed = trace.filter(|_| attempt.build != BuildKind::Narrow).zip(attempt.ended.as_ref());
-        let observed = observed.map(|(trace, ended)| self.observe(&trace, ended));
+        let observed =
+            trace.as_ref().filter(|_| attempt.build != BuildKind::Narrow).zip(attempt.ended.as_ref());
+        let observed = observed.map(|(trace, ended)| self.observe(trace, ended));
         // Note the set-up files even if this build has failed: a resident does not read them again, so a
         // later trace would miss them.
         attempt.set_up.extend(observed.iter().flat_map(|it| it.set_up.clone()));
         self.keep_or_stop(&attempt, &mut session);
         let summary = attempt.ended.as_ref().and_then(|ended| match attempt.build {
-            BuildKind::Narrow => self.after_narrow(ended),
-            _ => self.after_whole(ended, observed, &attempt.set_up),
+            BuildKind::Narrow => self.after_narrow(ended, trace.as_ref()),
+            _ => self.after_whole(ended, observed.zip(trace.as_ref()), &attempt.set_up),
         });
         let Session { extension_loaded, listed, compiled, jvms, .. } = session;
 
@@ -179,9 +182,14 @@ impl Builder<'_> {
             exit.is_success() && extension_loaded && !self.job.dry && observed.why_inputs_unknown.is_none();
         let cached_build = recorder.cached_build.filter(|_| can_be_replayed);
         let modified_outputs = compiled.iter().flat_map(|it| it.modified(&self.snapshot.sources)).collect();
+        let earlier =
+            self.snapshot.previous.as_ref().map(|(record, changes)| (&record.notes.outlines, changes));
+        let outlines =
+            Outlines::after_build(&lifecycle, &self.snapshot.sources, self.snapshot.opened, earlier);
         let notes = Notes {
             lifecycle,
             observed,
+            outlines,
             filters: self.maven.arguments.filters(),
             is_static: self.maven.is_static,
             skipped_checks,

@@ -22,11 +22,16 @@ pub struct BuildSummary {
 impl Builder<'_> {
     /// A narrow compile keeps the summary of the last whole build. Once a source has been edited, that
     /// build's checks count as skipped.
-    pub(super) fn after_narrow(&self, ended: &BuildResult) -> Option<BuildSummary> {
+    pub(super) fn after_narrow(&self, ended: &BuildResult, trace: Option<&Trace>) -> Option<BuildSummary> {
         let (record, changes) = self.snapshot.last().filter(|_| ended.failed_goal.is_none())?;
-        let Notes { lifecycle, observed, skipped_checks, .. } = record.notes.clone();
-        let skipped_checks =
-            if changes.sources.is_empty() { skipped_checks } else { lifecycle.checks.clone() };
+        let Notes { lifecycle, mut observed, skipped_checks, .. } = record.notes.clone();
+        if let Some(trace) = trace {
+            observed.check_is_complete(trace);
+            if let Some(steps) = &mut observed.steps {
+                steps.add(trace, &lifecycle, &self.untraced_folders(ended));
+            }
+        }
+        let skipped_checks = if changes.sources.is_empty() { skipped_checks } else { lifecycle.checks() };
         let set_up =
             record.set_up.paths().map(Path::to_owned).chain(ended.footprint.set_up.clone()).collect();
         Some(BuildSummary {
@@ -53,13 +58,16 @@ impl Builder<'_> {
         footprint
     }
 
+    /// The folders that are left out of the trace. Maven itself reports the files that it took from the local
+    /// repository.
+    fn untraced_folders(&self, ended: &BuildResult) -> Vec<PathBuf> {
+        vec![ended.repository.clone(), self.maven.home.clone()]
+    }
+
     pub(super) fn observe(&self, trace: &Trace, ended: &BuildResult) -> Observed {
         let known = self.known_footprint(ended);
-        // Leave these folders out of the trace. Maven itself reports the files that it took from the local
-        // repository.
-        let ignored_folders =
-            [vec![ended.repository.clone(), self.maven.home.clone()], known.outputs.clone()];
-        Observed::new(trace, &ended.steps, &self.maven.root, &known, &ignored_folders.concat())
+        let ignored_folders = [self.untraced_folders(ended), known.outputs.clone()].concat();
+        Observed::new(trace, &ended.steps, &self.maven.root, &known, &ignored_folders)
     }
 
     /// `None` unless the build went through the whole lifecycle. `set_up` lists the files that the Maven
@@ -67,15 +75,18 @@ impl Builder<'_> {
     pub(super) fn after_whole(
         &self,
         ended: &BuildResult,
-        mut observed: Option<Observed>,
+        mut traced: Option<(Observed, &Trace)>,
         set_up: &[PathBuf],
     ) -> Option<BuildSummary> {
         let (mut footprint, mut lifecycle) = (self.known_footprint(ended), ended.lifecycle.clone()?);
         footprint.set_up.extend_from_slice(set_up);
-        if let Some(observed) = &mut observed {
+        if let Some((observed, trace)) = &mut traced {
             if let Some((record, _)) = self.snapshot.last() {
                 observed.keep(&record.notes.observed);
             }
+            let steps = observed.steps.get_or_insert_default();
+            steps.add(trace, &lifecycle, &self.untraced_folders(ended));
+            steps.judge_unknown_steps(trace, &lifecycle);
             footprint.files.extend(observed.files.iter().cloned());
             footprint.listed.extend(observed.folders.iter().cloned());
         } else {
@@ -85,7 +96,7 @@ impl Builder<'_> {
         Some(BuildSummary {
             footprint: footprint.tidy(),
             lifecycle,
-            observed: observed.unwrap_or_default(),
+            observed: traced.map(|(observed, _)| observed).unwrap_or_default(),
             skipped_checks: Vec::new(),
         })
     }
@@ -100,7 +111,7 @@ impl Builder<'_> {
     ) {
         let top = project::repository_top(&self.maven.root);
         footprint.trees.push(top.to_owned());
-        if lifecycle.reads_git || lifecycle.unknown_step.is_some() {
+        if lifecycle.reads_git || lifecycle.unknown_steps().next().is_some() {
             footprint.files.extend(project::git_log(top));
         }
         for path in
