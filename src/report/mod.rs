@@ -14,6 +14,7 @@ mod markdown;
 mod orders;
 pub mod overview;
 pub mod page;
+mod reasons;
 mod run_summary;
 mod suspects;
 mod terminal;

@@ -8,7 +8,7 @@ use meters::Joules;
 use super::console::{BAD, FAINT, GOOD, STRONG, WARNING, escape_controls, or_dash};
 use super::counts::counts;
 use super::failures::Failures;
-use super::meter_label;
+use super::{meter_label, reasons};
 use crate::domain::build_kind::BuildKind;
 use crate::domain::cost::{Energy, Time, count};
 use crate::domain::notice::abbreviate_list;
@@ -35,7 +35,8 @@ impl Display for RunSummary<'_> {
             writeln!(f, "\n{}", summary.failure_output)?;
         }
         match summary.command {
-            Action::Run | Action::Hunt => self.costliest(f)?,
+            Action::Run => self.costliest(f).and_then(|()| self.reasons(f))?,
+            Action::Hunt => self.costliest(f)?,
             Action::Measure => self.profiles(f)?,
             Action::Plan => self.plan(f)?,
         }
@@ -85,6 +86,14 @@ impl RunSummary<'_> {
             }
         }
         Ok(())
+    }
+
+    fn reasons(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let lines = reasons::lines(self.summary, self.unit_kind);
+        if !lines.is_empty() {
+            writeln!(f, "\n{STRONG}Why each ran{STRONG:#}")?;
+        }
+        lines.iter().try_for_each(|line| writeln!(f, "  {line}"))
     }
 
     fn profiles(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -274,7 +283,7 @@ impl RunSummary<'_> {
                 writeln!(f, "Nothing has changed since the last build, so there was none.")?;
             }
             Some(BuildKind::Narrow) => {
-                writeln!(f, "Only edited files were compiled, by the resident Maven.")?;
+                writeln!(f, "Only what the edits affect was built, by the resident Maven.")?;
             }
             _ => {}
         }

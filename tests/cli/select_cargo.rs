@@ -62,7 +62,7 @@ fn the_files_that_a_binary_reads_and_the_variables_count_and_other_files_do_not(
     project.write("cart/prices.log", "2");
     project.run("run").passes().selects(&[COUNT]).because(COUNT, "reads cart/prices.log");
     project.set("DATABASE_URL", "elsewhere");
-    project.run("plan").because(UNIT, "reads the environment");
+    project.run("plan").because(UNIT, "reads the variable DATABASE_URL");
 }
 
 #[test]
