@@ -65,8 +65,9 @@ final class Step {
             } else if (execution.getArtifactId().equals("maven-resources-plugin")) {
                 describeResources(mojo);
             } else if (execution.getArtifactId().equals("maven-bundle-plugin")) {
-                // The plugin keeps no state of its own, but a dependency that the pom adds to it may.
-                boolean isPlain = execution.getPlugin().getDependencies().isEmpty();
+                // The plugin and bnd, its own library, keep no state. Any other dependency that the pom adds may.
+                boolean isPlain = execution.getPlugin().getDependencies().stream()
+                        .allMatch(dependency -> dependency.getGroupId().equals("biz.aQute.bnd"));
                 description.add(StepKey.OUTPUT, isPlain ? mojo.get("manifestLocation") : null);
             } else if (execution.getArtifactId().equals("maven-antrun-plugin")) {
                 description.add(StepKey.ANT_TASKS, execution.getConfiguration().getChild("tasks"));
