@@ -1,5 +1,7 @@
 //! Selection under the less usual set-ups of Maven. Each takes several builds, so `.ci/run` runs them.
 
+#[path = "selection/suites.rs"]
+mod suites;
 mod support;
 
 use support::java::Framework::{JUnit4, TestNg};
@@ -31,6 +33,32 @@ fn every_way_of_forking_and_running_in_parallel_selects() {
         project.run(&format!("plan {way}")).selects(&["CountTest"]);
     }
     project.run(&format!("plan {jupiter}")).because("CountTest", "Cart.count()");
+}
+
+#[test]
+fn under_surefires_parallel_a_class_depends_only_on_what_ran_while_it_did() {
+    for (framework, surefire, parallel) in [
+        (JUnit4("4.11"), "2.12.4", "methods"),
+        (JUnit4("4.13.2"), "3.5.6", "methods"),
+        (JUnit4("4.13.2"), "3.5.6", "all"),
+        (TestNg("7.11.0"), "3.5.6", "classes"),
+        (TestNg("7.11.0"), "3.6.1", "classes"),
+    ] {
+        let threads = if parallel == "all" { "<useUnlimitedThreads>true</useUnlimitedThreads>" } else { "" };
+        let configuration = &format!("<parallel>{parallel}</parallel><threadCount>3</threadCount>{threads}");
+        let project = shop(Pom { framework, surefire, configuration, release: 11, ..POM });
+        // The other class has ended by the time that this one uses `Cart`.
+        project.test("CountTest", "Thread.sleep(1500); Probe.check(new Cart().count() == 2);");
+        project.run("run").passes();
+        project.run("run").passes().selects(&[]);
+        project.edit(CART, "return 2", "return 3");
+        let run = project.run("run").ends(1, "failed");
+        assert_eq!(run.with("failed"), ["CountTest"]);
+        // TestNG does not say when a class ends.
+        if matches!(framework, JUnit4(_)) {
+            assert_eq!(run.with("unaffected"), ["TotalTest"]);
+        }
+    }
 }
 
 #[test]

@@ -245,6 +245,8 @@ pub enum Step {
 #[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct Round {
     pub units: Vec<UnitId>,
+    /// Those of `units` that are believed to hold no test. They are listed only in case they do.
+    pub presumed_empty: Vec<UnitId>,
     /// Some of the module's units are left out.
     pub trimmed: bool,
     /// The units are not in the tool's own order.

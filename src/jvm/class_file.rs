@@ -1,4 +1,4 @@
-//! Reads from a class file the name of its source file, and whether the class may hold tests.
+//! Reads from a class file the name of its source file, and what kind of tests the class may hold.
 
 use std::fs;
 use std::path::Path;
@@ -10,6 +10,11 @@ pub struct ClassFacts {
     /// The source file's name, such as `Carts.kt`. The file need not be named after the class.
     pub source_file: Option<String>,
     pub may_hold_tests: bool,
+    pub is_abstract: bool,
+    /// The class has a test method in the form of `JUnit` 3 or 4, not counting those that it inherits.
+    pub declares_junit_test: bool,
+    /// The class has `JUnit` 3's `suite` method or `JUnit` 4's `@SuiteClasses`.
+    pub is_suite: bool,
 }
 
 impl ClassFacts {
@@ -21,8 +26,28 @@ impl ClassFacts {
             AttributeData::SourceFile(name) => Some(name.to_string()),
             _ => None,
         });
-        Some(Self { source_file, may_hold_tests: may_hold_tests(&class) })
+        let declares_junit_test = class
+            .methods
+            .iter()
+            .any(|it| it.name.starts_with("test") || has_annotation(&it.attributes, "Lorg/junit/Test;"));
+        Some(Self {
+            source_file,
+            may_hold_tests: may_hold_tests(&class),
+            is_abstract: class.access_flags.contains(ClassAccessFlags::ABSTRACT),
+            declares_junit_test,
+            is_suite: class.methods.iter().any(|method| method.name == "suite")
+                || has_annotation(&class.attributes, "Lorg/junit/runners/Suite$SuiteClasses;"),
+        })
     }
+}
+
+fn has_annotation(attributes: &[AttributeInfo<'_>], descriptor: &str) -> bool {
+    attributes.iter().any(|attribute| match &attribute.data {
+        AttributeData::RuntimeVisibleAnnotations(all) => {
+            all.iter().any(|annotation| annotation.type_descriptor.to_string() == descriptor)
+        }
+        _ => false,
+    })
 }
 
 /// Whether a test framework could find tests in `class`. Every framework finds its tests by an annotation, a

@@ -12,6 +12,7 @@ pub mod graph;
 pub mod lab;
 pub mod protocol;
 pub mod stack_trace;
+pub mod suites;
 pub mod usage_log;
 mod uses;
 
@@ -79,6 +80,7 @@ const AGENT: Sources = sources![
     "agent/greentest/agent/Fork",
     "agent/greentest/agent/HookPoint",
     "agent/greentest/agent/Hooks",
+    "agent/greentest/agent/JUnit3Tests",
     "agent/greentest/agent/OutputTail",
     "agent/greentest/agent/Reflect",
     "agent/greentest/agent/TestName",

@@ -13,9 +13,11 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::bytecode::{ClassPath, Reach, scan};
+use super::class_file::top_level;
 use super::file_uses::{FileUse, FileUses};
 use super::protocol::scope::{self, LIBRARY, SPRING};
 use super::protocol::{FileAccess, UsageEvent};
+use super::suites::Suites;
 use super::uses::{Node, ROOT_STORE, UNIT, Use, UseGraph};
 use crate::domain::input::{Input, InputKind};
 use crate::inputs::{CodeIndex, InputState};
@@ -36,8 +38,7 @@ pub struct UsageLog {
     running: Vec<Node>,
     open: Vec<Node>,
     for_all: HashSet<Node>,
-    /// A unit's tests may still be running after its end is reported, so every use counts for all units.
-    units_overlap: bool,
+    suites: Suites,
     /// The classes that were inspected, or whose static fields an entered method can read or write, since the
     /// last `take_statics`.
     statics: BTreeSet<Arc<str>>,
@@ -52,7 +53,7 @@ impl UsageLog {
         classes: Rc<ClassPath>,
         files: FileUses,
         java_home: String,
-        units_overlap: bool,
+        suites: Suites,
     ) -> Self {
         Self {
             input_state,
@@ -65,7 +66,7 @@ impl UsageLog {
             running: Vec::new(),
             open: Vec::new(),
             for_all: HashSet::new(),
-            units_overlap,
+            suites,
             statics: BTreeSet::new(),
             ended: HashMap::new(),
             gaps: Vec::new(),
@@ -77,12 +78,41 @@ impl UsageLog {
         self.running.push(unit);
     }
 
-    pub fn ends(&mut self, class: &str) {
-        let (unit, library) = (self.unit(class), self.uses.scope(LIBRARY));
+    /// Stops charging uses to a class, as to a suite while one of its members runs.
+    pub fn pauses(&mut self, class: &str) {
+        let unit = self.unit(class);
         if let Some(place) = self.running.iter().position(|&running| running == unit) {
             self.running.remove(place);
         }
-        self.ended.insert(class.to_owned(), self.uses.reach([unit, library]));
+    }
+
+    pub fn ends(&mut self, class: &str) {
+        self.pauses(class);
+        let (unit, library) = (self.unit(class), self.uses.scope(LIBRARY));
+        let mut reached = self.uses.reach([unit, library]);
+        reached.extend(self.suite_uses(class));
+        self.ended.insert(class.to_owned(), reached);
+    }
+
+    /// What a member's suite has used so far outside its members, as in its set-up. The members' declarations are
+    /// left out, or a new test method in one member would run them all.
+    fn suite_uses(&mut self, member: &str) -> Vec<Node> {
+        let Some(suite) = self.suites.suite_of(member).map(str::to_owned) else { return Vec::new() };
+        let suite = self.unit(&suite);
+        let is_member = |node: Node| match self.uses.get(node) {
+            Use::Input(Input { kind: InputKind::Class, name }) => {
+                self.suites.suite_of(top_level(&name.replace('/', "."))).is_some()
+            }
+            _ => false,
+        };
+        self.uses.reach([suite]).into_iter().filter(|&node| node != suite && !is_member(node)).collect()
+    }
+
+    /// Makes a class depend on all that the JVM has used. This is for a class that has reported results without
+    /// being seen to start, so that it is unknown when it ran.
+    pub fn ran_unseen(&mut self, class: &str) {
+        self.unit(class);
+        self.ended.insert(class.to_owned(), self.uses.reach(self.uses.all()));
     }
 
     fn unit(&mut self, class: &str) -> Node {
@@ -214,7 +244,7 @@ impl UsageLog {
         for user in self.current_units().into_iter().chain(self.open.iter().copied()).chain(retained_by) {
             self.uses.link(user, used);
         }
-        if self.units_overlap || (self.running.is_empty() && self.open.is_empty()) {
+        if self.running.is_empty() && self.open.is_empty() {
             self.for_all.insert(used);
         }
     }
@@ -384,8 +414,9 @@ impl UsageLog {
         }
         // A framework inspects every listed class to find its tests. That must not make each class depend on
         // all the others.
+        let with_members = listed.iter().map(String::as_str).chain(self.suites.all_members());
         let searched: HashSet<Arc<str>> =
-            listed.iter().flat_map(|class| self.discovery_classes(class)).collect();
+            with_members.flat_map(|class| self.discovery_classes(class)).collect();
         let is_search =
             |node: &Node| matches!(self.uses.get(*node), Use::Inspection(class) if searched.contains(class));
         let for_all = self.uses.reach(self.for_all.iter().copied().filter(|node| !is_search(node)));
@@ -396,8 +427,8 @@ impl UsageLog {
                 final_inputs.entry(node).or_insert_with(|| self.files.final_input(input)).clone()
             };
             let reached = || own.iter().chain(&for_all);
-            let is_independent = !self.units_overlap
-                && reached().filter_map(|&node| self.uses.get(node).unit()).all(|unit| unit == class);
+            let is_independent =
+                reached().filter_map(|&node| self.uses.get(node).unit()).all(|unit| unit == class);
             let inputs =
                 reached().filter_map(final_input).chain(is_independent.then(InputState::independence));
             report(class, inputs.collect());

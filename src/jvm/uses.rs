@@ -70,6 +70,10 @@ impl UseGraph {
         &self.graph[node.0].0
     }
 
+    pub fn all(&self) -> impl Iterator<Item = Node> {
+        (0..self.graph.len()).map(Node)
+    }
+
     /// The inputs and units that can be reached from the nodes in `from`, through the links that have been added
     /// so far.
     pub fn reach(&self, from: impl IntoIterator<Item = Node>) -> Vec<Node> {

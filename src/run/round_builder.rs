@@ -65,7 +65,9 @@ pub fn of_units(history: &History, module: &ModuleId, groups: &[&[&UnitId]], may
         .last()
         .and_then(|&last| units.iter().position(|unit| unit == last))
         .map_or(0, |index| index + 1);
-    Round { trimmed: units.len() < all.len(), reordered, pinned, units, ..Round::default() }
+    let presumed_empty =
+        all.iter().filter(|unit| has_no_tests(unit) && !listed.contains(unit)).cloned().collect();
+    Round { trimmed: units.len() < all.len(), reordered, pinned, units, presumed_empty, ..Round::default() }
 }
 
 /// Moves the units that use a fixture up to follow the first unit that uses it. If those units ran far apart, the

@@ -299,9 +299,9 @@ const OF_JUNIT_4: &[Scenario] = &[
             @org.junit.runners.Parameterized.Parameter public int n; @Test public void it() { Probe.check(n == 1); } }",
         reason: "Rows.all()", ..NONE },
     Scenario { name: "Suite",
-        files: &[("Part", "class Part { static int n() { return «1|2»; } }"),
-            ("src/test/java/t/Member.java", "package t; public class Member { @org.junit.Test public void it() { Probe.check(Part.n() == 1); } }")],
-        holds: "@org.junit.runner.RunWith(org.junit.runners.Suite.class) @org.junit.runners.Suite.SuiteClasses(Member.class) public class SuiteTest {}",
+        files: &[("Part", "class Part { static int n() { return «1|2»; } }")],
+        holds: "@org.junit.runner.RunWith(org.junit.runners.Suite.class) @org.junit.runners.Suite.SuiteClasses(SuiteTest.Part1.class) public class SuiteTest {
+            public static class Part1 { @Test public void it() { Probe.check(Part.n() == 1); } } }",
         reason: "Part.n()", ..NONE },
 ];
 

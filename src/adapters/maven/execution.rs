@@ -9,8 +9,10 @@ use super::reports::ListedClasses;
 use super::tuning;
 use crate::adapters::{Control, Module, Unit};
 use crate::domain::unit::{ModuleId, UnitId};
+use crate::jvm::bytecode::ClassPath;
 use crate::jvm::class_file::{ClassFacts, top_level};
 use crate::jvm::protocol::ModuleInfo;
+use crate::jvm::suites::Suites;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Forks {
@@ -23,6 +25,8 @@ enum Forks {
 pub struct Execution {
     pub info: ModuleInfo,
     pub id: ModuleId,
+    /// The suite classes whose members are units of their own.
+    pub suites: Suites,
     project: String,
     /// What follows the ids of the module and its units, such as `@my-execution`. Empty for the default
     /// execution.
@@ -38,7 +42,33 @@ impl Execution {
             (_, execution) => format!("@{execution}"),
         };
         let project = info.project.clone();
-        Self { id: ModuleId::new(format!("{project}{suffix}")), project, suffix, info }
+        Self {
+            id: ModuleId::new(format!("{project}{suffix}")),
+            project,
+            suffix,
+            info,
+            suites: Suites::default(),
+        }
+    }
+
+    /// Makes a unit of each member of a suite class. This needs the agent, and one JVM that runs one class at a
+    /// time.
+    pub fn split_suites(&mut self, classes: &ClassPath) {
+        if self.has_one_fork() && !(self.is_fork_per_class() || self.is_parallel() || self.info.has_test_ng) {
+            self.suites = Suites::find(classes, &self.info.classes);
+        }
+    }
+
+    /// The classes that Surefire has to launch in order to run `units`. A member needs its suite. A suite may be
+    /// costly to set up, so it is not launched for the sake of units that are `presumed_empty`.
+    pub fn classes_to_launch(&self, units: &[UnitId], presumed_empty: &[UnitId]) -> Vec<String> {
+        let mut seen = HashSet::new();
+        let launches = units.iter().filter_map(|unit| {
+            let class = self.class(unit);
+            let launched = self.suites.suite_of(class).unwrap_or(class);
+            (!(self.suites.has_members(launched) && presumed_empty.contains(unit))).then_some(launched)
+        });
+        launches.filter(|class| seen.insert(*class)).map(str::to_owned).collect()
     }
 
     pub fn reports(&self) -> &Path {
@@ -51,8 +81,9 @@ impl Execution {
     }
 
     pub fn listed(&self) -> ListedClasses {
+        let classes = self.info.classes.iter().map(|class| top_level(class));
         ListedClasses {
-            names: self.info.classes.iter().map(|class| top_level(class).to_owned()).collect(),
+            names: classes.chain(self.suites.all_members()).map(str::to_owned).collect(),
             reports: self.reports().to_owned(),
         }
     }
@@ -194,6 +225,10 @@ impl Execution {
                 .or(cause(
                     self.test_ng_chooses_order() && !self.goes_class_by_class(serial),
                     "Surefire 3.6 leaves the order to TestNG",
+                ))
+                .or(cause(
+                    self.info.classes.len() == 1 && !self.suites.is_empty(),
+                    "the suite sets the order of its members",
                 )),
             cannot_stop: gate_obstacle.or(cause(
                 self.info.has_test_ng && !self.goes_class_by_class(serial),
@@ -219,7 +254,8 @@ impl Execution {
         }
         let mut units: Vec<Unit> = Vec::new();
         let mut unit_indexes = HashMap::new();
-        for class in classes {
+        // A suite comes after its members, since it ends after them.
+        for class in classes.into_iter().flat_map(|it| self.suites.members_of(it).iter().chain([it])) {
             let file = self.info.test_classes_directory.join(class.replace('.', "/") + ".class");
             let facts = ClassFacts::read(&file);
             let index = *unit_indexes.entry(top_level(class)).or_insert_with(|| {
@@ -253,10 +289,10 @@ impl Execution {
         roots.map(|root| root.join(&package).join(file)).find(|path| path.is_file())
     }
 
-    /// A Surefire exclude that leaves out every class except those of `units`. It is a regular expression,
+    /// A Surefire exclude that leaves out every class except the `launched` ones. It is a regular expression,
     /// because a plain pattern would match a class of the same name in any longer package too.
-    pub fn exclude_all_but(&self, units: &[UnitId]) -> String {
-        let kept: HashSet<&str> = units.iter().map(|unit| self.class(unit)).collect();
+    pub fn exclude_all_but(&self, launched: &[String]) -> String {
+        let kept: HashSet<&str> = launched.iter().map(String::as_str).collect();
         let (kept, dropped): (Vec<&str>, Vec<&str>) =
             self.info.classes.iter().map(String::as_str).partition(|class| kept.contains(top_level(class)));
         let any_of = |classes: &[&str]| {
@@ -306,7 +342,7 @@ mod tests {
     fn the_exclude_names_the_shorter_list() {
         let execution = execution("default-test", &["a.A", "a.A$Inner", "a.B", "C"]);
         let exclude = |kept: &[&str]| {
-            execution.exclude_all_but(&kept.iter().map(|class| execution.unit(class)).collect::<Vec<_>>())
+            execution.exclude_all_but(&kept.iter().map(ToString::to_string).collect::<Vec<_>>())
         };
         assert_eq!(exclude(&["a.A", "a.B", "C"]), "");
         assert_eq!(exclude(&["a.B", "C"]), r"%regex[(a/A|a/A\$Inner)\.class]");

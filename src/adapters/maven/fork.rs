@@ -10,7 +10,7 @@ use crate::adapters::{AdapterEvent, Case, FixtureStep, Scheduler, Start, Status}
 use crate::domain::notice::Notice;
 use crate::domain::unit::UnitId;
 use crate::jvm::class_file::top_level;
-use crate::jvm::protocol::{AgentMessage, CaseStatus, ContextEvent, UsageEvent};
+use crate::jvm::protocol::{AgentMessage, CaseStatus, ContextEvent, Reply, UsageEvent};
 use crate::jvm::stack_trace::StackTrace;
 use crate::jvm::usage_log::UsageLog;
 
@@ -32,12 +32,21 @@ pub struct Fork {
     /// The JVM is being ended, to stop a test that has timed out.
     is_halted: bool,
     is_warm: bool,
-    /// The classes that the fork was given. `has_no_tests` holds those that have shown no sign of having a
-    /// test.
+    /// The suite class that is running, if its members are units. It is in `running` only while it runs tests
+    /// outside its members.
+    suite: Option<OpenSuite>,
+    /// The classes that the fork is to run. `has_no_tests` holds those that have shown no sign of having a
+    /// test, and `unseen` those that have reported a result without being seen to start.
     listed: Vec<String>,
     has_no_tests: HashSet<String>,
+    unseen: HashSet<String>,
     has_failure: bool,
     pub usage_log: Option<UsageLog>,
+}
+
+struct OpenSuite {
+    unit: UnitId,
+    has_own_tests: bool,
 }
 
 impl Fork {
@@ -60,25 +69,77 @@ impl Fork {
             timed_out: HashSet::new(),
             is_halted: false,
             is_warm: false,
+            suite: None,
             listed,
             has_no_tests,
+            unseen: HashSet::new(),
             has_failure: false,
             usage_log,
         }
     }
 
-    pub fn asks_about(&mut self, class: &str) {
+    /// Answers whether a class may start. If it `is_unstoppable`, it has started already.
+    pub fn gate(
+        &mut self,
+        execution: &Execution,
+        class: &str,
+        is_unstoppable: bool,
+        scheduler: &mut dyn Scheduler,
+    ) -> Reply {
+        let (unit, members) = (execution.unit(class), execution.suites.members_of(class).to_vec());
         self.has_no_tests.remove(class);
+        let is_suite = !members.is_empty();
+        let may_start = is_unstoppable
+            || is_suite
+            || (self.listed.iter().any(|listed| listed == class) && scheduler.may_start(&unit));
+        if !may_start {
+            return Reply::Gate { may_start, members };
+        }
+        if let Some(usage_log) = &mut self.usage_log {
+            self.suite.iter().for_each(|suite| usage_log.pauses(execution.class(&suite.unit)));
+            usage_log.starts(class);
+        }
+        if is_suite {
+            self.suite = Some(OpenSuite { unit, has_own_tests: false });
+        } else {
+            if self.suite.is_some() {
+                self.running.drain(..).for_each(|suite| scheduler.handle(AdapterEvent::UnitPauses(suite)));
+            }
+            self.start(unit, is_unstoppable, scheduler);
+        }
+        Reply::Gate { may_start, members }
     }
 
-    pub fn starts(&mut self, execution: &Execution, unit: UnitId, unstoppable: bool) -> AdapterEvent {
-        if let Some(usage_log) = &mut self.usage_log {
-            usage_log.starts(execution.class(&unit));
-        }
+    fn start(&mut self, unit: UnitId, unstoppable: bool, scheduler: &mut dyn Scheduler) {
         self.running.push(unit.clone());
         self.without_results.insert(unit.clone());
         let cold = !std::mem::replace(&mut self.is_warm, true);
-        AdapterEvent::UnitStarts { unit, start: Start { process: self.process, cold, unstoppable } }
+        let start = Start { process: self.process, cold, unstoppable };
+        scheduler.handle(AdapterEvent::UnitStarts { unit, start });
+    }
+
+    /// If a suite is open and none of its members is running, starts the suite itself as a unit.
+    fn start_suite(&mut self, scheduler: &mut dyn Scheduler) {
+        if let Some(suite) = self.suite.as_mut().filter(|_| self.running.is_empty()) {
+            suite.has_own_tests = true;
+            let unit = suite.unit.clone();
+            self.start(unit, true, scheduler);
+        }
+    }
+
+    fn class_ended(&mut self, execution: &Execution, class: &str) -> Option<AdapterEvent> {
+        let place = self.running.iter().position(|unit| execution.class(unit) == class);
+        let unit = place.map(|place| self.running.remove(place));
+        let event = match self.suite.take_if(|suite| execution.class(&suite.unit) == class) {
+            Some(OpenSuite { unit, has_own_tests: true }) => AdapterEvent::UnitEnds(unit),
+            Some(OpenSuite { unit, has_own_tests: false }) => AdapterEvent::NoTests(unit),
+            None => AdapterEvent::UnitEnds(unit?),
+        };
+        if let Some(usage_log) = &mut self.usage_log {
+            usage_log.ends(class);
+            self.suite.iter().for_each(|suite| usage_log.starts(execution.class(&suite.unit)));
+        }
+        Some(event)
     }
 
     /// Notes that the JVM is being ended. Returns the units whose results are lost with it: they have ended, but
@@ -91,6 +152,7 @@ impl Fork {
     /// Whether the fork ended in the middle of a class, or Surefire may have told it to stop after a failure.
     pub fn broke_off(&self, execution: &Execution) -> bool {
         !self.running.is_empty()
+            || self.suite.is_some()
             || self.is_halted
             || (execution.stops_early() && (self.has_failure || !execution.has_one_fork()))
     }
@@ -102,20 +164,23 @@ impl Fork {
         usage_log.gaps.pop().map(|cause| AdapterEvent::Notice(Notice::IncompleteRecord { cause }))
     }
 
-    /// Translates a message that needs no reply.
-    pub fn report(&mut self, execution: &Execution, message: &AgentMessage) -> Option<AdapterEvent> {
+    /// Passes on a message that needs no reply.
+    pub fn report(&mut self, execution: &Execution, message: &AgentMessage, scheduler: &mut dyn Scheduler) {
+        if matches!(message, AgentMessage::CaseStarted { .. } | AgentMessage::CaseEnded { .. }) {
+            self.start_suite(scheduler);
+        }
+        if let Some(event) = self.translate(execution, message) {
+            scheduler.handle(event);
+        }
+    }
+
+    fn translate(&mut self, execution: &Execution, message: &AgentMessage) -> Option<AdapterEvent> {
         match message {
             AgentMessage::NoTests { class_name: class } => {
                 self.has_no_tests.insert(class.to_owned());
                 Some(AdapterEvent::NoTests(execution.unit(class)))
             }
-            AgentMessage::ClassEnded { class_name: class } => {
-                let place = self.running.iter().position(|unit| execution.class(unit) == class)?;
-                if let Some(usage_log) = &mut self.usage_log {
-                    usage_log.ends(class);
-                }
-                Some(AdapterEvent::UnitEnds(self.running.remove(place)))
-            }
+            AgentMessage::ClassEnded { class_name } => self.class_ended(execution, class_name),
             AgentMessage::CaseStarted { source, name, label } => {
                 let unit = self.owner(execution, source)?;
                 let name = case_name(execution.class(&unit), source, name, label);
@@ -128,6 +193,7 @@ impl Fork {
                 let class = execution.class(&unit);
                 let name = case_name(class, source, name, label);
                 self.without_results.remove(&unit);
+                self.unseen.extend(self.has_no_tests.take(class));
                 self.running_cases.retain(|(other, case)| !(*other == unit && *case == name));
                 let case = match status {
                     CaseStatus::Passed => Case::new(name, Status::Passed),
@@ -172,9 +238,11 @@ impl Fork {
 
     /// Reports the inputs of the classes that ran. If a class started and never ended, it has brought the JVM
     /// down: it is reported as crashed, and no class of this JVM gets a pass.
-    pub fn ended(self, execution: &Execution, inputs: &Inputs, scheduler: &mut dyn Scheduler) {
+    pub fn ended(mut self, execution: &Execution, inputs: &Inputs, scheduler: &mut dyn Scheduler) {
         let is_complete = !self.broke_off(execution);
-        if let Some(usage_log) = self.usage_log.filter(|_| is_complete) {
+        self.start_suite(scheduler);
+        if let Some(mut usage_log) = self.usage_log.filter(|_| is_complete) {
+            self.unseen.iter().for_each(|class| usage_log.ran_unseen(class));
             for (class, others) in usage_log.state_dependencies() {
                 let from = others.into_iter().map(|class| execution.unit(class)).collect();
                 scheduler.handle(AdapterEvent::Inherits { unit: execution.unit(class), from });
@@ -276,11 +344,12 @@ mod tests {
             });
             let inputs = Inputs::new(&execution, root.path(), &OwnPaths::default(), &Digests::default(), Recording::Agent, None, true);
             let mut fork = Fork::new(1, None, vec!["a.B".to_owned()], true, inputs.usage_log(&execution, root.path()));
-            fork.starts(&execution, execution.unit("a.B"), false);
+            fork.running.push(execution.unit("a.B"));
+            fork.usage_log.as_mut().unwrap().starts("a.B");
             for (verb, fields) in &messages {
                 let message: Vec<&str> = verb.split(' ').chain(fields.iter().map(String::as_str)).collect();
                 let event = match Message::parse(&message) {
-                    Message::Agent(message) => fork.report(&execution, &message),
+                    Message::Agent(message) => fork.translate(&execution, &message),
                     Message::Usage(event) => fork.record(event),
                     _ => None,
                 };

@@ -37,7 +37,7 @@ pub enum Recording {
 
 pub struct Inputs {
     pub input_state: Rc<InputState>,
-    classes: Rc<ClassPath>,
+    pub classes: Rc<ClassPath>,
     shared: Vec<Input>,
     /// The files from which the build may have made a leftover: a file in the build folder that tests read
     /// and then write. See [`file_uses::leftover`].
@@ -144,7 +144,7 @@ impl Inputs {
                 self.classes.clone(),
                 files,
                 self.java_home.clone(),
-                execution.reports_late(),
+                execution.suites.clone(),
             )
         })
     }

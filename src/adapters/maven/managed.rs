@@ -31,14 +31,16 @@ pub struct ManagedExecution {
     failures: Vec<Option<usize>>,
     invocations: usize,
     versions: ReportVersions,
-    /// The last invocation has left one report for several classes.
-    has_combined_report: bool,
+    /// The names of the last invocation's reports that cover several units.
+    combined_reports: Vec<String>,
     pub invocation: Invocation,
 }
 
 #[derive(Default)]
 pub struct Invocation {
     pub units: Vec<UnitId>,
+    /// The classes that Surefire is given. A suite stands in for its members.
+    pub launched: Vec<String>,
     with_agent: bool,
     /// The previous invocation failed before the agent connected, so this one repeats it without the agent.
     is_retry: bool,
@@ -82,7 +84,7 @@ impl ManagedExecution {
             failures: Vec::new(),
             invocations: 0,
             versions: ReportVersions::default(),
-            has_combined_report: false,
+            combined_reports: Vec::new(),
             invocation: Invocation::default(),
         }
     }
@@ -101,7 +103,7 @@ impl ManagedExecution {
             }
             let step = scheduler.next_step(&module);
             if self.invocations > 1 || matches!(step, Step::Round(_)) {
-                self.split_combined_report(scheduler);
+                self.split_combined_reports(scheduler);
             }
             self.round = match step {
                 Step::Round(round) => round,
@@ -119,11 +121,14 @@ impl ManagedExecution {
         }
     }
 
-    fn split_combined_report(&mut self, scheduler: &mut dyn Scheduler) {
-        if std::mem::take(&mut self.has_combined_report)
-            && let Err(error) = combined::split(self.execution.reports())
-        {
-            scheduler.handle(AdapterEvent::Notice(Notice::ReportsUnmarked(format!("{error:#}"))));
+    fn split_combined_reports(&mut self, scheduler: &mut dyn Scheduler) {
+        let execution = &self.execution;
+        for name in std::mem::take(&mut self.combined_reports) {
+            let is_unit =
+                |class: &str| name == combined::TEST_NG || execution.suites.suite_of(class).is_some();
+            if let Err(error) = combined::split(execution.reports(), &name, is_unit) {
+                scheduler.handle(AdapterEvent::Notice(Notice::ReportsUnmarked(format!("{error:#}"))));
+            }
         }
     }
 
@@ -146,14 +151,21 @@ impl ManagedExecution {
         maven_options: Option<String>,
     ) -> Reply {
         let agent = agent.filter(|_| !is_retry && self.execution.takes_agent(self.round.serial));
-        let exclude = self.execution.exclude_all_but(&units);
+        let launched = self.execution.classes_to_launch(&units, &self.round.presumed_empty);
+        let exclude = self.execution.exclude_all_but(&launched);
         let may_run_nothing = self.round.gated || !exclude.is_empty();
         // Save no report versions in a serial round: a measurement has many rounds, and reruns no failure.
         let classes = units.iter().filter(|_| !self.round.serial).map(|unit| self.execution.class(unit));
         self.versions.keep(classes, self.execution.reports());
         let old_reports = OldReports::in_folder(self.execution.reports());
-        self.invocation =
-            Invocation { units, with_agent: agent.is_some(), is_retry, old_reports, ..Invocation::default() };
+        self.invocation = Invocation {
+            units,
+            launched,
+            with_agent: agent.is_some(),
+            is_retry,
+            old_reports,
+            ..Invocation::default()
+        };
         let serial = self.round.serial;
         let JvmOptions { first, last } = agent.unwrap_or_default();
         Reply::InvokeSurefire {
@@ -167,17 +179,24 @@ impl ManagedExecution {
     }
 
     pub fn end_invocation(&mut self, passed: bool, scheduler: &mut dyn Scheduler) -> InvocationOutcome {
-        let Invocation { units, with_agent, is_retry, agent_connected, broke_off, old_reports, .. } =
-            std::mem::take(&mut self.invocation);
+        let Invocation {
+            units, launched, with_agent, is_retry, agent_connected, broke_off, old_reports, ..
+        } = std::mem::take(&mut self.invocation);
         let execution = &self.execution;
         let results = if agent_connected { Vec::new() } else { old_reports.read_newer(execution.reports()) };
-        self.has_combined_report = !self.round.serial
-            && !execution.lists(combined::NAME)
-            && old_reports.is_newer(&combined::path(execution.reports()));
+        let suites = launched.into_iter().filter(|class| execution.suites.has_members(class));
+        let test_ng = (!execution.lists(combined::TEST_NG)).then(|| combined::TEST_NG.to_owned());
+        let is_new = |name: &String| old_reports.is_newer(&combined::path(execution.reports(), name));
+        self.combined_reports =
+            suites.chain(test_ng).filter(|name| !self.round.serial && is_new(name)).collect();
         let tests_ran = agent_connected || !results.is_empty();
         for result in results {
-            let class =
-                result.classes.iter().find(|class| execution.lists(class)).unwrap_or(&result.classes[1]);
+            let class = match &result.classes {
+                [launched, own] if execution.lists(launched) && execution.suites.suite_of(own).is_none() => {
+                    launched
+                }
+                [_, own] => own,
+            };
             for case in result.attempts {
                 scheduler.handle(AdapterEvent::Case { unit: execution.unit(class), case });
             }

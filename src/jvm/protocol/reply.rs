@@ -39,8 +39,8 @@ pub enum Reply {
     /// The classes that a test JVM is to report, and whether to run them in this order instead of Surefire's. A
     /// test may run for `timeout_millis`, or for ever if that is 0.
     ClassOrder { reorder: bool, timeout_millis: u128, classes: Vec<String> },
-    /// Whether a class may run.
-    Gate { may_start: bool },
+    /// Whether a class may run. If the class is a suite, the agent is to ask about each of its `members` too.
+    Gate { may_start: bool, members: Vec<String> },
     /// The static fields to compare, each as `package/Class.field`.
     StaticFields { names: Vec<String> },
 }
@@ -84,7 +84,7 @@ impl Reply {
             Self::ClassOrder { reorder, timeout_millis, classes } => {
                 fields("class-order", [reorder.to_string(), timeout_millis.to_string()], classes.clone())
             }
-            Self::Gate { may_start } => fields("gate", [may_start.to_string()], []),
+            Self::Gate { may_start, members } => fields("gate", [may_start.to_string()], members.clone()),
             Self::StaticFields { names } => fields("static-fields", [], names.clone()),
         }
     }

@@ -42,8 +42,8 @@ fn replies() -> Vec<Reply> {
         Reply::RunTests,
         Reply::Build { filters: list() },
         Reply::ClassOrder { reorder: true, timeout_millis: 5, classes: list() },
-        Reply::Gate { may_start: true },
-        Reply::Gate { may_start: false },
+        Reply::Gate { may_start: true, members: list() },
+        Reply::Gate { may_start: false, members: Vec::new() },
         Reply::StaticFields { names: list() },
         Reply::StaticFields { names: Vec::new() },
     ]

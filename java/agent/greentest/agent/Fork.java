@@ -35,6 +35,11 @@ final class Fork {
         final Object runner;
         /** The object that the hook at the end of the class will be given. */
         final Object key;
+        final Thread thread = Thread.currentThread();
+        /** If the class is a suite: those of its members that greentest treats as units. */
+        List<String> members = Collections.emptyList();
+        /** If the class is such a member: its suite, which counts as not running meanwhile. */
+        RunningClass suite;
 
         RunningClass(String unit, Object runner, Object key) {
             this.unit = unit;
@@ -115,18 +120,59 @@ final class Fork {
         return open.isEmpty();
     }
 
-    /** Asks whether a class may run. A class that is run by another, such as a member of a suite, always may. */
+    /** Asks whether a class may run. A class that is run by another always may. */
     synchronized boolean gate(String className, Object runner, Object key) throws IOException {
         String unit = unitOf(className);
-        if (unit == null || !(open.isEmpty() || open.get(0).runner == runner)) {
+        boolean isTopLevel = open.isEmpty() || open.get(0).runner == runner;
+        return unit == null || !isTopLevel || ask(new RunningClass(unit, runner, key));
+    }
+
+    /**
+     * Asks whether a child of JUnit 4's {@code Suite} may run. The parent is a suite class, or one of the suites in
+     * which Surefire puts the classes that it launches.
+     */
+    synchronized boolean gateChild(String className, Object parent, Object key) throws IOException {
+        if (open.isEmpty() || open.get(0).runner == parent) {
+            return gate(className, parent, key);
+        }
+        for (RunningClass running : open) {
+            if (running.thread == Thread.currentThread()) {
+                return gateMember(className, key);
+            }
+        }
+        // With parallel, Surefire may run two of its suites at once.
+        watch(className, key);
+        return true;
+    }
+
+    /** Whether this thread is in a suite that has members, and not in one of those. */
+    synchronized boolean isBetweenMembers() {
+        return open.size() == 1 && open.get(0).thread == Thread.currentThread() && !open.get(0).members.isEmpty();
+    }
+
+    /** Asks whether a part of the running suite may run. It always may unless it is one of the suite's members. */
+    synchronized boolean gateMember(String className, Object key) throws IOException {
+        if (!isBetweenMembers() || !open.get(0).members.contains(className)) {
             return true;
         }
+        RunningClass member = new RunningClass(className, open.get(0), key);
+        member.suite = open.remove(0);
+        boolean mayStart = ask(member);
+        if (!mayStart) {
+            open.add(member.suite);
+        }
+        return mayStart;
+    }
+
+    private boolean ask(RunningClass starting) throws IOException {
         reporter.sendLog(open.isEmpty());
-        if (refused.contains(unit) || !((Reply.Gate) channel.ask(Message.mayStart(unit))).mayStart) {
-            refused.add(unit);
+        Reply.Gate reply = refused.contains(starting.unit) ? null : (Reply.Gate) channel.ask(Message.mayStart(starting.unit));
+        if (reply == null || !reply.mayStart) {
+            refused.add(starting.unit);
             return false;
         }
-        opened(new RunningClass(unit, runner, key));
+        starting.members = reply.members;
+        opened(starting);
         return true;
     }
 
@@ -171,6 +217,9 @@ final class Fork {
                 watchdog.classEnds();
                 reporter.sendLog(open.isEmpty());
                 channel.send(Message.classEnded(running.unit));
+                if (running.suite != null) {
+                    open.add(running.suite);
+                }
                 return;
             }
         }

@@ -9,6 +9,7 @@ public enum HookPoint {
     CLASS_ORDERER(Shape.GATE, "org/apache/maven/surefire/junitplatform/JUnitPlatformProvider", "setOrdererIfMissing"),
 
     JUNIT3(Shape.GATE, "org/apache/maven/surefire/junit/JUnit3Provider", "executeTestSet"),
+    JUNIT3_SUITE(Shape.GATE, "junit/framework/TestSuite", "runTest"),
     JUNIT4(Shape.GATE, "org/apache/maven/surefire/junit4/JUnit4Provider", "executeTestSet"),
     JUNIT47(Shape.GATE, "org/junit/runners/Suite", "runChild"),
     VINTAGE(Shape.GATE, "org/junit/vintage/engine/execution/RunnerExecutor", "execute"),

@@ -85,8 +85,10 @@ public final class Hooks {
             case JUNIT3:
             case JUNIT4:
                 return fork.gate(Reflect.text(subject, "getName"), self, subject);
+            case JUNIT3_SUITE:
+                return !fork.isBetweenMembers() || fork.gateMember(JUnit3Tests.classOfGroup(subject), subject);
             case JUNIT47:
-                return fork.gate(Reflect.text(Reflect.call(subject, "getDescription"), "getDisplayName"), self, subject);
+                return fork.gateChild(Reflect.text(Reflect.call(subject, "getDescription"), "getDisplayName"), self, subject);
             case VINTAGE:
             case NODE:
                 Object engine = optional(subject, "getParent");

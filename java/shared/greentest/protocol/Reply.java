@@ -148,12 +148,14 @@ public abstract class Reply {
         }
     }
 
-    /** Whether a class may run. */
+    /** Whether a class may run. If the class is a suite, the agent is to ask about each of its members too. */
     public static final class Gate extends Reply {
         public final boolean mayStart;
+        public final List<String> members;
 
         Gate(List<String> fields) {
             mayStart = Boolean.parseBoolean(fields.get(1));
+            members = fields.subList(2, fields.size());
         }
     }
 

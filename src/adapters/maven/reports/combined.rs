@@ -1,6 +1,6 @@
-//! Before 3.6, Surefire writes one combined report for all the TestNG classes of an invocation, and the next
-//! invocation overwrites it. So when there is more than one invocation, the report is split into one for each
-//! class.
+//! Surefire writes one combined report for all the members of a suite class, and before 3.6 for all the TestNG
+//! classes of an invocation. The next invocation overwrites it. So when there is more than one invocation, the
+//! report is split into one for each unit.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -13,18 +13,19 @@ use quick_xml::events::{BytesEnd, BytesStart, Event};
 use super::xml::{MAX_REPORT_BYTES, attribute, events};
 use crate::jvm::class_file::top_level;
 
-/// The name that the combined report has in place of a class's name.
-pub const NAME: &str = "TestSuite";
+/// The name that TestNG's combined report has in place of a class's name.
+pub const TEST_NG: &str = "TestSuite";
 
-pub fn path(folder: &Path) -> PathBuf {
-    folder.join(format!("TEST-{NAME}.xml"))
+pub fn path(folder: &Path, name: &str) -> PathBuf {
+    folder.join(format!("TEST-{name}.xml"))
 }
 
-pub fn split(folder: &Path) -> Result<()> {
-    if path(folder).metadata()?.len() > MAX_REPORT_BYTES {
+/// Moves the cases of each class for which `is_unit` holds into a report of their own.
+pub fn split(folder: &Path, name: &str, is_unit: impl Fn(&str) -> bool) -> Result<()> {
+    if path(folder, name).metadata()?.len() > MAX_REPORT_BYTES {
         return Ok(());
     }
-    let xml = fs::read_to_string(path(folder))?;
+    let xml = fs::read_to_string(path(folder, name))?;
     let (mut suite, mut properties) = (BytesStart::new("testsuite"), Vec::new());
     let mut classes: BTreeMap<String, Vec<Event<'_>>> = BTreeMap::new();
     let mut all = events(&xml);
@@ -36,7 +37,9 @@ pub fn split(folder: &Path) -> Result<()> {
                 continue;
             }
             "testcase" => {
-                classes.entry(top_level(&attribute(&element, "classname")?).to_owned()).or_default()
+                let class = attribute(&element, "classname")?;
+                let unit = Some(top_level(&class)).filter(|class| is_unit(class));
+                classes.entry(unit.unwrap_or(name).to_owned()).or_default()
             }
             _ => &mut properties,
         };
@@ -45,18 +48,21 @@ pub fn split(folder: &Path) -> Result<()> {
         part.extend(all.by_ref().take_while(|event| *event != end));
         part.push(end);
     }
-    for (class, cases) in classes {
+    for (class, cases) in &classes {
         let mut writer = Writer::new(Vec::new());
-        writer.write_event(Event::Start(suite_start_tag(&suite, &class, &cases)))?;
-        for event in properties.iter().chain(&cases) {
+        writer.write_event(Event::Start(suite_start_tag(&suite, class, cases)))?;
+        for event in properties.iter().chain(cases) {
             writer.write_event(event.borrow())?;
         }
         writer.write_event(Event::End(BytesEnd::new("testsuite")))?;
-        fs::write(folder.join(format!("TEST-{class}.xml")), writer.into_inner())?;
+        fs::write(path(folder, class), writer.into_inner())?;
     }
     // Delete the text summary, since its totals would contradict the split reports.
-    let _ = fs::remove_file(folder.join(format!("{NAME}.txt")));
-    Ok(fs::remove_file(path(folder))?)
+    let _ = fs::remove_file(folder.join(format!("{name}.txt")));
+    if !classes.contains_key(name) {
+        fs::remove_file(path(folder, name))?;
+    }
+    Ok(())
 }
 
 /// A copy of the start tag `suite`, with the name and totals of one class.
@@ -99,8 +105,8 @@ mod tests {
         let combined = format!(
             r#"<testsuite name="TestSuite" version="3" tests="3">{properties}{failed}{other}{nested}</testsuite>"#
         );
-        fs::write(path(folder.path()), combined).unwrap();
-        split(folder.path()).unwrap();
+        fs::write(path(folder.path(), TEST_NG), combined).unwrap();
+        split(folder.path(), TEST_NG, |_| true).unwrap();
 
         let read = |name| fs::read_to_string(folder.path().join(name)).unwrap();
         let totals = r#"name="a.B" time="1.500" tests="2" failures="1" errors="0" skipped="0" version="3""#;
@@ -109,6 +115,6 @@ mod tests {
             format!("<testsuite {totals}>{properties}{failed}{nested}</testsuite>")
         );
         assert!(read("TEST-a.C.xml").contains(r#"tests="1" failures="0" errors="0" skipped="1""#));
-        assert!(!path(folder.path()).exists());
+        assert!(!path(folder.path(), TEST_NG).exists());
     }
 }

@@ -77,7 +77,7 @@ impl ListedClasses {
     /// as results of this run.
     pub fn delete_reports(&self, since: SystemTime) {
         for (class, path) in by_class(&self.reports) {
-            if (self.names.contains(&class) || class == combined::NAME) && !changed_since(&path, since) {
+            if (self.names.contains(&class) || class == combined::TEST_NG) && !changed_since(&path, since) {
                 let _ = fs::remove_file(path);
             }
         }

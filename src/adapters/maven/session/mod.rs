@@ -160,7 +160,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn on_module(&mut self, extension: ConnectionId, execution: Execution) {
+    fn on_module(&mut self, extension: ConnectionId, mut execution: Execution) {
         if self.passed.contains(&execution.id) {
             // The execution passed in an earlier Maven. Run it again only if a later step needs its results,
             // such as coverage data, which the current Maven may have cleaned away.
@@ -190,6 +190,9 @@ impl<'a> Session<'a> {
             jvm.as_ref(),
             is_forked,
         );
+        if !is_static {
+            execution.split_suites(&inputs.classes);
+        }
         let module = execution.module(self.agent_works, self.job.serial);
         if is_static && self.job.selects && !module.is_named_or_debugged && !module.units.is_empty() {
             self.notice(Notice::StaticSelection { is_fallback: !self.maven.is_static });
@@ -264,11 +267,15 @@ impl<'a> Session<'a> {
             return self.reply(connection, &reply);
         };
         invocation.agent_connected = true;
-        let classes: Vec<String> =
-            invocation.units.iter().map(|unit| execution.class(unit).to_owned()).collect();
+        let classes = invocation.launched.clone();
         let is_alone = classes.len() == 1 || (execution.has_one_fork() && !execution.is_fork_per_class());
+        let is_launched_member = |class: &&str| {
+            execution.suites.suite_of(class).is_some_and(|suite| classes.iter().any(|it| it == suite))
+        };
+        let members = invocation.units.iter().map(|unit| execution.class(unit)).filter(is_launched_member);
+        let listed = classes.iter().cloned().chain(members.map(str::to_owned)).collect();
         let usage_log = inputs.usage_log(execution, &self.maven.root).filter(|_| !round.skips_recording);
-        let mut fork = Fork::new(number, process, classes.clone(), is_alone, usage_log);
+        let mut fork = Fork::new(number, process, listed, is_alone, usage_log);
         fork.timeout = timeouts::timeout(self.job, execution);
         let timeout_millis = fork.timeout.map_or(0, |timeout| timeout.as_millis().max(1));
         let reply = Reply::ClassOrder { reorder: round.reordered, timeout_millis, classes };
@@ -289,18 +296,13 @@ impl<'a> Session<'a> {
                 Some((execution, fork)),
                 AgentMessage::MayStart { class_name } | AgentMessage::ClassStarted { class_name },
             ) => {
-                let unit = execution.unit(&class_name);
-                fork.asks_about(&class_name);
-                let may_start = is_unstoppable || self.scheduler.may_start(&unit);
-                if may_start {
-                    self.scheduler.handle(fork.starts(execution, unit, is_unstoppable));
-                }
-                self.reply(connection, &Reply::Gate { may_start });
+                let reply = fork.gate(execution, &class_name, is_unstoppable, self.scheduler);
+                self.reply(connection, &reply);
             }
             // The fork does not belong to this round. Let its class run, since without a reply it would wait
             // for ever.
             (None, AgentMessage::MayStart { .. } | AgentMessage::ClassStarted { .. }) => {
-                self.reply(connection, &Reply::Gate { may_start: true });
+                self.reply(connection, &Reply::Gate { may_start: true, members: Vec::new() });
             }
             (_, AgentMessage::Halting) => self.on_halting(connection),
             (known, AgentMessage::WhichStatics) => {
@@ -308,11 +310,8 @@ impl<'a> Session<'a> {
                 let names = usage_log.map(UsageLog::take_statics).unwrap_or_default();
                 self.reply(connection, &Reply::StaticFields { names });
             }
-            (known, message) => {
-                if let Some(event) = known.and_then(|(execution, fork)| fork.report(execution, &message)) {
-                    self.scheduler.handle(event);
-                }
-            }
+            (Some((execution, fork)), message) => fork.report(execution, &message, self.scheduler),
+            (None, _) => {}
         }
     }
 
