@@ -65,6 +65,7 @@ const EXTENSION: Sources = sources![
     "maven-extension/greentest/extension/LaterSteps",
     "maven-extension/greentest/extension/Marks",
     "maven-extension/greentest/extension/Plugins",
+    "maven-extension/greentest/extension/ProjectState",
     "maven-extension/greentest/extension/Reflector",
     "maven-extension/greentest/extension/Replay",
     "maven-extension/greentest/extension/Resident",

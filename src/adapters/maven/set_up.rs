@@ -22,6 +22,11 @@ pub fn files(dir: &Path, base: &Path, wrapper: Option<&Path>, own_paths: &OwnPat
         ".m2/settings.xml",
         ".m2/settings-security.xml",
         ".m2/toolchains.xml",
+        // Only Maven 4 reads these four.
+        ".m2/extensions.xml",
+        ".m2/maven-system.properties",
+        ".m2/maven-user.properties",
+        ".m2/settings-security4.xml",
         ".jenv/version",
         ".config/mise/config.toml",
     ];

@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.util.Properties;
 import javax.inject.Named;
 import javax.inject.Singleton;
+import org.apache.maven.Maven;
 import org.apache.maven.eventspy.EventSpy;
 import org.apache.maven.execution.ExecutionEvent;
 import org.apache.maven.execution.MavenExecutionRequest;
@@ -33,7 +34,7 @@ public final class BuildListener implements EventSpy {
     }
 
     @Override
-    public void onEvent(Object event) throws IOException, ComponentLookupException {
+    public void onEvent(Object event) throws IOException, ComponentLookupException, IllegalAccessException {
         Build build = Build.current;
         if (event instanceof MavenExecutionRequest) {
             begin((MavenExecutionRequest) event);
@@ -63,7 +64,7 @@ public final class BuildListener implements EventSpy {
     @Override
     public void close() {}
 
-    private void begin(MavenExecutionRequest first) throws ComponentLookupException {
+    private void begin(MavenExecutionRequest first) throws ComponentLookupException, IllegalAccessException {
         // Surefire copies user properties into the test JVM, so the properties that greentest passed are removed
         // here.
         Properties user = first.getUserProperties();
@@ -86,15 +87,17 @@ public final class BuildListener implements EventSpy {
 
     /**
      * Whether this Maven can be a resident. It cannot if there is another core extension, which may keep state
-     * from one build to the next, or another event spy, which would wait for Maven to end.
+     * from one build to the next, or another event spy, which would wait for Maven to end. Nor can it with Maven 4's
+     * {@code --resume}, which changes the request to build only what failed last.
      */
-    private boolean canStay() throws ComponentLookupException {
+    private boolean canStay() throws ComponentLookupException, IllegalAccessException {
         for (EventSpy spy : container.lookupList(EventSpy.class)) {
-            if (!(spy instanceof BuildListener) && !spy.getClass().getName().startsWith("org.apache.maven.plugin.")) {
+            boolean isMavensOwn = spy.getClass().getProtectionDomain().getCodeSource()
+                    .equals(Maven.class.getProtectionDomain().getCodeSource());
+            if (!(spy instanceof BuildListener) && !isMavensOwn) {
                 return false;
             }
         }
-        return !new Plugins(container).hasCoreExtension()
-                && request.getSystemProperties().getProperty("maven.version", "").startsWith("3.");
+        return !new Plugins(container).hasCoreExtension() && !Boolean.TRUE.equals(new Reflector(request).get("resume"));
     }
 }

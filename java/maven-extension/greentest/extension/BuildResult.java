@@ -139,7 +139,9 @@ final class BuildResult {
             request.getUserToolchainsFile(), request.getGlobalToolchainsFile(),
             new File(System.getProperty("java.home"), "release"), new File(System.getProperty("java.home"), "bin/java"),
         });
-        message.add(BuildKey.SET_UP, new File(System.getProperty("maven.home"), "lib/ext").listFiles());
+        for (String folder : new String[] {"conf", "lib/ext"}) {
+            message.add(BuildKey.SET_UP, new File(System.getProperty("maven.home"), folder).listFiles(File::isFile));
+        }
         resolved.addTo(message);
         channel.ask(message);
     }

@@ -21,6 +21,7 @@ import org.apache.maven.project.MavenProject;
 import org.apache.maven.session.scope.internal.SessionScope;
 import org.codehaus.plexus.PlexusContainer;
 import org.codehaus.plexus.component.repository.exception.ComponentLookupException;
+import org.eclipse.aether.RepositorySystemSession;
 import org.slf4j.LoggerFactory;
 
 /**
@@ -28,6 +29,10 @@ import org.slf4j.LoggerFactory;
  * up.
  */
 final class Replay {
+    private static final String[] MAVEN_4_SESSION_TYPES = {
+        "org.apache.maven.api.Session", "org.apache.maven.internal.impl.InternalMavenSession",
+    };
+
     private final BuildPluginManager plugins;
     private final SessionScope scope;
     private final LegacySupport legacy;
@@ -105,12 +110,13 @@ final class Replay {
         Marks.open(Marks.REPLAY);
         Marks.open(Marks.nameOf(execution));
         try {
-            scope.seed(MavenSession.class, step.session);
+            seedScope(step.session);
             legacy.setSession(step.session);
             step.restore();
             plugins.executeMojo(step.session, execution);
             return null;
-        } catch (AbstractMojoExecutionException | PluginConfigurationException | PluginManagerException e) {
+        } catch (AbstractMojoExecutionException | PluginConfigurationException | PluginManagerException
+                | ReflectiveOperationException e) {
             return new LifecycleExecutionException(execution, step.project, e);
         } finally {
             Marks.close(Marks.nameOf(execution));
@@ -118,5 +124,22 @@ final class Replay {
             legacy.setSession(null);
             scope.exit();
         }
+    }
+
+    /** Makes the session available for injection, as Maven does at the start of a build. */
+    private void seedScope(MavenSession session) throws ReflectiveOperationException {
+        scope.seed(MavenSession.class, session);
+        scope.seed(RepositorySystemSession.class, session.getRepositorySession());
+        // Maven 4 also has a session of its new API, whose types do not exist in Maven 3.
+        Object newSession = new Reflector(session).get("session");
+        if (newSession != null) {
+            for (String name : MAVEN_4_SESSION_TYPES) {
+                seed(Class.forName(name, false, MavenSession.class.getClassLoader()), newSession);
+            }
+        }
+    }
+
+    private <T> void seed(Class<T> type, Object value) {
+        scope.seed(type, type.cast(value));
     }
 }

@@ -9,11 +9,8 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.HashSet;
-import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Properties;
 import java.util.Set;
-import org.apache.maven.artifact.Artifact;
 import org.apache.maven.execution.MavenSession;
 import org.apache.maven.execution.MojoExecutionEvent;
 import org.apache.maven.model.Resource;
@@ -28,25 +25,15 @@ final class Step {
     final boolean runsTests;
 
     private final KeyedMessage<StepKey> description = Message.step();
-    private final Set<Artifact> artifacts;
-    private final Properties properties;
-    private final List<String> sourceRoots;
-    private final List<String> testSourceRoots;
-    private final List<Resource> resources;
-    private final List<Resource> testResources;
+    private final ProjectState projectState;
     private final Set<Thread> earlierThreads = liveThreads();
     private final Set<Thread> startedThreads = new HashSet<>();
 
-    Step(MojoExecutionEvent event) {
+    Step(MojoExecutionEvent event) throws IllegalAccessException {
         session = event.getSession();
         project = event.getProject();
         execution = event.getExecution();
-        artifacts = new LinkedHashSet<>(project.getArtifacts());
-        properties = (Properties) project.getProperties().clone();
-        sourceRoots = new ArrayList<>(project.getCompileSourceRoots());
-        testSourceRoots = new ArrayList<>(project.getTestCompileSourceRoots());
-        resources = new ArrayList<>(project.getResources());
-        testResources = new ArrayList<>(project.getTestResources());
+        projectState = new ProjectState(project);
         runsTests = Surefire.runsTests(event.getMojo());
         description.add(StepKey.MARK, Marks.nameOf(execution));
         description.add(StepKey.GROUP, execution.getGroupId());
@@ -95,24 +82,10 @@ final class Step {
         return Thread.getAllStackTraces().keySet();
     }
 
-    /**
-     * Restores the project to its state when this step first ran. The dependencies need restoring too, because
-     * Maven limits them to what each mojo asks for.
-     */
-    void restore() {
+    /** Restores the project to its state when this step first ran. */
+    void restore() throws IllegalAccessException {
         session.setCurrentProject(project);
-        project.setArtifacts(new LinkedHashSet<>(artifacts));
-        project.getProperties().clear();
-        project.getProperties().putAll(properties);
-        refill(project.getCompileSourceRoots(), sourceRoots);
-        refill(project.getTestCompileSourceRoots(), testSourceRoots);
-        refill(project.getResources(), resources);
-        refill(project.getTestResources(), testResources);
-    }
-
-    private static <T> void refill(List<T> list, List<T> elements) {
-        list.clear();
-        list.addAll(elements);
+        projectState.restore();
     }
 
     /** As {@code group:artifact:goal}. */
