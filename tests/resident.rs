@@ -11,7 +11,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use support::java::{CART, MavenProject, POM, Pom, dependency, plugin, shop};
-use support::{Run, is_running, wait_until};
+use support::{Run, files_in, is_running, wait_until};
 
 #[test]
 fn checks_that_are_passed_over_are_named_until_they_have_run() {
@@ -219,6 +219,52 @@ fn a_class_that_the_quick_jit_slows_down_does_not_keep_it_from_the_others() {
     project.run("run").passes();
     project.test("HotTest", &body(6000, 1)).run("run").passes();
     assert_eq!(project.ran(), ["BriefTest", "true", "HotTest", "false"]);
+}
+
+#[test]
+fn a_class_data_archive_changes_neither_which_class_nor_which_resource_wins() {
+    let mut project = MavenProject::new(Pom {
+        dependencies: &dependency("org.apache.commons:commons-lang3:3.17.0"),
+        ..POM
+    });
+    project.edit("pom.xml", "<argLine>-XX:TieredStopAtLevel=1</argLine>", "");
+    project.selecting();
+    project.write("src/test/resources/META-INF/maven/org.apache.commons/commons-lang3/pom.properties", "");
+    let edit = |number: u32| {
+        let body = format!(
+            r#"String options = java.lang.management.ManagementFactory.getRuntimeMXBean().getInputArguments().toString();
+            if (!options.contains("TieredStopAtLevel")) Thread.sleep(3000);
+            Probe.ran(options.contains("SharedArchiveFile") ? System.getProperty("java.vm.info") : "no archive");
+            Probe.check(org.apache.commons.lang3.BooleanUtils.toBoolean("yes") && {number} == Math.abs({number}));
+            Probe.check(getClass().getResource("/").getPath().endsWith("/test-classes/"));
+            String name = "/META-INF/maven/org.apache.commons/commons-lang3/pom.properties";
+            Probe.check(getClass().getResource(name).getProtocol().equals("file"));"#
+        );
+        project.ran();
+        project.test("ATest", &body)
+    };
+    let used_archive = || project.ran().iter().any(|line| line.contains("sharing"));
+    edit(1).run("measure --runs 1").passes().says("gets the quick JIT");
+    edit(2).run("run").passes();
+    assert!(!used_archive());
+    edit(3).run("run").passes().never_says("warning");
+    assert!(used_archive());
+    project.run("run").passes().selects(&[]);
+
+    // The project now hides a class that is in the archive.
+    let own_copy = "src/test/java/org/apache/commons/lang3/BooleanUtils.java";
+    let class = "package org.apache.commons.lang3; public class BooleanUtils { public static boolean toBoolean(String text) { return false; } }";
+    project.write(own_copy, class).run("run").ends(1, "failed");
+    std::fs::remove_file(project.root().join(own_copy)).unwrap();
+    edit(4).run("run").passes();
+    assert!(used_archive());
+
+    // The archive's jars are not those that Surefire has put on the class path.
+    let checkouts = project.home().join("checkouts");
+    let arguments = files_in(&checkouts).into_iter().find(|file| file.ends_with("arguments.txt")).unwrap();
+    std::fs::write(checkouts.join(arguments), "-cp other.jar").unwrap();
+    edit(5).run("run").passes().selects(&["ATest"]).never_says("warning");
+    assert_eq!(project.ran(), ["ATest", "no archive"]);
 }
 
 #[test]

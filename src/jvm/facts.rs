@@ -42,6 +42,10 @@ impl JvmFacts {
         self.0.iter().filter(move |(other, _)| other == kind).map(|(_, text)| text.as_str())
     }
 
+    pub fn property(&self, name: &str) -> Option<&str> {
+        self.all("property").find_map(|line| line.strip_prefix(name)?.strip_prefix('='))
+    }
+
     pub fn fingerprint(&self) -> Fingerprint {
         Fingerprint::of_all(self.0.iter().flat_map(|(kind, text)| [kind, text]))
     }

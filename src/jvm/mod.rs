@@ -78,6 +78,7 @@ const EXTENSION: Sources = sources![
 const AGENT: Sources = sources![
     "shared/greentest/shared/ClassPattern",
     "agent/greentest/agent/Agent",
+    "agent/greentest/agent/ArchiveLauncher",
     "agent/greentest/agent/Fork",
     "agent/greentest/agent/HookPoint",
     "agent/greentest/agent/Hooks",
@@ -131,8 +132,8 @@ const LAB: Sources = sources![
 
 const LAB_MANIFEST: &str = "Manifest-Version: 1.0\nPremain-Class: greentest.lab.SamplingAgent\n";
 
-/// The agent's classes go on the boot class path, where every class loader finds them.
-const AGENT_MANIFEST: &str = "Manifest-Version: 1.0\nPremain-Class: greentest.agent.Agent\nBoot-Class-Path: agent.jar\nCan-Retransform-Classes: true\n";
+const AGENT_MANIFEST: &str =
+    "Manifest-Version: 1.0\nPremain-Class: greentest.agent.Agent\nCan-Retransform-Classes: true\n";
 
 /// The compiler and the Maven installation that are needed to compile the extension.
 pub struct Toolchain {
@@ -170,6 +171,13 @@ impl Jars {
 
     pub fn agent(&self) -> PathBuf {
         self.folder.join("agent.jar")
+    }
+
+    /// Puts the agent's classes on the boot class path, where every class loader finds them. The manifest could do
+    /// that too, but would add the jar once for each copy of the agent, and a class data archive needs the same
+    /// boot class path every time.
+    pub fn boot_class_path_option(&self) -> String {
+        format!("-Xbootclasspath/a:{}", self.agent().display())
     }
 
     /// Whether a path is the agent's jar, under any `GREENTEST_HOME`. Every search of the class path opens

@@ -7,12 +7,14 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
+use super::class_archive::{ArchiveUse, ClassArchive};
 use super::execution::Execution;
 use super::inputs::Inputs;
 use super::reports::OldReports;
 use super::reports::ReportVersions;
 use super::reports::combined;
 use crate::adapters::{AdapterEvent, Round, Scheduler, Step};
+use crate::domain::build_kind::JitTier;
 use crate::domain::notice::Notice;
 use crate::domain::unit::UnitId;
 use crate::jvm::channel::ConnectionId;
@@ -21,6 +23,7 @@ use crate::jvm::protocol::Reply;
 pub struct ManagedExecution {
     pub execution: Execution,
     pub inputs: Inputs,
+    pub archive: Option<ClassArchive>,
     pub extension: ConnectionId,
     /// The round that is running, or ran last.
     pub round: Round,
@@ -42,6 +45,8 @@ pub struct Invocation {
     /// The classes that Surefire is given. A suite stands in for its members.
     pub launched: Vec<String>,
     with_agent: bool,
+    /// The JVM uses the class data archive, or writes the lists for one.
+    with_archive: bool,
     /// The previous invocation failed before the agent connected, so this one repeats it without the agent.
     is_retry: bool,
     pub agent_connected: bool,
@@ -57,6 +62,7 @@ pub struct Invocation {
 pub struct JvmOptions {
     pub first: String,
     pub last: String,
+    pub with_archive: bool,
 }
 
 pub enum Next {
@@ -67,16 +73,23 @@ pub enum Next {
 
 pub enum InvocationOutcome {
     Continue,
+    RetryWithoutArchive(Vec<UnitId>),
     RetryWithoutAgent(Vec<UnitId>),
     /// The retry without the agent has shown that the test JVM does not start with the agent.
     AgentIsRefused,
 }
 
 impl ManagedExecution {
-    pub fn new(execution: Execution, inputs: Inputs, extension: ConnectionId) -> Self {
+    pub fn new(
+        execution: Execution,
+        inputs: Inputs,
+        archive: Option<ClassArchive>,
+        extension: ConnectionId,
+    ) -> Self {
         Self {
             execution,
             inputs,
+            archive,
             extension,
             round: Round::default(),
             is_in_round: false,
@@ -141,6 +154,13 @@ impl ManagedExecution {
         }
     }
 
+    /// What the round's next JVM does about the class data archive. Only a round with the quick JIT uses one, so
+    /// that a failure which nothing explains is judged again without either.
+    pub fn archive_use(&self) -> ArchiveUse {
+        let archive = self.archive.as_ref().filter(|_| self.round.jit == JitTier::Quick);
+        archive.map_or(ArchiveUse::Nothing, |archive| archive.next_use(&self.inputs.classes))
+    }
+
     /// Begins an invocation, and returns the reply that makes the extension run it. `agent` is `None` if the
     /// agent is not available.
     pub fn start_invocation(
@@ -162,12 +182,13 @@ impl ManagedExecution {
             units,
             launched,
             with_agent: agent.is_some(),
+            with_archive: agent.as_ref().is_some_and(|options| options.with_archive),
             is_retry,
             old_reports,
             ..Invocation::default()
         };
         let serial = self.round.serial;
-        let JvmOptions { first, last } = agent.unwrap_or_default();
+        let JvmOptions { first, last, .. } = agent.unwrap_or_default();
         Reply::InvokeSurefire {
             first_options: first,
             last_options: last,
@@ -180,7 +201,15 @@ impl ManagedExecution {
 
     pub fn end_invocation(&mut self, passed: bool, scheduler: &mut dyn Scheduler) -> InvocationOutcome {
         let Invocation {
-            units, launched, with_agent, is_retry, agent_connected, broke_off, old_reports, ..
+            units,
+            launched,
+            with_agent,
+            with_archive,
+            is_retry,
+            agent_connected,
+            broke_off,
+            old_reports,
+            ..
         } = std::mem::take(&mut self.invocation);
         let execution = &self.execution;
         let results = if agent_connected { Vec::new() } else { old_reports.read_newer(execution.reports()) };
@@ -210,7 +239,11 @@ impl ManagedExecution {
         self.versions.forget_unless(|class| scheduler.outcome(&execution.unit(class)).is_some());
         self.invocations += 1;
         if !passed && !tests_ran && with_agent && execution.has_classes() {
-            return InvocationOutcome::RetryWithoutAgent(units);
+            let Some(archive) = self.archive.take_if(|_| with_archive) else {
+                return InvocationOutcome::RetryWithoutAgent(units);
+            };
+            archive.mark_unusable();
+            return InvocationOutcome::RetryWithoutArchive(units);
         }
         if let Some(failure) = self.failures.last_mut().filter(|_| !passed) {
             failure.get_or_insert(self.invocations - 1);

@@ -6,6 +6,7 @@ mod build_request;
 mod build_snapshot;
 mod builder;
 mod cached_build;
+mod class_archive;
 mod class_files;
 mod execution;
 mod fork;

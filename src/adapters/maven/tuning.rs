@@ -21,6 +21,18 @@ const CHOOSES_JIT: [&str; 9] = [
     "VMOptionsFile",
 ];
 
+const CHOOSES_CLASS_LOADING: [&str; 9] = [
+    "-Xshare",
+    "Archive",
+    "ClassList",
+    "AOT",
+    "-Xbootclasspath",
+    "java.system.class.loader",
+    "java.security.manager",
+    "-javaagent",
+    "-agent",
+];
+
 /// Whether `options`, or a variable that every JVM reads, contains one of the `signs` or names an `@` file,
 /// which may contain anything.
 fn has_chosen(options: &str, signs: &[&str]) -> bool {
@@ -33,10 +45,20 @@ fn has_chosen(options: &str, signs: &[&str]) -> bool {
 /// Whether the user has chosen a JIT for the test JVM, judging by Surefire's configuration and the
 /// environment.
 pub fn has_chosen_jit(configuration: &[String]) -> bool {
+    has_chosen_for_tests(configuration, &CHOOSES_JIT)
+}
+
+/// Whether the user has told the test JVM how to share or load classes, or has given it an agent. An agent such as
+/// JaCoCo's rewrites classes as they load.
+pub fn has_chosen_class_loading(configuration: &[String]) -> bool {
+    has_chosen_for_tests(configuration, &CHOOSES_CLASS_LOADING)
+}
+
+fn has_chosen_for_tests(configuration: &[String], signs: &[&str]) -> bool {
     let lines = configuration
         .iter()
         .filter(|line| line.starts_with("argLine=") || line.starts_with("environmentVariables."));
-    has_chosen(&lines.cloned().collect::<Vec<_>>().join(" "), &CHOOSES_JIT)
+    has_chosen(&lines.cloned().collect::<Vec<_>>().join(" "), signs)
 }
 
 /// What to add to `MAVEN_OPTS`. `base` is the folder that contains `.mvn`.

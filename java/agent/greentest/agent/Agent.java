@@ -27,7 +27,8 @@ public final class Agent {
     /**
      * The argument is {@code taps,folder of the jars} or
      * {@code execution number,folder of the jars,channel folder}, with commas in the paths escaped. If a usage log
-     * is to be recorded, the second form has a fourth part: the folder for woven classes.
+     * is to be recorded, the second form has a fourth part: the folder for woven classes. With
+     * {@code jars,file}, the agent only lists the class path's jars for a class data archive.
      */
     public static void premain(String argument, Instrumentation instrumentation)
             throws IOException, ReflectiveOperationException {
@@ -37,6 +38,11 @@ public final class Agent {
             return;
         }
         String[] parts = argument.split(",");
+        if (parts[0].equals("jars")) {
+            ArchiveLauncher.saveJars(new File(unescape(parts[1])));
+            return;
+        }
+        Heap.install(instrumentation);
         File jars = new File(unescape(parts[1]));
         ThreadState thread = ThreadState.current();
         thread.isInAgent = true;
@@ -60,7 +66,6 @@ public final class Agent {
 
     private static void installTaps(File jars, Instrumentation instrumentation)
             throws IOException, ReflectiveOperationException {
-        Heap.install(instrumentation);
         Libraries.install(new File(jars, "stateless-packages.txt"));
         long now = System.currentTimeMillis();
         UsageLog.add(UsageEvent.jvmStarted(System.getProperty("java.home"), System.getProperty("java.io.tmpdir"), now));

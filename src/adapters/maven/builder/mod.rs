@@ -170,7 +170,10 @@ impl Builder<'_> {
             BuildKind::Narrow => self.after_narrow(ended, trace.as_ref()),
             _ => self.after_whole(ended, observed.zip(trace.as_ref()), &attempt.set_up),
         });
-        let Session { extension_loaded, listed, compiled, jvms, .. } = session;
+        let Session { extension_loaded, listed, compiled, jvms, awaited_archives, .. } = session;
+        for archive in awaited_archives.values().filter(|_| interrupt::signal().is_none()) {
+            archive.make(&self.maven.jars);
+        }
 
         let Some(BuildSummary { footprint, lifecycle, observed, skipped_checks }) = summary else {
             self.snapshot.failed();

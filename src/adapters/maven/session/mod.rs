@@ -2,6 +2,7 @@
 //! scheduler.
 
 mod event_loop;
+mod jvm_options;
 mod timeouts;
 
 use std::collections::{HashMap, HashSet};
@@ -11,25 +12,24 @@ use std::time::{Instant, SystemTime};
 pub use event_loop::Stop;
 
 use self::timeouts::InvocationProgress;
+use super::class_archive::{ArchiveUse, ClassArchive};
 use super::execution::Execution;
 use super::fork::Fork;
 use super::inputs::{Inputs, Recording};
 use super::launcher::users_options;
-use super::managed::{InvocationOutcome, JvmOptions, ManagedExecution, Next};
+use super::managed::{InvocationOutcome, ManagedExecution, Next};
 use super::reports::ListedClasses;
 use super::stale::Outputs;
 use super::{Maven, test_jvm};
 use crate::adapters::{AdapterEvent, Job, Scheduler};
-use crate::domain::build_kind::JitTier;
 use crate::domain::notice::Notice;
 use crate::domain::unit::{Fingerprint, ModuleId, UnitId};
 use crate::inputs::Digests;
+use crate::jvm::ASM;
 use crate::jvm::channel::{ConnectionId, ReplyWriter};
 use crate::jvm::facts::{JvmFacts, JvmQuery};
-use crate::jvm::lab;
 use crate::jvm::protocol::{AgentMessage, ExtensionMessage, Reply, UsageEvent};
 use crate::jvm::usage_log::UsageLog;
-use crate::jvm::{ASM, QUICK_JIT};
 use crate::platform::process::{self, POLL_INTERVAL};
 
 /// A session can outlast a Maven. If the build is tried again in a new Maven, the executions that have passed
@@ -48,6 +48,8 @@ pub struct Session<'a> {
     pub compiled: Vec<Outputs>,
     /// What each test JVM was asked, and what it answered.
     pub jvms: Vec<(JvmQuery, Option<Fingerprint>)>,
+    /// The class data archives to make once the build has ended, so that no test's energy includes that work.
+    pub awaited_archives: HashMap<ModuleId, ClassArchive>,
     passed: HashSet<ModuleId>,
     forks: HashMap<ConnectionId, Fork>,
     process: u32,
@@ -74,6 +76,7 @@ impl<'a> Session<'a> {
             listed: Vec::new(),
             compiled: Vec::new(),
             jvms: Vec::new(),
+            awaited_archives: HashMap::new(),
             passed: HashSet::new(),
             forks: HashMap::new(),
             process: 0,
@@ -180,6 +183,11 @@ impl<'a> Session<'a> {
         let query = test_jvm::query(&execution, is_forked);
         let jvm =
             query.as_ref().and_then(|it| it.ask(&self.maven.jars, &self.maven.tracing, &self.maven.checkout));
+        // An archive pays for itself only over several runs, as a resident does.
+        let runs_again = self.maven.shortcuts.is_some_and(|it| it.resident.is_some());
+        let archive =
+            (query.clone().zip(jvm.as_ref()).filter(|_| runs_again && self.maven.samples_into.is_none()))
+                .and_then(|(query, facts)| ClassArchive::of(self.maven, &execution, query, facts));
         self.jvms.extend(query.map(|query| (query, jvm.as_ref().map(JvmFacts::fingerprint))));
         let inputs = Inputs::new(
             &execution,
@@ -203,7 +211,7 @@ impl<'a> Session<'a> {
         }
         self.compiled.push(Outputs::now(execution.class_folders(), &self.maven.own_paths));
         self.listed.push(execution.listed());
-        self.managed.insert(self.listed.len(), ManagedExecution::new(execution, inputs, extension));
+        self.managed.insert(self.listed.len(), ManagedExecution::new(execution, inputs, archive, extension));
         self.advance(self.listed.len());
     }
 
@@ -226,7 +234,12 @@ impl<'a> Session<'a> {
 
     fn start_invocation(&mut self, number: usize, units: Vec<UnitId>, is_retry: bool) {
         let Some(managed) = self.managed.get_mut(&number) else { return };
-        let agent = self.agent_works.then(|| jvm_options(self.maven, number, managed));
+        let archive_use = managed.archive_use();
+        if archive_use == ArchiveUse::Awaits && !(self.job.serial || managed.round.is_budgeted) {
+            self.awaited_archives
+                .extend(managed.archive.clone().map(|it| (managed.execution.id.clone(), it)));
+        }
+        let agent = self.agent_works.then(|| jvm_options::of(self.maven, number, managed, archive_use));
         self.progress.insert(number, InvocationProgress::new(units.clone()));
         let reply = managed.start_invocation(units, agent, is_retry, self.is_tuned.then(users_options));
         let extension = managed.extension;
@@ -245,6 +258,9 @@ impl<'a> Session<'a> {
         self.forks.retain(|_, fork| fork.execution != number);
         let remainder = self.progress.remove(&number).and_then(|it| it.remainder(&managed.execution));
         match managed.end_invocation(passed, self.scheduler) {
+            InvocationOutcome::RetryWithoutArchive(units) => {
+                return self.start_invocation(number, units, false);
+            }
             InvocationOutcome::RetryWithoutAgent(units) => return self.start_invocation(number, units, true),
             InvocationOutcome::AgentIsRefused => {
                 self.agent_works = false;
@@ -331,24 +347,5 @@ impl<'a> Session<'a> {
             fork.ended(execution, inputs, self.scheduler);
         }
         self.conclude_invocation(number);
-    }
-}
-
-/// The options that load the agent; `Agent.java` describes its argument. They are quoted, because Surefire
-/// splits `argLine` at spaces.
-fn jvm_options(maven: &Maven, number: usize, managed: &ManagedExecution) -> JvmOptions {
-    let escape = |path: &Path| path.to_string_lossy().replace('%', "%25").replace(',', "%2C");
-    let agent = |argument: String| format!("\"-javaagent:{}={argument}\"", maven.jars.agent().display());
-    let (jars, channel) = (escape(maven.jars.folder()), escape(&maven.channel));
-    let records = !managed.inputs.is_static() && !managed.round.skips_recording;
-    let woven = if records { format!(",{}", escape(&maven.woven)) } else { String::new() };
-    // The sampler comes first, so that its own start is not recorded as something that the tests use.
-    let sampler = maven.samples_into.as_ref().map(|folder| lab::sampling_options(&maven.jars.lab(), folder));
-    let first: Vec<String> =
-        sampler.into_iter().chain(records.then(|| agent(format!("taps,{jars}")))).collect();
-    let jit = if managed.round.jit == JitTier::Quick { QUICK_JIT } else { "" };
-    JvmOptions {
-        first: first.join(" "),
-        last: format!("{jit} {}", agent(format!("{number},{jars},{channel}{woven}"))),
     }
 }
