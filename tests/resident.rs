@@ -229,7 +229,7 @@ fn a_class_data_archive_changes_neither_which_class_nor_which_resource_wins() {
     });
     project.edit("pom.xml", "<argLine>-XX:TieredStopAtLevel=1</argLine>", "");
     project.selecting();
-    project.write("src/test/resources/META-INF/maven/org.apache.commons/commons-lang3/pom.properties", "");
+    project.write("src/test/resources/META-INF/LICENSE.md", "");
     let edit = |number: u32| {
         let body = format!(
             r#"String options = java.lang.management.ManagementFactory.getRuntimeMXBean().getInputArguments().toString();
@@ -237,7 +237,7 @@ fn a_class_data_archive_changes_neither_which_class_nor_which_resource_wins() {
             Probe.ran(options.contains("SharedArchiveFile") ? System.getProperty("java.vm.info") : "no archive");
             Probe.check(org.apache.commons.lang3.BooleanUtils.toBoolean("yes") && {number} == Math.abs({number}));
             Probe.check(getClass().getResource("/").getPath().endsWith("/test-classes/"));
-            String name = "/META-INF/maven/org.apache.commons/commons-lang3/pom.properties";
+            String name = "/META-INF/LICENSE.md";
             Probe.check(getClass().getResource(name).getProtocol().equals("file"));"#
         );
         project.ran();

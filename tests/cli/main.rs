@@ -14,8 +14,6 @@ mod faults;
 mod flaky;
 mod hangs;
 mod layers;
-mod maven_budget;
-mod maven_set_ups;
 mod maven_trouble;
 mod maven_verdicts;
 mod meters;
