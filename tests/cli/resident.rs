@@ -59,7 +59,8 @@ fn nothing_of_one_build_stays_in_force_for_the_next() {
     project.set("OLDPWD", "/");
     project.run("run").passes().builds("none");
     project.set("COLOUR", "red");
-    project.run("run").passes().builds("cold").selects(&["ColourTest"]);
+    let run = project.run("run").passes().builds("cold").selects(&["ColourTest"]);
+    run.says("Why each ran\n  1 class: the variable COLOUR changed\n");
     assert_eq!(project.ran(), ["ColourTest", "red null"]);
     project.edit("pom.xml", "<runOrder>", "<skipTests>true</skipTests><runOrder>");
     project.run("run --select all").passes().builds("cold").selects(&[]);

@@ -44,9 +44,7 @@ pub struct Invocation {
     pub units: Vec<UnitId>,
     /// The classes that Surefire is given. A suite stands in for its members.
     pub launched: Vec<String>,
-    with_agent: bool,
-    /// The JVM uses the class data archive, or writes the lists for one.
-    with_archive: bool,
+    additions: JvmAdditions,
     /// The previous invocation failed before the agent connected, so this one repeats it without the agent.
     is_retry: bool,
     pub agent_connected: bool,
@@ -62,7 +60,17 @@ pub struct Invocation {
 pub struct JvmOptions {
     pub first: String,
     pub last: String,
-    pub with_archive: bool,
+    pub additions: JvmAdditions,
+}
+
+/// What greentest has added to a test JVM that could keep it from starting.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum JvmAdditions {
+    #[default]
+    None,
+    Agent,
+    /// The JVM also uses the class data archive, or writes the lists for one.
+    AgentAndArchive,
 }
 
 pub enum Next {
@@ -171,6 +179,7 @@ impl ManagedExecution {
         maven_options: Option<String>,
     ) -> Reply {
         let agent = agent.filter(|_| !is_retry && self.execution.takes_agent(self.round.serial));
+        let JvmOptions { first, last, additions } = agent.unwrap_or_default();
         let launched = self.execution.classes_to_launch(&units, &self.round.presumed_empty);
         let exclude = self.execution.exclude_all_but(&launched);
         let may_run_nothing = self.round.gated || !exclude.is_empty();
@@ -178,17 +187,9 @@ impl ManagedExecution {
         let classes = units.iter().filter(|_| !self.round.serial).map(|unit| self.execution.class(unit));
         self.versions.keep(classes, self.execution.reports());
         let old_reports = OldReports::in_folder(self.execution.reports());
-        self.invocation = Invocation {
-            units,
-            launched,
-            with_agent: agent.is_some(),
-            with_archive: agent.as_ref().is_some_and(|options| options.with_archive),
-            is_retry,
-            old_reports,
-            ..Invocation::default()
-        };
+        self.invocation =
+            Invocation { units, launched, additions, is_retry, old_reports, ..Invocation::default() };
         let serial = self.round.serial;
-        let JvmOptions { first, last, .. } = agent.unwrap_or_default();
         Reply::InvokeSurefire {
             first_options: first,
             last_options: last,
@@ -201,15 +202,7 @@ impl ManagedExecution {
 
     pub fn end_invocation(&mut self, passed: bool, scheduler: &mut dyn Scheduler) -> InvocationOutcome {
         let Invocation {
-            units,
-            launched,
-            with_agent,
-            with_archive,
-            is_retry,
-            agent_connected,
-            broke_off,
-            old_reports,
-            ..
+            units, launched, additions, is_retry, agent_connected, broke_off, old_reports, ..
         } = std::mem::take(&mut self.invocation);
         let execution = &self.execution;
         let results = if agent_connected { Vec::new() } else { old_reports.read_newer(execution.reports()) };
@@ -238,8 +231,8 @@ impl ManagedExecution {
         }
         self.versions.forget_unless(|class| scheduler.outcome(&execution.unit(class)).is_some());
         self.invocations += 1;
-        if !passed && !tests_ran && with_agent && execution.has_classes() {
-            let Some(archive) = self.archive.take_if(|_| with_archive) else {
+        if !passed && !tests_ran && additions != JvmAdditions::None && execution.has_classes() {
+            let Some(archive) = self.archive.take_if(|_| additions == JvmAdditions::AgentAndArchive) else {
                 return InvocationOutcome::RetryWithoutAgent(units);
             };
             archive.mark_unusable();

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::adapters::maven::Maven;
 use crate::adapters::maven::class_archive::ArchiveUse;
-use crate::adapters::maven::managed::{JvmOptions, ManagedExecution};
+use crate::adapters::maven::managed::{JvmAdditions, JvmOptions, ManagedExecution};
 use crate::domain::build_kind::JitTier;
 use crate::jvm::{QUICK_JIT, lab};
 
@@ -36,8 +36,11 @@ pub fn of(maven: &Maven, number: usize, managed: &ManagedExecution, archive_use:
     // The taps come after the sampler, so that its start is not recorded as something that the tests use.
     first.extend(maven.samples_into.as_ref().map(|folder| lab::sampling_options(&maven.jars.lab(), folder)));
     first.extend(records.then(|| agent(format!("taps,{jars}"))));
-    let with_archive = matches!(archive_use, ArchiveUse::WritesLists | ArchiveUse::Maps);
-    JvmOptions { first: first.join(" "), last: last.join(" "), with_archive }
+    let additions = match archive_use {
+        ArchiveUse::WritesLists | ArchiveUse::Maps => JvmAdditions::AgentAndArchive,
+        ArchiveUse::Awaits | ArchiveUse::Nothing => JvmAdditions::Agent,
+    };
+    JvmOptions { first: first.join(" "), last: last.join(" "), additions }
 }
 
 /// Surefire splits an `argLine` at spaces.
