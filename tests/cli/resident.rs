@@ -60,7 +60,7 @@ fn nothing_of_one_build_stays_in_force_for_the_next() {
     project.run("run").passes().builds("none");
     project.set("COLOUR", "red");
     let run = project.run("run").passes().builds("cold").selects(&["ColourTest"]);
-    run.says("Why each ran\n  1 class: the variable COLOUR changed\n");
+    run.says("Why each ran\n  1 class: reads the variable COLOUR, which changed\n");
     assert_eq!(project.ran(), ["ColourTest", "red null"]);
     project.edit("pom.xml", "<runOrder>", "<skipTests>true</skipTests><runOrder>");
     project.run("run --select all").passes().builds("cold").selects(&[]);

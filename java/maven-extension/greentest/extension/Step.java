@@ -11,6 +11,8 @@ import java.util.Collection;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.ForkJoinPool;
+import java.util.concurrent.ForkJoinWorkerThread;
 import org.apache.maven.execution.MavenSession;
 import org.apache.maven.execution.MojoExecutionEvent;
 import org.apache.maven.model.Resource;
@@ -74,8 +76,14 @@ final class Step {
 
     /** The description, for when the build has ended. */
     KeyedMessage<StepKey> finalDescription() {
-        description.add(StepKey.HAS_LEFT_THREAD, startedThreads.stream().anyMatch(Thread::isAlive));
+        description.add(StepKey.HAS_LEFT_THREAD, startedThreads.stream().anyMatch(Step::mayStillWork));
         return description;
+    }
+
+    /** The JDK's common pool keeps its threads for a while after their work is done. */
+    private static boolean mayStillWork(Thread thread) {
+        ForkJoinPool pool = thread instanceof ForkJoinWorkerThread ? ((ForkJoinWorkerThread) thread).getPool() : null;
+        return thread.isAlive() && !(pool == ForkJoinPool.commonPool() && pool.isQuiescent());
     }
 
     private static Set<Thread> liveThreads() {
