@@ -110,8 +110,12 @@ impl<'a> PassChecker<'a> {
     pub fn compare(&mut self, pass: &Pass) -> Selection {
         let changed: Vec<Fact> =
             pass.chunks.iter().flat_map(|&chunk| self.changes(chunk).unwrap_or_default().to_vec()).collect();
-        let inputs = || changed.iter().map(|fact| &fact.input);
-        let Some(first) = inputs().min() else { return Selection::NoPass };
+        let mut sorted: Vec<&Input> = changed.iter().map(|fact| &fact.input).collect();
+        sorted.sort_unstable();
+        let inputs = || sorted.iter().copied();
+        // A part ranks where its whole does, so a new JDK is named before the properties that came with it.
+        let is_whole = |input: &&Input| !inputs().any(|whole| input.is_part_of(whole));
+        let Some(first) = inputs().find(is_whole) else { return Selection::NoPass };
         if !first.is_comparable() {
             return Selection::Always(first.clone());
         }

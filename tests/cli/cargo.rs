@@ -81,7 +81,12 @@ fn a_test_sees_exactly_the_variables_that_cargo_gives_it() {
         "a",
         "#[test] fn it() { std::env::vars().for_each(|(name, value)| ran(format!(\"{name}={value:?}\"))) }",
     )]);
-    let variables = || project.ran().into_iter().collect::<std::collections::BTreeSet<_>>();
+    // With its new build layout, Cargo picks the second folder of the library path anew in each run.
+    let stable_part = |line: String| match line.split_once(':') {
+        Some((first, _)) if line.contains("LIBRARY_PATH=") => first.to_owned(),
+        _ => line,
+    };
+    let variables = || project.ran().into_iter().map(stable_part).collect::<std::collections::BTreeSet<_>>();
     project.plain("cargo", "test").exits(0);
     let plain = variables();
     project.run("run").passes();
