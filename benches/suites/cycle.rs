@@ -138,9 +138,6 @@ impl Cycle<'_> {
         let mut compile =
             self.bench.command(self.subject, "mvn".as_ref(), &["--offline", "test", "-DskipTests"]);
         timed::timed(compile.current_dir(self.folder("greentest")))?;
-        if !self.subject.settings.is_empty() {
-            fs::write(self.folder("greentest/greentest.toml"), self.subject.settings)?;
-        }
         Ok(json!({"run": self.ours(&["run"])?, "measure": self.ours(&["measure", "--runs", "2"])?}))
     }
 

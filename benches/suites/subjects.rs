@@ -41,8 +41,6 @@ pub struct Subject {
     pub meets_rivals: bool,
     pub takes_edits: bool,
     pub takes_cycle: bool,
-    /// `greentest.toml` for the edit cycle.
-    pub settings: &'static str,
 }
 
 const RAT: &[&str] = &["-Drat.skip=true"];
@@ -76,8 +74,6 @@ pub const SUBJECTS: [Subject; 9] = [
         arguments: RAT,
         takes_budgets: true,
         takes_cycle: true,
-        // They use Jansi's native code, and so would always run.
-        settings: "[extra-inputs]\n'maven-embedder/*' = []\n",
         ..Subject::new("maven", Origin::SourceArchive("org.apache.maven:apache-maven:3.9.9"))
     },
     Subject { pairs: 0, faults: 20, ..Subject::new("spring", Origin::Fixture("spring")) },
@@ -105,7 +101,6 @@ impl Subject {
             meets_rivals,
             takes_edits,
             takes_cycle: false,
-            settings: "",
         }
     }
 
