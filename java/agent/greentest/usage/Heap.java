@@ -291,7 +291,6 @@ public final class Heap {
     }
 
     /** Makes a field accessible. Its package is opened to the agent alone, so that the tests gain no access. */
-    /** Makes a field accessible, even if its module is not open to reflection. */
     public static Field unlock(Field field) {
         if (OPENED.add(field.getDeclaringClass().getName())) {
             open(field.getDeclaringClass());

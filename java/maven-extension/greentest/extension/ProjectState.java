@@ -43,14 +43,16 @@ final class ProjectState {
     }
 
     /**
-     * The collections in which the project keeps its source and resource folders. Maven 3 has four lists. Maven 4 has
-     * one set, and its getters return copies that cannot be changed.
+     * The collections in which the project keeps its source and resource folders. Maven 3 has four lists, and Maven 4
+     * one set. The getters for sources will not do: they return copies that cannot be changed, or lists that log a
+     * warning at each change.
      */
     @SuppressWarnings("unchecked")
     private List<Collection<Object>> currentFolders() throws IllegalAccessException {
-        Object sources = new Reflector(project).get("sources");
+        Reflector fields = new Reflector(project);
+        Object sources = fields.get("sources");
         List<?> collections = sources != null ? Collections.singletonList(sources)
-                : Arrays.asList(project.getCompileSourceRoots(), project.getTestCompileSourceRoots(),
+                : Arrays.asList(fields.get("compileSourceRoots"), fields.get("testCompileSourceRoots"),
                         project.getResources(), project.getTestResources());
         return (List<Collection<Object>>) collections;
     }
