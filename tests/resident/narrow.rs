@@ -263,6 +263,26 @@ fn a_plugin_is_left_out_only_while_nothing_that_it_used_has_changed() {
 }
 
 #[test]
+fn resources_from_the_projects_root_need_a_whole_build_only_if_they_may_include_classes() {
+    // This release looks at every file below a folder of resources, whatever the includes.
+    let plugins = "<plugin><artifactId>maven-resources-plugin</artifactId><version>3.1.0</version></plugin>";
+    let project = shop(Pom { plugins, ..POM });
+    let resources = "<build><testResources><testResource><directory>${basedir}</directory>\
+        <includes><include>NOTICE</include><include>*.txt</include></includes></testResource></testResources>";
+    project.edit("pom.xml", "<build>", resources);
+    project.write("NOTICE", "ours").run("plan").passes();
+    project.edit(CART, "return 10", "return 11");
+    compiles_narrowly(&project);
+
+    project.edit("pom.xml", "*.txt", "target/classes/*/Cart.c*");
+    project.run("plan").passes();
+    project.edit(CART, "return 11", "return 12");
+    builds_whole(&project, "resources:testResources uses target/classes/t/Cart.class");
+    let class = |folder: &str| fs::read(project.root().join(folder).join("t/Cart.class")).unwrap();
+    assert_eq!(class("target/test-classes/target/classes"), class("target/classes"));
+}
+
+#[test]
 fn a_plugin_that_may_serve_the_tests_runs_in_every_build() {
     let step = "<mainClass>t.Step</mainClass><cleanupDaemonThreads>false</cleanupDaemonThreads>";
     let plugins = plugin("org.codehaus.mojo:exec-maven-plugin:3.5.0", "process-classes", "java", step);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::class_files::is_java;
+use super::class_files::{is_class, is_java};
 use super::plugins::{self, Role};
 use super::processors::{ProcessorFinder, Processors};
 use crate::jvm::protocol::StepInfo;
@@ -45,6 +45,8 @@ pub struct Step {
     /// The folders of sources or resources, and the output folder, of a step that a narrow compile can repeat.
     pub roots: Vec<PathBuf>,
     pub output: PathBuf,
+    /// The folders of resources whose `includes` may match a class file.
+    roots_for_classes: Vec<PathBuf>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -169,7 +171,15 @@ impl Step {
             build_folder: info.build_directory.clone(),
             roots: info.source_roots.clone(),
             output: info.output.clone(),
+            roots_for_classes: info.roots_for_classes.clone(),
         }
+    }
+
+    /// Whether the path is a class file that this step's `includes` leave out. Older releases of the resources
+    /// plugin look at every file below a folder, even to copy only a licence from the project's root.
+    pub fn excludes_class(&self, path: &Path) -> bool {
+        let is_in = |roots: &[PathBuf]| roots.iter().any(|root| path.starts_with(root));
+        is_class(path) && is_in(&self.roots) && !is_in(&self.roots_for_classes)
     }
 }
 

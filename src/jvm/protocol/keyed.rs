@@ -101,6 +101,8 @@ keyed! {
         /// The output folder of a step that can be repeated, and its folders of sources or resources.
         output: PathBuf,
         source_roots: Vec<PathBuf>,
+        /// Those folders of resources whose `includes` may match a class file.
+        roots_for_classes: Vec<PathBuf>,
         /// This key and those below it describe a step of the compiler plugin.
         generated_sources: PathBuf,
         has_includes: bool,

@@ -5,6 +5,7 @@ import greentest.protocol.KeyedMessage.StepKey;
 import greentest.protocol.Message;
 import java.io.File;
 import java.lang.reflect.Field;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
@@ -128,9 +129,19 @@ final class Step {
             Resource resource = (Resource) each;
             String target = String.valueOf(resource.getTargetPath());
             canBeRepeated &= !target.startsWith("/") && !target.contains("..");
-            description.add(StepKey.SOURCE_ROOTS, project.getBasedir().toPath().resolve(resource.getDirectory()).normalize());
+            Path root = project.getBasedir().toPath().resolve(resource.getDirectory()).normalize();
+            description.add(StepKey.SOURCE_ROOTS, root);
+            if (resource.getIncludes().isEmpty() || resource.getIncludes().stream().anyMatch(Step::mayMatchClass)) {
+                description.add(StepKey.ROOTS_FOR_CLASSES, root);
+            }
         }
         description.add(StepKey.OUTPUT, canBeRepeated ? mojo.get("outputDirectory") : null);
+    }
+
+    /** Judges by the text after the pattern's last wildcard. A final slash stands for all that is in the folder. */
+    private static boolean mayMatchClass(String include) {
+        String end = include.trim().replaceFirst(".*[*?/\\\\]", "");
+        return include.contains("%") || end.endsWith(".class") || ".class".endsWith(end);
     }
 
     private void describeCompiler(Reflector mojo) throws ReflectiveOperationException {

@@ -64,6 +64,7 @@ public final class KeyedMessage<K extends Enum<K>> extends Message {
         ANT_TASKS,
         OUTPUT,
         SOURCE_ROOTS,
+        ROOTS_FOR_CLASSES,
         GENERATED_SOURCES,
         HAS_INCLUDES,
         COMPILER_ID,

@@ -36,6 +36,7 @@ impl LastBuild<'_> {
                 // A changed source makes the step repeat.
                 Role::Resources => {
                     !(self.changed_sources().any(|source| source == path)
+                        || step.excludes_class(path)
                         || repeated.contains(&step.number) && path.starts_with(&step.output))
                 }
                 Role::Indifferent => !has_only_new_bodies,
@@ -78,7 +79,7 @@ impl LastBuild<'_> {
         self.lifecycle.steps.iter().any(|step| match step.role {
             Role::Compiler => false,
             // This step only looks at a copy that is up to date.
-            Role::Resources => uses.covers(step, file),
+            Role::Resources => uses.covers(step, file) && !step.excludes_class(file),
             _ => uses.has_written(step, file),
         })
     }
