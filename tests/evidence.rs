@@ -132,7 +132,7 @@ fn the_jvm_is_asked_for_its_locale_and_zone_with_and_without_tracing() {
     let usual = r#"Probe.check("i".toUpperCase().equals("I") && java.util.TimeZone.getDefault().getRawOffset() == 0);"#;
     project.test("UsualTest", usual);
     for (no_trace, bad, reason) in
-        [("false", "-Duser.language=tr", "locale"), ("true", "-Duser.timezone=Asia/Tokyo", "user.timezone")]
+        [("false", "-Duser.language=tr", "locale"), ("true", "-Duser.timezone=Asia/Tokyo", "time zone")]
     {
         project.set("GREENTEST_NO_TRACE", no_trace);
         project.write("../settings", "-Duser.timezone=UTC").run("run").passes();

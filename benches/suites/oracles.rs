@@ -39,7 +39,7 @@ const EXEMPT: [&str; 5] = [
 const ASKED: [(&str, &str); 3] = [
     ("/etc/localtime", "the JVM's time zone"),
     ("/etc/timezone", "the JVM's time zone"),
-    ("/etc/passwd", "the JVM's options"),
+    ("/etc/passwd", "the options of the JVM"),
 ];
 
 #[derive(Default, Serialize, Deserialize)]

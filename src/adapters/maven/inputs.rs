@@ -182,7 +182,7 @@ fn jvm_inputs(
         input_state.setting("the JVM's time zone", jvm.all("zone")),
     ];
     let options_and_properties = jvm.all("option").chain(jvm.all("property"));
-    inputs.extend(input_state.setting_with_parts("the JVM's options", options_and_properties, key));
+    inputs.extend(input_state.setting_with_parts("the options of the JVM", options_and_properties, key));
     let configured = if is_forked {
         test_jvm::arg_line(execution).unwrap_or_default()
     } else {
