@@ -283,6 +283,25 @@ fn resources_from_the_projects_root_need_a_whole_build_only_if_they_may_include_
 }
 
 #[test]
+fn a_plugin_that_parses_declarations_runs_after_an_edit_to_a_comment_but_not_to_a_body() {
+    let plugins = plugin(
+        "org.codehaus.plexus:plexus-component-metadata:2.1.0",
+        "process-classes",
+        "generate-metadata",
+        "",
+    );
+    let project = shop(Pom { plugins: &plugins, ..POM });
+    project.edit(CART, "public class", "/** @plexus.component role=\"first\" */ public class");
+    project.run("plan").passes();
+    project.edit(CART, "return 10", "return 11");
+    compiles_narrowly(&project);
+
+    project.edit(CART, "first", "second");
+    builds_whole(&project, "plexus-component-metadata:generate-metadata reads src/main/java/t/Cart.java");
+    assert!(project.read("target/classes/META-INF/plexus/components.xml").contains("<role>second</role>"));
+}
+
+#[test]
 fn a_plugin_that_may_serve_the_tests_runs_in_every_build() {
     let step = "<mainClass>t.Step</mainClass><cleanupDaemonThreads>false</cleanupDaemonThreads>";
     let plugins = plugin("org.codehaus.mojo:exec-maven-plugin:3.5.0", "process-classes", "java", step);

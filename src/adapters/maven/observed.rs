@@ -37,6 +37,8 @@ pub struct Observed {
     /// The Java sources that a step other than the compiler or a check has read, each mapped to the name of one
     /// such step.
     pub source_readers: BTreeMap<PathBuf, String>,
+    /// The same for the steps that are known to use nothing inside a method's body.
+    pub outline_readers: BTreeMap<PathBuf, String>,
     /// Something that the build did which makes its inputs unknown, as in "flyway:migrate connects to ...".
     pub why_inputs_unknown: Option<String>,
     /// `None` if the build was not traced.
@@ -141,11 +143,11 @@ impl Observed {
     }
 
     fn add(&mut self, kind: InputKind, path: &Path, is_opened: bool, running: &[&Step], known: &Footprint) {
-        let other_step =
-            running.iter().find(|step| !matches!(step.role, Role::Compiler | Role::Check | Role::Tests));
+        let other_steps =
+            running.iter().filter(|step| !matches!(step.role, Role::Compiler | Role::Check | Role::Tests));
         let inside_tree = known.trees.iter().find_map(|tree| path.strip_prefix(tree).ok());
         let is_clutter = inside_tree.is_some_and(|inside| inside.iter().any(snapshot::is_clutter));
-        match (kind, other_step) {
+        match (kind, other_steps.clone().next()) {
             (InputKind::Listing, _) if running.is_empty() => self.set_up.push(snapshot::listing_of(path)),
             _ if running.is_empty() => self.set_up.push(path.to_owned()),
             // The compiler and the checks list source folders, and so see editors' files without opening them.
@@ -157,8 +159,10 @@ impl Observed {
             _ if inside_tree.is_some() && !is_clutter => {}
             _ => drop(self.files.insert(path.to_owned())),
         }
-        if let Some(step) = other_step.filter(|_| is_opened && is_java(path)) {
-            self.source_readers.insert(path.to_owned(), step.name.clone());
+        for step in other_steps.filter(|_| is_opened && is_java(path)) {
+            let reads_outline = step.role == Role::Indifferent && plugins::reads_only_outlines(&step.name);
+            let readers = if reads_outline { &mut self.outline_readers } else { &mut self.source_readers };
+            readers.insert(path.to_owned(), step.name.clone());
         }
     }
 
@@ -168,6 +172,7 @@ impl Observed {
         self.files.extend(earlier.files.iter().cloned());
         self.folders.extend(earlier.folders.iter().cloned());
         self.source_readers.extend(earlier.source_readers.clone());
+        self.outline_readers.extend(earlier.outline_readers.clone());
         self.steps.clone_from(&earlier.steps);
     }
 }

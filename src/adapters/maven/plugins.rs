@@ -101,12 +101,14 @@ const IGNORE_BODIES: Goals = &[
     "jsonschema2pojo:*",
     "modello:*",
     "openapi-generator:*",
-    "plexus-component-metadata:*",
     "protobuf:*",
     "resources:*",
     "sisu:*",
     "templating:*",
 ];
+
+/// Goals that parse the Java sources, and use only the declarations and their comments.
+const READ_OUTLINES: Goals = &["plexus-component-metadata:*"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
@@ -116,7 +118,7 @@ pub enum Role {
     Check,
     /// A check of what the tests have covered, which is right only if all of them have run.
     CoverageGate,
-    /// See [`IGNORE_CODE`] and [`IGNORE_BODIES`].
+    /// See [`IGNORE_CODE`], [`IGNORE_BODIES`] and [`READ_OUTLINES`].
     Indifferent,
     /// Copies a module's resources into a class folder.
     Resources,
@@ -140,7 +142,7 @@ impl Role {
             "resources:resources" | "resources:testResources" => Self::Resources,
             "bundle:manifest" => Self::WritesManifest,
             _ if is_in(CHECKS) || is_in(FORMATTERS) => Self::Check,
-            _ if is_in(IGNORE_CODE) || is_in(IGNORE_BODIES) => Self::Indifferent,
+            _ if is_in(IGNORE_CODE) || is_in(IGNORE_BODIES) || is_in(READ_OUTLINES) => Self::Indifferent,
             _ => Self::Unknown,
         }
     }
@@ -163,6 +165,11 @@ fn is_listed(name: &str, goals: Goals) -> bool {
 /// `name` is the [`short_name`] of a goal whose role is [`Role::Indifferent`].
 pub fn ignores_code(name: &str) -> bool {
     is_listed(name, IGNORE_CODE)
+}
+
+/// `name` is the [`short_name`] of a goal whose role is [`Role::Indifferent`].
+pub fn reads_only_outlines(name: &str) -> bool {
+    is_listed(name, READ_OUTLINES)
 }
 
 /// As it is typed on a command line, such as `jacoco:check`.

@@ -187,8 +187,13 @@ impl Builder<'_> {
         let modified_outputs = compiled.iter().flat_map(|it| it.modified(&self.snapshot.sources)).collect();
         let earlier =
             self.snapshot.previous.as_ref().map(|(record, changes)| (&record.notes.outlines, changes));
-        let outlines =
-            Outlines::after_build(&lifecycle, &self.snapshot.sources, self.snapshot.opened, earlier);
+        let outlines = Outlines::after_build(
+            &lifecycle,
+            &observed,
+            &self.snapshot.sources,
+            self.snapshot.opened,
+            earlier,
+        );
         let notes = Notes {
             lifecycle,
             observed,

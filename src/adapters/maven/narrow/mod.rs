@@ -206,7 +206,9 @@ impl<'a> LastBuild<'a> {
 
     /// Checks that the path is a source of one compilation, a resource, or a new folder for either.
     fn check_change(&self, path: &Path, change: Change) -> Result<(), Obstacle> {
-        if let Some(reader) = self.observed.source_readers.get(path) {
+        let outline_reader =
+            self.observed.outline_readers.get(path).filter(|_| self.outlines.has_changed(path));
+        if let Some(reader) = self.observed.source_readers.get(path).or(outline_reader) {
             return Err(format!("{reader} reads {}", self.name(path)));
         }
         let steps = &self.lifecycle.steps;

@@ -1,5 +1,5 @@
-//! Keeps the [outline](Source::outline) of each source that an annotation processor can see, as it was at the
-//! last build.
+//! Keeps the [outline](Source::outline) of each source that an annotation processor or a plugin can see, as it
+//! was at the last build.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::source::Source;
 use crate::adapters::maven::build_snapshot::Changes;
 use crate::adapters::maven::lifecycle::Lifecycle;
+use crate::adapters::maven::observed::Observed;
 use crate::domain::unit::Fingerprint;
 use crate::inputs::changed_since;
 use crate::inputs::snapshot::Snapshot;
@@ -22,6 +23,7 @@ impl Outlines {
     /// changed since.
     pub fn after_build(
         lifecycle: &Lifecycle,
+        observed: &Observed,
         sources: &Snapshot,
         began: SystemTime,
         earlier: Option<(&Self, &Changes)>,
@@ -37,9 +39,11 @@ impl Outlines {
             let read = || Some(Source::read(path)?.outline()).filter(|_| !changed_since(path, began));
             Some((path.to_owned(), known.get(path).copied().or_else(read)?))
         };
-        let paths =
-            sources.paths().filter(|path| seen.iter().any(|it| it.relative_source_path(path).is_some()));
-        Self(paths.filter_map(outline).collect())
+        let is_seen = |path: &&Path| {
+            observed.outline_readers.contains_key(*path)
+                || seen.iter().any(|it| it.relative_source_path(path).is_some())
+        };
+        Self(sources.paths().filter(is_seen).filter_map(outline).collect())
     }
 
     /// Also true if the outline at the last build is not known.
