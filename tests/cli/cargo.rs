@@ -81,10 +81,9 @@ fn a_test_sees_exactly_the_variables_that_cargo_gives_it() {
         "a",
         "#[test] fn it() { std::env::vars().for_each(|(name, value)| ran(format!(\"{name}={value:?}\"))) }",
     )]);
-    // With its new build layout, Cargo picks the second folder of the library path anew in each run.
-    let stable_part = |line: String| match line.split_once(':') {
-        Some((first, _)) if line.contains("LIBRARY_PATH=") => first.to_owned(),
-        _ => line,
+    // With its new build layout, Cargo puts one target's folder on the library path, and picks it anew in each run.
+    let stable_part = |line: String| {
+        line.split(':').filter(|part| !part.contains("/target/debug/build/p/")).collect::<Vec<_>>().join(":")
     };
     let variables = || project.ran().into_iter().map(stable_part).collect::<std::collections::BTreeSet<_>>();
     project.plain("cargo", "test").exits(0);
