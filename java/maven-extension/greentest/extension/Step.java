@@ -138,7 +138,10 @@ final class Step {
         description.add(StepKey.OUTPUT, canBeRepeated ? mojo.get("outputDirectory") : null);
     }
 
-    /** Judges by the text after the pattern's last wildcard. A final slash stands for all that is in the folder. */
+    /**
+     * Judges by the text after the pattern's last wildcard or slash. A final slash stands for all that is in the
+     * folder. A pattern such as {@code %regex[...]} is not parsed, so it may match anything.
+     */
     private static boolean mayMatchClass(String include) {
         String end = include.trim().replaceFirst(".*[*?/\\\\]", "");
         return include.contains("%") || end.endsWith(".class") || ".class".endsWith(end);
