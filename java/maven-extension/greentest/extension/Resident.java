@@ -34,6 +34,8 @@ final class Resident {
     private final TimeZone zone = TimeZone.getDefault();
     /** The last build that went through all its steps. */
     private BuildResult lastComplete;
+    /** The methods that ran this build never return, so they keep it in memory. */
+    private final Build first = Build.current;
 
     Resident(PlexusContainer container, MavenExecutionRequest first, ResolvedFiles resolved, WakeSignal wakeSignal) {
         this.container = container;
@@ -43,12 +45,12 @@ final class Resident {
     }
 
     /** Reports the first build, and then runs a build for each wake signal. Never returns. */
-    void stay(BuildResult first) {
+    void stay(BuildResult firstResult) {
         File folder = Build.current.folder;
         try {
             wakeSignal.connect();
             try (Channel channel = new Channel(folder)) {
-                reportResult(first, channel);
+                reportResult(firstResult, channel);
             }
             while (true) {
                 wakeSignal.await();
@@ -78,8 +80,11 @@ final class Resident {
         }
         Build.current = new Build(build.folder);
         new Plugins(container).unload();
-        // Forget the last build, since its steps may belong to class loaders that have just been closed.
+        // Forget the earlier builds, since their steps may belong to class loaders that have just been closed.
         lastComplete = null;
+        first.steps.clear();
+        // Free those loaders now. Otherwise the heap would grow to hold them beside the ones that replace them.
+        System.gc();
         Locale.setDefault(locale);
         TimeZone.setDefault(zone);
         MavenExecutionResult result = container.lookup(Maven.class).execute(requestWith(((Reply.Build) reply).filters));
