@@ -22,7 +22,7 @@ pub enum Kind {
 const TURNS: [Kind; 6] =
     [Kind::Body, Kind::Constant, Kind::Body, Kind::Initialiser, Kind::Body, Kind::Resource];
 
-const SWAPS: [(&str, &str); 12] = [
+pub const SWAPS: [(&str, &str); 12] = [
     (" == ", " != "),
     (" != ", " == "),
     (" <= ", " > "),
@@ -167,7 +167,7 @@ fn spoil_data(line: &str) -> Option<(Kind, String)> {
 }
 
 /// Changes the first text in quotes, number or truth value.
-fn spoil_literal(text: &str) -> Option<String> {
+pub fn spoil_literal(text: &str) -> Option<String> {
     let starts_number = |&(at, digit): &(usize, char)| {
         digit.is_ascii_digit()
             && !text[..at].ends_with(|before: char| before.is_alphanumeric() || before == '_')

@@ -4,6 +4,8 @@
 //! each result under `target/suites/`, and prints a report of all that are kept. It starts no step
 //! after 20 minutes: run it again to go on. Delete `target/suites/results` to start afresh.
 
+mod crate_edits;
+mod crate_faults;
 mod cycle;
 mod cycle_report;
 mod day;
@@ -16,6 +18,7 @@ mod pipeline;
 mod prediction;
 mod recorded;
 mod report;
+mod rust_lines;
 mod scale;
 mod selection;
 mod selection_report;
@@ -206,14 +209,10 @@ fn main() -> Result<()> {
         }
         bench.seed_faults(subject)?;
         bench.try_predictions(subject)?;
-        for number in (1..=REPEATS).filter(|_| subject.takes_edits) {
-            bench.step(subject, &format!("edit {number}"), || {
-                bench.record(subject)?;
-                selection::edit_cost(&bench, subject, number)
-            })?;
-        }
     }
     day::take(&bench)?;
+    crate_edits::take(&bench)?;
+    crate_faults::take(&bench)?;
     oracles::take(&bench)?;
     tracing::take(&bench)?;
     improving::take(&bench)?;
@@ -232,6 +231,8 @@ fn main() -> Result<()> {
     Command::new(&bench.greentest).arg("stop").env("GREENTEST_HOME", bench.work.join("home")).output()?;
     cycle_report::print(&bench);
     day::print(&bench);
+    crate_edits::print(&bench);
+    crate_faults::print(&bench);
     report::print(&bench);
     prediction::print(&bench);
     pipeline::print(&bench);

@@ -1,13 +1,12 @@
 //! Is selection safe, and how little does it select? The plain command is the judge of what fails.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::faults::{self, Fault, Kind};
+use crate::faults::{self, Kind};
 use crate::report::units;
 use crate::subjects::Subject;
 use crate::{Bench, verdicts};
@@ -140,25 +139,4 @@ fn failing_units(bench: &Bench, subject: &Subject, plan: &Value) -> Result<Optio
     let classes: BTreeSet<&str> = failing.filter_map(|case| case.split(['$', '#']).next()).collect();
     let unit = |class: &&str| ids().find(|id| id.ends_with(&format!("/{class}"))).unwrap_or(class).to_owned();
     Ok(Some(classes.iter().map(unit).collect()))
-}
-
-/// One function gains a statement that changes no result. Compiling comes first, and is not timed.
-pub fn edit_cost(bench: &Bench, subject: &Subject, number: u32) -> Result<Value> {
-    let project = bench.folder(subject);
-    let is_branch = |fault: &Fault| fault.kind == Kind::Body && fault.text.trim_start().starts_with("if ");
-    let mut fault = faults::all(&project)
-        .into_iter()
-        .filter(is_branch)
-        .nth(number as usize - 1)
-        .context("no such edit")?;
-    let text = fs::read_to_string(project.join(&fault.file))?;
-    let line = text.split_inclusive('\n').nth(fault.line - 1).unwrap_or_default();
-    fault.text = line.replacen("if ", "if ::core::hint::black_box(true) && ", 1);
-    fault.during(&project, || {
-        let built = bench.plain(subject, &["test", "--offline", "--no-run"])?;
-        ensure!(built.exit == Some(0), "{}", built.stderr);
-        let (ours, document) = bench.ours(subject, &["run"])?;
-        let plain = bench.plain(subject, &["test", "--offline"])?;
-        Ok(json!({"fault": fault, "ours": ours, "plain": plain, "selected": selected(&document)}))
-    })
 }

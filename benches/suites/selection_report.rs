@@ -69,19 +69,6 @@ pub fn print(bench: &Bench) -> Result<()> {
         write_matrix(bench, subject, &measured, &trials)?;
     }
     rivals(bench);
-    for subject in &SUBJECTS {
-        let edits = bench.repeats(&format!("{} edit", subject.name));
-        let ratio = |edit: &Value| Some(edit["ours"]["cpu"].as_f64()? / edit["plain"]["cpu"].as_f64()?);
-        if !edits.is_empty() {
-            let each: Vec<String> = edits.iter().map(|edit| show(ratio(edit), 2)).collect();
-            println!(
-                "\n{} after an edit: CPU ratio {} ({}).",
-                subject.name,
-                show(median(&edits, ratio), 2),
-                each.join(", ")
-            );
-        }
-    }
     println!(
         "\n| Test classes | Selected | Selecting, CPU s | MB | With snapshots, CPU s | MB | Peak MB while recording |\n|---|---|---|---|---|---|---|"
     );

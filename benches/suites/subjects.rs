@@ -1,5 +1,6 @@
 //! The suites, and how each is laid out as a project.
 
+use std::fmt::Write;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -21,6 +22,8 @@ pub enum Origin {
     Jars(&'static str),
     SourceArchive(&'static str),
     Crate(&'static str, &'static str),
+    /// Crates, each with its version, as the members of one workspace.
+    Workspace(&'static [(&'static str, &'static str)]),
     Fixture(&'static str),
     /// A fixture in which Lombok gives every class a logger and a `toString`.
     WithLombok(&'static str),
@@ -39,7 +42,6 @@ pub struct Subject {
     /// The seconds after which a full run with a fault counts as hung.
     pub patience: u32,
     pub meets_rivals: bool,
-    pub takes_edits: bool,
     pub takes_cycle: bool,
 }
 
@@ -78,18 +80,14 @@ pub const SUBJECTS: [Subject; 9] = [
     },
     Subject { pairs: 0, faults: 20, ..Subject::new("spring", Origin::Fixture("spring")) },
     Subject { pairs: 0, takes_cycle: true, ..Subject::new("lombok", Origin::WithLombok("spring")) },
-    Subject {
-        takes_budgets: true,
-        takes_edits: true,
-        ..Subject::new("itertools", Origin::Crate("itertools", "0.14.0"))
-    },
+    Subject { takes_budgets: true, ..Subject::new("itertools", Origin::Crate("itertools", "0.14.0")) },
     Subject { faults: 20, ..Subject::new("semver", Origin::Crate("semver", "1.0.26")) },
     Subject { arguments: &["--workspace"], ..Subject::new("workspace", Origin::Fixture("workspace")) },
 ];
 
 impl Subject {
     pub const fn new(name: &'static str, origin: Origin) -> Self {
-        let (takes_budgets, meets_rivals, takes_edits) = (false, false, false);
+        let (takes_budgets, meets_rivals) = (false, false);
         Self {
             name,
             origin,
@@ -99,13 +97,12 @@ impl Subject {
             faults: 0,
             patience: 40,
             meets_rivals,
-            takes_edits,
             takes_cycle: false,
         }
     }
 
     pub fn is_maven(&self) -> bool {
-        !matches!(self.origin, Origin::Crate(..) | Origin::Fixture("workspace"))
+        !matches!(self.origin, Origin::Crate(..) | Origin::Workspace(_) | Origin::Fixture("workspace"))
     }
 
     pub fn lay_out(&self, work: &Path) -> Result<()> {
@@ -122,6 +119,7 @@ impl Subject {
             }
             Origin::SourceArchive(artifact) => untar(&fetch(work, artifact, "tar.gz:src")?, &folder)?,
             Origin::Crate(name, version) => copy_tree(&fetch_crate(work, name, version)?, &folder)?,
+            Origin::Workspace(members) => lay_out_workspace(work, members, &folder)?,
             Origin::Fixture(name) | Origin::WithLombok(name) => copy_tree(&fixture(name), &folder)?,
             Origin::Service => lay_out_service(&folder)?,
         }
@@ -179,6 +177,15 @@ fn fetch_crate(work: &Path, name: &str, version: &str) -> Result<PathBuf> {
         metadata["packages"].as_array().into_iter().flatten().find(|package| package["name"] == name);
     Ok(Path::new(package.and_then(|package| package["manifest_path"].as_str()).context("no such crate")?)
         .with_file_name(""))
+}
+
+fn lay_out_workspace(work: &Path, members: &[(&str, &str)], folder: &Path) -> Result<()> {
+    let mut manifest = "[workspace]\nmembers = ['crates/*']\nresolver = '2'\n[patch.crates-io]\n".to_owned();
+    for (name, version) in members {
+        copy_tree(&fetch_crate(work, name, version)?, &folder.join("crates").join(name))?;
+        writeln!(manifest, "{name}.path = 'crates/{name}'")?;
+    }
+    Ok(fs::write(folder.join("Cargo.toml"), manifest)?)
 }
 
 fn untar(archive: &Path, folder: &Path) -> Result<()> {

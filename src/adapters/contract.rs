@@ -14,6 +14,7 @@ use crate::domain::unit::{ModuleId, Outcome, UnitId, UnitKind};
 use crate::inputs::InputState;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -155,6 +156,13 @@ pub enum AdapterEvent {
         unit: UnitId,
         inputs: Vec<Input>,
     },
+    /// Like `Used`, for the unit's [selectable cases](Control::selectable_cases) that have run. Each is given by its
+    /// id, and depends on its own inputs and on the `shared` ones.
+    CasesUsed {
+        unit: UnitId,
+        shared: Vec<Input>,
+        cases: Vec<(UnitId, Vec<Input>)>,
+    },
     /// `unit` has used state that the units in `from` left in its process.
     Inherits {
         unit: UnitId,
@@ -229,7 +237,21 @@ pub struct Control {
     pub runs_units_concurrently: bool,
     /// The tests run in a virtual machine of their own, whose JIT the user has not chosen.
     pub can_choose_jit: bool,
+    /// All the cases of each unit whose cases can be left out one by one.
+    pub selectable_cases: HashMap<UnitId, Vec<SelectableCase>>,
+    /// If the tool starts several processes, one after another: the units of each, in the tool's own order.
+    pub processes: Vec<Vec<UnitId>>,
 }
+
+#[derive(Clone, Debug)]
+pub struct SelectableCase {
+    pub name: String,
+    /// What its passes are stored under (see [`UnitId::of_case`]).
+    pub id: UnitId,
+}
+
+/// For each unit that runs only in part, the names of the cases that are left out.
+pub type SkippedCases = HashMap<UnitId, HashSet<String>>;
 
 pub enum Step {
     Round(Round),
@@ -247,7 +269,8 @@ pub struct Round {
     pub units: Vec<UnitId>,
     /// Those of `units` that are believed to hold no test. They are listed only in case they do.
     pub presumed_empty: Vec<UnitId>,
-    /// Some of the module's units are left out.
+    pub skipped_cases: SkippedCases,
+    /// Some of the module's units or cases are left out.
     pub trimmed: bool,
     /// The units are not in the tool's own order.
     pub reordered: bool,
@@ -278,6 +301,7 @@ pub struct Case {
     pub output: String,
     /// The test gave no result of its own: its process died, or it timed out. That is never taken for a flake.
     pub is_crash: bool,
+    pub time: Option<Duration>,
 }
 
 impl Case {
@@ -290,6 +314,7 @@ impl Case {
             location: None,
             output: String::new(),
             is_crash: false,
+            time: None,
         }
     }
 

@@ -11,7 +11,7 @@ mod maven;
 mod process_monitor;
 mod rounds;
 
-pub use cargo::{Cargo, run_if_shim};
+pub use cargo::{Cache as CargoCache, Cargo, run_if_shim};
 pub use command::{CommandAdapter, Commands};
 pub use dry_run::DryRun;
 pub use isolated::Isolated;

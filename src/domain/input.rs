@@ -14,6 +14,14 @@ pub enum InputKind {
     Setting,
     /// Something that the build made, such as a test binary. The adapter gives its state.
     Product,
+    /// All of a Rust file but the bodies of its functions, and its code under `#[cfg(test)]`.
+    Declarations,
+    /// The same, for the code under `#[cfg(test)]`.
+    TestDeclarations,
+    /// A Rust function, as `Cart::total() in src/cart.rs`.
+    Function,
+    /// A test that has no pass, in a unit whose other tests have. It serves only as a reason, and is never stored.
+    NewCase,
     /// A method's body, as `com/acme/Cart.total(I)J`.
     Method,
     /// A class's location, hierarchy, members and annotations; or that there is no such class.
@@ -48,9 +56,13 @@ pub enum InputKind {
 
 impl InputKind {
     /// The store holds these names, so they must not change. The entries are in the order of the variants.
-    const NAMES: [(Self, &str); 17] = [
+    const NAMES: [(Self, &str); 21] = [
         (Self::Setting, "setting"),
         (Self::Product, "product"),
+        (Self::Declarations, "declarations"),
+        (Self::TestDeclarations, "test-declarations"),
+        (Self::Function, "function"),
+        (Self::NewCase, "new-case"),
         (Self::Method, "method"),
         (Self::Class, "class"),
         (Self::Hierarchy, "hierarchy"),
@@ -108,7 +120,15 @@ impl Input {
     pub fn reason(&self) -> String {
         match self.kind {
             InputKind::Setting | InputKind::Product => format!("{self} changed"),
-            InputKind::Method | InputKind::Class | InputKind::Hierarchy | InputKind::Code => {
+            InputKind::Declarations | InputKind::TestDeclarations => {
+                format!("a declaration in {self} changed")
+            }
+            InputKind::NewCase => format!("{self} has no pass on record"),
+            InputKind::Function
+            | InputKind::Method
+            | InputKind::Class
+            | InputKind::Hierarchy
+            | InputKind::Code => {
                 format!("uses {self}, which changed")
             }
             InputKind::Package => format!("looked for a class in {self}, which changed"),

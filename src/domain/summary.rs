@@ -242,6 +242,16 @@ pub struct Cases {
     pub skipped: usize,
     pub failed: Vec<String>,
     pub flaky: Vec<String>,
+    /// The cases that were left out, in a unit whose other cases ran.
+    pub unaffected: usize,
+    /// The cases that ran, where the build tool's adapter can time them.
+    pub timed: Vec<TimedCase>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TimedCase {
+    pub name: String,
+    pub seconds: f64,
 }
 
 /// Why a unit did not fit the budget. The figures are seconds under a time budget, and otherwise joules.

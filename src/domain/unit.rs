@@ -59,6 +59,13 @@ name! {
     FixtureId
 }
 
+impl UnitId {
+    /// The id under which the passes of one of the unit's cases are stored. The store finds a unit's cases by the tab.
+    pub fn of_case(&self, case: &str) -> Self {
+        Self::new(format!("{self}\t{case}"))
+    }
+}
+
 /// What a unit is under the project's build tool.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum UnitKind {

@@ -5,6 +5,7 @@ mod digests;
 pub mod environment;
 mod files;
 mod globs;
+mod saved_inputs;
 pub mod snapshot;
 pub mod trace;
 
@@ -22,6 +23,7 @@ use serde::{Deserialize, Serialize};
 pub use digests::Digests;
 pub use files::{Stamp, changed_since, is_tool_cache, last_change, listing, stamp, unignored};
 pub use globs::Globs;
+pub use saved_inputs::SavedInputs;
 
 use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::Fingerprint;
@@ -29,9 +31,9 @@ use crate::platform::project;
 
 /// The version of the rules for what counts as an input. Raise it when the passes stored so far can no longer be
 /// trusted.
-const EVIDENCE_RULES: &str = "2";
+pub const EVIDENCE_RULES: &str = "2";
 
-/// Gives the state of compiled code, for a language whose classes and methods are inputs of their own.
+/// Gives the state of the project's code, for a language whose classes or functions are inputs of their own.
 pub trait CodeIndex {
     fn state(&self, input: &Input) -> Fingerprint;
     /// The file that holds the class of this name.
@@ -235,7 +237,10 @@ impl InputState {
             InputKind::Setting | InputKind::Product => {
                 self.given.borrow().get(input).copied().unwrap_or_default()
             }
-            InputKind::Method
+            InputKind::Function
+            | InputKind::Declarations
+            | InputKind::TestDeclarations
+            | InputKind::Method
             | InputKind::Class
             | InputKind::Hierarchy
             | InputKind::Code
@@ -250,7 +255,9 @@ impl InputState {
                 let all = environment::meaningful();
                 Fingerprint::of_all(all.iter().flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]))
             }
-            InputKind::Outside | InputKind::Exposure | InputKind::Doubt => Fingerprint::default(),
+            InputKind::NewCase | InputKind::Outside | InputKind::Exposure | InputKind::Doubt => {
+                Fingerprint::default()
+            }
         }
     }
 

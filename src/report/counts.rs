@@ -20,6 +20,7 @@ pub fn counts(summary: &Summary, kind: UnitKind) -> String {
         (sum(|cases| cases.flaky.iter().filter(|name| !cases.failed.contains(name)).count()), "flaky"),
         (sum(|cases| cases.failed.len()), "failed"),
         (sum(|cases| cases.skipped), if kind == UnitKind::RustModule { "ignored" } else { "skipped" }),
+        (sum(|cases| cases.unaffected), "unaffected"),
     ];
     match tests.iter().map(|(number, _)| number).sum() {
         total if total == 0 || kind == UnitKind::ListedName => units,

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, Write};
+use std::time::Duration;
 
 use quick_xml::Writer;
 use quick_xml::events::BytesText;
@@ -21,12 +22,14 @@ pub struct Junit {
 }
 
 /// A `testcase` element.
+#[derive(Default)]
 struct TestCase<'a> {
     name: &'a str,
     /// The child element that gives the status, such as `failure` or `skipped`. `None` if the case passed.
     status_tag: Option<&'static str>,
     trace: &'a str,
     output: &'a str,
+    time: Option<Duration>,
 }
 
 struct Suite<'a> {
@@ -60,8 +63,12 @@ impl Junit {
         {
             let trace = Some(summary.failure_output.as_str()).filter(|words| !words.is_empty());
             let name = summary.verdict.name();
-            let entry =
-                TestCase { name, status_tag: Some("error"), trace: trace.unwrap_or(name), output: "" };
+            let entry = TestCase {
+                name,
+                status_tag: Some("error"),
+                trace: trace.unwrap_or(name),
+                ..TestCase::default()
+            };
             suites.push(Suite {
                 name: "greentest",
                 seconds: None,
@@ -98,7 +105,7 @@ impl Junit {
             name: test.name.as_deref().unwrap_or_default(),
             status_tag: Some("error"),
             trace: "still running when the run was cut short",
-            output: "",
+            ..TestCase::default()
         }));
         let has_failure = entries.iter().any(|entry| entry.status_tag == Some("failure"));
         let status_tag = match unit.outcome {
@@ -107,7 +114,7 @@ impl Junit {
             _ => Some("skipped"),
         };
         if entries.is_empty() || (unit.outcome == Outcome::Failed && !has_failure) {
-            entries.push(TestCase { name, status_tag, trace: &unit.reason, output: "" });
+            entries.push(TestCase { name, status_tag, trace: &unit.reason, ..TestCase::default() });
         }
         let seconds = unit.seconds.filter(|_| unit.attempts > 0);
         Suite { name, seconds, properties: figures.chain(details).collect(), entries }
@@ -131,6 +138,7 @@ impl Junit {
                     status_tag,
                     trace: &case.trace,
                     output: &case.output,
+                    time: case.time,
                 });
             }
         }
@@ -142,8 +150,8 @@ impl Junit {
         entries.extend(rest.map(|case| TestCase {
             name: &case.name,
             status_tag: status_tag(case),
-            trace: "",
-            output: "",
+            time: case.time,
+            ..TestCase::default()
         }));
         entries
     }
@@ -175,8 +183,10 @@ impl Suite<'_> {
 impl TestCase<'_> {
     fn write(&self, xml: &mut Writer<impl Write>, unit: &str) -> io::Result<()> {
         let names = [if self.name.is_empty() { unit } else { self.name }, unit].map(xml_safe);
-        let case =
-            xml.create_element("testcase").with_attributes([("name", &*names[0]), ("classname", &*names[1])]);
+        let time = self.time.map(|time| format!("{:.3}", time.as_secs_f64()));
+        let attributes = [("name", &*names[0]), ("classname", &*names[1])];
+        let case = xml.create_element("testcase").with_attributes(attributes);
+        let case = case.with_attributes(time.as_deref().map(|time| ("time", time)));
         let Some(status_tag) = self.status_tag else { return case.write_empty().map(drop) };
         let written = case.write_inner_content(|xml| {
             let message =

@@ -20,6 +20,9 @@ use crate::domain::unit::{Outcome, UnitKind};
 const MAX_LISTED: usize = 20;
 const COSTLIEST: usize = 5;
 
+/// A quicker test is not listed among the slowest.
+const SLOW_SECONDS: f64 = 0.1;
+
 pub struct RunSummary<'a> {
     pub summary: &'a Summary,
     /// The command that runs the same tests in the build tool's original order.
@@ -35,7 +38,7 @@ impl Display for RunSummary<'_> {
             writeln!(f, "\n{}", summary.failure_output)?;
         }
         match summary.command {
-            Action::Run => self.costliest(f).and_then(|()| self.reasons(f))?,
+            Action::Run => self.costliest(f).and_then(|()| self.slowest(f)).and_then(|()| self.reasons(f))?,
             Action::Hunt => self.costliest(f)?,
             Action::Measure => self.profiles(f)?,
             Action::Plan => self.plan(f)?,
@@ -86,6 +89,20 @@ impl RunSummary<'_> {
             }
         }
         Ok(())
+    }
+
+    fn slowest(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let cases =
+            self.summary.tests.iter().flat_map(|unit| unit.cases.timed.iter().map(move |case| (unit, case)));
+        let mut slow: Vec<_> = cases.filter(|(_, case)| case.seconds >= SLOW_SECONDS).collect();
+        slow.sort_by(|(_, a), (_, b)| b.seconds.total_cmp(&a.seconds));
+        if !slow.is_empty() {
+            writeln!(f, "\n{STRONG}Slowest tests{STRONG:#}")?;
+        }
+        slow.iter().take(COSTLIEST).try_for_each(|(unit, case)| {
+            let name = escape_controls(&format!("{} {}", unit.id, case.name));
+            writeln!(f, "{:>12}  {name}", time(Some(case.seconds)))
+        })
     }
 
     fn reasons(&self, f: &mut Formatter<'_>) -> fmt::Result {

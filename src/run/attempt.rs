@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::adapters::{Case, Status};
 use crate::domain::build_kind::JitTier;
+use crate::domain::summary::TimedCase;
 use crate::domain::unit::{Fingerprint, FixtureId, UnitId};
 
 #[derive(Clone, Debug, Default)]
@@ -22,6 +23,9 @@ pub struct Attempt {
     pub fixtures: Vec<FixtureId>,
     pub passed: usize,
     pub skipped: usize,
+    /// The cases that were left out, because they have passed with the same inputs.
+    pub unaffected: HashSet<String>,
+    pub timed: Vec<TimedCase>,
     /// Each failing case, with the first line of its failure message.
     pub failing: BTreeMap<String, String>,
     /// The cases that failed, and have passed since.
@@ -33,6 +37,10 @@ pub struct Attempt {
 
 impl Attempt {
     pub fn record(&mut self, case: &Case) {
+        // The tool may be unable to leave a case out.
+        self.unaffected.remove(&case.name);
+        self.timed
+            .extend(case.time.map(|time| TimedCase { name: case.name.clone(), seconds: time.as_secs_f64() }));
         match case.status {
             Status::Skipped => self.skipped += 1,
             Status::Failed => {

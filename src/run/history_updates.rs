@@ -27,10 +27,15 @@ pub fn record_module(history: &mut History, module: &Module) {
 /// first run, or because its set-up has changed, as when a profile includes more classes. So they count as added
 /// only if some other unit has a pass with the current set-up.
 pub fn record_added_units(history: &mut History, module: &Module, selections: &Selections) {
-    if !selections.values().any(|selection| *selection == Selection::Unaffected || selection.is_edited()) {
+    if !selections
+        .units
+        .values()
+        .any(|selection| *selection == Selection::Unaffected || selection.is_edited())
+    {
         return;
     }
-    for unit in module.units.iter().filter(|unit| selections.get(&unit.id) == Some(&Selection::NoPass)) {
+    for unit in module.units.iter().filter(|unit| selections.units.get(&unit.id) == Some(&Selection::NoPass))
+    {
         history.units.entry(unit.id.clone()).or_insert_with(|| UnitRecord {
             last_passed_source: Some(UnitRecord::NOT_YET_WRITTEN),
             ..UnitRecord::new(module.id.clone())

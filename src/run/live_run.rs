@@ -41,7 +41,7 @@ pub struct LiveRun {
     selections: HashMap<ModuleId, PassCollector>,
     /// The selections that `has_nothing_to_run` has computed. A selection is reused if its module then becomes
     /// ready with the same `InputState` object.
-    early_selections: Vec<(Rc<InputState>, (Selections, PassCollector))>,
+    early_selections: Vec<(ModuleId, Rc<InputState>, (Selections, PassCollector))>,
     running: RunningTests,
     /// The units that ran and found no test.
     empty_units: HashSet<UnitId>,
@@ -79,6 +79,10 @@ impl LiveRun {
             last_progress: Instant::now(),
             dispatcher,
         }
+    }
+
+    fn pass_collector(&mut self, unit: &UnitId) -> Option<&mut PassCollector> {
+        self.selections.get_mut(&self.dispatcher.state.history().units.get(unit)?.module)
     }
 
     fn end_overhead(&mut self, subject: &Subject) {
@@ -265,10 +269,10 @@ impl Scheduler for LiveRun {
                 let build = Subject::Build(module.id.clone());
                 let early_selection = self
                     .early_selections
-                    .extract_if(.., |(inputs, _)| Rc::ptr_eq(inputs, &input_state))
+                    .extract_if(.., |(id, inputs, _)| *id == module.id && Rc::ptr_eq(inputs, &input_state))
                     .next();
                 let (selections, selection) = early_selection
-                    .map_or_else(|| self.selector.select(&module, input_state), |(_, early)| early);
+                    .map_or_else(|| self.selector.select(&module, &input_state), |(.., early)| early);
                 self.selections.insert(module.id.clone(), selection);
                 state.module_ready(module, selections, &mut |unit, path| self.sources.read(unit, path));
                 if state.policy().budget.is_some() {
@@ -289,7 +293,7 @@ impl Scheduler for LiveRun {
             AdapterEvent::Case { unit, case } => {
                 state.record_case(&unit, &case);
                 if state.affects_verdict(&unit) {
-                    if case.status == Status::Failed && state.failure_contradicts_pass(&unit) {
+                    if case.status == Status::Failed && state.failure_contradicts_pass(&unit, &case.name) {
                         self.dispatcher.emit(Event::PassContradicted(&unit));
                     }
                     self.dispatcher.emit(Event::CaseEnded { unit: &unit, case: &case });
@@ -311,9 +315,13 @@ impl Scheduler for LiveRun {
             AdapterEvent::UnitPauses(unit) => self.accounts.unit_pauses(&unit),
             AdapterEvent::UnitEnds(unit) => self.accounts.unit_ends(&unit),
             AdapterEvent::Used { unit, inputs } => {
-                let module = state.history().units.get(&unit).map(|record| &record.module);
-                if let Some(selection) = module.and_then(|module| self.selections.get_mut(module)) {
-                    selection.used(unit, inputs);
+                if let Some(collector) = self.pass_collector(&unit) {
+                    collector.used(&unit, inputs);
+                }
+            }
+            AdapterEvent::CasesUsed { unit, shared, cases } => {
+                if let Some(collector) = self.pass_collector(&unit) {
+                    collector.cases_used(&unit, shared, cases);
                 }
             }
             AdapterEvent::Inherits { unit, from } => state.record_shared_state(&unit, from),
@@ -351,9 +359,9 @@ impl Scheduler for LiveRun {
     }
 
     fn has_nothing_to_run(&mut self, module: &Module, input_state: &Rc<InputState>) -> bool {
-        let (selections, selection) = self.selector.select(module, input_state.clone());
+        let (selections, selection) = self.selector.select(module, input_state);
         let has_nothing_to_run = self.dispatcher.state.has_nothing_to_run(module, &selections);
-        self.early_selections.push((input_state.clone(), (selections, selection)));
+        self.early_selections.push((module.id.clone(), input_state.clone(), (selections, selection)));
         // Once one module needs a build, every module gets a new `InputState`, so drop all the early selections:
         // none can be reused.
         self.early_selections.retain(|_| has_nothing_to_run);
@@ -397,6 +405,10 @@ impl Dispatcher {
                 .unwrap_or_default();
         let mut sample = Sample { id, cold: entry.cold, build, jit, ..Sample::default() };
         if let Subject::Unit(unit) = &entry.subject {
+            // A profile is of the whole unit.
+            if self.state.latest_attempt(unit).is_some_and(|attempt| !attempt.unaffected.is_empty()) {
+                return;
+            }
             sample.source = self.state.history().units[unit].source;
             sample.failed = self.state.latest_attempt(unit).is_some_and(Attempt::has_failed);
         }

@@ -2,20 +2,28 @@
 //! the rounds add up to.
 
 use std::collections::{BTreeSet, HashSet};
+use std::time::Duration;
 
 use super::round_run::RoundRun;
 use super::sharding::ExcludedUnits;
 use super::verdict::{self, ModuleResults};
-use crate::adapters::{Module, Unit};
+use crate::adapters::{Module, SkippedCases, Unit};
 use crate::domain::history::History;
 use crate::domain::unit::UnitId;
 use crate::select::{Selection, Selections};
+
+/// Units that take no longer than this, all together, cost next to nothing beside the build that came before.
+const NEGLIGIBLE_TIME: Duration = Duration::from_millis(250);
 
 pub struct ModuleRun {
     module: Module,
     selections: Selections,
     /// The units that are left out because they have passed with the same inputs.
     left_out: HashSet<UnitId>,
+    /// The same for single cases, in the units that run.
+    left_out_cases: SkippedCases,
+    /// The units that run whole only because that costs next to nothing.
+    cheap_units: HashSet<UnitId>,
     excluded: ExcludedUnits,
     rounds: Vec<RoundRun>,
     /// How many rounds, from the first, have final results that no rerun can change.
@@ -34,6 +42,8 @@ impl ModuleRun {
             module,
             selections,
             left_out: HashSet::new(),
+            left_out_cases: SkippedCases::new(),
+            cheap_units: HashSet::new(),
             excluded,
             rounds: Vec::new(),
             final_round_count: 0,
@@ -58,7 +68,7 @@ impl ModuleRun {
 
     /// How the unit's inputs compare with its stored passes.
     pub fn selection(&self, unit: &UnitId) -> &Selection {
-        self.selections.get(unit).unwrap_or(&Selection::NoPass)
+        self.selections.units.get(unit).unwrap_or(&Selection::NoPass)
     }
 
     /// Leaves out the unaffected units. The exception is an order-dependent unit that is affected, or that follows
@@ -71,9 +81,45 @@ impl ModuleRun {
         let required_count = last_dependent.filter(|&last| last >= first_affected).map_or(0, |last| last + 1);
         if !self.must_run_whole(history) {
             let optional =
-                units[required_count..].iter().copied().filter(|unit| !self.excluded.contains(unit));
-            self.left_out = optional.filter(|unit| is_unaffected(unit)).cloned().collect();
+                || units[required_count..].iter().copied().filter(|unit| !self.excluded.contains(unit));
+            let cases =
+                |unit: &UnitId| Some((unit.clone(), self.selections.unaffected_cases.get(unit)?.clone()));
+            let left_out = optional().filter(|unit| is_unaffected(unit)).cloned().collect();
+            (self.left_out, self.left_out_cases) = (left_out, optional().filter_map(cases).collect());
         }
+    }
+
+    /// Runs all the tests of a process that has to start anyway, if those that were left out cost next to nothing.
+    /// Only then can a clash between two of its tests show. `time` gives a unit's time, if it is known.
+    pub fn take_back_cheap_units(&mut self, time: impl Fn(&UnitId) -> Option<Duration>) {
+        for units in &self.module.control.processes {
+            let has_to_start =
+                units.iter().any(|unit| !self.left_out.contains(unit) && !self.excluded.contains(unit));
+            let is_incomplete =
+                |unit: &&UnitId| self.left_out.contains(*unit) || self.left_out_cases.contains_key(*unit);
+            let incomplete: Vec<&UnitId> = units.iter().filter(is_incomplete).collect();
+            let total: Option<Duration> = incomplete.iter().map(|unit| time(unit)).sum();
+            if has_to_start && total.is_some_and(|total| total <= NEGLIGIBLE_TIME) {
+                for unit in incomplete {
+                    self.left_out_cases.remove(unit);
+                    self.cheap_units.extend(self.left_out.take(unit));
+                }
+            }
+        }
+    }
+
+    /// Whether the unit is unaffected, and runs only because it costs next to nothing.
+    pub fn is_cheap_unit(&self, unit: &UnitId) -> bool {
+        self.cheap_units.contains(unit)
+    }
+
+    /// The cases that are left out of these units, because they have passed with the same inputs.
+    pub fn left_out_cases(&self, units: &[UnitId]) -> SkippedCases {
+        units.iter().filter_map(|unit| Some((unit.clone(), self.left_out_cases.get(unit)?.clone()))).collect()
+    }
+
+    pub fn is_unaffected_case(&self, unit: &UnitId, case: &str) -> bool {
+        self.selections.unaffected_cases.get(unit).is_some_and(|cases| cases.contains(case))
     }
 
     /// Whether each of these units has a pass for its current inputs, or is known to hold no test.
@@ -206,5 +252,5 @@ impl ModuleRun {
 pub fn needs_no_run(unit: &Unit, selections: &Selections, history: &History) -> bool {
     let has_no_tests =
         !unit.may_hold_tests && history.units.get(&unit.id).is_some_and(|record| record.has_no_tests);
-    has_no_tests || selections.get(&unit.id) == Some(&Selection::Unaffected)
+    has_no_tests || selections.units.get(&unit.id) == Some(&Selection::Unaffected)
 }

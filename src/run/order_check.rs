@@ -4,6 +4,8 @@
 //!
 //! A whole module is costly, so where it can settle the matter, one failed unit first runs alone.
 
+use std::collections::HashSet;
+
 use super::attempt::Attempt;
 use super::budget_tracker::BudgetTracker;
 use super::context::Context;
@@ -43,14 +45,37 @@ fn order_suspects_in(run: &ModuleRun, round: &RoundRun, history: &History) -> Op
         let is_explained_by_edit = attempt.has_failed()
             && (record.is_edited() || run.selection(unit).is_edited())
             && !attempt.may_have_failed_from_jit()
-            && !(run.module().control.runs_units_concurrently && round.is_rearranged);
+            && !has_changed_overlap(run, round);
         // No check is needed if the result matches the one known from the tool's order. A unit that fails there
         // but passed here does need one: greentest's order may have hidden the failure.
         let matches_result_in_tool_order = attempt.failure_fingerprint() == record.original_order_failure;
-        !(attempt.is_like_plain_run || is_explained_by_edit || matches_result_in_tool_order)
+        !(attempt.is_like_plain_run
+            || is_explained_by_edit
+            || matches_result_in_tool_order
+            || (attempt.has_failed() && has_run_in_usual_process(run, round, unit)))
     };
     let suspects: Vec<UnitId> = round.started.iter().filter(is_order_suspect).cloned().collect();
     (!suspects.is_empty() || round.failed_without_failing_case()).then_some(suspects)
+}
+
+/// Whether greentest has changed which units ran at the same time. Reordering the tool's processes does not.
+fn has_changed_overlap(run: &ModuleRun, round: &RoundRun) -> bool {
+    let control = &run.module().control;
+    round.is_separated
+        || (round.spec.reordered && control.runs_units_concurrently && control.processes.is_empty())
+}
+
+/// Whether a unit's process ran all the tests that it would under the tool, and every process that the tool starts
+/// before it had run too. An order check could then only repeat them: it cannot undo what a later process has left
+/// on disk.
+fn has_run_in_usual_process(run: &ModuleRun, round: &RoundRun, unit: &UnitId) -> bool {
+    let processes = &run.module().control.processes;
+    let Some(index) = processes.iter().position(|units| units.contains(unit)) else { return false };
+    let earlier: HashSet<&UnitId> = round.started.iter().take_while(|other| *other != unit).collect();
+    let has_run_whole = |unit: &UnitId| round.attempts.get(unit).is_some_and(|it| it.unaffected.is_empty());
+    !round.is_separated
+        && processes[..=index].iter().flatten().all(has_run_whole)
+        && processes[..index].iter().flatten().all(|unit| earlier.contains(unit))
 }
 
 /// Plans the order check, if the module needs one. If the budget cannot pay for the check, the results stand as
@@ -87,6 +112,7 @@ pub fn plan(
     };
     if !suspects.is_empty() && suspects.iter().all(failed_after_edit) {
         spec.units.retain(|unit| !run.left_out().contains(unit) && !run.excluded().contains(unit));
+        spec.skipped_cases = run.left_out_cases(&spec.units);
         (spec.trimmed, spec.pinned) = (spec.units.len() < spec.pinned, spec.units.len());
     }
     let tests = spec.units.iter().filter(|unit| !history.units[*unit].has_no_tests);
@@ -145,7 +171,12 @@ pub fn mark_order_dependent(run: &ModuleRun, history: &mut History) -> Vec<UnitI
 pub fn unchecked_units(run: &ModuleRun) -> Vec<UnitId> {
     let has_unchecked_failure = |unit: &&UnitId| {
         let attempt = run.results().deciding_attempt(unit);
+        let has_failed_as_usual = |round: &RoundRun| {
+            round.attempts.get(*unit).is_some_and(Attempt::has_failed)
+                && has_run_in_usual_process(run, round, unit)
+        };
         attempt.is_some_and(|attempt| attempt.has_failed() && !attempt.is_like_plain_run)
+            && !run.results().counted_rounds().any(has_failed_as_usual)
     };
     let failed = run.rounds().iter().flat_map(|round| &round.started).filter(has_unchecked_failure);
     let mut units: Vec<UnitId> = failed.chain(run.order_suspects().unwrap_or_default()).cloned().collect();

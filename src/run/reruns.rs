@@ -107,6 +107,7 @@ pub fn plan(
     let spec = Round {
         trimmed: units.len() < module.units.len(),
         reordered: round.spec.reordered,
+        skipped_cases: round.spec.skipped_cases.clone(),
         jit: round.spec.jit,
         pinned: units.len(),
         units,

@@ -118,6 +118,10 @@ impl RoundPlanner {
     pub fn start_round(&mut self, context: Context<'_>, run: &ModuleRun, planned: PlannedRound) -> RoundRun {
         let PlannedRound { mut spec, purpose, targets } = planned;
         let (policy, history) = (context.policy, context.history());
+        if matches!(purpose, Purpose::Testing | Purpose::RunAlone) {
+            spec.skipped_cases = run.left_out_cases(&spec.units);
+        }
+        spec.trimmed |= !spec.skipped_cases.is_empty();
         spec.jit = jit::for_round(policy, history, run, &spec, purpose);
         // Skip recording inputs where nothing new would be learnt: in a rerun, in a hunt's later rounds, or if
         // every unit is up to date. A measurement records inputs even for units that are up to date, since its

@@ -15,8 +15,8 @@ pub struct RoundRun {
     /// The round is what the plain command would have run: every unit, in the tool's order, under the
     /// project's own JIT, and with none stopped at the gate.
     pub is_like_plain_run: bool,
-    /// greentest changed the units' order, or separated units that the tool would run at the same time.
-    pub is_rearranged: bool,
+    /// greentest separated units that the tool would run at the same time.
+    pub is_separated: bool,
     /// The units that a rerun or a hunt is for. The round's other units run only because they may affect
     /// the targets' results.
     pub targets: Vec<UnitId>,
@@ -40,8 +40,9 @@ impl RoundRun {
     pub fn new(mut spec: Round, purpose: Purpose, targets: Vec<UnitId>, tool_overlaps: bool) -> Self {
         // The meter and the gate need units to run one at a time. If the tool would have run several at once,
         // separating them counts as rearranging the round.
-        let is_separated = spec.serial || (spec.is_budgeted && spec.pinned < spec.units.len());
-        let is_rearranged = spec.reordered || (is_separated && tool_overlaps);
+        let is_separated =
+            tool_overlaps && (spec.serial || (spec.is_budgeted && spec.pinned < spec.units.len()));
+        let is_rearranged = spec.reordered || is_separated;
         let is_like_plain_run =
             !(spec.trimmed || is_rearranged) && spec.jit == JitTier::ProjectDefault && targets.is_empty();
         if !is_rearranged {
@@ -51,7 +52,7 @@ impl RoundRun {
             spec,
             purpose,
             is_like_plain_run,
-            is_rearranged,
+            is_separated,
             targets,
             only_flaked: false,
             unfinished: Vec::new(),
@@ -81,6 +82,7 @@ impl RoundRun {
             Attempt {
                 is_like_plain_run: self.is_like_plain_run,
                 jit: self.spec.jit,
+                unaffected: self.spec.skipped_cases.get(unit).cloned().unwrap_or_default(),
                 passing: self.targets.contains(unit).then(HashSet::new),
                 ..Attempt::default()
             }

@@ -31,7 +31,7 @@ pub fn simulate(
     let mut price = Price::default();
     for (module, input_state) in dry_run.modules {
         let id = module.id.clone();
-        let (selections, _) = selector.select(&module, input_state);
+        let (selections, _) = selector.select(&module, &input_state);
         state.module_ready(module, selections, &mut |unit, path| sources.read(unit, path));
         state.estimate_new_units(&mut sources);
         let costs = state.forecast().module(&id);

@@ -10,7 +10,7 @@ use crate::flaky::model::terms::{Terms, Vocabulary};
 use crate::flaky::model::text::TextFeatures;
 use crate::flaky::model::weights::{FeatureExtractor, Weights};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Source {
     /// Relative to the project's root.
     pub path: Option<PathBuf>,
@@ -23,6 +23,8 @@ pub struct Sources {
     vocabulary: Vocabulary,
     extractor: Option<FeatureExtractor>,
     texts: HashMap<UnitId, TextFeatures>,
+    /// The last file that was read. The test modules of one Rust file are listed together, and may be thousands.
+    last_file: Option<Source>,
 }
 
 impl Sources {
@@ -32,6 +34,7 @@ impl Sources {
             vocabulary: Vocabulary::default(),
             extractor: None,
             texts: HashMap::new(),
+            last_file: None,
         }
     }
 
@@ -41,12 +44,15 @@ impl Sources {
     }
 
     pub fn read(&mut self, unit: &UnitId, path: Option<&Path>) -> Source {
-        let bytes = self.read_bytes(unit, path);
-        Source {
-            path: path.map(|path| path.strip_prefix(&self.root).unwrap_or(path).to_owned()),
-            fingerprint: Fingerprint::of(&bytes),
-            terms: self.vocabulary.count(&String::from_utf8_lossy(&bytes)),
+        let relative = path.map(|path| path.strip_prefix(&self.root).unwrap_or(path).to_owned());
+        if let Some(source) = self.last_file.as_ref().filter(|source| source.path == relative) {
+            return source.clone();
         }
+        let bytes = self.read_bytes(unit, path);
+        let terms = self.vocabulary.count(&String::from_utf8_lossy(&bytes));
+        let source = Source { path: relative, fingerprint: Fingerprint::of(&bytes), terms };
+        self.last_file = (bytes != unit.as_str().as_bytes()).then(|| source.clone());
+        source
     }
 
     /// The unit's source in the form that the model for estimating costs takes.

@@ -166,7 +166,7 @@ impl RunState {
         history_updates::record_added_units(history, &module, &selections);
         for unit in &module.units {
             let source = read(&unit.id, unit.source.as_deref());
-            let selection = selections.get(&unit.id).unwrap_or(&Selection::NoPass);
+            let selection = selections.units.get(&unit.id).unwrap_or(&Selection::NoPass);
             let record = history_updates::record_unit(
                 history,
                 &module.id,
@@ -186,7 +186,12 @@ impl RunState {
         let mut run = ModuleRun::new(module, selections, excluded);
         if leaves_out_unaffected {
             run.leave_out_unaffected(history);
+            // A budget gives each unit a process of its own, where it could show no clash.
+            if self.policy.budget.is_none() {
+                run.take_back_cheap_units(|unit| Some(self.forecast.profile(unit)?.mean.time));
+            }
         }
+        let history = &mut self.forecast.history;
         for unit in run.left_out() {
             history.units.entry(unit.clone()).and_modify(|record| record.deferred_since = None);
         }
@@ -381,9 +386,10 @@ impl RunState {
     /// Whether a failure of this unit means that its stored passes cannot be trusted: no changed input is known
     /// that would explain the failure. Also true if the user named the tests or is debugging them, since the
     /// inputs cannot be compared then.
-    pub(super) fn failure_contradicts_pass(&mut self, unit: &UnitId) -> bool {
+    pub(super) fn failure_contradicts_pass(&mut self, unit: &UnitId, case: &str) -> bool {
         self.register_unit(unit).map(|index| &self.modules[index]).is_some_and(|run| {
             run.module().is_named_or_debugged
+                || run.is_unaffected_case(unit, case)
                 || matches!(
                     run.selection(unit),
                     Selection::Unaffected | Selection::Always(_) | Selection::AlwaysRun

@@ -170,6 +170,9 @@ impl Summarizer<'_> {
                 "run for the sake of a suspect"
             }
             _ if self.policy.hunt.is_some() => "is suspected of flakiness",
+            _ if run.is_cheap_unit(unit) => {
+                "unaffected, but costs next to nothing in a process that runs anyway"
+            }
             _ if run.left_out().contains(unit) => {
                 "unaffected, but run to judge another unit in the tool's own order"
             }
@@ -261,7 +264,8 @@ impl Summarizer<'_> {
             || summary.tests.iter().any(UnitSummary::is_missed)
             || matches!(self.policy.suite_part, SuitePart::Only(_))
             || self.modules.reached().iter().any(|run| run.module().is_named_or_debugged);
-        if summary.with(Outcome::Unaffected).next().is_none() {
+        if summary.tests.iter().all(|unit| unit.outcome != Outcome::Unaffected && unit.cases.unaffected == 0)
+        {
             let ran_each_once = summary.command == Action::Measure
                 || summary.tests.iter().all(|unit| unit.attempts == 1 || unit.belongs_to_other_run);
             summary.full_run_key = (ran_each_once && !is_partial).then_some(full_run_key);
@@ -348,5 +352,7 @@ fn cases(attempt: &Attempt, flaky_cases: BTreeSet<&String>) -> Cases {
         skipped: attempt.skipped,
         failed: attempt.failing.keys().cloned().collect(),
         flaky: flaky_cases.into_iter().cloned().collect(),
+        unaffected: attempt.unaffected.len(),
+        timed: attempt.timed.clone(),
     }
 }

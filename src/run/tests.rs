@@ -20,7 +20,7 @@ use crate::domain::unit::{Fingerprint, ModuleId, Outcome, UnitId};
 use crate::flaky::Predictor;
 use crate::plan::order::Strategy;
 use crate::plan::predict::Forecast;
-use crate::select::{Change, Selection};
+use crate::select::{Change, Selection, Selections};
 
 const BUILD: f64 = 10.0;
 const LAUNCH: f64 = 2.0;
@@ -127,10 +127,10 @@ impl FakeProject {
                     reruns: false,
                     has_coverage: false,
                 },
-                self.selections
-                    .iter()
-                    .map(|(unit, selection)| (UnitId::new(unit), selection.clone()))
-                    .collect(),
+                Selections {
+                    units: self.selections.iter().map(|(unit, it)| (UnitId::new(unit), it.clone())).collect(),
+                    ..Selections::default()
+                },
                 &mut read,
             );
             self.pay(&mut state, Subject::Build(id.clone()), BUILD);

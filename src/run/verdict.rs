@@ -91,7 +91,8 @@ fn mark_flaky_cases(attempt: &mut Attempt, later: &Attempt) {
 fn has_passed_later(attempt: &Attempt, case: &str, later: &Attempt) -> bool {
     let Some(passing) = later.passing.as_ref().filter(|_| !attempt.crashed) else { return false };
     // A case may pass under a different name from the one that it failed under. If a class's set-up failed, its
-    // methods pass. If the source of the parameters of `a` failed, `a[1]` passes. Doctests pass with no name.
+    // methods pass. If the source of the parameters of `a` failed, `a[1]` passes. A test whose result line is garbled may
+    // pass with no name.
     let is_part_of_case = |name: &String| {
         let suffix = name.strip_prefix(case);
         name.is_empty()

@@ -1,6 +1,7 @@
 //! Reads the programs and libraries that rustc has made, to fingerprint the parts that can change a test's result
 //! and to find the shared libraries that they load.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -10,9 +11,10 @@ use std::path::{Path, PathBuf};
 
 use aho_corasick::AhoCorasick;
 use object::read::archive::ArchiveFile;
-use object::read::elf::{ElfFile64, SectionHeader};
-use object::{Endianness, Object, ReadCache, elf};
+use object::read::macho::{LoadCommandVariant, MachOFile64};
+use object::{Endianness, Object, ObjectSection, ReadCache, ReadRef, SectionFlags, SectionKind, elf, macho};
 
+use super::image::{Image, WORD};
 use crate::domain::unit::Fingerprint;
 use crate::inputs::{Digests, environment};
 
@@ -32,7 +34,8 @@ const SYSTEM_FOLDERS: [&str; 8] = [
 ];
 
 pub struct BinaryFingerprints {
-    /// The fingerprint of an ELF file's loaded sections, of an rlib's members, or of the whole of any other file.
+    /// The fingerprint of what the loader reads of an executable, of an rlib's members, or of the whole of any
+    /// other file.
     pub code: Fingerprint,
     /// The values of the terminal and CI variables whose names occur in the file. Such variables are not normally
     /// inputs. A trace cannot show that a program reads one, so a name in the file is taken as the sign that it
@@ -56,14 +59,34 @@ impl Fingerprinter {
         Self { variables, names }
     }
 
+    /// The fingerprint of all the variables that a file might name.
+    pub fn all_variables(&self) -> Fingerprint {
+        Fingerprint::of_all(
+            self.variables.iter().flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]),
+        )
+    }
+
+    /// Like [`fingerprint`](Self::fingerprint), but without the lines and columns that a panic would print. They
+    /// change whenever code moves, as it does below a new comment.
+    pub fn fingerprint_without_lines(&self, file: &Path) -> BinaryFingerprints {
+        let lines: Vec<u64> =
+            Image::read(file).map(|image| image.line_numbers().collect()).unwrap_or_default();
+        self.fingerprint_without(file, &lines)
+    }
+
     pub fn fingerprint(&self, file: &Path) -> BinaryFingerprints {
+        self.fingerprint_without(file, &[])
+    }
+
+    /// `ignored` are the addresses of words that do not count.
+    fn fingerprint_without(&self, file: &Path, ignored: &[u64]) -> BinaryFingerprints {
         let mut found = BTreeSet::new();
         let mut search = |bytes: &[u8]| match &self.names {
             Some(_) if self.variables.is_empty() => {}
             Some(names) => found.extend(names.find_overlapping_iter(bytes).map(|it| it.pattern().as_usize())),
             None => found.extend(0..self.variables.len()),
         };
-        let code = fingerprint_loaded_sections(file, &mut search).or_else(|| {
+        let code = fingerprint_executable(file, ignored, &mut search).or_else(|| {
             let bytes = fs::read(file).ok()?;
             search(&bytes);
             fingerprint_archive_members(&bytes)
@@ -78,29 +101,78 @@ impl Fingerprinter {
     }
 }
 
-/// Fingerprints the sections of an ELF file that are loaded into memory. The rest is debug data, which changes
+/// Fingerprints what the loader reads of a program or a shared library. The rest is debug data, which changes
 /// whenever a line moves. Calls `search_data` with each loaded section that is not machine code.
-fn fingerprint_loaded_sections(path: &Path, search_data: &mut dyn FnMut(&[u8])) -> Option<Fingerprint> {
+fn fingerprint_executable(
+    path: &Path,
+    ignored: &[u64],
+    search_data: &mut dyn FnMut(&[u8]),
+) -> Option<Fingerprint> {
     let cache = ReadCache::new(File::open(path).ok()?);
-    let binary = ElfFile64::<Endianness, _>::parse(&cache).ok()?;
-    let (endian, mut hasher) = (binary.endian(), blake3::Hasher::new());
+    let (binary, mut hasher) = (object::File::parse(&cache).ok()?, blake3::Hasher::new());
     hasher.update(&binary.entry().to_le_bytes());
-    let sections = binary.elf_section_table().iter();
-    // Skip the note sections: one holds the build id, which is a hash that covers the debug data too.
-    let loaded = sections
-        .filter(|it| it.sh_flags(endian).contains(elf::SHF_ALLOC) && it.sh_type(endian) != elf::SHT_NOTE);
+    let is_loaded = |section: &object::Section<'_, '_, _>| match section.flags() {
+        // Skip the note sections: one holds the build id, which is a hash that covers the debug data too.
+        SectionFlags::Elf { sh_type, sh_flags } => {
+            sh_flags.contains(elf::SHF_ALLOC) && sh_type != elf::SHT_NOTE
+        }
+        _ => true,
+    };
     let mut count = 0;
-    for section in loaded {
-        hasher
-            .update([section.sh_addr(endian), section.sh_size(endian)].map(u64::to_le_bytes).as_flattened());
-        let bytes = section.data(endian, &cache).ok()?;
-        hasher.update(bytes);
-        if !section.sh_flags(endian).contains(elf::SHF_EXECINSTR) {
-            search_data(bytes);
+    for section in binary.sections().filter(is_loaded) {
+        hasher.update([section.address(), section.size()].map(u64::to_le_bytes).as_flattened());
+        let mut bytes = Cow::from(section.data().ok()?);
+        for offset in ignored.iter().filter_map(|address| address.checked_sub(section.address())) {
+            let word = usize::try_from(offset).ok()?..usize::try_from(offset + WORD).ok()?;
+            if word.end <= bytes.len() {
+                bytes.to_mut()[word].fill(0);
+            }
+        }
+        hasher.update(&bytes);
+        if section.kind() != SectionKind::Text {
+            search_data(&bytes);
         }
         count += 1;
     }
+    if let object::File::MachO64(file) = &binary {
+        loader_instructions(file)?.iter().for_each(|bytes| _ = hasher.update(bytes));
+    }
     (count > 0).then(|| hasher.finalize().into())
+}
+
+/// What a Mach-O file tells the loader outside its sections: which libraries to load, and which of their symbols to
+/// bind. The symbol table is left out, since it holds the debug map, with the name and time of each object file. So
+/// are the UUID and the signature, which are hashes that cover the debug map.
+fn loader_instructions<'a>(file: &MachOFile64<'a, Endianness, &'a ReadCache<File>>) -> Option<Vec<&'a [u8]>> {
+    let (endian, mut parts) = (file.endian(), Vec::new());
+    for command in file.macho_load_commands().ok()? {
+        let command = command.ok()?;
+        let tables = match command.variant().ok()? {
+            LoadCommandVariant::DyldInfo(it) => vec![
+                (it.rebase_off, it.rebase_size),
+                (it.bind_off, it.bind_size),
+                (it.weak_bind_off, it.weak_bind_size),
+                (it.lazy_bind_off, it.lazy_bind_size),
+                (it.export_off, it.export_size),
+            ],
+            LoadCommandVariant::LinkeditData(it) if command.cmd() != macho::LC_CODE_SIGNATURE => {
+                vec![(it.dataoff, it.datasize)]
+            }
+            LoadCommandVariant::LinkeditData(_)
+            | LoadCommandVariant::Segment64(..)
+            | LoadCommandVariant::Symtab(_)
+            | LoadCommandVariant::Dysymtab(_)
+            | LoadCommandVariant::Uuid(_) => continue,
+            _ => {
+                parts.push(command.raw_data());
+                continue;
+            }
+        };
+        for (offset, size) in tables {
+            parts.push(file.data().read_bytes_at(offset.get(endian).into(), size.get(endian).into()).ok()?);
+        }
+    }
+    Some(parts)
 }
 
 /// Fingerprints the members of an rlib without their names, which an incremental compile chooses at random.
@@ -173,9 +245,7 @@ fn run_paths<'a>(binary: &object::File<'a, &'a ReadCache<File>>) -> Vec<&'a [u8]
                 let commands = file.macho_load_commands().ok()?.flatten();
                 let path =
                     |command: object::read::macho::LoadCommandData<'a, Endianness>| match command.variant() {
-                        Ok(object::read::macho::LoadCommandVariant::Rpath(it)) => {
-                            command.string(file.endian(), it.path).ok()
-                        }
+                        Ok(LoadCommandVariant::Rpath(it)) => command.string(file.endian(), it.path).ok(),
                         _ => None,
                     };
                 Some(commands.filter_map(path).collect())

@@ -4,6 +4,7 @@
 //! other unit has to run. [`Selector::select`] compares the stored passes with the inputs, and returns a
 //! [`PassCollector`], which collects the new passes while the tests run.
 
+mod cases;
 mod pass_checker;
 mod pass_recorder;
 mod pass_store;
@@ -23,7 +24,7 @@ pub use selection::{Change, Selection, Selections};
 use self::pass_checker::PassChecker;
 use self::pass_recorder::PassRecorder;
 use self::rules::ResolvedRules;
-use crate::adapters::Module;
+use crate::adapters::{Module, SelectableCase};
 use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::{Fingerprint, UnitId};
 use crate::inputs::InputState;
@@ -60,6 +61,10 @@ pub struct PassCollector {
     /// The units with a stored failure. Each unit maps to the names of its failed cases, or to an empty list if
     /// its inputs have changed since the failure.
     failures: HashMap<UnitId, Vec<String>>,
+    /// The valid passes of the single cases of each unit that has no valid pass of its own, by the cases' ids.
+    valid_case_passes: HashMap<UnitId, Vec<(UnitId, Pass)>>,
+    /// The unit of each case whose inputs have been recorded.
+    unit_of_case: HashMap<UnitId, UnitId>,
     /// The units that ran and reported no test.
     units_without_tests: HashSet<UnitId>,
 }
@@ -67,55 +72,83 @@ pub struct PassCollector {
 impl Selector {
     /// Decides for each unit whether it has to run. Must be called before the module's tests start, since they may
     /// change files.
-    pub fn select(&self, module: &Module, input_state: Rc<InputState>) -> (Selections, PassCollector) {
+    pub fn select(&self, module: &Module, input_state: &Rc<InputState>) -> (Selections, PassCollector) {
         input_state
             .set_state(InputState::process_splitting(), Fingerprint::of(&[self.allows_splitting.into()]));
-        let resolved_rules = self.rules.apply(&input_state, &self.own_paths);
-        let mut checker = PassChecker::new(&*self.pass_store, &input_state);
-        let mut valid_passes = HashMap::new();
-        let mut select_unit = |checker: &mut PassChecker<'_>, unit: &UnitId| {
-            let passes = self.pass_store.passes(unit);
-            let rules = resolved_rules.key(unit);
-            let valid_pass = passes.iter().find(|pass| pass.rules == rules && checker.is_valid(pass));
-            valid_passes.extend(valid_pass.map(|pass| (unit.clone(), pass.clone())));
-            let selection = match passes.first() {
-                _ if valid_pass.is_some() => Selection::Unaffected,
-                Some(latest) if latest.rules == rules => checker.explain(latest, &passes[1..]),
-                Some(_) => Selection::Changed(Change::new(InputKind::Setting.of("`extra-inputs`"), rules)),
-                None => Selection::NoPass,
-            };
-            let is_always = self.rules.always_run.iter().any(|pattern| pattern.matches(unit));
-            match selection {
-                Selection::Unaffected if is_always => Selection::AlwaysRun,
-                selection => selection,
-            }
+        let resolved_rules = self.rules.apply(input_state, &self.own_paths);
+        let mut checker = PassChecker::new(&*self.pass_store, input_state);
+        let mut collector = PassCollector {
+            input_state: input_state.clone(),
+            resolved_rules,
+            pass_recorder: PassRecorder::default(),
+            valid_passes: HashMap::new(),
+            failures: HashMap::new(),
+            valid_case_passes: HashMap::new(),
+            unit_of_case: HashMap::new(),
+            units_without_tests: HashSet::new(),
         };
-        let mut selections = Selections::new();
+        let mut selections = Selections::default();
         self.pass_store.in_read_transaction(&mut || {
             let units = || module.units.iter().map(|unit| &unit.id);
             let latest = units().filter_map(|unit| self.pass_store.passes(unit).into_iter().next());
             checker.check_chunks(latest.flat_map(|pass| pass.chunks).collect());
-            selections.extend(units().map(|unit| (unit.clone(), select_unit(&mut checker, unit))));
-        });
-        let mut failures = HashMap::new();
-        for (unit, Failure { inputs, cases }) in self.pass_store.failures() {
-            let Some(selection) = selections.get_mut(&unit) else { continue };
-            let has_same_inputs = inputs.rules == resolved_rules.key(&unit) && checker.is_valid(&inputs);
-            if !has_same_inputs {
-                add_edit_since_failure(selection, &inputs, &mut checker);
+            let mut failures = self.pass_store.failures();
+            for unit in units() {
+                let cases = module.control.selectable_cases.get(unit).map(Vec::as_slice);
+                let (selection, unaffected_cases) =
+                    self.select_unit(unit, cases, failures.remove(unit), &mut checker, &mut collector);
+                selections.units.insert(unit.clone(), selection);
+                if !unaffected_cases.is_empty() {
+                    selections.unaffected_cases.insert(unit.clone(), unaffected_cases);
+                }
             }
-            failures.insert(unit, if has_same_inputs { cases } else { Vec::new() });
+        });
+        (selections, collector)
+    }
+
+    /// Returns the unit's selection and, if it has to run, the names of its cases that need not.
+    fn select_unit(
+        &self,
+        unit: &UnitId,
+        cases: Option<&[SelectableCase]>,
+        failure: Option<Failure>,
+        checker: &mut PassChecker<'_>,
+        collector: &mut PassCollector,
+    ) -> (Selection, HashSet<String>) {
+        let (passes, rules) = (self.pass_store.passes(unit), collector.resolved_rules.key(unit));
+        let valid_pass = passes.iter().find(|pass| pass.rules == rules && checker.is_valid(pass));
+        collector.valid_passes.extend(valid_pass.map(|pass| (unit.clone(), pass.clone())));
+        let has_failed_as_is =
+            failure.as_ref().is_some_and(|it| it.inputs.rules == rules && checker.is_valid(&it.inputs));
+        let is_always = self.rules.always_run.iter().any(|pattern| pattern.matches(unit));
+
+        let cases = cases.filter(|_| valid_pass.is_none() && !has_failed_as_is);
+        let by_case = cases.map(|cases| cases::select(cases, rules, &*self.pass_store, checker));
+        let (of_cases, unaffected) = by_case.map(|it| (it.of_unit, it.unaffected)).unwrap_or_default();
+        let mut selection = match (of_cases, passes.first()) {
+            _ if valid_pass.is_some() => Selection::Unaffected,
+            (Some(selection), _) => selection,
+            // The tool has said that the unit has no case to run, as a crate may have no doctests.
+            (None, Some(_)) if cases.is_some_and(<[_]>::is_empty) => Selection::Unaffected,
+            (None, Some(latest)) if latest.rules == rules => checker.explain(latest, &passes[1..]),
+            (None, Some(_)) => {
+                Selection::Changed(Change::new(InputKind::Setting.of("`extra-inputs`"), rules))
+            }
+            (None, None) => Selection::NoPass,
+        };
+        if let Some(Failure { inputs, cases }) = failure {
+            if !has_failed_as_is {
+                add_edit_since_failure(&mut selection, &inputs, checker);
+            }
+            collector.failures.insert(unit.clone(), if has_failed_as_is { cases } else { Vec::new() });
         }
+        let runs_in_part = selection != Selection::Unaffected && !is_always;
+        let names = unaffected.iter().filter(|_| runs_in_part).map(|(case, _)| case.name.clone()).collect();
+        let passes = unaffected.into_iter().map(|(case, pass)| (case.id.clone(), pass));
+        collector.valid_case_passes.insert(unit.clone(), passes.collect());
         (
-            selections,
-            PassCollector {
-                input_state,
-                resolved_rules,
-                pass_recorder: PassRecorder::default(),
-                valid_passes,
-                failures,
-                units_without_tests: HashSet::new(),
-            },
+            if is_always && selection == Selection::Unaffected { Selection::AlwaysRun } else { selection },
+            names,
         )
     }
 }
@@ -134,18 +167,31 @@ fn add_edit_since_failure(selection: &mut Selection, failure: &Pass, checker: &m
 
 impl PassCollector {
     /// Records the inputs that a unit used, in a process that has ended cleanly.
-    pub fn used(&mut self, unit: UnitId, mut inputs: Vec<Input>) {
-        self.resolved_rules.add_extra_inputs(&unit, &mut inputs);
+    pub fn used(&mut self, unit: &UnitId, mut inputs: Vec<Input>) {
+        self.resolved_rules.add_extra_inputs(unit, &mut inputs);
         inputs.push(InputState::version_and_platform());
-        let rules = self.resolved_rules.key(&unit);
+        let rules = self.resolved_rules.key(unit);
         self.pass_recorder.add(unit, rules, inputs, &self.input_state);
+    }
+
+    /// Like [`used`](Self::used), for single cases of the unit. Each depends on its own inputs and the `shared` ones.
+    pub fn cases_used(&mut self, unit: &UnitId, mut shared: Vec<Input>, cases: Vec<(UnitId, Vec<Input>)>) {
+        self.resolved_rules.add_extra_inputs(unit, &mut shared);
+        shared.push(InputState::version_and_platform());
+        let rules = self.resolved_rules.key(unit);
+        let shared = self.pass_recorder.record_chunks(shared, &self.input_state);
+        for (case, inputs) in cases {
+            self.unit_of_case.insert(case.clone(), unit.clone());
+            self.pass_recorder.add(&case, rules, inputs, &self.input_state);
+            self.pass_recorder.add_chunks(&case, &shared);
+        }
     }
 
     /// Records that a unit ran and reported no test. That does not count as passing, since Surefire has been known
     /// to report no test for a class that failed. The unit gets a pass that can never be valid, whose only use is
     /// to say why the unit runs again.
     pub fn reported_no_test(&mut self, unit: &UnitId) {
-        self.used(unit.clone(), vec![InputKind::Doubt.of("it reported no test")]);
+        self.used(unit, vec![InputKind::Doubt.of("it reported no test")]);
         self.units_without_tests.insert(unit.clone());
     }
 
@@ -164,8 +210,14 @@ impl PassCollector {
         passed: impl Fn(&UnitId) -> bool,
         failed: HashMap<UnitId, Vec<String>>,
     ) -> NewPasses {
-        let is_kept = |unit: &UnitId| {
-            passed(unit) || failed.contains_key(unit) || self.units_without_tests.contains(unit)
+        // A unit that ran in part has passed only if its other cases still hold, so it depends on their inputs too.
+        for (unit, cases) in &self.valid_case_passes {
+            let left_out = cases.iter().filter(|(case, _)| !self.unit_of_case.contains_key(case));
+            self.pass_recorder.add_chunks(unit, left_out.flat_map(|(_, pass)| &pass.chunks));
+        }
+        let is_kept = |id: &UnitId| match self.unit_of_case.get(id) {
+            Some(unit) => passed(unit),
+            None => passed(id) || failed.contains_key(id) || self.units_without_tests.contains(id),
         };
         let mut new_passes = self.pass_recorder.finish(is_kept, &self.input_state);
         for (unit, cases) in failed {
@@ -230,12 +282,12 @@ mod tests {
                 own_paths: OwnPaths::default(),
                 allows_splitting: false,
             }
-            .select(&module, input_state)
+            .select(&module, &input_state)
         };
         let reason_after_a_pass_in = |earlier| {
             let (_, mut selection) = select(NewPasses::default(), earlier);
-            selection.used(unit.clone(), Vec::new());
-            select(selection.new_passes(|_| true, HashMap::new()), input_state()).0[&unit].reason()
+            selection.used(&unit, Vec::new());
+            select(selection.new_passes(|_| true, HashMap::new()), input_state()).0.units[&unit].reason()
         };
         let older = input_state();
         older.set_state(InputState::version_and_platform(), Fingerprint::of(b"0.0.1"));

@@ -5,7 +5,7 @@
 //! units with common inputs share chunks, and an edit leaves most chunks as they were. Each chunk is stored and
 //! checked once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::domain::input::{Fact, Input, InputKind};
 use crate::domain::unit::{Fingerprint, UnitId};
@@ -55,14 +55,21 @@ pub struct PassRecorder {
 impl PassRecorder {
     /// A unit may be added again, if it ran in several processes. Its pass then has the inputs from all those
     /// processes.
-    pub fn add(&mut self, unit: UnitId, rules: Fingerprint, inputs: Vec<Input>, input_state: &InputState) {
-        let mut chunks = self.record_chunks(inputs, input_state);
-        let pass = self.new_passes.passes.entry(unit).or_insert(Pass { rules, chunks: Vec::new() });
-        chunks.retain(|chunk| !pass.chunks.contains(chunk));
-        pass.chunks.append(&mut chunks);
+    pub fn add(&mut self, unit: &UnitId, rules: Fingerprint, inputs: Vec<Input>, input_state: &InputState) {
+        let chunks = self.record_chunks(inputs, input_state);
+        self.new_passes.passes.entry(unit.clone()).or_insert(Pass { rules, chunks: Vec::new() });
+        self.add_chunks(unit, &chunks);
     }
 
-    fn record_chunks(&mut self, mut inputs: Vec<Input>, input_state: &InputState) -> Vec<Fingerprint> {
+    /// Adds chunks to the unit's pass, if it has one. They come from `record_chunks`, or from the store.
+    pub fn add_chunks<'a>(&mut self, unit: &UnitId, chunks: impl IntoIterator<Item = &'a Fingerprint>) {
+        if let Some(pass) = self.new_passes.passes.get_mut(unit) {
+            let mut present: HashSet<Fingerprint> = pass.chunks.iter().copied().collect();
+            pass.chunks.extend(chunks.into_iter().filter(|&&chunk| present.insert(chunk)));
+        }
+    }
+
+    pub fn record_chunks(&mut self, mut inputs: Vec<Input>, input_state: &InputState) -> Vec<Fingerprint> {
         inputs.sort_unstable();
         inputs.dedup();
         let identify = |input: Input| {
@@ -94,7 +101,7 @@ impl PassRecorder {
             .map(|(&id, fact)| (id, &fact.input))
             .filter(|(_, input)| !input_state.stayed_unchanged(input))
             .collect();
-        let changed_in = |chunk: &Fingerprint| chunks[chunk].iter().find_map(|fact| changed.get(fact));
+        let changed_in = |chunk: &Fingerprint| chunks.get(chunk)?.iter().find_map(|fact| changed.get(fact));
         let doubted: Vec<(UnitId, Input)> = passes
             .iter()
             .filter(|_| !changed.is_empty())

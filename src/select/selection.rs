@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use crate::adapters::SkippedCases;
 use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::{Fingerprint, UnitId};
 
@@ -65,4 +66,10 @@ impl Selection {
     }
 }
 
-pub type Selections = HashMap<UnitId, Selection>;
+/// The selection for each unit of a module.
+#[derive(Default)]
+pub struct Selections {
+    pub units: HashMap<UnitId, Selection>,
+    /// The cases that need not run, in units that have to.
+    pub unaffected_cases: SkippedCases,
+}

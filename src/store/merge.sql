@@ -49,7 +49,9 @@ INSERT INTO main.pass SELECT * FROM theirs.pass WHERE true
     ON CONFLICT DO UPDATE SET run = max(run, excluded.run);
 INSERT INTO main.refutation SELECT * FROM theirs.refutation WHERE true
     ON CONFLICT DO UPDATE SET run = max(run, excluded.run);
-DELETE FROM main.pass AS p WHERE run <= (SELECT run FROM main.refutation WHERE unit = p.unit);
+-- The pass of a single case is stored under its unit's name, a tab, and the case's name.
+DELETE FROM main.pass AS p
+    WHERE run <= (SELECT run FROM main.refutation WHERE unit = substr(p.unit, 1, instr(p.unit || char(9), char(9)) - 1));
 
 INSERT OR REPLACE INTO main.failure SELECT * FROM theirs.failure AS f
     WHERE run > coalesce((SELECT run FROM main.failure WHERE unit = f.unit), -1);

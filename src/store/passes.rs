@@ -137,11 +137,12 @@ impl Store {
     }
 
     /// Deletes the passes of a unit that failed although a pass matched its inputs, and records `run` so that no
-    /// import can restore those passes.
+    /// import can restore those passes. The passes of the unit's cases go too.
     pub(super) fn revoke_passes(&self, unit: &UnitId, run: RunId) -> Result<()> {
         self.connection
             .execute("INSERT OR REPLACE INTO refutation VALUES (?, ?)", params![unit.as_str(), run.0])?;
-        Ok(self.connection.execute("DELETE FROM pass WHERE unit = ?", [unit.as_str()]).map(drop)?)
+        let query = "DELETE FROM pass WHERE unit = ?1 OR (unit >= ?1 || char(9) AND unit < ?1 || char(10))";
+        Ok(self.connection.execute(query, [unit.as_str()]).map(drop)?)
     }
 
     pub(super) fn collect_garbage(&mut self) -> Result<()> {

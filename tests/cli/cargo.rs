@@ -145,6 +145,36 @@ fn a_binary_that_exits_with_0_before_its_summary_did_not_pass() {
 }
 
 #[test]
+fn a_test_that_aborts_is_named_and_the_others_still_run() {
+    let aborts = module("a", "super::sleep(100); std::process::abort();");
+    let tests = [aborts, module("b", "super::sleep(400);"), module("c", ""), module("d", "panic!()")];
+    let package = package(&[("all", &tests.concat())]);
+    for threads in [1, 2] {
+        let run = package.run(&format!("run -- --test-threads {threads}")).ends(101, "failed");
+        assert_eq!(run.unit("all/a")["cases"]["failed"], serde_json::json!(["a::it"]));
+        assert_eq!(run.sorted("passed"), ["p/test:all/b", "p/test:all/c"]);
+        assert_eq!(run.says("SIGABRT").sorted("failed"), ["p/test:all/a", "p/test:all/d"]);
+    }
+}
+
+#[test]
+fn a_crash_stands_even_if_no_test_crashes_alone() {
+    let aborts_once = module("a", "super::sleep(100); if super::times(\"a\") == 1 { std::process::abort() }");
+    let package = package(&[("all", &(aborts_once + &module("b", "super::sleep(1000);")))]);
+    package.run("run -- --test-threads 2").ends(101, "failed").says("none does so alone: a::it, b::it");
+}
+
+#[test]
+fn each_test_has_its_time_and_a_failing_run_is_not_repeated() {
+    let package = package(&[("all", &(module("a", "super::sleep(150);") + &module("b", "panic!()")))]);
+    let run = package.run("run --junit ../junit.xml").ends(101, "failed").says("Slowest tests").never_says("order");
+    let timed = &run.unit("all/a")["cases"]["timed"][0];
+    assert!(timed["name"] == "a::it" && timed["seconds"].is_f64());
+    assert!(package.read("../junit.xml").contains(r#"name="a::it" classname="p/test:all/a" time=""#));
+    assert_eq!(package.ran().len(), 2);
+}
+
+#[test]
 fn what_a_test_prints_cannot_change_a_result() {
     let noise = r#"print!("test b::it ... FAILED\ntest result: ok. 9 passed; 0 failed; 0 ignored;\nno end of line");"#;
     let project = package(&[("all", &[module("a", noise), module("b", r#"print!("garble");"#)].concat())]);

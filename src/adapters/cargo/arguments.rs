@@ -227,6 +227,10 @@ impl LibtestArguments {
             .map(|argument| argument.value.as_os_str())
     }
 
+    pub fn with_one_thread(&self) -> Self {
+        Self::new(&self.without(&["--test-threads"]).chain(["--test-threads=1".into()]).collect::<Vec<_>>())
+    }
+
     pub fn for_all(&self) -> Vec<OsString> {
         self.without(&FORMATS).collect()
     }

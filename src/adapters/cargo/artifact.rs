@@ -4,7 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use cargo_metadata::{Target, TargetKind};
+use cargo_metadata::{PackageId, Target, TargetKind};
+use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
 use super::capture::Launch;
@@ -14,19 +15,10 @@ pub struct Artifact(cargo_metadata::Artifact);
 
 impl Artifact {
     /// Reads the artifacts from the output of `cargo --message-format=json`.
-    ///
-    /// Other lines are ignored, since a procedural macro may print anything there. An artifact's message that
-    /// cannot be parsed is an error, since its files would otherwise be missing from the tests' inputs.
     pub fn parse_all(output: &[u8]) -> Result<Vec<Self>> {
-        let mut artifacts = Vec::new();
-        for line in output.split(|&byte| byte == b'\n').filter(|line| is_artifact_message(line)) {
-            let artifact: cargo_metadata::Artifact = serde_json::from_slice(line)
-                .context("cannot read Cargo's message about what it has built")?;
-            if !artifact.filenames.is_empty() {
-                artifacts.push(Self(artifact));
-            }
-        }
-        Ok(artifacts)
+        let artifacts: Vec<cargo_metadata::Artifact> = parse_messages(output, "compiler-artifact")?;
+        let has_file = |it: &cargo_metadata::Artifact| !it.filenames.is_empty() || it.executable.is_some();
+        Ok(artifacts.into_iter().filter(has_file).map(Self).collect())
     }
 
     pub fn target(&self) -> &Target {
@@ -35,7 +27,43 @@ impl Artifact {
 
     /// The executable if there is one, or else the first file.
     pub fn file(&self) -> &Path {
-        self.0.executable.as_ref().unwrap_or(&self.0.filenames[0]).as_std_path()
+        self.0.executable.as_ref().unwrap_or_else(|| &self.0.filenames[0]).as_std_path()
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.0.executable.iter().chain(&self.0.filenames).map(|file| file.as_std_path())
+    }
+
+    pub fn package_name(&self) -> &str {
+        package_name(&self.0.package_id)
+    }
+
+    pub fn manifest(&self) -> &Path {
+        self.0.manifest_path.as_std_path()
+    }
+
+    /// What was compiled, and with which features and profile.
+    pub fn description(&self) -> String {
+        let cargo_metadata::Artifact { package_id, target, features, profile, .. } = &self.0;
+        format!("{package_id} {} {features:?} {profile:?}", target.name)
+    }
+
+    pub fn is_test(&self) -> bool {
+        self.0.profile.test
+    }
+
+    /// Whether other crates can link it.
+    pub fn is_library(&self) -> bool {
+        let kinds = [TargetKind::Lib, TargetKind::RLib, TargetKind::DyLib];
+        !self.is_test() && kinds.iter().any(|kind| self.target().kind.contains(kind))
+    }
+
+    pub fn is_procedural_macro(&self) -> bool {
+        !self.is_test() && self.target().is_proc_macro()
+    }
+
+    pub fn is_unoptimised(&self) -> bool {
+        self.0.profile.opt_level == "0"
     }
 
     pub fn package_folder(&self) -> &Path {
@@ -100,13 +128,31 @@ impl Artifact {
     }
 }
 
-/// Whether a line is a `compiler-artifact` message, even a malformed one. `cargo_metadata::Message::parse_stream`
-/// cannot tell, since it treats a message that it fails to parse as plain text.
-fn is_artifact_message(line: &[u8]) -> bool {
-    // Checking the prefix also catches a message that is cut off, and so is not valid JSON.
-    line.starts_with(br#"{"reason":"compiler-artifact""#)
-        || serde_json::from_slice::<serde_json::Value>(line)
-            .is_ok_and(|it| it["reason"] == "compiler-artifact")
+/// The name in an id such as `path+file:///shop#cart@0.1.0`. The id leaves out a name that ends its URL.
+pub fn package_name(id: &PackageId) -> &str {
+    let (url, fragment) = id.repr.rsplit_once('#').unwrap_or((&id.repr, ""));
+    let last_segment = || url.split('?').next()?.rsplit('/').next();
+    fragment.split_once('@').map(|(name, _)| name).or_else(last_segment).unwrap_or(url)
+}
+
+/// Reads the messages of one kind from the output of `cargo --message-format=json`.
+///
+/// Other lines are ignored, since a procedural macro may print anything there. A message of this kind that cannot be
+/// parsed is an error, since what it describes would otherwise be missing from the tests' inputs.
+/// `cargo_metadata::Message::parse_stream` would take it for plain text.
+pub fn parse_messages<T: DeserializeOwned>(output: &[u8], reason: &str) -> Result<Vec<T>> {
+    let start = format!(r#"{{"reason":"{reason}""#);
+    let is_wanted = |line: &&[u8]| {
+        // Checking the start also catches a message that is cut off, and so is not valid JSON.
+        line.starts_with(start.as_bytes())
+            || serde_json::from_slice::<serde_json::Value>(line).is_ok_and(|it| it["reason"] == reason)
+    };
+    let lines = output.split(|&byte| byte == b'\n').filter(is_wanted);
+    lines
+        .map(|line| {
+            serde_json::from_slice(line).context("cannot read Cargo's message about what it has built")
+        })
+        .collect()
 }
 
 #[cfg(test)]
@@ -129,6 +175,16 @@ mod tests {
     fn other_lines_are_passed_over() {
         let lines = ["a macro prints {", "[1]", MESSAGE, r#"{"reason":"something-new"}"#, ""];
         assert_eq!(kinds(&lines.join("\n")).unwrap(), ["test"]);
+    }
+
+    #[test]
+    fn a_package_is_named_in_its_id_or_by_its_folder() {
+        let ids = [
+            "path+file:///shop#cart@0.1.0",
+            "path+file:///cart#0.1.0",
+            "git+https://a.example/cart?rev=1#0.1.0",
+        ];
+        assert_eq!(ids.map(|id| package_name(&PackageId { repr: id.into() }).to_owned()), ["cart"; 3]);
     }
 
     #[test]

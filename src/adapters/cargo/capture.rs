@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::queries::CargoQueries;
+use super::{doctest_observer, skipped_builds};
 use crate::inputs::environment;
 use crate::inputs::trace::Log;
 
@@ -36,6 +37,8 @@ pub struct Launch {
     environment: Vec<(OsString, OsString)>,
     folder: OsString,
     pub is_doctests: bool,
+    /// rustdoc can be given a runner for the doctests, and the user has given it none.
+    pub takes_runner: bool,
 }
 
 impl Launch {
@@ -77,6 +80,18 @@ impl Launch {
         words.map(|word| word.to_string_lossy().into_owned()).chain(variables).collect()
     }
 
+    /// The word that follows an option.
+    pub fn value_of(&self, option: &str) -> Option<&OsString> {
+        self.arguments.iter().skip_while(|word| *word != option).nth(1)
+    }
+
+    /// Whether these are doctests that rustdoc may compile into one executable, as it does from the 2024 edition on.
+    pub fn may_merge_doctests(&self) -> bool {
+        let is_old_edition =
+            |word: &OsString| ["2015", "2018", "2021"].iter().any(|it| *word == *format!("--edition={it}"));
+        self.is_doctests && !self.arguments.iter().any(is_old_edition)
+    }
+
     pub fn folder(&self) -> &Path {
         self.folder.as_ref()
     }
@@ -98,8 +113,12 @@ fn folders_with_libraries(search_path: &OsString) -> OsString {
 /// If this process was started through one of the shims, does the shim's work. Otherwise returns `None`.
 pub fn run_if_shim() -> Option<Result<()>> {
     let link = PathBuf::from(env::args_os().next()?);
-    let name = link.file_name()?.to_str()?;
-    (name == RUSTDOC || name == RUNNER).then(|| record_launch(&link, name == RUSTDOC))
+    match link.file_name()?.to_str()? {
+        name @ (RUSTDOC | RUNNER) => Some(record_launch(&link, name == RUSTDOC)),
+        skipped_builds::SHIM => Some(skipped_builds::run_shim(&link).map(drop)),
+        doctest_observer::SHIM => Some(doctest_observer::run_shim(&link).map(drop)),
+        _ => None,
+    }
 }
 
 fn record_launch(link: &Path, is_doctests: bool) -> Result<()> {
@@ -113,7 +132,14 @@ fn record_launch(link: &Path, is_doctests: bool) -> Result<()> {
             .into());
     }
     let (environment, folder) = (env::vars_os().collect(), env::current_dir()?.into());
-    let launch = Launch { program: vec![link.into()], arguments, environment, folder, is_doctests };
+    let launch = Launch {
+        program: vec![link.into()],
+        arguments,
+        environment,
+        folder,
+        is_doctests,
+        takes_runner: false,
+    };
     // Cargo starts one process at a time, so numbering the records keeps Cargo's order.
     let records = link.with_file_name("launches");
     Ok(fs::write(records.join(fs::read_dir(&records)?.count().to_string()), serde_json::to_vec(&launch)?)?)
@@ -126,10 +152,13 @@ pub struct Capture {
     /// The names of the variables that set the runner, one for each target triple. All are set, since only Cargo
     /// knows which triple is in use.
     runner_variables: Vec<String>,
+    /// The options that each `cargo test` needs while the shims are in place.
+    pub options: Vec<String>,
 }
 
 impl Capture {
-    pub fn new(targets: &[String]) -> Result<Self> {
+    /// `skipped` are the test binaries that are not to be compiled.
+    pub fn new(targets: &[String], skipped: &[PathBuf]) -> Result<Self> {
         // Use `/tmp` if the temporary folder's path has white space, since Cargo splits the value of a runner
         // variable at spaces.
         let temporary =
@@ -148,7 +177,8 @@ impl Capture {
         let variable = |target: &String| {
             format!("CARGO_TARGET_{}_RUNNER", target.to_uppercase().replace(['-', '.'], "_"))
         };
-        Ok(Self { folder, runner_variables: targets.iter().map(variable).collect() })
+        let options = skipped_builds::install(folder.path(), skipped)?;
+        Ok(Self { folder, runner_variables: targets.iter().map(variable).collect(), options })
     }
 
     /// Makes this Cargo command use the shims.
@@ -163,7 +193,9 @@ impl Capture {
         let read = |number: usize| Ok(serde_json::from_slice(&fs::read(records.join(number.to_string()))?)?);
         let mut launches = (0..fs::read_dir(&records)?.count()).map(read).collect::<Result<Vec<Launch>>>()?;
         let has_launch = |is_doctests: bool| launches.iter().any(|launch| launch.is_doctests == is_doctests);
-        let tests = if has_launch(false) { queries.test_commands()? } else { Vec::new() };
+        let binaries: Vec<&OsString> =
+            launches.iter().filter_map(|launch| launch.arguments.first()).collect();
+        let tests = if has_launch(false) { queries.test_commands(&binaries)? } else { Vec::new() };
         let doctests = if has_launch(true) { queries.doctest_commands()? } else { Vec::new() };
         let mut doctests = doctests.iter();
         for launch in &mut launches {
@@ -209,8 +241,13 @@ impl Launch {
         let is_runtool = |word: &OsString| RUNTOOL_OPTIONS.iter().any(|option| word == option);
         self.program = command[..1].to_vec();
         if let Some(at) = self.arguments.iter().position(is_runtool) {
+            self.takes_runner = self.arguments[at] == RUNTOOL_OPTIONS[0] && !command.iter().any(is_runtool);
             let users_runtool = command.windows(2).filter(|pair| is_runtool(&pair[0])).flatten().cloned();
             self.arguments.splice(at..(at + 2).min(self.arguments.len()), users_runtool);
+        }
+        // Drop what Cargo adds for `--quiet`, since terse output does not name the doctests.
+        if let Some(at) = self.arguments.windows(2).position(|pair| pair == ["--test-args", "--quiet"]) {
+            self.arguments.drain(at..at + 2);
         }
     }
 }

@@ -21,6 +21,23 @@ pub struct Counts {
     pub ignored: usize,
 }
 
+impl Counts {
+    pub fn total(self) -> usize {
+        self.passed + self.failed + self.ignored
+    }
+}
+
+/// What was done with a test, as its result line says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TestMode {
+    Run,
+    Ignored,
+    /// A doctest that is marked `no_run`.
+    Compile,
+    /// A doctest that is marked `compile_fail`.
+    CompileFail,
+}
+
 /// What one process has printed so far.
 #[derive(Default)]
 pub struct LibtestOutput {
@@ -30,6 +47,8 @@ pub struct LibtestOutput {
     /// The names of the failed tests, from the list under `failures:` that comes just before each summary.
     pub failed: Vec<String>,
     pub tail: Tail,
+    /// The mode of each test that has a result line.
+    pub modes: HashMap<String, TestMode>,
     /// libtest has announced its tests, and has not printed their summary yet.
     pub is_running_tests: bool,
     /// What each failed test printed, by the test's name.
@@ -73,11 +92,33 @@ impl LibtestOutput {
         }
         let result = matches!(self.section, Section::Other).then(|| parse_result_line(text)).flatten();
         self.tail.push(line);
-        result
+        let (name, status, mode) = result?;
+        self.modes.insert(name.clone(), mode);
+        Some((name, status))
     }
 
     pub fn has_counted_nothing(&self) -> bool {
-        !self.summaries.is_empty() && self.summaries.iter().all(|it| it.passed + it.failed + it.ignored == 0)
+        !self.summaries.is_empty() && self.summaries.iter().all(|counts| counts.total() == 0)
+    }
+
+    /// The results of a process whose tests were not listed beforehand. The summaries say how many there are, so the
+    /// names on the result lines are used only if they add up to that.
+    pub fn cases(&self, has_succeeded: bool) -> Vec<Case> {
+        let total: usize = self.summaries.iter().map(|counts| counts.total()).sum();
+        let mut cases: Vec<Case> = if self.modes.len() == total {
+            let status = |mode| if mode == TestMode::Ignored { Status::Skipped } else { Status::Passed };
+            let others = self.modes.iter().filter(|(name, _)| has_succeeded || !self.failed.contains(name));
+            others.map(|(name, &mode)| Case::new(name, status(mode))).collect()
+        } else {
+            let counts = self
+                .summaries
+                .iter()
+                .flat_map(|it| [(Status::Passed, it.passed), (Status::Skipped, it.ignored)]);
+            counts.flat_map(|(status, count)| std::iter::repeat_n(Case::new("", status), count)).collect()
+        };
+        cases.sort_by(|a, b| a.name.cmp(&b.name));
+        cases.extend(self.failed.iter().filter(|_| !has_succeeded).map(|name| self.failure(name)));
+        cases
     }
 
     /// A failed test, with what it printed. The case's `trace` holds only where the test panicked, so it is the
@@ -108,17 +149,23 @@ fn explain(output: &str) -> (Option<&str>, String) {
     (location, message.trim_end().to_owned())
 }
 
-/// Parses a test's result line, such as `test NAME ... ok`. The name may be followed by ` - should panic`, and
-/// `ignored` by a reason.
-fn parse_result_line(line: &str) -> Option<(String, Status)> {
+/// Parses a test's result line, such as `test NAME ... ok`. The name may be followed by a remark such as
+/// ` - should panic`, and `ignored` by a reason.
+fn parse_result_line(line: &str) -> Option<(String, Status, TestMode)> {
     let (name, result) = line.strip_prefix("test ")?.split_once(" ... ")?;
-    let status = match result.split(',').next()? {
-        "ok" => Status::Passed,
-        "FAILED" => Status::Failed,
-        "ignored" => Status::Skipped,
+    let (name, mode) = match name.rsplit_once(" - ") {
+        Some((name, "compile")) => (name, TestMode::Compile),
+        Some((name, "compile fail")) => (name, TestMode::CompileFail),
+        Some((name, "should panic")) => (name, TestMode::Run),
+        _ => (name, TestMode::Run),
+    };
+    let (status, mode) = match result.split(',').next()? {
+        "ok" => (Status::Passed, mode),
+        "FAILED" => (Status::Failed, mode),
+        "ignored" => (Status::Skipped, TestMode::Ignored),
         _ => return None,
     };
-    Some((name.trim_end_matches(" - should panic").to_owned(), status))
+    Some((name.to_owned(), status, mode))
 }
 
 /// Parses a summary line, such as `test result: ok. 3 passed; 0 failed; 1 ignored; 0 measured; ...`

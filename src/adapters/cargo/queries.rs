@@ -19,6 +19,8 @@ use crate::platform::process;
 pub struct CargoQueries<'a> {
     pub dir: &'a Path,
     pub arguments: &'a Arguments,
+    /// greentest's own options for `cargo test`.
+    pub extra_options: &'a [String],
 }
 
 impl CargoQueries<'_> {
@@ -27,6 +29,17 @@ impl CargoQueries<'_> {
         let mut command = Command::new(program);
         command.args(&self.arguments.toolchain).current_dir(self.dir);
         command
+    }
+
+    /// `cargo test` with these options and then the user's arguments.
+    pub fn test(&self, options: &[&str]) -> Command {
+        let mut command = self.command("cargo");
+        command.arg("test").args(options).args(self.extra_options).args(&self.arguments.words);
+        command
+    }
+
+    pub fn compiler_version(&self) -> Result<String> {
+        Ok(String::from_utf8(output_of(self.command("rustc").arg("-vV"))?.stdout)?)
     }
 
     /// The manifest of the workspace that a manifest belongs to.
@@ -65,12 +78,12 @@ impl CargoQueries<'_> {
 
     /// The command with which Cargo would start each test binary: the user's runner and its arguments, if there is
     /// one, and then the binary and its arguments.
-    pub fn test_commands(&self) -> Result<Vec<Vec<OsString>>> {
+    pub fn test_commands(&self, binaries: &[&OsString]) -> Result<Vec<Vec<OsString>>> {
         let printed = String::from_utf8(output_of(&mut self.verbose_test("--no-run"))?.stderr)?;
         printed
             .lines()
             .filter_map(|line| line.trim_start().strip_prefix("Executable "))
-            .map(|it| self.split_command(it))
+            .map(|it| self.split_command(it, binaries))
             .collect()
     }
 
@@ -81,18 +94,22 @@ impl CargoQueries<'_> {
             output_of(self.verbose_test("--doc").env("CARGO_ENCODED_RUSTDOCFLAGS", "--version"))?.stderr;
         let printed = String::from_utf8(printed)?;
         let lines = printed.lines().map(str::trim_start).skip_while(|line| !line.starts_with("Doc-tests "));
-        lines.filter_map(|line| line.strip_prefix("Running ")).map(|it| self.split_command(it)).collect()
+        lines.filter_map(|line| line.strip_prefix("Running ")).map(|it| self.split_command(it, &[])).collect()
     }
 
     /// Splits a command that Cargo has printed between backticks. Cargo quotes the arguments as for a shell, but
     /// not the program, whose path may hold spaces. So the program is found by trying each space as its end. It is
-    /// an error unless exactly one such prefix names an executable file.
-    fn split_command(&self, command: &str) -> Result<Vec<OsString>> {
+    /// an error unless exactly one such prefix names an executable file, or one of the test `binaries`, which may not
+    /// have been built.
+    fn split_command(&self, command: &str, binaries: &[&OsString]) -> Result<Vec<OsString>> {
         let line = command.strip_prefix('`').and_then(|rest| rest.strip_suffix('`')).unwrap_or_default();
         let splits =
             line.match_indices(' ').map(|(at, _)| at).chain([line.len()]).map(|at| line.split_at(at));
         let splits: Vec<_> = splits
-            .filter(|(program, _)| environment::find_program(program.as_ref(), self.dir).is_some())
+            .filter(|(program, _)| {
+                binaries.iter().any(|it| it == program)
+                    || environment::find_program(program.as_ref(), self.dir).is_some()
+            })
             .collect();
         match splits[..] {
             [(program, rest)] if let Some(arguments) = shlex::split(rest) => {
@@ -104,7 +121,10 @@ impl CargoQueries<'_> {
 
     fn verbose_test(&self, option: &str) -> Command {
         let mut command = self.command("cargo");
-        command.args(["test", "--verbose", "--color=never", option]).args(self.arguments.for_building());
+        command
+            .args(["test", "--verbose", "--color=never", option])
+            .args(self.extra_options)
+            .args(self.arguments.for_building());
         command
     }
 }

@@ -4,24 +4,25 @@
 //! measurement gives each unit a process of its own. Under a budget, the next process starts as soon as a core is
 //! free.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::process::ExitStatus;
 use std::ptr;
 
+use super::assignment::Assignment;
 use super::binary::{Binary, Contents};
 use super::inputs::Inputs;
-use super::test_process::{Assignment, TESTS_FAILED, TestProcess};
+use super::recording::Recording;
+use super::test_process::{TESTS_FAILED, TestProcess};
 use crate::adapters::process_monitor::{ProcessEvent, ProcessMonitor};
 use crate::adapters::{AdapterEvent, Case, Round, Scheduler};
 use crate::domain::exit::Exit;
-use crate::domain::input::InputKind;
 use crate::domain::notice::Notice;
 use crate::domain::unit::UnitId;
 use crate::inputs::trace::Log;
 
 /// The units that one process is to run, by their indices in the binary.
 struct Group<'a> {
-    binary: &'a Binary,
+    binary: &'a Binary<'a>,
     unit_indices: Vec<usize>,
     /// No other process may run at the same time.
     is_exclusive: bool,
@@ -29,14 +30,13 @@ struct Group<'a> {
 
 struct Running<'a> {
     process: TestProcess<'a>,
-    /// The trace's log, if the process is traced. The number is in the log's file name, and no other running
-    /// process has it.
-    log: Option<(usize, Log)>,
+    /// `None` if the process's inputs are not recorded.
+    recording: Option<Recording>,
 }
 
 pub struct RoundRunner<'a> {
     /// Each unit's binary, and the unit's index in that binary.
-    binary_of: HashMap<&'a UnitId, (&'a Binary, usize)>,
+    binary_of: HashMap<&'a UnitId, (&'a Binary<'a>, usize)>,
     inputs: &'a Inputs<'a>,
     fail_fast: bool,
     monitor: ProcessMonitor,
@@ -44,19 +44,19 @@ pub struct RoundRunner<'a> {
     /// The running process must have the machine to itself.
     is_exclusive: bool,
     /// The first binary that failed, and its exit code.
-    failure: Option<(&'a Binary, Exit)>,
+    failure: Option<(&'a Binary<'a>, Exit)>,
     /// A test has timed out. That fails the round, but does not keep other binaries from running.
     has_timed_out_test: bool,
 }
 
 impl<'a> RoundRunner<'a> {
     pub fn new(
-        binaries: &'a [Binary],
+        binaries: &'a [Binary<'a>],
         inputs: &'a Inputs<'a>,
         fail_fast: bool,
         monitor: ProcessMonitor,
     ) -> Self {
-        let units_of = |binary: &'a Binary| {
+        let units_of = |binary: &'a Binary<'a>| {
             binary.units.iter().enumerate().map(move |(unit_index, unit)| (&unit.id, (binary, unit_index)))
         };
         let binary_of = binaries.iter().flat_map(units_of).collect();
@@ -80,6 +80,7 @@ impl<'a> RoundRunner<'a> {
             let is_exclusive = shares_process
                 || round.serial
                 || binary.thread_limit().is_some()
+                || binary.launch.is_doctests
                 || !matches!(binary.contents, Contents::Listed(_));
             match groups
                 .iter_mut()
@@ -108,9 +109,13 @@ impl<'a> RoundRunner<'a> {
             unit_indices.retain(|&unit_index| scheduler.may_start(&binary.units[unit_index].id));
             if !unit_indices.is_empty() {
                 self.is_exclusive = is_exclusive;
-                let log =
-                    (self.inputs.is_traced(&binary.name) && !round.skips_recording).then(|| self.free_log());
-                self.start(Assignment::new(binary, unit_indices), log, scheduler);
+                let log = self.inputs.is_traced(&binary.name).then(|| self.free_log());
+                // A binary that was compiled after the selection is not the one whose inputs were worked out.
+                let recording =
+                    (binary.is_built && !round.skips_recording).then(|| Recording::new(binary, log));
+                let assignment =
+                    Assignment::new(binary, BTreeSet::from_iter(unit_indices), &round.skipped_cases);
+                self.start(assignment, recording, scheduler);
             }
         }
         while !self.running.is_empty() {
@@ -125,7 +130,8 @@ impl<'a> RoundRunner<'a> {
     }
 
     fn free_log(&self) -> (usize, Log) {
-        let taken: Vec<usize> = self.running.values().filter_map(|it| Some(it.log.as_ref()?.0)).collect();
+        let taken: Vec<usize> =
+            self.running.values().filter_map(|it| Some(it.recording.as_ref()?.log.as_ref()?.0)).collect();
         let number = (0..taken.len()).find(|number| !taken.contains(number)).unwrap_or(taken.len());
         (number, self.inputs.tracing.log(&format!("binary-{number}")))
     }
@@ -133,21 +139,24 @@ impl<'a> RoundRunner<'a> {
     fn start(
         &mut self,
         assignment: Assignment<'a>,
-        log: Option<(usize, Log)>,
+        recording: Option<Recording>,
         scheduler: &mut dyn Scheduler,
     ) {
         let binary = assignment.binary;
-        let command =
-            binary.launch.command(&binary.arguments(&assignment.tests), log.as_ref().map(|(_, log)| log));
+        let mut arguments = assignment.arguments();
+        arguments.extend(recording.iter().flat_map(Recording::options));
+        let log = recording.as_ref().and_then(|recording| Some(&recording.log.as_ref()?.1));
+        let command = binary.launch.command(&arguments, log);
         match command.and_then(|command| self.monitor.start(command)) {
             Ok(pid) => {
                 let process = TestProcess::start(assignment, pid, self.monitor.timeout, scheduler);
                 self.monitor.set_timer(pid, process.timer());
-                self.running.insert(pid, Running { process, log });
+                self.running.insert(pid, Running { process, recording });
             }
             Err(error) => {
                 let case = Case::crashed(format!("{error:#}"), "");
-                let unit = binary.units[assignment.unit_indices[0]].id.clone();
+                let unit =
+                    binary.units[assignment.unit_indices.first().copied().unwrap_or_default()].id.clone();
                 scheduler.handle(AdapterEvent::Case { unit, case });
                 self.failure.get_or_insert((binary, TESTS_FAILED));
             }
@@ -171,17 +180,16 @@ impl<'a> RoundRunner<'a> {
         Some(())
     }
 
-    /// Reports the results and inputs of a process that has exited. If tracing may have changed its result, starts
-    /// it again without the tracer instead. After a timeout, starts a process for the remaining tests.
+    /// Reports the results and inputs of a process that has exited. If observing it may have changed its result,
+    /// starts it again unobserved instead. After a crash or a timeout, starts a process for the remaining tests.
     fn finish_process(
         &mut self,
-        running: Running<'a>,
+        Running { process, recording }: Running<'a>,
         status: ExitStatus,
         left_child_running: bool,
         scheduler: &mut dyn Scheduler,
     ) {
-        let (process, trace) = (running.process, running.log.map(|(_, log)| log.read()));
-        let binary = process.binary;
+        let (binary, trace) = (process.binary, recording.as_ref().and_then(Recording::trace));
         if let Some(why) = trace.as_ref().and_then(|trace| trace.disturbance(!status.success())) {
             self.inputs.tracing.record_disturbance(&binary.name, &why);
             // A timeout stands, since the hang or its end may be what disturbed the trace.
@@ -191,25 +199,21 @@ impl<'a> RoundRunner<'a> {
                 return self.start(process.abandon(scheduler), None, scheduler);
             }
         }
+        if process.shares_doctest_process && recording.as_ref().is_some_and(Recording::observes_doctests) {
+            return self.start(process.abandon(scheduler), None, scheduler);
+        }
+        if process.has_outdated_list(status) && !process.has_timed_out_test() {
+            return self.start(process.abandon(scheduler).unlisted(), None, scheduler);
+        }
         // The units end first, since reading their inputs is no part of their cost.
         if let Some(exit) = process.end(status, left_child_running, scheduler) {
             self.failure.get_or_insert((binary, exit));
         }
         self.has_timed_out_test |= process.has_timed_out_test();
-        if let Some(remainder) = process.remainder() {
-            return self.start(remainder, None, scheduler);
-        }
-        let traced = match trace {
-            Some(trace) => Some(self.inputs.traced(&trace)),
-            // A binary that is never traced adds no inputs here, since `Binary::inputs` then holds all the
-            // repository's files. If only this round skipped tracing, nothing is recorded.
-            None => (!self.inputs.is_traced(&binary.name)).then(Vec::new),
-        };
-        if let Some(mut traced) = traced {
-            if !binary.launch.programs().all(|program| self.inputs.input_state.is_untouched(&program)) {
-                traced.push(InputKind::Doubt.of("another build replaced its binary while the tests ran"));
-            }
-            process.report_inputs(status, &traced, scheduler);
+        if let Some(remainder) = process.remainder(status) {
+            self.start(remainder, None, scheduler);
+        } else if let Some(recording) = recording.filter(|_| process.has_ended_cleanly(status)) {
+            recording.report(&process, trace.as_ref(), self.inputs, scheduler);
         }
     }
 }

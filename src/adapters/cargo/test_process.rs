@@ -1,56 +1,39 @@
 //! One process of a test binary, which runs some of the binary's units. Turns its output and exit status into
 //! events for the scheduler.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::process::ExitStatus;
 use std::time::Duration;
 
+use super::assignment::Assignment;
 use super::binary::{Binary, Contents, Test};
-use super::libtest::LibtestOutput;
+use super::doctest_observer::SHARED_PROCESS_WARNING;
+use super::libtest::{LibtestOutput, TestMode};
 use super::test_queue::TestQueue;
 use crate::adapters::{AdapterEvent, Case, Scheduler, Start, Status};
 use crate::domain::exit::Exit;
-use crate::domain::input::{Input, InputKind};
 use crate::domain::notice::Notice;
 use crate::domain::unit::UnitId;
-use crate::inputs::InputState;
 use crate::platform::stopwatch::Stopwatch;
 
 /// Cargo's exit code for a test failure that has no code of its own.
 pub const TESTS_FAILED: Exit = Exit(101);
 
-/// What one process is to run.
-pub struct Assignment<'a> {
-    pub binary: &'a Binary,
-    pub unit_indices: Vec<usize>,
-    /// Sorted by name. Empty if the binary has no list of tests.
-    pub tests: Vec<Test<'a>>,
-    /// The tests that have been reported as passed or skipped, by this process or by an earlier process that was
-    /// abandoned and that this one repeats.
-    reported: HashSet<String>,
-    /// The tests are those that a timeout kept from running in an earlier process.
-    follows_timeout: bool,
-}
-
-impl<'a> Assignment<'a> {
-    pub fn new(binary: &'a Binary, unit_indices: Vec<usize>) -> Self {
-        let tests = binary.tests().iter().filter(|test| unit_indices.contains(&test.1)).collect();
-        Self { binary, unit_indices, tests, reported: HashSet::new(), follows_timeout: false }
-    }
-}
+/// A result, with the index of its unit.
+type UnitCase = (usize, Case);
 
 pub struct TestProcess<'a> {
-    pub binary: &'a Binary,
-    assignment: Assignment<'a>,
+    pub binary: &'a Binary<'a>,
+    pub assignment: Assignment<'a>,
     pid: u32,
     queue: TestQueue<'a>,
     /// The units that have a test running, and so are being timed.
     timed: BTreeSet<usize>,
     /// The units that have started and not ended.
     open: BTreeSet<usize>,
-    /// The tests that have failed. They are reported when the process ends, since libtest prints their output only
-    /// then.
-    failed: Vec<Test<'a>>,
+    /// The tests that have failed, with their times. They are reported when the process ends, since libtest prints
+    /// their output only then.
+    failed: Vec<(Test<'a>, Option<Duration>)>,
     timeout: Option<Duration>,
     /// The tests that passed, but only after the timeout. They fail.
     overdue: Vec<Test<'a>>,
@@ -58,6 +41,8 @@ pub struct TestProcess<'a> {
     since_progress: Stopwatch,
     /// greentest has ended the process, because its running tests have timed out.
     pub is_stopped: bool,
+    /// Merged doctests have said that they do not get a process each.
+    pub shares_doctest_process: bool,
     libtest_output: LibtestOutput,
 }
 
@@ -70,7 +55,7 @@ impl<'a> TestProcess<'a> {
     ) -> Self {
         let mut process = Self {
             binary: assignment.binary,
-            queue: TestQueue::new(&assignment.tests, assignment.binary.threads()),
+            queue: TestQueue::new(&assignment.tests, assignment.threads()),
             assignment,
             pid,
             timed: BTreeSet::new(),
@@ -80,6 +65,7 @@ impl<'a> TestProcess<'a> {
             overdue: Vec::new(),
             since_progress: Stopwatch::start(),
             is_stopped: false,
+            shares_doctest_process: false,
             libtest_output: LibtestOutput::default(),
         };
         process.start_next_tests(scheduler);
@@ -111,7 +97,7 @@ impl<'a> TestProcess<'a> {
     }
 
     fn start_next_tests(&mut self, scheduler: &mut dyn Scheduler) {
-        let started = self.queue.start_next();
+        let started = if self.is_compiling() { Vec::new() } else { self.queue.start_next() };
         self.update_running_units(scheduler);
         for (name, unit_index) in started {
             scheduler.handle(AdapterEvent::CaseStarts { unit: self.unit(*unit_index), name: name.clone() });
@@ -121,8 +107,8 @@ impl<'a> TestProcess<'a> {
     /// Reports which units have started, paused or ended, going by the tests that are running. The last unit is
     /// not ended here, so that the cost of the process's exit is billed to that unit.
     fn update_running_units(&mut self, scheduler: &mut dyn Scheduler) {
-        let running: BTreeSet<usize> = match self.assignment.unit_indices[..] {
-            [only] => [only].into(),
+        let running: BTreeSet<usize> = match &self.assignment.unit_indices {
+            only if only.len() == 1 => only.clone(),
             _ if self.load() == 0 => return,
             _ => self.queue.running().map(|test| test.1).collect(),
         };
@@ -134,7 +120,8 @@ impl<'a> TestProcess<'a> {
             });
         }
         for &unit_index in self.timed.difference(&running) {
-            let mut unreported = self.queue.others().chain(self.failed.iter().chain(&self.overdue).copied());
+            let mut unreported =
+                self.queue.others().chain(self.failed.iter().map(|it| it.0)).chain(self.overdue.clone());
             if unreported.any(|test| test.1 == unit_index) {
                 scheduler.handle(AdapterEvent::UnitPauses(self.unit(unit_index)));
             } else {
@@ -153,7 +140,8 @@ impl<'a> TestProcess<'a> {
         }
         let was_compiling = self.is_compiling();
         let result = self.libtest_output.read(line);
-        let is_unlisted_result = result.is_some() && self.assignment.tests.is_empty();
+        self.shares_doctest_process |= was_compiling && line.contains(SHARED_PROCESS_WARNING);
+        let is_unlisted_result = result.is_some() && !self.assignment.is_listed();
         let ended = match result {
             Some((name, status)) => self.record_result(name, status, scheduler),
             None => self.queue.end_garbled(line),
@@ -163,6 +151,8 @@ impl<'a> TestProcess<'a> {
         }
         if let Some((name, unit_index)) = ended {
             scheduler.handle(AdapterEvent::CasePauses { unit: self.unit(*unit_index), name: name.clone() });
+        }
+        if ended.is_some() || was_compiling {
             self.start_next_tests(scheduler);
         }
     }
@@ -176,11 +166,12 @@ impl<'a> TestProcess<'a> {
     ) -> Option<Test<'a>> {
         let (test, time) = self.queue.remove(&name)?;
         if status == Status::Failed {
-            self.failed.push(test);
-        } else if self.timeout.is_some_and(|timeout| time > timeout) {
+            self.failed.push((test, time));
+        } else if self.timeout.is_some_and(|timeout| time > Some(timeout)) {
             self.overdue.push(test);
         } else if self.assignment.reported.insert(name.clone()) {
-            scheduler.handle(AdapterEvent::Case { unit: self.unit(test.1), case: Case::new(name, status) });
+            let case = Case { time: time.filter(|_| status == Status::Passed), ..Case::new(name, status) };
+            scheduler.handle(AdapterEvent::Case { unit: self.unit(test.1), case });
         }
         Some(test)
     }
@@ -193,45 +184,61 @@ impl<'a> TestProcess<'a> {
         self.assignment
     }
 
-    /// The tests that still have to run because a timeout ended the process. `None` if there are none, or if no
-    /// test was running, since a new process would then hang in the same way.
-    pub fn remainder(&self) -> Option<Assignment<'a>> {
-        let tests: Vec<Test<'a>> =
-            self.queue.others().filter(|_| self.is_stopped && self.load() > 0).collect();
-        let unit_indices: BTreeSet<usize> = tests.iter().map(|test| test.1).collect();
-        (!tests.is_empty()).then(|| Assignment {
-            binary: self.binary,
-            unit_indices: unit_indices.into_iter().collect(),
-            tests,
-            reported: self.assignment.reported.clone(),
-            follows_timeout: true,
-        })
+    pub fn test_modes(&self) -> &HashMap<String, TestMode> {
+        &self.libtest_output.modes
     }
 
-    /// Reports each unit's inputs, but only if the process ended cleanly: after a crash or a timeout, no unit
-    /// gets a pass. `traced` has the inputs that the trace showed.
-    pub fn report_inputs(&self, status: ExitStatus, traced: &[Input], scheduler: &mut dyn Scheduler) {
+    /// The units with a test that libtest has listed as failed.
+    pub fn failed_units(&self) -> HashSet<usize> {
         let failed = &self.libtest_output.failed;
-        let Assignment { unit_indices, follows_timeout, .. } = &self.assignment;
-        let is_clean = match self.binary.contents {
-            _ if self.has_timed_out_test() || *follows_timeout => false,
+        let tests = self.assignment.tests.iter().filter(|(name, _)| failed.contains(name));
+        tests
+            .map(|test| test.1)
+            .chain((!failed.is_empty() && !self.assignment.is_listed()).then_some(0))
+            .collect()
+    }
+
+    /// Whether rustdoc has passed other doctests than it had listed, as when a file is edited in between.
+    pub fn has_outdated_list(&self, status: ExitStatus) -> bool {
+        let has_all_results = self.has_matching_summary() && self.queue.without_result().next().is_none();
+        self.binary.launch.is_doctests && self.assignment.is_listed() && status.success() && !has_all_results
+    }
+
+    /// Whether a test has taken the process down with it, as by aborting or by calling `exit`.
+    fn has_crashed_in_test(&self) -> bool {
+        let has_begun = self.libtest_output.is_running_tests || !self.libtest_output.summaries.is_empty();
+        !self.is_stopped
+            && has_begun
+            && self.load() > 0
+            && !self.has_matching_summary()
+            && !self.binary.launch.is_doctests
+    }
+
+    /// The tests that still have to run in another process, because a crash or a timeout ended this one. There are
+    /// none if no test was running, since a new process would then end in the same way. There are none of doctests
+    /// either, since the one that hung cannot be left out for certain.
+    pub fn remainder(&self, status: ExitStatus) -> Option<Assignment<'a>> {
+        if self.has_crashed_in_test() && self.load() > 1 {
+            let suspects: Vec<Test<'a>> = self.queue.running().collect();
+            let names: Vec<&str> = suspects.iter().map(|test| test.0.as_str()).collect();
+            let trace =
+                format!("{} while these ran, and none does so alone: {}", ending(status), names.join(", "));
+            let crash = Case::crashed(trace, self.libtest_output.tail.text());
+            return Some(
+                self.assignment.remainder(self.queue.without_result())?.starting_with(&suspects, crash),
+            );
+        }
+        let ended_in_test = self.has_crashed_in_test()
+            || (self.is_stopped && self.load() > 0 && !self.binary.launch.is_doctests);
+        self.assignment.remainder(self.queue.others().filter(|_| ended_in_test))
+    }
+
+    /// Whether the process ran all its tests to the end. Otherwise none of its units may get a pass.
+    pub fn has_ended_cleanly(&self, status: ExitStatus) -> bool {
+        match self.binary.contents {
+            _ if self.has_timed_out_test() || self.assignment.follows_crash => false,
             Contents::CustomHarness => true,
-            _ => self.has_matching_summary() && (status.success() || !failed.is_empty()),
-        };
-        let failed_units: HashSet<usize> =
-            self.binary.tests().iter().filter(|(name, _)| failed.contains(name)).map(|test| test.1).collect();
-        for &unit_index in unit_indices.iter().filter(|_| is_clean) {
-            let mut inputs = [&self.binary.inputs, traced].concat();
-            if unit_indices.len() < self.binary.units.len() {
-                inputs.push(InputState::process_splitting());
-            }
-            // Give no pass to a unit if another unit in its process failed. Their tests may clash, as when both
-            // set the global logger. If the unit that passed were skipped next time, the one that failed would run
-            // alone and succeed, which would hide the clash.
-            if !failed_units.is_empty() && !failed_units.contains(&unit_index) {
-                inputs.push(InputKind::Doubt.of("another test in its process failed"));
-            }
-            scheduler.handle(AdapterEvent::Used { unit: self.unit(unit_index), inputs });
+            _ => self.has_matching_summary() && (status.success() || !self.libtest_output.failed.is_empty()),
         }
     }
 
@@ -243,15 +250,22 @@ impl<'a> TestProcess<'a> {
         left_child_running: bool,
         scheduler: &mut dyn Scheduler,
     ) -> Option<Exit> {
-        let (cases, exit) = if self.is_stopped { self.lost_failures() } else { self.final_results(status) };
-        for (unit_index, case) in cases.into_iter().chain(self.timed_out_cases()) {
+        let (cases, exit) = if self.is_stopped {
+            (self.lost_failures(), (!self.failed.is_empty()).then_some(TESTS_FAILED))
+        } else if self.has_crashed_in_test() {
+            (self.lost_failures(), Some(exit_after_failure(status)))
+        } else {
+            self.final_results(status)
+        };
+        for (unit_index, case) in cases.into_iter().chain(self.crashes(status)).chain(self.timed_out_cases())
+        {
             scheduler.handle(AdapterEvent::Case { unit: self.unit(unit_index), case });
         }
-        let first_unit = || self.unit(self.assignment.unit_indices[0]);
+        let first_unit = || self.unit(self.assignment.unit_indices.first().copied().unwrap_or_default());
         if self.found_no_test(status) {
             scheduler.handle(AdapterEvent::UnitIsEmpty(first_unit()));
         }
-        let resumed = self.remainder().map(|remainder| remainder.unit_indices).unwrap_or_default();
+        let resumed = self.remainder(status).map(|remainder| remainder.pending_units()).unwrap_or_default();
         for &unit_index in &self.open {
             let event =
                 if resumed.contains(&unit_index) { AdapterEvent::UnitPauses } else { AdapterEvent::UnitEnds };
@@ -263,7 +277,23 @@ impl<'a> TestProcess<'a> {
         exit
     }
 
-    fn timed_out_cases(&self) -> Vec<(usize, Case)> {
+    /// The test that has crashed the process, if only one was running. Or else the crash of an earlier process, if
+    /// this one was to find the test that caused it, and has found none.
+    fn crashes(&self, status: ExitStatus) -> Vec<UnitCase> {
+        match (&self.queue.running().collect::<Vec<_>>()[..], &self.assignment.unexplained_crash) {
+            ([(name, unit_index)], _) if self.has_crashed_in_test() => {
+                let crash = Case::crashed(
+                    format!("{} while this test ran", ending(status)),
+                    self.libtest_output.tail.text(),
+                );
+                vec![(*unit_index, Case { name: name.clone(), ..crash })]
+            }
+            (_, Some(crash)) => self.assignment.unit_indices.iter().map(|&it| (it, crash.clone())).collect(),
+            (_, None) => Vec::new(),
+        }
+    }
+
+    fn timed_out_cases(&self) -> Vec<UnitCase> {
         let Some(timeout) = self.timeout else { return Vec::new() };
         let tests = self.overdue.iter().copied().chain(self.queue.running().filter(|_| self.is_stopped));
         let named = tests.map(|(name, unit_index)| (*unit_index, Case::timed_out(name, timeout, "")));
@@ -273,102 +303,93 @@ impl<'a> TestProcess<'a> {
         named.chain(units.map(|&unit_index| (unit_index, Case::timed_out("", timeout, output())))).collect()
     }
 
-    /// The tests that had failed when a timeout ended the process, and the exit code if there are any.
-    fn lost_failures(&self) -> (Vec<(usize, Case)>, Option<Exit>) {
-        let trace =
-            "failed; its message was lost when a timeout ended the process, so run the test by its name";
-        let cases = self.failed.iter().map(|(name, unit_index)| (*unit_index, Case::failed(name, trace, "")));
-        (cases.collect(), (!self.failed.is_empty()).then_some(TESTS_FAILED))
+    /// The tests that had failed when a crash or a timeout ended the process.
+    fn lost_failures(&self) -> Vec<UnitCase> {
+        let cause = if self.is_stopped { "a timeout" } else { "a crash" };
+        let trace = format!(
+            "failed; its message was lost when {cause} ended the process, so run the test by its name"
+        );
+        self.failed
+            .iter()
+            .map(|((name, unit_index), _)| (*unit_index, Case::failed(name, &trace, "")))
+            .collect()
     }
 
     /// The unreported results of a process that ended by itself, and the exit code if it failed.
-    fn final_results(&self, status: ExitStatus) -> (Vec<(usize, Case)>, Option<Exit>) {
+    fn final_results(&self, status: ExitStatus) -> (Vec<UnitCase>, Option<Exit>) {
         let mut cases = self.remaining_cases(status);
         let has_failure = cases.iter().any(|(_, case)| case.status == Status::Failed);
-        let process_error = match self.binary.contents {
-            _ if !status.success() => Some(format!("the test process ended with {status}")),
-            Contents::CustomHarness => None,
-            _ if self.has_matching_summary() => None,
-            _ => Some(
-                "the test process exited with 0 before it had reported all its tests; does one call `exit`?"
-                    .to_owned(),
-            ),
-        };
-        if let Some(process_error) =
-            process_error.as_ref().filter(|_| !has_failure || !self.has_matching_summary())
-        {
+        let has_custom_harness = matches!(self.binary.contents, Contents::CustomHarness);
+        let has_failed = !(status.success() && (has_custom_harness || self.has_matching_summary()));
+        if has_failed && !(has_failure && self.has_matching_summary()) {
             // Without libtest, a bad exit status is the ordinary way for a test to fail, so it does not count as a
             // crash.
-            let is_crash = !matches!(self.binary.contents, Contents::CustomHarness);
-            let case = Case { is_crash, ..Case::failed("", process_error, self.libtest_output.tail.text()) };
+            let case = Case {
+                is_crash: !has_custom_harness,
+                ..Case::crashed(ending(status), self.libtest_output.tail.text())
+            };
             cases.extend(self.timed.iter().map(|&unit_index| (unit_index, case.clone())));
         }
-        let exit = status.code().filter(|&code| code != 0).map_or(TESTS_FAILED, |_| status.into());
-        (cases, process_error.map(|_| exit))
+        (cases, has_failed.then(|| exit_after_failure(status)))
     }
 
     fn found_no_test(&self, status: ExitStatus) -> bool {
-        matches!(self.binary.contents, Contents::Unlisted)
+        matches!(self.binary.contents, Contents::Unlisted | Contents::Listed(_))
+            && !self.assignment.is_listed()
             && status.success()
             && self.libtest_output.has_counted_nothing()
     }
 
     /// Whether libtest printed its summary, and counted there as many tests as the process was asked to run.
     fn has_matching_summary(&self) -> bool {
-        let is_listed = matches!(self.binary.contents, Contents::Listed(_));
-        self.libtest_output.summaries.last().is_some_and(|counts| {
-            !is_listed || counts.passed + counts.failed + counts.ignored == self.assignment.tests.len()
-        })
+        let mut totals = self.libtest_output.summaries.iter().map(|counts| counts.total());
+        // rustdoc has a summary for each group of doctests. In a test binary, any but the last is a test's output.
+        let total =
+            if self.binary.launch.is_doctests { totals.reduce(|a, b| a + b) } else { totals.next_back() };
+        total.is_some_and(|total| !self.assignment.is_listed() || total == self.assignment.tests.len())
     }
 
-    /// The results that `read` has not reported, each with the index of its unit.
-    fn remaining_cases(&self, status: ExitStatus) -> Vec<(usize, Case)> {
-        let libtest_output = &self.libtest_output;
-        let cases: Vec<Case> = match &self.binary.contents {
-            Contents::Listed(_) => {
-                // A test's own output can garble its result line, but not the summary. So if the summary counts
-                // every test, also report the tests whose result lines were never seen.
-                let garbled = self.queue.without_result().filter(|_| self.has_matching_summary());
-                let case = |(name, unit_index): Test<'_>| {
-                    let has_failed = !status.success()
-                        && (libtest_output.failed.contains(name) || !self.has_matching_summary());
-                    (
-                        *unit_index,
-                        if has_failed {
-                            libtest_output.failure(name)
-                        } else {
-                            Case::new(name, Status::Passed)
-                        },
-                    )
-                };
-                return self.failed.iter().copied().chain(garbled).map(case).collect();
-            }
-            // Many libraries have no doctests. If rustdoc counts none, the unit gets a pass, as it would for an
-            // ignored test.
-            Contents::Unlisted if self.found_no_test(status) => {
-                vec![Case::new("", Status::Skipped)]
-            }
-            Contents::Unlisted => {
-                let counts = libtest_output
-                    .summaries
-                    .iter()
-                    .flat_map(|counts| [(Status::Passed, counts.passed), (Status::Skipped, counts.ignored)]);
-                let unnamed =
-                    counts.flat_map(|(status, count)| std::iter::repeat_n(Case::new("", status), count));
-                unnamed
-                    .chain(
-                        libtest_output
-                            .failed
-                            .iter()
-                            .filter(|_| !status.success())
-                            .map(|name| libtest_output.failure(name)),
-                    )
-                    .collect()
-            }
+    /// The results that `read` has not reported.
+    fn remaining_cases(&self, status: ExitStatus) -> Vec<UnitCase> {
+        let cases = match &self.binary.contents {
+            _ if self.assignment.is_listed() => return self.remaining_listed_cases(status),
             Contents::CustomHarness => {
                 status.success().then(|| Case::new("", Status::Passed)).into_iter().collect()
             }
+            // Many libraries have no doctests. If rustdoc counts none, the unit gets a pass, as it would for an
+            // ignored test.
+            _ if self.found_no_test(status) => vec![Case::new("", Status::Skipped)],
+            _ => self.libtest_output.cases(status.success()),
         };
-        cases.into_iter().map(|case| (0, case)).collect()
+        let unreported = cases.into_iter().filter(|case| !self.assignment.reported.contains(&case.name));
+        unreported.map(|case| (0, case)).collect()
     }
+
+    fn remaining_listed_cases(&self, status: ExitStatus) -> Vec<UnitCase> {
+        // A test's own output can garble its result line, but not the summary. So if the summary counts every test,
+        // also report the tests whose result lines were never seen.
+        let garbled =
+            self.queue.without_result().filter(|_| self.has_matching_summary()).map(|test| (test, None));
+        let case = |((name, unit_index), time): (Test<'_>, Option<Duration>)| {
+            let has_failed = !status.success()
+                && (self.libtest_output.failed.contains(name) || !self.has_matching_summary());
+            let case =
+                if has_failed { self.libtest_output.failure(name) } else { Case::new(name, Status::Passed) };
+            (*unit_index, Case { time, ..case })
+        };
+        self.failed.iter().copied().chain(garbled).map(case).collect()
+    }
+}
+
+/// Says how a process ended that should not have.
+fn ending(status: ExitStatus) -> String {
+    if status.success() {
+        "the test process called `exit` with 0 before it had reported all its tests".to_owned()
+    } else {
+        format!("the test process ended with {status}")
+    }
+}
+
+fn exit_after_failure(status: ExitStatus) -> Exit {
+    status.code().filter(|&code| code != 0).map_or(TESTS_FAILED, |_| status.into())
 }

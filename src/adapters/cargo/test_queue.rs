@@ -47,15 +47,15 @@ impl<'a> TestQueue<'a> {
         self.running().chain(self.others())
     }
 
-    /// Removes the test that a result line names. Returns the test, and how long it is known to have run.
-    pub fn remove(&mut self, name: &str) -> Option<(Test<'a>, Duration)> {
+    /// Removes the test that a result line names. Returns the test, and how long it ran if that is known.
+    pub fn remove(&mut self, name: &str) -> Option<(Test<'a>, Option<Duration>)> {
         if let Some((test, stopwatch)) = self.running.extract_if(.., |(test, _)| test.0 == name).next() {
-            return Some((test, stopwatch.elapsed()));
+            return Some((test, Some(stopwatch.elapsed())));
         }
         let garbled = self.garbled.extract_if(.., |test| test.0 == name).next();
         let test =
             garbled.or_else(|| self.waiting.remove(self.waiting.iter().position(|it| it.0 == name)?))?;
-        Some((test, Duration::ZERO))
+        Some((test, None))
     }
 
     /// Returns the running test, if any, whose end shows in a line that is not a well-formed result. Otherwise such

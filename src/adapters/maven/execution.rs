@@ -242,6 +242,7 @@ impl Execution {
             can_choose_jit: has_agent
                 && self.takes_agent(false)
                 && !tuning::has_chosen_jit(&self.info.configuration),
+            ..Control::default()
         }
     }
 

@@ -128,7 +128,7 @@ impl<'a> Invocation<'a> {
             drop(meter);
             let state = RunState::new(self.policy.clone(), forecast, predictor, RunId(i64::MAX));
             let (dry_run, result) = DryRun::of(self.tool.as_mut(), selects, &|module, input_state| {
-                state.has_nothing_to_run(module, &selector.select(module, input_state.clone()).0)
+                state.has_nothing_to_run(module, &selector.select(module, input_state).0)
             })?;
             let (summary, notices) = run::simulate(state, sources, &selector, dry_run, result, kind, notices);
             for event in notices.iter().map(Event::Notice).chain([Event::Finished(&summary)]) {

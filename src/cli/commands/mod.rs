@@ -36,7 +36,7 @@ pub use schedule::schedule;
 pub use test::test;
 pub use watch::watch;
 
-use crate::adapters::ResidentDir;
+use crate::adapters::{CargoCache, ResidentDir};
 use crate::cli::Cli;
 use crate::cli::settings::Settings;
 use crate::domain::cost::count;
@@ -53,6 +53,7 @@ pub fn forget(settings: &Settings) -> Result<Exit> {
     let _lock = project::lock(&project.checkout, || console.notice(&Notice::LockBusy))?;
     ResidentDir { checkout: project.checkout.clone() }.forget();
     Tracing::forget(&project.checkout);
+    CargoCache::of(&project.checkout).forget();
     // Delete the whole folder, since SQLite keeps its write-ahead log beside the store.
     let folder = project.store.parent().filter(|folder| folder.exists());
     if let Some(folder) = folder {

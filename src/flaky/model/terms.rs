@@ -1,14 +1,15 @@
 //! Turns a text into a bag of words, and bags of words into TF-IDF vectors.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 /// Interns words as numbers, so that a source need not be kept once its words are counted.
 #[derive(Default)]
 pub struct Vocabulary(HashMap<Box<str>, u32>);
 
-/// How often each word occurs in a text.
+/// How often each word occurs in a text. Clones share their memory.
 #[derive(Clone, Debug, Default)]
-pub struct Terms(Vec<(u32, u32)>);
+pub struct Terms(Arc<[(u32, u32)]>);
 
 /// A sparse vector of unit length. It is empty if all the text's words occur in every text.
 pub type Vector = Vec<(u32, f64)>;
@@ -79,7 +80,7 @@ pub fn damped_tf_idf(texts: &[&Terms]) -> Vec<Vector> {
 fn weigh(texts: &[&Terms], damp: fn(f64) -> f64) -> Vec<Vector> {
     let words = texts.iter().filter_map(|terms| terms.0.last()).map(|&(word, _)| word as usize + 1).max();
     let mut text_counts = vec![0.0; words.unwrap_or(0)];
-    for &(word, _) in texts.iter().flat_map(|terms| &terms.0) {
+    for &(word, _) in texts.iter().flat_map(|terms| terms.0.iter()) {
         text_counts[word as usize] += 1.0;
     }
     let idf: Vec<f64> =

@@ -69,6 +69,17 @@ impl Trace {
         self.events.last() == Some(&Event::End)
     }
 
+    /// The trace without the events at or below these paths.
+    pub fn without(mut self, paths: &[PathBuf]) -> Self {
+        self.events.retain(|event| match event {
+            Event::Look { path, .. } | Event::Replace { path, .. } | Event::Modify { path, .. } => {
+                !paths.iter().any(|it| path.starts_with(it))
+            }
+            _ => true,
+        });
+        self
+    }
+
     /// Which of these files was used first.
     pub fn first_use_of(&self, files: &[PathBuf]) -> Option<&Path> {
         self.events.iter().find_map(|event| match event {
