@@ -284,3 +284,20 @@ fn a_temporary_folder_behind_a_link_is_one_folder_under_both_names() {
     project.test("RealPathTest", resolves).run("run").passes();
     project.run("plan").selects(&[]);
 }
+
+#[test]
+fn a_path_through_a_folder_that_a_test_made_counts_for_where_it_leads() {
+    let project = shop(POM);
+    let made = r#"java.nio.file.Path made = java.nio.file.Files.createTempDirectory("t");"#;
+    let stays_inside = r#"java.nio.file.Files.createDirectory(made.resolve("child"));
+        java.nio.file.Files.write(made.resolve("file"), new byte[1]);
+        java.nio.file.Files.readAllBytes(made.resolve("child/../file")); java.nio.file.Files.delete(made.resolve("file"));"#;
+    let leads_out = r#"java.nio.file.Files.createSymbolicLink(made.resolve("link"), java.nio.file.Paths.get("data/inner").toAbsolutePath());
+        Probe.check(java.nio.file.Files.readAllBytes(made.resolve("link/../word")).length == 3);"#;
+    project.write("data/inner/keep", "").write("data/word", "one");
+    project
+        .test("InsideTest", &format!("{made}{stays_inside}"))
+        .test("LinkTest", &format!("{made}{leads_out}"));
+    project.run("run").passes();
+    project.write("data/word", "other").run("run").ends(1, "failed").selects(&["LinkTest"]);
+}

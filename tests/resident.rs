@@ -34,6 +34,13 @@ fn checks_that_are_passed_over_are_named_until_they_have_run() {
     project.run("run").ends(1, "build-failed");
     project.edit(CART, "TODO", "done");
     project.run("run").passes().never_says("Skipped checks");
+
+    // Each whole build has loaded Checkstyle anew, and only the last one's classes may still be in memory.
+    let (tracer, checker) = (project.resident().unwrap(), "com.puppycrawl.tools.checkstyle.Checker");
+    let script = format!(
+        "jvm=$(pgrep -P {tracer} || echo {tracer}); jcmd $jvm GC.run; jcmd $jvm VM.class_hierarchy {checker}"
+    );
+    assert_eq!(project.plain("sh", &format!("-c '{script}'")).exits(0).stdout.matches(checker).count(), 1);
 }
 
 #[test]

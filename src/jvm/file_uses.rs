@@ -2,7 +2,7 @@
 //! created earlier in the same JVM, is not an input.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::Jars;
 use super::uses::Node;
@@ -58,6 +58,26 @@ impl FileUses {
         inside.map_or_else(|| path.to_owned(), |inside| self.temporary.iter().chain(inside).collect())
     }
 
+    /// Rewrites `made/../file` as `file`, for each folder that tests have made. If that folder is a symbolic link,
+    /// the agent also reports the path that it really leads to.
+    fn without_steps_out_of_made_folders(&self, path: &Path) -> PathBuf {
+        let mut plain = PathBuf::new();
+        for component in path.components() {
+            if component == Component::ParentDir && self.made_above(&plain).is_some() {
+                plain.pop();
+            } else {
+                plain.push(component);
+            }
+        }
+        plain
+    }
+
+    /// The writers of a path, or of a folder above it, if tests have made that. Stops at a `..`, which may lead out
+    /// of such a folder.
+    fn made_above(&self, path: &Path) -> Option<&Vec<Node>> {
+        path.ancestors().take_while(|above| !above.ends_with("..")).find_map(|above| self.made.get(above))
+    }
+
     pub fn record_write(&mut self, path: &Path, writers: Vec<Node>) {
         self.made.insert(self.resolved(path), writers);
     }
@@ -82,7 +102,7 @@ impl FileUses {
         exists: bool,
         input_state: &InputState,
     ) -> FileUse {
-        let path = &*self.resolved(path);
+        let path = &*self.without_steps_out_of_made_folders(&self.resolved(path));
         let is_ignored = Jars::is_agent(path)
             || harmless::path(path)
             || self.surefire_folders.iter().any(|folder| path.starts_with(folder));
@@ -92,14 +112,11 @@ impl FileUses {
         if is_ignored || is_shared_listing {
             return FileUse::Nothing;
         }
-        // Look for the path, or a folder above it, among the paths that tests have made. Stop at a `..`, which may
-        // lead out of such a folder.
-        let mut above = path.ancestors().take_while(|above| !above.ends_with(".."));
-        if let Some(made) = above.find(|above| self.made.contains_key(*above)) {
+        if let Some(writers) = self.made_above(path) {
             return if kind == InputKind::Presence {
                 FileUse::Nothing
             } else {
-                FileUse::MadeBy(self.made[made].clone())
+                FileUse::MadeBy(writers.clone())
             };
         }
         let input = input_state.path(kind, path);

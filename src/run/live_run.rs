@@ -140,7 +140,8 @@ impl LiveRun {
             return;
         };
         for (unit, cases) in selection.earlier_failures() {
-            if state.modules()[index].results().has_passed_every_case(unit, state.history()) {
+            let run = &state.modules()[index];
+            if run.results().has_passed_every_case(unit, state.history()) && !run.has_failure_beside(unit) {
                 state.record_flips(unit, cases);
             }
         }

@@ -4,6 +4,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
+use super::attempt::Attempt;
 use super::round_run::RoundRun;
 use super::sharding::ExcludedUnits;
 use super::verdict::{self, ModuleResults};
@@ -106,6 +107,12 @@ impl ModuleRun {
                 }
             }
         }
+    }
+
+    /// Whether another unit has failed in this unit's process. The two may clash, with either one failing by chance.
+    pub fn has_failure_beside(&self, unit: &UnitId) -> bool {
+        let mut process = self.module.control.processes.iter().filter(|units| units.contains(unit)).flatten();
+        process.any(|other| self.results().attempts(other).any(Attempt::has_failed))
     }
 
     /// Whether the unit is unaffected, and runs only because it costs next to nothing.

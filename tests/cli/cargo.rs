@@ -167,7 +167,8 @@ fn a_crash_stands_even_if_no_test_crashes_alone() {
 #[test]
 fn each_test_has_its_time_and_a_failing_run_is_not_repeated() {
     let package = package(&[("all", &(module("a", "super::sleep(150);") + &module("b", "panic!()")))]);
-    let run = package.run("run --junit ../junit.xml").ends(101, "failed").says("Slowest tests").never_says("order");
+    let run =
+        package.run("run --junit ../junit.xml").ends(101, "failed").says("Slowest tests").never_says("order");
     let timed = &run.unit("all/a")["cases"]["timed"][0];
     assert!(timed["name"] == "a::it" && timed["seconds"].is_f64());
     assert!(package.read("../junit.xml").contains(r#"name="a::it" classname="p/test:all/a" time=""#));

@@ -35,7 +35,7 @@ fn a_binary_runs_when_its_code_or_a_program_that_it_starts_has_changed() {
 
     project.edit("cart/src/lib.rs", "= 2", "= 0");
     let run = project.run("run --no-fail-fast").ends(101, "failed").selects(&[DOC, COUNT]);
-    run.because(COUNT, "the binary cart/test:count changed").because(DOC, "the library target/");
+    run.because(COUNT, "a declaration in cart/src/lib.rs changed");
     project.run("run").ends(101, "failed").because(TOTAL, "same inputs");
     project.edit("cart/src/lib.rs", "= 0", "= 2");
     project.run("run").passes().selects(&[]);
@@ -74,7 +74,7 @@ fn a_test_that_invokes_the_compiler_depends_on_the_sources() {
         assert!(std::process::Command::new("rustc").args(words).arg(file).status().unwrap().success());
     }"#;
     project.write("cart/tests/compiles.rs", compiles).run("run").passes();
-    project.edit("cart/src/lib.rs", "#[test]", "fn unused() {} #[test]");
+    project.edit("cart/src/lib.rs", "{ 10 }", "{ let unused = 0; 10 }");
     let run = project
         .run("run --no-fail-fast")
         .ends(101, "failed")

@@ -1,11 +1,12 @@
 //! Observes one test process, and reports what its units and their single tests depend on.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 
 use super::binary::{Binary, CaseInputs};
 use super::doctest_observer::DoctestObserver;
 use super::inputs::{CaseCode, Inputs};
+use super::test_inputs::TestInputs;
 use super::test_process::TestProcess;
 use crate::adapters::{AdapterEvent, Scheduler};
 use crate::domain::input::{Input, InputKind};
@@ -71,8 +72,10 @@ impl Recording {
                 (binary.units[*unit_index].id.clone(), used.iter().cloned().chain(doubt).collect());
             scheduler.handle(AdapterEvent::Used { unit, inputs });
         }
-        if failed_units.is_empty() {
-            self.report_cases(process, used, inputs, scheduler);
+        match &binary.cases {
+            _ if failed_units.is_empty() => self.report_cases(process, used, inputs, scheduler),
+            Some(CaseInputs::Tests(tests)) => report_shared_state(binary, tests, &failed_units, scheduler),
+            _ => {}
         }
     }
 
@@ -107,6 +110,26 @@ impl Recording {
         for (unit_index, cases) in by_unit {
             let unit = binary.units[unit_index].id.clone();
             scheduler.handle(AdapterEvent::CasesUsed { unit, shared: used.clone(), cases });
+        }
+    }
+}
+
+/// Says which other units may have made a unit fail, so that they are rerun with it.
+fn report_shared_state(
+    binary: &Binary<'_>,
+    tests: &TestInputs<'_>,
+    failed_units: &HashSet<usize>,
+    scheduler: &mut dyn Scheduler,
+) {
+    for group in tests.groups() {
+        let units: BTreeSet<usize> = group.iter().map(|&test| binary.tests()[test].1).collect();
+        for failed in units.iter().filter(|unit_index| failed_units.contains(unit_index)) {
+            let from =
+                units.iter().filter(|other| *other != failed).map(|&other| binary.units[other].id.clone());
+            scheduler.handle(AdapterEvent::Inherits {
+                unit: binary.units[*failed].id.clone(),
+                from: from.collect(),
+            });
         }
     }
 }

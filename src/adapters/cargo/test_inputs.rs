@@ -26,8 +26,8 @@ pub struct TestInputs<'a> {
 }
 
 impl<'a> TestInputs<'a> {
-    /// Lists the tests of the binary `name`, unless they are on record. `None` if they cannot be listed, as when
-    /// the binary's build was skipped and its record turns out not to apply.
+    /// Lists the tests of the binary `name`. If its build was skipped, they come from its record. `None` if they
+    /// cannot be listed, or if the record turns out not to apply.
     pub fn new(
         name: &str,
         launch: &Launch,
@@ -35,10 +35,14 @@ impl<'a> TestInputs<'a> {
         inputs: &Inputs<'_>,
     ) -> Result<Option<Self>> {
         let (binary, input_state) = (launch.binary(), &inputs.input_state);
-        let mut record = BinaryRecord::load(inputs.cache, &binary, input_state);
-        let tests =
-            record.as_ref().map_or_else(|| listing::tests(launch), |it| Ok(Some(it.tests.clone())))?;
+        let record = BinaryRecord::load(inputs.cache, &binary, input_state);
+        let tests = if binary.exists() {
+            listing::tests(launch)?
+        } else {
+            record.as_ref().map(|it| it.tests.clone())
+        };
         let Some(tests) = tests else { return Ok(None) };
+        let mut record = record.filter(|record| record.tests == tests);
         let this = Self { compilation, tests, name: name.to_owned(), binary, reach: OnceCell::new() };
         if record.is_none() {
             record =
@@ -70,6 +74,11 @@ impl<'a> TestInputs<'a> {
             let reach = graph.and_then(|graph| BinaryReach::of(graph, &paths, sources));
             reach.unwrap_or_else(|| BinaryReach::unknown(paths.len(), sources))
         })
+    }
+
+    /// The groups of two or more tests that share state, as indices into `tests`.
+    pub fn groups(&self) -> impl Iterator<Item = &[usize]> {
+        self.reach().groups.iter().map(|group| &group.tests[..]).filter(|tests| tests.len() > 1)
     }
 
     /// What each test's code depends on, besides the declarations. The list is in the order of `tests`.

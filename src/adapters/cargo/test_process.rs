@@ -221,8 +221,11 @@ impl<'a> TestProcess<'a> {
         if self.has_crashed_in_test() && self.load() > 1 {
             let suspects: Vec<Test<'a>> = self.queue.running().collect();
             let names: Vec<&str> = suspects.iter().map(|test| test.0.as_str()).collect();
-            let trace =
-                format!("{} while these ran, and none does so alone: {}", ending(status), names.join(", "));
+            let trace = format!(
+                "{}; of the tests that were running, none does so alone: {}",
+                ending(status),
+                names.join(", ")
+            );
             let crash = Case::crashed(trace, self.libtest_output.tail.text());
             return Some(
                 self.assignment.remainder(self.queue.without_result())?.starting_with(&suspects, crash),
@@ -283,7 +286,7 @@ impl<'a> TestProcess<'a> {
         match (&self.queue.running().collect::<Vec<_>>()[..], &self.assignment.unexplained_crash) {
             ([(name, unit_index)], _) if self.has_crashed_in_test() => {
                 let crash = Case::crashed(
-                    format!("{} while this test ran", ending(status)),
+                    format!("this test was running when {}", ending(status)),
                     self.libtest_output.tail.text(),
                 );
                 vec![(*unit_index, Case { name: name.clone(), ..crash })]
@@ -384,7 +387,7 @@ impl<'a> TestProcess<'a> {
 /// Says how a process ended that should not have.
 fn ending(status: ExitStatus) -> String {
     if status.success() {
-        "the test process called `exit` with 0 before it had reported all its tests".to_owned()
+        "the test process exited with 0 before it had reported all its tests".to_owned()
     } else {
         format!("the test process ended with {status}")
     }

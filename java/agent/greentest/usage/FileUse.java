@@ -4,6 +4,7 @@ import greentest.protocol.Scope;
 import greentest.protocol.UsageEvent;
 import greentest.protocol.UsageEvent.FileAccess;
 import java.io.File;
+import java.io.IOException;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.Set;
@@ -12,6 +13,9 @@ import java.util.Set;
 final class FileUse {
     /** {@code RandomAccessFile.O_RDONLY}. */
     private static final int READ_ONLY = 1;
+
+    /** Once a test has made a symbolic link, a path in a folder that tests have made may lead anywhere. */
+    private static volatile boolean hasMadeSymbolicLink;
 
     private FileUse() {}
 
@@ -48,6 +52,10 @@ final class FileUse {
                 break;
             case FILE_CREATE:
             case PATH_CREATE:
+            case PATH_SYMBOLIC_LINK:
+                if (tap == Tap.PATH_SYMBOLIC_LINK) {
+                    hasMadeSymbolicLink = true;
+                }
                 Object created = tap == Tap.FILE_CREATE ? self : first;
                 use(file(created).exists() ? FileAccess.CHECK : FileAccess.OVERWRITE, created);
                 break;
@@ -97,6 +105,17 @@ final class FileUse {
 
     private static void use(FileAccess access, Object subject) {
         File file = file(subject);
+        record(access, file);
+        if (hasMadeSymbolicLink && access != FileAccess.OVERWRITE) {
+            try {
+                record(access, file.getCanonicalFile());
+            } catch (IOException e) {
+                // The path leads nowhere, so the operation fails whatever other files hold.
+            }
+        }
+    }
+
+    private static void record(FileAccess access, File file) {
         String path = file.getAbsolutePath();
         boolean isWrite = access == FileAccess.OVERWRITE || access == FileAccess.APPEND;
         if (!isWrite && Scans.isScanning()) {

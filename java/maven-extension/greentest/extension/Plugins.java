@@ -9,6 +9,7 @@ import org.apache.maven.model.Plugin;
 import org.apache.maven.plugin.ExtensionRealmCache;
 import org.apache.maven.plugin.PluginDescriptorCache;
 import org.apache.maven.plugin.PluginRealmCache;
+import org.apache.maven.plugin.descriptor.MojoDescriptor;
 import org.apache.maven.plugin.descriptor.PluginDescriptor;
 import org.apache.maven.project.ProjectRealmCache;
 import org.codehaus.plexus.PlexusContainer;
@@ -55,7 +56,8 @@ final class Plugins {
         return realms.stream().anyMatch(realm -> realm.getId().startsWith(prefix));
     }
 
-    void unload() throws ComponentLookupException, IllegalAccessException, NoSuchRealmException {
+    /** Unloads the plugins that may keep state. The {@code steps} are those that have run since the last call. */
+    void unload(List<Step> steps) throws ComponentLookupException, IllegalAccessException, NoSuchRealmException {
         PluginRealmCache realms = container.lookup(PluginRealmCache.class);
         // If there are build extensions, unload every plugin: each plugin's class loader imports from the
         // extensions' class loaders.
@@ -75,6 +77,37 @@ final class Plugins {
         }
         Map<?, ?> descriptors = (Map<?, ?>) new Reflector(container.lookup(PluginDescriptorCache.class)).get("descriptors");
         descriptors.values().removeIf(it -> !isStateless(((PluginDescriptor) it).getGroupId(), ((PluginDescriptor) it).getArtifactId()));
+        releaseClassLoaders(steps);
+    }
+
+    /**
+     * Lets the unloaded plugins be garbage collected. Maven keeps their descriptors in its old sessions, and its
+     * container caches facts about their classes. Checkstyle's static fields alone can hold hundreds of megabytes.
+     */
+    private void releaseClassLoaders(List<Step> steps) throws IllegalAccessException {
+        for (Step step : steps) {
+            if (!isStateless(step.execution.getPlugin())) {
+                PluginDescriptor plugin = step.execution.getMojoDescriptor().getPluginDescriptor();
+                plugin.setClassRealm(null);
+                for (MojoDescriptor mojo : plugin.getMojos()) {
+                    mojo.setRealm(null);
+                    new Reflector(mojo).set("implementationClass", null);
+                }
+            }
+        }
+        clearCache("plexusBeanManager", "delegate", "lifecycles");
+        clearCache("realmManager", "visibility");
+    }
+
+    /** Empties the map that these fields lead to from the container, if this release of Maven has it. */
+    private void clearCache(String... fields) throws IllegalAccessException {
+        Object value = container;
+        for (String field : fields) {
+            value = value == null ? null : new Reflector(value).get(field);
+        }
+        if (value instanceof Map) {
+            ((Map<?, ?>) value).clear();
+        }
     }
 
     /**

@@ -34,8 +34,8 @@ final class Resident {
     private final TimeZone zone = TimeZone.getDefault();
     /** The last build that went through all its steps. */
     private BuildResult lastComplete;
-    /** The methods that ran this build never return, so they keep it in memory. */
-    private final Build first = Build.current;
+    /** The last build that started the whole lifecycle, and so loaded the plugins. */
+    private Build lastWhole = Build.current;
 
     Resident(PlexusContainer container, MavenExecutionRequest first, ResolvedFiles resolved, WakeSignal wakeSignal) {
         this.container = container;
@@ -79,10 +79,11 @@ final class Resident {
             return new BuildResult(request, resolved, build, result);
         }
         Build.current = new Build(build.folder);
-        new Plugins(container).unload();
-        // Forget the earlier builds, since their steps may belong to class loaders that have just been closed.
+        new Plugins(container).unload(lastWhole.steps);
+        // Forget the last build, since its steps may belong to class loaders that have just been closed.
         lastComplete = null;
-        first.steps.clear();
+        lastWhole.steps.clear();
+        lastWhole = Build.current;
         // Free those loaders now. Otherwise the heap would grow to hold them beside the ones that replace them.
         System.gc();
         Locale.setDefault(locale);
