@@ -83,7 +83,7 @@ fn an_edit_to_a_body_runs_the_tests_and_doctests_that_reach_it() {
         ["cheapest", "doc price::cheapest", with_tax]
     );
     assert_eq!(
-        ran_after(&shop, PRICE, "{amount} {CURRENCY}\"", "{} {CURRENCY}\", amount"),
+        ran_after(&shop, PRICE, "{CURRENCY}\")", "{CURRENCY}\").repeat(1)"),
         ["doc price::label", with_tax, "prints"]
     );
     let shelf_users = [with_tax, "stock_is_filled", "stock_is_never_empty_handed"];
@@ -106,7 +106,7 @@ fn a_comment_or_a_new_test_runs_nothing_else() {
                 "#[cfg(test)] mod new { use super::*; #[test] fn is_exact() { assert_eq!(exact(1), 1); } }";
             assert_eq!(
                 ran_after(&shop, PRICE, "fn exact", &format!("{new_module}\nfn exact")),
-                ["new::is_exact"]
+                ["price::new::is_exact"]
             );
             assert_eq!(
                 ran_after(&shop, "tests/api.rs", "#[expect", "#[test] fn new() {}\n#[expect"),
