@@ -90,7 +90,7 @@ fn dispatch() -> Result<Exit> {
         Some(Command::Import { files, .. }) => commands::import(&settings()?, &files),
         Some(Command::Stop(_)) => commands::stop(&settings()?),
         Some(Command::Doctor { recording: Some(path), .. }) => commands::read_recording(&settings()?, &path),
-        Some(Command::Doctor { recording: None, .. }) => Ok(commands::doctor(&settings()?)),
+        Some(Command::Doctor { recording: None, .. }) => commands::doctor(&settings()?),
         Some(Command::Forget(_)) => commands::forget(&settings()?),
         Some(Command::Completions { shell }) => Ok(commands::completions(shell)),
     }

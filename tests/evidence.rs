@@ -218,7 +218,8 @@ fn a_coverage_gate_judges_every_test_and_is_not_passed_over_by_a_narrow_compile(
         .run("run")
         .passes()
         .selects(&["CountTest", "TotalTest"])
-        .because("CountTest", "a coverage gate needs");
+        .because("CountTest", "its coverage of the class Cart is out of date");
+    project.test("OtherTest", "").run("run").passes().selects(&["OtherTest"]);
     // It changes no interface, so that a narrow compile could take it.
     project.edit(CART, "return 11", "Runnable never = () -> {}; return 11");
     project.ran();

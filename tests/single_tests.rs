@@ -96,12 +96,10 @@ fn a_comment_or_a_new_test_runs_nothing_else() {
     for setting in ["", "[profile.dev]\nopt-level = 1\n"] {
         let shop = shop(|shop| shop.edit("Cargo.toml", "[workspace]", &format!("{setting}[workspace]")));
         shop.edit("src/till.rs", "fn main", "// Moves the lines.\nfn main");
-        assert_eq!(
-            ran_after(&shop, PRICE, "const TAX", "// Moves the lines.\n\n/// The rate.\nconst TAX"),
-            NOTHING
-        );
-        assert_eq!(ran_after(&shop, PRICE, "([2, 1])", "([3, 1])"), ["doc price::cheapest"]);
+        let ran = ran_after(&shop, PRICE, "const TAX", "// Moves the lines.\n\n/// The rate.\nconst TAX");
         if setting.is_empty() {
+            assert_eq!(ran, NOTHING);
+            assert_eq!(ran_after(&shop, PRICE, "([2, 1])", "([3, 1])"), ["doc price::cheapest"]);
             let new_module =
                 "#[cfg(test)] mod new { use super::*; #[test] fn is_exact() { assert_eq!(exact(1), 1); } }";
             assert_eq!(
@@ -113,7 +111,8 @@ fn a_comment_or_a_new_test_runs_nothing_else() {
                 ["new"]
             );
         } else {
-            // Optimised code has no symbol for a function that was inlined.
+            // Optimised code has no symbol for a function that was inlined. A doctest then depends on its library.
+            assert!(ran.iter().all(|test| test.starts_with("doc")), "{ran:?}");
             catches(&shop, PRICE, "amount / 2", "amount / 3");
         }
     }

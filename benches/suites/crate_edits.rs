@@ -63,6 +63,15 @@ pub fn take(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
+/// The functions to edit, drawn by seed from all that are not tests. Those in macros and `const fn` are among them.
+pub fn functions(project: &Path) -> Vec<Line> {
+    let mut lines = rust_lines::all(project);
+    lines.retain(|line| line.opens_function && line.place != Place::BuildScript);
+    lines.shuffle(&mut ChaCha8Rng::seed_from_u64(1));
+    lines.truncate(EDITS);
+    lines
+}
+
 impl Copies<'_> {
     fn folder(&self, name: &str) -> PathBuf {
         self.bench.work.join("crates").join(self.subject.name).join(name)
@@ -93,15 +102,6 @@ impl Copies<'_> {
         Ok(json!({"timed": timed, "seconds": seconds, "failed": failed, "output": timed.stderr}))
     }
 
-    /// The edited functions, drawn by seed from all that are not tests. Those in macros and `const fn` are among them.
-    fn functions(&self) -> Vec<Line> {
-        let mut lines = rust_lines::all(&self.bench.folder(self.subject));
-        lines.retain(|line| line.opens_function && line.place != Place::BuildScript);
-        lines.shuffle(&mut ChaCha8Rng::seed_from_u64(1));
-        lines.truncate(EDITS);
-        lines
-    }
-
     /// Edits add up, as a developer's do.
     fn edits(&self) -> Result<Value> {
         self.subject.lay_out(&self.bench.work)?;
@@ -113,7 +113,7 @@ impl Copies<'_> {
         timed(build.current_dir(self.folder("greentest")))?;
 
         let (first, mut edits) = (self.greentest(&[])?, Vec::new());
-        for (function, number) in self.functions().iter().zip(1..) {
+        for (function, number) in functions(&self.bench.folder(self.subject)).iter().zip(1..) {
             let edit = |copy: &str, value: usize| {
                 start_body_with(function, &format!("::core::hint::black_box({value});"), &self.folder(copy))
             };
@@ -134,7 +134,7 @@ impl Copies<'_> {
     /// Finds the tests that really enter each function, by making it panic. Coverage would select only those, but
     /// would need a second, instrumented build after each edit to record them anew.
     fn coverage(&self, edits: &Value) -> Result<Value> {
-        let (functions, ours) = (self.functions(), self.folder("greentest"));
+        let (functions, ours) = (functions(&self.bench.folder(self.subject)), self.folder("greentest"));
         let instrumented_build = || {
             let profiles = self.folder("cargo/target/%p.profraw").display().to_string();
             let variables = [("RUSTFLAGS", "-Cinstrument-coverage"), ("LLVM_PROFILE_FILE", &profiles)];
@@ -162,7 +162,7 @@ impl Copies<'_> {
 }
 
 /// Puts a statement at the start of a function's body, without moving a line.
-fn start_body_with(function: &Line, statement: &str, project: &Path) -> Result<()> {
+pub fn start_body_with(function: &Line, statement: &str, project: &Path) -> Result<()> {
     let file = project.join(&function.file);
     let line = format!("{} {statement}\n", function.text.trim_end());
     Ok(fs::write(&file, function.replace_in(&fs::read_to_string(&file)?, &line))?)

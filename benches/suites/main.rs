@@ -4,6 +4,7 @@
 //! each result under `target/suites/`, and prints a report of all that are kept. It starts no step
 //! after 20 minutes: run it again to go on. Delete `target/suites/results` to start afresh.
 
+mod ci_jobs;
 mod crate_edits;
 mod crate_faults;
 mod cycle;
@@ -211,6 +212,7 @@ fn main() -> Result<()> {
         bench.try_predictions(subject)?;
     }
     day::take(&bench)?;
+    ci_jobs::take(&bench)?;
     crate_edits::take(&bench)?;
     crate_faults::take(&bench)?;
     oracles::take(&bench)?;
@@ -231,6 +233,7 @@ fn main() -> Result<()> {
     Command::new(&bench.greentest).arg("stop").env("GREENTEST_HOME", bench.work.join("home")).output()?;
     cycle_report::print(&bench);
     day::print(&bench);
+    ci_jobs::print(&bench);
     crate_edits::print(&bench);
     crate_faults::print(&bench);
     report::print(&bench);

@@ -100,7 +100,7 @@ fn plant(copy: &Path, fault: &Fault) -> Result<()> {
     Ok(())
 }
 
-fn git(folder: &Path, words: &[&str]) -> Result<()> {
+pub fn git(folder: &Path, words: &[&str]) -> Result<()> {
     let who = ["-c", "user.name=greentest", "-c", "user.email=greentest@example.invalid"];
     let run = timed(std::process::Command::new("git").args(who).args(words).current_dir(folder))?;
     ensure!(run.exit == Some(0), "{}", run.stderr);

@@ -100,12 +100,14 @@ pub fn pair(bench: &Bench, subject: &Subject, number: u32) -> Result<Value> {
         Ok((bench.cases(subject, &timed.stdout)?, timed))
     };
     let ours = || -> Result<_> {
-        // A property, or under Cargo a variable, that no pass has had makes it record.
+        // A property that the JVM starts with, or under Cargo a variable, that no pass has had makes it record.
         let fresh = format!("-Dpair={}", SystemTime::UNIX_EPOCH.elapsed()?.as_secs());
-        let more: &[&str] =
-            if subject.is_maven() { &["--order=original", &fresh] } else { &["--show-build"] };
-        let (timed, document) =
-            bench.ours_with(subject, &[&["run", "--select=all"], more].concat(), &[("PAIR", &fresh)])?;
+        let more: &[&str] = if subject.is_maven() { &["--order=original"] } else { &["--show-build"] };
+        let (timed, document) = bench.ours_with(
+            subject,
+            &[&["run", "--select=all"], more].concat(),
+            &[("JDK_JAVA_OPTIONS", &fresh)],
+        )?;
         Ok((bench.cases(subject, &timed.stderr)?, timed, document))
     };
     let ((plain_cases, plain), (our_cases, ours, document)) = if number % 2 == 1 {

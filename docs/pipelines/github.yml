@@ -1,4 +1,5 @@
-# Copy to .github/workflows/test.yml, and set the repository variable GREENTEST_GIT to greentest's git URL.
+# Copy to .github/workflows/test.yml, and set the repository variable GREENTEST_RELEASE to the URL under which a
+# release of greentest has its archives.
 name: test
 
 on:
@@ -16,15 +17,14 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-java@v4
         with: { distribution: temurin, java-version: 21, cache: maven }
-      - id: program
-        uses: actions/cache@v4
-        with:
-          path: ${{ runner.temp }}/shared/bin
-          key: greentest-0.1.0-${{ runner.os }}-${{ runner.arch }}
-      - if: steps.program.outputs.cache-hit != 'true'
-        run: cargo install --locked --root "$RUNNER_TEMP/shared" --git "$URL" --version 0.1.0 greentest
+      - run: |
+          mkdir -p "$RUNNER_TEMP/shared/bin" && cd "$RUNNER_TEMP"
+          name=greentest-$(uname -m)-unknown-linux-gnu
+          curl -fsSL --remote-name-all "$URL/$name.tar.gz" "$URL/$name.tar.gz.sha256"
+          sha256sum -c "$name.tar.gz.sha256"
+          tar -xzf "$name.tar.gz" -C shared/bin --strip-components 1 "$name/greentest"
         env:
-          URL: ${{ vars.GREENTEST_GIT }}
+          URL: ${{ vars.GREENTEST_RELEASE }}
       - uses: actions/cache/restore@v4
         with:
           path: ${{ runner.temp }}/shared/store

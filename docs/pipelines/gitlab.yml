@@ -1,4 +1,5 @@
-# Copy to .gitlab-ci.yml, set the CI/CD variable GREENTEST_GIT to greentest's git URL, and add .pipeline to .gitignore.
+# Copy to .gitlab-ci.yml, and add .pipeline to .gitignore. Set the CI/CD variable GREENTEST_RELEASE to the URL under
+# which a release of greentest has its archives.
 stages: [install, plan, test, report]
 
 default:
@@ -19,12 +20,12 @@ variables:
 
 install:
   stage: install
-  image: rust:1.95-bookworm
-  cache:
-    key: greentest-0.1.0
-    paths: [.pipeline/bin]
   script:
-    - test -x .pipeline/bin/greentest || cargo install --locked --root .pipeline --git "$GREENTEST_GIT" --version 0.1.0 greentest
+    - mkdir -p .pipeline/bin && cd .pipeline
+    - name=greentest-$(uname -m)-unknown-linux-gnu
+    - curl -fsSL --remote-name-all "$GREENTEST_RELEASE/$name.tar.gz" "$GREENTEST_RELEASE/$name.tar.gz.sha256"
+    - sha256sum -c "$name.tar.gz.sha256"
+    - tar -xzf "$name.tar.gz" -C bin --strip-components 1 "$name/greentest"
   artifacts:
     paths: [.pipeline/bin]
 

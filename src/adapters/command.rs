@@ -191,7 +191,7 @@ impl CommandAdapter {
         let globs = self.commands.inputs.iter().flat_map(Globs::patterns);
         let words = self.commands.run.iter().chain(globs).cloned().chain(arguments);
         let mut inputs = vec![input_state.setting("the command", words)];
-        inputs.extend(InputState::environment());
+        inputs.push(InputState::environment());
         let program = environment::find_program(self.commands.run[0].as_ref(), &self.root);
         match self.commands.inputs.as_ref().map(|globs| globs.files(&self.root, &self.own_paths)) {
             Some(Ok(files)) => inputs.extend(

@@ -42,8 +42,11 @@ pub struct Request {
     pub filters: Vec<String>,
     /// The arguments that change what a unit does. Each mode has its own profiles.
     pub mode: String,
-    /// The goal, if any, that may publish code. Every test must then run, in the tool's own order.
+    /// The goal, if any, that may publish code. The tests then run in the tool's own order, and all of them run
+    /// unless the user asks for selection.
     pub publishes: Option<String>,
+    /// The build may send code to others, so every test runs whatever the user asks.
+    pub releases: bool,
     /// The build starts by deleting its earlier output.
     pub cleans: bool,
     /// The tool is invoked once for each unit.
@@ -93,6 +96,11 @@ pub trait Scheduler {
     /// A unit's outcome from its attempts so far, if it has had any.
     fn outcome(&self, _: &UnitId) -> Option<Outcome> {
         None
+    }
+
+    /// The `Coverage` inputs in the passes of the units that are left out of a module which has just become ready.
+    fn coverage_of_unaffected(&self, _: &ModuleId) -> Vec<Input> {
+        Vec::new()
     }
 
     /// Whether none of a module's units would run, so that it need not be built.
@@ -222,12 +230,17 @@ pub struct Unit {
 /// How far the project's set-up lets greentest control a module's tests. Each `cannot_` field is `None` if
 /// greentest can do that thing, and otherwise holds the reason why not, for the user to read.
 #[derive(Clone, Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct Control {
     pub cannot_order: Option<&'static str>,
     /// The gate cannot hold a unit back once the round has begun.
     pub cannot_stop: Option<&'static str>,
     /// No unit can be left out.
     pub cannot_omit_units: Option<&'static str>,
+    /// Unaffected units can be left out in spite of `cannot_omit_units`, since their passes hold what is needed.
+    pub can_omit_unaffected: bool,
+    /// A unit that is left out gives the coverage data in its pass to the build, so the pass must have valid data.
+    pub reuses_coverage: bool,
     pub cannot_rerun: Option<&'static str>,
     /// The tool may run units that it has not listed, so passes for the listed units do not show that the module
     /// would pass.

@@ -17,13 +17,15 @@ use crate::cli::{
     SelectionOptions,
 };
 use crate::domain::exit::{UsageError, bail_usage};
+use crate::inputs::{Ignored, NamePatterns};
 use crate::plan::order::Order;
 use crate::select::{ExtraInputs, Rules};
 
 pub const FILE: &str = "greentest.toml";
 
 /// Keys that exist only in `greentest.toml`, with no flag or variable.
-const FILE_ONLY_KEYS: [&str; 2] = ["always-run", "extra-inputs"];
+const FILE_ONLY_KEYS: [&str; 5] =
+    ["always-run", "extra-inputs", "ignore-variables", "ignore-properties", "ignore-inputs"];
 
 /// Settings whose value is a path. In `greentest.toml`, the path is relative to that file.
 const PATH_SETTINGS: [&str; 4] = ["shard-plan", "junit", "events", "carbon-forecast"];
@@ -157,10 +159,18 @@ fn take_rules(table: &mut Table, path: &Path) -> Result<Rules, UsageError> {
     let fault = |key: &str, fault: &str, example: &str| {
         UsageError(format!("{}, `{key}`: {}; write it like {example}", path.display(), fault.trim_end()))
     };
-    let [always_run, extra_inputs] =
+    let [always_run, extra_inputs, variables, properties, paths] =
         FILE_ONLY_KEYS.map(|key| table.remove(key).unwrap_or(Value::Array(Vec::new())));
     let tables = r#"["data/**"] for all units, or { "*MigrationTest" = ["db/*.sql"] }"#;
+    let patterns = |value: Value, key: &str, example: &str| {
+        value.try_into::<NamePatterns>().map_err(|error| fault(key, error.message(), example))
+    };
     Ok(Rules {
+        ignored: Ignored {
+            variables: patterns(variables, FILE_ONLY_KEYS[2], r#"["BUILD_NUMBER", "DEPLOY_*"]"#)?,
+            properties: patterns(properties, FILE_ONLY_KEYS[3], r#"["revision"]"#)?,
+            paths: patterns(paths, FILE_ONLY_KEYS[4], r#"["target/classes/git.properties"]"#)?,
+        },
         folder: path.with_file_name(""),
         always_run: always_run
             .try_into()

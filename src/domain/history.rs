@@ -133,6 +133,8 @@ pub struct ModuleRecord {
     /// In the tool's own order.
     pub units: Vec<UnitId>,
     pub process_per_unit: bool,
+    /// Only builds that go beyond testing have reached the module, as with Failsafe's tests under `mvn verify`.
+    pub needs_packaging: bool,
 }
 
 /// A run that finished with a verdict.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use crate::domain::budget::Budget;
 use crate::domain::build_kind::JitTier;
 use crate::domain::cost::{Cost, Energy, Time, count};
+use crate::domain::input::Input;
 use crate::domain::summary::RunningTest;
 use crate::domain::unit::{ModuleId, UnitId};
 
@@ -58,7 +59,14 @@ pub enum Notice {
     IncompleteRecord {
         cause: String,
     },
+    /// These inputs, in sorted order, have changed twice in a row for this many units.
+    KeepsChanging {
+        inputs: Vec<Input>,
+        units: usize,
+    },
     PartialCoverage,
+    /// The coverage data that greentest holds could not be handed to the coverage tool.
+    CoverageLost(String),
     OrderOverridden(ModuleId),
     RunningAlone(UnitId),
     CheckingOrder {
@@ -162,6 +170,7 @@ impl Notice {
                 | Self::CannotStop { .. }
                 | Self::AskedByName
                 | Self::StaticSelection { is_fallback: false }
+                | Self::KeepsChanging { .. }
                 | Self::RunningAlone(_)
                 | Self::CheckingOrder { .. }
                 | Self::Rerunning { .. }
@@ -224,6 +233,17 @@ impl fmt::Display for Notice {
                 "classes are selected from the class graph, which cannot see reflection; `--select all` runs every one"
             ),
             Self::IncompleteRecord { cause } => write!(f, "some classes will run every time, since {cause}"),
+            Self::KeepsChanging { inputs, units } => {
+                let names: Vec<String> = inputs.iter().map(Input::to_string).collect();
+                let (verb, them) = if inputs.len() == 1 { ("changes", "it") } else { ("change", "them") };
+                write!(f, "{} {verb} from run to run, which makes {units} units run", names.join(" and "))?;
+                write!(f, "; if no result depends on {them}, add to greentest.toml:")?;
+                inputs.chunk_by(|a, b| a.kind == b.kind).try_for_each(|alike| {
+                    let names = toml::Value::from(alike.iter().map(|it| &*it.name).collect::<Vec<_>>());
+                    write!(f, "\n  {} = {names}", alike[0].ignoring_key().unwrap_or_default())
+                })
+            }
+            Self::CoverageLost(cause) => write!(f, "the coverage report will be incomplete: {cause}"),
             Self::PartialCoverage => write!(
                 f,
                 "the coverage report will be partial, since some tests are left out; `--select all --budget none` runs them all"

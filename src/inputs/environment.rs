@@ -58,21 +58,34 @@ pub fn incidental() -> BTreeMap<OsString, OsString> {
     env::vars_os().filter(|(name, _)| lists.iter().any(|it| is_among(&name.to_string_lossy(), it))).collect()
 }
 
+pub fn without_bookkeeping() -> BTreeMap<OsString, OsString> {
+    env::vars_os().filter(|(name, _)| !is_bookkeeping(&name.to_string_lossy())).collect()
+}
+
 /// The variables that are inputs: all but the [`incidental`] ones and the shell's bookkeeping.
 pub fn meaningful() -> BTreeMap<OsString, OsString> {
     let incidental = incidental();
-    let is_meaningful =
-        |name: &OsString| !incidental.contains_key(name) && !is_bookkeeping(&name.to_string_lossy());
-    env::vars_os().filter(|(name, _)| is_meaningful(name)).collect()
+    without_bookkeeping().into_iter().filter(|(name, _)| !incidental.contains_key(name)).collect()
 }
 
 /// The fingerprint of all variables but the shell's bookkeeping. It includes the [`incidental`] ones.
 pub fn inherited() -> Fingerprint {
-    let all: BTreeMap<_, _> =
-        env::vars_os().filter(|(name, _)| !is_bookkeeping(&name.to_string_lossy())).collect();
+    let all = without_bookkeeping();
     Fingerprint::of_all(
         all.iter().flat_map(|(name, value)| [name.as_encoded_bytes(), value.as_encoded_bytes()]),
     )
+}
+
+/// Whether Spring Boot may bind a variable or system property of this name to a property that starts with `prefix`.
+/// Its relaxed binding ignores case and punctuation, so `MYAPP_URL` and `my_app.url` both set `my-app.url`.
+pub fn may_bind(name: &str, prefix: &str) -> bool {
+    let letters = |text: &str| text.to_ascii_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "");
+    let (prefix, mut start) = (letters(prefix), String::new());
+    prefix.is_empty()
+        || name.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| {
+            start.push_str(&letters(word));
+            start == prefix
+        })
 }
 
 pub fn is_ci() -> bool {
@@ -90,6 +103,14 @@ pub fn find_program(name: &OsStr, folder: &Path) -> Option<PathBuf> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_binds_whatever_its_case_and_punctuation_but_only_by_whole_words() {
+        for name in ["MYAPP_URL", "MY_APP_URL_0_", "my_app.url", "myApp.url[0]", "_MY-APP__URL"] {
+            assert!(may_bind(name, "my-app.url") && may_bind(name, "my-app") && may_bind(name, ""), "{name}");
+        }
+        assert!(!may_bind("GITHUB_SHA", "git") && !may_bind("GITHUB_SHA", "github.token"));
+    }
 
     #[test]
     fn only_what_identifies_a_terminal_is_set_aside() {

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use ignore::WalkBuilder;
 
+use super::walk;
 use crate::domain::unit::Fingerprint;
 use crate::platform::own_paths::OwnPaths;
 
@@ -95,12 +96,11 @@ pub fn unignored(
     skip: impl Fn(&Path) -> bool + Send + Sync + 'static,
 ) -> impl Iterator<Item = PathBuf> {
     let is_ours = own_paths.matcher();
-    let mut walk = WalkBuilder::new(folder);
+    let mut builder = WalkBuilder::new(folder);
     // Apply only the project's own ignore files, and not those in the folders above it: a home folder that is a
     // git repository often ignores everything.
-    walk.standard_filters(false).git_ignore(true).require_git(false).follow_links(true);
-    walk.filter_entry(move |entry| {
-        entry.file_name() != ".git" && !is_ours(entry.path()) && !skip(entry.path())
-    });
-    walk.build().flatten().map(ignore::DirEntry::into_path)
+    builder.standard_filters(false).git_ignore(true).require_git(false);
+    let paths =
+        walk::paths(builder, move |it| it.file_name() != ".git" && !is_ours(it.path()) && !skip(it.path()));
+    paths.into_iter()
 }

@@ -6,6 +6,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use ignore::WalkBuilder;
 use serde::Deserialize;
 
+use super::walk;
 use crate::platform::own_paths::OwnPaths;
 
 /// Patterns in which `*` does not match `/`, and `**` does. A pattern that matches a folder matches all that is in
@@ -54,18 +55,14 @@ fn files_matching(folder: &Path, pattern: &str, own_paths: &OwnPaths) -> Vec<Pat
         return Vec::new();
     };
     let is_ours = own_paths.matcher();
-    let mut walk = WalkBuilder::new(&start);
-    walk.standard_filters(false).follow_links(true);
-    walk.filter_entry(move |entry| entry.file_name() != ".git" && !is_ours(entry.path()));
+    let mut builder = WalkBuilder::new(&start);
+    builder.standard_filters(false);
+    let paths = walk::paths(builder, move |entry| entry.file_name() != ".git" && !is_ours(entry.path()));
     let is_match = |path: &PathBuf| {
         let mut below = path.strip_prefix(&start).unwrap_or(path).ancestors();
         rest.is_empty() || below.any(|part| !part.as_os_str().is_empty() && matcher.is_match(part))
     };
-    walk.build()
-        .flatten()
-        .map(ignore::DirEntry::into_path)
-        .filter(|path| is_match(path) && path.is_file())
-        .collect()
+    paths.into_iter().filter(|path| is_match(path) && (path.is_file() || path.is_symlink())).collect()
 }
 
 #[cfg(test)]

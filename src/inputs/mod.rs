@@ -5,14 +5,16 @@ mod digests;
 pub mod environment;
 mod files;
 mod globs;
+mod ignored;
+mod locations;
 mod saved_inputs;
 pub mod snapshot;
 pub mod trace;
+mod walk;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::SystemTime;
@@ -23,15 +25,16 @@ use serde::{Deserialize, Serialize};
 pub use digests::Digests;
 pub use files::{Stamp, changed_since, is_tool_cache, last_change, listing, stamp, unignored};
 pub use globs::Globs;
+pub use ignored::{Ignored, NamePatterns};
+pub use locations::Locations;
 pub use saved_inputs::SavedInputs;
 
-use crate::domain::input::{Input, InputKind};
+use crate::domain::input::{Fact, Input, InputKind, Part};
 use crate::domain::unit::Fingerprint;
-use crate::platform::project;
 
 /// The version of the rules for what counts as an input. Raise it when the passes stored so far can no longer be
 /// trusted.
-pub const EVIDENCE_RULES: &str = "2";
+pub const EVIDENCE_RULES: &str = "3";
 
 /// Gives the state of the project's code, for a language whose classes or functions are inputs of their own.
 pub trait CodeIndex {
@@ -44,9 +47,8 @@ pub trait CodeIndex {
 
 /// The states of one module's inputs during one run.
 pub struct InputState {
-    root: PathBuf,
-    /// The top of the git checkout, or else the root.
-    repository: PathBuf,
+    locations: Locations,
+    ignored: RefCell<Ignored>,
     /// When the module was ready. If a file changes after this time, its new content may not be what the module's
     /// tests saw.
     ready_at: SystemTime,
@@ -56,6 +58,8 @@ pub struct InputState {
     digests: Digests,
     /// The states that were set with [`set_state`](Self::set_state).
     given: RefCell<BTreeMap<Input, Fingerprint>>,
+    /// The parts of the inputs that were set with [`set_parts`](Self::set_parts).
+    given_parts: RefCell<BTreeMap<Input, Vec<Fact>>>,
     /// Each path's state when it was first asked for.
     paths: RefCell<HashMap<Input, Fingerprint>>,
     /// The paths for which a trace has shown that they had the state in `paths` while they were used.
@@ -66,9 +70,10 @@ pub struct InputState {
 /// the same output.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SavedInputState {
-    root: PathBuf,
+    locations: Locations,
     code_folders: Vec<PathBuf>,
-    given: Vec<(String, String, Fingerprint)>,
+    given: Vec<(Input, Fingerprint)>,
+    given_parts: Vec<(Input, Vec<Fact>)>,
 }
 
 impl SavedInputState {
@@ -78,27 +83,29 @@ impl SavedInputState {
         digests: Digests,
         read_code: impl Fn(&Path, Vec<PathBuf>) -> Rc<dyn CodeIndex>,
     ) -> InputState {
-        let input_state =
-            InputState::new(&self.root, digests).with_code(read_code(&self.root, self.code_folders.clone()));
-        let given = self
-            .given
-            .iter()
-            .filter_map(|(kind, name, state)| Some((InputKind::named(kind)?.of(&**name), *state)));
-        input_state.given.borrow_mut().extend(given);
+        let code = read_code(self.locations.root(), self.code_folders.clone());
+        let input_state = InputState::at(self.locations.clone(), digests).with_code(code);
+        input_state.given.borrow_mut().extend(self.given.iter().cloned());
+        input_state.given_parts.borrow_mut().extend(self.given_parts.iter().cloned());
         input_state
     }
 }
 
 impl InputState {
     pub fn new(root: &Path, digests: Digests) -> Self {
+        Self::at(Locations::new(root), digests)
+    }
+
+    pub fn at(locations: Locations, digests: Digests) -> Self {
         let input_state = Self {
-            root: root.to_owned(),
-            repository: project::repository_top(root).to_owned(),
+            locations,
+            ignored: RefCell::default(),
             ready_at: SystemTime::now(),
             first_reader_start: Cell::default(),
             code: None,
             digests,
             given: RefCell::default(),
+            given_parts: RefCell::default(),
             paths: RefCell::default(),
             confirmed: RefCell::default(),
         };
@@ -112,15 +119,21 @@ impl InputState {
         Self { code: Some(code), ..self }
     }
 
+    pub fn locations(&self) -> &Locations {
+        &self.locations
+    }
+
+    /// Leaves these inputs out of every input that has parts, such as the environment.
+    pub fn ignore(&self, ignored: Ignored) {
+        self.ignored.replace(ignored);
+    }
+
     pub fn saved_state(&self) -> SavedInputState {
-        let given = self.given.borrow();
         SavedInputState {
-            root: self.root.clone(),
+            locations: self.locations.clone(),
             code_folders: self.code.iter().flat_map(|code| code.folders()).collect(),
-            given: given
-                .iter()
-                .map(|(it, &state)| (it.kind.name().into(), it.name.to_string(), state))
-                .collect(),
+            given: self.given.borrow().clone().into_iter().collect(),
+            given_parts: self.given_parts.borrow().clone().into_iter().collect(),
         }
     }
 
@@ -139,40 +152,65 @@ impl InputState {
         input
     }
 
-    /// A `Setting` input whose state is the fingerprint of these words. The project's own path is left out of them,
-    /// so that checkouts in different places agree.
+    /// The fingerprint of some words, which is the same on a machine where the [`Locations`] in them differ.
+    pub fn fingerprint<S: AsRef<str>>(&self, words: impl IntoIterator<Item = S>) -> Fingerprint {
+        Fingerprint::of_all(words.into_iter().map(|word| self.locations.portable(word.as_ref())))
+    }
+
+    /// A `Setting` input whose state is the [`fingerprint`](Self::fingerprint) of these words.
     pub fn setting<S: AsRef<str>>(&self, name: &str, words: impl IntoIterator<Item = S>) -> Input {
-        let root = self.root.to_string_lossy();
-        let words = words.into_iter().map(|word| word.as_ref().replace(&*root, "\0"));
-        self.set_state(InputKind::Setting.of(name), Fingerprint::of_all(words))
+        self.set_state(InputKind::Setting.of(name), self.fingerprint(words))
     }
 
-    /// Like [`setting`](Self::setting), for a setting that has named parts. Each part is also an input by itself,
-    /// so that greentest can say which one changed. `part_name` gives the name of the part that a word belongs to.
-    pub fn setting_with_parts<S: AsRef<str>>(
-        &self,
-        name: &str,
-        words: impl IntoIterator<Item = S>,
-        part_name: fn(&str) -> &str,
-    ) -> Vec<Input> {
-        let words: Vec<S> = words.into_iter().collect();
-        let mut parts: BTreeMap<String, Vec<&str>> = BTreeMap::new();
-        for word in words.iter().map(S::as_ref) {
-            let part = part_name(word).replace(&*self.root.to_string_lossy(), ".");
-            parts.entry(format!("{part} in {name}")).or_default().push(word);
-        }
-        let parts = parts.into_iter().map(|(part, words)| self.setting(&part, words));
-        parts.chain([self.setting(name, &words)]).collect()
+    /// Like [`set_state`](Self::set_state), for an input whose state is that of these parts, in this order. greentest
+    /// can then say which part has changed, and the user can vouch for a part.
+    pub fn set_parts(&self, whole: Input, parts: impl IntoIterator<Item = Fact>) -> Input {
+        let parts = parts.into_iter().collect();
+        self.given_parts.borrow_mut().insert(whole.clone(), parts);
+        whole
     }
 
-    /// The current parts of an input, such as the variables of the environment. Most inputs have none.
-    pub fn parts(&self, whole: &Input) -> Vec<Input> {
-        let inputs = match whole.kind {
-            InputKind::Environment => Self::environment().collect(),
-            InputKind::Setting => self.given.borrow().keys().cloned().collect(),
-            _ => Vec::new(),
+    /// The current parts of an input, without those that are ignored. `None` for an input that cannot have parts.
+    fn part_facts(&self, whole: &Input) -> Option<Vec<Fact>> {
+        let variable = |(name, value): (&OsStr, &OsStr)| Fact {
+            input: InputKind::Variable.of(name.to_string_lossy()),
+            state: self.variable_state(value),
         };
-        inputs.into_iter().filter(|input| input.is_part_of(whole)).collect()
+        let mut parts: Vec<Fact> = match whole.kind {
+            InputKind::Environment => {
+                environment::meaningful().iter().map(|(a, b)| variable((a, b))).collect()
+            }
+            InputKind::BoundProperties => {
+                let mut variables = environment::without_bookkeeping();
+                variables.retain(|name, _| environment::may_bind(&name.to_string_lossy(), &whole.name));
+                let properties = self.properties(|name| environment::may_bind(name, &whole.name));
+                variables.iter().map(|(a, b)| variable((a, b))).chain(properties).collect()
+            }
+            InputKind::Setting | InputKind::Product => self.given_parts.borrow().get(whole)?.clone(),
+            _ => return None,
+        };
+        parts.retain(|part| !self.ignored.borrow().contains(&part.input));
+        Some(parts)
+    }
+
+    /// The current parts of an input, each listed once. Most inputs have none.
+    pub fn parts(&self, whole: &Input) -> Vec<Part> {
+        let mut states: BTreeMap<Input, Vec<Fingerprint>> = BTreeMap::new();
+        for Fact { input, state } in self.part_facts(whole).into_iter().flatten() {
+            states.entry(input).or_default().push(state);
+        }
+        let part = |(input, states)| Part { input, state: Fingerprint::of_ids(states), mask: !0 };
+        states.into_iter().map(part).collect()
+    }
+
+    fn properties(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<Fact> {
+        let given_parts = self.given_parts.borrow();
+        let all = given_parts.get(&Self::system_properties()).into_iter().flatten();
+        all.filter(|fact| is_wanted(&fact.input.name)).cloned().collect()
+    }
+
+    fn variable_state(&self, value: &OsStr) -> Fingerprint {
+        value.to_str().map_or_else(|| Fingerprint::of(value.as_encoded_bytes()), |it| self.fingerprint([it]))
     }
 
     /// The input that every pass has: greentest's version, the operating system and the kind of processor.
@@ -193,34 +231,33 @@ impl InputState {
         InputKind::Setting.of("independence of other units")
     }
 
-    /// The inputs for the whole environment. Each variable is also an input by itself, so that greentest can say
-    /// which one changed.
-    pub fn environment() -> impl Iterator<Item = Input> {
-        let names = environment::meaningful().into_keys();
-        names
-            .map(|name| InputKind::Variable.of(name.to_string_lossy()))
-            .chain([InputKind::Environment.of("")])
+    pub fn environment() -> Input {
+        InputKind::Environment.of("")
     }
 
-    /// The input for a path. A path in the repository is named relative to the project's root, so that in another
-    /// worktree it means that worktree's file.
+    /// The input for all the system properties of a test JVM. The adapter sets its parts, and the state of each
+    /// single `Property` comes from them.
+    pub fn system_properties() -> Input {
+        InputKind::Setting.of("the system properties")
+    }
+
+    /// The input for a path, under its [name](Locations::name).
     pub fn path(&self, kind: InputKind, path: &Path) -> Input {
-        let root_and_parents = self.root.ancestors().take_while(|above| above.starts_with(&self.repository));
-        let relative = root_and_parents.enumerate().find_map(|(levels, above)| {
-            Some(PathBuf::from("../".repeat(levels)).join(path.strip_prefix(above).ok()?))
-        });
-        let tidy: PathBuf = relative.as_deref().unwrap_or(path).components().collect();
-        match tidy.to_str() {
+        let name = self.locations.name(path);
+        match name.to_str() {
             Some("") => kind.of("."),
             Some(name) => kind.of(name),
-            None => InputKind::Doubt.of(format!("the name of {} is not UTF-8", tidy.display())),
+            None => InputKind::Doubt.of(format!("the name of {} is not UTF-8", name.display())),
         }
     }
 
     /// The inputs for these files, whose states are read now rather than on first use. One more input, named
     /// `list`, stands for the list of their names, so that adding a file counts as a change.
     pub fn files(&self, list: &str, paths: &[PathBuf]) -> Vec<Input> {
-        let mut inputs: Vec<Input> = paths.iter().map(|path| self.path(InputKind::File, path)).collect();
+        // A link to a folder stands for the files below it, which a walk may have listed under another link only.
+        let kind =
+            |path: &Path| if path.is_symlink() && path.is_dir() { InputKind::Link } else { InputKind::File };
+        let mut inputs: Vec<Input> = paths.iter().map(|path| self.path(kind(path), path)).collect();
         inputs.sort();
         inputs.dedup();
         for input in &inputs {
@@ -232,6 +269,9 @@ impl InputState {
     }
 
     pub fn state(&self, input: &Input) -> Fingerprint {
+        if let Some(parts) = self.part_facts(input) {
+            return Fingerprint::of_ids(parts.iter().map(Fact::id));
+        }
         let name = &*input.name;
         match input.kind {
             InputKind::Setting | InputKind::Product => {
@@ -250,19 +290,36 @@ impl InputState {
                 *self.paths.borrow_mut().entry(input.clone()).or_insert_with(|| self.path_state(input))
             }
             InputKind::Variable if environment::is_bookkeeping(name) => Fingerprint::default(),
-            InputKind::Variable => Fingerprint::of_all(env::var_os(name).map(OsString::into_encoded_bytes)),
-            InputKind::Environment => {
-                let all = environment::meaningful();
-                Fingerprint::of_all(all.iter().flat_map(|(name, value)| [name.as_bytes(), value.as_bytes()]))
+            InputKind::Variable => Fingerprint::of_ids(env::var_os(name).map(|it| self.variable_state(&it))),
+            InputKind::VariableNames => {
+                let names = environment::without_bookkeeping().into_keys().map(OsString::into_encoded_bytes);
+                Fingerprint::of_all(names.filter(|it| it.ends_with(name.as_bytes())))
             }
-            InputKind::NewCase | InputKind::Outside | InputKind::Exposure | InputKind::Doubt => {
-                Fingerprint::default()
+            InputKind::Property => Fingerprint::of_ids(self.properties(|it| it == name).iter().map(Fact::id)),
+            InputKind::Coverage => {
+                self.class_file(input).map(|file| self.digests.content(&file)).unwrap_or_default()
             }
+            // The first two have parts, and the others have no state.
+            InputKind::Environment
+            | InputKind::BoundProperties
+            | InputKind::NewCase
+            | InputKind::Outside
+            | InputKind::Exposure
+            | InputKind::Doubt => Fingerprint::default(),
         }
     }
 
+    /// The file of the class that an input's name starts with.
+    fn class_file(&self, input: &Input) -> Option<PathBuf> {
+        let name = &*input.name;
+        let is_coverage = input.kind == InputKind::Coverage;
+        self.code
+            .as_ref()?
+            .file(name.rsplit_once(' ').filter(|_| is_coverage).map_or(name, |(class, _)| class))
+    }
+
     fn path_state(&self, input: &Input) -> Fingerprint {
-        let path = self.root.join(&*input.name);
+        let path = self.locations.path(&input.name);
         match input.kind {
             InputKind::File => self.digests.content(&path),
             InputKind::Listing => files::listing(&path),
@@ -283,13 +340,11 @@ impl InputState {
     /// Whether an input has had its [`state`](Self::state) ever since the module was ready.
     pub fn stayed_unchanged(&self, input: &Input) -> bool {
         match input.kind {
-            InputKind::Class | InputKind::Hierarchy | InputKind::Code => self
-                .code
-                .as_ref()
-                .and_then(|code| code.file(&input.name))
-                .is_none_or(|file| self.is_untouched(&file)),
+            InputKind::Class | InputKind::Hierarchy | InputKind::Code | InputKind::Coverage => {
+                self.class_file(input).is_none_or(|file| self.is_untouched(&file))
+            }
             InputKind::File | InputKind::Presence | InputKind::Listing | InputKind::Link => {
-                let path = self.root.join(&*input.name);
+                let path = self.locations.path(&input.name);
                 // Ignore the time of the last change in two cases. One is a path that is not a file, unless the
                 // input is a listing: a folder's time changes with its entries, which matter only to a listing.
                 // The other is a state that a trace has confirmed.
@@ -311,6 +366,6 @@ impl InputState {
 
 impl fmt::Debug for InputState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("InputState").field("root", &self.root).finish_non_exhaustive()
+        f.debug_struct("InputState").field("root", &self.locations.root()).finish_non_exhaustive()
     }
 }

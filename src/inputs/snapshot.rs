@@ -10,8 +10,8 @@ use std::time::SystemTime;
 use ignore::WalkBuilder;
 use serde::{Deserialize, Serialize};
 
-use super::Digests;
 use super::files::{self, COARSEST_CLOCK, Stamp};
+use super::{Digests, walk};
 use crate::domain::unit::Fingerprint;
 use crate::platform::own_paths::OwnPaths;
 
@@ -175,28 +175,16 @@ fn walk(
 ) -> Vec<PathBuf> {
     let walk = |top: &PathBuf| {
         let (skipped, is_ours) = (skipped.to_vec(), own_paths.matcher());
-        let mut walk = WalkBuilder::new(top);
-        walk.standard_filters(false).follow_links(true).filter_entry(move |entry| {
+        let mut builder = WalkBuilder::new(top);
+        builder.standard_filters(false);
+        walk::paths(builder, move |entry| {
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
             !(is_left_out(entry.file_name())
                 || is_ours(entry.path())
                 || (is_folder && skipped.iter().any(|it| it == entry.path())))
-        });
-        // The walk reports a broken link, or a folder that cannot be read, as an error. Keep the error's path, so
-        // that the snapshot still records what is there.
-        walk.build().filter_map(|entry| entry.map_or_else(|error| path_of(&error), |it| Some(it.into_path())))
+        })
     };
     tops.iter().flat_map(walk).collect()
-}
-
-fn path_of(error: &ignore::Error) -> Option<PathBuf> {
-    match error {
-        ignore::Error::WithPath { path, .. } | ignore::Error::Loop { child: path, .. } => {
-            Some(path.clone()).filter(|path| path.symlink_metadata().is_ok())
-        }
-        ignore::Error::WithDepth { err, .. } => path_of(err),
-        _ => None,
-    }
 }
 
 #[cfg(test)]

@@ -12,8 +12,9 @@ use crate::inputs::trace::harmless;
 
 #[derive(Default)]
 pub struct FileUses {
-    /// Where this execution of Surefire keeps its own files.
-    surefire_folders: Vec<PathBuf>,
+    /// The paths whose use is not recorded: the folders in which this execution of Surefire keeps its own files, and
+    /// the jars that count by their entries.
+    exempt: Vec<PathBuf>,
     /// The module's build folder. Files from earlier runs are expected there and in the temporary folder.
     build: PathBuf,
     temporary: PathBuf,
@@ -42,8 +43,8 @@ pub fn leftover() -> Input {
 }
 
 impl FileUses {
-    pub fn new(root: &Path, build: &Path, surefire_folders: Vec<PathBuf>) -> Self {
-        Self { surefire_folders, build: build.to_owned(), root: root.to_owned(), ..Self::default() }
+    pub fn new(root: &Path, build: &Path, exempt: Vec<PathBuf>) -> Self {
+        Self { exempt, build: build.to_owned(), root: root.to_owned(), ..Self::default() }
     }
 
     pub fn set_temporary(&mut self, folder: &Path) {
@@ -105,7 +106,7 @@ impl FileUses {
         let path = &*self.without_steps_out_of_made_folders(&self.resolved(path));
         let is_ignored = Jars::is_agent(path)
             || harmless::path(path)
-            || self.surefire_folders.iter().any(|folder| path.starts_with(folder));
+            || self.exempt.iter().any(|exempt| path.starts_with(exempt));
         // A listing of the temporary folder shows other programs' files, which differ in every run.
         let is_shared_listing =
             kind == InputKind::Listing && path == self.temporary && !path.starts_with(&self.root);

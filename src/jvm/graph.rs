@@ -47,10 +47,10 @@ pub fn inputs(classes: &ClassPath, class: &str, providers: &[Arc<str>]) -> Vec<I
                 Reach::Native => inputs.push(InputKind::Outside.of("may call native code")),
                 Reach::Process => inputs.push(InputKind::Outside.of("may start a process")),
                 Reach::Socket => inputs.push(InputKind::Outside.of("may connect to a server")),
-                Reach::Environment => inputs.extend(InputState::environment()),
+                Reach::Environment => inputs.push(InputState::environment()),
                 Reach::Spring => {
                     waiting.extend(classes.starting_with(""));
-                    inputs.extend(InputState::environment().chain([InputKind::Product.of(ALL_CLASSES)]));
+                    inputs.extend([InputState::environment(), InputKind::Product.of(ALL_CLASSES)]);
                 }
                 Reach::RootStore | Reach::Library => {}
             }
@@ -64,7 +64,7 @@ pub fn inputs(classes: &ClassPath, class: &str, providers: &[Arc<str>]) -> Vec<I
 /// variable.
 pub fn everything(classes: &ClassPath) -> Vec<Input> {
     let all = classes.starting_with("").iter().map(|name| InputKind::Code.of(name.clone()));
-    all.chain(InputState::environment()).chain([InputKind::Product.of(ALL_CLASSES)]).collect()
+    all.chain([InputState::environment(), InputKind::Product.of(ALL_CLASSES)]).collect()
 }
 
 /// The name of the input whose state is the list of all class names.

@@ -3,9 +3,11 @@
 //! This file builds the Java code that is embedded in the binary. It is compiled on first use with the user's
 //! own JDK, and the jars are cached.
 
+pub mod built_jar;
 pub mod bytecode;
 pub mod channel;
 pub mod class_file;
+pub mod coverage;
 pub mod facts;
 pub mod file_uses;
 pub mod graph;
@@ -61,6 +63,7 @@ const EXTENSION: Sources = sources![
     "maven-extension/greentest/extension/BuildResult",
     "maven-extension/greentest/extension/Configuration",
     "maven-extension/greentest/extension/Extension",
+    "maven-extension/greentest/extension/FailsafeSummary",
     "maven-extension/greentest/extension/JvmFacts",
     "maven-extension/greentest/extension/LaterSteps",
     "maven-extension/greentest/extension/Marks",
@@ -90,6 +93,8 @@ const AGENT: Sources = sources![
     "agent/greentest/agent/Watchdog",
     "agent/greentest/usage/Callers",
     "agent/greentest/usage/Contexts",
+    "agent/greentest/usage/Coverage",
+    "agent/greentest/usage/Environment",
     "agent/greentest/usage/FileUse",
     "agent/greentest/usage/Heap",
     "agent/greentest/usage/JvmState",

@@ -14,6 +14,7 @@ use std::time::{Duration, SystemTime};
 
 use super::bytecode::{ClassPath, Reach, scan};
 use super::class_file::top_level;
+use super::coverage::{Coverage, CoveredClass};
 use super::file_uses::{FileUse, FileUses};
 use super::protocol::scope::{self, LIBRARY, SPRING};
 use super::protocol::{FileAccess, UsageEvent};
@@ -43,6 +44,8 @@ pub struct UsageLog {
     /// last `take_statics`.
     statics: BTreeSet<Arc<str>>,
     ended: HashMap<String, Vec<Node>>,
+    /// Whether the agent has reported any of `JaCoCo`'s hits.
+    has_coverage: bool,
     /// Reasons why the log is incomplete. The caller removes each one when it tells the user.
     pub gaps: Vec<String>,
 }
@@ -69,6 +72,7 @@ impl UsageLog {
             suites,
             statics: BTreeSet::new(),
             ended: HashMap::new(),
+            has_coverage: false,
             gaps: Vec::new(),
         }
     }
@@ -179,7 +183,24 @@ impl UsageLog {
                 self.charge_input(InputKind::Variable.of(name), &retained_by);
             }
             UsageEvent::Environment { retained_by } => {
-                InputState::environment().for_each(|input| self.charge_input(input, &retained_by));
+                self.charge_input(InputState::environment(), &retained_by);
+            }
+            UsageEvent::VariableNames { suffix } => {
+                self.charge_input(InputKind::VariableNames.of(suffix), LIBRARY);
+            }
+            UsageEvent::Property { name, retained_by } => {
+                self.charge_input(InputKind::Property.of(name), &retained_by);
+            }
+            UsageEvent::AllProperties { retained_by } => {
+                self.charge_input(InputState::system_properties(), &retained_by);
+            }
+            UsageEvent::BoundProperties { prefix } => {
+                self.charge_input(InputKind::BoundProperties.of(prefix), LIBRARY);
+            }
+            UsageEvent::Coverage { class_name: name, id, probe_count, probes } => {
+                self.has_coverage = true;
+                let used = self.uses.node(Use::Coverage(CoveredClass { name, id, probe_count }, probes));
+                self.charge(used, scope::NONE);
             }
             UsageEvent::Outside { description } => {
                 self.charge_input(InputKind::Outside.of(description), scope::NONE);
@@ -431,7 +452,14 @@ impl UsageLog {
                 reached().filter_map(|&node| self.uses.get(node).unit()).all(|unit| unit == class);
             let inputs =
                 reached().filter_map(final_input).chain(is_independent.then(InputState::independence));
-            report(class, inputs.collect());
+            let mut coverage = Coverage::default();
+            for &node in reached() {
+                if let Use::Coverage(class, probes) = self.uses.get(node) {
+                    coverage.add(class, probes.iter().copied());
+                }
+            }
+            let missing_coverage = (!self.has_coverage).then(Input::missing_coverage);
+            report(class, inputs.chain(coverage.inputs()).chain(missing_coverage).collect());
         }
     }
 }

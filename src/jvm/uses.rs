@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::bytecode::{ClassPath, Reach, scan};
+use super::coverage::CoveredClass;
 use super::protocol::scope;
 use crate::domain::input::{Input, InputKind};
 
@@ -14,6 +15,8 @@ pub enum Use {
     Input(Input),
     /// A class was looked at through reflection.
     Inspection(Arc<str>),
+    /// Some of `JaCoCo`'s probes in a class were hit.
+    Coverage(CoveredClass, Vec<u32>),
     /// Work or state that others reuse: a unit, a static initialiser, a Spring context, or the contents of a
     /// static field.
     Scope(String),
@@ -74,7 +77,7 @@ impl UseGraph {
         (0..self.graph.len()).map(Node)
     }
 
-    /// The inputs and units that can be reached from the nodes in `from`, through the links that have been added
+    /// The inputs, coverage and units that can be reached from the nodes in `from`, through the links that have been added
     /// so far.
     pub fn reach(&self, from: impl IntoIterator<Item = Node>) -> Vec<Node> {
         let mut waiting: Vec<Node> = from.into_iter().collect();
@@ -82,7 +85,7 @@ impl UseGraph {
         while let Some(node) = waiting.pop() {
             waiting.extend(self.graph[node.0].1.iter().filter(|&&next| seen.insert(next)));
         }
-        let is_kept = |used: &Use| matches!(used, Use::Input(_)) || used.unit().is_some();
+        let is_kept = |used: &Use| matches!(used, Use::Input(_) | Use::Coverage(..)) || used.unit().is_some();
         seen.into_iter().filter(|&node| is_kept(self.get(node))).collect()
     }
 

@@ -3,6 +3,7 @@
 pub mod cache_file;
 pub mod gauge;
 pub mod interrupt;
+pub mod log_limit;
 pub mod output_file;
 pub mod own_paths;
 pub mod process;

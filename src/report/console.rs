@@ -1,4 +1,4 @@
-//! Writes to stdout and stderr. Write errors are ignored, so that a closed pipe, as with `| head`, does not stop
+//! Writes to stdout and stderr. Errors in writing lines are ignored, so that a closed pipe, as with `| head`, does not stop
 //! the tests.
 
 use std::fmt::Display;
@@ -48,9 +48,16 @@ pub fn print_error(error: &anyhow::Error) {
     Console::new(true).line(format_args!("{BAD}error:{BAD:#} {error:#}"));
 }
 
-pub fn print_json(document: &impl Serialize) {
+/// A closed pipe is no error, since its reader has all that it wants.
+pub fn print_json(document: &impl Serialize) -> anyhow::Result<()> {
     let mut stdout = io::BufWriter::new(io::stdout().lock());
-    let _ = serde_json::to_writer_pretty(&mut stdout, document).map(|()| writeln!(stdout));
+    let written = serde_json::to_writer_pretty(&mut stdout, document).map_err(io::Error::from);
+    match written.and_then(|()| writeln!(stdout)).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            anyhow::bail!("cannot write the JSON document: {error}; check where standard output goes")
+        }
+        _ => Ok(()),
+    }
 }
 
 pub fn use_colours(choice: ColorChoice) {

@@ -192,15 +192,27 @@ impl TestCase<'_> {
             let message =
                 xml_safe(self.trace.lines().find(|line| !line.trim().is_empty()).unwrap_or_default());
             let element = xml.create_element(status_tag).with_attribute(("message", &*message));
-            element.write_text_content(BytesText::new(&xml_safe(self.trace)))?;
-            if !self.output.is_empty() {
-                xml.create_element("system-out")
-                    .write_text_content(BytesText::new(&xml_safe(self.output)))?;
+            if status_tag == "flakyFailure" {
+                // In Surefire's schema, which Jenkins reads, this element holds its own trace and output.
+                let content = |xml: &mut Writer<_>| {
+                    write_text(xml, "stackTrace", self.trace)?;
+                    write_text(xml, "system-out", self.output)
+                };
+                return element.write_inner_content(content).map(drop);
             }
-            Ok(())
+            element.write_text_content(BytesText::new(&xml_safe(self.trace)))?;
+            write_text(xml, "system-out", self.output)
         });
         written.map(drop)
     }
+}
+
+/// Writes nothing if the text is empty.
+fn write_text(xml: &mut Writer<impl Write>, tag: &str, text: &str) -> io::Result<()> {
+    if !text.is_empty() {
+        xml.create_element(tag).write_text_content(BytesText::new(&xml_safe(text)))?;
+    }
+    Ok(())
 }
 
 fn attributes(name: &str, seconds: Option<f64>, suites: &[Suite<'_>]) -> Vec<(&'static str, String)> {

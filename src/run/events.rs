@@ -73,7 +73,7 @@ pub enum Event<'a> {
         cpu: Duration,
     },
     /// The history of a module's units has changed. `is_whole` is false if the user named only some of the
-    /// units, or if the build publishes.
+    /// units.
     HistoryUpdated {
         history: &'a History,
         module: &'a ModuleId,

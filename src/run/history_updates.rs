@@ -10,8 +10,8 @@ use crate::domain::unit::{ModuleId, Outcome, UnitId};
 use crate::select::{Selection, Selections};
 
 /// Records a ready module's list of units. Drops the module's stored choice of JIT if this run cannot use that
-/// choice.
-pub fn record_module(history: &mut History, module: &Module) {
+/// choice. `packages` says that the build goes beyond testing.
+pub fn record_module(history: &mut History, module: &Module, packages: bool) {
     if !module.control.can_choose_jit || module.is_named_or_debugged {
         history.jits.remove(&module.id);
     }
@@ -19,6 +19,8 @@ pub fn record_module(history: &mut History, module: &Module) {
         project: module.project.clone(),
         units: module.units.iter().map(|unit| unit.id.clone()).collect(),
         process_per_unit: module.control.process_per_unit,
+        needs_packaging: packages
+            && history.modules.get(&module.id).is_none_or(|known| known.needs_packaging),
     };
     history.modules.insert(module.id.clone(), record);
 }

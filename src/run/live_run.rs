@@ -20,6 +20,7 @@ use crate::adapters::{AdapterEvent, FixtureStep, Module, Request, Scheduler, Sta
 use crate::domain::build_kind::BuildKind;
 use crate::domain::cost::Cost;
 use crate::domain::history::{Sample, Subject};
+use crate::domain::input::Input;
 use crate::domain::notice::Notice;
 use crate::domain::summary::{Action, Summary};
 use crate::domain::unit::{ModuleId, Outcome, UnitId};
@@ -123,20 +124,16 @@ impl LiveRun {
         }
     }
 
-    /// Sends a finished module's passes and failures to the store. Sends nothing if the build publishes: such a
-    /// build has jars on its class paths that no later build will have, so its passes could never match. Nor
-    /// under `--failed`, which makes no order check: a unit may have passed only because the unit that breaks it
-    /// was left out.
+    /// Sends a finished module's passes and failures to the store. Sends nothing under `--failed`, which makes no
+    /// order check: a unit may have passed only because the unit that breaks it was left out.
     fn record_passes(&mut self, module: &ModuleId) {
         let state = &mut self.dispatcher.state;
         if state.policy().only_failed {
             return;
         }
-        let (Some(mut selection), Some(index), None) = (
-            self.selections.remove(module),
-            state.modules().index_of(module),
-            &self.dispatcher.request.publishes,
-        ) else {
+        let (Some(mut selection), Some(index)) =
+            (self.selections.remove(module), state.modules().index_of(module))
+        else {
             return;
         };
         for (unit, cases) in selection.earlier_failures() {
@@ -359,6 +356,13 @@ impl Scheduler for LiveRun {
         state.modules().of_unit(unit, state.history())?.results().outcome(unit)
     }
 
+    fn coverage_of_unaffected(&self, module: &ModuleId) -> Vec<Input> {
+        let known = self.selections.get(module).zip(self.dispatcher.state.modules().get(module));
+        known
+            .map(|(collector, run)| self.selector.coverage(collector, run.left_out().iter()))
+            .unwrap_or_default()
+    }
+
     fn has_nothing_to_run(&mut self, module: &Module, input_state: &Rc<InputState>) -> bool {
         let (selections, selection) = self.selector.select(module, input_state);
         let has_nothing_to_run = self.dispatcher.state.has_nothing_to_run(module, &selections);
@@ -435,7 +439,7 @@ impl Dispatcher {
     fn save_history(&mut self, module: &ModuleId) {
         let mut modules = self.state.modules().reached().iter().map(ModuleRun::module);
         let is_filtered = modules.any(|reached| reached.id == *module && reached.is_named_or_debugged);
-        let is_whole = !is_filtered && self.request.publishes.is_none();
+        let is_whole = !is_filtered;
         let failures = emit(
             &mut self.listeners,
             Event::HistoryUpdated { history: self.state.history(), module, is_whole },

@@ -71,6 +71,7 @@ pub enum Unaffected {
 
 /// What the user wants of a run.
 #[derive(Clone, Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent settings")]
 pub struct Policy {
     pub suite_part: SuitePart,
     /// `--failed` has narrowed `suite_part` to the units that failed last.
@@ -81,6 +82,8 @@ pub struct Policy {
     pub bail: bool,
     pub require_complete: bool,
     pub isolate: bool,
+    /// The build goes beyond testing, as `mvn verify` does.
+    pub packages: bool,
     pub reruns: Reruns,
     /// Run only the units that are suspected of flakiness, for this many rounds.
     pub hunt: Option<u32>,

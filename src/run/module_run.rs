@@ -80,7 +80,9 @@ impl ModuleRun {
         let first_affected = units.iter().position(|unit| !is_unaffected(unit)).unwrap_or(units.len());
         let last_dependent = units.iter().rposition(|unit| history.units[*unit].order_dependent);
         let required_count = last_dependent.filter(|&last| last >= first_affected).map_or(0, |last| last + 1);
-        if !self.must_run_whole(history) {
+        if !self.must_run_whole(history)
+            || (self.module.control.can_omit_unaffected && !self.module.is_named_or_debugged)
+        {
             let optional =
                 || units[required_count..].iter().copied().filter(|unit| !self.excluded.contains(unit));
             let cases =

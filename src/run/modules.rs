@@ -2,11 +2,11 @@
 
 use std::ops::{Index, IndexMut};
 
+use super::Policy;
 use super::attempt::Attempt;
 use super::module_run::ModuleRun;
 use super::sharding::ExcludedUnits;
 use crate::domain::history::{History, UnitRecord};
-use crate::domain::shard::SuitePart;
 use crate::domain::unit::{ModuleId, UnitId};
 
 /// A module that the build has not reached. Its units are known only from earlier runs.
@@ -40,19 +40,20 @@ impl Modules {
         &mut self,
         projects: &[String],
         builds_concurrently: bool,
-        suite_part: &SuitePart,
+        policy: &Policy,
         history: &History,
     ) {
         self.builds_concurrently = builds_concurrently;
         for project in projects {
             let mut ids: Vec<ModuleId> = history.modules_of(project).cloned().collect();
+            ids.retain(|id| policy.packages || !history.modules[id].needs_packaging);
             ids.sort();
             if ids.is_empty() {
                 ids.push(ModuleId::new(project));
             }
             for id in ids {
                 let units = history.modules.get(&id).map_or(&[][..], |record| &record.units);
-                let excluded = ExcludedUnits::among(suite_part, units, history);
+                let excluded = ExcludedUnits::among(&policy.suite_part, units, history);
                 self.upcoming.push(ExpectedModule { project: project.clone(), id, excluded });
             }
         }

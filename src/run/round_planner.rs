@@ -196,6 +196,12 @@ impl RoundPlanner {
             // Another round can spend what is left of a budget.
             Some(last) if self.budget.is_some() && allows_another_testing_round(last, history) => {}
             Some(_) => return None,
+            // Only unaffected units can be left out, so all the others run, whatever the budget.
+            None if run.must_run_whole(history) && !run.left_out().is_empty() => {
+                let affected: Vec<&UnitId> = run.pending_units(history).collect();
+                return (!affected.is_empty())
+                    .then(|| round_builder::of_units(history, &module.id, &[&affected], false));
+            }
             None if run.must_run_whole(history) => {
                 let cannot_omit_units =
                     module.control.cannot_omit_units.map(|cause| Notice::CannotTrim { cause });

@@ -145,7 +145,7 @@ impl RunState {
         read: ReadSource<'_>,
     ) {
         let history = &self.forecast.history;
-        self.modules.add_projects(projects, builds_concurrently, &self.policy.suite_part, history);
+        self.modules.add_projects(projects, builds_concurrently, &self.policy, history);
         let modules: Vec<ModuleId> = self.modules.upcoming().iter().map(|next| next.id.clone()).collect();
         // Read the sources of the later modules' units now, for ranking. Skip the first module: its sources are
         // read when it is ready, which is before any unit is ranked.
@@ -161,8 +161,9 @@ impl RunState {
 
     pub(super) fn module_ready(&mut self, module: Module, selections: Selections, read: ReadSource<'_>) {
         let leaves_out_unaffected = self.policy.unaffected == Unaffected::LeftOut;
+        self.output.notices.extend(selections.advice.clone().filter(|_| leaves_out_unaffected));
         let history = &mut self.forecast.history;
-        history_updates::record_module(history, &module);
+        history_updates::record_module(history, &module, self.policy.packages);
         history_updates::record_added_units(history, &module, &selections);
         for unit in &module.units {
             let source = read(&unit.id, unit.source.as_deref());

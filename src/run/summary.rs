@@ -176,7 +176,9 @@ impl Summarizer<'_> {
             _ if run.left_out().contains(unit) => {
                 "unaffected, but run to judge another unit in the tool's own order"
             }
-            (_, Some(cause)) if leaves_out => return format!("cannot be left out, since {cause}"),
+            (_, Some(cause)) if leaves_out && !run.module().control.can_omit_unaffected => {
+                return format!("cannot be left out, since {cause}");
+            }
             _ if is_affected && (leaves_out || *selection != Selection::NoPass) => return selection.reason(),
             _ if self.history().units[unit].order_dependent => {
                 "depends on the order, so it runs after all that the tool puts before it"

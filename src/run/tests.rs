@@ -59,6 +59,7 @@ fn policy(budget: Option<Budget>) -> Policy {
         bail: false,
         require_complete: false,
         isolate: false,
+        packages: false,
         reruns: Reruns { policy: RerunPolicy::Predicted, limit: 2, flaky_fails: false },
         hunt: None,
         measurement: None,

@@ -49,7 +49,8 @@ pub fn possible_races(
 /// Warns if a coverage report will be made for a module of which greentest has chosen to run only a part. After a
 /// failure, the build stops before the report.
 pub fn partial_coverage(run: &ModuleRun, policy: &Policy, history: &History) -> Option<Notice> {
-    let has_not_run = |unit: &UnitId| run.results().attempts(unit).next().is_none();
+    let is_reused = |unit: &UnitId| run.module().control.reuses_coverage && run.left_out().contains(unit);
+    let has_not_run = |unit: &UnitId| run.results().attempts(unit).next().is_none() && !is_reused(unit);
     let has_chosen_units = !(run.left_out().is_empty() && run.excluded().is_empty())
         || policy.budget.is_some()
         || policy.hunt.is_some();

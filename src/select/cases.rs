@@ -15,7 +15,7 @@ pub struct CaseSelection<'a> {
     pub unaffected: Vec<(&'a SelectableCase, Pass)>,
 }
 
-/// `rules` is the fingerprint of the `extra-inputs` rules that apply to the cases' unit.
+/// `rules` is the fingerprint of the rules in `greentest.toml` that apply to the cases' unit.
 pub fn select<'a>(
     cases: &'a [SelectableCase],
     rules: Fingerprint,

@@ -4,6 +4,7 @@
 //! other unit has to run. [`Selector::select`] compares the stored passes with the inputs, and returns a
 //! [`PassCollector`], which collects the new passes while the tests run.
 
+mod advice;
 mod cases;
 mod pass_checker;
 mod pass_recorder;
@@ -21,6 +22,7 @@ pub use pass_store::PassStore;
 pub use rules::{ExtraInputs, Rules};
 pub use selection::{Change, Selection, Selections};
 
+use self::advice::RepeatedChanges;
 use self::pass_checker::PassChecker;
 use self::pass_recorder::PassRecorder;
 use self::rules::ResolvedRules;
@@ -76,7 +78,7 @@ impl Selector {
         input_state
             .set_state(InputState::process_splitting(), Fingerprint::of(&[self.allows_splitting.into()]));
         let resolved_rules = self.rules.apply(input_state, &self.own_paths);
-        let mut checker = PassChecker::new(&*self.pass_store, input_state);
+        let mut checker = PassChecker::new(&*self.pass_store, input_state, module.control.reuses_coverage);
         let mut collector = PassCollector {
             input_state: input_state.clone(),
             resolved_rules,
@@ -92,18 +94,42 @@ impl Selector {
             let units = || module.units.iter().map(|unit| &unit.id);
             let latest = units().filter_map(|unit| self.pass_store.passes(unit).into_iter().next());
             checker.check_chunks(latest.flat_map(|pass| pass.chunks).collect());
-            let mut failures = self.pass_store.failures();
+            let (mut failures, mut repeated) = (self.pass_store.failures(), RepeatedChanges::default());
             for unit in units() {
                 let cases = module.control.selectable_cases.get(unit).map(Vec::as_slice);
                 let (selection, unaffected_cases) =
                     self.select_unit(unit, cases, failures.remove(unit), &mut checker, &mut collector);
+                if selection.change().is_some()
+                    && let [latest, previous, ..] = &self.pass_store.passes(unit)[..]
+                {
+                    repeated.add(unit, checker.changed_twice(latest, previous));
+                }
                 selections.units.insert(unit.clone(), selection);
                 if !unaffected_cases.is_empty() {
                     selections.unaffected_cases.insert(unit.clone(), unaffected_cases);
                 }
             }
+            selections.advice = repeated.advice(module.units.len(), input_state.locations(), &self.own_paths);
         });
         (selections, collector)
+    }
+
+    /// The `Coverage` inputs in the valid passes of these units.
+    pub fn coverage<'a>(
+        &self,
+        collector: &PassCollector,
+        units: impl Iterator<Item = &'a UnitId>,
+    ) -> Vec<Input> {
+        let passes = units.filter_map(|unit| collector.valid_passes.get(unit));
+        let chunks: HashSet<Fingerprint> = passes.flat_map(|pass| &pass.chunks).copied().collect();
+        let mut inputs = Vec::new();
+        self.pass_store.in_read_transaction(&mut || {
+            let ids: HashSet<Fingerprint> =
+                chunks.iter().filter_map(|&chunk| self.pass_store.chunk(chunk)).flatten().collect();
+            let all = ids.into_iter().filter_map(|id| self.pass_store.fact(id)).map(|fact| fact.input);
+            inputs.extend(all.filter(|input| input.kind == InputKind::Coverage));
+        });
+        inputs
     }
 
     /// Returns the unit's selection and, if it has to run, the names of its cases that need not.
@@ -132,7 +158,7 @@ impl Selector {
             (None, Some(_)) if cases.is_some_and(<[_]>::is_empty) => Selection::Unaffected,
             (None, Some(latest)) if latest.rules == rules => checker.explain(latest, &passes[1..]),
             (None, Some(_)) => {
-                Selection::Changed(Change::new(InputKind::Setting.of("`extra-inputs`"), rules))
+                Selection::Changed(Change::new(InputKind::Setting.of("a rule in greentest.toml"), rules))
             }
             (None, None) => Selection::NoPass,
         };
@@ -168,6 +194,7 @@ fn add_edit_since_failure(selection: &mut Selection, failure: &Pass, checker: &m
 impl PassCollector {
     /// Records the inputs that a unit used, in a process that has ended cleanly.
     pub fn used(&mut self, unit: &UnitId, mut inputs: Vec<Input>) {
+        self.resolved_rules.remove_ignored(&mut inputs);
         self.resolved_rules.add_extra_inputs(unit, &mut inputs);
         inputs.push(InputState::version_and_platform());
         let rules = self.resolved_rules.key(unit);
@@ -176,11 +203,13 @@ impl PassCollector {
 
     /// Like [`used`](Self::used), for single cases of the unit. Each depends on its own inputs and the `shared` ones.
     pub fn cases_used(&mut self, unit: &UnitId, mut shared: Vec<Input>, cases: Vec<(UnitId, Vec<Input>)>) {
+        self.resolved_rules.remove_ignored(&mut shared);
         self.resolved_rules.add_extra_inputs(unit, &mut shared);
         shared.push(InputState::version_and_platform());
         let rules = self.resolved_rules.key(unit);
         let shared = self.pass_recorder.record_chunks(shared, &self.input_state);
-        for (case, inputs) in cases {
+        for (case, mut inputs) in cases {
+            self.resolved_rules.remove_ignored(&mut inputs);
             self.unit_of_case.insert(case.clone(), unit.clone());
             self.pass_recorder.add(&case, rules, inputs, &self.input_state);
             self.pass_recorder.add_chunks(&case, &shared);
@@ -238,7 +267,7 @@ mod tests {
 
     use super::*;
     use crate::adapters::{Control, Unit};
-    use crate::domain::input::Fact;
+    use crate::domain::input::{Fact, Part};
     use crate::domain::unit::ModuleId;
     use crate::inputs::Digests;
 
@@ -257,6 +286,10 @@ mod tests {
 
         fn fact(&self, id: Fingerprint) -> Option<Fact> {
             self.facts.get(&id).cloned()
+        }
+
+        fn parts(&self, fact: Fingerprint) -> Vec<Part> {
+            self.parts.get(&fact).cloned().unwrap_or_default()
         }
     }
 

@@ -6,30 +6,41 @@ use std::collections::{HashMap, HashSet};
 use super::pass_recorder::Pass;
 use super::pass_store::PassStore;
 use super::selection::{Change, Selection};
-use crate::domain::input::{Fact, Input, InputKind};
+use crate::domain::input::{Fact, Input, InputKind, Part};
 use crate::domain::unit::Fingerprint;
 use crate::inputs::InputState;
 
 pub struct PassChecker<'a> {
     pass_store: &'a dyn PassStore,
     input_state: &'a InputState,
-    /// For each chunk checked so far, the inputs that have changed or cannot be compared, with their current
-    /// states. `None` if the store has lost the chunk or one of its facts.
-    changes: HashMap<Fingerprint, Option<Vec<Fact>>>,
+    /// Whether a pass is valid only with coverage data that still fits the classes.
+    needs_coverage: bool,
+    /// For each chunk checked so far, the inputs that have changed or cannot be compared. `None` if the store has
+    /// lost the chunk or one of its facts.
+    changes: HashMap<Fingerprint, Option<Vec<Difference>>>,
     /// The checked chunks that hold [`InputState::independence`].
     independent_chunks: HashSet<Fingerprint>,
-    /// The results of `added_part`, by the input and the chunk that holds it.
-    added_parts: HashMap<(Input, Fingerprint), Option<Input>>,
+    /// The results of `changed_parts`, by the id of the recorded fact.
+    changed_parts: HashMap<Fingerprint, Vec<Input>>,
+}
+
+/// An input that is not as a pass has recorded it.
+#[derive(Clone)]
+struct Difference {
+    now: Fact,
+    /// The id of the fact in the pass.
+    recorded: Fingerprint,
 }
 
 impl<'a> PassChecker<'a> {
-    pub fn new(pass_store: &'a dyn PassStore, input_state: &'a InputState) -> Self {
+    pub fn new(pass_store: &'a dyn PassStore, input_state: &'a InputState, needs_coverage: bool) -> Self {
         Self {
             pass_store,
             input_state,
+            needs_coverage,
             changes: HashMap::new(),
             independent_chunks: HashSet::new(),
-            added_parts: HashMap::new(),
+            changed_parts: HashMap::new(),
         }
     }
 
@@ -40,15 +51,17 @@ impl<'a> PassChecker<'a> {
         let (mut facts, mut changed) = (Vec::new(), HashMap::new());
         for id in distinct(chunks.iter().flat_map(|(_, facts)| facts).flatten().copied().collect()) {
             match self.pass_store.fact(id) {
+                Some(fact) if fact.input.kind == InputKind::Coverage && !self.needs_coverage => {}
                 Some(fact) => facts.push((id, fact)),
                 None => drop(changed.insert(id, None)),
             }
         }
         facts.sort_unstable_by(|(_, a), (_, b)| a.input.name.cmp(&b.input.name));
+        let missing_coverage = Input::missing_coverage();
         for (id, Fact { input, state: recorded_state }) in facts {
             let state = self.input_state.state(&input);
-            if state != recorded_state || !input.is_comparable() {
-                changed.insert(id, Some(Fact { input, state }));
+            if state != recorded_state || !input.is_comparable() || input == missing_coverage {
+                changed.insert(id, Some(Difference { now: Fact { input, state }, recorded: id }));
             }
         }
         let independence = Fact { input: InputState::independence(), state: Fingerprint::default() }.id();
@@ -60,16 +73,20 @@ impl<'a> PassChecker<'a> {
         self.changes.extend(chunks.into_iter().map(|(chunk, facts)| (chunk, facts.and_then(changes_among))));
     }
 
-    fn changes(&mut self, chunk: Fingerprint) -> Option<&[Fact]> {
+    fn changes(&mut self, chunk: Fingerprint) -> Option<&[Difference]> {
         if !self.changes.contains_key(&chunk) {
             self.check_chunks(vec![chunk]);
         }
         self.changes[&chunk].as_deref()
     }
 
+    fn differences(&mut self, pass: &Pass) -> Vec<Difference> {
+        pass.chunks.iter().flat_map(|&chunk| self.changes(chunk).unwrap_or_default().to_vec()).collect()
+    }
+
     /// Whether every input of the pass still has its recorded state.
     pub fn is_valid(&mut self, pass: &Pass) -> bool {
-        pass.chunks.iter().all(|&chunk| self.changes(chunk).is_some_and(<[Fact]>::is_empty))
+        pass.chunks.iter().all(|&chunk| self.changes(chunk).is_some_and(<[_]>::is_empty))
     }
 
     /// Says why a unit with no valid pass has to run. If the `latest` pass shows that the unit always runs, that is
@@ -101,45 +118,56 @@ impl<'a> PassChecker<'a> {
     fn distance(&mut self, pass: &Pass) -> Option<usize> {
         let count = |&chunk: &Fingerprint| {
             let changed = self.changes(chunk)?;
-            changed.iter().all(|fact| fact.input.is_comparable()).then_some(changed.len())
+            changed.iter().all(|it| it.now.input.is_comparable()).then_some(changed.len())
         };
         pass.chunks.iter().map(count).sum()
     }
 
     /// Compares one pass that is not valid with the current inputs.
     pub fn compare(&mut self, pass: &Pass) -> Selection {
-        let changed: Vec<Fact> =
-            pass.chunks.iter().flat_map(|&chunk| self.changes(chunk).unwrap_or_default().to_vec()).collect();
-        let mut sorted: Vec<&Input> = changed.iter().map(|fact| &fact.input).collect();
-        sorted.sort_unstable();
-        let inputs = || sorted.iter().copied();
-        // A part ranks where its whole does, so a new JDK is named before the properties that came with it.
-        let is_whole = |input: &&Input| !inputs().any(|whole| input.is_part_of(whole));
-        let Some(first) = inputs().find(is_whole) else { return Selection::NoPass };
-        if !first.is_comparable() {
-            return Selection::Always(first.clone());
+        let changed = self.differences(pass);
+        let Some(first) = changed.iter().min_by_key(|it| &it.now.input) else { return Selection::NoPass };
+        if !first.now.input.is_comparable() {
+            return Selection::Always(first.now.input.clone());
         }
-        let part =
-            inputs().find(|part| part.is_part_of(first)).cloned().or_else(|| self.added_part(first, pass));
-        let fingerprint = Fingerprint::of_ids(changed.iter().map(Fact::id));
-        let change = Change::new(part.unwrap_or_else(|| first.clone()), fingerprint);
-        Selection::Changed(Change { passed_independently: self.is_independent(pass), ..change })
+        let named = self.changed_parts(first).first().unwrap_or(&first.now.input).clone();
+        let change = Change {
+            is_edit: !matches!(first.now.input.kind, InputKind::Setting | InputKind::Coverage),
+            passed_independently: self.is_independent(pass),
+            ..Change::new(named, Fingerprint::of_ids(changed.iter().map(|it| it.now.id())))
+        };
+        Selection::Changed(change)
     }
 
-    /// A part that a changed input has gained since the pass, such as a new variable of the environment.
-    fn added_part(&mut self, whole: &Input, pass: &Pass) -> Option<Input> {
-        let holds_whole =
-            |chunk: &&Fingerprint| self.changes[*chunk].iter().flatten().any(|it| it.input == *whole);
-        // Look only once for each chunk that holds the input. Passes that share it recorded the same parts.
-        let key = (whole.clone(), *pass.chunks.iter().find(holds_whole)?);
-        let find = || {
-            let parts = Some(self.input_state.parts(whole)).filter(|parts| !parts.is_empty())?;
-            let recorded: HashSet<Fingerprint> =
-                pass.chunks.iter().filter_map(|&chunk| self.pass_store.chunk(chunk)).flatten().collect();
-            let fact = |input: &Input| Fact { input: input.clone(), state: self.input_state.state(input) };
-            parts.into_iter().find(|part| !recorded.contains(&fact(part).id()))
-        };
-        self.added_parts.entry(key).or_insert_with(find).clone()
+    /// The parts of an input that have changed, come or gone, such as a variable of the environment.
+    fn changed_parts(&mut self, difference: &Difference) -> &[Input] {
+        self.changed_parts.entry(difference.recorded).or_insert_with(|| {
+            let recorded = self.pass_store.parts(difference.recorded);
+            let now = self.input_state.parts(&difference.now.input);
+            Part::differences(&recorded, &now).into_iter().cloned().collect()
+        })
+    }
+
+    /// The inputs, or parts of inputs, that have changed from the `previous` pass to the `latest`, and again since.
+    pub fn changed_twice(&mut self, latest: &Pass, previous: &Pass) -> Vec<Input> {
+        let earlier: HashMap<Input, Fingerprint> =
+            self.differences(previous).into_iter().map(|it| (it.now.input, it.recorded)).collect();
+        let mut inputs = Vec::new();
+        for difference in self.differences(latest) {
+            let Some(&before) = earlier.get(&difference.now.input).filter(|&&it| it != difference.recorded)
+            else {
+                continue;
+            };
+            let parts = self.changed_parts(&difference).to_vec();
+            if parts.is_empty() {
+                inputs.push(difference.now.input);
+            } else {
+                let [before, recorded] = [before, difference.recorded].map(|id| self.pass_store.parts(id));
+                let changed_before = Part::differences(&before, &recorded);
+                inputs.extend(parts.into_iter().filter(|part| changed_before.contains(part)));
+            }
+        }
+        inputs
     }
 
     /// Whether the unit was seen to use no state that another unit had left. The pass must have been compared.

@@ -7,7 +7,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::domain::input::{Fact, Input, InputKind};
+use crate::domain::input::{Fact, Input, InputKind, Part};
 use crate::domain::unit::{Fingerprint, UnitId};
 use crate::inputs::InputState;
 
@@ -16,7 +16,7 @@ const MEAN_CHUNK_LENGTH: i64 = 32;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pass {
-    /// The fingerprint of the `extra-inputs` rules that applied to the unit.
+    /// The fingerprint of the rules in `greentest.toml` that applied to the unit.
     pub rules: Fingerprint,
     pub chunks: Vec<Fingerprint>,
 }
@@ -43,6 +43,8 @@ pub struct NewPasses {
     pub outdated_failures: Vec<UnitId>,
     pub chunks: HashMap<Fingerprint, Vec<Fingerprint>>,
     pub facts: HashMap<Fingerprint, Fact>,
+    /// The parts of those facts that have any, by the fact's id.
+    pub parts: HashMap<Fingerprint, Vec<Part>>,
 }
 
 #[derive(Default)]
@@ -77,6 +79,8 @@ impl PassRecorder {
                 let fact = Fact { input: input.clone(), state: input_state.state(input) };
                 let id = fact.id();
                 self.new_passes.facts.insert(id, fact);
+                let parts = Some(input_state.parts(input)).filter(|parts| !parts.is_empty());
+                self.new_passes.parts.extend(parts.map(|parts| (id, parts)));
                 (id, Fingerprint::of(input.name.as_bytes()).0 % MEAN_CHUNK_LENGTH == 0)
             })
         };

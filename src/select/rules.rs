@@ -1,4 +1,4 @@
-//! What the settings add to selection: `always-run` and `extra-inputs`.
+//! What the settings add to selection: `always-run`, `extra-inputs` and the `ignore-` keys.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::{Fingerprint, UnitId};
-use crate::inputs::{Globs, InputState};
+use crate::inputs::{Globs, Ignored, InputState};
 use crate::platform::own_paths::OwnPaths;
 
 /// A pattern for the names of units, in which `*` stands for anything.
@@ -59,6 +59,7 @@ pub struct Rules {
     pub folder: PathBuf,
     pub always_run: Vec<UnitPattern>,
     pub extra_inputs: ExtraInputs,
+    pub ignored: Ignored,
 }
 
 impl Rules {
@@ -74,7 +75,11 @@ impl Rules {
             };
             Rule { units: units.clone(), name, inputs }
         };
-        ResolvedRules(self.extra_inputs.0.iter().map(rule).collect())
+        input_state.ignore(self.ignored.clone());
+        ResolvedRules {
+            extra_inputs: self.extra_inputs.0.iter().map(rule).collect(),
+            ignored: self.ignored.clone(),
+        }
     }
 }
 
@@ -84,20 +89,26 @@ struct Rule {
     inputs: Vec<Input>,
 }
 
-/// The `extra-inputs` rules, with their file patterns expanded into inputs.
-pub struct ResolvedRules(Vec<Rule>);
+/// The rules, with the file patterns of `extra-inputs` expanded into inputs.
+pub struct ResolvedRules {
+    extra_inputs: Vec<Rule>,
+    ignored: Ignored,
+}
 
 impl ResolvedRules {
     fn rules_for<'a>(&'a self, unit: &'a UnitId) -> impl Iterator<Item = &'a Rule> {
-        self.0.iter().filter(|rule| rule.units.as_ref().is_none_or(|units| units.matches(unit)))
+        self.extra_inputs.iter().filter(|rule| rule.units.as_ref().is_none_or(|units| units.matches(unit)))
     }
 
     /// A fingerprint of the rules that apply to a unit. A pass is valid only under the rules that it was recorded
     /// with.
     pub fn key(&self, unit: &UnitId) -> Fingerprint {
-        Fingerprint::of_all(
-            self.rules_for(unit).map(|rule| format!("{} {}", rule.units.is_some(), rule.name)),
-        )
+        let extra_inputs = self.rules_for(unit).map(|rule| format!("{} {}", rule.units.is_some(), rule.name));
+        Fingerprint::of_all(extra_inputs.chain(self.ignored.description()))
+    }
+
+    pub fn remove_ignored(&self, inputs: &mut Vec<Input>) {
+        inputs.retain(|input| !self.ignored.contains(input));
     }
 
     /// Adds the extra inputs to a unit's `inputs`. A rule with a pattern for units also removes the `Outside` and

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::adapters::SkippedCases;
 use crate::domain::input::{Input, InputKind};
+use crate::domain::notice::Notice;
 use crate::domain::unit::{Fingerprint, UnitId};
 
 /// The result of comparing a unit's passes with the current state of its inputs.
@@ -27,6 +28,8 @@ pub struct Change {
     pub input: Input,
     /// A fingerprint of all the differences from the pass.
     pub fingerprint: Fingerprint,
+    /// The change is to one of the unit's own inputs, and not to set-up such as the JDK.
+    pub is_edit: bool,
     /// In that pass, the unit was seen to use no state that another unit had left.
     pub passed_independently: bool,
     /// The unit has failed without using another unit's state, and something that it used then has been edited.
@@ -35,7 +38,8 @@ pub struct Change {
 
 impl Change {
     pub fn new(input: Input, fingerprint: Fingerprint) -> Self {
-        Self { input, fingerprint, passed_independently: false, may_fix_failure: false }
+        let is_edit = input.kind != InputKind::Setting;
+        Self { input, fingerprint, is_edit, passed_independently: false, may_fix_failure: false }
     }
 }
 
@@ -44,10 +48,9 @@ impl Selection {
         if let Self::Changed(change) = self { Some(change) } else { None }
     }
 
-    /// Whether the change is to one of the unit's own inputs, not to set-up such as the JDK. That could explain
-    /// a failure.
+    /// Whether the unit's own inputs have been edited, which could explain a failure.
     pub fn is_edited(&self) -> bool {
-        self.change().is_some_and(|change| change.input.kind != InputKind::Setting)
+        self.change().is_some_and(|change| change.is_edit)
     }
 
     /// A fingerprint of how the unit's inputs differ from its nearest pass. If two runs with no pass between them
@@ -72,4 +75,6 @@ pub struct Selections {
     pub units: HashMap<UnitId, Selection>,
     /// The cases that need not run, in units that have to.
     pub unaffected_cases: SkippedCases,
+    /// Says which inputs keep making many units run, if any do.
+    pub advice: Option<Notice>,
 }

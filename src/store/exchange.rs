@@ -10,13 +10,17 @@ use rusqlite::{Connection, TransactionBehavior};
 use serde::Serialize;
 use tempfile::TempDir;
 
-use super::{MIGRATIONS, ProfileConditions, Store, connect};
+use super::{MIGRATIONS, ProfileConditions, Store, connect, passes};
 use crate::platform::output_file;
 
 const SQLITE_MAGIC: &[u8] = b"SQLite format 3\0";
 
 /// "grnt" in ASCII. It is written to an export's SQLite header, to mark the file as greentest's.
 const APPLICATION_ID: u32 = 0x6772_6e74;
+
+/// The bits of a part's fingerprint that an export keeps. Four bits show which variable has changed in 15 of 16
+/// cases. They cannot confirm a guess, since one in 16 of all wrong guesses has the same bits.
+const EXPORTED_BITS: i64 = 0b1111;
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct RowCounts {
@@ -76,13 +80,27 @@ impl Export {
     }
 }
 
+/// Makes a copy of the store useless for testing guesses of the value of a single variable or property, unless a
+/// test has asked for it by name.
+fn remove_secrets(copy: &mut Connection) -> Result<()> {
+    // Nothing is lost with these passes: they were recorded under earlier rules, and can never be valid again.
+    copy.execute_batch(
+        "DELETE FROM pass WHERE has_parts_as_facts; DELETE FROM failure WHERE has_parts_as_facts",
+    )?;
+    passes::delete_unused_facts(copy)?;
+    copy.execute("UPDATE part SET state = state & ?1, mask = mask & ?1", [EXPORTED_BITS])?;
+    // Deleted rows stay in the file until it is rebuilt.
+    Ok(copy.execute_batch("VACUUM")?)
+}
+
 impl Store {
     pub fn export(&self, file: &Path) -> Result<RowCounts> {
         let scratch = tempfile::tempdir().context("cannot make a temporary folder; check TMPDIR")?;
         let path = scratch.path().join("export");
         let copied = self.connection.execute("VACUUM INTO ?", [path.to_string_lossy()]);
         copied.map_err(|error| self.explain_error(error.into(), "cannot copy the store"))?;
-        let copy = Connection::open(&path)?;
+        let mut copy = Connection::open(&path)?;
+        remove_secrets(&mut copy)?;
         copy.pragma_update(None, "application_id", APPLICATION_ID)?;
         let counts = RowCounts::of(&copy)?;
         drop(copy);

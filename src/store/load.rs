@@ -36,7 +36,7 @@ impl Store {
         Ok(history)
     }
 
-    /// Fails if a row of `unit`, `sample` or `hotspots` cannot be parsed, or if a run's id is out of range.
+    /// Fails if a row cannot be parsed, or if a run's id is out of range.
     pub(super) fn check_rows(&self) -> Result<()> {
         let each = |table: &str, read: &dyn Fn(&Row<'_>) -> Result<()>| {
             let mut rows = self.connection.prepare(&format!("SELECT * FROM {table}"))?;
@@ -45,6 +45,8 @@ impl Store {
         each("unit", &|row| unit_record(row).map(drop))?;
         each("sample", &|row| sample(row, None).map(drop))?;
         each("hotspots", &|row| Ok(serde_json::from_str::<Hotspots>(text(row, "methods")?).map(drop)?))?;
+        each("unit_list", &|row| Ok(serde_json::from_str::<Vec<String>>(text(row, "names")?).map(drop)?))?;
+        each("common_outcome", &|row| Ok(serde_json::from_str::<Vec<i64>>(text(row, "lists")?).map(drop)?))?;
         // A new run's id must exceed every other, so reject an id that leaves no room above it.
         each("run", &|row| {
             ensure!((0..i64::MAX / 2).contains(&row.get("id")?), "a run is dated wrongly");
@@ -60,6 +62,7 @@ impl Store {
                 project: row.get("project")?,
                 units: Vec::new(),
                 process_per_unit: row.get("process_per_unit")?,
+                needs_packaging: row.get("needs_packaging")?,
             };
             history.modules.insert(ModuleId::new(text(row, "name")?), record);
         }

@@ -10,10 +10,10 @@ DELETE FROM theirs.pass AS p WHERE run < (SELECT run FROM main.failure WHERE uni
 -- Every shard saves a row for every unit. Keep the row from the store in which the unit last ran or was deferred.
 CREATE TEMP TABLE newer_unit AS
     SELECT mode, unit AS name FROM (
-        SELECT mode, unit, run AS theirs, 0 AS ours FROM theirs.outcome JOIN theirs.run ON id = run
+        SELECT mode, unit, run AS theirs, 0 AS ours FROM theirs.unit_outcome JOIN theirs.run ON id = run
             WHERE attempts > 0 OR outcome = 'deferred'
         UNION ALL
-        SELECT mode, unit, 0, run FROM main.outcome JOIN main.run ON id = run
+        SELECT mode, unit, 0, run FROM main.unit_outcome JOIN main.run ON id = run
             WHERE attempts > 0 OR outcome = 'deferred')
     GROUP BY mode, unit HAVING max(theirs) > max(ours);
 
@@ -32,7 +32,9 @@ DROP TABLE newer_unit;
 DROP TABLE newer_module;
 
 INSERT OR IGNORE INTO main.run SELECT * FROM theirs.run;
-INSERT OR IGNORE INTO main.outcome SELECT * FROM theirs.outcome;
+INSERT OR IGNORE INTO main.unit_outcome SELECT * FROM theirs.unit_outcome;
+INSERT OR IGNORE INTO main.unit_list SELECT * FROM theirs.unit_list;
+INSERT OR IGNORE INTO main.common_outcome SELECT * FROM theirs.common_outcome;
 INSERT OR IGNORE INTO main.jit SELECT * FROM theirs.jit;
 
 INSERT OR IGNORE INTO main.profile (machine, mode, isolated, meter, kind, name)
@@ -44,6 +46,7 @@ INSERT OR IGNORE INTO main.sample
     JOIN main.profile AS ours USING (machine, mode, isolated, meter, kind, name);
 
 INSERT OR IGNORE INTO main.fact SELECT * FROM theirs.fact;
+INSERT OR IGNORE INTO main.part SELECT * FROM theirs.part;
 INSERT OR IGNORE INTO main.chunk SELECT * FROM theirs.chunk;
 INSERT INTO main.pass SELECT * FROM theirs.pass WHERE true
     ON CONFLICT DO UPDATE SET run = max(run, excluded.run);

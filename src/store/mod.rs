@@ -7,6 +7,7 @@ mod damage;
 mod exchange;
 mod load;
 pub mod machine;
+mod outcomes;
 mod passes;
 mod report_queries;
 mod save;
@@ -16,12 +17,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use meters::Kind;
+use rusqlite::functions::FunctionFlags;
 use rusqlite::{Connection, TransactionBehavior};
 
 pub use exchange::{Export, RowCounts};
 
 use crate::domain::history::Subject;
-use crate::domain::unit::{FixtureId, ModuleId, UnitId};
+use crate::domain::unit::{Fingerprint, FixtureId, ModuleId, UnitId};
 use crate::platform::project;
 
 /// Each migration raises the schema's version by one. Add to the end, and never change the SQL of a released one.
@@ -31,6 +33,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("003_pace.sql"),
     include_str!("004_failures.sql"),
     include_str!("005_exchange.sql"),
+    include_str!("006_compact.sql"),
 ];
 
 /// The conditions under which costs are measured. A run reads and adds to the profiles of its own scope. Costs
@@ -94,6 +97,9 @@ fn connect(path: &Path, migrations: &[&str]) -> Result<Connection> {
     // the memory is allocated only as needed.
     connection.pragma_update(None, "cache_size", -32 * 1024)?;
     if (found as usize) < migrations.len() {
+        connection.create_scalar_function("fingerprint", 1, FunctionFlags::SQLITE_DETERMINISTIC, |call| {
+            Ok(Fingerprint::of(call.get::<String>(0)?.as_bytes()).0)
+        })?;
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         // Read the version again under the lock, since another run may have migrated the store meanwhile.
         for (number, migration) in (1_u32..).zip(migrations).skip(version(&transaction)? as usize) {

@@ -11,7 +11,7 @@ use rusqlite::{Connection, Params, Row, TransactionBehavior, params};
 
 use super::Store;
 use crate::domain::history::RunId;
-use crate::domain::input::{Fact, InputKind};
+use crate::domain::input::{Fact, InputKind, Part};
 use crate::domain::unit::{Fingerprint, UnitId};
 use crate::select::{Failure, NewPasses, Pass, PassStore};
 
@@ -80,6 +80,16 @@ impl PassStore for Store {
         facts.ok()?.pop()?.filter(|fact| fact.id() == id)
     }
 
+    fn parts(&self, fact: Fingerprint) -> Vec<Part> {
+        let read = |row: &Row<'_>| {
+            let (kind, name) = (InputKind::named(row.get_ref(0)?.as_str()?), row.get_ref(1)?.as_str()?);
+            let (state, mask) = (Fingerprint(row.get(2)?), row.get(3)?);
+            Ok(kind.map(|kind| Part { input: kind.of(name), state, mask }))
+        };
+        let query = "SELECT kind, name, state, mask FROM part WHERE fact = ?";
+        query_rows(&self.connection, query, [fact.0], read).into_iter().flatten().flatten().collect()
+    }
+
     fn in_read_transaction(&self, read: &mut dyn FnMut()) {
         // Run `read` inside one transaction. Otherwise each of a hundred thousand look-ups would take the store's
         // lock.
@@ -96,7 +106,7 @@ impl Store {
         };
         for (unit, pass) in &new_passes.passes {
             let row = params![unit.as_str(), pass.id().0, run.0, pass.rules.0, to_blob(&pass.chunks)];
-            execute("INSERT OR REPLACE INTO pass VALUES (?, ?, ?, ?, ?)", row)?;
+            execute("INSERT OR REPLACE INTO pass VALUES (?, ?, ?, ?, ?, false)", row)?;
             execute(
                 "DELETE FROM pass WHERE rowid IN (SELECT rowid FROM pass WHERE unit = ? ORDER BY run DESC LIMIT -1 OFFSET ?)",
                 params![unit.as_str(), MAX_PASSES_PER_UNIT],
@@ -113,7 +123,7 @@ impl Store {
                 serde_json::to_string(cases)?,
                 run.0
             ];
-            execute("INSERT OR REPLACE INTO failure VALUES (?, ?, ?, ?, ?)", row)?;
+            execute("INSERT OR REPLACE INTO failure VALUES (?, ?, ?, ?, ?, false)", row)?;
         }
         let lists =
             new_passes.passes.values().chain(new_passes.failures.values().map(|failure| &failure.inputs));
@@ -131,7 +141,13 @@ impl Store {
         for id in facts {
             let Fact { input, state } = &new_passes.facts[&id];
             let row = params![id.0, input.kind.name(), &*input.name, state.0];
-            execute("INSERT OR IGNORE INTO fact VALUES (?, ?, ?, ?)", row)?;
+            if execute("INSERT OR IGNORE INTO fact VALUES (?, ?, ?, ?)", row)? == 0 {
+                continue;
+            }
+            for Part { input, state, mask } in new_passes.parts.get(&id).into_iter().flatten() {
+                let row = params![id.0, input.kind.name(), &*input.name, state.0, mask];
+                execute("INSERT OR REPLACE INTO part VALUES (?, ?, ?, ?, ?)", row)?;
+            }
         }
         Ok(transaction.commit()?)
     }
@@ -147,21 +163,24 @@ impl Store {
 
     pub(super) fn collect_garbage(&mut self) -> Result<()> {
         let runs: i64 = self.connection.query_one("SELECT count(*) FROM run", [], |row| row.get(0))?;
-        if runs % GC_EVERY_RUNS != 0 {
-            return Ok(());
-        }
-        let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let chunks = "SELECT chunks FROM pass UNION ALL SELECT chunks FROM failure";
-        for (table, lists) in [("chunk", chunks), ("fact", "SELECT facts FROM chunk")] {
-            let mut used = HashSet::new();
-            query_rows(&transaction, lists, [], |row| read_ids(row, 0).map(|ids| used.extend(ids)))?;
-            let all = query_rows(&transaction, &format!("SELECT id FROM {table}"), [], |row| {
-                row.get(0).map(Fingerprint)
-            })?;
-            for id in all.iter().filter(|id| !used.contains(*id)) {
-                transaction.prepare_cached(&format!("DELETE FROM {table} WHERE id = ?"))?.execute([id.0])?;
-            }
-        }
-        Ok(transaction.commit()?)
+        if runs % GC_EVERY_RUNS == 0 { delete_unused_facts(&mut self.connection) } else { Ok(()) }
     }
+}
+
+/// Deletes the chunks, facts and parts that no pass or failure refers to.
+pub(super) fn delete_unused_facts(connection: &mut Connection) -> Result<()> {
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let chunks = "SELECT chunks FROM pass UNION ALL SELECT chunks FROM failure";
+    for (table, lists) in [("chunk", chunks), ("fact", "SELECT facts FROM chunk")] {
+        let mut used = HashSet::new();
+        query_rows(&transaction, lists, [], |row| read_ids(row, 0).map(|ids| used.extend(ids)))?;
+        let all = query_rows(&transaction, &format!("SELECT id FROM {table}"), [], |row| {
+            row.get(0).map(Fingerprint)
+        })?;
+        for id in all.iter().filter(|id| !used.contains(*id)) {
+            transaction.prepare_cached(&format!("DELETE FROM {table} WHERE id = ?"))?.execute([id.0])?;
+        }
+    }
+    transaction.execute("DELETE FROM part WHERE fact NOT IN (SELECT id FROM fact)", [])?;
+    Ok(transaction.commit()?)
 }

@@ -33,7 +33,8 @@ impl Store {
         let mut runs = self.connection.prepare(
             "SELECT id, verdict, measuring, extent NOT NULL, joules, test_joules, spent_joules, baseline_joules,
                  count(*) FILTER (WHERE attempts > 0), count(*) FILTER (WHERE outcome = 'unaffected')
-             FROM run LEFT JOIN outcome ON run = id
+                     + coalesce((SELECT count FROM common_outcome WHERE run = id AND outcome = 'unaffected'), 0)
+             FROM run LEFT JOIN unit_outcome ON run = id
              WHERE verdict NOT NULL AND meter = ? AND mode = ? AND isolated = ? GROUP BY id ORDER BY id",
         )?;
         let read = |row: &Row<'_>| {
@@ -59,7 +60,7 @@ impl Store {
     pub fn last_outcomes(&self) -> Result<HashMap<UnitId, (String, u32)>> {
         // With `max()`, SQLite takes the unaggregated column `outcome` from the row that has the maximum.
         let mut outcomes = self.connection.prepare(
-            "SELECT unit, outcome, sum(outcome = 'flaky'), max(run) FROM outcome JOIN run ON id = run
+            "SELECT unit, outcome, sum(outcome = 'flaky'), max(run) FROM unit_outcome JOIN run ON id = run
              WHERE attempts > 0 AND mode = ? GROUP BY unit",
         )?;
         let read = |row: &Row<'_>| Ok((UnitId::new(row.get::<_, String>(0)?), (row.get(1)?, row.get(2)?)));

@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::{TransactionBehavior, params};
 
-use super::{Store, columns};
+use super::{Store, columns, outcomes};
 use crate::domain::build_kind::JitTier;
 use crate::domain::history::{History, RunId, Sample, Subject};
 use crate::domain::summary::{Action, Summary};
@@ -103,9 +103,15 @@ impl RunWriter {
         let Some(record) = history.modules.get(module) else { return Ok(()) };
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         if is_whole {
-            let row =
-                params![scope.mode, module.as_str(), record.project, record.process_per_unit, self.run.0];
-            transaction.execute("INSERT OR REPLACE INTO module VALUES (?, ?, ?, ?, ?)", row)?;
+            let row = params![
+                scope.mode,
+                module.as_str(),
+                record.project,
+                record.process_per_unit,
+                self.run.0,
+                record.needs_packaging
+            ];
+            transaction.execute("INSERT OR REPLACE INTO module VALUES (?, ?, ?, ?, ?, ?)", row)?;
             transaction
                 .execute("UPDATE unit SET position = NULL WHERE mode = ? AND module = ?", &row[..2])?;
         }
@@ -165,18 +171,7 @@ impl RunWriter {
                 self.run.0,
             ],
         )?;
-        for unit in &summary.tests {
-            let row = params![
-                self.run.0,
-                unit.id.as_str(),
-                unit.outcome.name(),
-                i64::try_from(unit.attempts)?,
-                unit.chance
-            ];
-            transaction
-                .prepare_cached("INSERT OR REPLACE INTO outcome VALUES (?, ?, ?, ?, ?)")?
-                .execute(row)?;
-        }
+        outcomes::save(&transaction, self.run, &summary.tests)?;
         Ok(transaction.commit()?)
     }
 }

@@ -141,7 +141,7 @@ fn the_first_failing_binary_stops_the_run_unless_told_otherwise() {
 fn a_binary_that_exits_with_0_before_its_summary_did_not_pass() {
     let project = package(&[("all", &[module("a", "std::process::exit(0);"), module("b", "")].concat())]);
     let run = project.run("run -- --test-threads 1").ends(101, "failed").says("exited with 0 before");
-    assert_eq!([run.with("failed"), run.with("not-run")], [["p/test:all/a"], ["p/test:all/b"]]);
+    assert_eq!([run.with("failed"), run.with("passed")], [["p/test:all/a"], ["p/test:all/b"]]);
 }
 
 #[test]

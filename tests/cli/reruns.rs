@@ -19,7 +19,7 @@ fn a_suspect_is_rerun_and_labelled_and_a_plain_failure_is_not() {
     let unit = run.unit("FlakyTest");
     assert_eq!(
         json!([unit["outcome"], unit["attempts"], unit["cases"]]),
-        json!(["flaky", 2, {"passed": 1, "skipped": 0, "failed": [], "flaky": ["testIt"]}])
+        json!(["flaky", 2, {"passed": 1, "skipped": 0, "unaffected": 0, "failed": [], "flaky": ["testIt"], "timed": []}])
     );
     let report = project.read(REPORT);
     assert!(

@@ -50,6 +50,9 @@ fn junit_has_each_maven_case_once_as_the_verdict_has_it() {
         "MixedTest: off skipped",
     ];
     assert_eq!(cases(&project), expected.map(|case| format!("app/t.{case}")));
+    let xml = project.read("../junit.xml");
+    let flaky = xml.split("flakyFailure").nth(1).unwrap();
+    assert!(flaky.contains("<stackTrace>java.lang.AssertionError: check failed"), "{flaky}");
 
     project.class("MixedTest", "class MixedTest {").run("run --junit ../junit.xml").ends(1, "build-failed");
     assert_eq!(cases(&project).last().unwrap(), "greentest: build-failed error");

@@ -15,12 +15,12 @@ fn formats() -> Vec<PathBuf> {
     formats
 }
 
-/// Each table with its number of rows. It reads a copy, since SQLite would leave a journal beside the file.
+/// Each table and view with its number of rows. It reads a copy, since SQLite would leave a journal beside the file.
 fn rows(store: &Path) -> Vec<(String, u32)> {
     let scratch = tempfile::tempdir().unwrap();
     fs::copy(store, scratch.path().join("copy")).unwrap();
     let store = Connection::open(scratch.path().join("copy")).unwrap();
-    let mut tables = store.prepare("SELECT name FROM sqlite_schema WHERE type = 'table'").unwrap();
+    let mut tables = store.prepare("SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')").unwrap();
     let count = |table: &str| store.query_one(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0));
     let rows = tables.query_map([], |row| Ok((row.get(0)?, count(&row.get::<_, String>(0)?)?)));
     rows.unwrap().map(Result::unwrap).collect()

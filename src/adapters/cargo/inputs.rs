@@ -131,7 +131,7 @@ impl<'a> Inputs<'a> {
     /// The inputs of the binary `name`, as far as they are known before it runs.
     pub fn of(&self, name: &str, launch: &Launch) -> Result<Vec<Input>> {
         let mut inputs = vec![self.launch(name, launch)];
-        inputs.extend(InputState::environment());
+        inputs.push(InputState::environment());
         if !launch.is_doctests {
             let fingerprints = self.fingerprinter.fingerprint(&launch.binary());
             inputs.extend(product_inputs(&Self::code_of_binary(name).name, &fingerprints, &self.input_state));

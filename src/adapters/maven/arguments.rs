@@ -14,6 +14,9 @@ pub const EXTENSION_PATH: &str = "maven.ext.class.path";
 const FILTERS: [&str; 5] =
     ["test", "groups", "excludedGroups", "failIfNoTests", "surefire.failIfNoSpecifiedTests"];
 
+/// The phases that leave what they build on this machine.
+const LOCAL_GOALS: [&str; 5] = ["clean", "test", "package", "verify", "install"];
+
 /// Options whose value is the next word, each as its short name and its long name.
 const WITH_VALUE: [(&str, &str); 17] = [
     ("-D", "--define"),
@@ -147,6 +150,8 @@ impl Arguments {
                 .collect(),
             mode: mode.join(" "),
             publishes,
+            releases: self.goals().any(|goal| !LOCAL_GOALS.contains(&goal))
+                || self.property("performRelease").is_some_and(|value| value != "false"),
             cleans: self.goals().any(|goal| goal == "clean"),
             ..Request::default()
         }
@@ -252,6 +257,14 @@ mod tests {
     fn any_goal_but_clean_and_test_may_publish() {
         assert_eq!(arguments("clean test").request().publishes, None);
         assert_eq!(arguments("clean deploy -o").request().publishes.as_deref(), Some("deploy"));
+        for (line, releases) in [
+            ("clean install", false),
+            ("deploy", true),
+            ("verify release:perform", true),
+            ("install -DperformRelease", true),
+        ] {
+            assert_eq!(arguments(line).request().releases, releases, "{line}");
+        }
         assert_eq!(arguments("clean").words(), ["clean"]);
     }
 

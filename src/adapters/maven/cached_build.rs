@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::adapters::{AdapterEvent, Control, Module, Round, Scheduler, Step, Unit, rounds};
 use crate::domain::build_kind::BuildKind;
+use crate::domain::input::Input;
 use crate::domain::notice::Notice;
 use crate::domain::unit::{ModuleId, Outcome, UnitId};
 use crate::inputs::{Digests, SavedInputState};
@@ -118,6 +119,10 @@ impl Scheduler for BuildRecorder<'_> {
 
     fn may_start(&mut self, unit: &UnitId) -> bool {
         self.scheduler.may_start(unit)
+    }
+
+    fn coverage_of_unaffected(&self, module: &ModuleId) -> Vec<Input> {
+        self.scheduler.coverage_of_unaffected(module)
     }
 
     fn outcome(&self, unit: &UnitId) -> Option<Outcome> {

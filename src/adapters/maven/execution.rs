@@ -4,7 +4,8 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::plugins::Role;
+use super::jacoco::JacocoAgent;
+use super::plugins::{self, Role};
 use super::reports::ListedClasses;
 use super::tuning;
 use crate::adapters::{Control, Module, Unit};
@@ -27,6 +28,8 @@ pub struct Execution {
     pub id: ModuleId,
     /// The suite classes whose members are units of their own.
     pub suites: Suites,
+    /// greentest adds the coverage of unaffected units to `JaCoCo`'s file.
+    pub reuses_coverage: bool,
     project: String,
     /// What follows the ids of the module and its units, such as `@my-execution`. Empty for the default
     /// execution.
@@ -48,6 +51,7 @@ impl Execution {
             suffix,
             info,
             suites: Suites::default(),
+            reuses_coverage: false,
         }
     }
 
@@ -168,15 +172,28 @@ impl Execution {
             .then_some("this Surefire cannot narrow -Dtest")
     }
 
+    fn has_unknown_later_step(&self) -> bool {
+        self.info.later_steps.iter().any(|step| plugins::may_judge_tests(step))
+    }
+
+    fn has_coverage_gate(&self) -> bool {
+        self.info.has_later_gate
+            || self.info.later_steps.iter().any(|step| Role::of_id(step) == Role::CoverageGate)
+    }
+
     /// Why every test has to run, if a later step of the build might judge a partial run wrongly.
     pub fn needs_every_test(&self) -> Option<&'static str> {
-        let mut roles = self.info.later_steps.iter().map(|step| Role::of_id(step));
-        if self.info.has_later_gate || roles.clone().any(|role| role == Role::CoverageGate) {
-            return Some("a coverage gate needs the coverage of every test");
+        if self.has_unknown_later_step() {
+            return Some("a plugin that runs after the tests may judge their results");
         }
-        roles
-            .any(|role| role == Role::Unknown)
-            .then_some("a plugin that runs after the tests may judge their results")
+        self.has_coverage_gate().then_some("a coverage gate needs the coverage of every test")
+    }
+
+    /// `JaCoCo`'s agent, if greentest should add the coverage of unaffected units to its file. That is so if a later
+    /// step reads the file. It is also so if the build `publishes`, since a tool such as Sonar often follows.
+    pub fn agent_that_needs_coverage(&self, publishes: bool) -> Option<JacocoAgent> {
+        let is_read = publishes || self.has_coverage_gate() || self.reports_coverage();
+        JacocoAgent::of(self).filter(|agent| is_read && agent.writes_file())
     }
 
     /// Surefire's own folders: the one through which it talks to a fork, and the one for its reports.
@@ -200,15 +217,13 @@ impl Execution {
     pub fn cannot_rerun(&self) -> Option<&'static str> {
         self.cannot_omit_units()
             .or(self.stops_early().then_some("skipAfterFailureCount cuts the other classes short"))
-            .or((self.info.goal != "test").then_some("Failsafe keeps its own count of failures"))
             .or(self.is_debugged().then_some("the test JVM would wait for a debugger again"))
     }
 
     /// Whether a coverage agent measures the tests, and a later step of this build makes its report.
     fn reports_coverage(&self) -> bool {
-        let loads_jacoco = |line: &String| line.starts_with("argLine=") && line.contains("jacoco");
         let is_report = |step: &String| step.starts_with("org.jacoco:jacoco-maven-plugin:report");
-        self.info.configuration.iter().any(loads_jacoco) && self.info.later_steps.iter().any(is_report)
+        self.info.later_steps.iter().any(is_report) && JacocoAgent::of(self).is_some()
     }
 
     fn control(&self, has_agent: bool, serial: bool) -> Control {
@@ -235,6 +250,10 @@ impl Execution {
                 "TestNG cannot be stopped between classes",
             )),
             cannot_omit_units: cannot_omit_units.or(self.needs_every_test()),
+            reuses_coverage: self.reuses_coverage,
+            can_omit_unaffected: self.reuses_coverage
+                && cannot_omit_units.is_none()
+                && !self.has_unknown_later_step(),
             has_unlisted_units: cannot_omit_units.is_some(),
             cannot_rerun: self.cannot_rerun(),
             process_per_unit: self.is_fork_per_class(),

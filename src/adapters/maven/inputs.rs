@@ -6,24 +6,18 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::execution::Execution;
-use super::{set_up, test_jvm};
-use crate::domain::input::{Input, InputKind};
+use super::{set_up, set_up_inputs};
+use crate::domain::input::{Fact, Input, InputKind};
 use crate::domain::unit::Fingerprint;
-use crate::inputs::{Digests, InputState, snapshot};
+use crate::inputs::{Digests, InputState, Locations, snapshot};
+use crate::jvm::built_jar::BuiltJar;
 use crate::jvm::bytecode::ClassPath;
-use crate::jvm::facts::{JvmFacts, is_agent};
+use crate::jvm::facts::JvmFacts;
 use crate::jvm::file_uses::{self, FileUses};
 use crate::jvm::usage_log::UsageLog;
 use crate::jvm::{Jars, graph};
 use crate::platform::own_paths::OwnPaths;
 use crate::platform::project;
-
-/// Surefire's parameters and Maven's properties that say which classes run, or how the results are shown and
-/// judged, but cannot change whether a class passes.
-const IGNORED_SETTINGS: &str = "test failIfNoTests failIfNoSpecifiedTests testFailureIgnore parallelMavenExecution \
-    runOrderStatisticsFileChecksum effectiveForkCount printSummary reportFormat useFile \
-    trimStackTrace redirectTestOutputToFile user.test user.failIfNoTests user.surefire.failIfNoSpecifiedTests \
-    user.maven.test.failure.ignore user.maven.build.cache.skipSave user.style.color";
 
 /// How greentest learns what each class uses.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,6 +32,8 @@ pub enum Recording {
 pub struct Inputs {
     pub input_state: Rc<InputState>,
     pub classes: Rc<ClassPath>,
+    /// The jars on the class path that lie in the checkout.
+    built_jars: Vec<BuiltJar>,
     shared: Vec<Input>,
     /// The files from which the build may have made a leftover: a file in the build folder that tests read
     /// and then write. See [`file_uses::leftover`].
@@ -64,35 +60,24 @@ impl Inputs {
         let (jars, folders): (Vec<PathBuf>, Vec<PathBuf>) =
             class_path.iter().cloned().partition(|entry| entry.is_file());
         let classes = Rc::new(ClassPath::new(root, folders.clone()));
-        let input_state = InputState::new(root, digests.clone()).with_code(classes.clone());
+        let input_state =
+            InputState::at(locations(execution, root, jvm), digests.clone()).with_code(classes.clone());
+        let in_checkout = jars.iter().filter(|jar| input_state.locations().is_in_checkout(jar));
+        let built_jars: Vec<BuiltJar> = in_checkout.flat_map(|jar| BuiltJar::read(jar)).collect();
 
-        let is_relevant = |line: &&String| !IGNORED_SETTINGS.split(' ').any(|name| key(line) == name);
-        let mut lines: Vec<&String> = execution.info.configuration.iter().filter(is_relevant).collect();
-        // Sort by name, since the entries of a map come in no fixed order.
-        lines.sort_by_key(|line| key(line));
-        let (arguments, configuration): (Vec<&String>, Vec<&String>) =
-            lines.into_iter().partition(|line| line.starts_with("user."));
-        let mut shared = vec![
-            input_state.setting("greentest's agent", [Jars::version().to_string()]),
-            input_state.setting(
-                "the options of Maven's own JVM",
-                execution.info.maven_options.iter().filter(|_| !is_forked),
-            ),
-        ];
-        let arguments = arguments.iter().map(|line| &line["user.".len()..]);
-        shared.extend(input_state.setting_with_parts("Maven's -D arguments", arguments, key));
-        shared.extend(input_state.setting_with_parts("Surefire's configuration", &configuration, key));
-        let entries = class_path.iter().map(|entry| entry.to_string_lossy());
-        shared.extend(input_state.setting_with_parts("the class path", entries, file_name));
+        let mut shared = set_up_inputs::of(execution, jvm, is_forked, &input_state);
+        shared.push(input_state.setting("greentest's agent", [Jars::version().to_string()]));
+        shared.push(class_path_input(&class_path, &input_state));
+        shared.extend(built_jars.iter().map(|jar| jar.input(&input_state)));
         let descriptors = folders.iter().map(|folder| folder.join("module-info.class"));
         let named = execution.info.configured_files.iter().map(|file| base.join(file));
-        shared.extend(
-            jars.into_iter()
-                .chain(descriptors)
-                .chain(named)
-                .map(|file| input_state.path(InputKind::File, &file)),
-        );
-        shared.extend(jvm_inputs(execution, jvm, is_forked, &input_state));
+        let own_folders = execution.own_folders();
+        let is_input = |file: &PathBuf| {
+            !built_jars.iter().any(|jar| jar.path == *file)
+                && !own_folders.iter().any(|it| file.starts_with(it))
+        };
+        let files = jars.into_iter().chain(descriptors).chain(named).filter(is_input);
+        shared.extend(files.map(|file| input_state.path(InputKind::File, &file)));
 
         let build = execution.info.build_directory.clone();
         if recording != Recording::Agent {
@@ -100,6 +85,7 @@ impl Inputs {
             // these passes.
             let way = if recording == Recording::ClassGraph { "static" } else { "everything" };
             shared.push(input_state.setting("the way of selecting", [way]));
+            shared.extend([InputState::system_properties(), Input::missing_coverage()]);
             input_state.set_state(
                 InputKind::Product.of(graph::ALL_CLASSES),
                 Fingerprint::of_all(classes.starting_with("").iter().map(|it| it.as_bytes())),
@@ -119,7 +105,21 @@ impl Inputs {
             files.map(|file| state.path(InputKind::File, &file)).collect()
         };
         let java_home = jvm.map(|jvm| jvm.all("home").collect()).unwrap_or_default();
-        Self { input_state, classes, shared, origins: LazyCell::new(Box::new(origins)), providers, java_home }
+        Self {
+            input_state,
+            classes,
+            built_jars,
+            shared,
+            origins: LazyCell::new(Box::new(origins)),
+            providers,
+            java_home,
+        }
+    }
+
+    /// The classes that the build has made, in folders or in jars.
+    pub fn own_classes(&self) -> impl Iterator<Item = &str> {
+        let in_folders = self.classes.starting_with("").iter().map(|name| &**name);
+        in_folders.chain(self.built_jars.iter().flat_map(BuiltJar::classes))
     }
 
     pub fn is_static(&self) -> bool {
@@ -137,7 +137,9 @@ impl Inputs {
 
     /// A usage log for a new test JVM. `None` if the agent does not record.
     pub fn usage_log(&self, execution: &Execution, root: &Path) -> Option<UsageLog> {
-        let files = FileUses::new(root, &execution.info.build_directory, execution.own_folders());
+        let exempt =
+            execution.own_folders().into_iter().chain(self.built_jars.iter().map(|jar| jar.path.clone()));
+        let files = FileUses::new(root, &execution.info.build_directory, exempt.collect());
         (!self.is_static()).then(|| {
             UsageLog::new(
                 self.input_state.clone(),
@@ -154,67 +156,25 @@ impl Inputs {
     }
 }
 
-/// The name in a `name=value` line.
-fn key(line: &str) -> &str {
-    line.split_once('=').map_or(line, |(key, _)| key)
+/// The project's locations, with those of Maven's local repository, of the JDKs and of the JVM's idea of the home folder.
+fn locations(execution: &Execution, root: &Path, jvm: Option<&JvmFacts>) -> Locations {
+    let mut locations = Locations::new(root);
+    locations.add("<local repository>", &execution.info.local_repository);
+    let property = |name: &str| Path::new(jvm.and_then(|jvm| jvm.property(name)).unwrap_or_default());
+    locations.add("<JDK>", property("java.home"));
+    locations.add("<Maven's JDK>", &execution.info.java_home);
+    locations.add("<user.home>", property("user.home"));
+    locations
 }
 
-fn file_name(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
-}
-
-/// The JDK and the options that the JVM starts with. They take effect before the agent can record anything.
-fn jvm_inputs(
-    execution: &Execution,
-    jvm: Option<&JvmFacts>,
-    is_forked: bool,
-    input_state: &InputState,
-) -> Vec<Input> {
-    let Some(jvm) = jvm else {
-        return vec![
-            InputKind::Doubt
-                .of("its JVM does not start when greentest asks it for its locale and properties"),
-        ];
+/// Which jars and folders the class path has, and in what order.
+fn class_path_input(class_path: &[PathBuf], input_state: &InputState) -> Input {
+    let part = |entry: &PathBuf| Fact {
+        input: InputKind::Setting
+            .of(format!("{} in the class path", entry.file_name().unwrap_or_default().display())),
+        state: input_state.fingerprint([entry.to_string_lossy()]),
     };
-    let mut inputs = vec![
-        input_state.setting("the JDK", jvm.all("home").chain(jvm.all("jdk"))),
-        input_state.setting("the JVM's locale", jvm.all("locale")),
-        input_state.setting("the JVM's time zone", jvm.all("zone")),
-    ];
-    let options_and_properties = jvm.all("option").chain(jvm.all("property"));
-    inputs.extend(input_state.setting_with_parts("the options of the JVM", options_and_properties, key));
-    let configured = if is_forked {
-        test_jvm::arg_line(execution).unwrap_or_default()
-    } else {
-        execution.info.maven_options.clone()
-    };
-    // The taps see what the Java agents of a fork's `argLine` read. They cannot see what any other agent
-    // reads.
-    let is_tapped = |option: &&str| is_forked && option.starts_with("-javaagent:");
-    let options = || configured.iter().map(String::as_str);
-    let untapped = options().filter(|it| !is_tapped(it)).chain(jvm.all("option")).filter(|it| is_agent(it));
-    inputs.extend(
-        untapped
-            .map(|agent| InputKind::Outside.of(format!("runs under {agent}, whose reads cannot be seen"))),
-    );
-    let (base, build) = (&execution.info.basedir, &execution.info.build_directory);
-    let files = options().chain(jvm.all("option")).flat_map(|option| files_named_in(option, base, build));
-    inputs.extend(files.map(|file| input_state.path(InputKind::File, &file)));
-    inputs
-}
-
-/// The files that a JVM option names, such as an agent's jar, an `@` file or an addition to the boot class path.
-fn files_named_in(option: &str, base: &Path, build: &Path) -> Vec<PathBuf> {
-    // Ignore a `-D` option, since the taps see a file that it names when the file is read. Of an agent's
-    // option, keep only the agent's own file, since its arguments may name files that it writes.
-    let text = match option.split_once('=') {
-        Some(_) if option.starts_with("-D") => "",
-        Some((agent, _)) if is_agent(option) => agent,
-        _ => option,
-    };
-    let is_input =
-        |file: &PathBuf| file.is_file() && !(option.starts_with("-Xlog") && file.starts_with(build));
-    text.split(['=', ':', ',', '@']).map(|part| base.join(part)).filter(is_input).collect()
+    input_state.set_parts(InputKind::Setting.of("the class path"), class_path.iter().map(part))
 }
 
 /// The files below `top` that are not compiled, which a test may read by their paths. Files that git ignores

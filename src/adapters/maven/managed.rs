@@ -10,6 +10,7 @@ use std::time::Instant;
 use super::class_archive::{ArchiveUse, ClassArchive};
 use super::execution::Execution;
 use super::inputs::Inputs;
+use super::jacoco::HeldCoverage;
 use super::reports::OldReports;
 use super::reports::ReportVersions;
 use super::reports::combined;
@@ -24,6 +25,8 @@ pub struct ManagedExecution {
     pub execution: Execution,
     pub inputs: Inputs,
     pub archive: Option<ClassArchive>,
+    /// `Some` if the execution reuses coverage.
+    pub coverage: Option<HeldCoverage>,
     pub extension: ConnectionId,
     /// The round that is running, or ran last.
     pub round: Round,
@@ -92,12 +95,14 @@ impl ManagedExecution {
         execution: Execution,
         inputs: Inputs,
         archive: Option<ClassArchive>,
+        coverage: Option<HeldCoverage>,
         extension: ConnectionId,
     ) -> Self {
         Self {
             execution,
             inputs,
             archive,
+            coverage,
             extension,
             round: Round::default(),
             is_in_round: false,
@@ -130,6 +135,10 @@ impl ManagedExecution {
                 Step::Round(round) => round,
                 Step::Done { verdict } => {
                     self.publish_reports(scheduler);
+                    if let Some(Err(error)) = self.coverage.as_ref().map(|it| it.write(self.invocations > 0))
+                    {
+                        scheduler.handle(AdapterEvent::Notice(Notice::CoverageLost(format!("{error:#}"))));
+                    }
                     return Next::Done(verdict.and_then(|round| self.failures[round]));
                 }
             };

@@ -40,12 +40,14 @@ const CHECKS: Goals = &[
     "checkstyle:checkstyle",
     "dependency:analyze-only",
     "duplicate-finder:check",
+    "failsafe:verify",
     "fmt:check",
     "forbiddenapis:*",
     "formatter:validate",
     "impsort:check",
     "jacoco:report",
     "jacoco:report-aggregate",
+    "jacoco:report-integration",
     "license:check",
     "license:check-file-header",
     "modernizer:modernizer",
@@ -110,6 +112,28 @@ const IGNORE_BODIES: Goals = &[
 /// Goals that parse the Java sources, and use only the declarations and their comments.
 const READ_OUTLINES: Goals = &["plexus-component-metadata:*"];
 
+/// Goals that usually follow the tests under `mvn verify` or `install`, and do not judge which tests have run. What
+/// else they do is unknown.
+const IGNORE_TEST_RESULTS: Goals = &[
+    "assembly:single",
+    "build-helper:attach-artifact",
+    "build-helper:reserve-network-port",
+    "bundle:bundle",
+    "ear:ear",
+    "install:install",
+    "jacoco:merge",
+    "jar:*",
+    "javadoc:jar",
+    "plugin:addPluginArtifactMetadata",
+    "shade:shade",
+    "site:attach-descriptor",
+    "source:*",
+    "spring-boot:repackage",
+    "spring-boot:start",
+    "spring-boot:stop",
+    "war:war",
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
     Compiler,
@@ -131,11 +155,8 @@ impl Role {
     pub fn of(group: &str, plugin: &str, goal: &str) -> Self {
         let name = short_name(plugin, goal);
         let is_in = |goals: Goals| is_listed(&name, goals);
-        let is_known_group = |known: &&str| {
-            group.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        };
         match name.as_str() {
-            _ if !GROUPS.iter().any(is_known_group) => Self::Unknown,
+            _ if !is_known_group(group) => Self::Unknown,
             "compiler:compile" | "compiler:testCompile" => Self::Compiler,
             "surefire:test" | "failsafe:integration-test" => Self::Tests,
             "jacoco:check" => Self::CoverageGate,
@@ -154,6 +175,20 @@ impl Role {
             _ => Self::Unknown,
         }
     }
+}
+
+/// Whether a step, given as `group:artifact:goal`, may depend on which tests have run in a way that is not known.
+pub fn may_judge_tests(id: &str) -> bool {
+    let [group, plugin, goal] = id.split(':').collect::<Vec<_>>()[..] else { return true };
+    Role::of(group, plugin, goal) == Role::Unknown
+        && !(is_known_group(group) && is_listed(&short_name(plugin, goal), IGNORE_TEST_RESULTS))
+}
+
+fn is_known_group(group: &str) -> bool {
+    GROUPS
+        .iter()
+        .filter_map(|known| group.strip_prefix(known))
+        .any(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
 fn is_listed(name: &str, goals: Goals) -> bool {

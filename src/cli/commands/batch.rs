@@ -79,7 +79,7 @@ pub fn batch(settings: &Settings, tool_args: &[OsString]) -> Result<Exit> {
     }
     console.line(BatchReport(&batch));
     if json {
-        report::print_json(&batch);
+        report::print_json(&batch)?;
     }
     Ok(interrupt::signal().map_or(batch.tip.exit, Exit::signalled))
 }

@@ -30,7 +30,7 @@ struct MeterStatus {
     cures: Vec<String>,
 }
 
-pub fn doctor(settings: &Settings) -> Exit {
+pub fn doctor(settings: &Settings) -> Result<Exit> {
     let home = project::home();
     let machine = LocalMachine::new(&home);
     let options = meter::options(&settings.general, &machine);
@@ -107,9 +107,9 @@ pub fn doctor(settings: &Settings) -> Exit {
             "machine": machine.name,
             "home": home.to_string_lossy(),
             "store": store.as_ref().map(|store| store.to_string_lossy()),
-        }));
+        }))?;
     }
-    Exit::SUCCESS
+    Ok(Exit::SUCCESS)
 }
 
 pub fn read_recording(settings: &Settings, path: &Path) -> Result<Exit> {
@@ -122,7 +122,7 @@ pub fn read_recording(settings: &Settings, path: &Path) -> Result<Exit> {
         );
     };
     if settings.general.json {
-        report::print_json(&json!({"schema": SCHEMA, "command": "recording", "joules": joules}));
+        report::print_json(&json!({"schema": SCHEMA, "command": "recording", "joules": joules}))?;
     } else {
         Console::new(false).line(format_args!("{:.6} J ({}) of CPU energy", joules.0, Energy(joules)));
     }

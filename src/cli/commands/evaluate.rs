@@ -27,7 +27,7 @@ pub fn evaluate(settings: &Settings, seeds: u32, tool_args: &[OsString]) -> Resu
     let comparison = suite.compare(settings.order(), seeds);
     Console::new(settings.general.json).line(OrdersReport(&comparison));
     if settings.general.json {
-        report::print_json(&comparison);
+        report::print_json(&comparison)?;
     }
     Ok(Exit::SUCCESS)
 }

@@ -23,7 +23,7 @@ pub fn export(settings: &Settings, file: &Path) -> Result<Exit> {
         file.display()
     ));
     if settings.general.json {
-        report::print_json(&json!({"schema": SCHEMA, "command": "export", "exported": counts}));
+        report::print_json(&json!({"schema": SCHEMA, "command": "export", "exported": counts}))?;
     }
     Ok(Exit::SUCCESS)
 }
@@ -49,7 +49,7 @@ pub fn import(settings: &Settings, files: &[PathBuf]) -> Result<Exit> {
         describe(all)
     ));
     if settings.general.json {
-        report::print_json(&json!({"schema": SCHEMA, "command": "import", "added": all}));
+        report::print_json(&json!({"schema": SCHEMA, "command": "import", "added": all}))?;
     }
     Ok(Exit::SUCCESS)
 }

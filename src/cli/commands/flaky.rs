@@ -52,7 +52,7 @@ pub fn flaky(settings: &Settings, tool_args: &[OsString]) -> Result<Exit> {
     console.line(SuspectsReport(&tests));
     if settings.general.json {
         let notices = notices.iter().map(ToString::to_string).collect();
-        report::print_json(&Document { schema: SCHEMA, command: "flaky", notices, tests: &tests });
+        report::print_json(&Document { schema: SCHEMA, command: "flaky", notices, tests: &tests })?;
     }
     Ok(Exit::SUCCESS)
 }

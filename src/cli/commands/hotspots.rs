@@ -56,7 +56,7 @@ pub fn hotspots(settings: &Settings, tool_args: &[OsString]) -> Result<Exit> {
     if settings.general.json {
         let mut document = json!(hotspots);
         (document["schema"], document["command"]) = (SCHEMA.into(), "hotspots".into());
-        report::print_json(&document);
+        report::print_json(&document)?;
     }
     Ok(result.exit)
 }

@@ -53,7 +53,7 @@ pub fn improve(settings: &Settings, options: &ImproveOptions, tool_args: &[OsStr
     }
     Console::new(settings.general.json).line(ImprovementReport(&result));
     if settings.general.json {
-        report::print_json(&result);
+        report::print_json(&result)?;
     }
     if let Some(first) = &options.patch {
         for (number, patch) in (1..).zip(&result.patches) {

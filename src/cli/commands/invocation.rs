@@ -17,6 +17,7 @@ use crate::domain::summary::{Action, Summary};
 use crate::flaky::Predictor;
 use crate::plan::predict::Forecast;
 use crate::platform::interrupt;
+use crate::platform::log_limit::LogLimit;
 use crate::platform::project::{self, Project};
 use crate::report::{Console, OutputFiles, Terminal};
 use crate::run::events::{Event, Listener};
@@ -64,7 +65,10 @@ impl<'a> Invocation<'a> {
         let (meter, notice) = meter::open(general.meter, &self.options);
         let kind = meter.kind();
         let result = lock.and_then(|lock| match lock {
-            Some(_held) => self.execute(meter, notice, outputs),
+            Some(_held) => {
+                let _limit = LogLimit::new(self.project.log());
+                self.execute(meter, notice, outputs)
+            }
             None => Ok(Summary::new(action, kind, Exit::SUCCESS)),
         });
         let mut summary = match result {

@@ -54,6 +54,10 @@ pub fn forget(settings: &Settings) -> Result<Exit> {
     ResidentDir { checkout: project.checkout.clone() }.forget();
     Tracing::forget(&project.checkout);
     CargoCache::of(&project.checkout).forget();
+    if project.log().exists() {
+        fs::remove_file(project.log())
+            .with_context(|| format!("cannot delete {}", project.log().display()))?;
+    }
     // Delete the whole folder, since SQLite keeps its write-ahead log beside the store.
     let folder = project.store.parent().filter(|folder| folder.exists());
     if let Some(folder) = folder {
@@ -63,7 +67,7 @@ pub fn forget(settings: &Settings) -> Result<Exit> {
         if folder.is_some() { "Deleted the profiles and history of" } else { "Nothing is stored for" };
     console.line(format_args!("{message} {}.", project.root.display()));
     if settings.general.json {
-        print_json(&json!({"schema": SCHEMA, "command": "forget", "deleted": folder.is_some()}));
+        print_json(&json!({"schema": SCHEMA, "command": "forget", "deleted": folder.is_some()}))?;
     }
     Ok(Exit::SUCCESS)
 }
@@ -81,7 +85,7 @@ pub fn stop(settings: &Settings) -> Result<Exit> {
         _ => console.line(format_args!("Stopped {}.", count(stopped, "resident Maven"))),
     }
     if settings.general.json {
-        print_json(&json!({"schema": SCHEMA, "command": "stop", "stopped": stopped}));
+        print_json(&json!({"schema": SCHEMA, "command": "stop", "stopped": stopped}))?;
     }
     Ok(Exit::SUCCESS)
 }

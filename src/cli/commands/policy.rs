@@ -25,7 +25,8 @@ pub fn policy(
     let budget = selection.budget.0.filter(|_| !is_measuring);
     let hunt = (action == Action::Hunt).then(|| measure.runs.unwrap_or(HUNTING_ROUNDS));
     let unaffected = match (selection.select, budget) {
-        _ if is_measuring || hunt.is_some() || request.publishes.is_some() => Unaffected::Run,
+        _ if is_measuring || hunt.is_some() || request.releases => Unaffected::Run,
+        (select, _) if request.publishes.is_some() && select != Some(Select::Affected) => Unaffected::Run,
         (Some(Select::All), _) => Unaffected::Run,
         (None, Some(_)) => Unaffected::RunLast,
         _ => Unaffected::LeftOut,
@@ -38,6 +39,7 @@ pub fn policy(
         bail: selection.bail && !is_measuring && hunt.is_none(),
         require_complete: selection.require_complete,
         isolate: request.isolated,
+        packages: request.publishes.is_some(),
         reruns: Reruns {
             policy: if is_measuring { RerunPolicy::None } else { selection.rerun_policy },
             limit: selection.reruns,

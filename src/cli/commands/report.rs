@@ -67,7 +67,7 @@ pub fn report(settings: &Settings, options: &ReportOptions, tool_args: &[OsStrin
     }
     Console::new(settings.general.json).line(TerminalReport(&overview).to_string().trim_end());
     if settings.general.json {
-        report::print_json(&overview);
+        report::print_json(&overview)?;
     }
     let has_risen = overview.against.is_some_and(|against| !against.increases.is_empty());
     Ok(if has_risen { Exit::ENERGY_ROSE } else { Exit::SUCCESS })

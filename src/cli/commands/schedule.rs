@@ -32,7 +32,7 @@ pub fn schedule(
     let forecasts = forecasts(&settings.grid, &regions, from, schedule_options.within)?;
     let schedule = make_and_print_schedule(settings, tool_args, forecasts, from, schedule_options.within);
     if settings.general.json {
-        report::print_json(&schedule);
+        report::print_json(&schedule)?;
     }
     Ok(Exit::SUCCESS)
 }

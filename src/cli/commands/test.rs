@@ -34,8 +34,11 @@ pub fn test(action: Action, settings: &Settings, tool_args: &[OsString]) -> Resu
 
     let summary = invocation.run(&RunOutputs { files: files.clone(), is_quiet: false })?;
     files.finish(&summary).for_each(|notice| Console::new(settings.general.json).notice(&notice));
-    if settings.general.json {
-        report::print_json(&summary);
+    match settings.general.json.then(|| report::print_json(&summary)) {
+        Some(Err(error)) if action == Action::Plan => return Err(error),
+        // The exit code of a run is its verdict.
+        Some(Err(error)) => report::print_error(&error),
+        _ => {}
     }
     Ok(summary.exit)
 }

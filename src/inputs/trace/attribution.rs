@@ -13,7 +13,7 @@ use super::log::Trace;
 use crate::domain::input::{Input, InputKind};
 use crate::domain::unit::Fingerprint;
 use crate::inputs::snapshot::without_parent_steps;
-use crate::inputs::{self, Digests, InputState};
+use crate::inputs::{self, Digests, InputState, Locations};
 
 /// Something that a traced process used.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -31,7 +31,7 @@ pub enum Use {
 }
 
 pub struct Attribution {
-    root: PathBuf,
+    locations: Locations,
     /// The system's temporary folders, both as they are named and with symbolic links resolved.
     temporary: Vec<PathBuf>,
     /// Each use, with the index of its event in the trace.
@@ -54,7 +54,7 @@ impl Attribution {
         let temporary = [env::temp_dir(), "/tmp".into()];
         let resolved: Vec<PathBuf> = temporary.iter().flat_map(|folder| folder.canonicalize()).collect();
         let mut attribution = Self {
-            root: root.to_owned(),
+            locations: Locations::new(root),
             temporary: [temporary.to_vec(), resolved].concat(),
             uses: Vec::new(),
             found: HashMap::new(),
@@ -123,7 +123,7 @@ impl Attribution {
     fn is_temporary(&self, path: &Path) -> bool {
         self.temporary.iter().any(|folder| {
             let top = |path: &Path| Some(path.strip_prefix(folder).ok()?.iter().next().map(PathBuf::from));
-            top(path).is_some() && top(path) != top(&self.root)
+            top(path).is_some() && top(path) != top(self.locations.root())
         })
     }
 
@@ -160,9 +160,10 @@ impl Attribution {
     /// The uses that count, each with the index of the event that it comes from.
     pub fn uses(&self) -> impl Iterator<Item = (usize, &Use)> {
         self.uses.iter().map(|(number, used)| (*number, used)).filter(|(_, used)| match used {
-            // The project's folder and those above it always exist, wherever the project is.
+            // The project's folder and those above it always exist, wherever the project is. So do the user's home
+            // and the like. A link among those counts through the files that are reached by it.
             Use::Path { kind: InputKind::Presence | InputKind::Link, path, .. }
-                if self.root.starts_with(path) =>
+                if self.locations.is_above_a_folder(path) =>
             {
                 false
             }

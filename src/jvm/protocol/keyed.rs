@@ -65,6 +65,7 @@ keyed! {
         configuration: Vec<String>,
         /// The existing files that those parameters name.
         configured_files: Vec<PathBuf>,
+        local_repository: PathBuf,
         /// The JDK that runs Maven.
         java_home: PathBuf,
         /// The program that starts a test JVM.

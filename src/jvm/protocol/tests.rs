@@ -110,7 +110,8 @@ fn rust_parses_every_java_message_and_has_no_other() {
         variants!(AgentMessage: ForkStarted NoTests MayStart ClassStarted ClassEnded CaseStarted CaseEnded
             Halting Context WhichStatics),
         variants!(UsageEvent: JvmStarted Probes Hits ScopeOpened ScopeClosed ScopeUsed ScopeChanged ClassLookup
-            Bundle Variable Environment Outside Exposure File Scan Scanned Unprobed Incomplete),
+            Bundle Variable Environment VariableNames Property AllProperties BoundProperties Coverage Outside
+            Exposure File Scan Scanned Unprobed Incomplete),
     ];
     assert_eq!(kinds, BTreeSet::from_iter(in_rust.concat()));
     let constants = [

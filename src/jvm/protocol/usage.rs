@@ -31,6 +31,16 @@ pub enum UsageEvent {
     Variable { name: String, retained_by: String },
     /// The environment variables were listed.
     Environment { retained_by: String },
+    /// A library has looked for the variables whose names end in this suffix.
+    VariableNames { suffix: String },
+    /// One system property was read.
+    Property { name: String, retained_by: String },
+    /// The system properties were listed.
+    AllProperties { retained_by: String },
+    /// Spring Boot has looked for a property that starts with this prefix.
+    BoundProperties { prefix: String },
+    /// `JaCoCo`'s probes that were hit in a class since the last such event.
+    Coverage { class_name: String, id: i64, probe_count: u32, probes: Vec<u32> },
     /// A test used something that cannot be recorded, as in "connects to db:5432".
     Outside { description: String },
     /// A test may use something that another test left behind, such as an open connection, and the agent would not
@@ -78,6 +88,18 @@ impl UsageEvent {
                 Self::Variable { name: own(name), retained_by: own(retained_by) }
             }
             ["environment", retained_by] => Self::Environment { retained_by: own(retained_by) },
+            ["variable-names", suffix] => Self::VariableNames { suffix: own(suffix) },
+            ["property", name, retained_by] => {
+                Self::Property { name: own(name), retained_by: own(retained_by) }
+            }
+            ["all-properties", retained_by] => Self::AllProperties { retained_by: own(retained_by) },
+            ["bound-properties", prefix] => Self::BoundProperties { prefix: own(prefix) },
+            ["coverage", class_name, id, probe_count, probes] => Self::Coverage {
+                class_name: own(class_name),
+                id: id.parse().ok()?,
+                probe_count: probe_count.parse().ok()?,
+                probes: probes.split_whitespace().map(|probe| probe.parse().ok()).collect::<Option<_>>()?,
+            },
             ["outside", description] => Self::Outside { description: own(description) },
             ["exposure", description, retained_by] => {
                 Self::Exposure { description: own(description), retained_by: own(retained_by) }

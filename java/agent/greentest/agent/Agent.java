@@ -1,6 +1,7 @@
 package greentest.agent;
 
 import greentest.protocol.UsageEvent;
+import greentest.usage.Coverage;
 import greentest.usage.Heap;
 import greentest.usage.Libraries;
 import greentest.usage.ThreadState;
@@ -27,7 +28,8 @@ public final class Agent {
     /**
      * The argument is {@code taps,folder of the jars} or
      * {@code execution number,folder of the jars,channel folder}, with commas in the paths escaped. If a usage log
-     * is to be recorded, the second form has a fourth part: the folder for woven classes. With
+     * is to be recorded, the second form has a fourth part: the folder for woven classes. A fifth part names a
+     * file with the packages whose coverage is to be recorded too. With
      * {@code jars,file}, the agent only lists the class path's jars for a class data archive.
      */
     public static void premain(String argument, Instrumentation instrumentation)
@@ -56,6 +58,9 @@ public final class Agent {
                 installTaps(jars, instrumentation);
             } else {
                 File cache = parts.length > 3 ? new File(unescape(parts[3])) : null;
+                if (parts.length > 4) {
+                    Coverage.install(new File(unescape(parts[4])));
+                }
                 Hooks.install(new File(unescape(parts[2])), parts[0], cache != null);
                 weaver.getMethod("install", Instrumentation.class, File.class).invoke(null, instrumentation, cache);
             }

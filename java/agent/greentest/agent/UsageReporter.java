@@ -93,7 +93,7 @@ final class UsageReporter {
 
     void loadsContext(int number, boolean starts) {
         if (channel != null && starts) {
-            UsageLog.open(Scope.context(number));
+            Contexts.loads(Scope.context(number));
         } else if (channel != null) {
             Contexts.loaded(Scope.context(number));
         }

@@ -11,6 +11,7 @@ final class Callers {
     /** Classes whose reads do not count as inputs of any test. */
     private static final String[] TOOLS = {
         "org.apache.maven.surefire.booter.PpidChecker", "org.apache.maven.surefire.booter.spi.",
+        "org.apache.maven.surefire.shared.lang3.",
         "net.bytebuddy.agent.", "sun.tools.attach.", "org.jacoco.",
     };
 

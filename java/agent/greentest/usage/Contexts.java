@@ -19,6 +19,7 @@ public final class Contexts {
     /** The scopes of the contexts that the running classes have asked for. */
     private static final Set<String> IN_USE = new LinkedHashSet<>();
     private static int beansBeingCreated;
+    private static volatile int contextsBeingLoaded;
 
     private Contexts() {}
 
@@ -28,8 +29,19 @@ public final class Contexts {
         UsageLog.addOnce(UsageEvent.scopeUsed(scope));
     }
 
+    /** A context starts to load. */
+    public static synchronized void loads(String scope) {
+        UsageLog.open(scope);
+        contextsBeingLoaded++;
+    }
+
+    static boolean isLoading() {
+        return contextsBeingLoaded > 0;
+    }
+
     /** A context's loading has ended. */
     public static synchronized void loaded(String scope) {
+        contextsBeingLoaded--;
         UsageLog.close(scope);
         hasChanged(scope);
     }

@@ -32,12 +32,10 @@ public final class JvmState {
 
     private JvmState() {}
 
-    static boolean isLeft(Object property) {
-        return property != null && LEFT.contains(property);
-    }
-
-    static void readsProperty(String name) {
-        UsageLog.addOnce(UsageEvent.scopeUsed(Scope.property(name)));
+    static void readsProperty(Object name) {
+        if (name != null && LEFT.contains(name)) {
+            UsageLog.addOnce(UsageEvent.scopeUsed(Scope.property(name.toString())));
+        }
     }
 
     static synchronized void setsProperty(String name) {

@@ -14,9 +14,17 @@ public enum Tap {
     VARIABLE("java/lang/ProcessEnvironment$StringEnvironment", "(Ljava/lang/Object;)", "get containsKey"),
     ENVIRONMENT("java/lang/ProcessEnvironment$String~", "()", "iterator"),
 
-    PROPERTY_READ("java/lang/System", "(Ljava/lang/String;", "getProperty"),
+    PROPERTY_READ("java/util/Properties", "(Ljava/lang/", "getProperty get getOrDefault containsKey"),
+    PROPERTY_UPDATE("java/util/Properties", "(Ljava/lang/Object;",
+            "put putIfAbsent remove replace compute computeIfAbsent computeIfPresent merge"),
+    PROPERTY_LIST("java/util/Properties", "(", "keySet entrySet values keys elements forEach replaceAll clone toString"
+            + " contains containsValue equals writeHashtable"),
     PROPERTY_WRITE("java/lang/System", "(Ljava/lang/String;", "setProperty clearProperty"),
-    ALL_PROPERTIES("java/lang/System", "(", "getProperties setProperties"),
+    ALL_PROPERTIES("java/lang/System", "(", "getProperties"),
+    REPLACE_PROPERTIES("java/lang/System", "(", "setProperties"),
+    PROPERTY_COPY_STARTS(Tap.SUREFIRE_UTILITIES, "()", "systemProps"),
+    /** This tap is given the method's result instead of its arguments. */
+    PROPERTY_COPY_ENDS(Tap.SUREFIRE_UTILITIES, "()", "systemProps"),
     DEFAULT_STREAM("java/lang/System", "(", "setIn setOut setErr"),
     DEFAULT_LOCALE("java/util/Locale", "(", "setDefault"),
     DEFAULT_ZONE("java/util/TimeZone", "(", "setDefault"),
@@ -64,9 +72,20 @@ public enum Tap {
     COMPONENT_SCAN("org/springframework/context/annotation/ClassPathScanningCandidateComponentProvider",
             "(Ljava/lang/String;", "scanCandidateComponents"),
     ENTITY_SCAN("org/springframework/orm/jpa/persistenceunit/PersistenceManagedTypesScanner",
-            "(Ljava/lang/String;", "scanPackage");
+            "(Ljava/lang/String;", "scanPackage"),
+    BOOT_BINDING("org/springframework/boot/context/properties/bind/Binder", Tap.BOOT_NAME, "bind bindOrCreate"),
+    BOOT_LOOKUP(Tap.BOOT_SOURCE, Tap.BOOT_NAME, "getConfigurationProperty containsDescendantOf"),
+    /** Needs its own tap, because Spring Boot caches the names that it has listed. */
+    BOOT_LIST(Tap.BOOT_SOURCE, "()", "stream iterator"),
+
+    /** This tap is given the method's result instead of its arguments. */
+    JACOCO_CLASS("org/jacoco/agent/rt/~/ExecutionDataStore", "(Ljava/lang/Long;", "get");
 
     private static final String PROVIDER = "sun/nio/fs/~FileSystemProvider";
+    private static final String SUREFIRE_UTILITIES = "org/apache/maven/surefire/~util/internal/ObjectUtils";
+    private static final String BOOT_SOURCE =
+            "org/springframework/boot/context/properties/source/SpringIterableConfigurationPropertySource";
+    private static final String BOOT_NAME = "(Lorg/springframework/boot/context/properties/source/ConfigurationPropertyName;";
     private static final String PATH = "(Ljava/nio/file/Path;";
 
     private final ClassPattern owner;
@@ -92,6 +111,6 @@ public enum Tap {
 
     /** Whether the call comes at the method's end, with its result, rather than at its start. */
     public boolean takesResult() {
-        return this == FILE_TEMPORARY || this == PROCESS_STARTED;
+        return this == FILE_TEMPORARY || this == PROCESS_STARTED || this == PROPERTY_COPY_ENDS || this == JACOCO_CLASS;
     }
 }

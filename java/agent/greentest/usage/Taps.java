@@ -2,6 +2,7 @@ package greentest.usage;
 
 import greentest.protocol.Scope;
 import greentest.protocol.UsageEvent;
+import java.util.Properties;
 
 /** The entry point for the methods in {@code Tap}. No exception leaves this class. */
 public final class Taps {
@@ -12,7 +13,9 @@ public final class Taps {
         UsageEvent.prepare();
         note(Tap.LOAD_CLASS, null, "java.lang.Object", null);
         on(Tap.INSPECT, Object.class, null, null);
-        on(Tap.PROPERTY_READ, null, "java.home", null);
+        on(Tap.PROPERTY_READ, System.getProperties(), "java.home", null);
+        JvmState.readsProperty("java.home");
+        Contexts.isLoading();
     }
 
     /**
@@ -25,11 +28,20 @@ public final class Taps {
         if (tap == Tap.INSPECT) {
             Probes.inspected((Class<?>) self);
             return;
-        } else if (tap == Tap.PROPERTY_READ && !JvmState.isLeft(first)) {
+        } else if (tap == Tap.JACOCO_CLASS) {
+            Coverage.addClass(first);
+            return;
+        } else if (self instanceof Properties && !Environment.isSystemProperties(self)) {
+            // A test may have replaced the system properties with a copy, in which it then left something.
+            if (tap == Tap.PROPERTY_READ) {
+                JvmState.readsProperty(first);
+            }
             return;
         }
         ThreadState thread = ThreadState.current();
-        if (thread.isInAgent) {
+        if (self instanceof Properties && thread.isCopyingProperties) {
+            return;
+        } else if (thread.isInAgent) {
             // Note class files even while the agent's own code runs. When the agent inspects a field, the JVM
             // loads the field's type, and that class needs probes like any other.
             if ((tap == Tap.STREAM_IN || tap == Tap.PATH_OPEN) && String.valueOf(first).endsWith(".class")) {
@@ -65,19 +77,45 @@ public final class Taps {
                 UsageLog.addOnce(UsageEvent.bundle((String) first));
                 break;
             case VARIABLE:
-                readsEnvironment(tap, (String) first);
+                Environment.readsVariable((String) first);
                 break;
             case ENVIRONMENT:
-                readsEnvironment(tap, "");
+                Environment.lists(true, false);
                 break;
             case PROPERTY_READ:
-                JvmState.readsProperty((String) first);
+                JvmState.readsProperty(first);
+                Environment.readsProperty((String) first);
+                break;
+            case PROPERTY_UPDATE:
+                Environment.updatesProperty((String) first);
+                break;
+            case PROPERTY_LIST:
+                Environment.lists(false, true);
+                break;
+            case PROPERTY_COPY_STARTS:
+            case PROPERTY_COPY_ENDS:
+                ThreadState.current().isCopyingProperties = tap == Tap.PROPERTY_COPY_STARTS;
+                break;
+            case BOOT_LIST:
+                Environment.lists(true, true);
+                break;
+            case BOOT_BINDING:
+            case BOOT_LOOKUP:
+                Environment.binds(first.toString());
                 break;
             case PROPERTY_WRITE:
                 JvmState.setsProperty((String) first);
                 break;
             case ALL_PROPERTIES:
                 JvmState.takesAllProperties();
+                if (!Environment.ARE_PROPERTIES_TAPPED) {
+                    Environment.lists(false, true);
+                }
+                break;
+            case REPLACE_PROPERTIES:
+                JvmState.takesAllProperties();
+                // The reads of the new properties are not recorded, so all of them count for all later classes.
+                UsageLog.addOnce(UsageEvent.allProperties(Scope.LIBRARY));
                 break;
             case DEFAULT_LOCALE:
             case DEFAULT_ZONE:
@@ -120,13 +158,6 @@ public final class Taps {
             default:
                 FileUse.note(tap, self, first, second);
                 break;
-        }
-    }
-
-    private static void readsEnvironment(Tap tap, String name) {
-        String retainedBy = UsageLog.isNew(tap, name) ? Callers.retainingScope() : null;
-        if (retainedBy != null) {
-            UsageLog.add(tap == Tap.VARIABLE ? UsageEvent.variable(name, retainedBy) : UsageEvent.environment(retainedBy));
         }
     }
 }

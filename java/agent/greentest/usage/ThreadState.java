@@ -15,6 +15,9 @@ public final class ThreadState {
     /** The class that the thread last asked a class loader for. */
     String lastClassName = "";
 
+    /** Whether Surefire is copying the system properties for a report. */
+    boolean isCopyingProperties;
+
     /** Whether the thread may still be in a standard scan. See {@code Scans}. */
     boolean isInStandardScan;
 

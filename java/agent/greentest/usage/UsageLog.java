@@ -33,6 +33,13 @@ public final class UsageLog {
         return isNew(Arrays.<Object>asList(kind, subject));
     }
 
+    /** Whether {@link #isNew} would be false, without noting the use. */
+    static boolean hasRecorded(Enum<?> kind, String subject) {
+        synchronized (LOCK) {
+            return RECORDED.contains(Arrays.<Object>asList(kind, subject));
+        }
+    }
+
     private static boolean isNew(Object use) {
         synchronized (LOCK) {
             return RECORDED.size() >= MAX_EVENTS || RECORDED.add(use);
@@ -46,6 +53,16 @@ public final class UsageLog {
                 events.add(event);
             } else if (events.size() == MAX_EVENTS) {
                 events.add(UsageEvent.incomplete("the tests use too many files to keep track of"));
+            }
+        }
+    }
+
+    /** Records an event even if the log is full, for data that would otherwise be lost. */
+    static void addAlways(UsageEvent event) {
+        add(event);
+        synchronized (LOCK) {
+            if (events.size() > MAX_EVENTS) {
+                events.add(event);
             }
         }
     }
@@ -81,6 +98,7 @@ public final class UsageLog {
 
     private static void addBoundary(UsageEvent boundary) {
         noteClassFiles();
+        Coverage.takeHits();
         synchronized (LOCK) {
             flushHits(false);
             add(boundary);
@@ -90,6 +108,7 @@ public final class UsageLog {
     /** Removes and returns the events so far, at the start or end of a test class. */
     public static List<UsageEvent> take() {
         noteClassFiles();
+        Coverage.takeHits();
         synchronized (LOCK) {
             flushHits(true);
             List<UsageEvent> taken = events;

@@ -114,6 +114,7 @@ public final class Extension implements MojoExecutionListener {
         String project = name(event.getSession(), event.getProject());
         try (Channel channel = new Channel(build.folder)) {
             Surefire surefire;
+            FailsafeSummary summary;
             Reply reply;
             try {
                 surefire = new Surefire(event.getMojo());
@@ -126,6 +127,7 @@ public final class Extension implements MojoExecutionListener {
                     return;
                 }
                 KeyedMessage<ModuleKey> module = surefire.describe(project, event);
+                summary = surefire.failsafeSummary();
                 if (!build.isReplay) {
                     List<String> later = LaterSteps.inProject(Build.container, step);
                     module.add(ModuleKey.LATER_STEPS, later == null ? "unknown" : later);
@@ -140,26 +142,35 @@ public final class Extension implements MojoExecutionListener {
                 return;
             }
             if (!(reply instanceof Reply.RunUnmanaged)) {
-                runInvocations(channel, surefire, reply);
+                runInvocations(channel, surefire, summary, reply);
             }
         }
     }
 
-    private static void runInvocations(Channel channel, Surefire surefire, Reply first) throws IOException {
+    /** {@code summary} is null unless the plugin is Failsafe. */
+    private static void runInvocations(Channel channel, Surefire surefire, FailsafeSummary summary, Reply first)
+            throws IOException {
         List<Exception> results = new ArrayList<>();
         Reply reply = first;
         while (reply instanceof Reply.InvokeSurefire) {
             Exception failure = null;
+            if (summary != null) {
+                summary.reset();
+            }
             try {
                 surefire.run((Reply.InvokeSurefire) reply);
             } catch (MojoExecutionException | MojoFailureException | ReflectiveOperationException | RuntimeException e) {
                 failure = e;
             }
             results.add(failure);
-            reply = channel.ask(Message.surefireEnded(failure == null));
+            boolean passed = (summary == null || summary.takeResult()) && failure == null;
+            reply = channel.ask(Message.surefireEnded(passed));
         }
         surefire.skipSilently();
         Integer failed = ((Reply.Done) reply).failedInvocation;
+        if (summary != null) {
+            summary.finish(failed);
+        }
         Exception thrown = failed == null ? null : results.get(failed);
         if (thrown != null) {
             Extension.<RuntimeException>rethrow(thrown);

@@ -48,7 +48,7 @@ final class LaterSteps {
     }
 
     /**
-     * Whether a later project has a coverage gate ({@code jacoco:check}) that {@code mvn test} reaches. Such a
+     * Whether a later project has a coverage gate ({@code jacoco:check}) that this build may reach. Such a
      * gate may merge in the coverage data of this step's tests.
      */
     static boolean hasGateInLaterProject(Step step) {
@@ -58,12 +58,13 @@ final class LaterSteps {
     /** Only the poms are read: planning a later project would load plugins not yet built. */
     private static boolean hasJacocoGoalInLaterProject(Step step, String goal) {
         List<MavenProject> projects = step.session.getProjects();
+        boolean goesBeyondTest = !Arrays.asList("clean", "test").containsAll(step.session.getGoals());
         for (MavenProject project : projects.subList(projects.indexOf(step.project) + 1, projects.size())) {
             Plugin jacoco = project.getPlugin(JACOCO);
             for (PluginExecution execution : jacoco == null ? new ArrayList<PluginExecution>() : jacoco.getExecutions()) {
                 // Unless the pom names a phase, the goal does not run before verify.
                 String phase = execution.getPhase() == null ? "verify" : execution.getPhase();
-                if (execution.getGoals().contains(goal) && !PHASES_AFTER_TEST.contains(phase)) {
+                if (execution.getGoals().contains(goal) && (goesBeyondTest || !PHASES_AFTER_TEST.contains(phase))) {
                     return true;
                 }
             }

@@ -5,6 +5,7 @@ import greentest.protocol.KeyedMessage.ModuleKey;
 import greentest.protocol.Message;
 import greentest.protocol.Reply;
 import java.io.File;
+import java.io.IOException;
 import java.lang.management.ManagementFactory;
 import java.lang.reflect.Constructor;
 import java.lang.reflect.Field;
@@ -32,6 +33,7 @@ import org.apache.maven.toolchain.Toolchain;
 final class Surefire {
     private final Mojo mojo;
     private final Reflector members;
+    private int classCount;
 
     Surefire(Mojo mojo) {
         this.mojo = mojo;
@@ -79,7 +81,9 @@ final class Surefire {
         message.add(ModuleKey.ENCODING, event.getProject().getProperties().getProperty("project.build.sourceEncoding"));
         message.add(ModuleKey.HAS_TEST_NG, event.getProject().getArtifactMap().containsKey("org.testng:testng"));
         message.add(ModuleKey.CAN_NEGATE_TESTS, members.field("specificTests") != null);
-        message.add(ModuleKey.CLASSES, scan());
+        Collection<?> classes = scan();
+        classCount = classes.size();
+        message.add(ModuleKey.CLASSES, classes);
         message.add(ModuleKey.CLASS_PATH, members.get("testClassesDirectory"));
         message.add(ModuleKey.CLASS_PATH, members.call("getMainBuildPath", "getClassesDirectory"));
         for (Artifact artifact : event.getProject().getArtifacts()) {
@@ -91,6 +95,7 @@ final class Surefire {
         Configuration configuration = new Configuration(members, event);
         message.add(ModuleKey.CONFIGURATION, configuration.lines());
         message.add(ModuleKey.CONFIGURED_FILES, configuration.files());
+        message.add(ModuleKey.LOCAL_REPOSITORY, event.getSession().getRepositorySession().getLocalRepository().getBasedir());
         message.add(ModuleKey.JAVA_HOME, System.getProperty("java.home"));
         message.add(ModuleKey.JAVA, java());
         if ("0".equals(members.get("forkCount")) || Arrays.asList("never", "none").contains(members.get("forkMode"))) {
@@ -111,13 +116,22 @@ final class Surefire {
     }
 
     /** Finds the test classes with Surefire's own scan, so that includes, excludes and -Dtest work as usual. */
-    private Object scan() throws ReflectiveOperationException {
+    private Collection<?> scan() throws ReflectiveOperationException {
         members.set("includedExcludedTests", null);
         try {
-            return new Reflector(members.call("scanForTestClasses", "scanDirectories")).call("getClasses", "getFiles");
+            Reflector result = new Reflector(members.call("scanForTestClasses", "scanDirectories"));
+            return (Collection<?>) result.call("getClasses", "getFiles");
         } finally {
             members.restore();
         }
+    }
+
+    /** Null unless this is Failsafe. */
+    @SuppressWarnings("unchecked")
+    FailsafeSummary failsafeSummary() throws IOException, ReflectiveOperationException {
+        File file = (File) members.get("summaryFile");
+        Map<Object, Object> context = ((ContextEnabled) mojo).getPluginContext();
+        return file == null ? null : new FailsafeSummary(file.toPath(), context, classCount);
     }
 
     void run(Reply.InvokeSurefire invocation) throws MojoExecutionException, MojoFailureException, ReflectiveOperationException {

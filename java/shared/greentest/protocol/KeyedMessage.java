@@ -41,6 +41,7 @@ public final class KeyedMessage<K extends Enum<K>> extends Message {
         BUILD_DIRECTORY,
         CONFIGURATION,
         CONFIGURED_FILES,
+        LOCAL_REPOSITORY,
         JAVA_HOME,
         JAVA,
         MAVEN_OPTIONS,

@@ -108,6 +108,31 @@ public final class UsageEvent extends Message {
         return new UsageEvent("environment", retainedBy);
     }
 
+    /** A library has looked for the variables whose names end in this suffix. */
+    public static UsageEvent variableNames(String suffix) {
+        return new UsageEvent("variable-names", suffix);
+    }
+
+    /** One system property was read. */
+    public static UsageEvent property(String name, String retainedBy) {
+        return new UsageEvent("property", name, retainedBy);
+    }
+
+    /** The system properties were listed. */
+    public static UsageEvent allProperties(String retainedBy) {
+        return new UsageEvent("all-properties", retainedBy);
+    }
+
+    /** Spring Boot has looked for a property that starts with this prefix. */
+    public static UsageEvent boundProperties(String prefix) {
+        return new UsageEvent("bound-properties", prefix);
+    }
+
+    /** JaCoCo's probes that were hit in a class since the last such event, as numbers with spaces between. */
+    public static UsageEvent coverage(String className, long id, int probeCount, String probes) {
+        return new UsageEvent("coverage", className, Long.toString(id), Integer.toString(probeCount), probes);
+    }
+
     /** A test used something that cannot be recorded, as in "connects to db:5432". */
     public static UsageEvent outside(String description) {
         return new UsageEvent("outside", description);

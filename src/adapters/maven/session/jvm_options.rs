@@ -18,10 +18,14 @@ pub fn of(maven: &Maven, number: usize, managed: &ManagedExecution, archive_use:
     let agent = |argument: String| quoted(&format!("-javaagent:{}={argument}", maven.jars.agent().display()));
     let (jars, channel) = (escape(maven.jars.folder()), escape(&maven.channel));
     let records = !managed.inputs.is_static() && !managed.round.skips_recording;
-    let woven = if records { format!(",{}", escape(&maven.woven)) } else { String::new() };
+    let for_recording =
+        [&maven.woven].into_iter().chain(managed.coverage.as_ref().map(|it| &it.package_list));
+    let for_recording = for_recording.filter(|_| records).map(|path| escape(path));
+    let arguments: Vec<String> =
+        [number.to_string(), jars.clone(), channel].into_iter().chain(for_recording).collect();
 
     let mut first = vec![quoted(&maven.jars.boot_class_path_option())];
-    let mut last = vec![agent(format!("{number},{jars},{channel}{woven}"))];
+    let mut last = vec![agent(arguments.join(","))];
     if managed.round.jit == JitTier::Quick {
         last.extend([QUICK_JIT, LATE_COMPILATION].map(str::to_owned));
     }

@@ -16,6 +16,7 @@ use super::class_archive::{ArchiveUse, ClassArchive};
 use super::execution::Execution;
 use super::fork::Fork;
 use super::inputs::{Inputs, Recording};
+use super::jacoco::HeldCoverage;
 use super::launcher::users_options;
 use super::managed::{InvocationOutcome, ManagedExecution, Next};
 use super::reports::ListedClasses;
@@ -27,6 +28,7 @@ use crate::domain::unit::{Fingerprint, ModuleId, UnitId};
 use crate::inputs::Digests;
 use crate::jvm::ASM;
 use crate::jvm::channel::{ConnectionId, ReplyWriter};
+use crate::jvm::coverage::CoveredClass;
 use crate::jvm::facts::{JvmFacts, JvmQuery};
 use crate::jvm::protocol::{AgentMessage, ExtensionMessage, Reply, UsageEvent};
 use crate::jvm::usage_log::UsageLog;
@@ -167,7 +169,9 @@ impl<'a> Session<'a> {
         if self.passed.contains(&execution.id) {
             // The execution passed in an earlier Maven. Run it again only if a later step needs its results,
             // such as coverage data, which the current Maven may have cleaned away.
-            let needs_results = execution.needs_every_test().is_some() && !self.job.dry;
+            let needs_results = !self.job.dry
+                && (execution.needs_every_test().is_some()
+                    || execution.agent_that_needs_coverage(false).is_some());
             let reply =
                 if needs_results { Reply::RunUnmanaged } else { Reply::Done { failed_invocation: None } };
             return self.reply(extension, &reply);
@@ -201,18 +205,38 @@ impl<'a> Session<'a> {
         if !is_static {
             execution.split_suites(&inputs.classes);
         }
+        let mut coverage = self.hold_coverage(&execution, &inputs);
+        execution.reuses_coverage = coverage.is_some();
         let module = execution.module(self.agent_works, self.job.serial);
         if is_static && self.job.selects && !module.is_named_or_debugged && !module.units.is_empty() {
             self.notice(Notice::StaticSelection { is_fallback: !self.maven.is_static });
         }
         self.scheduler.handle(AdapterEvent::ModuleReady(module, inputs.input_state.clone()));
+        if let Some(coverage) = &mut coverage {
+            self.scheduler
+                .coverage_of_unaffected(&execution.id)
+                .iter()
+                .for_each(|it| coverage.data.add_input(it));
+        }
         if self.maven.samples_into.is_some() {
             self.maven.test_jvms.borrow_mut().insert(execution.id.clone(), test_jvm::of(&execution));
         }
         self.compiled.push(Outputs::now(execution.class_folders(), &self.maven.own_paths));
         self.listed.push(execution.listed());
-        self.managed.insert(self.listed.len(), ManagedExecution::new(execution, inputs, archive, extension));
+        self.managed.insert(
+            self.listed.len(),
+            ManagedExecution::new(execution, inputs, archive, coverage.filter(|_| !self.job.dry), extension),
+        );
         self.advance(self.listed.len());
+    }
+
+    /// `None` if the build does not need the execution's coverage, or if greentest cannot record it.
+    fn hold_coverage(&mut self, execution: &Execution, inputs: &Inputs) -> Option<HeldCoverage> {
+        let agent = execution.agent_that_needs_coverage(self.maven.request.publishes.is_some());
+        let package_list = self.maven.checkout.join(format!("covered-packages-{}", self.listed.len()));
+        HeldCoverage::new(agent.filter(|_| !inputs.is_static())?, inputs.own_classes(), package_list)
+            .inspect_err(|error| self.notice(Notice::CoverageLost(format!("{error:#}"))))
+            .ok()
     }
 
     /// Tells the extension what to do next with an execution.
@@ -332,8 +356,15 @@ impl<'a> Session<'a> {
     }
 
     fn on_usage_event(&mut self, connection: ConnectionId, event: UsageEvent) {
-        let fork = self.forks.get_mut(&connection).filter(|fork| self.managed.contains_key(&fork.execution));
-        if let Some(notice) = fork.and_then(|fork| fork.record(event)) {
+        let Some(fork) = self.forks.get_mut(&connection) else { return };
+        let Some(managed) = self.managed.get_mut(&fork.execution) else { return };
+        if let (UsageEvent::Coverage { class_name, id, probe_count, probes }, Some(coverage)) =
+            (&event, &mut managed.coverage)
+        {
+            let class = CoveredClass { name: class_name.clone(), id: *id, probe_count: *probe_count };
+            coverage.data.add(&class, probes.iter().copied());
+        }
+        if let Some(notice) = fork.record(event) {
             self.scheduler.handle(notice);
         }
     }

@@ -26,8 +26,7 @@ impl InvocationProgress {
         Self { remaining: units, has_halted_fork: false }
     }
 
-    /// The classes to run in a further invocation. There are none if the execution cannot be invoked again:
-    /// Failsafe, for one, would forget the failure.
+    /// The classes to run in a further invocation. There are none if the execution cannot be invoked again.
     pub fn remainder(self, execution: &Execution) -> Option<Vec<UnitId>> {
         let is_needed = self.has_halted_fork && !self.remaining.is_empty();
         (is_needed && execution.cannot_rerun().is_none()).then_some(self.remaining)
