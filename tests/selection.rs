@@ -62,7 +62,7 @@ fn under_surefires_parallel_a_class_depends_only_on_what_ran_while_it_did() {
 }
 
 #[test]
-fn variables_count_when_read_and_arguments_jars_and_the_jvm_always() {
+fn variables_and_properties_count_when_read_and_jars_and_the_jvm_always() {
     let jar = |project: &MavenProject, text: &str| {
         project.write("../lib/word", text).plain("jar", "cf ../lib.jar -C ../lib word").exits(0);
     };
@@ -71,7 +71,7 @@ fn variables_count_when_read_and_arguments_jars_and_the_jvm_always() {
     let mut project = shop(Pom { configuration, ..POM });
     jar(&project, "a");
     project
-        .test("NamedTest", r#"System.getenv("COLOUR");"#)
+        .test("NamedTest", r#"System.getenv("COLOUR"); System.getProperty("colour");"#)
         .test("MapTest", r#"System.getenv().containsKey("SHADE");"#);
     project.test("AllTest", "new java.util.HashMap<>(System.getenv());").run("run").passes();
     project.set("COLOUR", "red");
@@ -82,7 +82,7 @@ fn variables_count_when_read_and_arguments_jars_and_the_jvm_always() {
         .selects(&["AllTest", "MapTest", "NamedTest"])
         .because("NamedTest", "reads the variable COLOUR");
 
-    project.run("plan -Dcolour=red").because("TotalTest", "Maven's -D arguments changed");
+    project.run("plan -Dcolour=red").selects(&["NamedTest"]).because("NamedTest", "property colour");
     project.set("TZ", "Pacific/Chatham");
     project.run("plan").because("TotalTest", "the JVM's time zone changed");
     // A plan names only one of the inputs that changed.
@@ -129,7 +129,7 @@ fn a_unit_that_needs_another_runs_with_it_once_that_is_known() {
 }
 
 #[test]
-fn probes_live_beside_jacoco_and_inline_mocks_and_partial_coverage_is_said() {
+fn probes_live_beside_jacoco_and_inline_mocks() {
     let plugins = "<plugin><groupId>org.jacoco</groupId><artifactId>jacoco-maven-plugin</artifactId><version>0.8.14</version>
         <executions><execution><goals><goal>prepare-agent</goal></goals></execution>
         <execution><id>report</id><phase>test</phase><goals><goal>report</goal></goals></execution></executions></plugin>";
@@ -149,7 +149,8 @@ fn probes_live_beside_jacoco_and_inline_mocks_and_partial_coverage_is_said() {
         project.run("run").ends(1, "failed").selects(&["CountTest", "SpyTest"]).never_says("coverage report");
     assert_eq!(run.with("failed"), ["SpyTest"]);
     project.edit(CART, "return 3", "return 1 + 1 + Integer.signum(0)");
-    project.run("run --no-narrow").passes().says("coverage report will be partial");
+    project.run("run --no-narrow").passes().never_says("coverage report");
+    assert!(project.read("target/site/jacoco/jacoco.csv").contains("t,Cart,0,"));
 }
 
 #[test]
@@ -362,7 +363,7 @@ fn a_reason_comes_from_the_nearest_pass_and_names_a_new_property_or_variable() {
     let mut project = shop(POM);
     project.test(
         "BothTest",
-        "new Cart().count(); new Cart().total(); new java.util.HashMap<>(System.getenv());",
+        r#"new Cart().count(); new Cart().total(); new java.util.HashMap<>(System.getenv()); System.getProperty("shade");"#,
     );
     project.run("run").passes();
     project.edit(CART, "return 2", "return 3");
@@ -372,7 +373,8 @@ fn a_reason_comes_from_the_nearest_pass_and_names_a_new_property_or_variable() {
     project.run("run").passes().because("BothTest", "Cart.total()");
     project.set("COLOUR", "red");
     project.run("plan").because("BothTest", "the variable COLOUR");
-    project.run("plan -Dshade=dark").because("CountTest", "shade in Maven's -D arguments changed");
+    project.unset("COLOUR");
+    project.run("plan -Dshade=dark").because("BothTest", "property shade");
 }
 
 #[test]

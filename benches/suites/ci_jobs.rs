@@ -128,8 +128,9 @@ impl Series<'_> {
                     format!("package shop;\nclass SumTest {{ {body} }}\n"),
                 )
             } else {
+                fs::create_dir_all(origin.join("crates/shlex/tests"))?;
                 write(
-                    "crates/semver/tests/sum.rs",
+                    "crates/shlex/tests/sum.rs",
                     format!("#[test] fn adds() {{ assert_eq!(1 + 1, {sum}); }}\n"),
                 )
             }
@@ -142,11 +143,7 @@ impl Series<'_> {
             }
             Change::Body => {
                 let function = &crate_edits::functions(&origin)[commit - 1];
-                crate_edits::start_body_with(
-                    function,
-                    &format!("::core::hint::black_box({commit});"),
-                    &origin,
-                )
+                crate_edits::start_body_with(function, &format!("core::hint::black_box({commit});"), &origin)
             }
             Change::Readme => write("README.md", format!("Commit {commit}\n")),
             Change::FailingTest => test(3),

@@ -2,12 +2,11 @@
 
 use std::fmt::Write;
 use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
 use zip::ZipArchive;
 
 use crate::{REPEATS, faults};
@@ -170,13 +169,14 @@ fn fetch_crate(work: &Path, name: &str, version: &str) -> Result<PathBuf> {
         &manifest,
         format!("[package]\nname = 'user'\n[lib]\npath = 'lib.rs'\n[dependencies]\n{name} = '={version}'\n"),
     )?;
-    let metadata: Value = serde_json::from_slice(&succeed(
+    succeed(
         Command::new("cargo").args(["metadata", "--format-version=1", "--manifest-path"]).arg(&manifest),
-    )?)?;
-    let package =
-        metadata["packages"].as_array().into_iter().flatten().find(|package| package["name"] == name);
-    Ok(Path::new(package.and_then(|package| package["manifest_path"].as_str()).context("no such crate")?)
-        .with_file_name(""))
+    )?;
+    // Cargo unpacks a crate that has no library, but leaves it out of the metadata.
+    let home = env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cargo")));
+    let registries = fs::read_dir(home.context("no home")?.join("registry/src"))?.flatten();
+    let mut folders = registries.map(|registry| registry.path().join(format!("{name}-{version}")));
+    folders.find(|folder| folder.exists()).context("no such crate")
 }
 
 fn lay_out_workspace(work: &Path, members: &[(&str, &str)], folder: &Path) -> Result<()> {

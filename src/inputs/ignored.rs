@@ -1,5 +1,6 @@
 //! The inputs that the user vouches for with `ignore-variables`, `ignore-properties` and `ignore-inputs`.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
@@ -55,10 +56,11 @@ impl Ignored {
         }
     }
 
-    /// A line of text for each pattern.
-    pub fn description(&self) -> impl Iterator<Item = String> {
+    /// A line of text for each pattern. The order in which the user wrote them makes no difference.
+    pub fn description(&self) -> BTreeSet<String> {
         [("variable", &self.variables), ("property", &self.properties), ("path", &self.paths)]
             .into_iter()
             .flat_map(|(kind, patterns)| patterns.texts.iter().map(move |text| format!("{kind} {text}")))
+            .collect()
     }
 }

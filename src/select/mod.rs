@@ -102,7 +102,9 @@ impl Selector {
                 if selection.change().is_some()
                     && let [latest, previous, ..] = &self.pass_store.passes(unit)[..]
                 {
-                    repeated.add(unit, checker.changed_twice(latest, previous));
+                    let mut inputs = checker.changed_twice(latest, previous);
+                    collector.resolved_rules.remove_ignored(&mut inputs);
+                    repeated.add(unit, inputs);
                 }
                 selections.units.insert(unit.clone(), selection);
                 if !unaffected_cases.is_empty() {

@@ -28,8 +28,9 @@ fn an_input_that_keeps_changing_is_named_with_the_line_that_ignores_it() {
     job("2", "").never_says("ignore-");
     let lines = "  ignore-inputs = [\"out/stamp\"]\n  ignore-variables = [\"BUILD_ID\"]\n";
     job("3", "").says("makes 2 units run").says(lines);
-    job("4", lines).because("a", "a rule in greentest.toml changed");
+    job("4", lines).because("a", "a rule in greentest.toml changed").never_says("ignore-");
     job("5", lines).selects(&[]);
+    job("5", &lines.replace("[\"BUILD_ID", "[\"BUILD_ID\", \"BUILD_ID")).selects(&[]);
     job("5", "").selects(&["a", "b"]);
 }
 

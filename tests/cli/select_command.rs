@@ -94,7 +94,7 @@ fn new_extra_inputs_spoil_older_passes_and_a_list_for_all_vouches_for_nothing() 
     let project = project("", "inputs = ['src']");
     project.write("data/rows", "1").run("run").passes();
     project.edit("greentest.toml", "[command]", "extra-inputs = ['data']\n[command]");
-    project.run("run").passes().selects(&BOTH).because("a.sh", "`extra-inputs` changed");
+    project.run("run").passes().selects(&BOTH).because("a.sh", "a rule in greentest.toml changed");
     project.write("data/rows", "2").run("run").passes().because("a.sh", "reads data/rows");
     project.edit("greentest.toml", "inputs = ['src']", "");
     project.run("run --no-trace").passes();
