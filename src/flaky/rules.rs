@@ -53,6 +53,8 @@ fn jvm_risk(used: &Use<'_, '_>, is_in_annotation: bool) -> Option<Risk> {
         // same each time.
         "Random" if !(used.is_followed_by(&["(", ")"]) || used.is_followed_by(&["."])) => None,
         "now" | "random" if !used.is_followed_by(&["(", ")"]) => None,
+        // Today's date changes only at midnight, so a test that reads it twice hardly ever sees two.
+        "now" if matches!(used.owner, Some("LocalDate" | "Year" | "YearMonth" | "MonthDay")) => None,
         // `Thread.sleep` and `Thread.currentThread` start no thread.
         "Thread" if used.is_followed_by(&["."]) => None,
         "thread" if used.owner.is_none() && used.is_followed_by(&["{"]) => Some(Risk::Threads),
@@ -98,7 +100,7 @@ mod tests {
     #[test]
     fn a_name_is_a_risk_only_where_it_is_used() {
         let steady = r#"int timeout = 5; long now = 0; say("Thread.sleep(1)"); new Random(42); new Date(0);
-            Instant.now(clock); Thread.currentThread(); // new Socket()"#;
+            Instant.now(clock); LocalDate.now(); Thread.currentThread(); // new Socket()"#;
         assert_eq!(reasons(steady, Language::Java), "");
         assert_eq!(reasons("Thread.sleep(5); new Socket();", Language::Java), "sleeps, opens a socket");
         assert_eq!(

@@ -12,7 +12,7 @@ use super::scan::Scan;
 use crate::domain::history::{History, UnitRecord};
 use crate::domain::unit::UnitId;
 use crate::flaky::model::flakiness::{NearbyFlips, Test};
-use crate::flaky::model::risks::{Risk, Risks};
+use crate::flaky::model::risks::{self, Risk, Risks};
 
 /// A test with no strong risk needs at least this score before flips of similar tests can make it a suspect.
 const SUSPECT_SCORE: f64 = 0.2;
@@ -75,7 +75,15 @@ impl FlakinessScores {
                 chances[index],
             )
         };
-        Self { tests: (0..tests.len()).map(score_test).collect(), names, members }
+        let mut tests: Vec<FlakinessScore> = (0..tests.len()).map(score_test).collect();
+        let mut unproven: Vec<&mut FlakinessScore> =
+            tests.iter_mut().filter(|it| it.suspect && it.score < 1.0).collect();
+        unproven.sort_by(|a, b| b.score.total_cmp(&a.score));
+        unproven
+            .into_iter()
+            .skip(risks::max_suspects(scan.tests.len()))
+            .for_each(|test| test.suspect = false);
+        Self { tests, names, members }
     }
 
     fn of(&self, unit: &UnitId) -> impl Iterator<Item = &FlakinessScore> {
@@ -194,6 +202,18 @@ mod tests {
             verdicts("core/a.CartTest", &["saves"], &["add", "saves", "loads"]).try_into().unwrap();
         assert_eq!((add.as_str(), saves.as_str()), ("", FLIPPED));
         assert_eq!(loads, "uses files, has a flaky classmate, resembles the flaky a.CartTest#saves");
+    }
+
+    #[test]
+    fn only_the_likeliest_tenth_of_a_suite_are_suspects() {
+        let test = |number: u32| {
+            let more = if number.is_multiple_of(10) { "thread::spawn(f);" } else { "" };
+            format!("#[test] fn t{number}() {{ Instant::now(); {more} }}")
+        };
+        let source: Vec<String> = (0..80).map(test).collect();
+        let scan = Scan::of_texts(&[("src/lib.rs", &source.concat())]);
+        let tests = FlakinessScores::new(&scan, &History::default(), |_| None).tests;
+        assert!(tests.iter().all(|test| test.suspect == test.id.ends_with('0')));
     }
 
     #[test]

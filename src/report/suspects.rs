@@ -8,7 +8,7 @@ use crate::flaky::FlakinessScore;
 
 const MAX_LISTED: usize = 50;
 
-/// Holds all the tests: the suspects first, and within each group the highest score first.
+/// Lists the tests by their score. A suspect is listed however low that is.
 pub struct SuspectsReport<'a>(pub &'a [FlakinessScore]);
 
 impl Display for SuspectsReport<'_> {
@@ -18,19 +18,26 @@ impl Display for SuspectsReport<'_> {
             return write!(f, "Found no Java, Kotlin or Rust tests here; name their folder with --dir.");
         }
         writeln!(f, "{STRONG}{:>6} {:7}  test{STRONG:#}", "chance", "")?;
-        for test in tests.iter().take(MAX_LISTED) {
+        let mut by_score: Vec<&FlakinessScore> = tests.iter().collect();
+        by_score.sort_by(|a, b| b.score.total_cmp(&a.score));
+        let listed = by_score.iter().enumerate().filter(|&(rank, test)| rank < MAX_LISTED || test.suspect);
+        let listed: Vec<&FlakinessScore> = listed.map(|(_, test)| *test).collect();
+        for test in &listed {
             let (label, reasons) =
                 (if test.suspect { "suspect" } else { "" }, escape_controls(&test.reasons.join(", ")));
             let (percent, id) = (100.0 * test.score, escape_controls(&test.id));
             writeln!(f, "{percent:>5.1}% {WARNING}{label:7}{WARNING:#}  {id}  {FAINT}{reasons}{FAINT:#}")?;
         }
-        if tests.len() > MAX_LISTED {
-            writeln!(f, "and {} more, which --json lists", tests.len() - MAX_LISTED)?;
+        if tests.len() > listed.len() {
+            writeln!(f, "and {} more, which --json lists", tests.len() - listed.len())?;
         }
         let suspects = tests.iter().filter(|test| test.suspect).count();
         write!(f, "\n{}: {}.", count(tests.len(), "test"), count(suspects, "suspect"))?;
         if suspects > 0 {
-            write!(f, " A suspect that fails is run again; `greentest flaky --hunt` repeats them now.")?;
+            write!(
+                f,
+                "\nA suspect needs a known cause of flakiness as well as a chance, so a long or slow test may rank above one.\nA suspect that fails is run again; `greentest flaky --hunt` repeats them now."
+            )?;
         }
         if tests.iter().any(|test| !test.validated) {
             write!(

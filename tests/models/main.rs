@@ -78,6 +78,26 @@ fn strong_risks_pick_out_few_tests_and_more_of_the_flaky_ones() {
     let (all, flaky) = (mean(tests().map(is_picked)), mean(tests().filter(|it| *it.1).map(is_picked)));
     println!("A strong risk: {all:.3} of all tests, {flaky:.3} of the flaky ones");
     assert!(all < 0.15 && flaky > 2.0 * all);
+
+    let mut picks = Vec::new();
+    for (project, model) in HELD_OUT.iter() {
+        let tests: Vec<Test> =
+            model.read(project).into_iter().map(|it| Test { seconds: None, ..it }).collect();
+        let chances = without_history(model, &tests);
+        let mut risky: Vec<usize> =
+            (0..tests.len()).filter(|&it| tests[it].risks.strong().count() > 0).collect();
+        risky.sort_by(|&a, &b| chances[b].total_cmp(&chances[a]));
+        risky.truncate(crate::model::risks::max_suspects(tests.len()));
+        picks.extend(
+            project.labels.iter().enumerate().map(|(test, &label)| (f64::from(risky.contains(&test)), label)),
+        );
+    }
+    let limited = mean(picks.iter().filter(|it| it.1).map(|it| it.0));
+    println!(
+        "Suspects: {:.3} of all tests, {limited:.3} of the flaky ones",
+        mean(picks.iter().map(|it| it.0))
+    );
+    assert!(limited > 0.7 * flaky);
 }
 
 #[test]

@@ -172,3 +172,9 @@ impl BitOrAssign for Risks {
         self.0 |= other.0;
     }
 }
+
+/// How many of a project's tests may be suspects without having flipped: a tenth, but at least five. A risk factor
+/// that more tests have, as through a helper that reads the clock, says little of any one of them.
+pub fn max_suspects(tests: usize) -> usize {
+    (tests / 10).max(5)
+}
