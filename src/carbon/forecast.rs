@@ -37,6 +37,12 @@ impl Forecast {
         Self { region, slots: points.iter().enumerate().filter_map(slot).collect() }
     }
 
+    /// When the forecast ends, if that is before `from + within`.
+    pub fn early_end(&self, from: Timestamp, within: Duration) -> Option<Timestamp> {
+        let end = self.slots.last()?.end;
+        Timestamp::from_second(end).ok().filter(|_| end < from.as_second() + seconds(within))
+    }
+
     /// The mean intensity during a run. `None` unless the forecast covers all of the run.
     pub fn mean(&self, start: Timestamp, length: Duration) -> Option<Intensity> {
         let (start, length) = (start.as_second(), seconds(length));

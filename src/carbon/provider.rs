@@ -76,17 +76,20 @@ impl ProviderClient {
         within: Duration,
     ) -> Result<Forecast, String> {
         let required_region = || region.ok_or("no region is named; set --carbon-region");
+        let hours = within.as_secs().div_ceil(3600);
         let request = match self.provider {
             Provider::Neso => self.get(&neso_path(region, from)?),
             Provider::ElectricityMaps => self
                 .get("/v3/carbon-intensity/forecast")
                 .query("zone", required_region()?)
+                // It offers only these lengths, and gives 24 hours unless asked.
+                .query("horizonHours", [24, 48].into_iter().find(|&it| it >= hours).unwrap_or(72).to_string())
                 .header("auth-token", secret("GREENTEST_ELECTRICITY_MAPS_TOKEN")?),
             Provider::Watttime => self
                 .get("/v3/forecast")
                 .query("region", required_region()?)
                 .query("signal_type", "co2_moer")
-                .query("horizon_hours", within.as_secs().div_ceil(3600).min(72).to_string())
+                .query("horizon_hours", hours.min(72).to_string())
                 .header("Authorization", format!("Bearer {}", self.log_in()?)),
         };
         let points = reply::points(&send(request)?);

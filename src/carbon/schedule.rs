@@ -56,10 +56,13 @@ impl Schedule {
         let mut regions = Vec::new();
         for forecast in &by_region {
             let region = forecast.region.clone();
+            let for_region = region.as_ref().map(|region| format!(" for {region}")).unwrap_or_default();
             if let Some((start, grams_per_kwh)) = forecast.cleanest(from, within, length) {
+                notices.extend(forecast.early_end(from, within).map(|end| {
+                    format!("the forecast{for_region} ends at {end}, before the time allowed does, so no later start is considered")
+                }));
                 regions.push(Choice { region, start, grams_per_kwh });
             } else {
-                let for_region = region.map(|region| format!(" for {region}")).unwrap_or_default();
                 notices.push(format!(
                     "the forecast{for_region} does not cover the time from {from}; get a newer one"
                 ));

@@ -65,8 +65,8 @@ fn neso_is_asked_for_the_nation_a_region_or_a_postcode() {
 fn electricity_maps_gets_its_token_and_one_failing_zone_does_not_spoil_the_others() {
     let server = Server::new(|head| {
         let forecast = points(50.0, |time, it| json!({"datetime": time, "carbonIntensity": it}));
-        let is_allowed =
-            head.contains("auth-token: s3cret") && head.contains("/v3/carbon-intensity/forecast?zone=FR ");
+        let is_allowed = head.contains("auth-token: s3cret")
+            && head.contains("/v3/carbon-intensity/forecast?zone=FR&horizonHours=48 ");
         Some(if is_allowed {
             (200, json!({"forecast": forecast}).to_string())
         } else {
@@ -76,9 +76,10 @@ fn electricity_maps_gets_its_token_and_one_failing_zone_does_not_spoil_the_other
     let project = served_by(&server, "electricity-maps");
     project.run("run").passes();
     let run = project
-        .run(&format!("schedule {FROM} --regions DE,FR"))
+        .run(&format!("schedule {FROM} --regions DE,FR --within 30h"))
         .exits(0)
-        .says("for DE: access was refused (401)");
+        .says("for DE: access was refused (401)")
+        .says("the forecast for FR ends at 2027-01-01T03:00:00Z");
     assert_eq!(run.json["region"], "FR");
     let [grams, joules] = ["grams", "joules"].map(|name| run.json[name].as_f64().unwrap());
     assert!((grams / (joules / 3.6e6) - 50.0).abs() < 1e-6);
