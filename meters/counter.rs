@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use crate::source::{Report, Source};
-use crate::{Joules, Unavailable};
+use crate::{Joules, Unavailable, Watts};
 
 /// How long to wait for a counter to advance, before deciding that it does not work.
 pub(crate) const LIVENESS_TIMEOUT: Duration = Duration::from_millis(300);
@@ -28,6 +28,11 @@ pub(crate) trait EnergyRegister: Send {
 
     /// See [`Source::reader_process`].
     fn reader_process(&self) -> Option<u32> {
+        None
+    }
+
+    /// See [`Source::power_limit`].
+    fn power_limit(&self) -> Option<Watts> {
         None
     }
 
@@ -99,6 +104,10 @@ impl<R: EnergyRegister> Source for Counter<R> {
 
     fn reader_process(&self) -> Option<u32> {
         self.register.reader_process()
+    }
+
+    fn power_limit(&self) -> Option<Watts> {
+        self.register.power_limit()
     }
 
     fn describe(&self) -> String {

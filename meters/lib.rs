@@ -28,7 +28,7 @@
 //
 // - The meters (`powercap`, `perf`, `powermetrics`, `rusage`, `model`) say how much energy was used, and
 //   when. `counter` has what the two RAPL meters share. RAPL's counter wraps around: see `powercap`.
-// - `os`, `cpu_tracker` and `background_load` say who used the CPU meanwhile.
+// - `os`, `cpu_tracker`, `background_load` and `waiting` say who used the CPU meanwhile, and who had to wait.
 // - `recorder` feeds both to `attribution`, which divides the energy among spans and does no I/O.
 
 mod attribution;
@@ -49,6 +49,7 @@ mod source;
 mod sudo;
 mod units;
 mod usage;
+mod waiting;
 
 pub use meter::{Kind, Meter};
 pub use model::{Calibration, Model};

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::source::Source;
-use crate::{Model, Options, Unavailable, powercap, powermetrics, rusage};
+use crate::{Model, Options, Unavailable, Watts, powercap, powermetrics, rusage};
 
 /// A way of finding out how much energy the CPU uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,13 +55,15 @@ pub struct Meter {
     kind: Kind,
     pub(crate) model: Model,
     pub(crate) backend: Backend,
+    /// The system's figure for each process, if there is one. Beside a meter of the package, it tells our share.
+    pub(crate) process_energy: Option<rusage::ProcessEnergy>,
 }
 
 /// Where a meter's joules come from: the whole CPU package, the system's figure for each process, or the
 /// model.
 pub(crate) enum Backend {
     Package(Box<dyn Source>),
-    Processes(rusage::ProcessEnergy),
+    Processes,
     Model,
 }
 
@@ -78,11 +80,16 @@ impl Meter {
             Kind::Perf => Backend::Package(Box::new(crate::perf::open()?)),
             #[cfg(not(target_os = "linux"))]
             Kind::Perf => return Err(Unavailable::new("perf events exist only on Linux")),
-            Kind::Powermetrics => Backend::Package(Box::new(powermetrics::open()?)),
-            Kind::Rusage => Backend::Processes(rusage::open()?),
+            Kind::Powermetrics => Backend::Package(Box::new(powermetrics::open(options)?)),
+            Kind::Rusage => Backend::Processes,
             Kind::Model => Backend::Model,
         };
-        Ok(Self { kind, model: options.model, backend })
+        let process_energy = match backend {
+            Backend::Package(_) => rusage::open().ok(),
+            Backend::Processes => Some(rusage::open()?),
+            Backend::Model => None,
+        };
+        Ok(Self { kind, model: options.model, backend, process_energy })
     }
 
     /// Opens the first of [`Kind::ALL`] that works, and says why each one before it did not.
@@ -102,7 +109,10 @@ impl Meter {
                 Err(why) => passed_over.push((kind, why)),
             }
         }
-        (Self { kind: Kind::Model, model: options.model, backend: Backend::Model }, passed_over)
+        (
+            Self { kind: Kind::Model, model: options.model, backend: Backend::Model, process_energy: None },
+            passed_over,
+        )
     }
 
     /// The kind of meter that this is.
@@ -111,12 +121,21 @@ impl Meter {
         self.kind
     }
 
+    /// The most power that the hardware lets the CPU draw, if the meter says.
+    #[must_use]
+    pub fn power_limit(&self) -> Option<Watts> {
+        match &self.backend {
+            Backend::Package(source) => source.power_limit(),
+            Backend::Processes | Backend::Model => None,
+        }
+    }
+
     /// One line on what is being read: the zones, say, or the model's coefficients.
     #[must_use]
     pub fn describe(&self) -> String {
         match &self.backend {
             Backend::Package(source) => source.describe(),
-            Backend::Processes(_) => "each process's CPU energy, from proc_pid_rusage".to_owned(),
+            Backend::Processes => "each process's CPU energy, from proc_pid_rusage".to_owned(),
             Backend::Model => self.model.to_string(),
         }
     }
@@ -125,7 +144,12 @@ impl Meter {
 #[cfg(test)]
 impl Meter {
     pub(crate) fn simulated(source: impl Source + 'static) -> Self {
-        Self { kind: Kind::Powercap, model: Model::default(), backend: Backend::Package(Box::new(source)) }
+        Self {
+            kind: Kind::Powercap,
+            model: Model::default(),
+            backend: Backend::Package(Box::new(source)),
+            process_energy: None,
+        }
     }
 }
 

@@ -9,7 +9,8 @@ use crate::Model;
 pub struct Options {
     /// A folder to use in place of `/sys/class/powercap`.
     pub powercap_root: Option<PathBuf>,
-    /// Read root-only powercap files through `sudo -n`. See [`ask_for_password`](crate::ask_for_password).
+    /// Read root-only powercap files through `sudo -n`, and let sudo use a password that it remembers. See
+    /// [`ask_for_password`](crate::ask_for_password).
     pub sudo: bool,
     /// The model meter's coefficients. If calibrated, they also tell the other meters the idle power.
     pub model: Model,

@@ -13,6 +13,7 @@ use crate::cpu_tracker::CpuTracker;
 use crate::meter::Backend;
 use crate::os::{self, ProcessTree, SystemCpu};
 use crate::source::{METER_TIMEOUT, Report};
+use crate::waiting::Waiting;
 use crate::{Joules, Meter, Recording, Span, Usage, rusage};
 
 /// The time between background readings. It is far shorter than the minute in which a RAPL counter can wrap
@@ -73,7 +74,7 @@ impl Recorder {
             let mut newcomers = state.process_tree.read();
             newcomers.retain(|process| !state.cpu_tracker.contains(process.id));
             state.cpu_tracker.adopt(&newcomers);
-            if let Backend::Processes(process_energy) = &mut state.meter.backend {
+            if let Some(process_energy) = &mut state.meter.process_energy {
                 process_energy.adopt(&newcomers);
             }
         }
@@ -146,6 +147,7 @@ struct State {
     system_cpu: SystemCpu,
     cpu_tracker: CpuTracker,
     background_load: BackgroundLoad,
+    waiting: Waiting,
     attributor: Attributor,
     /// The moment of the last reading, by the clock that stops in a suspend and by the one that does not.
     read_at: (Instant, Duration),
@@ -157,7 +159,7 @@ impl State {
     fn new(mut meter: Meter) -> Self {
         let (scope, excluded) = match &meter.backend {
             Backend::Package(source) => (MeterScope::Package, source.reader_process()),
-            Backend::Processes(_) | Backend::Model => (MeterScope::OurProcesses, None),
+            Backend::Processes | Backend::Model => (MeterScope::OurProcesses, None),
         };
         // The first reading of everything is only a baseline.
         let (mut process_tree, mut system_cpu, mut cpu_tracker) =
@@ -166,10 +168,11 @@ impl State {
         cpu_tracker.advance(&processes);
         system_cpu.busy();
         let now = Instant::now();
-        match &mut meter.backend {
-            Backend::Package(source) => _ = source.read(now),
-            Backend::Processes(process_energy) => _ = process_energy.report(now, &processes, Duration::ZERO),
-            Backend::Model => {}
+        if let Backend::Package(source) = &mut meter.backend {
+            _ = source.read(now);
+        }
+        if let Some(process_energy) = &mut meter.process_energy {
+            process_energy.report(now, &processes, Duration::ZERO);
         }
         let attributor = Attributor::new(now, scope, meter.model);
         let background_load = BackgroundLoad::default();
@@ -179,6 +182,7 @@ impl State {
             system_cpu,
             cpu_tracker,
             background_load,
+            waiting: Waiting::default(),
             attributor,
             read_at: (now, os::uptime()),
             done_at: now,
@@ -202,21 +206,31 @@ impl State {
         let processes = self.process_tree.read();
         let work = self.cpu_tracker.advance(&processes);
         let cpu = work.iter().map(|work| work.cpu).sum();
-        let report = match &mut self.meter.backend {
-            Backend::Package(_) => None,
-            Backend::Processes(process_energy) => process_energy.report(until, &processes, cpu),
+        let other_cpu = self.background_load.cpu(wall, cpu, || self.system_cpu.busy());
+        let waiting = if other_cpu.is_zero() {
+            Duration::ZERO
+        } else {
+            self.waiting.lost(wall, cpu, || self.process_tree.scheduling())
+        };
+        let of_processes = self.meter.process_energy.as_mut().map(|it| it.report(until, &processes, cpu));
+        let mut process_energy = None;
+        let report = match &self.meter.backend {
+            Backend::Package(_) => {
+                process_energy = of_processes.map(|report| report.map(|it| it.energy).unwrap_or_default());
+                None
+            }
+            Backend::Processes => of_processes.flatten(),
             Backend::Model => Some(Report {
                 from,
                 until,
-                energy: self.meter.model.energy(cpu, wall),
+                energy: self.meter.model.energy(cpu, wall.saturating_sub(waiting)),
                 period: Duration::ZERO,
             }),
         };
         if let Some(report) = report {
             self.attributor.report(report);
         }
-        let other_cpu = self.background_load.cpu(wall, cpu, || self.system_cpu.busy());
-        self.attributor.record(&Interval { until, work, other_cpu, disturbed });
+        self.attributor.record(&Interval { until, work, other_cpu, waiting, process_energy, disturbed });
         self.done_at = Instant::now();
     }
 
@@ -231,14 +245,14 @@ impl State {
     /// Looks for the report that an ended span waits for, reading the processes only if that will help.
     fn catch_up(&mut self) {
         self.read_package(Instant::now());
-        if self.attributor.is_behind() || matches!(self.meter.backend, Backend::Processes(_)) {
+        if self.attributor.is_behind() || matches!(self.meter.backend, Backend::Processes) {
             self.take_reading(false);
         }
     }
 
     /// Takes whichever reading is due, and returns the time until the next one.
     fn poll(&mut self) -> Duration {
-        let tick = if matches!(self.meter.backend, Backend::Processes(_)) { rusage::POLL } else { TICK };
+        let tick = if self.meter.process_energy.is_some() { rusage::POLL } else { TICK };
         if self.done_at.elapsed() >= tick {
             self.take_reading(false);
         } else {
@@ -247,7 +261,7 @@ impl State {
         let next_tick = tick.saturating_sub(self.done_at.elapsed());
         match &self.meter.backend {
             Backend::Package(source) => source.poll_within().map_or(next_tick, |soon| soon.min(next_tick)),
-            Backend::Processes(_) | Backend::Model => next_tick,
+            Backend::Processes | Backend::Model => next_tick,
         }
     }
 }
@@ -328,7 +342,10 @@ mod tests {
 
         let [(settled, usage)] = recorder.settled()[..] else { panic!("one span has ended") };
         assert_eq!((settled, usage.meter_joules), (span, usage.joules));
-        assert_joules(usage.joules, Model::default().energy(usage.cpu, usage.wall).0);
+        assert_joules(
+            usage.joules,
+            Model::default().energy(usage.cpu, usage.wall.saturating_sub(usage.waiting)).0,
+        );
         assert!(Some(recorder.spent()) >= usage.joules);
         let recording = recorder.finish();
         assert_eq!(

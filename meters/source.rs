@@ -3,7 +3,7 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use crate::Joules;
+use crate::{Joules, Watts};
 
 /// How long a meter may stay silent before it counts as dead. The slowest known meters publish every 2.1 s.
 pub(crate) const METER_TIMEOUT: Duration = Duration::from_secs(5);
@@ -32,6 +32,11 @@ pub(crate) trait Source: Send {
     /// The id of the child process that reads the meter, if there is one. Its CPU time is not counted as the
     /// measured program's.
     fn reader_process(&self) -> Option<u32>;
+
+    /// See [`Meter::power_limit`](crate::Meter::power_limit).
+    fn power_limit(&self) -> Option<Watts> {
+        None
+    }
 
     /// A human-readable description of what is being read.
     fn describe(&self) -> String;

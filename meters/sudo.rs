@@ -41,12 +41,15 @@ pub fn ask_for_password() -> io::Result<()> {
 
 /// A command that runs `program` as root, through `sudo` unless `user` is root. If `sudo` needs a password,
 /// the command fails rather than prompting.
-pub(crate) fn as_root(user: Uid, program: &str) -> Command {
+///
+/// A password that was typed a few minutes ago counts only if the user `has_asked` for sudo. Otherwise the meter would
+/// change whenever sudo forgets it, and profiles from different meters do not mix.
+pub(crate) fn as_root(user: Uid, program: &str, has_asked: bool) -> Command {
     if user.is_root() {
         return Command::new(program);
     }
     let mut command = Command::new("sudo");
-    command.args(["-n", program]);
+    command.arg("-n").args((!has_asked).then_some("-k")).arg(program);
     command
 }
 
@@ -114,15 +117,16 @@ mod tests {
 
     #[test]
     fn sudo_is_never_allowed_to_prompt_and_root_does_without_it() {
-        let words = |user| {
-            let command = as_root(Uid::from_raw(user), "powermetrics");
+        let words = |user, has_asked| {
+            let command = as_root(Uid::from_raw(user), "powermetrics", has_asked);
             [command.get_program()]
                 .into_iter()
                 .chain(command.get_args())
                 .map(ToOwned::to_owned)
                 .collect::<Vec<_>>()
         };
-        assert_eq!(words(501), ["sudo", "-n", "powermetrics"]);
-        assert_eq!(words(0), ["powermetrics"]);
+        assert_eq!(words(501, true), ["sudo", "-n", "powermetrics"]);
+        assert_eq!(words(501, false), ["sudo", "-n", "-k", "powermetrics"]);
+        assert_eq!(words(0, false), ["powermetrics"]);
     }
 }

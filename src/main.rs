@@ -21,6 +21,7 @@ mod report;
 mod run;
 mod rust;
 mod select;
+mod self_test;
 mod store;
 
 use std::env;
@@ -65,6 +66,7 @@ fn dispatch() -> Result<Exit> {
     };
     match cli.command {
         None | Some(Command::Run(_)) => commands::test(Action::Run, &settings()?, &args.tool_args),
+        Some(Command::Measure { baseline: true, .. }) => commands::baseline(&settings()?, &args.tool_args),
         Some(Command::Measure { .. }) => commands::test(Action::Measure, &settings()?, &args.tool_args),
         Some(Command::Plan(_)) => commands::test(Action::Plan, &settings()?, &args.tool_args),
         Some(Command::Watch(_)) => commands::watch(&settings, &args.tool_args),
@@ -89,6 +91,7 @@ fn dispatch() -> Result<Exit> {
         Some(Command::Export { file, .. }) => commands::export(&settings()?, &file),
         Some(Command::Import { files, .. }) => commands::import(&settings()?, &files),
         Some(Command::Stop(_)) => commands::stop(&settings()?),
+        Some(Command::Doctor { self_test: true, .. }) => commands::self_test(&settings()?),
         Some(Command::Doctor { recording: Some(path), .. }) => commands::read_recording(&settings()?, &path),
         Some(Command::Doctor { recording: None, .. }) => commands::doctor(&settings()?),
         Some(Command::Forget(_)) => commands::forget(&settings()?),

@@ -36,6 +36,10 @@ pub(crate) struct Interval {
     pub until: Instant,
     pub work: Vec<CpuUse>,
     pub other_cpu: Duration,
+    /// See [`Usage::waiting`].
+    pub waiting: Duration,
+    /// See [`Usage::process_joules`].
+    pub process_energy: Option<Joules>,
     pub disturbed: bool,
 }
 
@@ -118,7 +122,7 @@ impl Attributor {
     }
 
     pub fn record(&mut self, interval: &Interval) {
-        let Interval { until, ref work, other_cpu, disturbed } = *interval;
+        let Interval { until, ref work, other_cpu, waiting, process_energy, disturbed } = *interval;
         let wall = until - std::mem::replace(&mut self.now, until);
         let ours = work.iter().map(|work| work.cpu).sum();
         let span_processes: Vec<_> = self.open.values().copied().collect();
@@ -129,10 +133,19 @@ impl Attributor {
             totals.usage.wall += wall;
             totals.usage.cpu += Duration::mul_f64(ours, share);
             totals.usage.other_cpu += other_cpu.mul_f64(share);
+            totals.usage.waiting += waiting.mul_f64(share);
+            if let Some(energy) = process_energy {
+                *totals.usage.process_joules.get_or_insert_default() += energy * share;
+            }
             totals.usage.apportioned |= span_processes.len() > 1;
         });
-        let theirs = if self.scope == MeterScope::Package { other_cpu } else { Duration::ZERO };
-        self.slices.push_back(Slice { times: Times { wall, ours, theirs }, shares, disturbed });
+        let process_energy = process_energy.unwrap_or_default();
+        let times = match self.scope {
+            MeterScope::Package => Times { wall, ours, theirs: other_cpu, waiting, process_energy },
+            // Such a meter has left out other programs already.
+            MeterScope::OurProcesses => Times { wall, ours, ..Times::default() },
+        };
+        self.slices.push_back(Slice { times, shares, disturbed });
         self.apply_reports();
 
         let waiting = self.slices.iter().filter(|slice| !slice.disturbed).map(|slice| slice.times.wall);
@@ -269,15 +282,13 @@ impl Slice {
 #[derive(Default)]
 struct SpanTotals {
     usage: Usage,
-    /// The meter's longest update period during the span.
-    period: Duration,
 }
 
 impl SpanTotals {
     fn add(&mut self, energy: Energy, share: f64, period: Duration) {
         *self.usage.joules.get_or_insert_default() += energy.ours * share;
         *self.usage.meter_joules.get_or_insert_default() += energy.metered * share;
-        self.period = self.period.max(period);
+        self.usage.period = self.usage.period.max(period);
     }
 
     fn close(&self) -> Usage {
@@ -285,7 +296,8 @@ impl SpanTotals {
         Usage {
             joules: usage.joules.filter(|_| !usage.disturbed),
             meter_joules: usage.meter_joules.filter(|_| !usage.disturbed),
-            apportioned: usage.apportioned || usage.wall < self.period,
+            process_joules: usage.process_joules.filter(|_| !usage.disturbed),
+            apportioned: usage.apportioned || usage.wall < usage.period,
             ..usage
         }
     }

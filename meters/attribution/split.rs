@@ -13,6 +13,10 @@ pub(super) struct Times {
     pub ours: Duration,
     /// Other programs' CPU time, if the meter sees their energy.
     pub theirs: Duration,
+    /// The part of `wall` that our processes lost to other programs.
+    pub waiting: Duration,
+    /// The system's own figure for our processes' energy, or zero if it has none.
+    pub process_energy: Joules,
 }
 
 impl Times {
@@ -25,6 +29,8 @@ impl Times {
             wall: self.wall + other.wall,
             ours: self.ours + other.ours,
             theirs: self.theirs + other.theirs,
+            waiting: self.waiting + other.waiting,
+            process_energy: self.process_energy + other.process_energy,
         }
     }
 
@@ -37,7 +43,10 @@ impl Times {
             taken
         };
         self.wall = self.wall.saturating_sub(wall);
-        Self { wall, ours: take(&mut self.ours), theirs: take(&mut self.theirs) }
+        let process_energy = self.process_energy * part;
+        self.process_energy = self.process_energy - process_energy;
+        let [ours, theirs, waiting] = [&mut self.ours, &mut self.theirs, &mut self.waiting].map(take);
+        Self { wall, ours, theirs, waiting, process_energy }
     }
 }
 
@@ -50,14 +59,30 @@ pub(super) struct Energy {
 
 /// The part of `energy`, used during `whole`, that belongs to `part`.
 ///
-/// Idle power is drawn no matter which program runs, so it is divided by wall time. Energy above idle is
-/// divided by CPU time.
+/// Idle power is drawn no matter which program runs, so it is divided by wall time. Energy above idle is divided
+/// between us and other programs by the system's figure for our processes. If there is none, it is divided by CPU
+/// time, which prices a slow, efficient core like a fast one.
 pub(super) fn energy_of(part: Times, whole: Times, energy: Joules, idle: Watts) -> Energy {
-    let by_wall = fraction(part.wall, whole.wall).unwrap_or(0.0);
+    let by_wall = |time: Duration| fraction(time, whole.wall).unwrap_or(0.0);
     let above_idle = Joules((energy - idle * whole.wall).0.max(0.0));
-    let ours =
-        (energy - above_idle) * by_wall + above_idle * fraction(part.ours, whole.busy()).unwrap_or(by_wall);
-    Energy { ours, metered: ours + above_idle * fraction(part.theirs, whole.busy()).unwrap_or(0.0) }
+    let (ours, theirs) = match fraction(part.theirs, whole.theirs) {
+        Some(their_share) if whole.process_energy.0 > 0.0 => {
+            let all_ours = Joules(whole.process_energy.0.min(above_idle.0));
+            (
+                all_ours * (part.process_energy.0 / whole.process_energy.0),
+                (above_idle - all_ours) * their_share,
+            )
+        }
+        _ => (
+            above_idle * fraction(part.ours, whole.busy()).unwrap_or(by_wall(part.wall)),
+            above_idle * fraction(part.theirs, whole.busy()).unwrap_or(0.0),
+        ),
+    };
+    let idle_energy = |time: Duration| (energy - above_idle) * by_wall(time);
+    Energy {
+        ours: idle_energy(part.wall.saturating_sub(part.waiting)) + ours,
+        metered: idle_energy(part.wall) + ours + theirs,
+    }
 }
 
 /// The share of each open span, given the process, if any, that each span was begun with. The shares add up

@@ -29,7 +29,14 @@ impl Bench {
             .iter()
             .map(|&(ancestry, cpu)| CpuUse { ancestry: ancestry.to_vec(), cpu: ms(cpu) })
             .collect();
-        Interval { until: self.attributor.now + ms(wall), work, other_cpu: Duration::ZERO, disturbed: false }
+        Interval {
+            until: self.attributor.now + ms(wall),
+            work,
+            other_cpu: Duration::ZERO,
+            waiting: Duration::ZERO,
+            process_energy: None,
+            disturbed: false,
+        }
     }
 
     fn run(&mut self, wall: u64, cpu: u64) {
@@ -59,6 +66,26 @@ impl Bench {
     fn settled<const N: usize>(&mut self) -> [Usage; N] {
         self.attributor.settled().into_iter().map(|(_, usage)| usage).collect::<Vec<_>>().try_into().unwrap()
     }
+}
+
+#[test]
+fn the_systems_own_figure_beats_cpu_time_and_waiting_costs_us_no_idle_power() {
+    let mut bench = Bench::new();
+    let span = bench.attributor.begin(None);
+    // We use a fast core for half a second, at 15 J. Others use two efficient cores throughout, at 4 J.
+    let (other_cpu, waiting, process_energy) = (ms(2000), ms(400), Some(Joules(15.0)));
+    bench.attributor.record(&Interval {
+        other_cpu,
+        waiting,
+        process_energy,
+        ..bench.interval(1000, &[(&[1], 500)])
+    });
+    bench.attributor.end(span);
+    bench.report(10.0 + 15.0 + 4.0);
+    let [usage] = bench.settled();
+    assert_joules(usage.joules, 6.0 + 15.0);
+    assert_joules(usage.meter_joules, 29.0);
+    assert_joules(usage.process_joules, 15.0);
 }
 
 #[test]

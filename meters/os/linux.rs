@@ -12,7 +12,7 @@ use nix::sys::time::TimeValLike;
 use nix::time::{ClockId, clock_getcpuclockid};
 use nix::unistd::{Pid, SysconfVar, sysconf};
 
-use super::Process;
+use super::{Process, Scheduling, SchedulingTotals};
 use crate::Joules;
 
 pub(super) const CLOCK_WITH_SLEEP: ClockId = ClockId::CLOCK_BOOTTIME;
@@ -42,12 +42,19 @@ pub(crate) struct ProcessTree {
     /// The time of the last scan, and the newest process id at that time.
     scanned: Option<(Instant, u32)>,
     excluded: Option<u32>,
+    scheduling: SchedulingTotals,
 }
 
 impl ProcessTree {
     /// Leaves out the process `excluded`, with its descendants.
     pub fn without(excluded: Option<u32>) -> Self {
-        Self { members: vec![process::id()], known: HashSet::from([process::id()]), scanned: None, excluded }
+        Self {
+            members: vec![process::id()],
+            known: HashSet::from([process::id()]),
+            scanned: None,
+            excluded,
+            scheduling: SchedulingTotals::default(),
+        }
     }
 
     pub fn adopt(&mut self, id: u32) {
@@ -65,6 +72,19 @@ impl ProcessTree {
         let processes: Vec<_> = self.members.iter().filter_map(|&id| read_process(id)).collect();
         self.members = processes.iter().map(|process| process.id).collect();
         processes
+    }
+
+    /// The members' figures since the last call. They are zero if the kernel keeps no `schedstat`.
+    pub fn scheduling(&mut self) -> Scheduling {
+        let threads =
+            self.members.iter().flat_map(|id| fs::read_dir(format!("/proc/{id}/task"))).flatten().flatten();
+        self.scheduling.advance(threads.filter_map(|thread| {
+            let figures = read_start(thread.path().join("schedstat").to_str()?)?;
+            let mut times =
+                figures.split_ascii_whitespace().map(|it| it.parse().ok().map(Duration::from_nanos));
+            let scheduling = Scheduling { running: times.next()??, waiting: times.next()?? };
+            Some((thread.file_name().to_str()?.parse().ok()?, scheduling))
+        }))
     }
 
     fn scan(&mut self) {

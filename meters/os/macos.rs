@@ -12,7 +12,7 @@ use libc::c_int;
 use nix::time::ClockId;
 use sysinfo::{MINIMUM_CPU_UPDATE_INTERVAL, System};
 
-use super::Process;
+use super::{Process, Scheduling, SchedulingTotals};
 use crate::Joules;
 
 pub(super) const CLOCK_WITH_SLEEP: ClockId = ClockId::from_raw(libc::CLOCK_MONOTONIC_RAW);
@@ -48,16 +48,27 @@ pub(crate) struct ProcessTree {
     /// Parents come before their children.
     members: Vec<u32>,
     excluded: Option<u32>,
+    scheduling: SchedulingTotals,
 }
 
 impl ProcessTree {
     /// Leaves out the process `excluded`, with its descendants.
     pub fn without(excluded: Option<u32>) -> Self {
-        Self { members: vec![process::id()], excluded }
+        Self { members: vec![process::id()], excluded, scheduling: SchedulingTotals::default() }
     }
 
     pub fn adopt(&mut self, id: u32) {
         self.members.push(id);
+    }
+
+    /// The members' figures since the last call.
+    pub fn scheduling(&mut self) -> Scheduling {
+        self.scheduling.advance(self.members.iter().filter_map(|&id| {
+            let usage = rusage(id, libc::RUSAGE_INFO_V4)?.v4;
+            // The runnable time includes the time spent running.
+            let running = time(usage.ri_user_time + usage.ri_system_time);
+            Some((id, Scheduling { running, waiting: time(usage.ri_runnable_time).saturating_sub(running) }))
+        }))
     }
 
     pub fn read(&mut self) -> Vec<Process> {
@@ -107,10 +118,13 @@ fn read_process(id: u32, parent: u32) -> Option<Process> {
         // Older systems refuse the newer layout.
         None => (rusage(id, libc::RUSAGE_INFO_V4)?.v4, None),
     };
-    let time = |ticks: u64| Duration::from_secs_f64(ticks as f64 * *NANOSECONDS_PER_TICK / 1e9);
     let cpu = time(usage.ri_user_time + usage.ri_system_time);
     let reaped_cpu = time(usage.ri_child_user_time + usage.ri_child_system_time);
     Some(Process { id, parent, cpu, reaped_cpu, energy })
+}
+
+fn time(ticks: u64) -> Duration {
+    Duration::from_secs_f64(ticks as f64 * *NANOSECONDS_PER_TICK / 1e9)
 }
 
 fn rusage(id: u32, version: c_int) -> Option<Rusage> {

@@ -1,6 +1,7 @@
 //! What the operating system knows of CPU time. Each system's file provides the same four things:
 //!
-//! - `ProcessTree`, which reads this process and its descendants, parents before their children;
+//! - `ProcessTree`, which reads this process and its descendants, parents before their children, and how
+//!   long they have waited for a CPU;
 //! - `SystemCpu`, which reads the busy time of all CPUs together;
 //! - `process_energy`, for a system that accounts energy to processes;
 //! - `CLOCK_WITH_SLEEP`, a clock that keeps running during a suspend, unlike [`Instant`](std::time::Instant).
@@ -9,6 +10,7 @@
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod system;
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 pub(crate) use self::system::{ProcessTree, SystemCpu, process_energy};
@@ -25,6 +27,30 @@ pub(crate) struct Process {
     pub reaped_cpu: Duration,
     /// The energy of its own threads, where the system knows it.
     pub energy: Option<Joules>,
+}
+
+/// How long threads have run, and how long they have been ready to run without getting a CPU.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Scheduling {
+    pub running: Duration,
+    pub waiting: Duration,
+}
+
+/// Turns the totals of a changing set of threads or processes into their increase.
+#[derive(Default)]
+struct SchedulingTotals(HashMap<u32, Scheduling>);
+
+impl SchedulingTotals {
+    fn advance(&mut self, totals: impl Iterator<Item = (u32, Scheduling)>) -> Scheduling {
+        let before = std::mem::replace(&mut self.0, totals.collect());
+        self.0.iter().fold(Scheduling::default(), |sum, (id, now)| {
+            let then = before.get(id).copied().unwrap_or_default();
+            Scheduling {
+                running: sum.running + now.running.saturating_sub(then.running),
+                waiting: sum.waiting + now.waiting.saturating_sub(then.waiting),
+            }
+        })
+    }
 }
 
 /// The time since boot, suspends included.

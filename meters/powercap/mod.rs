@@ -58,7 +58,7 @@ impl Packages {
     fn open(root: &Path, sudo: bool) -> Result<Self, Unavailable> {
         let zones = zones::find(root)?;
         let direct = |files| Ok(Reader::direct(files));
-        let as_root = |files| Reader::through(sudo::as_root(Uid::effective(), "sh"), files);
+        let as_root = |files| Reader::through(sudo::as_root(Uid::effective(), "sh", sudo), files);
         match Self::read_with(zones.clone(), direct) {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied && sudo => {
                 Self::read_with(zones, as_root)
@@ -93,6 +93,10 @@ impl EnergyRegister for Packages {
 
     fn reader_process(&self) -> Option<u32> {
         self.reader.reader_process()
+    }
+
+    fn power_limit(&self) -> Option<Watts> {
+        self.zones.iter().map(|zone| Some(zone.power_limit()?.0)).sum::<Option<f64>>().map(Watts)
     }
 
     fn describe(&self) -> String {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::Unavailable;
+use crate::{Unavailable, Watts};
 
 /// If the counts of two dies differ by at most this many microjoules, they are taken to come from the same
 /// register.
@@ -23,6 +23,16 @@ pub(super) struct Zone {
 }
 
 impl Zone {
+    /// The highest of the zone's limits, which is the short-term one. `None` unless they are being enforced.
+    pub fn power_limit(&self) -> Option<Watts> {
+        let number = |name: &str| {
+            fs::read_to_string(self.energy_file.with_file_name(name)).ok()?.trim().parse::<f64>().ok()
+        };
+        let limits = (0..).map_while(|index| number(&format!("constraint_{index}_power_limit_uw")));
+        let highest = limits.reduce(f64::max).filter(|&limit| limit > 0.0 && number("enabled") == Some(1.0));
+        highest.map(|microwatts| Watts(microwatts / 1e6))
+    }
+
     fn package(&self) -> &str {
         self.name.split_once("-die-").map_or(&self.name, |(package, _)| package)
     }

@@ -19,7 +19,7 @@ pub use self::parse::powermetrics_recording;
 use self::parse::{Parser, Sample};
 use crate::source::{METER_TIMEOUT, Report, Source};
 use crate::sudo::{self, ReaderProcess};
-use crate::{Joules, Unavailable};
+use crate::{Joules, Options, Unavailable};
 
 /// These flags mean the same in every version of `powermetrics`. Users' sudoers rules list them exactly, so
 /// any change here breaks those rules.
@@ -30,8 +30,8 @@ const LATENCY: Duration = Duration::from_millis(50);
 
 const NO_CPU_ENERGY: &str = "powermetrics reports no CPU energy (a virtual machine has none to report)";
 
-pub(crate) fn open() -> Result<Powermetrics, Unavailable> {
-    let mut command = sudo::as_root(Uid::effective(), "powermetrics");
+pub(crate) fn open(options: &Options) -> Result<Powermetrics, Unavailable> {
+    let mut command = sudo::as_root(Uid::effective(), "powermetrics", options.sudo);
     command.args(ARGUMENTS);
     Powermetrics::start(command, METER_TIMEOUT)
 }

@@ -35,6 +35,7 @@ pub trait Adapter {
 
 /// What the user's arguments ask of the tool.
 #[derive(Clone, Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub struct Request {
     pub arguments: Vec<OsString>,
     pub unit_kind: UnitKind,
@@ -49,6 +50,8 @@ pub struct Request {
     pub releases: bool,
     /// The build starts by deleting its earlier output.
     pub cleans: bool,
+    /// Until it sends [`AdapterEvent::Projects`], the adapter only does compiling that the plain command would do too.
+    pub starts_by_compiling: bool,
     /// The tool is invoked once for each unit.
     pub isolated: bool,
     /// The tool writes to the console itself.

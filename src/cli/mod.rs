@@ -60,6 +60,9 @@ pub enum Command {
     Run(RunOptions),
     /// Build energy profiles, by running every unit several times
     Measure {
+        /// Run the plain command under the meter instead, so that savings are stated against it
+        #[arg(long)]
+        baseline: bool,
         #[command(flatten)]
         measure: MeasureOptions,
         #[command(flatten)]
@@ -163,7 +166,10 @@ pub enum Command {
     },
     /// Say which meter is used, why not the others, and how to enable them
     Doctor {
-        /// Add up the CPU energy in saved powermetrics output instead
+        /// Check the meters under known loads for 20 seconds, and calibrate the model
+        #[arg(long, conflicts_with = "recording")]
+        self_test: bool,
+        /// Judge a self-test's recording, or add up the CPU energy in saved powermetrics output, instead
         #[arg(long, value_name = "FILE")]
         recording: Option<PathBuf>,
         #[command(flatten)]

@@ -65,7 +65,7 @@ pub struct Energy(pub Joules);
 impl fmt::Display for Energy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let milliwatt_hours = self.0.milliwatt_hours();
-        let decimals = [100.0, 10.0, 1.0].iter().take_while(|&&step| milliwatt_hours < step).count();
+        let decimals = [100.0, 10.0, 1.0].iter().take_while(|&&step| milliwatt_hours.abs() < step).count();
         f.pad(&format!("{milliwatt_hours:.decimals$} mWh"))
     }
 }

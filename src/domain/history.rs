@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use meters::Joules;
@@ -10,6 +11,7 @@ use meters::Joules;
 use crate::domain::build_kind::{BuildKind, JitTier};
 use crate::domain::cost::Cost;
 use crate::domain::failure_history::FailureHistory;
+use crate::domain::saving::ComparedRun;
 use crate::domain::unit::{Fingerprint, FixtureId, ModuleId, UnitId};
 
 /// The time at which a run started, in Unix nanoseconds. Unlike a counter, it stays unique when stores are merged.
@@ -62,6 +64,16 @@ pub struct Sample {
     pub build: BuildKind,
     /// The JIT tier of the test JVM, if the subject ran in one.
     pub jit: JitTier,
+}
+
+/// What is stored with a sample so that it can serve another meter than its own.
+#[derive(Clone, Copy, Debug)]
+pub struct SampleBasis {
+    /// The model needs these two: the CPU time, and the time lost to other programs.
+    pub cpu: Duration,
+    pub waiting: Duration,
+    /// What the `rusage` meter would have measured.
+    pub process_joules: Option<Joules>,
 }
 
 /// What is remembered about one unit between runs.
@@ -152,6 +164,8 @@ pub struct PastRun {
     pub baseline_joules: Option<Joules>,
     pub ran: u32,
     pub unaffected: u32,
+    /// `None` if the run's energy is unknown.
+    pub compared: Option<ComparedRun>,
 }
 
 /// A run in which units failed.
@@ -171,6 +185,8 @@ pub struct History {
     pub samples: HashMap<Subject, Vec<Sample>>,
     /// The energy of the latest run of all units, by `Summary::full_run_key`.
     pub full_runs: HashMap<Fingerprint, Joules>,
+    /// The latest runs that savings are stated against.
+    pub references: Vec<ComparedRun>,
     /// The better JIT tier for running all of a module's tests. A module is here only if its tests had the same
     /// outcomes under both tiers.
     pub jits: HashMap<ModuleId, JitTier>,

@@ -13,6 +13,7 @@ pub mod input;
 pub mod intensity;
 pub mod method;
 pub mod notice;
+pub mod saving;
 pub mod shard;
 pub mod statistics;
 pub mod summary;

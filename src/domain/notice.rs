@@ -101,6 +101,11 @@ pub enum Notice {
         cost: Cost,
     },
     Outliers(Vec<UnitId>),
+    /// `measure` has given up on making a module's profiles precise.
+    TooNoisy {
+        module: ModuleId,
+        is_machine_busy: bool,
+    },
     /// Other programs' share of the machine's CPU time.
     BusyMachine(f64),
     Overspent {
@@ -302,6 +307,15 @@ impl fmt::Display for Notice {
                 f,
                 "outliers in {}: another program, or set-up that several units share; close other programs, or try --isolate",
                 abbreviate_list(units)
+            ),
+            Self::TooNoisy { module, is_machine_busy } => write!(
+                f,
+                "measuring {module} has stopped, since its samples vary too much for more rounds to give 10% precision: {}; --runs N measures for longer",
+                if *is_machine_busy {
+                    "other programs are using the machine"
+                } else {
+                    "the tests' own work varies, or they are very short"
+                }
             ),
             Self::BusyMachine(share) => write!(
                 f,

@@ -12,8 +12,9 @@ use crate::domain::budget::Budget;
 use crate::domain::build_kind::BuildKind;
 use crate::domain::exit::Exit;
 use crate::domain::notice::Notice;
+use crate::domain::saving::{Comparison, NetSaving};
 use crate::domain::shard::Shard;
-use crate::domain::unit::{Fingerprint, Outcome, UnitId};
+use crate::domain::unit::{Fingerprint, FixtureId, Outcome, UnitId};
 
 pub const SCHEMA: u32 = 1;
 
@@ -119,6 +120,8 @@ pub struct Summary {
     pub spent_joules: Option<Joules>,
     /// Set if units were skipped as unaffected, and there is an earlier full run to compare with.
     pub saving: Option<Saving>,
+    /// The saving against the plain command, if there is enough to go by.
+    pub net_saving: Option<NetSaving>,
     /// Set in a hunt, and whenever a failed unit was rerun, or was not rerun because it is not a suspect.
     pub reruns: Option<RerunSavings>,
     pub budget: Option<Budget>,
@@ -136,6 +139,10 @@ pub struct Summary {
     pub unchecked: Vec<UnitId>,
     pub notices: Vec<String>,
     pub tests: Vec<UnitSummary>,
+    /// The set-up that the units share, such as Spring contexts.
+    pub fixtures: Vec<FixtureSummary>,
+    #[serde(skip)]
+    pub comparison: Option<Comparison>,
     /// If every unit ran: a fingerprint of the run's modules and shard. Savings are computed against a full run
     /// with the same key.
     #[serde(skip)]
@@ -163,6 +170,9 @@ impl Summary {
             seconds: None,
             spent_joules: None,
             saving: None,
+            net_saving: None,
+            fixtures: Vec::new(),
+            comparison: None,
             reruns: None,
             full_run_key: None,
             budget: None,
@@ -199,7 +209,9 @@ pub struct UnitSummary {
     pub id: UnitId,
     pub outcome: Outcome,
     pub reason: String,
+    /// In a run, this includes the fixtures that the unit has loaded. `own_joules` never does.
     pub joules: Option<Joules>,
+    pub own_joules: Option<Joules>,
     pub meter_joules: Option<Joules>,
     pub seconds: Option<f64>,
     /// The unit's energy is a share of a reading: it ran alongside another unit, or was shorter than the meter's
@@ -227,6 +239,20 @@ pub struct UnitSummary {
     /// The unit did not run because another run, such as another shard, is responsible for it.
     #[serde(skip)]
     pub belongs_to_other_run: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct FixtureSummary {
+    pub id: FixtureId,
+    /// What the terminal calls it.
+    pub name: String,
+    pub joules: Option<Joules>,
+}
+
+impl FixtureSummary {
+    pub fn new(id: &FixtureId, joules: Option<Joules>) -> Self {
+        Self { id: id.clone(), name: id.description(), joules }
+    }
 }
 
 impl UnitSummary {

@@ -59,6 +59,17 @@ name! {
     FixtureId
 }
 
+impl FixtureId {
+    /// The id of the `count`th fixture, from 1, that `unit` was the first to load.
+    pub fn first_loaded_by(unit: &UnitId, count: usize) -> Self {
+        Self::new(format!("{unit}#{count}"))
+    }
+
+    pub fn description(&self) -> String {
+        format!("Spring context of {}", self.as_str().strip_suffix("#1").unwrap_or(self.as_str()))
+    }
+}
+
 impl UnitId {
     /// The id under which the passes of one of the unit's cases are stored. The store finds a unit's cases by the tab.
     pub fn of_case(&self, case: &str) -> Self {

@@ -10,7 +10,8 @@ use super::console::or_dash;
 use super::meter_label;
 use crate::domain::cost::{Energy, Time, count};
 use crate::domain::hotspot::Hotspots;
-use crate::report::overview::{BaselineComparison, Increase, Overview, Savings, Trend, UnitRow};
+use crate::domain::saving::{Basis, NetSaving};
+use crate::report::overview::{BaselineComparison, Increase, NetSavings, Overview, Trend, UnitRow};
 
 /// Columns of figures, followed by a column of names.
 #[derive(Serialize)]
@@ -87,6 +88,14 @@ pub fn costliest(overview: &Overview, max_rows: usize) -> Option<Table> {
         max_rows,
         rows,
     )
+}
+
+pub fn fixtures(overview: &Overview, max_rows: usize) -> Option<Table> {
+    let rows = overview.fixtures.iter().filter_map(|fixture| {
+        let joules = fixture.joules?;
+        Some(row([energy(joules), percent(overview.share(joules))], &fixture.name, ""))
+    });
+    Table::new("Shared set-up", &["mean", "share", "fixture"], max_rows, rows)
 }
 
 pub fn modules(overview: &Overview, max_rows: usize) -> Option<Table> {
@@ -169,7 +178,7 @@ pub fn hotspots(hotspots: &Hotspots, max_rows: usize) -> impl Iterator<Item = Ta
 
 /// All the tables that have a row.
 pub fn tables(overview: &Overview, max_rows: usize) -> impl Iterator<Item = Table> {
-    let main_tables = [costliest(overview, max_rows), modules(overview, max_rows), flaky(overview, max_rows)];
+    let main_tables = [costliest, fixtures, modules, flaky].map(|table| table(overview, max_rows));
     let risen = overview.against.iter().flat_map(move |against| increases(against, max_rows.max(50)));
     main_tables.into_iter().flatten().chain(risen)
 }
@@ -208,29 +217,29 @@ pub fn trend(overview: &Overview) -> String {
     }
 }
 
+/// A sentence without its full stop. `verbs` are for a saving and for a loss, such as "Saved" and "Used".
+pub fn net_saving(saving: NetSaving, [saved, used]: [&str; 2]) -> String {
+    let (amount, share) = (Energy(Joules(saving.joules.0.abs())), percent(saving.share().abs()));
+    let plain = Energy(saving.plain_joules);
+    let other = match saving.basis {
+        Basis::Baseline => format!("the plain command's {plain}, as estimated from `measure --baseline`"),
+        Basis::FullRuns => format!("{plain}, as estimated from greentest's own undisturbed full runs"),
+    };
+    if saving.joules.0 < 0.0 {
+        format!("{used} {amount} ({share}) more than {other}")
+    } else {
+        format!("{saved} {amount} ({share}) against {other}")
+    }
+}
+
 pub fn savings(overview: &Overview) -> String {
-    let Savings { runs, full_run_joules: full, joules, grams, measuring_joules } = overview.savings;
-    let measuring = if measuring_joules.0 > 0.0 {
-        format!(" Measuring took {}.", Energy(measuring_joules))
-    } else {
-        String::new()
+    let Some(NetSavings { saving, runs, grams }) = overview.net_savings else {
+        return "Savings are unknown until `greentest measure --baseline` has measured the plain command."
+            .to_owned();
     };
-    let runs = match runs {
-        0 => {
-            return format!(
-                "Nothing is saved so far: no run has left out unaffected units after a full run.{measuring}"
-            );
-        }
-        runs => count(runs, "run"),
-    };
-    let saved = if joules.0 > 0.0 {
-        format!("{} ({}) and {grams}", Energy(joules), percent(joules.0 / full.0))
-    } else {
-        "nothing".to_owned()
-    };
-    format!(
-        "Saved so far: {saved} in {runs}. This is an estimate, against the last full run before each.{measuring}"
-    )
+    let carbon = if saving.joules.0 > 0.0 { format!(" That is {grams}.") } else { String::new() };
+    let total = net_saving(saving, ["greentest has saved", "greentest has used"]);
+    format!("In {}, measuring and reruns included, {total}.{carbon}", count(runs, "run"))
 }
 
 pub fn carbon(overview: &Overview) -> String {

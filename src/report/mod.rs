@@ -20,7 +20,7 @@ mod suspects;
 mod terminal;
 mod terminal_report;
 
-pub use console::{Console, print_error, print_json, use_colours};
+pub use console::{Console, escape_controls, print_error, print_json, use_colours};
 pub use files::OutputFiles;
 pub use hotspots::HotspotsReport;
 pub use markdown::Markdown;

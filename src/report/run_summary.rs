@@ -8,12 +8,12 @@ use meters::Joules;
 use super::console::{BAD, FAINT, GOOD, STRONG, WARNING, escape_controls, or_dash};
 use super::counts::counts;
 use super::failures::Failures;
-use super::{meter_label, reasons};
+use super::{content, meter_label, reasons};
 use crate::domain::build_kind::BuildKind;
 use crate::domain::cost::{Energy, Time, count};
 use crate::domain::notice::abbreviate_list;
 use crate::domain::shard::Shard;
-use crate::domain::summary::{Action, RerunSavings, Saving, Summary, UnitSummary, Verdict};
+use crate::domain::summary::{Action, RerunSavings, Summary, UnitSummary, Verdict};
 use crate::domain::unit::{Outcome, UnitKind};
 
 /// How many units a list shows. For the rest, the list refers the reader to `--json`.
@@ -40,7 +40,7 @@ impl Display for RunSummary<'_> {
         match summary.command {
             Action::Run => self.costliest(f).and_then(|()| self.slowest(f)).and_then(|()| self.reasons(f))?,
             Action::Hunt => self.costliest(f)?,
-            Action::Measure => self.profiles(f)?,
+            Action::Measure => self.profiles(f).and_then(|()| self.fixtures(f))?,
             Action::Plan => self.plan(f)?,
         }
         if summary.command != Action::Plan {
@@ -73,22 +73,35 @@ impl RunSummary<'_> {
         units
     }
 
+    /// Lists units and fixtures, each with the figure on its own line, or the sum of its lines if it ran again.
     fn costliest(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let units = self.by_energy();
-        let all: Joules = units.iter().map(|&(_, joules)| joules).sum();
-        if units.len() > 1 && all.0 > 0.0 {
+        let units = self.summary.tests.iter().filter_map(|unit| {
+            let attempts =
+                if unit.attempts > 1 { format!(" in {} attempts", unit.attempts) } else { String::new() };
+            Some((format!("{}{attempts}", unit.id), unit.own_joules?))
+        });
+        let fixtures = self.summary.fixtures.iter().filter_map(|it| Some((it.name.clone(), it.joules?)));
+        let mut rows: Vec<(String, Joules)> = units.chain(fixtures).collect();
+        rows.sort_by(|(_, a), (_, b)| b.0.total_cmp(&a.0));
+        let all: Joules = rows.iter().map(|&(_, joules)| joules).sum();
+        if rows.len() > 1 && all.0 > 0.0 {
             writeln!(f, "\n{STRONG}Costliest{STRONG:#}")?;
-            for (unit, joules) in units.into_iter().take(COSTLIEST) {
-                writeln!(
-                    f,
-                    "{:>12} {:>3.0}%  {}",
-                    Energy(joules),
-                    100.0 * joules.0 / all.0,
-                    escape_controls(unit.id.as_str())
-                )?;
+            for (name, joules) in rows.into_iter().take(COSTLIEST) {
+                let (energy, percent) = (Energy(joules), 100.0 * joules.0 / all.0);
+                writeln!(f, "{energy:>12} {percent:>3.0}%  {}", escape_controls(&name))?;
             }
         }
         Ok(())
+    }
+
+    /// The fixtures' profiles, in a plan or after a measurement.
+    fn fixtures(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if !self.summary.fixtures.is_empty() {
+            writeln!(f, "\n{STRONG}Shared set-up{STRONG:#}")?;
+        }
+        self.summary.fixtures.iter().try_for_each(|fixture| {
+            writeln!(f, "{:>12}  {}", or_dash(fixture.joules.map(Energy)), escape_controls(&fixture.name))
+        })
     }
 
     fn slowest(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -184,6 +197,7 @@ impl RunSummary<'_> {
                 escape_controls(unit.id.as_str())
             )?;
         }
+        self.fixtures(f)?;
         self.list(f, "Unaffected", Outcome::Unaffected, |unit| escape_controls(&unit.reason))
     }
 
@@ -245,15 +259,10 @@ impl RunSummary<'_> {
 
     fn savings(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let summary = self.summary;
-        if let Some(Saving { joules, full_run_joules: full }) = summary.saving {
-            let verb = if summary.command == Action::Plan { "Would save" } else { "Saved" };
-            let share = 100.0 * joules.0 / full.0;
-            let saved = if joules.0 > 0.0 {
-                format!("{} ({share:.0}%)", Energy(joules))
-            } else {
-                "nothing".to_owned()
-            };
-            writeln!(f, "{verb} {saved} against the last full run's {}.", Energy(full))?;
+        if let Some(saving) = summary.net_saving {
+            let verbs =
+                if summary.command == Action::Plan { ["Would save", "Would use"] } else { ["Saved", "Used"] };
+            writeln!(f, "{}.", content::net_saving(saving, verbs))?;
         }
         let Some(RerunSavings { repeated, spared: spared @ 1.., saved_joules }) = summary.reruns else {
             return Ok(());

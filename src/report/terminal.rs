@@ -4,6 +4,7 @@
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
+use anstyle::Style;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use meters::Usage;
@@ -16,7 +17,7 @@ use crate::adapters::{Request, Status};
 use crate::domain::budget::Budget;
 use crate::domain::cost::{Energy, Time};
 use crate::domain::summary::{Action, MeterUsed};
-use crate::domain::unit::{Outcome, UnitId, UnitKind};
+use crate::domain::unit::UnitKind;
 use crate::inputs::environment;
 use crate::run::events::{Event, Listener, Progress, Purpose};
 
@@ -80,16 +81,15 @@ impl Terminal {
         self.bar.suspend(|| self.console.line(text));
     }
 
-    fn unit_finished(&self, unit: &UnitId, outcome: Outcome, usage: Option<Usage>) {
-        let style = style_of(outcome);
+    /// The line of a unit or a fixture that has ended.
+    fn finished(&self, label: &str, style: Style, name: &str, usage: Option<Usage>) {
         let time = or_dash(usage.map(|usage| Time(usage.wall)));
         let energy = or_dash(usage.and_then(|usage| usage.joules).map(Energy));
         let mark = if usage.is_some_and(|usage| usage.apportioned) { "~" } else { "" };
         let energy = format!("{mark}{energy}");
         self.line(format_args!(
-            "{style}{:>8}{style:#} {FAINT}{time:>8} {energy:>11}{FAINT:#}  {}",
-            outcome.name(),
-            escape_controls(unit.as_str())
+            "{style}{label:>8}{style:#} {FAINT}{time:>8} {energy:>11}{FAINT:#}  {}",
+            escape_controls(name)
         ));
     }
 
@@ -150,7 +150,10 @@ impl Listener for Terminal {
                 }
             }
             Event::UnitFinished { unit, outcome, usage } if self.action == Action::Run => {
-                self.unit_finished(unit, outcome, usage);
+                self.finished(outcome.name(), style_of(outcome), unit.as_str(), usage);
+            }
+            Event::FixtureLoaded { fixture, usage } if self.action == Action::Run => {
+                self.finished("loaded", STRONG, &fixture.description(), usage);
             }
             Event::HistoryUpdated { .. } => self.is_building = true,
             Event::Progress(progress) => self.progress(progress),
@@ -164,6 +167,7 @@ impl Listener for Terminal {
             Event::RoundStarts { .. }
             | Event::CaseEnded { .. }
             | Event::UnitFinished { .. }
+            | Event::FixtureLoaded { .. }
             | Event::Sampled { .. }
             | Event::JitChosen { .. }
             | Event::PassesRecorded(_)

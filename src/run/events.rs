@@ -7,10 +7,10 @@ use meters::{Joules, Usage};
 
 use crate::adapters::Case;
 use crate::domain::build_kind::JitTier;
-use crate::domain::history::{History, Sample, Subject};
+use crate::domain::history::{History, Sample, SampleBasis, Subject};
 use crate::domain::notice::Notice;
 use crate::domain::summary::{RunningTest, Summary};
-use crate::domain::unit::{ModuleId, Outcome, UnitId};
+use crate::domain::unit::{FixtureId, ModuleId, Outcome, UnitId};
 use crate::select::NewPasses;
 
 /// Why a round is run.
@@ -65,12 +65,17 @@ pub enum Event<'a> {
         outcome: Outcome,
         usage: Option<Usage>,
     },
+    /// Set-up that units share has been loaded. Its energy is not in any unit's `usage`.
+    FixtureLoaded {
+        fixture: &'a FixtureId,
+        usage: Option<Usage>,
+    },
     Progress(Progress<'a>),
-    /// A sample has been taken that is typical enough to store. `cpu` is the CPU time that the subject used.
+    /// A sample has been taken that is typical enough to store.
     Sampled {
         subject: &'a Subject,
         sample: &'a Sample,
-        cpu: Duration,
+        basis: SampleBasis,
     },
     /// The history of a module's units has changed. `is_whole` is false if the user named only some of the
     /// units.

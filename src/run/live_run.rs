@@ -19,7 +19,7 @@ use super::{jit, verdict, warnings};
 use crate::adapters::{AdapterEvent, FixtureStep, Module, Request, Scheduler, Status, Step, ToolResult};
 use crate::domain::build_kind::BuildKind;
 use crate::domain::cost::Cost;
-use crate::domain::history::{Sample, Subject};
+use crate::domain::history::{Sample, SampleBasis, Subject};
 use crate::domain::input::Input;
 use crate::domain::notice::Notice;
 use crate::domain::summary::{Action, Summary};
@@ -218,7 +218,7 @@ impl LiveRun {
         let mut summary = summarizer.summarize(action, meter, result, &interrupted);
         match action {
             Action::Measure => summarizer.add_profiles(&mut summary, None),
-            _ => add_usage(&mut summary, &usage_by_unit(&all), recording.total),
+            _ => add_usage(&mut summary, &all, recording.total),
         }
         for unit in summary.tests.iter_mut().filter(|unit| empty_units.contains(&unit.id)) {
             unit.cases.skipped = 0;
@@ -226,7 +226,14 @@ impl LiveRun {
         summary.unfinished = running.list();
         summary.spent_joules = recording.total.joules;
         if signal.is_none() && dispatcher.request.publishes.is_none() {
-            summarizer.add_saving(&mut summary);
+            summarizer.compare_with_last_full_run(&mut summary);
+        }
+        if signal.is_none() {
+            let is_compiling =
+                |entry: &&Entry| entry.subject == Subject::Startup && dispatcher.request.starts_by_compiling;
+            let compiling = all.iter().filter(is_compiling).filter_map(|entry| entry.usage?.joules).sum();
+            let is_quiet = warnings::busy_machine(recording.total).is_none();
+            summarizer.compare_with_plain_command(&mut summary, dispatcher.state.id(), compiling, is_quiet);
         }
         summary.reruns = summarizer.repeats();
         if let Some(signal) = signal {
@@ -399,6 +406,8 @@ impl Dispatcher {
         if let Subject::Unit(unit) = &entry.subject {
             self.state.unit_billed(unit);
             self.unit_finished(unit, entry.usage);
+        } else if let Subject::Fixture(fixture) = &entry.subject {
+            self.emit(Event::FixtureLoaded { fixture, usage: entry.usage });
         }
     }
 
@@ -432,7 +441,12 @@ impl Dispatcher {
         sample.cost = Cost { joules, time: usage.wall } * share;
         sample.meter_joules = usage.meter_joules.map(|joules| joules * share);
         sample.apportioned = usage.apportioned;
-        self.emit(Event::Sampled { subject: &entry.subject, sample: &sample, cpu: usage.cpu.mul_f64(share) });
+        let basis = SampleBasis {
+            cpu: usage.cpu.mul_f64(share),
+            waiting: usage.waiting.mul_f64(share),
+            process_joules: usage.process_joules.map(|joules| joules * share),
+        };
+        self.emit(Event::Sampled { subject: &entry.subject, sample: &sample, basis });
         self.state.add_sample(entry.subject.clone(), sample);
     }
 
@@ -470,12 +484,4 @@ fn emit(listeners: &mut Vec<Box<dyn Listener>>, event: Event<'_>) -> Vec<Notice>
             .is_ok()
     });
     failures
-}
-
-fn usage_by_unit(entries: &[Entry]) -> HashMap<UnitId, Usage> {
-    let mut usages: HashMap<UnitId, Usage> = HashMap::new();
-    for (unit, usage) in entries.iter().filter_map(|entry| entry.payer.clone().zip(entry.usage)) {
-        usages.entry(unit).and_modify(|earlier| *earlier = earlier.and(usage)).or_insert(usage);
-    }
-    usages
 }

@@ -11,8 +11,9 @@ use super::round_builder::{self, PlannedRound};
 use super::round_run::RoundRun;
 use crate::domain::history::{History, RunId, Subject};
 use crate::domain::notice::Notice;
+use crate::domain::statistics::t_95;
 use crate::domain::unit::{ModuleId, UnitId};
-use crate::plan::predict::{CostEstimator, Forecast};
+use crate::plan::predict::{CostEstimator, Forecast, Profile};
 use crate::run::events::Purpose;
 
 /// By default, measuring a module stops once its precisely known units make up `ENERGY_COVERAGE` of its energy, or
@@ -20,6 +21,8 @@ use crate::run::events::Purpose;
 const ENERGY_COVERAGE: f64 = 0.9;
 const PRECISION: f64 = 0.1;
 const MAX_ROUNDS: u32 = 10;
+/// Fewer rounds say too little of how much the samples vary.
+const MIN_ROUNDS_TO_GIVE_UP: u32 = 4;
 
 #[derive(Clone, Debug, Default)]
 pub struct Measurement {
@@ -50,6 +53,16 @@ impl Measurement {
         history.tests_of(module).map(|unit| self.resumed_rounds(history, unit)).min().unwrap_or(0)
     }
 
+    /// Whether the samples vary so much that even the most rounds would not make the module's profiles precise.
+    pub(super) fn cannot_converge(&self, forecast: &Forecast, module: &ModuleId) -> bool {
+        let can_converge = |profile: &Profile| {
+            let samples = profile.used.max(MAX_ROUNDS as usize);
+            let margin = profile.deviation.map(|it| it * (t_95(samples - 1) / (samples as f64).sqrt()));
+            profile.used < 3 || margin.is_none_or(|margin| margin <= profile.mean.joules * PRECISION)
+        };
+        self.rounds.is_none() && !is_mostly(forecast, module, can_converge)
+    }
+
     pub(super) fn next_round(&self, run: &ModuleRun, forecast: &Forecast, seed: u64) -> Option<PlannedRound> {
         let (history, module) = (&forecast.history, &run.module().id);
         let earlier_rounds: Vec<&RoundRun> =
@@ -59,7 +72,9 @@ impl Measurement {
         let measures_nothing = earlier_rounds
             .last()
             .is_some_and(|round| !round.attempts.values().any(|attempt| attempt.is_timed));
-        let is_enough = self.rounds.is_none() && number > 0 && is_precise(forecast, module);
+        let is_precise = is_mostly(forecast, module, |profile| profile.has_margin_within(PRECISION));
+        let is_enough = (self.rounds.is_none() && number > 0 && is_precise)
+            || (number >= MIN_ROUNDS_TO_GIVE_UP && self.cannot_converge(forecast, module));
         // Run one more round if the last round was a JIT trial whose results differ from the first round's. The
         // tool's report files come from the last round, and have to agree with the verdict.
         let reports_are_misleading = run
@@ -120,12 +135,10 @@ impl Measurement {
     }
 }
 
-fn is_precise(forecast: &Forecast, module: &ModuleId) -> bool {
+/// Whether the profiles for which `holds` is true make up `ENERGY_COVERAGE` of the module's energy.
+fn is_mostly(forecast: &Forecast, module: &ModuleId, holds: impl Fn(&Profile) -> bool) -> bool {
     let profiles = || forecast.history.tests_of(module).filter_map(|unit| forecast.profile(unit));
     let all: Joules = profiles().map(|profile| profile.mean.joules).sum();
-    let known: Joules = profiles()
-        .filter(|profile| profile.has_margin_within(PRECISION))
-        .map(|profile| profile.mean.joules)
-        .sum();
+    let known: Joules = profiles().filter(|profile| holds(profile)).map(|profile| profile.mean.joules).sum();
     known >= all * ENERGY_COVERAGE
 }

@@ -15,10 +15,11 @@
 //! | What has happened so far? | `modules`, `module_run`, `round_run`, `attempt` |
 //! | Which tests are running, and does one hang? | `running_tests` |
 //! | What is energy billed to? | `energy_accounts` |
-//! | What is kept and reported? | `history_updates`, `summary`, `warnings`, `events` |
+//! | What is kept and reported? | `history_updates`, `summary`, `comparison`, `warnings`, `events` |
 
 mod attempt;
 mod budget_tracker;
+mod comparison;
 mod context;
 mod energy_accounts;
 pub mod events;
@@ -45,7 +46,7 @@ mod summary;
 #[cfg(test)]
 mod tests;
 mod verdict;
-mod warnings;
+pub mod warnings;
 
 pub use live_run::LiveRun;
 pub use measurement::Measurement;
@@ -58,6 +59,7 @@ use crate::domain::budget::Budget;
 use crate::domain::history::History;
 use crate::domain::shard::SuitePart;
 use crate::domain::summary::Action;
+use crate::domain::unit::Fingerprint;
 use crate::plan::order::{Order, Strategy};
 
 /// What becomes of a unit that has passed with the same inputs.
@@ -87,6 +89,8 @@ pub struct Policy {
     pub reruns: Reruns,
     /// Run only the units that are suspected of flakiness, for this many rounds.
     pub hunt: Option<u32>,
+    /// See [`Comparison::key`](crate::domain::saving::Comparison::key).
+    pub request_key: Fingerprint,
     /// Repeat every unit to build its profile, rather than run it once.
     pub measurement: Option<Measurement>,
 }

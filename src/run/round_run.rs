@@ -153,7 +153,7 @@ impl RoundRun {
     fn use_fixture(&mut self, unit: &UnitId, number: u32, previous_fixtures: &[FixtureId]) -> FixtureId {
         let position = self.attempt(unit).fixtures.len();
         if !self.fixture_ids.contains_key(&number) {
-            let new_ids = (1..=usize::MAX).map(|count| FixtureId::new(format!("{unit}#{count}")));
+            let new_ids = (1..=usize::MAX).map(|count| FixtureId::first_loaded_by(unit, count));
             let mut candidates = previous_fixtures.get(position).cloned().into_iter().chain(new_ids);
             let id = candidates.find(|id| !self.fixture_ids.values().any(|taken| taken == id));
             self.fixture_ids.extend(id.map(|id| (number, id)));

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use meters::Kind;
+use meters::{Joules, Kind};
 
 use super::context::Spent;
 use super::sources::Sources;
@@ -59,7 +59,8 @@ pub fn simulate(
     let summarizer = state.summarizer();
     let mut summary = summarizer.summarize(Action::Plan, meter, result, &HashSet::new());
     summarizer.add_profiles(&mut summary, Some(price));
-    summarizer.add_saving(&mut summary);
+    summarizer.compare_with_last_full_run(&mut summary);
+    summarizer.compare_with_plain_command(&mut summary, state.id(), Joules::default(), false);
     for notice in dry_run.notices.into_iter().chain(state.take_notices()) {
         if !notices.contains(&notice) {
             notices.push(notice);

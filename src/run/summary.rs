@@ -2,12 +2,14 @@
 //! figures.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::hash::Hash;
 use std::time::Duration;
 
 use meters::{Joules, Kind, Usage};
 
 use super::attempt::Attempt;
 use super::budget_tracker::{BudgetTracker, Shortfall};
+use super::energy_accounts::Entry;
 use super::initial_state::InitialState;
 use super::module_run::ModuleRun;
 use super::modules::Modules;
@@ -19,12 +21,11 @@ use crate::domain::budget::Budget;
 use crate::domain::build_kind::BuildKind;
 use crate::domain::cost::{Cost, Energy, Time};
 use crate::domain::exit::Exit;
-use crate::domain::history::History;
-use crate::domain::shard::{Shard, SuitePart};
+use crate::domain::history::{History, Subject};
 use crate::domain::summary::{
-    Action, Cases, Deferral, EnergySplit, RerunSavings, Saving, Summary, UnitSummary, Verdict,
+    Action, Cases, Deferral, EnergySplit, FixtureSummary, RerunSavings, Summary, UnitSummary, Verdict,
 };
-use crate::domain::unit::{Fingerprint, ModuleId, Outcome, UnitId};
+use crate::domain::unit::{FixtureId, Outcome, UnitId};
 use crate::plan::predict::{CostEstimator, Estimate, Forecast, Price};
 use crate::select::Selection;
 
@@ -131,6 +132,7 @@ impl Summarizer<'_> {
             outcome,
             reason,
             joules: None,
+            own_joules: None,
             meter_joules: None,
             seconds: None,
             apportioned: false,
@@ -254,30 +256,6 @@ impl Summarizer<'_> {
         )
     }
 
-    /// If every unit ran once, marks the summary as a full run, for later runs to compare with. If unaffected
-    /// units were left out, adds the energy saved against the last full run of the same modules.
-    pub fn add_saving(&self, summary: &mut Summary) {
-        let mut modules: Vec<&str> = self.modules.reached_ids().map(ModuleId::as_str).collect();
-        modules.sort_unstable();
-        let shard = self.policy.suite_part.shard().map(Shard::key);
-        let full_run_key = Fingerprint::of_all(modules.into_iter().chain(shard.as_deref()));
-        // A run that missed units is neither a full run nor comparable with one.
-        let is_partial = summary.verdict == Verdict::BuildFailed
-            || summary.tests.iter().any(UnitSummary::is_missed)
-            || matches!(self.policy.suite_part, SuitePart::Only(_))
-            || self.modules.reached().iter().any(|run| run.module().is_named_or_debugged);
-        if summary.tests.iter().all(|unit| unit.outcome != Outcome::Unaffected && unit.cases.unaffected == 0)
-        {
-            let ran_each_once = summary.command == Action::Measure
-                || summary.tests.iter().all(|unit| unit.attempts == 1 || unit.belongs_to_other_run);
-            summary.full_run_key = (ran_each_once && !is_partial).then_some(full_run_key);
-        } else if let (Some(&full), Some(total), false) =
-            (self.history().full_runs.get(&full_run_key), summary.joules.total, is_partial)
-        {
-            summary.saving = Some(Saving { joules: full - total, full_run_joules: full });
-        }
-    }
-
     /// How many units were repeated, how many were not, and the energy saved by not repeating the latter. A hunt
     /// is compared with running every unit for the same number of rounds. Any other run is compared with rerunning
     /// each failure as often as the rerun limit allows.
@@ -312,10 +290,17 @@ impl Summarizer<'_> {
                 || unit.belongs_to_other_run
                 || matches!(unit.outcome, Outcome::Deferred | Outcome::Unaffected);
             unit.joules = cost.map(|cost| cost.joules);
+            unit.own_joules = unit.joules;
             unit.meter_joules = profile.and_then(|profile| profile.meter_joules);
             unit.seconds = cost.map(|cost| cost.time.as_secs_f64());
             unit.apportioned = profile.is_some_and(|profile| profile.apportioned);
         }
+        let counted = summary.tests.iter().filter(|unit| !unit.outcome.is_left_out());
+        let fixtures: BTreeSet<&FixtureId> =
+            counted.flat_map(|unit| &self.history().units[&unit.id].fixtures).collect();
+        let profiled =
+            |id: &FixtureId| FixtureSummary::new(id, self.forecast.fixture(id).map(|cost| cost.joules));
+        summary.fixtures = fixtures.into_iter().map(profiled).collect();
         let tests = all_known.then_some(price.tests);
         // With no build, take the fixed cost as zero. Such a run only checks the files for changes, which is never
         // sampled and costs next to nothing.
@@ -332,9 +317,18 @@ impl Summarizer<'_> {
     }
 }
 
-/// Fills in the energy and time that each unit used in this run, including the fixtures that the unit loaded.
-pub fn add_usage(summary: &mut Summary, by_unit: &HashMap<UnitId, Usage>, total: Usage) {
+/// Fills in the energy and time that each unit and fixture used in this run.
+pub fn add_usage(summary: &mut Summary, entries: &[Entry], total: Usage) {
+    let by_unit = sum_usages(entries, |entry| entry.payer.as_ref());
+    let by_subject = sum_usages(entries, |entry| Some(&entry.subject));
+    let fixtures = by_subject.iter().filter_map(|(subject, usage)| match subject {
+        Subject::Fixture(id) => Some(FixtureSummary::new(id, usage.joules)),
+        _ => None,
+    });
+    summary.fixtures = fixtures.collect();
+    summary.fixtures.sort_by(|a, b| a.id.cmp(&b.id));
     for unit in &mut summary.tests {
+        unit.own_joules = by_subject.get(&Subject::Unit(unit.id.clone())).and_then(|usage| usage.joules);
         if let Some(usage) = by_unit.get(&unit.id) {
             (unit.joules, unit.meter_joules, unit.apportioned) =
                 (usage.joules, usage.meter_joules, usage.apportioned);
@@ -346,6 +340,17 @@ pub fn add_usage(summary: &mut Summary, by_unit: &HashMap<UnitId, Usage>, total:
     let overhead = total.joules.zip(tests).map(|(total, tests)| total - tests);
     summary.joules = EnergySplit { total: total.joules, tests, overhead };
     summary.seconds = Some(total.wall.as_secs_f64());
+}
+
+fn sum_usages<'a, K: Eq + Hash>(
+    entries: &'a [Entry],
+    key: impl Fn(&'a Entry) -> Option<&'a K>,
+) -> HashMap<&'a K, Usage> {
+    let mut usages: HashMap<&K, Usage> = HashMap::new();
+    for (key, usage) in entries.iter().filter_map(|entry| key(entry).zip(entry.usage)) {
+        usages.entry(key).and_modify(|earlier| *earlier = earlier.and(usage)).or_insert(usage);
+    }
+    usages
 }
 
 fn cases(attempt: &Attempt, flaky_cases: BTreeSet<&String>) -> Cases {

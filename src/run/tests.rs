@@ -62,6 +62,7 @@ fn policy(budget: Option<Budget>) -> Policy {
         packages: false,
         reruns: Reruns { policy: RerunPolicy::Predicted, limit: 2, flaky_fails: false },
         hunt: None,
+        request_key: crate::domain::unit::Fingerprint::default(),
         measurement: None,
     }
 }
@@ -298,8 +299,8 @@ fn a_failure_known_from_the_tools_own_order_is_not_checked_again() {
 }
 
 #[test]
-fn measuring_stops_once_the_units_that_matter_are_known_or_after_ten_rounds() {
-    for (noisy, rounds, expected) in [("0.1", None, 3), ("0.0", None, 10), ("0.1", Some(50), 50)] {
+fn measuring_stops_once_the_units_that_matter_are_known_or_cannot_be() {
+    for (noisy, rounds, expected) in [("0.1", None, 3), ("0.0", None, 4), ("0.1", Some(50), 50)] {
         let mut project = FakeProject { noisy: Some(noisy), ..FakeProject::new(&[&[100.0, 1.0]]) };
         project.run(Policy {
             measurement: Some(Measurement { rounds, resumed_runs: Vec::new() }),

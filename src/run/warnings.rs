@@ -71,7 +71,7 @@ pub fn after_run(state: &RunState, request: &Request, summary: &Summary, total: 
         summary.budget.filter(|_| state.started_count() > 0).and_then(|budget| overspent(budget, total)),
     ];
     if summary.command == Action::Measure {
-        warnings.extend([outliers(state, summary), busy_machine(total)]);
+        warnings.extend([outliers(state, summary), too_noisy(state, total), busy_machine(total)]);
     }
     warnings.into_iter().flatten().collect()
 }
@@ -121,6 +121,13 @@ fn overspent(budget: Budget, total: Usage) -> Option<Notice> {
     is_over.then_some(Notice::Overspent { budget })
 }
 
+fn too_noisy(state: &RunState, total: Usage) -> Option<Notice> {
+    let measurement = state.policy().measurement.as_ref()?;
+    let mut modules = state.modules().reached_ids();
+    let module = modules.find(|module| measurement.cannot_converge(state.forecast(), module))?.clone();
+    Some(Notice::TooNoisy { module, is_machine_busy: busy_machine(total).is_some() })
+}
+
 fn outliers(state: &RunState, summary: &Summary) -> Option<Notice> {
     let min_joules = summary.joules.tests? * NEGLIGIBLE_SHARE;
     let matters = |unit: &&UnitId| {
@@ -133,7 +140,7 @@ fn outliers(state: &RunState, summary: &Summary) -> Option<Notice> {
     (!units.is_empty()).then_some(Notice::Outliers(units))
 }
 
-fn busy_machine(total: Usage) -> Option<Notice> {
+pub fn busy_machine(total: Usage) -> Option<Notice> {
     let cores = thread::available_parallelism().map_or(1, NonZero::get) as f64;
     let share = total.other_cpu.div_duration_f64(total.wall) / cores;
     (share > BUSY_CPU_SHARE).then_some(Notice::BusyMachine(share.min(1.0)))

@@ -54,5 +54,12 @@ CREATE TABLE part (
 ALTER TABLE pass ADD COLUMN has_parts_as_facts INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE failure ADD COLUMN has_parts_as_facts INTEGER NOT NULL DEFAULT 1;
 
+-- See `Usage` in the meters library.
+ALTER TABLE sample ADD COLUMN waiting_seconds REAL NOT NULL DEFAULT 0;
+ALTER TABLE sample ADD COLUMN process_joules REAL;
+
+-- How the run compares with the plain command: a `Comparison`, as JSON.
+ALTER TABLE run ADD COLUMN comparison TEXT;
+
 -- Only builds that go beyond testing have reached the module, as with Failsafe's tests under `mvn verify`.
 ALTER TABLE module ADD COLUMN needs_packaging INTEGER NOT NULL DEFAULT 0;

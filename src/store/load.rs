@@ -13,6 +13,7 @@ use crate::domain::build_kind::{BuildKind, JitTier};
 use crate::domain::cost::Cost;
 use crate::domain::history::{FailingRun, History, ModuleRecord, RunId, Sample, UnitRecord};
 use crate::domain::hotspot::Hotspots;
+use crate::domain::saving::{ComparedRun, Comparison};
 use crate::domain::unit::{Fingerprint, FixtureId, ModuleId, UnitId};
 
 /// A profile uses only this many of the latest samples of its `Subject` (a unit, a fixture or a kind of overhead),
@@ -21,6 +22,9 @@ const SAMPLE_WINDOW: u32 = 100;
 
 /// How many failing runs are loaded. Older ones describe a suite that has since changed too much.
 const FAILING_RUNS: u32 = 200;
+
+/// How many of the runs that savings are stated against are loaded. Baselines come first.
+const MAX_REFERENCES: u32 = 100;
 
 impl Store {
     /// Loads the history for `self.scope`. If the scope's meter is the energy model, `model` recomputes each
@@ -45,6 +49,10 @@ impl Store {
         each("unit", &|row| unit_record(row).map(drop))?;
         each("sample", &|row| sample(row, None).map(drop))?;
         each("hotspots", &|row| Ok(serde_json::from_str::<Hotspots>(text(row, "methods")?).map(drop)?))?;
+        each("run", &|row| {
+            let comparison: Option<String> = row.get("comparison")?;
+            Ok(comparison.map(|text| serde_json::from_str::<Comparison>(&text)).transpose().map(drop)?)
+        })?;
         each("unit_list", &|row| Ok(serde_json::from_str::<Vec<String>>(text(row, "names")?).map(drop)?))?;
         each("common_outcome", &|row| Ok(serde_json::from_str::<Vec<i64>>(text(row, "lists")?).map(drop)?))?;
         // A new run's id must exceed every other, so reject an id that leaves no room above it.
@@ -87,30 +95,40 @@ impl Store {
     /// Energy from different meters is never mixed. The model, however, needs only CPU and wall time, which every
     /// sample has, so the model can recompute the energy of samples from any meter. One `measure` with root rights
     /// thus also serves later runs that cannot read an energy counter.
+    ///
+    /// On Apple silicon, later runs use `rusage` instead. A sample from `powermetrics` holds that meter's figure too.
     fn load_samples(&self, history: &mut History, model: Option<Model>) -> Result<()> {
         let scope = &self.scope;
         let model = model.filter(|_| scope.meter == Kind::Model);
         let rounds = "SELECT max(?, coalesce(max(rounds), 0)) FROM run WHERE id = (SELECT max(id) FROM run WHERE measuring)";
         let window: u32 = self.connection.query_one(rounds, [SAMPLE_WINDOW], |row| row.get(0))?;
         let mut profiles = self.connection.prepare(
-            "SELECT id, kind, name FROM profile WHERE machine = ? AND mode = ? AND isolated = ? AND (meter = ? OR ?)",
+            "SELECT id, kind, name, meter FROM profile WHERE machine = ? AND mode = ? AND isolated = ? AND (meter = ? OR ?)",
         )?;
-        let mut samples = self
-            .connection
-            .prepare("SELECT * FROM sample WHERE profile = ? ORDER BY run DESC, number DESC LIMIT ?")?;
+        let mut samples = self.connection.prepare(
+            "SELECT * FROM sample WHERE profile = ? AND (process_joules NOT NULL OR NOT ?)
+                ORDER BY run DESC, number DESC LIMIT ?",
+        )?;
+        let is_rusage = scope.meter == Kind::Rusage;
         let mut rows = profiles.query(params![
             scope.machine,
             scope.mode,
             scope.isolated,
             scope.meter.name(),
-            model.is_some()
+            model.is_some() || is_rusage
         ])?;
         while let Some(row) = rows.next()? {
             let Some(subject) = subject(text(row, "kind")?, text(row, "name")?) else { continue };
             let all = history.samples.entry(subject).or_default();
-            let mut rows = samples.query(params![row.get::<_, i64>("id")?, window])?;
+            let takes_process_joules = is_rusage && text(row, "meter")? != scope.meter.name();
+            let mut rows = samples.query(params![row.get::<_, i64>("id")?, takes_process_joules, window])?;
             while let Some(row) = rows.next()? {
-                all.push(sample(row, model)?);
+                let mut sample = sample(row, model)?;
+                if takes_process_joules {
+                    sample.cost.joules = Joules(row.get("process_joules")?);
+                    sample.meter_joules = Some(sample.cost.joules);
+                }
+                all.push(sample);
             }
             all.sort_by_key(|sample| sample.id);
             all.drain(..all.len().saturating_sub(window as usize));
@@ -129,6 +147,15 @@ impl Store {
                 Ok((Fingerprint(row.get(0)?), Joules(row.get(1)?)))
             })?;
         history.full_runs = rows.collect::<Result<_, _>>()?;
+        let mut references = self.connection.prepare(
+            "SELECT * FROM run WHERE machine = ? AND meter = ? AND mode = ? AND isolated = ?
+             AND comparison -> 'reference' != 'null' ORDER BY comparison ->> '$.reference[0]', id DESC LIMIT ?",
+        )?;
+        let row = params![scope.machine, scope.meter.name(), scope.mode, scope.isolated, MAX_REFERENCES];
+        history.references = references
+            .query_map(row, compared_run)?
+            .filter_map(Result::transpose)
+            .collect::<Result<_, _>>()?;
         Ok(())
     }
 
@@ -164,6 +191,16 @@ impl Store {
     }
 }
 
+/// `None` if the run's energy is unknown. A run from before comparisons were stored claims no saving.
+pub(super) fn compared_run(row: &Row<'_>) -> rusqlite::Result<Option<ComparedRun>> {
+    let Some(spent) = row.get::<_, Option<f64>>("spent_joules")?.map(Joules) else { return Ok(None) };
+    let stored =
+        row.get::<_, Option<String>>("comparison")?.and_then(|text| serde_json::from_str(&text).ok());
+    let extra = if row.get("measuring")? { spent } else { Joules::default() };
+    let comparison = stored.unwrap_or(Comparison { extra, ..Comparison::default() });
+    Ok(Some(ComparedRun { id: RunId(row.get("id")?), machine: row.get("machine")?, spent, comparison }))
+}
+
 fn text<'a>(row: &'a Row<'_>, column: &str) -> Result<&'a str> {
     Ok(row.get_ref(column)?.as_str()?)
 }
@@ -197,7 +234,8 @@ fn unit_record(row: &Row<'_>) -> Result<UnitRecord> {
 fn sample(row: &Row<'_>, model: Option<Model>) -> Result<Sample> {
     let time = Duration::try_from_secs_f64(row.get("seconds")?)?;
     let cpu = Duration::try_from_secs_f64(row.get("cpu_seconds")?)?;
-    let modelled = model.map(|model| model.energy(cpu, time));
+    let waiting = Duration::try_from_secs_f64(row.get("waiting_seconds")?)?;
+    let modelled = model.map(|model| model.energy(cpu, time.saturating_sub(waiting)));
     Ok(Sample {
         id: (RunId(row.get("run")?), row.get("number")?),
         cost: Cost { joules: modelled.unwrap_or(Joules(row.get("joules")?)), time },
@@ -209,4 +247,43 @@ fn sample(row: &Row<'_>, model: Option<Model>) -> Result<Sample> {
         build: BuildKind::named(text(row, "build")?).unwrap_or_default(),
         jit: jit(row.get("quick_jit")?),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::history::{SampleBasis, Subject};
+    use crate::domain::summary::Action;
+    use crate::run::events::{Event, Listener};
+    use crate::store::ProfileConditions;
+
+    #[test]
+    fn rusage_takes_its_own_figure_from_another_meters_samples_and_the_model_leaves_out_waiting() {
+        let folder = tempfile::tempdir().unwrap();
+        let open = |meter| {
+            Store::open(
+                &folder.path().join("store"),
+                ProfileConditions { meter, ..ProfileConditions::default() },
+            )
+            .unwrap()
+        };
+        let mut writer = open(Kind::Powermetrics).begin_run(Action::Measure, None).unwrap();
+        let [cpu, waiting, time] = [1, 3, 4].map(Duration::from_secs);
+        for (number, process_joules) in [(0, Some(Joules(5.0))), (1, None)] {
+            let sample = Sample {
+                id: (writer.run, number),
+                cost: Cost { joules: Joules(9.0), time },
+                ..Sample::default()
+            };
+            let basis = SampleBasis { cpu, waiting, process_joules };
+            writer.handle(Event::Sampled { subject: &Subject::Tail, sample: &sample, basis }).unwrap();
+        }
+        let joules = |meter| -> Vec<Joules> {
+            let history = open(meter).history(Some(Model::default())).unwrap();
+            history.samples_of(&Subject::Tail).iter().map(|sample| sample.cost.joules).collect()
+        };
+        assert_eq!(joules(Kind::Rusage), [Joules(5.0)]);
+        assert_eq!(joules(Kind::Model), [Model::default().energy(cpu, cpu); 2]);
+        assert_eq!(joules(Kind::Powercap), []);
+    }
 }

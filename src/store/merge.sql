@@ -41,7 +41,7 @@ INSERT OR IGNORE INTO main.profile (machine, mode, isolated, meter, kind, name)
     SELECT machine, mode, isolated, meter, kind, name FROM theirs.profile;
 INSERT OR IGNORE INTO main.sample
     SELECT ours.id, run, number, joules, meter_joules, cpu_seconds, seconds, source, cold, failed, apportioned,
-        build, quick_jit
+        build, quick_jit, waiting_seconds, process_joules
     FROM theirs.sample JOIN theirs.profile AS its ON its.id = sample.profile
     JOIN main.profile AS ours USING (machine, mode, isolated, meter, kind, name);
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use meters::{Joules, Kind};
 use rusqlite::{OptionalExtension, Row, params};
 
-use super::{ProfileConditions, Store};
+use super::{ProfileConditions, Store, load};
 use crate::domain::history::{PastRun, RawSample, RunId};
 use crate::domain::hotspot::Hotspots;
 use crate::domain::unit::UnitId;
@@ -33,7 +33,8 @@ impl Store {
         let mut runs = self.connection.prepare(
             "SELECT id, verdict, measuring, extent NOT NULL, joules, test_joules, spent_joules, baseline_joules,
                  count(*) FILTER (WHERE attempts > 0), count(*) FILTER (WHERE outcome = 'unaffected')
-                     + coalesce((SELECT count FROM common_outcome WHERE run = id AND outcome = 'unaffected'), 0)
+                     + coalesce((SELECT count FROM common_outcome WHERE run = id AND outcome = 'unaffected'), 0),
+                 machine, comparison
              FROM run LEFT JOIN unit_outcome ON run = id
              WHERE verdict NOT NULL AND meter = ? AND mode = ? AND isolated = ? GROUP BY id ORDER BY id",
         )?;
@@ -50,6 +51,7 @@ impl Store {
                 baseline_joules: joules(7)?,
                 ran: row.get(8)?,
                 unaffected: row.get(9)?,
+                compared: load::compared_run(row)?,
             })
         };
         let ProfileConditions { meter, mode, isolated, .. } = &self.scope;

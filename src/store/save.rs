@@ -1,14 +1,12 @@
 //! Writes a run to the store as its events arrive.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use jiff::Timestamp;
 use rusqlite::{TransactionBehavior, params};
 
 use super::{Store, columns, outcomes};
 use crate::domain::build_kind::JitTier;
-use crate::domain::history::{History, RunId, Sample, Subject};
+use crate::domain::history::{History, RunId, Sample, SampleBasis, Subject};
 use crate::domain::summary::{Action, Summary};
 use crate::domain::unit::ModuleId;
 use crate::run::events::{Event, Listener};
@@ -48,7 +46,7 @@ impl Store {
 impl Listener for RunWriter {
     fn handle(&mut self, event: Event<'_>) -> Result<()> {
         let saved = match event {
-            Event::Sampled { subject, sample, cpu } => self.add_sample(subject, sample, cpu),
+            Event::Sampled { subject, sample, basis } => self.add_sample(subject, sample, basis),
             Event::HistoryUpdated { history, module, is_whole } => {
                 self.save_module(history, module, is_whole)
             }
@@ -63,7 +61,7 @@ impl Listener for RunWriter {
 }
 
 impl RunWriter {
-    fn add_sample(&mut self, subject: &Subject, sample: &Sample, cpu: Duration) -> Result<()> {
+    fn add_sample(&mut self, subject: &Subject, sample: &Sample, basis: SampleBasis) -> Result<()> {
         let Store { connection, scope, .. } = &mut self.store;
         let (kind, name) = columns(subject);
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -77,14 +75,16 @@ impl RunWriter {
                 |row| row.get(0),
             )?;
         transaction
-            .prepare_cached("INSERT OR REPLACE INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?
+            .prepare_cached(
+                "INSERT OR REPLACE INTO sample VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            )?
             .execute(params![
                 profile,
                 sample.id.0.0,
                 sample.id.1,
                 sample.cost.joules.0,
                 sample.meter_joules.map(|joules| joules.0),
-                cpu.as_secs_f64(),
+                basis.cpu.as_secs_f64(),
                 sample.cost.time.as_secs_f64(),
                 sample.source.0,
                 sample.cold,
@@ -92,6 +92,8 @@ impl RunWriter {
                 sample.apportioned,
                 sample.build.name(),
                 sample.jit == JitTier::Quick,
+                basis.waiting.as_secs_f64(),
+                basis.process_joules.map(|joules| joules.0),
             ])?;
         Ok(transaction.commit()?)
     }
@@ -159,7 +161,7 @@ impl RunWriter {
         let transaction = self.store.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         transaction.execute(
             "UPDATE run SET verdict = ?, joules = ?, test_joules = ?, seconds = ?, extent = ?, spent_joules = ?,
-             baseline_joules = ? WHERE id = ?",
+             baseline_joules = ?, comparison = ? WHERE id = ?",
             params![
                 (!summary.interrupted).then_some(summary.verdict.name()),
                 summary.joules.total.map(|joules| joules.0),
@@ -168,6 +170,7 @@ impl RunWriter {
                 summary.full_run_key.map(|full_run_key| full_run_key.0),
                 summary.spent_joules.map(|joules| joules.0),
                 summary.saving.map(|saving| saving.full_run_joules.0),
+                summary.comparison.as_ref().map(serde_json::to_string).transpose()?,
                 self.run.0,
             ],
         )?;

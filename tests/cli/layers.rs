@@ -32,7 +32,7 @@ fn imports() -> BTreeMap<String, BTreeSet<String>> {
 const LAYERS: [&[&str]; 13] = [
     &["main", "bin"],
     &["cli"],
-    &["carbon", "ci", "improve"],
+    &["carbon", "ci", "improve", "self_test"],
     &["report"],
     &["evaluation", "store"],
     &["run"],

@@ -24,6 +24,7 @@ mod reports;
 mod reruns;
 mod resident;
 mod run_files;
+mod savings;
 mod select_cargo;
 mod select_command;
 mod select_maven;

@@ -8,18 +8,24 @@ use std::time::{Duration, Instant};
 use crate::command::scripts;
 use crate::support::{Run, Sandbox};
 
-/// A RAPL package that draws a steady 20 W, and wraps every 60 J.
+/// A simulated RAPL package, which says that its counter wraps every 60 J.
 struct Package {
     stop: Arc<AtomicBool>,
     thread: Option<JoinHandle<()>>,
 }
 
 impl Package {
+    /// Draws a steady 20 W.
     fn under(project: &mut Sandbox) -> Self {
+        Self::counting(project, |time| (55_000_000 + time.as_micros() * 20) % 60_000_000)
+    }
+
+    /// `microjoules` gives the counter's value at each time.
+    fn counting(project: &mut Sandbox, microjoules: fn(Duration) -> u128) -> Self {
         project
             .write("../powercap/intel-rapl:0/name", "package-0\n")
             .write("../powercap/intel-rapl:0/max_energy_range_uj", "60000000\n");
-        project.write("../powercap/intel-rapl:0/energy_uj", "55000000\n");
+        project.write("../powercap/intel-rapl:0/energy_uj", format!("{}\n", microjoules(Duration::ZERO)));
         project.set("GREENTEST_POWERCAP", project.beside("powercap"));
         project.set("GREENTEST_METER", "auto");
         let (stop, start) = (Arc::new(AtomicBool::new(false)), Instant::now());
@@ -27,11 +33,7 @@ impl Package {
         let thread = thread::spawn(move || {
             while !stopped.load(Ordering::Relaxed) {
                 let next = counter.with_extension("next");
-                std::fs::write(
-                    &next,
-                    format!("{}\n", (55_000_000 + start.elapsed().as_micros() * 20) % 60_000_000),
-                )
-                .unwrap();
+                std::fs::write(&next, format!("{}\n", microjoules(start.elapsed()))).unwrap();
                 std::fs::rename(next, &counter).unwrap();
                 thread::sleep(Duration::from_millis(1));
             }
@@ -88,7 +90,7 @@ fn powermetrics_is_read_from_a_stand_in_and_sudo_is_never_left_to_ask() {
         "../bin/powermetrics",
         &format!("while sleep 0.1; do printf '%s\\n\\0' '{sample}' || exit; done"),
     );
-    project.script("../bin/sudo", "[ \"$1\" = -n ] || exit 1; shift; exec \"$@\"");
+    project.script("../bin/sudo", "[ \"$1\" = -n ] || exit 1; shift; [ \"$1\" != -k ] || shift; exec \"$@\"");
     project.use_stand_ins();
     let run = project.run("run --meter powermetrics").passes();
     assert_eq!(run.json["meter"], serde_json::json!({"name": "powermetrics", "measured": true}));
@@ -121,4 +123,36 @@ fn a_recording_gives_its_joules_or_exit_2() {
     assert_eq!(project.run("doctor --recording with").exits(0).json["joules"], 3.0);
     project.run("doctor --recording without").exits(2).says("no CPU energy");
     project.run("doctor --recording missing").exits(2).says("cannot read missing");
+}
+
+#[test]
+fn the_self_test_catches_counters_that_are_stuck_doubled_coarse_or_wrap_early() {
+    let finds = |words: &str, microjoules: fn(Duration) -> u128| {
+        let mut project = Sandbox::new();
+        let _package = Package::counting(&mut project, microjoules);
+        for (file, text) in [
+            ("max_energy_range_uj", "262143328850"),
+            ("enabled", "1"),
+            ("constraint_0_power_limit_uw", "25000000"),
+        ] {
+            project.write(&format!("../powercap/intel-rapl:0/{file}"), text);
+        }
+        let run = project.run("doctor --self-test --meter powercap").exits(1).says(words);
+        let replay =
+            project.run(&format!("doctor --recording '{}'", run.json["recording"].as_str().unwrap()));
+        assert_eq!(replay.exits(1).says(words).json["result"]["trusted"], false);
+    };
+    thread::scope(|scope| {
+        scope.spawn(|| finds("readings were lost", |time| time.as_micros().min(8_000_000) * 20));
+        scope.spawn(|| finds("limited to 25 W", |time| time.as_micros() * 40));
+        scope.spawn(|| finds("it is coarse", |time| time.as_millis() / 500 * 10_000_000));
+        scope.spawn(|| finds("wraps before the range", |time| time.as_micros() * 20 % 60_000_000));
+    });
+}
+
+#[test]
+fn the_self_test_says_so_if_there_is_no_meter() {
+    let mut project = Sandbox::new();
+    project.set("GREENTEST_POWERCAP", project.beside("nothing"));
+    project.run("doctor --self-test").says("Not tested, powercap");
 }

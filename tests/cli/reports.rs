@@ -10,20 +10,19 @@ fn near(a: &serde_json::Value, b: f64) -> bool {
 }
 
 #[test]
-fn the_costliest_the_flaky_and_the_savings_are_told_with_their_basis() {
+fn the_costliest_and_the_flaky_are_told_and_the_json_keeps_the_savings_against_the_last_full_run() {
     let flaky = "test -e ../flaked || { touch ../flaked; exit 1; }";
     let mut project = scripts(&[("quick", ""), ("slow", "sleep 0.5"), ("odd", flaky)]);
     project.write("greentest.toml", project.read("greentest.toml") + "inputs = ['units']\n");
     project.say("report").exits(2).says("run `greentest`");
     project.run("run --rerun-policy all").passes();
     project.run("measure --runs 3").passes();
-    project.say("report").exits(0).says("Nothing is saved so far").says("Measuring took");
+    project.say("report").exits(0).says("Savings are unknown");
     project.selecting();
     let saved = project.run("run").passes().json["saving"]["joules"].as_f64().unwrap();
 
     let report = project.run("report --carbon-country fr").exits(0);
-    let report =
-        report.says("modelled").says("an estimate, against the last full run").says("France").says("Ember");
+    let report = report.says("modelled").says("France").says("Ember");
     assert_eq!(report.units()[0]["id"], "slow");
     assert!(report.unit("slow")["interval_joules"].is_array() && report.unit("odd")["flaky_runs"] == 1);
     assert!(

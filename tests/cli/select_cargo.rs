@@ -31,7 +31,7 @@ fn workspace() -> Sandbox {
 fn a_binary_runs_when_its_code_or_a_program_that_it_starts_has_changed() {
     let project = workspace();
     project.run("run").passes();
-    project.run("run").passes().selects(&[]).says("Saved");
+    project.run("run").passes().selects(&[]).never_says("Saved");
 
     project.edit("cart/src/lib.rs", "= 2", "= 0");
     let run = project.run("run --no-fail-fast").ends(101, "failed").selects(&[DOC, COUNT]);

@@ -26,8 +26,8 @@ fn only_a_pass_with_the_same_code_leaves_a_class_out_on_any_branch() {
     project.set("TERM_SESSION_ID", "another");
     project.set("UNREAD", "1");
     project.run("plan").passes().selects(&["TotalTest"]).says("uses Cart.total(), which changed");
-    let run =
-        project.run("run").ends(1, "failed").selects(&["TotalTest"]).never_says("own order").says("Saved");
+    let run = project.run("run").ends(1, "failed").selects(&["TotalTest"]).never_says("own order");
+    assert!(run.json["net_saving"].is_null());
     assert_eq!(files(&project, "target/surefire-reports"), ["TEST-t.TotalTest.xml", "t.TotalTest.txt"]);
     let saving = &run.json["saving"];
     assert!(
@@ -161,7 +161,11 @@ fn what_a_spring_context_used_counts_for_every_class_that_shares_it() {
     project.write("stock/src/main/resources/application.yml", "shelves:\n  size: 10\n");
     let [run, plan] = ["run", "plan"]
         .map(|command| format!("{command} -pl stock -Dsurefire.runOrder=alphabetical {QUICK}"));
-    project.run(&run).passes();
+    let first = project.run(&run).passes().says("Spring context of stock/stock.ADockTest");
+    let (loader, context) = (first.unit("ADockTest"), &first.json["fixtures"][0]);
+    let [all, own, shared] =
+        [&loader["joules"], &loader["own_joules"], &context["joules"]].map(|it| it.as_f64().unwrap());
+    assert!((all - own - shared).abs() < 1e-6 && shared > 0.0);
     project.set("TMUX_PANE", "%7");
     project.run(&plan).selects(&[]);
 

@@ -142,6 +142,7 @@ impl Arguments {
             filters: self.cargo.iter().chain(&self.libtest.0).filter(is_filter).map(to_text).collect(),
             mode: of_cargo.chain(of_libtest).map(to_text).collect::<Vec<_>>().join(" "),
             shows_build: self.libtest.has(&["--nocapture", "--no-capture", "--show-output"]),
+            starts_by_compiling: true,
             ..Request::default()
         }
     }

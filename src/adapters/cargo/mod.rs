@@ -138,16 +138,17 @@ impl Cargo {
         BinaryRecord::needless_builds(&self.cache, &input_state)
     }
 
-    /// Builds all but the `skipped` test binaries, and runs the rounds that `scheduler` asks for. Returns `None`,
-    /// having run no test, if a skipped binary turns out to be needed.
-    fn build_and_run(
+    /// Runs the rounds that `scheduler` asks for, after a build of all but the `skipped` test binaries. Returns
+    /// `None`, having run no test, if a skipped binary turns out to be needed.
+    fn run_after_build(
         &self,
+        built: Result<BuildResult, Exit>,
         skipped: &[PathBuf],
         configuration: &Configuration,
         job: &Job,
         scheduler: &mut dyn Scheduler,
     ) -> Result<Option<ToolResult>> {
-        let built = match BuildResult::build(self.queries(), skipped, &self.output, scheduler)? {
+        let built = match built {
             Ok(built) => built,
             Err(exit) => return Ok(Some(self.result_of_failed_build(exit))),
         };
@@ -240,17 +241,19 @@ impl Adapter for Cargo {
 
     /// Cargo is started on every run, since only Cargo knows whether anything has to be built.
     fn drive(&mut self, job: &Job, scheduler: &mut dyn Scheduler) -> Result<ToolResult> {
-        scheduler.handle(AdapterEvent::Projects { names: vec![MODULE.to_owned()], builder: None });
         if let Some(obstacle) = self.arguments.obstacle(&self.dir) {
             bail!(obstacle);
         }
         let configuration = Configuration::read(&self.dir, &self.arguments);
         let mut skipped = if job.selects { self.needless_builds(&configuration) } else { Vec::new() };
+        let mut built = BuildResult::build(self.queries(), &skipped, &self.output, scheduler)?;
+        scheduler.handle(AdapterEvent::Projects { names: vec![MODULE.to_owned()], builder: None });
         loop {
-            match self.build_and_run(&skipped, &configuration, job, scheduler)? {
-                Some(result) => return Ok(result),
-                None => skipped.clear(),
+            if let Some(result) = self.run_after_build(built, &skipped, &configuration, job, scheduler)? {
+                return Ok(result);
             }
+            skipped.clear();
+            built = BuildResult::build(self.queries(), &skipped, &self.output, scheduler)?;
         }
     }
 }

@@ -115,9 +115,12 @@ pub fn doctor(settings: &Settings) -> Result<Exit> {
 pub fn read_recording(settings: &Settings, path: &Path) -> Result<Exit> {
     let bytes =
         fs::read(path).map_err(|error| UsageError(format!("cannot read {}: {error}", path.display())))?;
+    if let Ok(recording) = serde_json::from_slice(&bytes) {
+        return super::self_test::replay(settings, &recording, path);
+    }
     let Some(joules) = meters::powermetrics_recording(&bytes) else {
         bail_usage!(
-            "{} holds no CPU energy; record it with `sudo powermetrics -s cpu_power`, and not in a VM",
+            "{} holds no CPU energy and is no recording of a self-test; record it with `sudo powermetrics -s cpu_power`, and not in a VM",
             path.display()
         );
     };

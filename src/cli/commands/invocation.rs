@@ -52,7 +52,7 @@ impl<'a> Invocation<'a> {
         suite_part: SuitePart,
     ) -> Result<Self> {
         let (project, tool) = detect::detect(settings, tool_args)?;
-        let policy = policy::policy(action, settings, tool.request(), suite_part)?;
+        let policy = policy::policy(action, settings, &project, tool.request(), suite_part)?;
         let machine = LocalMachine::new(&project.home);
         let options = meter::options(&settings.general, &machine);
         Ok(Self { action, settings, project, tool, policy, machine, options })

@@ -1,5 +1,6 @@
 //! The subcommands. Each one connects the lower layers, and leaves it to them to decide which tests run.
 
+mod baseline;
 mod batch;
 mod detect;
 mod doctor;
@@ -14,6 +15,7 @@ mod past;
 mod policy;
 mod report;
 mod schedule;
+mod self_test;
 mod test;
 mod watch;
 
@@ -24,6 +26,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 use serde_json::json;
 
+pub use baseline::baseline;
 pub use batch::batch;
 pub use doctor::{doctor, read_recording};
 pub use evaluate::evaluate;
@@ -33,6 +36,7 @@ pub use hotspots::hotspots;
 pub use improve::improve;
 pub use report::report;
 pub use schedule::schedule;
+pub use self_test::self_test;
 pub use test::test;
 pub use watch::watch;
 

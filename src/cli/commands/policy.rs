@@ -1,6 +1,8 @@
 //! Turns the settings into the `Policy` of one run, and rejects settings that are unsafe when the build publishes
 //! code, as `mvn deploy` does.
 
+use std::borrow::Cow;
+
 use anyhow::Result;
 
 use crate::adapters::Request;
@@ -8,15 +10,32 @@ use crate::cli::settings::Settings;
 use crate::domain::exit::bail_usage;
 use crate::domain::shard::SuitePart;
 use crate::domain::summary::Action;
+use crate::domain::unit::Fingerprint;
 use crate::plan::order::Strategy;
+use crate::platform::project::Project;
 use crate::run::{Measurement, Policy, RerunPolicy, Reruns, Unaffected};
 use crate::select::Select;
 
 const HUNTING_ROUNDS: u32 = 10;
 
+/// The tools' words that make no difference to how much work they do.
+const IRRELEVANT_WORDS: [&str; 8] =
+    ["test", "-o", "--offline", "-q", "--quiet", "-B", "--batch-mode", "--locked"];
+
+/// What must be the same in two runs for their energy to be compared: the folder, the tool's arguments and the shard.
+pub fn request_key(project: &Project, request: &Request, suite_part: &SuitePart) -> Fingerprint {
+    let folder = project.dir.strip_prefix(&project.root).unwrap_or(&project.dir).to_string_lossy();
+    let words = request.arguments.iter().map(|word| word.to_string_lossy());
+    let words =
+        words.filter(|word| !IRRELEVANT_WORDS.contains(&&**word) && !word.starts_with("-Dmaven.repo.local="));
+    let shard = suite_part.shard().map(|shard| shard.key().into());
+    Fingerprint::of_all([folder].into_iter().chain(words).chain(shard).map(Cow::into_owned))
+}
+
 pub fn policy(
     action: Action,
     settings: &Settings,
+    project: &Project,
     request: &Request,
     suite_part: SuitePart,
 ) -> Result<Policy> {
@@ -46,6 +65,7 @@ pub fn policy(
             flaky_fails: selection.flaky_fails,
         },
         hunt,
+        request_key: request_key(project, request, &suite_part),
         suite_part,
         measurement: is_measuring.then(|| Measurement { rounds: measure.runs, resumed_runs: Vec::new() }),
     };

@@ -162,6 +162,11 @@ impl Forecast {
         framework
     }
 
+    /// What a fixture costs if another has been loaded before it.
+    pub fn fixture(&self, fixture: &FixtureId) -> Option<Cost> {
+        self.fixtures.get(fixture).copied()
+    }
+
     pub fn profile(&self, unit: &UnitId) -> Option<&Profile> {
         self.profiles.get(unit)
     }

@@ -6,7 +6,7 @@ use meters::Kind;
 
 use crate::domain::cost::Cost;
 use crate::domain::history::{History, RunId, Sample, Subject};
-use crate::domain::unit::{Fingerprint, ModuleId, UnitId};
+use crate::domain::unit::{Fingerprint, FixtureId, ModuleId, UnitId};
 use crate::plan::predict::{Forecast, Profile};
 
 pub struct MachineProfiles {
@@ -59,17 +59,23 @@ impl MachineProfiles {
         Some((machine, Profile::since(&samples, first).or_else(|| forecast.profile(unit).cloned())?))
     }
 
-    /// The cost of a module's units and their shared fixtures.
-    pub fn tests(&self, module: &ModuleId) -> Cost {
+    /// The fixtures that a module's units share, each with its cost.
+    pub fn fixtures(&self, module: &ModuleId) -> Vec<(&FixtureId, Cost)> {
         let history = self.history();
         let fixtures: BTreeSet<_> =
             history.tests_of(module).flat_map(|unit| &history.units[unit].fixtures).collect();
-        let fixtures = fixtures.into_iter().filter_map(|fixture| {
-            let subject = Subject::Fixture(fixture.clone());
+        let with_cost = |fixture| {
+            let subject = Subject::Fixture(FixtureId::clone(fixture));
             let samples = self.latest(&subject)?.1.history.samples_in(module, &subject);
-            Some(Profile::of(samples, Fingerprint::default())?.mean)
-        });
-        history.tests_of(module).filter_map(|unit| Some(self.profile(unit)?.1.mean)).chain(fixtures).sum()
+            Some((fixture, Profile::of(samples, Fingerprint::default())?.mean))
+        };
+        fixtures.into_iter().filter_map(with_cost).collect()
+    }
+
+    /// The cost of a module's units and their shared fixtures.
+    pub fn tests(&self, module: &ModuleId) -> Cost {
+        let units = self.history().tests_of(module).filter_map(|unit| Some(self.profile(unit)?.1.mean));
+        units.chain(self.fixtures(module).into_iter().map(|(_, cost)| cost)).sum()
     }
 
     pub fn overhead(&self, module: &ModuleId) -> Cost {

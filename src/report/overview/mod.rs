@@ -13,12 +13,12 @@ use serde::Serialize;
 
 pub use increase::{Baseline, BaselineComparison, Increase};
 pub use machines::MachineProfiles;
-pub use runs::{Run, Savings, Trend};
+pub use runs::{NetSavings, Run, Savings, Trend};
 
 use crate::domain::history::PastRun;
 use crate::domain::hotspot::Hotspots;
 use crate::domain::intensity::EmissionFactor;
-use crate::domain::summary::{EnergySplit, MeterUsed, SCHEMA};
+use crate::domain::summary::{EnergySplit, FixtureSummary, MeterUsed, SCHEMA};
 use crate::domain::unit::{ModuleId, UnitId};
 
 #[derive(Serialize)]
@@ -34,10 +34,13 @@ pub struct Overview {
     /// Both `modules` and `tests` are sorted with the costliest first.
     pub modules: Vec<ModuleRow>,
     pub tests: Vec<UnitRow>,
+    /// The set-up that units share, the costliest first.
+    pub fixtures: Vec<FixtureSummary>,
     /// Oldest first.
     pub runs: Vec<Run>,
     pub trend: Option<Trend>,
     pub savings: Savings,
+    pub net_savings: Option<NetSavings>,
     pub carbon: EmissionFactor,
     pub hotspots: Option<Hotspots>,
     pub against: Option<BaselineComparison>,
@@ -102,6 +105,10 @@ impl Overview {
         let mut modules: Vec<ModuleRow> =
             machines.modules().map(row).filter(|module| module.units > 0).collect();
         modules.sort_by(|a, b| b.joules.0.total_cmp(&a.joules.0).then(a.id.cmp(&b.id)));
+        let mut fixtures: Vec<_> = machines.modules().flat_map(|module| machines.fixtures(module)).collect();
+        fixtures.sort_by(|(_, a), (_, b)| b.joules.0.total_cmp(&a.joules.0));
+        let fixtures =
+            fixtures.into_iter().map(|(id, cost)| FixtureSummary::new(id, Some(cost.joules))).collect();
         let test_joules: Joules = modules.iter().map(|module| module.joules).sum();
         let total = machines.full_run().map(|run| run.joules);
         Self {
@@ -118,9 +125,11 @@ impl Overview {
             },
             modules,
             tests,
-            runs: records.runs.iter().map(Run::new).collect(),
+            runs: Run::all(&records.runs),
             trend: Trend::of(&records.runs),
             savings: Savings::of(&records.runs, carbon.grams_per_kwh),
+            net_savings: NetSavings::of(&records.runs, carbon.grams_per_kwh),
+            fixtures,
             carbon,
             hotspots: records.hotspots,
             against: None,

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::domain::history::PastRun;
 use crate::domain::intensity::{Grams, Intensity};
+use crate::domain::saving::{ComparedRun, NetSaving};
 use crate::domain::statistics::median;
 
 /// A trend compares at most this many recent runs with as many before them.
@@ -21,6 +22,8 @@ pub struct Run {
     pub joules: Option<Joules>,
     pub test_joules: Option<Joules>,
     pub full_run_joules: Option<Joules>,
+    /// What the plain command would have used, if that can be estimated.
+    pub plain_joules: Option<Joules>,
     pub ran: u32,
     pub unaffected: u32,
 }
@@ -33,8 +36,28 @@ pub struct Trend {
     pub earlier_joules: Joules,
 }
 
-/// The energy that the runs have saved in total. This is an estimate: no full run of the same code was made, so
-/// each run is compared with the last full run before it.
+/// The saving of all runs together, net of all that they have spent.
+#[derive(Clone, Copy, Serialize)]
+pub struct NetSavings {
+    #[serde(flatten)]
+    pub saving: NetSaving,
+    pub runs: usize,
+    pub grams: Grams,
+}
+
+impl NetSavings {
+    pub fn of(runs: &[PastRun], intensity: Intensity) -> Option<Self> {
+        let runs: Vec<&ComparedRun> = runs.iter().filter_map(|run| run.compared.as_ref()).collect();
+        NetSaving::total(&runs).map(|saving| Self {
+            saving,
+            runs: runs.len(),
+            grams: intensity.of(saving.joules),
+        })
+    }
+}
+
+/// How much less the runs that left out unaffected units have used than the last full run before each. Only the JSON
+/// shows it.
 #[derive(Clone, Copy, Serialize)]
 pub struct Savings {
     pub runs: usize,
@@ -46,7 +69,12 @@ pub struct Savings {
 }
 
 impl Run {
-    pub fn new(run: &PastRun) -> Self {
+    pub fn all(runs: &[PastRun]) -> Vec<Self> {
+        let references = ComparedRun::references(runs.iter().filter_map(|run| run.compared.as_ref()));
+        runs.iter().map(|run| Self::new(run, &references)).collect()
+    }
+
+    fn new(run: &PastRun, references: &[&ComparedRun]) -> Self {
         Self {
             time: run.id.time(),
             verdict: run.verdict.clone(),
@@ -55,6 +83,7 @@ impl Run {
             joules: run.joules,
             test_joules: run.test_joules,
             full_run_joules: run.baseline_joules,
+            plain_joules: run.compared.as_ref().and_then(|it| Some(it.saving(references)?.plain_joules)),
             ran: run.ran,
             unaffected: run.unaffected,
         }

@@ -84,7 +84,7 @@ impl Chart {
             overview.runs.iter().filter_map(|run| Some((run, run.joules?))).collect();
         let runs = &runs[runs.len().saturating_sub(MAX_RUNS)..];
         let bar_top = |&(run, joules): &(&Run, Joules)| {
-            run.full_run_joules.filter(|full| *full > joules).unwrap_or(joules)
+            run.plain_joules.filter(|plain| *plain > joules).unwrap_or(joules)
         };
         let top = round_up(runs.iter().map(|run| bar_top(run).milliwatt_hours()).reduce(f64::max)?);
         let mut boxes = Vec::new();

@@ -14,7 +14,7 @@ use super::console::or_dash;
 use super::content::{self, Table, energy, percent};
 use crate::domain::cost::{Energy, count};
 use crate::evaluation::Comparison;
-use crate::report::overview::{Overview, UnitRow};
+use crate::report::overview::{NetSavings, Overview, UnitRow};
 
 const BARS: usize = 12;
 const ROWS: usize = 25;
@@ -48,6 +48,7 @@ pub fn write(mut to: impl Write, overview: &Overview, orders: Option<&Comparison
             "budget": Chart::within_budget(orders),
             "saving": Chart::saving(orders),
         })),
+        "fixtures": content::fixtures(overview, ROWS),
         "flaky": content::flaky(overview, ROWS),
         "hot": hot.collect::<Vec<Table>>(),
         "units": overview.tests.iter().map(|unit| row(overview, unit)).collect::<Vec<Value>>(),
@@ -62,9 +63,9 @@ pub fn write(mut to: impl Write, overview: &Overview, orders: Option<&Comparison
 }
 
 fn cards(overview: &Overview) -> Value {
-    let (total, savings) = (overview.joules.total, overview.savings);
+    let (total, savings) = (overview.joules.total, overview.net_savings);
     let overhead = overview.joules.overhead.zip(total).filter(|(_, total)| total.0 > 0.0);
-    let has_saved = savings.joules.0 > 0.0;
+    let basis = |it: NetSavings| format!("net and estimated, in {}", count(it.runs, "run"));
     json!([
         ["A full run", or_dash(total.map(Energy)), count(overview.tests.len(), "unit")],
         [
@@ -74,12 +75,12 @@ fn cards(overview: &Overview) -> Value {
         ],
         [
             "Energy saved",
-            or_dash(has_saved.then(|| energy(savings.joules))),
-            format!("estimated, in {}", count(savings.runs, "run"))
+            or_dash(savings.map(|it| energy(it.saving.joules))),
+            savings.map_or_else(|| "unknown without a baseline".to_owned(), basis)
         ],
         [
             "Carbon saved",
-            or_dash(has_saved.then_some(savings.grams)),
+            or_dash(savings.map(|it| it.grams)),
             format!("estimated, at {}", overview.carbon.grams_per_kwh)
         ],
         ["Flaky units", overview.flaky().len(), "seen to fail and then pass"],
@@ -105,19 +106,28 @@ fn concentration(overview: &Overview) -> String {
 /// the joules of its overhead.
 fn bars(parts: Vec<(&str, f64, f64)>) -> Vec<Value> {
     let longest_bar = parts.iter().map(|it| it.1 + it.2).fold(f64::MIN_POSITIVE, f64::max);
+    let names: Vec<&str> = parts.iter().map(|it| it.0).collect();
     let bar = |(name, tests, overhead): (&str, f64, f64)| {
         let [tests_width, overhead_width] =
             [tests, overhead].map(|joules| format!("{:.1}", 100.0 * joules / longest_bar));
         let figure = energy(meters::Joules(tests + overhead));
         json!({
             "id": name,
-            "name": split_package(name).1,
+            "name": short_name(name, &names),
             "figure": figure,
             "tests": tests_width,
             "overhead": overhead_width,
         })
     };
     parts.into_iter().map(bar).collect()
+}
+
+/// A class's simple name, with as much of its package and module as tells it apart from the others in `all`.
+fn short_name<'a>(id: &'a str, all: &[&str]) -> &'a str {
+    let package = split_package(id).0;
+    let mut starts = package.rmatch_indices(['.', '/']).map(|(at, _)| at);
+    let is_unique = |at: &usize| !all.iter().any(|other| *other != id && other.ends_with(&id[*at..]));
+    starts.find(is_unique).map_or(id, |at| &id[at + 1..])
 }
 
 /// A row of the table of all units. Each cell is its text and its sort key.
@@ -152,6 +162,13 @@ fn split_package(id: &str) -> (&str, &str) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn classes_with_one_name_are_told_apart() {
+        let all = ["a/x.cart.ApiTest", "a/x.till.ApiTest", "a/x.OneTest", "b/x.OneTest", "a/x.OtherApiTest"];
+        let expected = ["cart.ApiTest", "till.ApiTest", "a/x.OneTest", "b/x.OneTest", "OtherApiTest"];
+        assert_eq!(all.map(|id| short_name(id, &all)), expected);
+    }
 
     #[test]
     fn only_a_class_is_parted_from_its_package() {
