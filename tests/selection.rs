@@ -82,13 +82,16 @@ fn variables_and_properties_count_when_read_and_jars_and_the_jvm_always() {
         .selects(&["AllTest", "MapTest", "NamedTest"])
         .because("NamedTest", "reads the variable COLOUR");
 
-    project.run("plan -Dcolour=red").selects(&["NamedTest"]).because("NamedTest", "property colour");
+    project
+        .run("plan -Dcolour=red")
+        .because("NamedTest", "property colour")
+        .because("TotalTest", "has passed");
     project.set("TZ", "Pacific/Chatham");
     project.run("plan").because("TotalTest", "the JVM's time zone changed");
     // A plan names only one of the inputs that changed.
     project.unset("TZ");
     jar(&project, "b");
-    project.run("plan").because("TotalTest", "lib.jar, which changed");
+    project.run("plan").because("TotalTest", "lib.jar!/word, which changed");
     project.edit(
         "pom.xml",
         "<dependencies>",

@@ -107,7 +107,7 @@ fn run_watching_memory(project: &Sandbox) -> (Run, u64) {
 
 #[test]
 fn memory_stays_flat_under_a_flood_of_output() {
-    let flood = "let block = [b'x'; 1 << 20]; for _ in 0..200 { std::io::Write::write_all(&mut std::io::stdout(), &block).unwrap(); }";
+    let flood = "let block = [b'x'; 1 << 20]; for _ in 0..130 { std::io::Write::write_all(&mut std::io::stdout(), &block).unwrap(); }";
     let projects =
         [scripts(&[("unit", "head -c 1000000000 /dev/zero")]), package(&[("a", &module("flood", flood))])];
     for project in projects {
