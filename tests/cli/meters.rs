@@ -142,10 +142,14 @@ fn the_self_test_catches_counters_that_are_stuck_doubled_coarse_or_wrap_early() 
             project.run(&format!("doctor --recording '{}'", run.json["recording"].as_str().unwrap()));
         assert_eq!(replay.exits(1).says(words).json["result"]["trusted"], false);
     };
+    // It starts fine, because a counter that stands still for the first 300 ms is not opened at all.
+    let coarse = |time: Duration| {
+        if time.as_secs() < 6 { time.as_micros() * 20 } else { time.as_millis() / 500 * 10_000_000 }
+    };
     thread::scope(|scope| {
         scope.spawn(|| finds("readings were lost", |time| time.as_micros().min(8_000_000) * 20));
         scope.spawn(|| finds("limited to 25 W", |time| time.as_micros() * 40));
-        scope.spawn(|| finds("it is coarse", |time| time.as_millis() / 500 * 10_000_000));
+        scope.spawn(|| finds("it is coarse", coarse));
         scope.spawn(|| finds("wraps before the range", |time| time.as_micros() * 20 % 60_000_000));
     });
 }
