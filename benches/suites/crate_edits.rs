@@ -2,8 +2,8 @@
 //! what it would cost if tests were selected by coverage.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, iter};
 
 use anyhow::{Context, Result, ensure};
 use rand::SeedableRng;
@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use crate::report::show;
 use crate::rust_lines::{self, Line, Place};
+use crate::savings::{self, LOADED, QUIET};
 use crate::subjects::{self, Origin, Subject};
 use crate::timed::{Timed, timed};
 use crate::{Bench, faults};
@@ -24,6 +25,9 @@ const COMPARED: [usize; 3] = [1, 10, 20];
 
 /// How many of the edited functions are also looked at for coverage.
 const COVERED: usize = 8;
+
+/// The suite on which the saving in `greentest report` is checked.
+const SAVINGS_SUBJECT: &str = "regex-syntax";
 
 const RIPGREP: [(&str, &str); 9] = [
     ("globset", "0.4.16"),
@@ -43,7 +47,7 @@ const SUBJECTS: [Subject; 3] = [
     Subject::new("itertools", Origin::Crate("itertools", "0.14.0")),
 ];
 
-/// A suite's two copies: greentest's, and the one that the other tools share.
+/// A suite's copies: greentest's, and the one that the other tools share.
 struct Copies<'a> {
     bench: &'a Bench,
     subject: &'a Subject,
@@ -58,6 +62,9 @@ pub fn take(bench: &Bench) -> Result<()> {
         }
         if let Some(edits) = bench.result(&step("edits")).filter(|_| bench.is_due(&step("coverage"))) {
             bench.keep(&step("coverage"), || copies.coverage(&edits))?;
+        }
+        if subject.name == SAVINGS_SUBJECT && bench.is_due(&step("savings")) {
+            bench.keep(&step("savings"), || copies.savings())?;
         }
     }
     Ok(())
@@ -84,12 +91,18 @@ impl Copies<'_> {
         Ok(timed)
     }
 
+    fn home(&self, copy: &str) -> PathBuf {
+        self.folder(&format!("{copy}-home"))
+    }
+
+    fn greentest_in(&self, copy: &str, words: &[&str]) -> Result<Timed> {
+        let mut command = self.bench.command(self.subject, &self.bench.greentest, words);
+        timed(command.current_dir(self.folder(copy)).env("GREENTEST_HOME", self.home(copy)))
+    }
+
     /// Returns the run's cost, and each test that ran with its time.
     fn greentest(&self, words: &[&str]) -> Result<Value> {
-        let mut command =
-            self.bench.command(self.subject, &self.bench.greentest, &[&["run", "--json"], words].concat());
-        let timed =
-            timed(command.current_dir(self.folder("greentest")).env("GREENTEST_HOME", self.folder("home")))?;
+        let timed = self.greentest_in("greentest", &[&["run", "--json"], words].concat())?;
         let document: Value = serde_json::from_str(&timed.stdout).with_context(|| timed.stderr.clone())?;
         ensure!(document["fallback"] == false, "{}", timed.stderr);
         let (mut seconds, mut failed) = (HashMap::new(), Vec::new());
@@ -102,16 +115,23 @@ impl Copies<'_> {
         Ok(json!({"timed": timed, "seconds": seconds, "failed": failed, "output": timed.stderr}))
     }
 
-    /// Edits add up, as a developer's do.
-    fn edits(&self) -> Result<Value> {
+    /// Lays out the copy for the other tools and those of greentest, and builds each.
+    fn make_copies(&self, ours: &[&str]) -> Result<()> {
         self.subject.lay_out(&self.bench.work)?;
         let _ = fs::remove_dir_all(self.folder(""));
         subjects::copy_tree(&self.bench.folder(self.subject), &self.folder("cargo"))?;
         self.cargo(&["test", "--no-run"], &[])?;
-        subjects::copy_tree(&self.folder("cargo"), &self.folder("greentest"))?;
-        let mut build = self.bench.command(self.subject, "cargo".as_ref(), &["test", "--no-run"]);
-        timed(build.current_dir(self.folder("greentest")))?;
+        for copy in ours {
+            subjects::copy_tree(&self.folder("cargo"), &self.folder(copy))?;
+            let mut build = self.bench.command(self.subject, "cargo".as_ref(), &["test", "--no-run"]);
+            timed(build.current_dir(self.folder(copy)))?;
+        }
+        Ok(())
+    }
 
+    /// Edits add up, as a developer's do.
+    fn edits(&self) -> Result<Value> {
+        self.make_copies(&["greentest"])?;
         let (first, mut edits) = (self.greentest(&[])?, Vec::new());
         for (function, number) in functions(&self.bench.folder(self.subject)).iter().zip(1..) {
             let edit = |copy: &str, value: usize| {
@@ -128,7 +148,36 @@ impl Copies<'_> {
             }
             edits.push(result);
         }
-        Ok(json!({"first": first, "edits": edits, "cache_bytes": bytes_in(&self.folder("home"))}))
+        Ok(json!({"first": first, "edits": edits, "cache_bytes": bytes_in(&self.home("greentest"))}))
+    }
+
+    /// The first run and the same edits, with `cargo test` after every one. See [`savings`].
+    fn savings(&self) -> Result<Value> {
+        self.make_copies(&[QUIET, LOADED])?;
+        let passing = |copy: &str, is_loaded: bool, words: &[&str]| {
+            let timed = savings::with_load(is_loaded, || self.greentest_in(copy, words))?;
+            ensure!(timed.exit == Some(0), "{}{}", timed.stdout, timed.stderr);
+            Ok(timed)
+        };
+        let (functions, mut steps) = (functions(&self.bench.folder(self.subject)), Vec::new());
+        for (number, function) in iter::once(None).chain(functions.iter().map(Some)).enumerate() {
+            if let Some(function) = function {
+                let edit =
+                    |copy| start_body_with(function, "::core::hint::black_box(1);", &self.folder(copy));
+                ["cargo", QUIET, LOADED].into_iter().try_for_each(edit)?;
+            }
+            steps.push(json!({
+                "plain": self.cargo(&["test"], &[])?,
+                QUIET: passing(QUIET, false, &["run"])?,
+                LOADED: passing(LOADED, number < EDITS / 2, &["run"])?,
+            }));
+        }
+        let report = |copy: &str| -> Result<Value> {
+            let baseline = passing(copy, copy == LOADED, &["measure", "--baseline"])?;
+            let report: Value = serde_json::from_str(&passing(copy, false, &["report", "--json"])?.stdout)?;
+            Ok(json!({"baseline": baseline, "report": report}))
+        };
+        Ok(json!({"steps": steps, QUIET: report(QUIET)?, LOADED: report(LOADED)?}))
     }
 
     /// Finds the tests that really enter each function, by making it panic. Coverage would select only those, but
@@ -209,5 +258,8 @@ pub fn print(bench: &Bench) {
             ratio(mean(&coverage["functions"], |it| it["build"]["cpu"].as_f64())),
         ];
         println!("| {} | {} |", subject.name, cells.join(" | "));
+    }
+    if let Some(result) = bench.result(&format!("{SAVINGS_SUBJECT} function savings")) {
+        savings::print(SAVINGS_SUBJECT, &result);
     }
 }

@@ -19,11 +19,17 @@ pub const PLAIN_RUNS: usize = 3;
 pub struct Cycle<'a> {
     pub bench: &'a Bench,
     pub subject: &'a Subject,
+    /// The name of greentest's copy of the suite.
+    pub copy: &'a str,
 }
 
 impl Cycle<'_> {
     pub fn folder(&self, name: &str) -> PathBuf {
         self.bench.work.join("cycle").join(self.subject.name).join(name)
+    }
+
+    fn home(&self) -> PathBuf {
+        self.folder(&format!("{}-home", self.copy))
     }
 
     fn rivals(&self) -> impl Iterator<Item = &'static str> {
@@ -53,18 +59,15 @@ impl Cycle<'_> {
 
     /// The resident's process and its CPU time so far, that of the test JVMs included.
     fn resident(&self) -> Option<(u32, f64)> {
-        let checkout = fs::read_dir(self.folder("home/checkouts")).ok()?.next()?.ok()?;
+        let checkout = fs::read_dir(self.home().join("checkouts")).ok()?.next()?.ok()?;
         let process = fs::read_to_string(checkout.path().join("resident/process")).ok()?.parse().ok()?;
         Some((process, timed::cpu_so_far(process)?))
     }
 
-    fn greentest(&self, words: &[&str]) -> Result<Timed> {
+    pub fn greentest(&self, words: &[&str]) -> Result<Timed> {
         let mut command = self.bench.command(self.subject, &self.bench.greentest, words);
         timed::timed(
-            command
-                .current_dir(self.folder("greentest"))
-                .env("GREENTEST_HOME", self.folder("home"))
-                .env_remove("CI"),
+            command.current_dir(self.folder(self.copy)).env("GREENTEST_HOME", self.home()).env_remove("CI"),
         )
     }
 
@@ -116,14 +119,14 @@ impl Cycle<'_> {
     /// Ends the resident, which a later build of greentest could not use.
     pub fn stop(&self) -> Result<()> {
         let mut command = std::process::Command::new(&self.bench.greentest);
-        timed::timed(command.arg("stop").env("GREENTEST_HOME", self.folder("home"))).map(drop)
+        timed::timed(command.arg("stop").env("GREENTEST_HOME", self.home())).map(drop)
     }
 
     /// Gives each tool a fresh copy of the suite.
     pub fn make_copies(&self) -> Result<()> {
         self.stop()?;
         let _ = fs::remove_dir_all(self.folder(""));
-        for name in self.rivals().chain(["greentest"]) {
+        for name in self.rivals().chain([self.copy]) {
             subjects::copy_tree(&self.bench.folder(self.subject), &self.folder(name))?;
         }
         Ok(())
@@ -137,7 +140,7 @@ impl Cycle<'_> {
         }
         let mut compile =
             self.bench.command(self.subject, "mvn".as_ref(), &["--offline", "test", "-DskipTests"]);
-        timed::timed(compile.current_dir(self.folder("greentest")))?;
+        timed::timed(compile.current_dir(self.folder(self.copy)))?;
         Ok(json!({"run": self.ours(&["run"])?, "measure": self.ours(&["measure", "--runs", "2"])?}))
     }
 
@@ -189,7 +192,7 @@ impl Cycle<'_> {
         let mut results = Vec::new();
         // A small suite's come round again.
         for method in methods.iter().cycle().take(20 * count) {
-            edit(method, &self.folder("greentest"))?;
+            edit(method, &self.folder(self.copy))?;
             let mut result = json!({"method": method, "ours": self.ours(&["run"])?});
             if result["ours"]["ran"] == 0 {
                 continue;

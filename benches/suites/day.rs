@@ -1,5 +1,5 @@
-//! A scripted day of test-first work on a Spring service. greentest and `mvn test` each have a copy of the service,
-//! and both run after every step.
+//! A scripted day of test-first work on a Spring service. `mvn test` has a copy of the service, greentest has the two
+//! that `savings` describes, and all three are tested after every step.
 
 use std::fs;
 use std::path::Path;
@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use self::Action::{Edit, Git, Write};
 use crate::cycle::Cycle;
 use crate::report::show;
-use crate::subjects::{Origin, Subject};
+use crate::savings::{self, LOADED, QUIET};
+use crate::subjects::{self, Origin, Subject};
 use crate::{Bench, steps};
 
 const SERVICE: Subject = Subject::new("service", Origin::Service);
@@ -123,17 +124,33 @@ pub fn take(bench: &Bench) -> Result<()> {
         return Ok(());
     }
     bench.keep("service prepare", || steps::prepare(bench, &SERVICE))?;
-    let cycle = Cycle { bench, subject: &SERVICE };
-    cycle.make_copies()?;
-    let take_step = |(name, actions): &(&str, &[Action])| {
-        for copy in ["mvn", "greentest"] {
-            actions.iter().try_for_each(|action| action.apply(&cycle.folder(copy)))?;
+    let [quiet, loaded] = [QUIET, LOADED].map(|copy| Cycle { bench, subject: &SERVICE, copy });
+    quiet.make_copies()?;
+    subjects::copy_tree(&bench.folder(&SERVICE), &loaded.folder(LOADED))?;
+    let take_step = |(number, (name, actions)): (usize, &(&str, &[Action]))| {
+        for copy in ["mvn", QUIET, LOADED] {
+            actions.iter().try_for_each(|action| action.apply(&quiet.folder(copy)))?;
         }
-        let result = json!({"name": name, "mvn": cycle.run_rival("mvn", &["--offline"])?, "ours": cycle.run_ours(&["run"])?});
+        let result = json!({
+            "name": name,
+            "plain": quiet.run_rival("mvn", &["--offline"])?,
+            QUIET: quiet.run_ours(&["run"])?,
+            LOADED: savings::with_load(number < DAY.len() / 2, || loaded.run_ours(&["run"]))?,
+        });
         eprintln!("  {}", row(&result));
         Ok(result)
     };
-    bench.keep(STEP, || DAY.iter().map(take_step).collect()).and(cycle.stop())
+    let report = |cycle: &Cycle<'_>| -> Result<Value> {
+        let measure = || cycle.run_ours(&["measure", "--baseline"]);
+        let baseline = savings::with_load(cycle.copy == LOADED, measure)?;
+        let report: Value = serde_json::from_str(&cycle.greentest(&["report", "--json"])?.stdout)?;
+        Ok(json!({"baseline": baseline, "report": report}))
+    };
+    let day = || {
+        let steps = DAY.iter().enumerate().map(take_step).collect::<Result<Value>>()?;
+        Ok(json!({"steps": steps, QUIET: report(&quiet)?, LOADED: report(&loaded)?}))
+    };
+    bench.keep(STEP, day).and(quiet.stop()).and(loaded.stop())
 }
 
 fn cpu(step: &Value, tool: &str) -> f64 {
@@ -141,7 +158,7 @@ fn cpu(step: &Value, tool: &str) -> f64 {
 }
 
 fn row(step: &Value) -> String {
-    let (mvn, ours) = (&step["mvn"], &step["ours"]);
+    let (mvn, ours) = (&step["plain"], &step[QUIET]);
     format!(
         "| {} | {} | {} | {} | {} | {:.1} | {:.1} | {:.3} | {} |",
         step["name"].as_str().unwrap_or_default(),
@@ -149,26 +166,29 @@ fn row(step: &Value) -> String {
         ours["exit"],
         ours["build"].as_str().unwrap_or_default(),
         ours["ran"],
-        cpu(step, "mvn"),
-        cpu(step, "ours"),
-        cpu(step, "ours") / cpu(step, "mvn"),
+        cpu(step, "plain"),
+        cpu(step, QUIET),
+        cpu(step, QUIET) / cpu(step, "plain"),
         show(ours["resident_megabytes"].as_f64(), 0),
     )
 }
 
 pub fn print(bench: &Bench) {
-    let Some(Value::Array(steps)) = bench.result(STEP) else { return };
+    let day = bench.result(STEP).unwrap_or_default();
+    let Some(steps) = day["steps"].as_array() else { return };
     println!(
         "\n| Step | Maven's exit | Ours | Build | Classes run | `mvn test`, CPU s | greentest, CPU s | Ratio | Resident, MB |"
     );
     println!("|---|---|---|---|---|---|---|---|---|");
-    for step in &steps {
+    for step in steps {
         println!("{}", row(step));
     }
     let total = |tool: &str| steps.iter().map(|step| cpu(step, tool)).sum::<f64>();
-    let differing = steps.iter().filter(|step| step["mvn"]["exit"] != step["ours"]["exit"]).count();
+    let differs = |step: &&Value| [QUIET, LOADED].iter().any(|&it| step[it]["exit"] != step["plain"]["exit"]);
+    let differing = steps.iter().filter(differs).count();
     println!(
         "\nThe whole day: {:.3} of `mvn test`; {differing} verdicts differ.",
-        total("ours") / total("mvn")
+        total(QUIET) / total("plain")
     );
+    savings::print(STEP, &day);
 }

@@ -20,6 +20,7 @@ mod prediction;
 mod recorded;
 mod report;
 mod rust_lines;
+mod savings;
 mod scale;
 mod selection;
 mod selection_report;
@@ -111,7 +112,7 @@ impl Bench {
 
     /// Its steps edit their copies of the suite, so after any is deleted, `first` has to be too.
     fn edit_cycle(&self, subject: &Subject) -> Result<()> {
-        let cycle = Cycle { bench: self, subject };
+        let cycle = Cycle { bench: self, subject, copy: "greentest" };
         let steps: [(&str, &dyn Fn() -> Result<Value>); 4] = [
             ("first", &|| cycle.first()),
             ("unchanged", &|| cycle.unchanged()),
