@@ -161,7 +161,7 @@ pub struct PastRun {
     /// The energy that the invocation itself used, over all its rounds.
     pub spent_joules: Option<Joules>,
     /// The energy of the last full run before this one. Set only if this run skipped unaffected units.
-    pub baseline_joules: Option<Joules>,
+    pub full_run_joules: Option<Joules>,
     pub ran: u32,
     pub unaffected: u32,
     /// `None` if the run's energy is unknown.

@@ -11,7 +11,7 @@ use super::meter_label;
 use crate::domain::cost::{Energy, Time, count};
 use crate::domain::hotspot::Hotspots;
 use crate::domain::saving::{Basis, NetSaving};
-use crate::report::overview::{BaselineComparison, Increase, NetSavings, Overview, Trend, UnitRow};
+use crate::report::overview::{Increase, Increases, NetSavings, Overview, Trend, UnitRow};
 
 /// Columns of figures, followed by a column of names.
 #[derive(Serialize)]
@@ -124,7 +124,7 @@ pub fn flaky(overview: &Overview, max_rows: usize) -> Option<Table> {
     Table::new("Flaky units", &["flaky runs", "a rerun costs", "unit"], max_rows, rows)
 }
 
-pub fn increases(against: &BaselineComparison, max_rows: usize) -> impl Iterator<Item = Table> {
+pub fn increases(against: &Increases, max_rows: usize) -> impl Iterator<Item = Table> {
     let table = move |title: &str, units: &[Increase]| {
         let rows = units.iter().map(|it| {
             let rise = (it.before_joules.0 > 0.0)
@@ -250,9 +250,11 @@ pub fn carbon(overview: &Overview) -> String {
 }
 
 /// The result of `--against`, in one sentence.
-pub fn baseline_verdict(against: &BaselineComparison) -> String {
+pub fn increases_verdict(against: &Increases) -> String {
     let risen =
         if against.increases.is_empty() { "none".to_owned() } else { against.increases.len().to_string() };
     let (compared, limit) = (count(against.compared, "unit"), (1000.0 * against.max_increase).round() / 10.0);
-    format!("Of {compared} compared with the baseline, {risen} rose beyond both {limit}% and the noise.")
+    format!(
+        "Of {compared} compared with the earlier profiles, {risen} rose beyond both {limit}% and the noise."
+    )
 }

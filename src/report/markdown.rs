@@ -17,7 +17,7 @@ impl Display for Markdown<'_> {
         overview
             .against
             .iter()
-            .try_for_each(|against| writeln!(f, "**{}**\n", content::baseline_verdict(against)))?;
+            .try_for_each(|against| writeln!(f, "**{}**\n", content::increases_verdict(against)))?;
         [content::full_run, content::savings, content::trend]
             .iter()
             .try_for_each(|it| writeln!(f, "- {}", it(overview)))?;

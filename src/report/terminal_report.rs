@@ -26,7 +26,7 @@ impl Display for TerminalReport<'_> {
         writeln!(f, "\n{}\n{FAINT}{}{FAINT:#}", content::savings(overview), content::carbon(overview))?;
         overview.against.iter().try_for_each(|against| {
             let style = if against.increases.is_empty() { GOOD } else { BAD };
-            writeln!(f, "\n{style}{}{style:#}", content::baseline_verdict(against))
+            writeln!(f, "\n{style}{}{style:#}", content::increases_verdict(against))
         })
     }
 }

@@ -97,10 +97,11 @@ impl Selector {
             let (mut failures, mut repeated) = (self.pass_store.failures(), RepeatedChanges::default());
             for unit in units() {
                 let cases = module.control.selectable_cases.get(unit).map(Vec::as_slice);
+                let (passes, failure) = (self.pass_store.passes(unit), failures.remove(unit));
                 let (selection, unaffected_cases) =
-                    self.select_unit(unit, cases, failures.remove(unit), &mut checker, &mut collector);
+                    self.select_unit(unit, &passes, cases, failure, &mut checker, &mut collector);
                 if selection.change().is_some()
-                    && let [latest, previous, ..] = &self.pass_store.passes(unit)[..]
+                    && let [latest, previous, ..] = &passes[..]
                 {
                     let mut inputs = checker.changed_twice(latest, previous);
                     collector.resolved_rules.remove_ignored(&mut inputs);
@@ -138,12 +139,13 @@ impl Selector {
     fn select_unit(
         &self,
         unit: &UnitId,
+        passes: &[Pass],
         cases: Option<&[SelectableCase]>,
         failure: Option<Failure>,
         checker: &mut PassChecker<'_>,
         collector: &mut PassCollector,
     ) -> (Selection, HashSet<String>) {
-        let (passes, rules) = (self.pass_store.passes(unit), collector.resolved_rules.key(unit));
+        let rules = collector.resolved_rules.key(unit);
         let valid_pass = passes.iter().find(|pass| pass.rules == rules && checker.is_valid(pass));
         collector.valid_passes.extend(valid_pass.map(|pass| (unit.clone(), pass.clone())));
         let has_failed_as_is =

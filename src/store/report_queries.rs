@@ -48,7 +48,7 @@ impl Store {
                 joules: joules(4)?,
                 test_joules: joules(5)?,
                 spent_joules: joules(6)?,
-                baseline_joules: joules(7)?,
+                full_run_joules: joules(7)?,
                 ran: row.get(8)?,
                 unaffected: row.get(9)?,
                 compared: load::compared_run(row)?,

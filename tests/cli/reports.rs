@@ -79,7 +79,10 @@ fn only_a_rise_beyond_both_the_limit_and_the_noise_is_exit_4() {
         measured_as(&project, unit, &[9.9, 10.0, 10.1]);
     }
     project.write("../base.json", project.run("report").stdout).say("export ../base").exits(0);
-    project.say("report --against ../base").exits(0).says("Of 3 units compared with the baseline, none");
+    project
+        .say("report --against ../base")
+        .exits(0)
+        .says("Of 3 units compared with the earlier profiles, none");
 
     project.run("measure --runs 3").passes();
     measured_as(&project, "risen", &[12.9, 13.0, 13.1]);

@@ -1,4 +1,4 @@
-//! `greentest report`: builds an overview from the store, compares it with a baseline if asked, and writes each
+//! `greentest report`: builds an overview from the store, compares it with earlier profiles if asked, and writes each
 //! requested format.
 
 use std::ffi::OsString;
@@ -19,7 +19,7 @@ use crate::domain::intensity::EmissionFactor;
 use crate::evaluation::{Comparison, Suite, SuiteUnit};
 use crate::platform::output_file;
 use crate::platform::project::Project;
-use crate::report::overview::{Baseline, MachineProfiles, Overview, Records};
+use crate::report::overview::{EarlierProfiles, MachineProfiles, Overview, Records};
 use crate::report::{self, Console, Markdown, TerminalReport, csv, page};
 use crate::run::Sources;
 use crate::store::{Export, Store};
@@ -41,7 +41,8 @@ pub fn report(settings: &Settings, options: &ReportOptions, tool_args: &[OsStrin
         Records { runs: store.past_runs()?, outcomes: store.last_outcomes()?, hotspots: store.hotspots()? };
     let mut overview = Overview::new(name, &machines, records, emission_factor(&settings.carbon));
     if let Some(file) = &options.against {
-        let against = baseline(file, tool.request(), &machines)?.compare(&machines, options.max_increase);
+        let against =
+            earlier_profiles(file, tool.request(), &machines)?.compare(&machines, options.max_increase);
         if against.compared == 0 {
             bail_usage!(
                 "{} has a profile of none of this project's units, so nothing can be compared",
@@ -79,9 +80,9 @@ fn emission_factor(carbon: &CarbonOptions) -> EmissionFactor {
     carbon.carbon_intensity.map_or_else(|| carbon.carbon_country.factor(), from_setting)
 }
 
-fn baseline(file: &Path, request: &Request, now: &MachineProfiles) -> Result<Baseline> {
+fn earlier_profiles(file: &Path, request: &Request, now: &MachineProfiles) -> Result<EarlierProfiles> {
     let meter = now.meter.name();
-    let baseline = if Export::is_sqlite_file(file).unwrap_or(false) {
+    let earlier = if Export::is_sqlite_file(file).unwrap_or(false) {
         let unusable = |error| UsageError(format!("cannot use {}: {error:#}", file.display()));
         let mut export = Export::open(file).map_err(unusable)?;
         let Some(machines) = past::machines(&mut export.store, request, Some(now.meter))? else {
@@ -91,18 +92,18 @@ fn baseline(file: &Path, request: &Request, now: &MachineProfiles) -> Result<Bas
             );
         };
         let end = export.store.past_runs()?.last().map_or(0, |run| run.id.0 + 1);
-        Baseline::of_machines(&machines, RunId(end))
+        EarlierProfiles::of_machines(&machines, RunId(end))
     } else {
-        Baseline::of_document(Document::read(file)?)
+        EarlierProfiles::of_document(Document::read(file)?)
     };
-    if baseline.meter != meter {
+    if earlier.meter != meter {
         bail_usage!(
             "{} is by the {} meter and these profiles by {meter}, and meters never mix; choose with --meter",
             file.display(),
-            baseline.meter
+            earlier.meter
         );
     }
-    Ok(baseline)
+    Ok(earlier)
 }
 
 fn orders(

@@ -1,5 +1,5 @@
-//! `report --against`: finds the units whose energy has risen since a baseline by more than both `--max-increase`
-//! and the measurement noise.
+//! `report --against`: finds the units whose energy has risen since earlier profiles by more than both
+//! `--max-increase` and the measurement noise.
 
 use std::collections::HashMap;
 
@@ -16,14 +16,14 @@ use crate::plan::predict::Profile;
 /// mean can shift by that much even when its samples agree closely.
 const SMALLEST_RISE: Joules = Joules(0.1);
 
-pub struct Baseline {
+pub struct EarlierProfiles {
     pub meter: String,
-    /// The baseline covers only the runs whose ids are below `end`.
+    /// The profiles cover only the runs whose ids are below `end`.
     end: RunId,
     units: HashMap<UnitId, UnitEnergy>,
 }
 
-/// A unit's energy, either in the baseline or now.
+/// A unit's energy, either earlier or now.
 #[derive(Clone, Debug)]
 struct UnitEnergy {
     mean: Joules,
@@ -35,9 +35,9 @@ struct UnitEnergy {
 }
 
 #[derive(Serialize)]
-pub struct BaselineComparison {
+pub struct Increases {
     pub max_increase: f64,
-    /// How many units have a profile both in the baseline and now.
+    /// How many units have a profile both earlier and now.
     pub compared: usize,
     pub increases: Vec<Increase>,
     /// Units that rose beyond the limit, but whose figures are too uncertain to fail the check.
@@ -60,7 +60,7 @@ impl UnitEnergy {
 
     /// Why a rise from `self` to `now` may not be real, or `None` if there is no reason to doubt the rise.
     fn doubt(&self, now: &Self) -> Option<&'static str> {
-        // If one side (the baseline or now) has a single sample, that side has no margin. Assume that its sample
+        // If one side (earlier or now) has a single sample, that side has no margin. Assume that its sample
         // is as noisy as one sample of the other side.
         let margin = |own: &Self, other: &Self| {
             own.margin.or(other.margin.map(|it| it * (other.samples as f64).sqrt()))
@@ -77,7 +77,7 @@ impl UnitEnergy {
     }
 }
 
-impl Baseline {
+impl EarlierProfiles {
     pub fn of_document(document: Document) -> Self {
         let units = document.tests.into_iter().filter_map(|unit| {
             let mean = unit.profile_joules?;
@@ -107,7 +107,7 @@ impl Baseline {
         }
     }
 
-    pub fn compare(&self, machines: &MachineProfiles, max_increase: f64) -> BaselineComparison {
+    pub fn compare(&self, machines: &MachineProfiles, max_increase: f64) -> Increases {
         let pair = |unit| {
             let (machine, profile) = machines.profile_since(unit, self.end)?;
             Some((unit, self.units.get(unit)?, UnitEnergy::of(machine, &profile)))
@@ -126,7 +126,7 @@ impl Baseline {
             .collect();
         over.sort_by(|a, b| (b.joules - b.before_joules).0.total_cmp(&(a.joules - a.before_joules).0));
         let (increases, doubtful) = over.into_iter().partition(|increase| increase.doubt.is_none());
-        BaselineComparison { max_increase, compared: pairs.len(), increases, doubtful }
+        Increases { max_increase, compared: pairs.len(), increases, doubtful }
     }
 }
 

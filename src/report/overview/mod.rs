@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use meters::Joules;
 use serde::Serialize;
 
-pub use increase::{Baseline, BaselineComparison, Increase};
+pub use increase::{EarlierProfiles, Increase, Increases};
 pub use machines::MachineProfiles;
 pub use runs::{NetSavings, Run, Savings, Trend};
 
@@ -43,7 +43,7 @@ pub struct Overview {
     pub net_savings: Option<NetSavings>,
     pub carbon: EmissionFactor,
     pub hotspots: Option<Hotspots>,
-    pub against: Option<BaselineComparison>,
+    pub against: Option<Increases>,
 }
 
 #[derive(Serialize)]

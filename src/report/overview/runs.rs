@@ -82,7 +82,7 @@ impl Run {
             full: run.is_full,
             joules: run.joules,
             test_joules: run.test_joules,
-            full_run_joules: run.baseline_joules,
+            full_run_joules: run.full_run_joules,
             plain_joules: run.compared.as_ref().and_then(|it| Some(it.saving(references)?.plain_joules)),
             ran: run.ran,
             unaffected: run.unaffected,
@@ -103,7 +103,7 @@ impl Trend {
 impl Savings {
     pub fn of(runs: &[PastRun], intensity: Intensity) -> Self {
         let pairs: Vec<(Joules, Joules)> =
-            runs.iter().filter_map(|run| run.baseline_joules.zip(run.joules)).collect();
+            runs.iter().filter_map(|run| run.full_run_joules.zip(run.joules)).collect();
         let joules = pairs.iter().map(|&(full, used)| full - used).sum();
         Self {
             runs: pairs.len(),

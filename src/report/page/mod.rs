@@ -34,7 +34,7 @@ pub fn write(mut to: impl Write, overview: &Overview, orders: Option<&Comparison
             "savings": content::savings(overview),
             "trend": content::trend(overview),
             "carbon": content::carbon(overview),
-            "gate": overview.against.as_ref().map(content::baseline_verdict),
+            "gate": overview.against.as_ref().map(content::increases_verdict),
             "spread": concentration(overview),
         },
         "cards": cards(overview),
