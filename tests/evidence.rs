@@ -247,6 +247,8 @@ fn a_step_that_fails_only_with_our_jvm_options_is_tried_again_without_them() {
     project.run("run").passes().says("exec-maven-plugin failed with greentest's options");
     project.edit(CART, "return 10", "return 11");
     project.run("run --no-narrow").passes().builds("warm").never_says("failed with");
+    project.run("run package").passes().never_says("failed with");
+    project.run("run --select affected package").passes().says("failed with greentest's options");
 }
 
 #[test]

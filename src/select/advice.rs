@@ -14,6 +14,9 @@ use crate::platform::own_paths::OwnPaths;
 /// An input is named if it keeps affecting at least one in this many of a module's units.
 const MIN_SHARE: usize = 5;
 
+/// This many properties whose names start with the same word are named by one pattern.
+const MIN_FOR_PATTERN: usize = 3;
+
 /// For each input, the units for which it has changed twice in a row.
 #[derive(Default)]
 pub struct RepeatedChanges(BTreeMap<Input, HashSet<UnitId>>);
@@ -41,10 +44,54 @@ impl RepeatedChanges {
                 && path.file_name().is_some_and(|name| !source_names.contains(name))
         };
         self.0.retain(|input, affected| {
-            affected.len() >= units.div_ceil(MIN_SHARE).max(2)
+            affected.len() >= units.div_ceil(MIN_SHARE).max(2).min(units)
                 && (input.kind != InputKind::File || is_generated(&input.name))
         });
         let units = self.0.values().flatten().collect::<HashSet<_>>().len();
-        (units > 0).then(|| Notice::KeepsChanging { inputs: self.0.into_keys().collect(), units })
+        (units > 0).then(|| Notice::KeepsChanging {
+            inputs: with_patterns(&Vec::from_iter(self.0.into_keys())),
+            units,
+        })
+    }
+}
+
+/// Puts a pattern such as `git.*` in place of each family of properties. A plugin sets such a family as a whole, and
+/// its other members change too, only less often. Also, an export keeps only a few bits of each value, so some changes
+/// go unseen. A list of names would need correcting again and again, and each correction runs every unit.
+fn with_patterns(sorted: &[Input]) -> Vec<Input> {
+    let family = |input: &Input| {
+        input.name.split_once('.').filter(|_| input.kind == InputKind::Property).map(|it| it.0.to_owned())
+    };
+    let named = |members: &[Input]| match members {
+        [first, .., last] if members.len() >= MIN_FOR_PATTERN => {
+            let words = first.name.split_inclusive('.').zip(last.name.split_inclusive('.'));
+            let prefix: String = words.take_while(|(a, b)| a == b).map(|(word, _)| word).collect();
+            vec![InputKind::Property.of(prefix + "*")]
+        }
+        _ => members.to_vec(),
+    };
+    sorted.chunk_by(|a, b| family(a).is_some() && family(a) == family(b)).flat_map(named).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_family_of_properties_is_named_by_its_longest_common_prefix() {
+        let names = [
+            "app.id",
+            "app.time",
+            "ci.job.id",
+            "ci.job.name",
+            "ci.job.url",
+            "git.build.time",
+            "git.id",
+            "git.tag",
+        ];
+        let advised = |kind: InputKind| with_patterns(&names.map(|name| kind.of(name)));
+        let expected = ["app.id", "app.time", "ci.job.*", "git.*"];
+        assert_eq!(advised(InputKind::Property), expected.map(|name| InputKind::Property.of(name)));
+        assert_eq!(advised(InputKind::File).len(), names.len());
     }
 }

@@ -55,9 +55,10 @@ impl Builder<'_> {
         let restriction = self.resident_dir.restriction(self.key, &self.set_up);
         let limits =
             self.shortcuts.resident.filter(|_| matches!(restriction, None | Some(Restriction::Options)));
-        // Add no JVM options to a build that may publish: if they broke it, the retry could publish again.
-        let may_tune =
-            matches!(restriction, None | Some(Restriction::Plugin)) && self.maven.request.publishes.is_none();
+        // Add no JVM options to a build that may publish: if they broke it, the retry could publish again. A user who
+        // has asked for selection has said that this build is a check, and selection is never granted to a release.
+        let may_repeat = self.maven.request.publishes.is_none() || self.job.selects;
+        let may_tune = matches!(restriction, None | Some(Restriction::Plugin)) && may_repeat;
         let (mut shortcut_failure, mut remedy) = (None, Restriction::Plugin);
         if let Some((process, set_up)) = limits.and_then(|_| self.resident_dir.claim(self.key, &self.set_up))
         {
