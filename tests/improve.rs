@@ -2,6 +2,7 @@
 
 mod support;
 
+use nix::sys::signal::Signal;
 use serde_json::Value;
 use support::java::{Framework, MavenProject, POM, Pom};
 use support::{Run, Sandbox, files_in};
@@ -58,11 +59,45 @@ fn hot_methods_are_ranked_with_their_units_and_a_costly_helper_is_a_candidate_fo
     assert_eq!(method("t.Work#burn()")["units"].as_array().unwrap().len(), 4);
     let passing = |id: &str| method(id)["mock"]["units"].as_u64();
     assert_eq!(["t.Work#hash()", "t.Door#open()", "t.Work#burn()"].map(passing), [Some(4), Some(3), None]);
-    assert!(!run.stdout.contains("lambda") && !run.stdout.contains("#testIt"));
+    assert!(!run.stdout.contains("lambda") && !run.json["methods"].to_string().contains("#testIt"));
 
     project.run("run").passes();
     project.say("report --html ../page.html").exits(0);
     assert!(project.read("../page.html").contains("t.Work#burn()"));
+}
+
+#[test]
+fn sleeps_repeated_set_up_and_contexts_that_hardly_differ_are_named_with_what_a_cure_saves() {
+    let project = MavenProject::fixture("spring");
+    let test = |name: &str, annotation: &str, members: &str| {
+        let class = format!(
+            "package stock; import org.junit.jupiter.api.*; {annotation} class {name} {{ {members} }}"
+        );
+        project.write(&format!("stock/src/test/java/stock/{name}.java"), class);
+    };
+    let tests = "@RepeatedTest(4) void it() {}";
+    test("EachTest", "", &format!("{BURN} @BeforeEach void prepare() {{ burn(); burn(); }} {tests}"));
+    test("OnceTest", "", &format!("{BURN} @BeforeAll static void prepare() {{ burn(); }} {tests}"));
+    let beside = "new Thread(() -> { for (int i = 0; i < 3; i++) nap(); }).start();";
+    test(
+        "SleepTest",
+        "",
+        &format!("{NAP} @Test void waits() throws Exception {{ {beside} Thread.sleep(1500); }}"),
+    );
+    let boot = "@org.springframework.boot.test.context.SpringBootTest";
+    test("FarTest", &format!(r#"{boot}(properties = {{"a=1", "b=2", "c=3"}})"#), tests);
+    let run = project.run("hotspots --runs 1 -pl stock").exits(0).says("Waste in the tests");
+    let of_kind = |kind: &str| -> Vec<&Value> {
+        list(&run, "test_waste").iter().filter(|it| it["kind"] == kind).collect()
+    };
+    let ([main_code, test], [context]) = (&of_kind("sleep")[..], &of_kind("context")[..]) else {
+        panic!("{}", run.stdout)
+    };
+    assert_eq!([&main_code["id"], &test["id"]], ["stock.Shelves#<init>(int)", "stock.SleepTest#waits()"]);
+    assert_eq!(context["differences"], serde_json::json!(["the property shelves.size"]));
+    assert_eq!(Vec::from_iter(of_kind("set-up").iter().map(|it| &it["id"])), ["stock.EachTest#prepare()"]);
+    let saved: f64 = list(&run, "test_waste").iter().map(|it| it["saved_joules"].as_f64().unwrap()).sum();
+    assert!(saved > 0.0 && saved < run.json["joules"].as_f64().unwrap());
 }
 
 #[test]
@@ -86,6 +121,41 @@ fn waste_is_found_in_a_copy_and_the_patch_applies_to_a_file_in_latin_1_with_crlf
     assert!(
         !patched.windows(6).any(|it| it == b"nap();") && patched.starts_with(&latin("package t;\r\n/* é */"))
     );
+}
+
+#[test]
+fn a_campaign_is_resumed_after_ctrl_c_and_gives_a_rewrite_and_a_row_for_each_method() {
+    let busy = "for (int i = 0; i < 400_000; i++) sum += String.valueOf(i * 0.37).length();";
+    let body = format!("int sum = 0;\nfor (int i = 0; i < 3; i++) sum += slow(n);\n{busy}\nreturn sum;");
+    let project = work(LIGHT, &body, "Probe.check(Work.twice(4) > 1000);");
+    let others = format!(
+        "static int slow(int n) {{ try {{ Thread.sleep(200); }} catch (InterruptedException e) {{}} return n; }}
+         public static int lean(int sum) {{ {} return sum; }} public static int twice",
+        busy.replace("400_000", "200_000")
+    );
+    project.edit(WORK, "public static int twice", &others);
+    project.test("OtherTest", "Probe.check(Work.lean(0) > 1000);");
+    let campaign =
+        "improve --top 2 --fitness time --population 2 --generations 1 --budget 20min --patch ../fix.diff";
+    // Sampling runs both units twice, and the noise is measured in at most eight runs.
+    project.interrupt(campaign, 13, Signal::SIGINT).exits(130).says("The same command resumes it");
+
+    let run = project
+        .run(campaign)
+        .exits(0)
+        .says("Resuming")
+        .says("Methods searched")
+        .says("in one run of the suite");
+    let [hot, lean] = list(&run, "methods") else { panic!("{}", run.stdout) };
+    assert_eq!([&hot["method"], &lean["method"]], ["t.Work#twice(int)", "t.Work#lean(int)"]);
+    assert_eq!(hot["patches"][0]["edits"][0], "hoist an invariant out of a loop at line 7");
+    assert_eq!([hot, lean].map(|it| it["variants"].as_array().unwrap().len()), [2, 2]);
+    assert!(lean["patches"][0].is_null() && run.json["break_even_runs"].is_number());
+    project.git("apply --check ../fix.diff");
+
+    let run =
+        project.run("improve --top 2 --budget 1mWh").exits(0).never_says("Resuming").says("the budget ended");
+    assert!(list(&run, "methods").iter().all(|it| it["variants"][0].is_null()));
 }
 
 #[test]

@@ -58,7 +58,7 @@ pub fn take(bench: &Bench) -> Result<()> {
 }
 
 /// `words` has tabs between them.
-fn search(bench: &Bench, subject: &Subject, words: &str) -> Result<Value> {
+pub fn search(bench: &Bench, subject: &Subject, words: &str) -> Result<Value> {
     let words: Vec<&str> = ["improve", "--json", "--offline"].into_iter().chain(words.split('\t')).collect();
     let timed = timed(&mut bench.command(subject, &bench.greentest, &words))?;
     let document: Value = serde_json::from_str(&timed.stdout).with_context(|| timed.stderr.clone())?;
@@ -136,6 +136,6 @@ fn against_all(affected: &Value, all: &Value) -> (Option<f64>, String) {
     )
 }
 
-fn percent(share: &Value) -> String {
+pub fn percent(share: &Value) -> String {
     show(share.as_f64().map(|share| 100.0 * share), 0)
 }

@@ -4,6 +4,7 @@
 //! each result under `target/suites/`, and prints a report of all that are kept. It starts no step
 //! after 20 minutes: run it again to go on. Delete `target/suites/results` to start afresh.
 
+mod campaigns;
 mod ci_jobs;
 mod crate_edits;
 mod crate_faults;
@@ -219,6 +220,7 @@ fn main() -> Result<()> {
     oracles::take(&bench)?;
     tracing::take(&bench)?;
     improving::take(&bench)?;
+    campaigns::take(&bench)?;
     for size in scale::SIZES {
         let step = format!("scale {size}");
         if bench.is_due(&step) {
@@ -242,6 +244,7 @@ fn main() -> Result<()> {
     pipeline::print(&bench);
     tracing::print(&bench);
     improving::print(&bench);
+    campaigns::print(&bench);
     oracles::print(&bench);
     selection_report::print(&bench)
 }

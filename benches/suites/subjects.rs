@@ -20,6 +20,8 @@ pub enum Origin {
     /// A library that publishes its pom, its sources and its tests' sources.
     Jars(&'static str),
     SourceArchive(&'static str),
+    /// A zip of the sources, as Apache's parent pom publishes it.
+    SourceRelease(&'static str),
     Crate(&'static str, &'static str),
     /// Crates, each with its version, as the members of one workspace.
     Workspace(&'static [(&'static str, &'static str)]),
@@ -44,7 +46,7 @@ pub struct Subject {
     pub takes_cycle: bool,
 }
 
-const RAT: &[&str] = &["-Drat.skip=true"];
+pub const RAT: &[&str] = &["-Drat.skip=true"];
 
 pub const SUBJECTS: [Subject; 9] = [
     Subject {
@@ -117,6 +119,10 @@ impl Subject {
                 ignore_heap_hog(&folder)?;
             }
             Origin::SourceArchive(artifact) => untar(&fetch(work, artifact, "tar.gz:src")?, &folder)?,
+            Origin::SourceRelease(artifact) => {
+                ZipArchive::new(File::open(fetch(work, artifact, "zip:source-release")?)?)?
+                    .extract_unwrapped_root_dir(&folder, zip::read::root_dir_common_filter)?;
+            }
             Origin::Crate(name, version) => copy_tree(&fetch_crate(work, name, version)?, &folder)?,
             Origin::Workspace(members) => lay_out_workspace(work, members, &folder)?,
             Origin::Fixture(name) | Origin::WithLombok(name) => copy_tree(&fixture(name), &folder)?,

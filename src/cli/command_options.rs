@@ -109,7 +109,10 @@ pub struct ImproveOptions {
     /// The method, as pkg.Class#name [default: the hottest]
     #[arg(long, value_name = "METHOD")]
     pub method: Option<String>,
-    /// Write the patch here as a unified diff, if there is one; it is never applied
+    /// Share the budget among the N hottest methods; after Ctrl-C, the same command resumes
+    #[arg(long, value_name = "N", conflicts_with = "method", value_parser = value_parser!(u32).range(1..=1000))]
+    pub top: Option<u32>,
+    /// Write the patch here as a unified diff, and any further ones to FILE.2 and so on; none is ever applied
     #[arg(long, value_name = "FILE")]
     pub patch: Option<PathBuf>,
     /// How patches are found

@@ -6,9 +6,10 @@ use std::ops::{Add, AddAssign, Mul};
 use std::time::Duration;
 
 use meters::Joules;
+use serde::{Deserialize, Serialize};
 
 /// Energy and wall time.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Cost {
     pub joules: Joules,
     pub time: Duration,

@@ -4,6 +4,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, anyhow, bail, ensure};
+use serde::{Deserialize, Serialize};
 
 use super::Fitness;
 use super::edit::{Edit, Patch};
@@ -22,7 +23,8 @@ const BASELINE_RUNS: usize = 5;
 /// If one run of the original takes at least this many seconds, it is run only three times before the search,
 /// since long runs vary less.
 const LONG_RUN_SECONDS: u64 = 3;
-const MIN_GAIN: f64 = 0.03;
+/// No smaller share of the cost counts as a gain, however low the noise is.
+pub const MIN_GAIN: f64 = 0.03;
 
 pub struct Evaluator<'a> {
     pub target: Target,
@@ -43,7 +45,7 @@ pub struct Evaluator<'a> {
     evaluations: HashMap<CompiledClasses, Evaluation>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Evaluation {
     /// The first patch that gave this bytecode.
     pub patch: Patch,
@@ -76,9 +78,7 @@ impl<'a> Evaluator<'a> {
             target.method
         );
         let (executed, calls) = variant_runner.coverage()?;
-        for statement in executed {
-            target.method_source.statements[statement].is_executed = true;
-        }
+        target.method_source.executed = executed;
         let evaluations = HashMap::from([(
             original.clone(),
             Evaluation { patch: Patch::new(), ratio: 1.0, compared_inputs: 0 },
@@ -121,14 +121,6 @@ impl<'a> Evaluator<'a> {
         1.0 - (2.0 * self.noise).clamp(MIN_GAIN, 0.25)
     }
 
-    /// The variants below the threshold, best first.
-    pub fn promising(&self) -> Vec<Evaluation> {
-        let mut promising: Vec<Evaluation> =
-            self.evaluations.values().filter(|it| it.ratio < self.threshold()).cloned().collect();
-        promising.sort_by(|a, b| a.ratio.total_cmp(&b.ratio));
-        promising
-    }
-
     /// `None` if the patched source does not compile.
     pub fn compile(&mut self, patch: &[Edit]) -> Result<Option<CompiledClasses>> {
         Ok(self.target.compiler.compile(&self.target.method_source.patched(patch))?.ok())
@@ -136,7 +128,7 @@ impl<'a> Evaluator<'a> {
 
     /// Compiles and tests a patch. Returns its score for the search, and its entry for the report.
     pub fn evaluate(&mut self, patch: &Patch) -> Result<(Evaluation, Variant)> {
-        let edits = patch.iter().map(|&edit| self.target.method_source.describe(edit)).collect();
+        let edits = self.target.method_source.describe(patch);
         let mut variant =
             Variant { edits, outcome: VariantOutcome::Uncompilable, ratio: None, test_joules: None };
         let mut evaluation = Evaluation { patch: patch.clone(), ratio: f64::INFINITY, compared_inputs: 0 };

@@ -27,17 +27,17 @@ impl ProjectCopy {
             scratch_root.join("lab"),
         );
         fs::create_dir(&lab_dir)?;
-        let is_excluded = |path: &Path| {
-            path == home
-                || path == scratch_root
-                || (path.ends_with("target") && path.with_file_name("pom.xml").is_file())
-        };
+        let is_excluded = |path: &Path| path == home || path == scratch_root || Self::is_build_output(path);
         let retarget_link = |link: PathBuf| {
             link.strip_prefix(project).map_or_else(|_| link.clone(), |relative| root.join(relative))
         };
         copy_tree(project, &root, &is_excluded, &retarget_link)
             .with_context(|| format!("cannot copy {} to {}", project.display(), scratch_root.display()))?;
         Ok(Self { root, lab_dir, _scratch: scratch })
+    }
+
+    pub fn is_build_output(path: &Path) -> bool {
+        path.ends_with("target") && path.with_file_name("pom.xml").is_file()
     }
 }
 

@@ -39,7 +39,7 @@ impl Searcher {
                 (0..size.div_ceil(2)).flat_map(|_| self.crossover(&population)).collect();
             for mut child in offspring.into_iter().take(size) {
                 if tried.contains(&child) || self.random.random_bool(MUTATION_RATE) {
-                    child.push(self.edit_pool.draw(&mut self.random));
+                    child.extend(self.edit_pool.draw(&mut self.random));
                 }
                 tried.insert(child.clone());
                 let cost = evaluate(&child)?;
@@ -74,7 +74,7 @@ impl Searcher {
             if patch.len() > 1 && self.random.random_bool(MUTATION_RATE) {
                 patch.remove(self.random.random_range(0..patch.len()));
             } else {
-                patch.push(self.edit_pool.draw(&mut self.random));
+                patch.extend(self.edit_pool.draw(&mut self.random));
             }
             let cost = evaluate(&patch)?;
             if cost < best.0 {
@@ -97,7 +97,7 @@ mod tests {
     fn tried(search: Search, seed: u64) -> Vec<(f64, Patch)> {
         let edits = (0..12).flat_map(|at| [Edit::Delete(at), Edit::Swap(at, 12)]);
         let mut searcher =
-            Searcher { edit_pool: EditPool::new(edits), random: ChaCha8Rng::seed_from_u64(seed) };
+            Searcher { edit_pool: EditPool::new(edits, Vec::new()), random: ChaCha8Rng::seed_from_u64(seed) };
         let (select, fitness, goal) = (TestSelection::All, Fitness::Energy, Goal::Best);
         let options = SearchOptions {
             search,

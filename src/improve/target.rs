@@ -51,12 +51,10 @@ impl Target {
         {
             bail_usage!("--method could mean {first} or {other}; give the package too");
         }
-        // A method of one statement, such as one that returns a library's result, gives edits little to work
-        // with. Choose such a method only if no candidate has more statements.
         let mut single_statement = None;
         for &method in &candidates {
             match Self::open(sampling, method, lab, root)? {
-                Some(target) if target.method_source.statements.len() > 1 => return Ok(target),
+                Some(target) if target.has_room_for_edits() => return Ok(target),
                 target => single_statement = single_statement.or(target),
             }
         }
@@ -74,12 +72,17 @@ impl Target {
         }
     }
 
+    /// False for a method of one statement that no rewrite applies to, such as one that returns a library's result.
+    pub(super) fn has_room_for_edits(&self) -> bool {
+        self.method_source.statements.len() > 1 || !self.method_source.rewrites.is_empty()
+    }
+
     /// Finds and outlines the method's source. `None` if it has no statements in a Java source under `root`.
-    fn open(sampling: &Sampling, method: &Method, lab: &Lab, root: &Path) -> Result<Option<Self>> {
+    pub(super) fn open(sampling: &Sampling, method: &Method, lab: &Lab, root: &Path) -> Result<Option<Self>> {
         let facts = sampling
             .owning_module(method.class())
             .and_then(|it| ClassFacts::read(&it.classes.file(method.class())?));
-        let Some(facts) = facts else { return Ok(None) };
+        let Some(facts) = facts.filter(|_| !method.name().starts_with('<')) else { return Ok(None) };
         let relative = Path::new(method.top_level_class()).with_extension("java");
         let relative =
             facts.source_file.map_or_else(|| relative.clone(), |name| relative.with_file_name(name));
@@ -114,10 +117,7 @@ impl Target {
             let classes = &sampled.classes;
             let providers = graph::providers(classes);
             for unit in sampled.module.units.iter().filter(|unit| sampling.passed.contains(&unit.id)) {
-                let class = unit.id.as_str()[sampled.module.project.len() + 1..]
-                    .split('@')
-                    .next()
-                    .unwrap_or_default();
+                let class = sampled.class_of(&unit.id);
                 let reaches_method =
                     sampling.units_by_method.get(&self.method).is_some_and(|units| units.contains(&unit.id));
                 let is_chosen = match select {

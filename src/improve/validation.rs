@@ -1,6 +1,8 @@
 //! Validates a finalist before it is proposed: removes needless edits, measures it in fresh JVMs, and runs
 //! the whole suite under Maven.
 
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 use meters::Joules;
 
@@ -20,9 +22,9 @@ pub const MEASUREMENT_PAIRS: usize = 8;
 /// is rejected.
 const MIN_PROVEN_GAIN: f64 = 0.01;
 
-/// Runs the whole suite under Maven with the given bytes as the target's source file. The inner error says
+/// Runs the whole suite under Maven with the given bytes as the content of a source file. The inner error says
 /// what failed.
-pub type RunSuite<'a> = &'a dyn Fn(&[u8]) -> Result<Result<(), String>>;
+pub type RunSuite<'a> = &'a dyn Fn(&Path, &[u8]) -> Result<Result<(), String>>;
 
 /// Removes each edit in turn, and puts it back only if the patch is measurably worse without it.
 pub fn minimise(evaluator: &mut Evaluator<'_>, mut finalist: Evaluation) -> Result<Evaluation> {
@@ -39,7 +41,8 @@ pub fn minimise(evaluator: &mut Evaluator<'_>, mut finalist: Evaluation) -> Resu
     Ok(finalist)
 }
 
-/// Measures a finalist afresh, and then has Maven test it. The inner error says why it was rejected.
+/// Measures a finalist afresh, and then has Maven test it. A proposal comes with its diff in the source's own
+/// encoding. The inner error says why it was rejected.
 ///
 /// The search's own figures are not used, since the best of many noisy measurements always looks good.
 pub fn validate_finalist(
@@ -47,7 +50,7 @@ pub fn validate_finalist(
     finalist: &Evaluation,
     classes: &CompiledClasses,
     validate: RunSuite<'_>,
-) -> Result<Result<Proposal, String>> {
+) -> Result<Result<(Proposal, Vec<u8>), String>> {
     let (fitness, original) = (evaluator.fitness, evaluator.original.clone());
     let (mut log_ratios, mut saved) = (Vec::new(), Joules::default());
     for pair in 0..MEASUREMENT_PAIRS {
@@ -75,18 +78,19 @@ pub fn validate_finalist(
     }
     let Target { file, method_source, .. } = &evaluator.target;
     let patched = method_source.patched(&finalist.patch);
-    if let Err(why) = validate(&patched)? {
+    if let Err(why) = validate(file, &patched)? {
         return Ok(Err(why));
     }
     let diff = diff(file, &method_source.source, &patched)?;
     let compared_inputs = finalist.compared_inputs;
-    Ok(Ok(Proposal {
-        diff,
-        edits: Vec::new(),
+    let proposal = Proposal {
+        diff: String::from_utf8_lossy(&diff).into_owned(),
+        edits: method_source.describe(&finalist.patch),
         gain,
         interval,
         saved_joules: saved,
         break_even_runs: None,
         compared_inputs,
-    }))
+    };
+    Ok(Ok((proposal, diff)))
 }

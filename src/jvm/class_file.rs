@@ -41,7 +41,7 @@ impl ClassFacts {
     }
 }
 
-fn has_annotation(attributes: &[AttributeInfo<'_>], descriptor: &str) -> bool {
+pub fn has_annotation(attributes: &[AttributeInfo<'_>], descriptor: &str) -> bool {
     attributes.iter().any(|attribute| match &attribute.data {
         AttributeData::RuntimeVisibleAnnotations(all) => {
             all.iter().any(|annotation| annotation.type_descriptor.to_string() == descriptor)

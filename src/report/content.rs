@@ -11,7 +11,7 @@ use super::meter_label;
 use crate::domain::cost::{Energy, Time, count};
 use crate::domain::hotspot::Hotspots;
 use crate::domain::saving::{Basis, NetSaving};
-use crate::report::overview::{Increase, Increases, NetSavings, Overview, Trend, UnitRow};
+use crate::report::overview::{Increase, IncreaseCheck, NetSavings, Overview, Trend, UnitRow};
 
 /// Columns of figures, followed by a column of names.
 #[derive(Serialize)]
@@ -34,7 +34,8 @@ pub struct Row {
 }
 
 impl Table {
-    fn new(
+    /// `None` if there are no rows.
+    pub fn new(
         title: &str,
         headings: &'static [&'static str],
         max_rows: usize,
@@ -124,7 +125,7 @@ pub fn flaky(overview: &Overview, max_rows: usize) -> Option<Table> {
     Table::new("Flaky units", &["flaky runs", "a rerun costs", "unit"], max_rows, rows)
 }
 
-pub fn increases(against: &Increases, max_rows: usize) -> impl Iterator<Item = Table> {
+pub fn increases(against: &IncreaseCheck, max_rows: usize) -> impl Iterator<Item = Table> {
     let table = move |title: &str, units: &[Increase]| {
         let rows = units.iter().map(|it| {
             let rise = (it.before_joules.0 > 0.0)
@@ -250,7 +251,7 @@ pub fn carbon(overview: &Overview) -> String {
 }
 
 /// The result of `--against`, in one sentence.
-pub fn increases_verdict(against: &Increases) -> String {
+pub fn increases_verdict(against: &IncreaseCheck) -> String {
     let risen =
         if against.increases.is_empty() { "none".to_owned() } else { against.increases.len().to_string() };
     let (compared, limit) = (count(against.compared, "unit"), (1000.0 * against.max_increase).round() / 10.0);

@@ -21,6 +21,7 @@ mod terminal;
 mod terminal_report;
 
 pub use console::{Console, escape_controls, print_error, print_json, use_colours};
+pub use content::{Row, Table};
 pub use files::OutputFiles;
 pub use hotspots::HotspotsReport;
 pub use markdown::Markdown;

@@ -49,7 +49,7 @@ impl RepeatedChanges {
         });
         let units = self.0.values().flatten().collect::<HashSet<_>>().len();
         (units > 0).then(|| Notice::KeepsChanging {
-            inputs: with_patterns(&Vec::from_iter(self.0.into_keys())),
+            inputs: with_patterns(&self.0.into_keys().collect::<Vec<_>>()),
             units,
         })
     }

@@ -14,7 +14,7 @@ use crate::domain::cost::count;
 use crate::domain::exit::{Exit, bail_usage};
 use crate::domain::notice::{Notice, abbreviate_list};
 use crate::domain::summary::SCHEMA;
-use crate::improve::sampling::Sampling;
+use crate::improve::sampling::{Sampling, TestWasteReport};
 use crate::inputs::trace::Tracing;
 use crate::jvm::lab::Lab;
 use crate::platform::gauge::Gauge;
@@ -41,14 +41,16 @@ pub fn hotspots(settings: &Settings, tool_args: &[OsString]) -> Result<Exit> {
         return Ok(Exit::signalled(signal));
     }
     sampling.notices.iter().for_each(|notice| console.notice(notice));
-    let hotspots = sampling.rank(&gauge, &lab)?.hotspots;
+    let runs = sampling.measured_runs(&gauge, &lab)?;
+    let hotspots = sampling.rank(&runs, gauge.meter).hotspots;
+    let test_waste = sampling.test_waste(&runs, hotspots.joules, &gauge, &lab);
     if hotspots.samples > 0 {
         let scope = ProfileConditions { mode: tool.request().mode.clone(), ..ProfileConditions::default() };
         let saved = Store::open(&project.store, scope).and_then(|store| store.save_hotspots(&hotspots));
         saved.unwrap_or_else(|error| console.notice(&Notice::StoreFailed(format!("{error:#}"))));
     }
     if hotspots.samples > 0 || result.exit.is_success() {
-        console.line(HotspotsReport(&hotspots));
+        console.line(format_args!("{}{}", TestWasteReport(&test_waste), HotspotsReport(&hotspots)));
     }
     if !result.exit.is_success() {
         report::print_error(&failure(&sampling, &result).context("the ranking is incomplete"));
@@ -56,6 +58,7 @@ pub fn hotspots(settings: &Settings, tool_args: &[OsString]) -> Result<Exit> {
     if settings.general.json {
         let mut document = json!(hotspots);
         (document["schema"], document["command"]) = (SCHEMA.into(), "hotspots".into());
+        document["test_waste"] = json!(test_waste);
         report::print_json(&document)?;
     }
     Ok(result.exit)

@@ -1,7 +1,10 @@
 //! Profiles a Maven project's tests: runs them under Flight Recorder, while measuring each unit's energy.
-//! `ranking` then divides that energy among methods.
+//! `samples` brings the two together. `ranking` then divides the energy among methods, and `test_waste` finds the part
+//! that the tests themselves waste.
 
 mod ranking;
+mod samples;
+mod test_waste;
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, SystemTime};
@@ -10,9 +13,10 @@ use anyhow::Result;
 use meters::Span;
 
 pub use ranking::Ranking;
+pub use test_waste::TestWasteReport;
 
 use crate::adapters::{
-    Adapter, AdapterEvent, Job, Maven, Module, Round, Scheduler, Status, Step, ToolResult,
+    Adapter, AdapterEvent, FixtureStep, Job, Maven, Module, Round, Scheduler, Status, Step, ToolResult,
 };
 use crate::domain::input::InputKind;
 use crate::domain::method::Method;
@@ -27,6 +31,8 @@ use crate::platform::gauge::Gauge;
 pub struct Sampling {
     pub modules: Vec<SampledModule>,
     unit_runs: Vec<UnitRun>,
+    /// Each loading of a Spring context, in order, with the unit that needed it.
+    context_loads: Vec<(UnitId, Span)>,
     /// The units that executed each method. This is exact: it comes from the first round's probes, not from
     /// stack samples.
     pub units_by_method: HashMap<Method, BTreeSet<UnitId>>,
@@ -50,6 +56,7 @@ struct UnitRun {
     unit: UnitId,
     span: Span,
     start: Duration,
+    first_test_end: Option<Duration>,
     end: Option<Duration>,
 }
 
@@ -59,6 +66,8 @@ struct Sampler<'a> {
     gauge: &'a Gauge,
     rounds: usize,
     is_sampled: bool,
+    /// The span of the Spring context that is loading.
+    context_load: Option<Span>,
 }
 
 impl Sampling {
@@ -70,8 +79,13 @@ impl Sampling {
         lab: Option<&Lab>,
         rounds: u32,
     ) -> Result<(Self, ToolResult)> {
-        let mut sampler =
-            Sampler { sampling: Self::default(), gauge, rounds: rounds as usize, is_sampled: lab.is_some() };
+        let mut sampler = Sampler {
+            sampling: Self::default(),
+            gauge,
+            rounds: rounds as usize,
+            is_sampled: lab.is_some(),
+            context_load: None,
+        };
         maven.samples_into = lab.map(|lab| lab.folder.clone());
         let result =
             maven.drive(&Job { partial: true, serial: lab.is_some(), ..Job::default() }, &mut sampler)?;
@@ -100,6 +114,18 @@ impl Sampling {
         };
         self.modules.iter().find(|it| it.classes.file(class).is_some_and(|file| !is_test(&file)))
     }
+
+    fn class_of<'a>(&self, unit: &'a UnitId) -> Option<&'a str> {
+        let has_unit = |it: &&SampledModule| it.module.units.iter().any(|other| other.id == *unit);
+        self.modules.iter().find(has_unit).map(|module| module.class_of(unit))
+    }
+}
+
+impl SampledModule {
+    /// The test class of one of the module's units.
+    pub fn class_of<'a>(&self, unit: &'a UnitId) -> &'a str {
+        unit.as_str()[self.module.project.len() + 1..].split('@').next().unwrap_or_default()
+    }
 }
 
 impl Sampler<'_> {
@@ -125,7 +151,13 @@ impl Scheduler for Sampler<'_> {
             }
             AdapterEvent::UnitStarts { unit, start } => {
                 sampling.modules.last_mut().into_iter().for_each(|it| it.processes.extend(start.process));
-                sampling.unit_runs.push(UnitRun { unit, span: self.gauge.begin(), start: now, end: None });
+                sampling.unit_runs.push(UnitRun {
+                    unit,
+                    span: self.gauge.begin(),
+                    start: now,
+                    first_test_end: None,
+                    end: None,
+                });
             }
             AdapterEvent::UnitPauses(unit) | AdapterEvent::UnitEnds(unit) => {
                 if let Some(unit_run) =
@@ -135,11 +167,22 @@ impl Scheduler for Sampler<'_> {
                     unit_run.end = Some(now);
                 }
             }
-            AdapterEvent::Case { unit, case } => match case.status {
-                Status::Passed => drop(sampling.passed.insert(unit)),
-                Status::Failed => drop(sampling.failed.insert(unit)),
-                Status::Skipped => {}
-            },
+            AdapterEvent::Case { unit, case } if case.status != Status::Skipped => {
+                if let Some(unit_run) = sampling.unit_runs.iter_mut().rfind(|it| it.unit == unit) {
+                    unit_run.first_test_end.get_or_insert(now);
+                }
+                if case.status == Status::Passed { &mut sampling.passed } else { &mut sampling.failed }
+                    .insert(unit);
+            }
+            AdapterEvent::Fixture { step: FixtureStep::Loading, .. } => {
+                self.context_load = Some(self.gauge.begin());
+            }
+            AdapterEvent::Fixture { step: FixtureStep::Loaded, unit, .. } => {
+                if let Some(span) = self.context_load.take() {
+                    self.gauge.end(span);
+                    sampling.context_loads.push((unit, span));
+                }
+            }
             AdapterEvent::Used { unit, inputs } => {
                 for input in inputs.into_iter().filter(|input| input.kind == InputKind::Method) {
                     sampling.units_by_method.entry(Method(input.name)).or_default().insert(unit.clone());

@@ -1,23 +1,16 @@
 //! Ranks methods by energy. Each unit's energy is divided among the stack samples taken while it ran.
 
 use std::collections::{BTreeMap, HashMap};
-use std::time::Duration;
 
-use anyhow::Result;
 use jiff::Timestamp;
-use meters::{Joules, Usage};
+use meters::{Joules, Kind};
 
 use super::Sampling;
+use super::samples::MeasuredRun;
+use crate::domain::cost::Cost;
 use crate::domain::hotspot::{Hotspot, Hotspots, Mock};
 use crate::domain::method::Method;
 use crate::domain::unit::UnitId;
-use crate::jvm::lab::{Lab, SAMPLING_PERIOD};
-use crate::platform::gauge::Gauge;
-
-/// The most sampling periods that one stack sample may stand for. It is more than one because Flight Recorder
-/// misses some samples. Any time that the samples still do not cover is taken to have been spent outside Java
-/// code, and is charged to no method.
-const MAX_PERIODS_PER_SAMPLE: u32 = 4;
 
 /// A method is suggested for mocking if it is called by at least this many units whose subject is some other
 /// class, and those calls use at least `MIN_MOCK_SHARE` of the tests' energy.
@@ -28,6 +21,8 @@ pub struct Ranking {
     pub hotspots: Hotspots,
     /// The method of each entry in `hotspots.methods`, in the same order.
     pub methods: Vec<Method>,
+    /// Each unit's mean cost in one round.
+    pub unit_costs: HashMap<UnitId, Cost>,
 }
 
 #[derive(Default)]
@@ -42,24 +37,18 @@ struct MethodEnergy {
 }
 
 impl Sampling {
-    pub fn rank(&self, gauge: &Gauge, lab: &Lab) -> Result<Ranking> {
-        let stacks = self.stacks(lab)?;
-        let rounds: HashMap<&UnitId, usize> = self
-            .modules
-            .iter()
-            .flat_map(|it| it.module.units.iter().map(|unit| (&unit.id, it.rounds)))
-            .collect();
-        let (mut energies, mut all) = (HashMap::<Method, MethodEnergy>::new(), Joules::default());
-        for (unit_run, stacks) in self.unit_runs.iter().zip(&stacks) {
-            let Some((joules, usage)) = unit_run.end.and_then(|_| gauge.usage(unit_run.span)) else {
-                continue;
-            };
-            let joules = joules / rounds.get(&unit_run.unit).map_or(1.0, |&rounds| rounds as f64);
-            all += joules;
-            for stack in stacks {
-                attribute(&mut energies, &unit_run.unit, stack, joules * sample_share(&usage, stacks.len()));
+    pub fn rank(&self, runs: &[MeasuredRun], meter: Kind) -> Ranking {
+        let (mut energies, mut unit_costs) = (HashMap::new(), HashMap::<UnitId, Cost>::new());
+        for run in runs {
+            *unit_costs.entry(run.unit.clone()).or_default() +=
+                Cost { joules: run.joules, time: run.usage.wall } * run.weight;
+            for sample in &run.samples {
+                let main_code = sample.frames.iter().filter(|frame| !frame.is_test_code);
+                let stack: Vec<Method> = main_code.map(|frame| frame.method.clone()).collect();
+                attribute(&mut energies, &run.unit, &stack, run.joules_per_sample());
             }
         }
+        let all = unit_costs.values().map(|cost| cost.joules).sum();
         let mut methods: Vec<(Method, Hotspot)> = energies
             .into_iter()
             .map(|(method, energy)| (method.clone(), self.hotspot(&method, &energy, all)))
@@ -68,56 +57,18 @@ impl Sampling {
         let (methods, ranked) = methods.into_iter().unzip();
         let hotspots = Hotspots {
             time: Timestamp::now(),
-            meter: gauge.meter.into(),
-            rounds: u32::try_from(rounds.into_values().max().unwrap_or_default())?,
-            samples: stacks.iter().map(Vec::len).sum(),
+            meter: meter.into(),
+            rounds: self
+                .modules
+                .iter()
+                .filter_map(|it| u32::try_from(it.rounds).ok())
+                .max()
+                .unwrap_or_default(),
+            samples: runs.iter().map(|run| run.samples.len()).sum(),
             joules: all,
             methods: ranked,
         };
-        Ok(Ranking { hotspots, methods })
-    }
-
-    /// The stack samples of each entry in `unit_runs`. Each sample is reduced to the frames in the project's
-    /// main code.
-    fn stacks(&self, lab: &Lab) -> Result<Vec<Vec<Vec<Method>>>> {
-        let mut stacks = vec![Vec::new(); self.unit_runs.len()];
-        let Some(jvm) = self.modules.iter().find_map(|it| it.jvm.as_ref()) else { return Ok(stacks) };
-        let mut method_by_frame: HashMap<String, Option<Method>> = HashMap::new();
-        lab.for_each_sample(&jvm.java, |stack| {
-            let started_runs = self.unit_runs.partition_point(|unit_run| unit_run.start <= stack.time());
-            let Some(index) =
-                self.unit_runs[..started_runs].iter().rposition(|unit_run| unit_run.end > Some(stack.time()))
-            else {
-                return;
-            };
-            // Time in greentest's own probes is charged to no method.
-            let is_in_probe = stack.frames.first().is_some_and(|frame| frame.starts_with("greentest/"));
-            let frames = stack.frames.iter().filter(|_| !is_in_probe);
-            let project_frames = frames.filter_map(|it| {
-                method_by_frame.entry(it.clone()).or_insert_with(|| self.declaring_method(it)).clone()
-            });
-            stacks[index].push(project_frames.collect());
-        })?;
-        Ok(stacks)
-    }
-
-    /// The method of the project's main code that a frame belongs to. A lambda belongs to the method that
-    /// declares it.
-    fn declaring_method(&self, frame: &str) -> Option<Method> {
-        let method = Method(frame.into());
-        let class = self.owning_module(method.class())?.classes.get(method.class())?;
-        let name = match method.name().strip_prefix("lambda$").and_then(|name| name.split('$').next()) {
-            None => return Some(method),
-            Some("static") => "<clinit>",
-            Some("new") => "<init>",
-            Some(name) => name,
-        };
-        let candidates =
-            class.methods.iter().map(|body| Method(format!("{}.{}", method.class(), body.name).into()));
-        let candidates: Vec<Method> = candidates.filter(|candidate| candidate.name() == name).collect();
-        // A lambda's name does not say which overload declares it, so if the method is overloaded, list the
-        // lambda as a method of its own.
-        Some(if let [candidate] = &candidates[..] { candidate.clone() } else { method })
+        Ranking { hotspots, methods, unit_costs }
     }
 
     fn hotspot(&self, method: &Method, energy: &MethodEnergy, all: Joules) -> Hotspot {
@@ -148,13 +99,6 @@ impl Sampling {
             mock: (is_worth_mocking && method.name() != "<clinit>").then_some(mock),
         }
     }
-}
-
-/// One stack sample's share of a unit run's energy. Time in which the CPU was idle is charged to no method.
-fn sample_share(usage: &Usage, samples: usize) -> f64 {
-    let wall = usage.wall.max(Duration::from_millis(1));
-    let busy = usage.cpu.div_duration_f64(wall).min(1.0);
-    (busy / samples as f64).min((SAMPLING_PERIOD * MAX_PERIODS_PER_SAMPLE).div_duration_f64(wall))
 }
 
 /// Adds one sample's `joules` to each method on its `stack`, which has the innermost frame first.

@@ -17,7 +17,7 @@ use std::process::Command;
 
 pub use compiler::{CompiledClasses, Compiler};
 pub use lab_process::NoReply;
-pub use protocol::{Outline, OutlineStatement, RecordedCall};
+pub use protocol::{Outline, OutlineStatement, RecordedCall, Rewrite, SpringContext};
 pub use recordings::{SAMPLING_PERIOD, sampling_options};
 pub use runner::{CallComparison, Runner, RunnerOptions};
 

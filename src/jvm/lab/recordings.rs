@@ -9,7 +9,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::protocol::{RECORDING_EXTENSION, SamplingOptions, StackSample, jar_list_file};
+use super::protocol::{
+    RECORDING_EXTENSION, SamplingOptions, SpringContext, StackSample, context_list_file, jar_list_file,
+};
 use super::{Lab, quick_jit_options};
 use crate::platform::process;
 
@@ -27,7 +29,7 @@ pub fn sampling_options(jar: &Path, folder: &Path) -> String {
 }
 
 impl Lab {
-    /// Calls `visit` with each stack sample of every recording.
+    /// Calls `visit` with each stack sample and sleep of every recording.
     pub fn for_each_sample(&self, java: &Path, mut visit: impl FnMut(StackSample)) -> Result<()> {
         let mut command = self.command(java, &quick_jit_options(), "StackPrinter");
         let mut child =
@@ -47,6 +49,12 @@ impl Lab {
         let jars: BTreeSet<PathBuf> =
             lists.flat_map(|list| list.lines().map(PathBuf::from).collect::<Vec<_>>()).collect();
         jars.into_iter().collect()
+    }
+
+    /// The contexts in Spring's cache when this test JVM ended.
+    pub fn spring_contexts(&self, process: u32) -> Vec<SpringContext> {
+        let list = fs::read_to_string(context_list_file(&self.folder, process)).unwrap_or_default();
+        list.lines().filter_map(SpringContext::decode).collect()
     }
 
     /// The recording files, except empty ones, which a JVM leaves when it is halted.

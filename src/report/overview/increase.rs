@@ -35,7 +35,7 @@ struct UnitEnergy {
 }
 
 #[derive(Serialize)]
-pub struct Increases {
+pub struct IncreaseCheck {
     pub max_increase: f64,
     /// How many units have a profile both earlier and now.
     pub compared: usize,
@@ -107,7 +107,7 @@ impl EarlierProfiles {
         }
     }
 
-    pub fn compare(&self, machines: &MachineProfiles, max_increase: f64) -> Increases {
+    pub fn compare(&self, machines: &MachineProfiles, max_increase: f64) -> IncreaseCheck {
         let pair = |unit| {
             let (machine, profile) = machines.profile_since(unit, self.end)?;
             Some((unit, self.units.get(unit)?, UnitEnergy::of(machine, &profile)))
@@ -126,7 +126,7 @@ impl EarlierProfiles {
             .collect();
         over.sort_by(|a, b| (b.joules - b.before_joules).0.total_cmp(&(a.joules - a.before_joules).0));
         let (increases, doubtful) = over.into_iter().partition(|increase| increase.doubt.is_none());
-        Increases { max_increase, compared: pairs.len(), increases, doubtful }
+        IncreaseCheck { max_increase, compared: pairs.len(), increases, doubtful }
     }
 }
 

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use meters::Joules;
 use serde::Serialize;
 
-pub use increase::{EarlierProfiles, Increase, Increases};
+pub use increase::{EarlierProfiles, Increase, IncreaseCheck};
 pub use machines::MachineProfiles;
 pub use runs::{NetSavings, Run, Savings, Trend};
 
@@ -43,7 +43,7 @@ pub struct Overview {
     pub net_savings: Option<NetSavings>,
     pub carbon: EmissionFactor,
     pub hotspots: Option<Hotspots>,
-    pub against: Option<Increases>,
+    pub against: Option<IncreaseCheck>,
 }
 
 #[derive(Serialize)]

@@ -1,24 +1,23 @@
 package greentest.lab;
 
-import com.sun.source.tree.BlockTree;
-import com.sun.source.tree.CaseTree;
-import com.sun.source.tree.ClassTree;
 import com.sun.source.tree.CompilationUnitTree;
-import com.sun.source.tree.MethodInvocationTree;
 import com.sun.source.tree.MethodTree;
 import com.sun.source.tree.StatementTree;
-import com.sun.source.tree.Tree;
-import com.sun.source.tree.TryTree;
 import com.sun.source.util.JavacTask;
 import com.sun.source.util.TreePathScanner;
-import com.sun.source.util.TreeScanner;
 import com.sun.source.util.Trees;
+import greentest.edits.MethodBody;
+import greentest.edits.Operator;
+import greentest.edits.Rewrite;
+import greentest.edits.StatementRules;
 import greentest.lab.Protocol.Reply;
 import java.nio.charset.Charset;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.StringJoiner;
-import java.util.regex.Pattern;
+import java.util.function.Function;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import javax.lang.model.element.Element;
 import javax.lang.model.element.ExecutableElement;
 import javax.lang.model.element.Modifier;
@@ -26,23 +25,13 @@ import javax.lang.model.element.TypeElement;
 import javax.lang.model.type.ArrayType;
 import javax.lang.model.type.TypeMirror;
 
-/** Finds a method's statements, as byte offsets in its source file, so that greentest can edit them. */
+/** Finds a method's statements and the edits that can be made to it, with byte offsets in its source file. */
 final class MethodOutliner {
-    /**
-     * The names of calls that make a statement a guard. Tests seldom notice when such a call goes missing, so greentest
-     * never removes or moves a guard.
-     */
-    private static final Pattern GUARD = Pattern.compile(
-            "(?s)(.*\\.)?(close|flush|release|dispose|shutdown|acquire|lock|unlock|tryLock|await|notify|signal"
-                    + "|commit|rollback|check|require|validate|verify|ensure|assert|sanitize"
-                    + "|escape|authorize|authenticate)([A-Z]\\w*)?");
-
     private final JavacTask task;
     private final Trees trees;
     private final CompilationUnitTree unit;
     private final String text;
     private final Charset encoding;
-    private final List<Protocol.Statement> statements = new ArrayList<>();
     private Reply reply = Reply.methodNotFound();
 
     MethodOutliner(JavacTask task, CompilationUnitTree unit, String text, Charset encoding) {
@@ -63,8 +52,14 @@ final class MethodOutliner {
                     StringJoiner values = new StringJoiner(", ");
                     values.add(element.getModifiers().contains(Modifier.STATIC) ? "null" : "this");
                     method.getParameters().forEach(parameter -> values.add(parameter.getName()));
-                    new StatementCollector().scan(method.getBody(), null);
-                    reply = Reply.outline(start(method.getBody()) + 1, values.toString(), statements);
+                    MethodBody body = new MethodBody(task, getCurrentPath(), text);
+                    List<StatementRules> rules =
+                            body.statements.stream().map(it -> new StatementRules(body, it)).collect(Collectors.toList());
+                    reply = Reply.outline(
+                            bytesBefore(body.start(method.getBody()) + 1),
+                            values.toString(),
+                            IntStream.range(0, rules.size()).mapToObj(it -> describe(body, rules, it)).collect(Collectors.toList()),
+                            Operator.rewrites(body).stream().map(it -> describe(body, it)).collect(Collectors.toList()));
                 }
                 return super.visitMethod(method, nothing);
             }
@@ -98,72 +93,29 @@ final class MethodOutliner {
         }
     }
 
-    private int start(Tree tree) {
-        return bytesBefore(trees.getSourcePositions().getStartPosition(unit, tree));
+    private Protocol.Statement describe(MethodBody body, List<StatementRules> rules, int index) {
+        StatementRules own = rules.get(index);
+        Function<Predicate<StatementRules>, List<Integer>> where = fits ->
+                IntStream.range(0, rules.size()).filter(it -> fits.test(rules.get(it))).boxed().collect(Collectors.toList());
+        StatementTree statement = body.statements.get(index);
+        return new Protocol.Statement(
+                bytesBefore(body.start(statement)),
+                bytesBefore(body.end(statement)),
+                own.isRemovable(),
+                where.apply(own::fitsBefore),
+                where.apply(own::fitsInPlaceOf));
     }
 
-    private int bytesBefore(long offset) {
-        return text.substring(0, (int) Math.max(offset, 0)).getBytes(encoding).length;
+    private Protocol.Rewrite describe(MethodBody body, Rewrite rewrite) {
+        int statement = body.statements.indexOf(body.statementOf(rewrite.site));
+        Protocol.Rewrite described = new Protocol.Rewrite(rewrite.description, statement);
+        for (Rewrite.Splice splice : rewrite.splices) {
+            described.addSplice(bytesBefore(splice.start), bytesBefore(splice.end), splice.text.getBytes(encoding), splice.isShared);
+        }
+        return described;
     }
 
-    /**
-     * Collects the statements that stand directly in a block or a switch case. Only there can any other statement
-     * be put in a statement's place.
-     */
-    private final class StatementCollector extends TreeScanner<Void, Void> {
-        @Override
-        public Void visitBlock(BlockTree block, Void nothing) {
-            block.getStatements().forEach(this::add);
-            return null;
-        }
-
-        @Override
-        public Void visitCase(CaseTree label, Void nothing) {
-            if (label.getStatements() == null) {
-                return super.visitCase(label, nothing);
-            }
-            label.getStatements().forEach(this::add);
-            return null;
-        }
-
-        @Override
-        public Void visitClass(ClassTree type, Void nothing) {
-            return null;
-        }
-
-        private void add(StatementTree statement) {
-            int end = bytesBefore(trees.getSourcePositions().getEndPosition(unit, statement));
-            boolean hasGuard = Boolean.TRUE.equals(new GuardFinder().scan(statement, null));
-            statements.add(new Protocol.Statement(start(statement), end, hasGuard));
-            scan(statement, null);
-        }
-    }
-
-    /** Finds a throw, an assert, a synchronized block, a try with resources, or a call that matches {@link #GUARD}. */
-    private static final class GuardFinder extends TreeScanner<Boolean, Void> {
-        @Override
-        public Boolean scan(Tree tree, Void nothing) {
-            if (tree == null) {
-                return false;
-            }
-            switch (tree.getKind()) {
-                case THROW:
-                case ASSERT:
-                case SYNCHRONIZED:
-                    return true;
-                case TRY:
-                    return reduce(!((TryTree) tree).getResources().isEmpty(), super.scan(tree, nothing));
-                case METHOD_INVOCATION:
-                    String callee = ((MethodInvocationTree) tree).getMethodSelect().toString();
-                    return reduce(GUARD.matcher(callee).matches(), super.scan(tree, nothing));
-                default:
-                    return super.scan(tree, nothing);
-            }
-        }
-
-        @Override
-        public Boolean reduce(Boolean first, Boolean second) {
-            return Boolean.TRUE.equals(first) || Boolean.TRUE.equals(second);
-        }
+    private int bytesBefore(int offset) {
+        return text.substring(0, Math.max(offset, 0)).getBytes(encoding).length;
     }
 }

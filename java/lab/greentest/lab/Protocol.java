@@ -8,6 +8,7 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.stream.Collectors;
 
 /**
  * Every message between greentest and the lab's JVMs. The other side is {@code src/jvm/lab/protocol/}, which
@@ -142,12 +143,12 @@ final class Protocol {
             return new Reply("Compiled", Map.of("classes", encoded));
         }
 
-        static Reply outline(int bodyStart, String receiverAndParameters, List<Statement> statements) {
-            List<Object> encoded = new ArrayList<>();
-            statements.forEach(it -> encoded.add(Map.of("start", it.start, "end", it.end, "hasGuard", it.hasGuard)));
-            return new Reply(
-                    "Outline",
-                    Map.of("bodyStart", bodyStart, "receiverAndParameters", receiverAndParameters, "statements", encoded));
+        static Reply outline(int bodyStart, String receiverAndParameters, List<Statement> statements, List<Rewrite> rewrites) {
+            return new Reply("Outline", Map.of(
+                    "bodyStart", bodyStart,
+                    "receiverAndParameters", receiverAndParameters,
+                    "statements", statements.stream().map(it -> it.fields).collect(Collectors.toList()),
+                    "rewrites", rewrites.stream().map(it -> it.fields).collect(Collectors.toList())));
         }
 
         static Reply methodNotFound() {
@@ -178,20 +179,37 @@ final class Protocol {
 
     /** A statement in {@link Reply#outline}. */
     static final class Statement {
-        private final int start;
-        private final int end;
-        private final boolean hasGuard;
+        private final Map<String, Object> fields;
 
-        Statement(int start, int end, boolean hasGuard) {
-            this.start = start;
-            this.end = end;
-            this.hasGuard = hasGuard;
+        Statement(int start, int end, boolean isRemovable, List<Integer> fitsBefore, List<Integer> fitsInPlaceOf) {
+            fields = Map.of(
+                    "start", start, "end", end, "isRemovable", isRemovable, "fitsBefore", fitsBefore, "fitsInPlaceOf", fitsInPlaceOf);
+        }
+    }
+
+    /** A rewrite in {@link Reply#outline}. */
+    static final class Rewrite {
+        private final List<Object> splices = new ArrayList<>();
+        private final Map<String, Object> fields;
+
+        Rewrite(String description, int statement) {
+            fields = Map.of("description", description, "statement", statement, "splices", splices);
+        }
+
+        Rewrite addSplice(int start, int end, byte[] text, boolean isShared) {
+            splices.add(Map.of("start", start, "end", end, "text", Base64.getEncoder().encodeToString(text), "isShared", isShared));
+            return this;
         }
     }
 
     /** One line of the output of {@code StackPrinter}. */
-    static String stackSample(long unixMillis, List<String> frames) {
-        return Json.format(Map.of("unixMillis", unixMillis, "frames", frames)) + "\n";
+    static String stackSample(long unixMillis, long sleptMillis, List<String> frames) {
+        return Json.format(Map.of("unixMillis", unixMillis, "sleptMillis", sleptMillis, "frames", frames)) + "\n";
+    }
+
+    /** One line of {@link SamplingOptions#contextListFile}. */
+    static String springContext(String testClass, int base, Map<String, Integer> settings) {
+        return Json.format(Map.of("testClass", testClass, "base", base, "settings", settings)) + "\n";
     }
 
     /**
@@ -215,6 +233,10 @@ final class Protocol {
 
         Path jarListFile(long process) {
             return Path.of(folder, process + ".jars");
+        }
+
+        Path contextListFile(long process) {
+            return Path.of(folder, process + ".contexts");
         }
     }
 

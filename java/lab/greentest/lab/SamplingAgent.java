@@ -7,6 +7,7 @@ import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.CodeSource;
+import java.time.Duration;
 import java.util.Set;
 import java.util.TreeSet;
 import jdk.jfr.Recording;
@@ -27,26 +28,32 @@ public final class SamplingAgent {
         long process = ProcessHandle.current().pid();
         Recording recording = new Recording();
         recording.enable("jdk.ExecutionSample").withPeriod(options.period);
+        recording.enable("jdk.ThreadSleep").withStackTrace().withThreshold(Duration.ofMillis(1));
         recording.setDestination(options.recordingFile(process));
         recording.setDumpOnExit(true);
         recording.start();
-        Runtime.getRuntime().addShutdownHook(new Thread(() -> listJars(instrumentation, options.jarListFile(process))));
+        Runtime.getRuntime().addShutdownHook(new Thread(() -> writeLists(instrumentation, options, process)));
     }
 
     /**
      * Lists the JUnit jars that were loaded, for {@link Runner}'s class path. Surefire adds JUnit's launcher and
-     * engines by itself, so they are on no class path that Maven reports.
+     * engines by itself, so they are on no class path that Maven reports. Also lists Spring's contexts.
      */
-    private static void listJars(Instrumentation instrumentation, Path list) {
+    private static void writeLists(Instrumentation instrumentation, Protocol.SamplingOptions options, long process) {
         Set<String> jars = new TreeSet<>();
+        String contexts = "";
         for (Class<?> type : instrumentation.getAllLoadedClasses()) {
+            if (type.getName().equals(SpringContexts.DELEGATE)) {
+                contexts += SpringContexts.describe(type);
+            }
             CodeSource source = type.getName().startsWith("org.junit.") ? type.getProtectionDomain().getCodeSource() : null;
             if (source != null && source.getLocation() != null && source.getLocation().getProtocol().equals("file")) {
                 jars.add(Path.of(URI.create(source.getLocation().toString())).toString());
             }
         }
         try {
-            Files.write(list, jars);
+            Files.write(options.jarListFile(process), jars);
+            Files.writeString(options.contextListFile(process), contexts);
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }

@@ -12,8 +12,10 @@ import jdk.jfr.consumer.RecordedFrame;
 import jdk.jfr.consumer.RecordedMethod;
 import jdk.jfr.consumer.RecordingFile;
 
-/** Prints the stack samples in the Flight Recorder files that its arguments name, one on each line. */
+/** Prints the stack samples and sleeps in the Flight Recorder files that its arguments name, one on each line. */
 public final class StackPrinter {
+    private static final List<String> EVENTS = List.of("jdk.ExecutionSample", "jdk.ThreadSleep");
+
     private StackPrinter() {}
 
     public static void main(String[] files) throws IOException {
@@ -29,7 +31,7 @@ public final class StackPrinter {
     }
 
     private static void print(RecordedEvent event, PrintWriter out) {
-        if (!event.getEventType().getName().equals("jdk.ExecutionSample") || event.getStackTrace() == null) {
+        if (!EVENTS.contains(event.getEventType().getName()) || event.getStackTrace() == null) {
             return;
         }
         List<String> frames = new ArrayList<>();
@@ -40,6 +42,6 @@ public final class StackPrinter {
                 frames.add(type.replace('.', '/') + "." + method.getName() + method.getDescriptor());
             }
         }
-        out.print(Protocol.stackSample(event.getStartTime().toEpochMilli(), frames));
+        out.print(Protocol.stackSample(event.getStartTime().toEpochMilli(), event.getDuration().toMillis(), frames));
     }
 }

@@ -32,16 +32,24 @@ final class Peer {
             out.println(Json.format(fields));
         }
         Protocol.SamplingOptions options = new Protocol.SamplingOptions(arguments[0]);
-        out.println(Json.format(
-                List.of(options.period.toMillis(), options.recordingFile(7).toString(), options.jarListFile(7).toString())));
-        out.print(Protocol.stackSample(1_800_000_000_000L, List.of("a/A.f()V", AWKWARD)));
+        out.println(Json.format(List.of(
+                options.period.toMillis(),
+                options.recordingFile(7).toString(),
+                options.jarListFile(7).toString(),
+                options.contextListFile(7).toString())));
+        out.print(Protocol.stackSample(1_800_000_000_000L, 9, List.of("a/A.f()V", AWKWARD)));
+        out.print(Protocol.springContext("a.ATest", 1, Map.of("profiles", 2)));
 
         byte[] bytes = {0, -1};
         List.of(
                 Reply.done(),
                 Reply.error(AWKWARD),
                 Reply.compiled(Map.of("a.A$1", bytes)),
-                Reply.outline(3, "this, n", List.of(new Protocol.Statement(4, 9, true))),
+                Reply.outline(
+                        3,
+                        "this, n",
+                        List.of(new Protocol.Statement(4, 9, true, List.of(0), List.of(1))),
+                        List.of(new Protocol.Rewrite("hoist", 0).addSplice(5, 6, bytes, true))),
                 Reply.methodNotFound(),
                 Reply.testResult(false, true),
                 Reply.coverage(List.of(0, 2), List.of(bytes)),

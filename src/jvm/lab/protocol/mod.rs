@@ -2,7 +2,7 @@
 //!
 //! greentest writes a [`Request`] to a JVM's standard input, and reads one [`Reply`] from its standard output.
 //! Each is one line of JSON, such as `{"type":"RunTestClass","name":"com.acme.CartTest"}`. Bytes travel as
-//! Base64. Sampling has two one-way messages as well: [`SamplingOptions`] and [`StackSample`].
+//! Base64. Sampling has one-way messages as well: [`SamplingOptions`], [`StackSample`] and [`SpringContext`].
 
 #[cfg(test)]
 mod tests;
@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Starts each reply, to distinguish it from other output: a process that a test starts may write to the same
 /// stream.
@@ -108,16 +108,57 @@ pub struct Outline {
     pub receiver_and_parameters: String,
     /// A statement comes before the statements nested in it.
     pub statements: Vec<OutlineStatement>,
+    /// Those of one operator are together.
+    pub rewrites: Vec<Rewrite>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+/// A statement, and the edits with it that leave the method compiling. It has none if it holds a throw, a check, a
+/// lock or a close, since tests seldom notice when such a statement is removed.
+#[derive(Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct OutlineStatement {
     pub start: usize,
     pub end: usize,
-    /// The statement contains a throw, a check, a lock or a close. Tests seldom notice when such a statement is
-    /// removed.
-    pub has_guard: bool,
+    pub is_removable: bool,
+    /// The statements before which a copy of this one can be put.
+    pub fits_before: Vec<usize>,
+    /// The statements that a copy of this one can replace.
+    pub fits_in_place_of: Vec<usize>,
+}
+
+/// A change that often makes Java code cheaper, such as hoisting a call out of a loop.
+#[derive(Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rewrite {
+    /// The same for all rewrites of one operator.
+    pub description: String,
+    /// The statement that it is about.
+    pub statement: usize,
+    pub splices: Vec<Splice>,
+}
+
+/// Puts `text` in place of a range of the source file.
+#[derive(Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Splice {
+    pub start: usize,
+    pub end: usize,
+    #[serde(deserialize_with = "from_base64")]
+    pub text: Vec<u8>,
+    /// It adds an import or a field, which is added once even if several rewrites need it.
+    pub is_shared: bool,
+}
+
+/// One line of a [`context_list_file`]. Each number stands for a value, and is the same for equal values in one file.
+#[derive(Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct SpringContext {
+    /// The first class that asked for the context.
+    pub test_class: String,
+    /// The configuration classes and files.
+    pub base: usize,
+    /// All else that makes Spring load a separate context, by a name for the user to read.
+    pub settings: BTreeMap<String, usize>,
 }
 
 /// One line of the output of `StackPrinter.java`.
@@ -125,6 +166,8 @@ pub struct OutlineStatement {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct StackSample {
     unix_millis: u64,
+    /// Zero, unless the stack is that of a thread that went to sleep.
+    slept_millis: u64,
     /// Innermost first, as `com/acme/Cart.total(I)J`, without the frames of the JDK and the JUnit Platform.
     pub frames: Vec<String>,
 }
@@ -134,7 +177,7 @@ pub struct StackSample {
 pub struct SamplingOptions<'a> {
     /// The time between samples.
     pub period: Duration,
-    /// Where each test JVM writes its recording and its [`jar_list_file`].
+    /// Where each test JVM writes its recording, its [`jar_list_file`] and its [`context_list_file`].
     pub folder: &'a Path,
 }
 
@@ -163,6 +206,16 @@ impl StackSample {
     pub fn time(&self) -> Duration {
         Duration::from_millis(self.unix_millis)
     }
+
+    pub fn slept(&self) -> Duration {
+        Duration::from_millis(self.slept_millis)
+    }
+}
+
+impl SpringContext {
+    pub fn decode(line: &str) -> Option<Self> {
+        serde_json::from_str(line).ok()
+    }
 }
 
 impl Display for SamplingOptions<'_> {
@@ -174,6 +227,15 @@ impl Display for SamplingOptions<'_> {
 /// The file in which a sampled JVM lists the JUnit jars that it loaded, one path on each line.
 pub fn jar_list_file(folder: &Path, process: u32) -> PathBuf {
     folder.join(format!("{process}.jars"))
+}
+
+/// The file in which a sampled JVM lists its Spring contexts.
+pub fn context_list_file(folder: &Path, process: u32) -> PathBuf {
+    folder.join(format!("{process}.contexts"))
+}
+
+fn from_base64<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+    BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
 }
 
 fn as_base64<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {

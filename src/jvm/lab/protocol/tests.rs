@@ -57,18 +57,38 @@ fn rust_and_java_agree_on_every_message() {
         assert_eq!(next_json(), json!(request));
     }
     let recording = folder.join("7").with_extension(RECORDING_EXTENSION);
-    assert_eq!(next_json(), json!([5, recording, jar_list_file(folder, 7)]));
+    assert_eq!(next_json(), json!([5, recording, jar_list_file(folder, 7), context_list_file(folder, 7)]));
 
-    let sample =
-        StackSample { unix_millis: 1_800_000_000_000, frames: vec!["a/A.f()V".into(), AWKWARD.into()] };
+    let sample = StackSample {
+        unix_millis: 1_800_000_000_000,
+        slept_millis: 9,
+        frames: vec!["a/A.f()V".into(), AWKWARD.into()],
+    };
     assert_eq!(StackSample::decode(lines.next().unwrap()), Some(sample));
 
-    let statements = vec![OutlineStatement { start: 4, end: 9, has_guard: true }];
+    let context =
+        SpringContext { test_class: "a.ATest".into(), base: 1, settings: [("profiles".into(), 2)].into() };
+    assert_eq!(SpringContext::decode(lines.next().unwrap()), Some(context));
+
+    let statements = vec![OutlineStatement {
+        start: 4,
+        end: 9,
+        is_removable: true,
+        fits_before: vec![0],
+        fits_in_place_of: vec![1],
+    }];
+    let splices = vec![Splice { start: 5, end: 6, text: vec![0, 255], is_shared: true }];
+    let rewrites = vec![Rewrite { description: "hoist".into(), statement: 0, splices }];
     let replies = [
         Reply::Done,
         Reply::Error { message: AWKWARD.into() },
         Reply::Compiled { classes: variant },
-        Reply::Outline(Outline { body_start: 3, receiver_and_parameters: "this, n".into(), statements }),
+        Reply::Outline(Outline {
+            body_start: 3,
+            receiver_and_parameters: "this, n".into(),
+            statements,
+            rewrites,
+        }),
         Reply::MethodNotFound,
         Reply::TestResult { passed: false, has_stray_thread: true },
         Reply::Coverage { executed_statements: vec![0, 2], calls: calls.into() },

@@ -1,26 +1,21 @@
 //! The target method's source file, and how patches change it. Only the bytes of edited statements change, so
 //! a diff keeps the layout and the comments. No I/O.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::edit::Edit;
-use crate::jvm::lab::{Outline, OutlineStatement};
+use super::edit::{Edit, EditPool, Patch};
+use crate::jvm::lab::{Outline, OutlineStatement, Rewrite};
 
 pub struct MethodSource {
     /// The whole file, in its own encoding.
     pub source: Vec<u8>,
     body_start: usize,
     receiver_and_parameters: String,
-    pub statements: Vec<Statement>,
-}
-
-pub struct Statement {
-    range: Range<usize>,
-    /// The statement contains a throw, a check, a lock or a close, so no edit removes or moves it. Such a
-    /// statement is called a *guard*.
-    pub has_guard: bool,
-    /// Some test executes the statement.
-    pub is_executed: bool,
+    pub statements: Vec<OutlineStatement>,
+    pub rewrites: Vec<Rewrite>,
+    /// The statements that some test executes.
+    pub executed: BTreeSet<usize>,
 }
 
 /// A range of the source, and the bytes that replace it.
@@ -28,30 +23,12 @@ type Splice = (Range<usize>, Vec<u8>);
 
 impl MethodSource {
     pub fn new(source: Vec<u8>, outline: Outline) -> Self {
-        let mut statements: Vec<Statement> = Vec::new();
-        // Skip statements that an annotation processor generated: they have no valid position in the file.
-        let is_in_file = |range: &Range<usize>| {
-            range.start >= outline.body_start && !range.is_empty() && range.end <= source.len()
-        };
-        for &OutlineStatement { start, end, has_guard } in &outline.statements {
-            let range = start..end;
-            if !is_in_file(&range) {
-                continue;
-            }
-            match statements.iter_mut().rfind(|it| it.range.start == range.start) {
-                // `int a, b;` is two statements to javac, both with the same start. Merge them into one.
-                Some(first) => {
-                    (first.range.end, first.has_guard) = (range.end, first.has_guard || has_guard);
-                }
-                None => statements.push(Statement { range, has_guard, is_executed: false }),
-            }
-        }
-        Self {
-            source,
-            body_start: outline.body_start,
-            receiver_and_parameters: outline.receiver_and_parameters,
-            statements,
-        }
+        let Outline { body_start, receiver_and_parameters, statements, rewrites } = outline;
+        Self { source, body_start, receiver_and_parameters, statements, rewrites, executed: BTreeSet::new() }
+    }
+
+    pub fn unexecuted_statements(&self) -> usize {
+        self.statements.len().saturating_sub(self.executed.len())
     }
 
     /// The source with calls to `MethodRecorder.java`, which records the statements that run and the method's
@@ -62,7 +39,7 @@ impl MethodSource {
             format!("greentest.lab.MethodRecorder.enter(new Object[] {{{}}});", self.receiver_and_parameters),
         );
         let hits = self.statements.iter().enumerate().map(|(number, statement)| {
-            (statement.range.start, format!("greentest.lab.MethodRecorder.hit({number});"))
+            (statement.start, format!("greentest.lab.MethodRecorder.hit({number});"))
         });
         self.spliced(
             [entry]
@@ -73,34 +50,53 @@ impl MethodSource {
         )
     }
 
-    /// Every allowed edit. An edit involves only statements that the tests execute, and leaves each guard in
-    /// place.
+    /// Every edit that the outline allows, and that involves only statements that the tests execute.
     pub fn edits(&self) -> Vec<Edit> {
-        let executed = || (0..self.statements.len()).filter(|&it| self.statements[it].is_executed);
-        let movable = || executed().filter(|&it| !self.statements[it].has_guard);
+        let is_executed = |statement: &usize| self.executed.contains(statement);
         let mut edits = Vec::new();
-        for one in movable() {
-            edits.push(Edit::Delete(one));
-            edits.extend(executed().map(|before| Edit::Copy { from: one, before }));
-            for other in movable().filter(|&other| self.text(other) != self.text(one)) {
-                edits.push(Edit::Replace { at: one, with: other });
-                edits.extend((one < other && !self.contains(one, other)).then_some(Edit::Swap(one, other)));
+        for (one, statement) in self.statements.iter().enumerate().filter(|(one, _)| is_executed(one)) {
+            edits.extend(statement.is_removable.then_some(Edit::Delete(one)));
+            let places = statement.fits_before.iter().copied().filter(is_executed);
+            edits.extend(places.map(|before| Edit::Copy { from: one, before }));
+            let places = statement.fits_in_place_of.iter().copied().filter(is_executed);
+            for other in places.filter(|&other| self.text(other) != self.text(one)) {
+                edits.push(Edit::Replace { at: other, with: one });
+                let can_swap =
+                    self.statements[other].fits_in_place_of.contains(&one) && !self.contains(one, other);
+                edits.extend((one < other && can_swap).then_some(Edit::Swap(one, other)));
             }
         }
+        let rewrites = (0..self.rewrites.len()).filter(|&index| is_executed(&self.rewrites[index].statement));
+        edits.extend(rewrites.map(Edit::Rewrite));
         edits
     }
 
+    /// Rewrites are few, and far more likely to gain than other edits. So the pool starts with them, and gives all
+    /// those of one operator at once, since each alone may save too little to be measured.
+    pub fn edit_pool(&self) -> EditPool {
+        let edits = self.edits();
+        let operator = |edit: &Edit| match *edit {
+            Edit::Rewrite(index) => Some(&self.rewrites[index].description),
+            _ => None,
+        };
+        let rewrites: Patch = edits.iter().copied().filter(|edit| edit.is_rewrite()).collect();
+        let groups = rewrites.chunk_by(|a, b| operator(a) == operator(b)).map(<[Edit]>::to_vec).collect();
+        EditPool::new(edits, groups)
+    }
+
     /// The source with `patch` applied. An edit inside a statement that is itself deleted or replaced has no
-    /// effect.
+    /// effect, and neither has a rewrite of text that another edit changes.
     pub fn patched(&self, patch: &[Edit]) -> Vec<u8> {
         let mut contents: Vec<Option<usize>> = (0..self.statements.len()).map(Some).collect();
         let mut copies = vec![Vec::new(); contents.len()];
+        let mut rewrites = BTreeSet::new();
         for &edit in patch {
             match edit {
                 Edit::Delete(at) => contents[at] = None,
                 Edit::Copy { from, before } => copies[before].push(Some(from)),
                 Edit::Replace { at, with } => contents[at] = Some(with),
                 Edit::Swap(one, other) => contents.swap(one, other),
+                Edit::Rewrite(index) => drop(rewrites.insert(index)),
             }
         }
         let is_displaced = |at: usize| contents[at] != Some(at);
@@ -108,7 +104,7 @@ impl MethodSource {
         for at in (0..contents.len())
             .filter(|&at| !(0..at).any(|outer| is_displaced(outer) && self.contains(outer, at)))
         {
-            let range = self.statements[at].range.clone();
+            let range = self.range(at);
             let separator = self
                 .indentation(at)
                 .map_or(b" ".to_vec(), |indentation| [self.line_break(), indentation].concat());
@@ -122,26 +118,56 @@ impl MethodSource {
                 (false, true) => None,
             });
         }
+        for index in rewrites {
+            Self::add_rewrite(&self.rewrites[index], &mut splices);
+        }
         self.spliced(splices)
     }
 
-    pub fn describe(&self, edit: Edit) -> String {
-        let line =
-            |at: usize| self.source[..self.statements[at].range.start].split(|&byte| byte == b'\n').count();
-        match edit {
+    /// Adds the splices of a rewrite, unless one of them overlaps a splice that is there already.
+    fn add_rewrite(rewrite: &Rewrite, splices: &mut Vec<Splice>) {
+        let overlap = |a: &Range<usize>, b: &Range<usize>| a.start < b.end && b.start < a.end;
+        if rewrite
+            .splices
+            .iter()
+            .any(|new| splices.iter().any(|(old, _)| overlap(old, &(new.start..new.end))))
+        {
+            return;
+        }
+        for new in &rewrite.splices {
+            let splice = (new.start..new.end, new.text.clone());
+            if !(new.is_shared && splices.contains(&splice)) {
+                splices.push(splice);
+            }
+        }
+    }
+
+    /// Words for each edit.
+    pub fn describe(&self, patch: &[Edit]) -> Vec<String> {
+        let line = |at: usize| self.source[..self.statements[at].start].split(|&byte| byte == b'\n').count();
+        let describe = |edit: &Edit| match *edit {
             Edit::Delete(at) => format!("delete line {}", line(at)),
             Edit::Copy { from, before } => format!("copy line {} before line {}", line(from), line(before)),
             Edit::Replace { at, with } => format!("replace line {} with line {}", line(at), line(with)),
             Edit::Swap(one, other) => format!("swap lines {} and {}", line(one), line(other)),
-        }
+            Edit::Rewrite(index) => {
+                let Rewrite { description, statement, .. } = &self.rewrites[index];
+                format!("{description} at line {}", line(*statement))
+            }
+        };
+        patch.iter().map(describe).collect()
+    }
+
+    fn range(&self, at: usize) -> Range<usize> {
+        self.statements[at].start..self.statements[at].end
     }
 
     fn text(&self, at: usize) -> &[u8] {
-        &self.source[self.statements[at].range.clone()]
+        &self.source[self.range(at)]
     }
 
     fn contains(&self, outer: usize, inner: usize) -> bool {
-        self.statements[outer].range.contains(&self.statements[inner].range.start)
+        self.range(outer).contains(&self.statements[inner].start)
     }
 
     fn line_break(&self) -> &'static [u8] {
@@ -150,14 +176,14 @@ impl MethodSource {
 
     /// `None` unless the statement starts its line.
     fn indentation(&self, at: usize) -> Option<&[u8]> {
-        let line = self.source[..self.statements[at].range.start].rsplit(|&byte| byte == b'\n').next()?;
+        let line = self.source[..self.statements[at].start].rsplit(|&byte| byte == b'\n').next()?;
         line.trim_ascii().is_empty().then_some(line)
     }
 
     /// The bytes to remove for a statement: its whole lines if nothing else is on them, or else just the
     /// statement.
     fn deletion_range(&self, at: usize) -> Range<usize> {
-        let range = self.statements[at].range.clone();
+        let range = self.range(at);
         let rest = self.source[range.end..].split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();
         match self.indentation(at).filter(|_| rest.trim_ascii().is_empty()) {
             Some(indentation) => range.start - indentation.len()..range.end + rest.len(),
@@ -178,7 +204,7 @@ impl MethodSource {
     }
 
     fn spliced(&self, mut splices: Vec<Splice>) -> Vec<u8> {
-        splices.sort_by_key(|(range, _)| range.start);
+        splices.sort_by_key(|(range, _)| (range.start, range.end));
         let (mut result, mut copied_up_to) = (Vec::new(), 0);
         for (range, text) in splices {
             result.extend(&self.source[copied_up_to..range.start.max(copied_up_to)]);
@@ -190,53 +216,4 @@ impl MethodSource {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    const SOURCE: &str = "{\r\n  a();\r\n  if (x) {\r\n    b(); // é\r\n  }\r\n  check();\r\n}";
-
-    fn method_source() -> MethodSource {
-        let range = |from: &str, to: &str| SOURCE.find(from).unwrap()..SOURCE.find(to).unwrap() + to.len();
-        let ranges =
-            [range("a(", "a();"), range("if", "  }"), range("b(", "b();"), range("check", "check();")];
-        let statements = ranges
-            .into_iter()
-            .zip([false, false, false, true])
-            .map(|(range, has_guard)| OutlineStatement { start: range.start, end: range.end, has_guard })
-            .collect();
-        MethodSource::new(
-            SOURCE.into(),
-            Outline { body_start: 1, receiver_and_parameters: "this".into(), statements },
-        )
-    }
-
-    fn patched(patch: &[Edit]) -> String {
-        String::from_utf8(method_source().patched(patch)).unwrap().replace("\r\n", "|")
-    }
-
-    #[test]
-    fn an_edit_keeps_the_layout_the_comments_and_the_line_breaks() {
-        assert_eq!(patched(&[Edit::Delete(0)]), "{|  if (x) {|    b(); // é|  }|  check();|}");
-        assert_eq!(patched(&[Edit::Swap(0, 1)]), "{|  if (x) {|    b(); // é|  }|  a();|  check();|}");
-        assert_eq!(
-            patched(&[Edit::Replace { at: 1, with: 2 }, Edit::Delete(2)]),
-            "{|  a();|  b();|  check();|}"
-        );
-        assert_eq!(
-            patched(&[Edit::Copy { from: 1, before: 2 }]),
-            "{|  a();|  if (x) {|    if (x) {|      b(); // é|    }|    b(); // é|  }|  check();|}"
-        );
-    }
-
-    #[test]
-    fn a_guard_and_what_no_test_executes_are_never_touched() {
-        let mut method_source = method_source();
-        for executed in [0, 3] {
-            method_source.statements[executed].is_executed = true;
-        }
-        assert_eq!(
-            method_source.edits(),
-            [Edit::Delete(0), Edit::Copy { from: 0, before: 0 }, Edit::Copy { from: 0, before: 3 }]
-        );
-    }
-}
+mod tests;
