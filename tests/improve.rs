@@ -95,7 +95,10 @@ fn sleeps_repeated_set_up_and_contexts_that_hardly_differ_are_named_with_what_a_
     };
     assert_eq!([&main_code["id"], &test["id"]], ["stock.Shelves#<init>(int)", "stock.SleepTest#waits()"]);
     assert_eq!(context["differences"], serde_json::json!(["the property shelves.size"]));
-    assert_eq!(Vec::from_iter(of_kind("set-up").iter().map(|it| &it["id"])), ["stock.EachTest#prepare()"]);
+    assert_eq!(
+        of_kind("set-up").iter().map(|it| &it["id"]).collect::<Vec<_>>(),
+        ["stock.EachTest#prepare()"]
+    );
     let saved: f64 = list(&run, "test_waste").iter().map(|it| it["saved_joules"].as_f64().unwrap()).sum();
     assert!(saved > 0.0 && saved < run.json["joules"].as_f64().unwrap());
 }

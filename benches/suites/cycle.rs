@@ -20,7 +20,7 @@ pub struct Cycle<'a> {
     pub bench: &'a Bench,
     pub subject: &'a Subject,
     /// The name of greentest's copy of the suite.
-    pub copy: &'a str,
+    pub copy: &'static str,
 }
 
 impl Cycle<'_> {

@@ -5,7 +5,7 @@
 //! back to validate one finalist of each method that has any.
 
 use std::collections::VecDeque;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -60,6 +60,11 @@ impl Entry {
 }
 
 impl Campaign {
+    /// Where a campaign is saved, in greentest's folder for a checkout.
+    pub fn file(checkout: &Path) -> PathBuf {
+        checkout.join("campaign.json")
+    }
+
     pub fn saved(file: &Path, key: Fingerprint) -> Option<Self> {
         cache_file::read(file).filter(|campaign: &Self| campaign.key == key)
     }

@@ -89,7 +89,7 @@ impl Job<'_> {
 
     fn campaign(self, size: usize) -> Result<Vec<Improvement>> {
         project::create_private(&self.project.checkout)?;
-        let (file, key) = (self.project.checkout.join("campaign.json"), self.campaign_key()?);
+        let (file, key) = (Campaign::file(&self.project.checkout), self.campaign_key()?);
         let saved = Campaign::saved(&file, key);
         let spent_earlier = saved.as_ref().map(|campaign| campaign.spent).unwrap_or_default();
         if saved.is_some() {

@@ -47,6 +47,7 @@ use crate::domain::cost::count;
 use crate::domain::exit::Exit;
 use crate::domain::notice::Notice;
 use crate::domain::summary::SCHEMA;
+use crate::improve::Campaign;
 use crate::inputs::trace::Tracing;
 use crate::platform::project;
 use crate::report::{Console, print_json};
@@ -58,9 +59,8 @@ pub fn forget(settings: &Settings) -> Result<Exit> {
     ResidentDir { checkout: project.checkout.clone() }.forget();
     Tracing::forget(&project.checkout);
     CargoCache::of(&project.checkout).forget();
-    if project.log().exists() {
-        fs::remove_file(project.log())
-            .with_context(|| format!("cannot delete {}", project.log().display()))?;
+    for file in [project.log(), Campaign::file(&project.checkout)].iter().filter(|file| file.exists()) {
+        fs::remove_file(file).with_context(|| format!("cannot delete {}", file.display()))?;
     }
     // Delete the whole folder, since SQLite keeps its write-ahead log beside the store.
     let folder = project.store.parent().filter(|folder| folder.exists());

@@ -47,7 +47,7 @@ impl Java {
     fn with_all_rewrites(&mut self, body: &str) -> String {
         let method = self.method(body);
         let patched =
-            method.patched(&Vec::from_iter(method.edits().into_iter().filter(|edit| edit.is_rewrite())));
+            method.patched(&method.edits().into_iter().filter(|edit| edit.is_rewrite()).collect::<Patch>());
         let (error, text) =
             (self.compiler.compile(&patched).unwrap().err(), String::from_utf8(patched).unwrap());
         assert_eq!(error, None, "{text}");
@@ -112,7 +112,7 @@ const REWRITTEN: [(&str, &str); 12] = [
 ];
 
 /// Each is like one of the above, but a rewrite would change what it does, or gain nothing.
-const LEFT_ALONE: [&str; 16] = [
+const LEFT_ALONE: [&str; 18] = [
     "for (String it : list) { n += it.indexOf(s.trim()); s = it; } return n;",
     "for (int i = 0; i < n; i++) list.add(list.get(0).trim()); return n;",
     "Iterator<String> all = list.iterator(); while (n > 0) n -= all.next().hashCode(); return n;",
@@ -129,10 +129,12 @@ const LEFT_ALONE: [&str; 16] = [
     "return !list.isEmpty() && 9 / n > 0 || list.contains(s) && s.length() > n;",
     "return s.split(\",\").length + s.split(\"\\\\.\").length;",
     "return s.matches(s + SPACE);",
+    "return list.remove(s) && n > 0;",
+    "for (String it : list) if (it.isEmpty()) throw new Exception(s.trim()); return n;",
 ];
 
 /// Has most of the reasons for which a statement cannot be removed or moved.
-const AWKWARD: &str = r#"final int limit; int low, high = 9;
+const AWKWARD: &str = r"final int limit; int low, high = 9;
 if (n < 0) { limit = 1; } else if (n == 0) { return null; } else { limit = 2; }
 low = 0;
 outer: for (int i = 0; i < limit; i++) {
@@ -142,7 +144,7 @@ outer: for (int i = 0; i < limit; i++) {
 }
 for (int i = 0; i < 2; i++) { a(); }
 try { b(); new java.io.StringReader(s).read(); } catch (java.io.IOException e) { s = e.toString(); }
-switch (low) { case 1: return s; default: return high; }"#;
+switch (low) { case 1: return s; default: return high; }";
 
 /// One test, since most of its cost is that of building and starting the lab.
 #[test]

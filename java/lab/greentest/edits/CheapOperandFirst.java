@@ -6,11 +6,15 @@ import com.sun.source.tree.LiteralTree;
 import com.sun.source.tree.Tree;
 import com.sun.source.tree.UnaryTree;
 import java.util.Set;
+import java.util.regex.Pattern;
 
 /** Turns {@code costly() && flag} into {@code flag && costly()}, and likewise for {@code ||}. */
 final class CheapOperandFirst extends Operator {
     private static final Set<Tree.Kind> CONDITIONAL = Set.of(Tree.Kind.CONDITIONAL_AND, Tree.Kind.CONDITIONAL_OR);
     private static final Set<Tree.Kind> MAY_THROW = Set.of(Tree.Kind.DIVIDE, Tree.Kind.REMAINDER);
+    /** The call may no longer be made, so it has to be one that changes nothing. Only its name can tell. */
+    private static final Pattern QUERY = Pattern.compile("(is|has|can|get(?!And)|to|contains|equals|matches|startsWith|endsWith"
+            + "|indexOf|compare|length|size|charAt|trim|substring|exists)([A-Z]\\w*)?");
 
     CheapOperandFirst(MethodBody body) {
         super(body, "put the cheap operand first");
@@ -24,7 +28,7 @@ final class CheapOperandFirst extends Operator {
         Tree left = ((BinaryTree) tree).getLeftOperand();
         Tree right = ((BinaryTree) tree).getRightOperand();
         boolean applies = Call.all(body, left).count() > 0
-                && Call.all(body, left).noneMatch(Call::isGuard)
+                && Call.all(body, left).allMatch(it -> QUERY.matcher(it.name).matches())
                 && body.all(IdentifierTree.class, tree).noneMatch(body::isWrite)
                 && isCheap(right, left);
         if (!applies) {

@@ -8,6 +8,7 @@ import com.sun.source.tree.IdentifierTree;
 import com.sun.source.tree.LambdaExpressionTree;
 import com.sun.source.tree.MethodInvocationTree;
 import com.sun.source.tree.NewClassTree;
+import com.sun.source.tree.ThrowTree;
 import com.sun.source.tree.Tree;
 import com.sun.source.tree.VariableTree;
 import java.util.ArrayList;
@@ -23,9 +24,10 @@ import javax.lang.model.type.TypeKind;
 final class HoistInvariant extends Operator {
     /** Calls that change something, or give another result each time. */
     private static final Pattern IMPURE = Pattern.compile("(next|hasNext|read|poll|take|pop|push|remove|add|put|set|append"
-            + "|write|find|random|nanoTime|now|current|increment|decrement|getAnd|new|create|clone)([A-Z]\\w*)?");
+            + "|write|find|random|nanoTime|now|current|increment|decrement|getAnd|new|create|clone|exists)([A-Z]\\w*)?");
     /** The JIT hoists these by itself. */
     private static final Pattern TRIVIAL = Pattern.compile("length|size|isEmpty|charAt|min|max|abs|ordinal");
+    private static final Pattern GETTER = Pattern.compile("get([A-Z]\\w*)?");
     private static final String[] IMMUTABLE = {
         "java.lang.String", "java.lang.Number", "java.lang.Boolean", "java.lang.Character", "java.lang.Enum",
         "java.lang.Class", "java.util.Locale", "java.util.regex.Pattern", "java.nio.charset.Charset",
@@ -44,7 +46,8 @@ final class HoistInvariant extends Operator {
             return null;
         }
         Tree loop = body.ancestors(tree)
-                .takeWhile(it -> !(it instanceof LambdaExpressionTree))
+                // What a lambda or a throw holds may never be evaluated.
+                .takeWhile(it -> !(it instanceof LambdaExpressionTree || it instanceof ThrowTree))
                 .filter(it -> Flow.isLoop(it) && asStatement(it) != null && isRepeated(tree, it) && isInvariant(tree, it))
                 .reduce((inner, outer) -> outer)
                 .orElse(null);
@@ -73,7 +76,7 @@ final class HoistInvariant extends Operator {
         String name = new Call((MethodInvocationTree) tree).name;
         return !TRIVIAL.matcher(name).matches()
                 && isDenotable(body.type(tree))
-                && (isImmutable(tree) || name.startsWith("get") || body.type(tree).getKind() == TypeKind.ARRAY);
+                && (isImmutable(tree) || GETTER.matcher(name).matches() || body.type(tree).getKind() == TypeKind.ARRAY);
     }
 
     private boolean isImmutable(Tree tree) {
@@ -102,7 +105,7 @@ final class HoistInvariant extends Operator {
         // Such a call can depend only on state that the code does not name.
         boolean hasHiddenInput = callee.getModifiers().contains(Modifier.STATIC) ? call.arguments.isEmpty() : call.receiver == null;
         return ((ExecutableElement) callee).getThrownTypes().stream().allMatch(it -> body.isA(it, "java.lang.RuntimeException"))
-                && (!hasHiddenInput || call.name.startsWith("get"));
+                && (!hasHiddenInput || GETTER.matcher(call.name).matches());
     }
 
     /** A variable is not assigned in the loop. If its object can change, the loop does nothing else with it. */
