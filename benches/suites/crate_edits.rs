@@ -29,6 +29,10 @@ const COVERED: usize = 8;
 /// The suite on which the saving in `greentest report` is checked.
 const SAVINGS_SUBJECT: &str = "regex-syntax";
 
+/// Fails each test that enters a function. A program exits instead, since a panic in one of its threads may hang it.
+const FAIL: &str =
+    "if ::core::hint::black_box(true) { if cfg!(test) { panic!() } ::std::process::exit(101) }";
+
 const RIPGREP: [(&str, &str); 9] = [
     ("globset", "0.4.16"),
     ("grep", "0.3.2"),
@@ -180,7 +184,7 @@ impl Copies<'_> {
         Ok(json!({"steps": steps, QUIET: report(QUIET)?, LOADED: report(LOADED)?}))
     }
 
-    /// Finds the tests that really enter each function, by making it panic. Coverage would select only those, but
+    /// Finds the tests that really enter each function, by making it fail. Coverage would select only those, but
     /// would need a second, instrumented build after each edit to record them anew.
     fn coverage(&self, edits: &Value) -> Result<Value> {
         let (functions, ours) = (functions(&self.bench.folder(self.subject)), self.folder("greentest"));
@@ -189,13 +193,14 @@ impl Copies<'_> {
             let variables = [("RUSTFLAGS", "-Cinstrument-coverage"), ("LLVM_PROFILE_FILE", &profiles)];
             self.cargo(&["test", "--no-run", "--target-dir=target/coverage"], &variables)
         };
+        faults::repair(&ours)?;
         let (first_build, mut results) = (instrumented_build()?, Vec::new());
         for (function, edit) in
             functions.iter().zip(edits["edits"].as_array().into_iter().flatten()).take(COVERED)
         {
             let run = faults::edited(&ours, std::slice::from_ref(&function.file), str::to_owned, || {
-                start_body_with(function, "if ::core::hint::black_box(true) { panic!() }", &ours)?;
-                self.greentest(&["--no-fail-fast", "--rerun-policy=none", "--test-timeout=60s"])
+                start_body_with(function, FAIL, &ours)?;
+                self.greentest(&["--no-fail-fast", "--rerun-policy=none", "--test-timeout=10s"])
             })?;
             let seconds = &edit["greentest"]["seconds"];
             let failed = run["failed"].as_array().into_iter().flatten().filter_map(Value::as_str);
@@ -233,8 +238,8 @@ fn mean(results: &Value, figure: impl Fn(&Value) -> Option<f64>) -> Option<f64> 
 
 pub fn print(bench: &Bench) {
     println!(
-        "\n| Suite | `cargo test`, CPU s | greentest | nextest | First run | Edits until it has paid | Stored, MB \
-         | Test time selected | that enters the function | An instrumented build |\n|---|---|---|---|---|---|---|---|---|---|"
+        "\n| Suite | `cargo test`, CPU s | greentest | On the same edits | nextest | First run | Edits until it has paid | Stored, MB \
+         | Test time selected | that enters the function | An instrumented build |\n|---|---|---|---|---|---|---|---|---|---|---|"
     );
     for subject in &SUBJECTS {
         let Some(result) = bench.result(&format!("{} function edits", subject.name)) else { continue };
@@ -249,6 +254,9 @@ pub fn print(bench: &Bench) {
         let cells = [
             show(Some(plain), 1),
             ratio(ours),
+            ratio(mean(&result["edits"], |edit| {
+                edit["cargo"]["cpu"].as_f64().and(edit["greentest"]["timed"]["cpu"].as_f64())
+            })),
             ratio(mean(&result["edits"], |edit| edit["nextest"]["cpu"].as_f64())),
             ratio(first),
             show(first.zip(ours).map(|(first, ours)| (first / (plain - ours)).ceil()), 0),
