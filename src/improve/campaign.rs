@@ -1,8 +1,8 @@
 //! `improve --top`: shares one budget among the searches of several methods.
 //!
-//! In the first round, each method has a turn with an equal part of half the budget. In the second, the searches that
-//! were cut short go on, the most promising first, and each turn gets half of what is left. Enough is always kept
-//! back to validate one finalist of each method that has any.
+//! In the first round, each method has a turn with an equal part of half the budget, unless merely starting its search
+//! would cost more than that. In the second, the searches that are not complete go on, the most promising first, and
+//! each turn gets half of what is left. Enough is always kept back to validate one finalist of each method that has any.
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::evaluator::MIN_GAIN;
+use super::evaluator::{BASELINE_RUNS, MIN_GAIN};
 use super::improver::Improver;
 use super::outcome::Improvement;
 use super::progress::Progress;
@@ -20,9 +20,6 @@ use super::target::Target;
 use crate::domain::cost::Cost;
 use crate::domain::unit::Fingerprint;
 use crate::platform::{cache_file, interrupt};
-
-/// Before its first variant, a turn costs about this many warm runs of the method's units.
-const RUNS_TO_START: f64 = 10.0;
 
 /// It is saved after each turn and at Ctrl-C, and deleted when it is complete.
 #[derive(Serialize, Deserialize)]
@@ -50,6 +47,12 @@ struct Entry {
 impl Entry {
     fn awaits_validation(&self) -> bool {
         !self.is_complete && !self.progress.promising.is_empty()
+    }
+
+    /// What a turn costs before its first variant: a run for coverage and one to warm up, each in a new JVM, and the
+    /// runs that measure the noise.
+    fn start_cost(&self) -> Cost {
+        self.progress.cold_run_cost * 2.0 + self.progress.run_cost * BASELINE_RUNS as f64
     }
 
     /// The higher the better: first the energy that the best variant seems to save, and then `max_gain`.
@@ -81,7 +84,7 @@ impl Campaign {
             let cold_run: Cost =
                 hotspot.units.iter().filter_map(|unit| ranking.unit_costs.get(unit)).copied().sum();
             let mut progress = Progress::new(method, target.file);
-            progress.run_cost = cold_run * 0.5;
+            (progress.run_cost, progress.cold_run_cost) = (cold_run, cold_run);
             let max_gain = hotspot.total_joules.0 / cold_run.joules.0.max(f64::MIN_POSITIVE);
             let is_complete = max_gain < MIN_GAIN;
             if is_complete {
@@ -137,32 +140,28 @@ impl Campaign {
     /// The share of the budget that is neither spent nor kept back.
     fn free_share(&self, improver: &Improver<'_>) -> f64 {
         let waiting = self.methods.iter().filter(|entry| entry.awaits_validation());
-        let kept_back = waiting.map(|entry| {
-            let run = entry.progress.run_cost;
-            run * RUNS_TO_START + improver.validation_cost(run)
-        });
+        let kept_back = waiting.map(|entry| entry.start_cost() + improver.validation_cost(&entry.progress));
         1.0 - improver.share_of_budget(improver.spent() + kept_back.sum())
     }
 
     fn take_turn(&mut self, index: usize, improver: &Improver<'_>) -> Result<()> {
         let free = self.free_share(improver);
-        let parts = if self.is_second_round {
-            self.turns.len().min(2)
-        } else {
-            self.turns.len() + self.methods.len()
-        };
-        let entry = &mut self.methods[index];
-        let (method, run) = (entry.progress.method(), entry.progress.run_cost);
-        let needed = improver.share_of_budget(run * RUNS_TO_START + improver.validation_cost(run));
+        let open = self.methods.iter().filter(|entry| !entry.is_complete).count();
+        let parts = if self.is_second_round { self.turns.len().min(2) } else { self.turns.len() + open };
+        let (entry, share) = (&mut self.methods[index], free / parts as f64);
+        let start = improver.share_of_budget(entry.start_cost());
+        let validation = improver.share_of_budget(improver.validation_cost(&entry.progress));
         let is_over_budget = if entry.awaits_validation() {
-            improver.share_of_budget(improver.spent() + improver.validation_cost(run)) > 1.0
+            improver.share_of_budget(improver.spent()) + validation > 1.0
         } else {
-            needed > free
+            // The turn has to leave at least as much for variants as it takes to start.
+            2.0 * start + validation > free || (!self.is_second_round && start > share)
         };
         if is_over_budget {
             entry.progress.is_cut_short = true;
             return Ok(());
         }
+        let method = entry.progress.method();
         (improver.print_progress)(format!("\nImproving {method}."));
         let target = Target::open(improver.sampling, &method, improver.lab, improver.root)?;
         let Some(mut search) =
@@ -171,7 +170,7 @@ impl Campaign {
             entry.is_complete = true;
             return Ok(());
         };
-        let is_complete = search.search(free / parts as f64)?;
+        let is_complete = search.search(share)?;
         if is_complete || self.is_second_round {
             search.check_finalists()?;
             entry.is_complete = true;

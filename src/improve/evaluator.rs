@@ -19,7 +19,7 @@ use crate::platform::interrupt;
 
 /// How many times the original is run before the search starts. Also how many of its latest runs make up the
 /// baseline: their median is what each variant is compared with.
-const BASELINE_RUNS: usize = 5;
+pub const BASELINE_RUNS: usize = 5;
 /// If one run of the original takes at least this many seconds, it is run only three times before the search,
 /// since long runs vary less.
 const LONG_RUN_SECONDS: u64 = 3;

@@ -61,13 +61,12 @@ impl Improver<'_> {
         }
     }
 
-    /// What validating one finalist costs, if a warm run of its units costs `run`. A measurement pair is two runs in
-    /// fresh JVMs, and each of those costs about twice as much as a warm run.
-    pub(super) fn validation_cost(&self, run: Cost) -> Cost {
-        run * (4 * MEASUREMENT_PAIRS) as f64 + self.build
+    /// What validating one finalist costs: the pairs of runs in new JVMs, and a build.
+    pub(super) fn validation_cost(&self, progress: &Progress) -> Cost {
+        progress.cold_run_cost * (2 * MEASUREMENT_PAIRS) as f64 + self.build
     }
 
-    /// The figures for what the search has cost are left for the caller to fill in.
+    /// The result's cost is that of the method's turns in a campaign, and it has no `break_even_runs` yet.
     pub(super) fn result(&self, progress: Progress) -> Improvement {
         let (method, notices, (survivors, tested)) =
             (progress.method(), progress.notices(), progress.survivors());

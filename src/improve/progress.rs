@@ -25,6 +25,8 @@ pub struct Progress {
     pub units: Vec<UnitId>,
     /// What one run of those units costs in a warm JVM.
     pub run_cost: Cost,
+    /// The same in a new JVM. Until the search has started, both are what the units cost while they were sampled.
+    pub cold_run_cost: Cost,
     pub noise: Option<f64>,
     pub unexecuted_statements: usize,
     pub trials: Vec<Trial>,

@@ -60,6 +60,9 @@ impl<'a> SearchRun<'a> {
             progress.add_notice(format!("every statement that the tests execute {cause}"));
             return Ok(None);
         }
+        let before = improver.spent();
+        evaluator.variant_runner.run_chosen(&evaluator.original)?;
+        progress.cold_run_cost = improver.spent().saturating_sub(before);
         evaluator.measure_noise()?;
         (progress.noise, progress.run_cost) = (Some(evaluator.noise), evaluator.original_cost);
         let noise = 100.0 * evaluator.noise;
@@ -125,7 +128,9 @@ impl<'a> SearchRun<'a> {
     /// Whether the budget allows `runs` more runs of the tests, and then the validation of one finalist.
     fn can_afford(&self, runs: usize) -> bool {
         let (improver, run) = (self.improver, self.evaluator.original_cost);
-        improver.share_of_budget(improver.spent() + run * runs as f64 + improver.validation_cost(run)) <= 1.0
+        improver
+            .share_of_budget(improver.spent() + run * runs as f64 + improver.validation_cost(self.progress))
+            <= 1.0
     }
 
     /// Validates the promising variants, best first, until enough are accepted or too many rejected. Skips a
