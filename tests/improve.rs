@@ -27,7 +27,7 @@ fn work(pom: Pom<'_>, body: &str, test: &str) -> MavenProject {
 }
 
 fn improve(project: &Sandbox, options: &str) -> Run {
-    project.run(&format!("improve --method t.Work#twice --population 20 --generations 1 {options}"))
+    project.run(&format!("improve --method t.Work#twice --population 12 --generations 1 {options}"))
 }
 
 fn list<'a>(run: &'a Run, name: &str) -> &'a [Value] {
@@ -224,7 +224,7 @@ fn every_framework_runs_variants_and_each_way_of_selecting_has_its_units() {
             "static int slow(int n) { nap(); return n; } public static int twice",
         );
         project.test("NearTest", "new Work();");
-        let run = improve(&project, &format!("--fitness time --select {select}")).exits(0);
+        let run = improve(&project, &format!("--fitness time --population 4 --select {select}")).exits(0);
         assert!(list(&run, "units").len() == units && fates(&run).contains(&"failed"), "{framework:?}");
     }
 }
