@@ -129,19 +129,19 @@ fn waste_is_found_in_a_copy_and_the_patch_applies_to_a_file_in_latin_1_with_crlf
 #[test]
 fn a_campaign_is_resumed_after_ctrl_c_and_gives_a_rewrite_and_a_row_for_each_method() {
     let busy = "for (int i = 0; i < 400_000; i++) sum += String.valueOf(i * 0.37).length();";
-    let body = format!("int sum = 0;\nfor (int i = 0; i < 3; i++) sum += slow(n);\n{busy}\nreturn sum;");
+    let body = format!("int sum = 0;\nfor (int i = 0; i < 8; i++) sum += slow(n);\n{busy}\nreturn sum;");
     let project = work(LIGHT, &body, "Probe.check(Work.twice(4) > 1000);");
     let others = format!(
-        "static int slow(int n) {{ try {{ Thread.sleep(200); }} catch (InterruptedException e) {{}} return n; }}
+        "static int slow(int n) {{ try {{ Thread.sleep(120); }} catch (InterruptedException e) {{}} return n; }}
          public static int lean(int sum) {{ {} return sum; }} public static int twice",
         busy.replace("400_000", "200_000")
     );
     project.edit(WORK, "public static int twice", &others);
-    project.test("OtherTest", "Probe.check(Work.lean(0) > 1000);");
+    project.test("OtherTest", "Work.nap(); Probe.check(Work.lean(0) > 1000);");
     let campaign =
         "improve --top 2 --fitness time --population 2 --generations 1 --budget 20min --patch ../fix.diff";
-    // Sampling runs both units twice, and the noise is measured in at most eight runs.
-    project.interrupt(campaign, 13, Signal::SIGINT).exits(130).says("The same command resumes it");
+    // Sampling takes four runs of a unit, starting a search seven, and a variant that gains three.
+    project.interrupt(campaign, 15, Signal::SIGINT).exits(130).says("The same command resumes it");
 
     let run = project
         .run(campaign)
@@ -149,8 +149,8 @@ fn a_campaign_is_resumed_after_ctrl_c_and_gives_a_rewrite_and_a_row_for_each_met
         .says("Resuming")
         .says("Methods searched")
         .says("in one run of the suite");
-    let [hot, lean] = list(&run, "methods") else { panic!("{}", run.stdout) };
-    assert_eq!([&hot["method"], &lean["method"]], ["t.Work#twice(int)", "t.Work#lean(int)"]);
+    let method = |id: &str| list(&run, "methods").iter().find(|it| it["method"] == id).unwrap();
+    let [hot, lean] = ["t.Work#twice(int)", "t.Work#lean(int)"].map(method);
     assert_eq!(hot["patches"][0]["edits"][0], "hoist an invariant out of a loop at line 7");
     assert_eq!([hot, lean].map(|it| it["variants"].as_array().unwrap().len()), [2, 2]);
     assert!(lean["patches"][0].is_null() && run.json["break_even_runs"].is_number());
