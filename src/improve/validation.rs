@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use meters::Joules;
 
 use super::diff::diff;
-use super::evaluator::{Evaluation, Evaluator};
+use super::evaluator::{Evaluation, Evaluator, MIN_GAIN};
 use super::gain::gain;
 use super::outcome::Proposal;
 use super::target::Target;
@@ -18,9 +18,6 @@ use crate::platform::interrupt;
 /// The reported gain comes from this many pairs of runs, one of the original and one of the variant, in fresh
 /// JVMs.
 pub const MEASUREMENT_PAIRS: usize = 8;
-/// The lower end of the gain's confidence interval must be at least this share of the cost, or the finalist
-/// is rejected.
-const MIN_PROVEN_GAIN: f64 = 0.01;
 
 /// Runs the whole suite under Maven with the given bytes as the content of a source file. The inner error says
 /// what failed.
@@ -67,12 +64,13 @@ pub fn validate_finalist(
         saved += (costs[0].joules - costs[1].joules) / MEASUREMENT_PAIRS as f64;
         // Stop early if half of the pairs are done and they show hardly any gain. An early stop always
         // rejects the finalist, so it cannot make a gain look more certain than it is.
-        if log_ratios.len() >= MEASUREMENT_PAIRS / 2 && gain(&log_ratios).0 < 2.0 * MIN_PROVEN_GAIN {
+        if log_ratios.len() >= MEASUREMENT_PAIRS / 2 && gain(&log_ratios).0 < MIN_GAIN {
             break;
         }
     }
     let (gain, interval) = gain(&log_ratios);
-    if log_ratios.len() < MEASUREMENT_PAIRS || interval[0] < MIN_PROVEN_GAIN {
+    // With a lower limit, one of the many finalists that save nothing gets through by chance now and then.
+    if log_ratios.len() < MEASUREMENT_PAIRS || interval[0] < MIN_GAIN {
         let [low, high] = interval.map(|share| 100.0 * share);
         return Ok(Err(format!("measured afresh, it saves between {low:.0}% and {high:.0}%")));
     }
