@@ -157,7 +157,7 @@ fn a_campaign_is_resumed_after_ctrl_c_and_gives_a_rewrite_and_a_row_for_each_met
     project.git("apply --check ../fix.diff");
 
     let run =
-        project.run("improve --top 2 --budget 1mWh").exits(0).never_says("Resuming").says("the budget ended");
+        project.run("improve --top 2 --budget 1mWh").exits(0).never_says("Resuming").says("raise --budget");
     assert!(list(&run, "methods").iter().all(|it| it["variants"][0].is_null()));
 }
 

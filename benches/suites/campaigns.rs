@@ -9,7 +9,7 @@ use crate::report::show;
 use crate::subjects::{Origin, RAT, SUBJECTS, Subject};
 use crate::{Bench, steps};
 
-const OPTIONS: &str = "--top=10\t--budget=8min";
+const OPTIONS: &str = "--top=10\t--budget=20min";
 
 const OTHERS: [Subject; 4] = [
     Subject { arguments: RAT, ..Subject::new("jxpath", Origin::Jars("commons-jxpath:commons-jxpath:1.4.0")) },

@@ -17,7 +17,7 @@ use super::progress::Progress;
 use super::sampling::Ranking;
 use super::search_run::SearchRun;
 use super::target::Target;
-use crate::domain::cost::Cost;
+use crate::domain::cost::{Cost, Energy, Time};
 use crate::domain::unit::Fingerprint;
 use crate::platform::{cache_file, interrupt};
 
@@ -158,7 +158,14 @@ impl Campaign {
             2.0 * start + validation > free || (!self.is_second_round && start > share)
         };
         if is_over_budget {
-            entry.progress.is_cut_short = true;
+            if self.is_second_round && entry.progress.trials.is_empty() {
+                let Cost { joules, time } =
+                    entry.start_cost() * 2.0 + improver.validation_cost(&entry.progress);
+                let needed = format!("{} in {}", Energy(joules), Time(time));
+                entry
+                    .progress
+                    .add_notice(format!("not searched: that would take {needed} or more; raise --budget"));
+            }
             return Ok(());
         }
         let method = entry.progress.method();
