@@ -25,10 +25,8 @@ final class AvoidBoxing extends Operator {
         }
         VariableTree variable = (VariableTree) tree;
         String primitive = PRIMITIVES.get(body.type(variable).toString().replace("java.lang.", ""));
-        // In `Long a = 0L, b = null;` both variables share the type.
-        boolean isAlone = body.all(VariableTree.class, body.method).filter(it -> body.start(it) == body.start(variable)).count() == 1;
         boolean applies = primitive != null
-                && isAlone
+                && !body.sharesDeclaration(variable)
                 && variable.getInitializer() != null
                 && isPrimitive(variable.getInitializer())
                 && body.end(variable.getType()) > 0

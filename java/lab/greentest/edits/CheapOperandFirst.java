@@ -51,7 +51,9 @@ final class CheapOperandFirst extends Operator {
             boolean isNullCheck = binary.getRightOperand().getKind() == Tree.Kind.NULL_LITERAL;
             return isNullCheck
                     ? isLocal(binary.getLeftOperand(), left)
-                    : !MAY_THROW.contains(tree.getKind()) && isCheap(binary.getLeftOperand(), left) && isCheap(binary.getRightOperand(), left);
+                    : !MAY_THROW.contains(tree.getKind())
+                            && isCheap(binary.getLeftOperand(), left)
+                            && isCheap(binary.getRightOperand(), left);
         }
         return tree instanceof LiteralTree || isLocal(tree, left) && body.type(tree).getKind().isPrimitive();
     }

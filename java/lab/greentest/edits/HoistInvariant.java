@@ -120,7 +120,7 @@ final class HoistInvariant extends Operator {
     /** Whether the whole declaration can move: it keeps its value, and no other variable has its name. */
     private boolean isMovable(VariableTree variable) {
         return body.statements.contains(variable)
-                && body.siblings(variable).stream().filter(it -> body.start(it) == body.start(variable)).count() == 1
+                && !body.sharesDeclaration(variable)
                 && !body.isWritten(variable, body.method)
                 && body.all(VariableTree.class, body.method).filter(it -> it.getName().equals(variable.getName())).count() == 1;
     }

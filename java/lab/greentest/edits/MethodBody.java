@@ -41,8 +41,8 @@ public final class MethodBody {
     final TreePath path;
     /** The whole file. Positions are indices into it. */
     final String source;
-    final Types types;
 
+    private final Types types;
     private final Elements elements;
     private final Trees trees;
     private final Map<Tree, TreePath> paths = new HashMap<>();
@@ -134,6 +134,11 @@ public final class MethodBody {
     /** A tree contains itself. */
     boolean contains(Tree outer, Tree inner) {
         return outer == inner || ancestors(inner).anyMatch(it -> it == outer);
+    }
+
+    /** Whether this is one of several variables in a declaration such as {@code int a, b;}. */
+    boolean sharesDeclaration(Tree variable) {
+        return all(VariableTree.class, method).filter(it -> start(it) == start(variable)).count() > 1;
     }
 
     Element element(Tree tree) {

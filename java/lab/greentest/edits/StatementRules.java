@@ -111,8 +111,7 @@ public final class StatementRules {
     }
 
     private boolean declaresWhatIsUsedLater() {
-        boolean declaresSeveral = body.siblings(statement).stream().filter(it -> body.start(it) == body.start(statement)).count() > 1;
-        return declaresSeveral
+        return body.sharesDeclaration(statement)
                 || statement instanceof ClassTree
                 || body.all(VariableTree.class, statement)
                         .anyMatch(it -> body.uses(it, body.method).size() > body.uses(it, statement).size());
