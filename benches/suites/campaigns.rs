@@ -14,7 +14,8 @@ const OPTIONS: &str = "--top=10\t--budget=20min";
 const OTHERS: [Subject; 4] = [
     Subject { arguments: RAT, ..Subject::new("jxpath", Origin::Jars("commons-jxpath:commons-jxpath:1.4.0")) },
     Subject {
-        arguments: &["-pl=velocity-engine-core"],
+        // One of its tests expects a time zone that is an hour ahead of UTC.
+        arguments: &["-pl=velocity-engine-core", "-DargLine=-Duser.timezone=Europe/Paris"],
         ..Subject::new("velocity", Origin::SourceRelease("org.apache.velocity:velocity-engine-parent:2.4.1"))
     },
     Subject {
