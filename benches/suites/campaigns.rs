@@ -1,12 +1,12 @@
-//! `greentest improve --top` on public projects. They were chosen before any was profiled: the two libraries of the
-//! other benchmarks, and four of different kinds that publish their tests and run them in a minute or so.
+//! `greentest improve --top` on public projects: the two libraries of `improving`, and four of different kinds that
+//! publish their tests. Those four were chosen before they were profiled.
 
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::improving::{percent, search};
+use crate::improving::{libraries, percent, search};
 use crate::report::show;
-use crate::subjects::{Origin, RAT, SUBJECTS, Subject};
+use crate::subjects::{Origin, RAT, Subject};
 use crate::{Bench, steps};
 
 const OPTIONS: &str = "--top=10\t--budget=20min";
@@ -26,7 +26,7 @@ const OTHERS: [Subject; 4] = [
 ];
 
 fn projects() -> impl Iterator<Item = &'static Subject> {
-    SUBJECTS.iter().filter(|subject| ["validator", "codec"].contains(&subject.name)).chain(&OTHERS)
+    libraries().chain(&OTHERS)
 }
 
 pub fn take(bench: &Bench) -> Result<()> {

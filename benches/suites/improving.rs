@@ -23,7 +23,7 @@ const PLANTED: [(&str, Option<&str>); 6] = [
     ("Primes#below", None),
 ];
 
-fn libraries() -> impl Iterator<Item = &'static Subject> {
+pub fn libraries() -> impl Iterator<Item = &'static Subject> {
     SUBJECTS.iter().filter(|subject| ["validator", "codec"].contains(&subject.name))
 }
 

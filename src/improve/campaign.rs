@@ -149,19 +149,18 @@ impl Campaign {
         let open = self.methods.iter().filter(|entry| !entry.is_complete).count();
         let parts = if self.is_second_round { self.turns.len().min(2) } else { self.turns.len() + open };
         let (entry, share) = (&mut self.methods[index], free / parts as f64);
-        let start = improver.share_of_budget(entry.start_cost());
-        let validation = improver.share_of_budget(improver.validation_cost(&entry.progress));
+        let (start, validation) = (entry.start_cost(), improver.validation_cost(&entry.progress));
+        // A turn has to leave at least as much for variants as it takes to start.
+        let least = start * 2.0 + validation;
         let is_over_budget = if entry.awaits_validation() {
-            improver.share_of_budget(improver.spent()) + validation > 1.0
+            improver.share_of_budget(improver.spent() + validation) > 1.0
         } else {
-            // The turn has to leave at least as much for variants as it takes to start.
-            2.0 * start + validation > free || (!self.is_second_round && start > share)
+            improver.share_of_budget(least) > free
+                || (!self.is_second_round && improver.share_of_budget(start) > share)
         };
         if is_over_budget {
             if self.is_second_round && entry.progress.trials.is_empty() {
-                let Cost { joules, time } =
-                    entry.start_cost() * 2.0 + improver.validation_cost(&entry.progress);
-                let needed = format!("{} in {}", Energy(joules), Time(time));
+                let needed = format!("{} in {}", Energy(least.joules), Time(least.time));
                 entry
                     .progress
                     .add_notice(format!("not searched: that would take {needed} or more; raise --budget"));

@@ -171,8 +171,9 @@ impl Scheduler for Sampler<'_> {
                 if let Some(unit_run) = sampling.unit_runs.iter_mut().rfind(|it| it.unit == unit) {
                     unit_run.first_test_end.get_or_insert(now);
                 }
-                if case.status == Status::Passed { &mut sampling.passed } else { &mut sampling.failed }
-                    .insert(unit);
+                let units =
+                    if case.status == Status::Passed { &mut sampling.passed } else { &mut sampling.failed };
+                units.insert(unit);
             }
             AdapterEvent::Fixture { step: FixtureStep::Loading, .. } => {
                 self.context_load = Some(self.gauge.begin());

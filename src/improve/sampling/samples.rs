@@ -32,7 +32,6 @@ pub struct MeasuredRun {
     pub sleeps: Vec<(Stack, Duration)>,
 }
 
-#[derive(Clone)]
 pub struct Stack {
     /// The project's own frames, innermost first.
     pub frames: Vec<Frame>,
