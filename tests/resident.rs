@@ -11,7 +11,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use support::java::{CART, MavenProject, POM, Pom, dependency, plugin, shop};
-use support::{Run, files_in, is_running, wait_until};
+use support::{Run, files_in, has_ended, is_running, wait_until};
 
 #[test]
 fn checks_that_are_passed_over_are_named_until_they_have_run() {
@@ -85,7 +85,7 @@ fn a_resident_goes_when_idle_or_too_large_or_one_too_many_and_never_starts_in_ci
         project.write(&format!("../{name}/pom.xml"), project.read("pom.xml"));
         project.run(&format!("plan --dir ../{name}")).passes().says("stays in memory");
     }
-    assert!(!is_running(&oldest.to_string()));
+    assert!(has_ended(&oldest.to_string()));
     assert_eq!(project.run("stop").json["stopped"], 3);
     project.set("CI", "true");
     project.run("plan").passes();

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use nix::sys::signal::{Signal, kill};
 
 use crate::support::java::{CART, POM, shop};
-use crate::support::{Run, files_in, is_running, wait_until};
+use crate::support::{Run, files_in, has_ended, wait_until};
 
 #[test]
 fn each_change_gets_the_least_build_that_is_sound() {
@@ -41,7 +41,7 @@ fn each_change_gets_the_least_build_that_is_sound() {
     assert_eq!(project.resident(), Some(resident));
 
     assert_eq!(project.run("stop").exits(0).json["stopped"], 1);
-    assert!(!is_running(&resident.to_string()));
+    assert!(has_ended(&resident.to_string()));
     assert_eq!(project.run("plan").passes().builds("none").json["joules"]["total"], 0.0);
 }
 
@@ -75,7 +75,7 @@ fn a_resident_that_is_killed_hung_or_interrupted_is_replaced() {
         let old = project.resident().unwrap();
         kill(old, signal).unwrap();
         project.run("run --select all").passes().builds("cold").never_says("warning");
-        assert!(!is_running(&old.to_string()));
+        assert!(has_ended(&old.to_string()));
     }
     project.write("../hang", "").ran();
     project.interrupt("run -Dtest=SlowTest", 1, Signal::SIGINT).ends(130, "incomplete").builds("warm");

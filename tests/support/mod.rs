@@ -230,6 +230,14 @@ pub fn is_running(id: &str) -> bool {
     state.trim_ascii().first().is_some_and(|&state| state != b'Z')
 }
 
+/// Whether a process has ended, or does so within two seconds. One that has been killed, or has closed its files on
+/// its way out, is still listed for a moment.
+pub fn has_ended(id: &str) -> bool {
+    let start = Instant::now();
+    wait_until(|| !is_running(id) || start.elapsed() > Duration::from_secs(2));
+    !is_running(id)
+}
+
 /// Every file under a folder, relative to it and sorted.
 pub fn files_in(folder: &Path) -> Vec<String> {
     let mut files = Vec::new();
