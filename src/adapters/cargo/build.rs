@@ -24,15 +24,16 @@ pub struct BuildResult {
 }
 
 impl BuildResult {
-    /// Builds the tests. If one of the test binaries in `skipped` is out of date, it is deleted instead of being
+    /// Builds the tests, for one of the `targets`. If one of the test binaries in `skipped` is out of date, it is deleted instead of being
     /// compiled (see `skipped_builds`). The inner error is Cargo's exit code, if the build fails.
     pub fn build(
         queries: CargoQueries<'_>,
+        targets: &[String],
         skipped: &[PathBuf],
         output: &BuildOutput,
         scheduler: &mut dyn Scheduler,
     ) -> Result<Result<Self, Exit>> {
-        let capture = Capture::new(&queries.targets()?, skipped)?;
+        let capture = Capture::new(targets, skipped)?;
         let queries = CargoQueries { extra_options: &capture.options, ..queries };
         let (mut messages, began) = (tempfile::tempfile()?, SystemTime::now());
         let mut command = queries.test(&["--message-format=json-render-diagnostics"]);

@@ -138,6 +138,16 @@ impl Cargo {
         BinaryRecord::needless_builds(&self.cache, &input_state)
     }
 
+    fn build(
+        &self,
+        compiler_version: &str,
+        skipped: &[PathBuf],
+        scheduler: &mut dyn Scheduler,
+    ) -> Result<Result<BuildResult, Exit>> {
+        let targets = self.queries().targets(compiler_version, &self.cache)?;
+        BuildResult::build(self.queries(), &targets, skipped, &self.output, scheduler)
+    }
+
     /// Runs the rounds that `scheduler` asks for, after a build of all but the `skipped` test binaries. Returns
     /// `None`, having run no test, if a skipped binary turns out to be needed.
     fn run_after_build(
@@ -145,6 +155,7 @@ impl Cargo {
         built: Result<BuildResult, Exit>,
         skipped: &[PathBuf],
         configuration: &Configuration,
+        compiler_version: &str,
         job: &Job,
         scheduler: &mut dyn Scheduler,
     ) -> Result<Option<ToolResult>> {
@@ -155,16 +166,14 @@ impl Cargo {
         let index = self.source_index();
         let input_state =
             Rc::new(InputState::new(&self.root, Digests::cached_in(&self.checkout)).with_code(index.clone()));
-        let workspace =
-            (!self.arguments.names_tests()).then(|| self.queries().compiler_version()).transpose()?;
-        let workspace = workspace.map(|version| {
+        let workspace = (!self.arguments.names_tests()).then(|| {
             Workspace::new(
                 &self.root,
                 &self.own_paths,
                 &built,
                 &index,
                 input_state.clone(),
-                version,
+                compiler_version.to_owned(),
                 configuration,
             )
         });
@@ -196,7 +205,7 @@ impl Cargo {
             // An order check may need units that no edit affects.
             if unbuilt.iter().flat_map(|binary| &binary.units).any(|unit| round.units.contains(&unit.id)) {
                 unbuilt.clear();
-                if let Err(exit) = BuildResult::build(self.queries(), &[], &self.output, scheduler)? {
+                if let Err(exit) = self.build(compiler_version, &[], scheduler)? {
                     return Ok(Some(exit));
                 }
             }
@@ -246,14 +255,17 @@ impl Adapter for Cargo {
         }
         let configuration = Configuration::read(&self.dir, &self.arguments);
         let mut skipped = if job.selects { self.needless_builds(&configuration) } else { Vec::new() };
-        let mut built = BuildResult::build(self.queries(), &skipped, &self.output, scheduler)?;
+        let version = self.queries().compiler_version()?;
+        let mut built = self.build(&version, &skipped, scheduler)?;
         scheduler.handle(AdapterEvent::Projects { names: vec![MODULE.to_owned()], builder: None });
         loop {
-            if let Some(result) = self.run_after_build(built, &skipped, &configuration, job, scheduler)? {
+            if let Some(result) =
+                self.run_after_build(built, &skipped, &configuration, &version, job, scheduler)?
+            {
                 return Ok(result);
             }
             skipped.clear();
-            built = BuildResult::build(self.queries(), &skipped, &self.output, scheduler)?;
+            built = self.build(&version, &skipped, scheduler)?;
         }
     }
 }

@@ -12,8 +12,9 @@ use cargo_metadata::Metadata;
 use serde::Deserialize;
 
 use super::arguments::Arguments;
+use super::cache::Cache;
 use crate::inputs::environment;
-use crate::platform::process;
+use crate::platform::{cache_file, process};
 
 #[derive(Clone, Copy)]
 pub struct CargoQueries<'a> {
@@ -65,10 +66,18 @@ impl CargoQueries<'_> {
         Ok(named.chain(configured.map(PathBuf::from)).collect())
     }
 
-    /// Every target triple that Cargo might build for.
-    pub fn targets(&self) -> Result<Vec<String>> {
-        let known =
-            String::from_utf8(output_of(self.command("rustc").args(["--print", "target-list"]))?.stdout)?;
+    /// Every target triple that Cargo might build for. rustc's own list is asked for once for each
+    /// `compiler_version`.
+    pub fn targets(&self, compiler_version: &str, cache: &Cache) -> Result<Vec<String>> {
+        let file = cache.file("targets", compiler_version.as_bytes());
+        let known: String = if let Some(known) = cache_file::read(&file) {
+            known
+        } else {
+            let printed = output_of(self.command("rustc").args(["--print", "target-list"]))?.stdout;
+            let known = String::from_utf8(printed)?;
+            cache_file::write(&file, &known);
+            known
+        };
         let named = self
             .arguments
             .values("--target")
