@@ -9,7 +9,7 @@ use crate::report::show;
 use crate::subjects::{Origin, RAT, Subject};
 use crate::{Bench, steps};
 
-const OPTIONS: &str = "--top=10\t--budget=20min";
+const OPTIONS: &str = "--top=40\t--budget=12min";
 
 const OTHERS: [Subject; 4] = [
     Subject { arguments: RAT, ..Subject::new("jxpath", Origin::Jars("commons-jxpath:commons-jxpath:1.4.0")) },

@@ -2,7 +2,8 @@
 //!
 //! In the first round, each method has a turn with an equal part of half the budget, unless merely starting its search
 //! would cost more than that. In the second, the searches that are not complete go on, the most promising first, and
-//! each turn gets half of what is left. Enough is always kept back to validate one finalist of each method that has any.
+//! each turn gets half of what is left. Enough is always kept back to measure one finalist of each method that has any,
+//! and to have Maven test a few of them.
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
@@ -20,6 +21,9 @@ use super::target::Target;
 use crate::domain::cost::{Cost, Energy, Time};
 use crate::domain::unit::Fingerprint;
 use crate::platform::{cache_file, interrupt};
+
+/// How many builds the budget is kept back for. Most finalists are rejected by their measurements, and need none.
+const MAX_BUILDS_KEPT_BACK: usize = 2;
 
 /// It is saved after each turn and at Ctrl-C, and deleted when it is complete.
 #[derive(Serialize, Deserialize)]
@@ -140,8 +144,9 @@ impl Campaign {
     /// The share of the budget that is neither spent nor kept back.
     fn free_share(&self, improver: &Improver<'_>) -> f64 {
         let waiting = self.methods.iter().filter(|entry| entry.awaits_validation());
-        let kept_back = waiting.map(|entry| entry.start_cost() + improver.validation_cost(&entry.progress));
-        1.0 - improver.share_of_budget(improver.spent() + kept_back.sum())
+        let builds = improver.build * waiting.clone().count().min(MAX_BUILDS_KEPT_BACK) as f64;
+        let measurements = waiting.map(|entry| entry.start_cost() + entry.progress.measurement_cost());
+        1.0 - improver.share_of_budget(improver.spent() + measurements.sum() + builds)
     }
 
     fn take_turn(&mut self, index: usize, improver: &Improver<'_>) -> Result<()> {

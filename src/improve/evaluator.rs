@@ -2,6 +2,7 @@
 //! measurement is quick and rough; `validation` makes the careful one.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -23,6 +24,9 @@ pub const BASELINE_RUNS: usize = 5;
 /// If one run of the original takes at least this many seconds, it is run only three times before the search,
 /// since long runs vary less.
 const LONG_RUN_SECONDS: u64 = 3;
+/// A run that takes less than this varies so much that a new best variant is measured again several times, not once.
+const SHORT_RUN: Duration = Duration::from_millis(300);
+const SHORT_RUN_REPEATS: usize = 4;
 /// No smaller share of the cost counts as a gain, however low the noise is.
 pub const MIN_GAIN: f64 = 0.03;
 
@@ -41,6 +45,7 @@ pub struct Evaluator<'a> {
     /// The standard deviation of the original's first runs, as a share of their median.
     pub noise: f64,
     best_ratio: f64,
+    rewrite_groups: Vec<Patch>,
     /// The evaluation of each distinct bytecode, so that equivalent patches are tested once.
     evaluations: HashMap<CompiledClasses, Evaluation>,
 }
@@ -51,6 +56,8 @@ pub struct Evaluation {
     pub patch: Patch,
     /// The variant's cost divided by the original's. Infinite if the variant failed.
     pub ratio: f64,
+    /// It has passed every check of the search, and is worth measuring in new JVMs.
+    pub is_promising: bool,
     pub compared_inputs: usize,
 }
 
@@ -81,10 +88,11 @@ impl<'a> Evaluator<'a> {
         target.method_source.executed = executed;
         let evaluations = HashMap::from([(
             original.clone(),
-            Evaluation { patch: Patch::new(), ratio: 1.0, compared_inputs: 0 },
+            Evaluation { patch: Patch::new(), ratio: 1.0, is_promising: false, compared_inputs: 0 },
         )]);
         Ok((
             Self {
+                rewrite_groups: target.method_source.rewrite_groups(),
                 target,
                 variant_runner,
                 fitness,
@@ -122,7 +130,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// `None` if the patched source does not compile.
-    pub fn compile(&mut self, patch: &[Edit]) -> Result<Option<CompiledClasses>> {
+    pub fn compile(&self, patch: &[Edit]) -> Result<Option<CompiledClasses>> {
         Ok(self.target.compiler.compile(&self.target.method_source.patched(patch))?.ok())
     }
 
@@ -131,7 +139,12 @@ impl<'a> Evaluator<'a> {
         let edits = self.target.method_source.describe(patch);
         let mut variant =
             Variant { edits, outcome: VariantOutcome::Uncompilable, ratio: None, test_joules: None };
-        let mut evaluation = Evaluation { patch: patch.clone(), ratio: f64::INFINITY, compared_inputs: 0 };
+        let mut evaluation = Evaluation {
+            patch: patch.clone(),
+            ratio: f64::INFINITY,
+            is_promising: false,
+            compared_inputs: 0,
+        };
         let Some(classes) = self.compile(patch)? else { return Ok((evaluation, variant)) };
         if let Some(earlier) = self.evaluations.get(&classes) {
             return Ok((
@@ -154,8 +167,8 @@ impl<'a> Evaluator<'a> {
         Ok((evaluation, variant))
     }
 
-    /// Turns a variant's first run into its cost ratio, or into the way in which it failed. A variant that
-    /// looks like a gain must also behave as the original does on the recorded calls.
+    /// Turns a variant's first run into its cost ratio, or into the way in which it failed. A promising
+    /// variant must also behave as the original does on the recorded calls.
     fn screen(
         &mut self,
         classes: &CompiledClasses,
@@ -166,12 +179,12 @@ impl<'a> Evaluator<'a> {
             Ok(cost) => self.fitness.of(cost) / self.baseline_median(),
             Err(outcome) => return Ok(Err(outcome)),
         };
-        if ratio >= self.threshold() {
-            return Ok(Ok(ratio));
-        }
         // A ratio that beats the best so far is more often due to luck, or to a drop in the machine's load,
-        // than to a real gain. So measure the original and the variant again, and keep the worse ratio.
-        if ratio < self.best_ratio {
+        // than to a real gain. So measure the original and the variant again, and keep the worst ratio.
+        for _ in 0..if self.original_cost.time < SHORT_RUN { SHORT_RUN_REPEATS } else { 1 } {
+            if ratio >= self.best_ratio.min(self.threshold()) {
+                break;
+            }
             let original = self.measure_original()?;
             let run = self.variant_runner.run_chosen(classes)?;
             match self.warm_cost(classes, run)? {
@@ -179,12 +192,18 @@ impl<'a> Evaluator<'a> {
                 Err(outcome) => return Ok(Err(outcome)),
             }
         }
-        if ratio < self.threshold() && !self.calls.is_empty() {
+        // A group of rewrites is promising whatever its ratio. Short tests spend most of their energy in code that
+        // the JIT has not compiled yet, and a warm JVM does not show what a rewrite saves there.
+        let is_promising = ratio < self.threshold() || self.rewrite_groups.contains(&evaluation.patch);
+        if is_promising && !self.calls.is_empty() {
             let comparison =
                 self.variant_runner.compare(&self.target.method, &self.original, classes, &self.calls)?;
+            if comparison.differs {
+                return Ok(Err(VariantOutcome::Differs));
+            }
             evaluation.compared_inputs = comparison.matching_calls;
-            return Ok(if comparison.differs { Err(VariantOutcome::Differs) } else { Ok(ratio) });
         }
+        evaluation.is_promising = is_promising;
         Ok(Ok(ratio))
     }
 

@@ -10,7 +10,7 @@ use super::outcome::Improvement;
 use super::progress::Progress;
 use super::search_run::SearchRun;
 use super::target::Target;
-use super::validation::{MEASUREMENT_PAIRS, RunSuite};
+use super::validation::RunSuite;
 use crate::domain::budget::Budget;
 use crate::domain::cost::Cost;
 use crate::domain::summary::SCHEMA;
@@ -61,9 +61,9 @@ impl Improver<'_> {
         }
     }
 
-    /// What validating one finalist costs: the pairs of runs in new JVMs, and a build.
+    /// What validating one finalist costs: its measurements, and a build.
     pub(super) fn validation_cost(&self, progress: &Progress) -> Cost {
-        progress.cold_run_cost * (2 * MEASUREMENT_PAIRS) as f64 + self.build
+        progress.measurement_cost() + self.build
     }
 
     /// The result's cost is that of the method's turns in a campaign, and it has no `break_even_runs` yet.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::edit::Patch;
 use super::evaluator::Evaluation;
 use super::outcome::{Proposal, Variant, VariantOutcome};
+use super::validation::MEASUREMENT_PAIRS;
 use crate::domain::cost::{Cost, count};
 use crate::domain::method::Method;
 use crate::domain::unit::UnitId;
@@ -60,6 +61,11 @@ impl Progress {
 
     pub fn method(&self) -> Method {
         Method(self.method.as_str().into())
+    }
+
+    /// What it costs to measure one finalist, in pairs of runs in new JVMs.
+    pub fn measurement_cost(&self) -> Cost {
+        self.cold_run_cost * (2 * MEASUREMENT_PAIRS) as f64
     }
 
     pub fn add_notice(&mut self, notice: String) {

@@ -106,7 +106,7 @@ impl<'a> SearchRun<'a> {
     fn try_patch(&mut self, patch: &Patch) -> Result<Option<f64>> {
         let (evaluation, variant) = self.evaluator.evaluate(patch)?;
         let (options, ratio) = (self.improver.options, evaluation.ratio);
-        let is_promising = ratio < self.evaluator.threshold() && variant.outcome == VariantOutcome::Passed;
+        let is_promising = evaluation.is_promising && variant.outcome == VariantOutcome::Passed;
         let Progress { trials, promising, .. } = &mut *self.progress;
         trials.push(Trial { patch: patch.clone(), ratio: ratio.is_finite().then_some(ratio), variant });
         if is_promising {
@@ -115,6 +115,7 @@ impl<'a> SearchRun<'a> {
         if trials.len() % options.population as usize == 0 {
             let best = promising
                 .first()
+                .filter(|it| it.ratio < self.evaluator.threshold())
                 .map(|it| format!("the best seems to save {:.0}%", 100.0 * (1.0 - it.ratio)));
             let best = best.as_deref().unwrap_or("none is better");
             (self.improver.print_progress)(format!("{:>8} variants; {best}", trials.len()));
@@ -165,7 +166,7 @@ impl<'a> SearchRun<'a> {
     }
 
     /// `None` if the patch gives the bytecode of a finalist that has been checked.
-    fn compile_if_unchecked(&mut self, patch: &Patch) -> Result<Option<CompiledClasses>> {
+    fn compile_if_unchecked(&self, patch: &Patch) -> Result<Option<CompiledClasses>> {
         let classes = self.evaluator.compile(patch)?;
         for earlier in &self.progress.checked {
             if self.evaluator.compile(earlier)? == classes {

@@ -97,7 +97,7 @@ impl Target {
             return Ok(None);
         };
         let source = fs::read(root.join(&file)).with_context(|| format!("cannot read {}", file.display()))?;
-        let mut compiler = Compiler::start(lab, jvm, &root.join(&file))?;
+        let compiler = Compiler::new(lab, jvm, &root.join(&file));
         let method_source =
             compiler.outline(&source, &method.0)?.map(|outline| MethodSource::new(source, outline));
         let method_source = method_source.filter(|method_source| !method_source.statements.is_empty());

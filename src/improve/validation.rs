@@ -2,6 +2,7 @@
 //! the whole suite under Maven.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use meters::Joules;
@@ -19,6 +20,10 @@ use crate::platform::interrupt;
 /// JVMs.
 pub const MEASUREMENT_PAIRS: usize = 8;
 
+/// If those pairs leave a gain uncertain, and the original takes less than `CHEAP_RUN`, this many are taken in all.
+const MAX_MEASUREMENT_PAIRS: usize = 24;
+const CHEAP_RUN: Duration = Duration::from_secs(1);
+
 /// Runs the whole suite under Maven with the given bytes as the content of a source file. The inner error says
 /// what failed.
 pub type RunSuite<'a> = &'a dyn Fn(&Path, &[u8]) -> Result<Result<(), String>>;
@@ -26,12 +31,16 @@ pub type RunSuite<'a> = &'a dyn Fn(&Path, &[u8]) -> Result<Result<(), String>>;
 /// Removes each edit in turn, and puts it back only if the patch is measurably worse without it.
 pub fn minimise(evaluator: &mut Evaluator<'_>, mut finalist: Evaluation) -> Result<Evaluation> {
     let threshold = evaluator.threshold();
+    // If the whole patch has no measurable gain in a warm JVM, then none of its edits has.
+    if finalist.ratio >= threshold {
+        return Ok(finalist);
+    }
     let limit = (finalist.ratio + 1.0 - threshold).min(threshold);
     for index in (0..finalist.patch.len()).rev() {
         let mut shorter = finalist.patch.clone();
         shorter.remove(index);
         let (evaluation, _) = evaluator.evaluate(&shorter)?;
-        if evaluation.ratio < limit {
+        if evaluation.is_promising && evaluation.ratio < limit {
             finalist = evaluation;
         }
     }
@@ -50,7 +59,7 @@ pub fn validate_finalist(
 ) -> Result<Result<(Proposal, Vec<u8>), String>> {
     let (fitness, original) = (evaluator.fitness, evaluator.original.clone());
     let (mut log_ratios, mut saved) = (Vec::new(), Joules::default());
-    for pair in 0..MEASUREMENT_PAIRS {
+    for pair in 0..MAX_MEASUREMENT_PAIRS {
         let mut costs = [Cost::default(); 2];
         for side in [pair % 2, 1 - pair % 2] {
             let run = evaluator.variant_runner.run_in_fresh_jvms([&original, classes][side])?;
@@ -61,16 +70,22 @@ pub fn validate_finalist(
             costs[side] = cost;
         }
         log_ratios.push((fitness.of(costs[1]) / fitness.of(costs[0])).ln());
-        saved += (costs[0].joules - costs[1].joules) / MEASUREMENT_PAIRS as f64;
-        // Stop early if half of the pairs are done and they show hardly any gain. An early stop always
+        saved += costs[0].joules - costs[1].joules;
+        // Stop early if a few pairs are done and they show hardly any gain. An early stop always
         // rejects the finalist, so it cannot make a gain look more certain than it is.
         if log_ratios.len() >= MEASUREMENT_PAIRS / 2 && gain(&log_ratios).0 < MIN_GAIN {
+            break;
+        }
+        // A gain is accepted at only two points, since each further look at the figures would be another chance for luck.
+        if log_ratios.len() == MEASUREMENT_PAIRS
+            && (gain(&log_ratios).1[0] >= MIN_GAIN || costs[0].time >= CHEAP_RUN)
+        {
             break;
         }
     }
     let (gain, interval) = gain(&log_ratios);
     // With a lower limit, one of the many finalists that save nothing gets through by chance now and then.
-    if log_ratios.len() < MEASUREMENT_PAIRS || interval[0] < MIN_GAIN {
+    if interval[0] < MIN_GAIN {
         let [low, high] = interval.map(|share| 100.0 * share);
         return Ok(Err(format!("measured afresh, it saves between {low:.0}% and {high:.0}%")));
     }
@@ -86,7 +101,7 @@ pub fn validate_finalist(
         edits: method_source.describe(&finalist.patch),
         gain,
         interval,
-        saved_joules: saved,
+        saved_joules: saved / log_ratios.len() as f64,
         break_even_runs: None,
         compared_inputs,
     };

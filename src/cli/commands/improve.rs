@@ -22,6 +22,7 @@ use crate::improve::{
 };
 use crate::inputs;
 use crate::inputs::trace::Tracing;
+use crate::jvm::Jars;
 use crate::jvm::lab::Lab;
 use crate::platform::gauge::Gauge;
 use crate::platform::interrupt;
@@ -113,8 +114,9 @@ impl Job<'_> {
     /// Stands for all that a campaign's results depend on. The budget is not part of it, so it can be raised.
     fn campaign_key(&self) -> Result<Fingerprint> {
         let options = SearchOptions { budget: None, ..self.search_options() };
-        let request =
-            (env!("CARGO_PKG_VERSION"), options, self.options.top, self.gauge.meter.name(), self.tool_args);
+        // The jar's path has a fingerprint of its sources, which decide how the saved edits are numbered.
+        let program = (env!("CARGO_PKG_VERSION"), Jars::new(&self.project.home).lab());
+        let request = (program, options, self.options.top, self.gauge.meter.name(), self.tool_args);
         let files =
             inputs::unignored(&self.project.root, &self.project.own_paths, ProjectCopy::is_build_output);
         let contents = files.map(|file| {

@@ -71,20 +71,24 @@ impl MethodSource {
         edits
     }
 
-    /// Rewrites are few, and far more likely to gain than other edits. So the pool starts with them, and gives all
-    /// those of one operator at once, since each alone may save too little to be measured. Next come the deletions, one
-    /// at a time: they gain more often than the other statement edits, and may fail if they are added to another edit.
+    /// Rewrites are few, and far more likely to gain than other edits, so the pool starts with them. Next come the
+    /// deletions, one at a time: they gain more often than the other statement edits, and may fail if they are added
+    /// to another edit.
     pub fn edit_pool(&self) -> EditPool {
         let edits = self.edits();
+        let deletions = edits.iter().filter(|edit| matches!(edit, Edit::Delete(_))).map(|&edit| vec![edit]);
+        let first = self.rewrite_groups().into_iter().chain(deletions).collect();
+        EditPool::new(edits, first)
+    }
+
+    /// For each operator, all its rewrites as one patch, since each alone may save too little to be measured.
+    pub fn rewrite_groups(&self) -> Vec<Patch> {
         let operator = |edit: &Edit| match *edit {
             Edit::Rewrite(index) => Some(&self.rewrites[index].description),
             _ => None,
         };
-        let rewrites: Patch = edits.iter().copied().filter(|edit| edit.is_rewrite()).collect();
-        let groups = rewrites.chunk_by(|a, b| operator(a) == operator(b)).map(<[Edit]>::to_vec);
-        let deletions = edits.iter().filter(|edit| matches!(edit, Edit::Delete(_))).map(|&edit| vec![edit]);
-        let first = groups.chain(deletions).collect();
-        EditPool::new(edits, first)
+        let rewrites: Patch = self.edits().into_iter().filter(|edit| edit.is_rewrite()).collect();
+        rewrites.chunk_by(|a, b| operator(a) == operator(b)).map(<[Edit]>::to_vec).collect()
     }
 
     /// The source with `patch` applied. An edit inside a statement that is itself deleted or replaced has no

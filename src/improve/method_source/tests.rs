@@ -29,13 +29,12 @@ impl Java {
             source_roots: Vec::new(),
             encoding: "UTF-8".into(),
         };
-        let compiler =
-            Compiler::start(&Lab::new(home.path(), home.path()), &jvm, Path::new("A.java")).unwrap();
+        let compiler = Compiler::new(&Lab::new(home.path(), home.path()), &jvm, Path::new("A.java"));
         Self { compiler, _home: home }
     }
 
     /// The method with this body, all of whose statements count as executed.
-    fn method(&mut self, body: &str) -> MethodSource {
+    fn method(&self, body: &str) -> MethodSource {
         let source = class(IMPORTS, HEADER, body).into_bytes();
         assert_eq!(self.compiler.compile(&source).unwrap().err(), None, "{body}");
         let outline = self.compiler.outline(&source, METHOD).unwrap().unwrap_or_else(|| panic!("{body}"));
@@ -44,7 +43,7 @@ impl Java {
         method
     }
 
-    fn with_all_rewrites(&mut self, body: &str) -> String {
+    fn with_all_rewrites(&self, body: &str) -> String {
         let method = self.method(body);
         let patched =
             method.patched(&method.edits().into_iter().filter(|edit| edit.is_rewrite()).collect::<Patch>());
@@ -149,13 +148,13 @@ switch (low) { case 1: return s; default: return high; }";
 /// One test, since most of its cost is that of building and starting the lab.
 #[test]
 fn edits_compile_keep_the_layout_and_apply_only_where_they_should() {
-    let mut java = Java::start();
-    statement_edits_keep_the_layout(&mut java);
-    statement_edits_compile(&mut java);
-    rewrites_apply_only_where_they_should(&mut java);
+    let java = Java::start();
+    statement_edits_keep_the_layout(&java);
+    statement_edits_compile(&java);
+    rewrites_apply_only_where_they_should(&java);
 }
 
-fn statement_edits_keep_the_layout(java: &mut Java) {
+fn statement_edits_keep_the_layout(java: &Java) {
     let body = |text: &str| format!("{text}|  check();|  return n;").replace('|', "\r\n");
     let mut method = java.method(&body("  a();|  if (n > 0) {|    b(); // é|  }"));
     let table: [(&[Edit], &str); 4] = [
@@ -181,7 +180,7 @@ fn statement_edits_keep_the_layout(java: &mut Java) {
     );
 }
 
-fn statement_edits_compile(java: &mut Java) {
+fn statement_edits_compile(java: &Java) {
     let method = java.method(AWKWARD);
     let edits = method.edits();
     assert!(edits.len() > 100, "{}", edits.len());
@@ -194,7 +193,7 @@ fn statement_edits_compile(java: &mut Java) {
     }
 }
 
-fn rewrites_apply_only_where_they_should(java: &mut Java) {
+fn rewrites_apply_only_where_they_should(java: &Java) {
     let imports = format!("{IMPORTS}\nimport java.util.regex.Pattern;");
     let header = format!("{HEADER}\n  private static final Pattern F_PATTERN = Pattern.compile(SPACE);");
     for (before, after) in REWRITTEN {

@@ -12,8 +12,10 @@ mod protocol;
 mod recordings;
 mod runner;
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::rc::Rc;
 
 pub use compiler::{CompiledClasses, Compiler};
 pub use lab_process::NoReply;
@@ -21,6 +23,7 @@ pub use protocol::{Outline, OutlineStatement, RecordedCall, Rewrite, SpringConte
 pub use recordings::{SAMPLING_PERIOD, sampling_options};
 pub use runner::{CallComparison, Runner, RunnerOptions};
 
+use self::compiler::CompilerJvm;
 use super::Jars;
 
 /// How Surefire starts a module's test JVM, and where the module's sources are.
@@ -41,15 +44,17 @@ pub struct TestJvm {
 }
 
 /// The lab's jar, and the folder that it works in.
+#[derive(Clone)]
 pub struct Lab {
     jar: PathBuf,
+    compiler_jvm: Rc<Cell<Option<CompilerJvm>>>,
     /// Where the test JVMs leave their recordings.
     pub folder: PathBuf,
 }
 
 impl Lab {
     pub fn new(home: &Path, folder: &Path) -> Self {
-        Self { jar: Jars::new(home).lab(), folder: folder.to_owned() }
+        Self { jar: Jars::new(home).lab(), compiler_jvm: Rc::default(), folder: folder.to_owned() }
     }
 
     /// The command that runs one of the lab's main classes.

@@ -24,7 +24,7 @@ import javax.tools.JavaFileObject;
 import javax.tools.SimpleJavaFileObject;
 import javax.tools.ToolProvider;
 
-/** The main class of the JVM that compiles variants of one source file, in memory. */
+/** The main class of the JVM that compiles variants of one source file at a time, in memory. */
 public final class Compiler extends ForwardingJavaFileManager<JavaFileManager> {
     private static final String LOMBOK = "lombok.launch.AnnotationProcessorHider$AnnotationProcessor";
 
@@ -54,6 +54,9 @@ public final class Compiler extends ForwardingJavaFileManager<JavaFileManager> {
 
     private static Reply handle(Request request) throws IOException {
         if (request instanceof Protocol.StartCompiler) {
+            if (instance != null) {
+                instance.close();
+            }
             instance = new Compiler((Protocol.StartCompiler) request);
             return Reply.done();
         }
