@@ -88,8 +88,8 @@ pub fn repair(project: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The files under any `src` folder, relative to the project and sorted.
-pub fn sources(project: &Path) -> Vec<PathBuf> {
+/// The files outside `target` folders, relative to the project and sorted.
+pub fn files(project: &Path) -> Vec<PathBuf> {
     let walk = ignore::WalkBuilder::new(project)
         .standard_filters(false)
         .filter_entry(|it| it.file_name() != "target")
@@ -97,14 +97,22 @@ pub fn sources(project: &Path) -> Vec<PathBuf> {
     let files = walk.flatten().filter(|entry| entry.path().is_file());
     let mut files: Vec<PathBuf> =
         files.filter_map(|entry| Some(entry.path().strip_prefix(project).ok()?.to_owned())).collect();
-    files.retain(|file| file.iter().any(|part| part == "src"));
     files.sort();
     files
 }
 
+/// The [`files`] under any `src` folder, but for the sample projects that a Maven plugin keeps in `src/it`.
+pub fn sources(project: &Path) -> Vec<PathBuf> {
+    let is_source =
+        |file: &PathBuf| file.iter().any(|part| part == "src") && !file.to_string_lossy().contains("src/it/");
+    files(project).into_iter().filter(is_source).collect()
+}
+
 pub fn is_main_code(file: &Path) -> bool {
-    let name = file.to_string_lossy();
-    file.extension().is_some_and(|it| it == "rs" || (it == "java" && name.contains("src/main/")))
+    let first_source_folder = file.iter().skip_while(|part| *part != "src").nth(1);
+    file.extension().is_some_and(|it| {
+        it == "rs" || ((it == "java" || it == "kt") && first_source_folder == Some("main".as_ref()))
+    })
 }
 
 /// Every fault that a project offers, shuffled, with the kinds in turn for as long as each lasts.

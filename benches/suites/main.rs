@@ -14,10 +14,12 @@ mod day;
 mod edits;
 mod faults;
 mod improving;
+mod line_changes;
 mod oracles;
 mod ordering;
 mod pipeline;
 mod prediction;
+mod projects;
 mod recorded;
 mod report;
 mod rust_lines;
@@ -30,6 +32,7 @@ mod strace;
 mod subjects;
 mod timed;
 mod tracing;
+mod trial;
 mod verdicts;
 
 use std::cell::Cell;
@@ -221,6 +224,7 @@ fn main() -> Result<()> {
     tracing::take(&bench)?;
     improving::take(&bench)?;
     campaigns::take(&bench)?;
+    projects::take(&bench)?;
     for size in scale::SIZES {
         let step = format!("scale {size}");
         if bench.is_due(&step) {
@@ -245,6 +249,7 @@ fn main() -> Result<()> {
     tracing::print(&bench);
     improving::print(&bench);
     campaigns::print(&bench);
+    projects::print(&bench)?;
     oracles::print(&bench);
     selection_report::print(&bench)
 }

@@ -30,6 +30,8 @@ pub enum Origin {
     WithLombok(&'static str),
     /// `fixtures/service`, with a copy of its one feature for each of [`FEATURES`].
     Service,
+    /// A project of the user's own.
+    Folder(&'static Path),
 }
 
 pub struct Subject {
@@ -103,7 +105,11 @@ impl Subject {
     }
 
     pub fn is_maven(&self) -> bool {
-        !matches!(self.origin, Origin::Crate(..) | Origin::Workspace(_) | Origin::Fixture("workspace"))
+        match self.origin {
+            Origin::Crate(..) | Origin::Workspace(_) | Origin::Fixture("workspace") => false,
+            Origin::Folder(folder) => folder.join("pom.xml").exists(),
+            _ => true,
+        }
     }
 
     pub fn lay_out(&self, work: &Path) -> Result<()> {
@@ -127,6 +133,7 @@ impl Subject {
             Origin::Workspace(members) => lay_out_workspace(work, members, &folder)?,
             Origin::Fixture(name) | Origin::WithLombok(name) => copy_tree(&fixture(name), &folder)?,
             Origin::Service => lay_out_service(&folder)?,
+            Origin::Folder(original) => copy_tree(original, &folder)?,
         }
         if matches!(self.origin, Origin::WithLombok(_)) {
             add_lombok(&folder)?;
@@ -204,9 +211,10 @@ fn unpack_jar(jar: &Path, folder: &Path) -> Result<()> {
     let mut archive = ZipArchive::new(File::open(jar)?)?;
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index)?;
-        let Some(name) =
-            entry.enclosed_name().filter(|name| entry.is_file() && !name.starts_with("META-INF"))
-        else {
+        // The rest of `META-INF` was made by the build that published the jar.
+        let is_source =
+            |name: &PathBuf| !name.starts_with("META-INF") || name.starts_with("META-INF/services");
+        let Some(name) = entry.enclosed_name().filter(|name| entry.is_file() && is_source(name)) else {
             continue;
         };
         let path = folder

@@ -67,6 +67,25 @@ pub fn with_orphans(command: &mut Command) -> Result<Timed> {
     Ok(Timed { cpu: children_cpu()?.iter().sum::<f64>() - before, ..timed })
 }
 
+/// Like [`timed`], and also counts what processes that have left their parent, as a resident has, use until a second
+/// after the command's end.
+pub fn with_background(command: &mut Command) -> Result<Timed> {
+    // They become this process's children. They are never reaped, so their times can be read even after they exit.
+    set_child_subreaper(true)?;
+    let background = || -> f64 {
+        let ourselves = std::process::id();
+        with_descendants(ourselves)
+            .into_iter()
+            .filter(|&id| id != ourselves)
+            .filter_map(|id| cpu(id, 4))
+            .sum()
+    };
+    let before = background();
+    let timed = timed(command)?;
+    thread::sleep(Duration::from_secs(1));
+    Ok(Timed { cpu: timed.cpu + background() - before, ..timed })
+}
+
 /// The CPU time of a living process and of all its descendants, living or reaped. A resident Maven is a child of
 /// its tracer.
 pub fn cpu_so_far(process: u32) -> Option<f64> {
