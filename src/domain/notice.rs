@@ -399,8 +399,8 @@ impl fmt::Display for Notice {
 }
 
 /// "a, b, c and 4 more".
-pub fn abbreviate_list(units: &[UnitId]) -> String {
-    let (named, rest) = units.split_at(units.len().min(3));
-    let named = named.iter().map(UnitId::as_str).collect::<Vec<_>>().join(", ");
+pub fn abbreviate_list(items: &[impl ToString]) -> String {
+    let (named, rest) = items.split_at(items.len().min(3));
+    let named = named.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
     if rest.is_empty() { named } else { format!("{named} and {} more", rest.len()) }
 }

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Fitness;
@@ -24,7 +24,7 @@ pub const BASELINE_RUNS: usize = 5;
 /// If one run of the original takes at least this many seconds, it is run only three times before the search,
 /// since long runs vary less.
 const LONG_RUN_SECONDS: u64 = 3;
-/// A run that takes less than this varies so much that a new best variant is measured again several times, not once.
+/// A run that takes less than this varies so much that two variants take several turns to be compared, not one.
 const SHORT_RUN: Duration = Duration::from_millis(300);
 const SHORT_RUN_REPEATS: usize = 4;
 /// No smaller share of the cost counts as a gain, however low the noise is.
@@ -45,7 +45,7 @@ pub struct Evaluator<'a> {
     /// The standard deviation of the original's first runs, as a share of their median.
     pub noise: f64,
     best_ratio: f64,
-    rewrite_groups: Vec<Patch>,
+    pub rewrite_groups: Vec<Patch>,
     /// The evaluation of each distinct bytecode, so that equivalent patches are tested once.
     evaluations: HashMap<CompiledClasses, Evaluation>,
 }
@@ -181,7 +181,7 @@ impl<'a> Evaluator<'a> {
         };
         // A ratio that beats the best so far is more often due to luck, or to a drop in the machine's load,
         // than to a real gain. So measure the original and the variant again, and keep the worst ratio.
-        for _ in 0..if self.original_cost.time < SHORT_RUN { SHORT_RUN_REPEATS } else { 1 } {
+        for _ in 0..self.repeats() {
             if ratio >= self.best_ratio.min(self.threshold()) {
                 break;
             }
@@ -205,6 +205,25 @@ impl<'a> Evaluator<'a> {
         }
         evaluation.is_promising = is_promising;
         Ok(Ok(ratio))
+    }
+
+    /// Whether `patch` costs measurably less than `other`, when the two take turns. Their ratios from the search
+    /// cannot tell, since a finalist is the luckiest of many. A patch that fails here counts as the costlier.
+    pub fn is_cheaper(&mut self, patch: &Patch, other: &Patch) -> Result<bool> {
+        let mut fitnesses = [Vec::new(), Vec::new()];
+        for _ in 0..self.repeats() {
+            for (patch, fitnesses) in [patch, other].into_iter().zip(&mut fitnesses) {
+                let classes = self.compile(patch)?.context("a variant no longer compiles")?;
+                let run = self.variant_runner.run_chosen(&classes)?;
+                fitnesses.push(self.warm_cost(&classes, run)?.map_or(f64::MAX, |cost| self.fitness.of(cost)));
+            }
+        }
+        let [fitness, other_fitness] = fitnesses.map(median);
+        Ok(fitness / other_fitness < self.threshold())
+    }
+
+    fn repeats(&self) -> usize {
+        if self.original_cost.time < SHORT_RUN { SHORT_RUN_REPEATS } else { 1 }
     }
 
     /// The cost of `run`, or how it failed. If `run` had to start a JVM, or the meter gave no figure for it,

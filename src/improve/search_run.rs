@@ -150,7 +150,7 @@ impl<'a> SearchRun<'a> {
             }
             let finalist = minimise(&mut self.evaluator, finalist)?;
             let Some(classes) = self.compile_if_unchecked(&finalist.patch)? else { continue };
-            let edits = self.evaluator.target.method_source.describe(&finalist.patch).join(", ");
+            let edits = abbreviate_list(&self.evaluator.target.method_source.describe(&finalist.patch));
             (self.improver.print_progress)(format!("Checking: {edits}."));
             let result = validate_finalist(&mut self.evaluator, &finalist, &classes, self.improver.validate)?;
             // A build that has been interrupted looks like one that has failed.

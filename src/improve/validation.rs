@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use meters::Joules;
 
 use super::diff::diff;
+use super::edit::Patch;
 use super::evaluator::{Evaluation, Evaluator, MIN_GAIN};
 use super::gain::gain;
 use super::outcome::Proposal;
@@ -28,19 +29,19 @@ const CHEAP_RUN: Duration = Duration::from_secs(1);
 /// what failed.
 pub type RunSuite<'a> = &'a dyn Fn(&Path, &[u8]) -> Result<Result<(), String>>;
 
-/// Removes each edit in turn, and puts it back only if the patch is measurably worse without it.
+/// Removes each edit in turn, and puts it back only if the patch is measurably worse without it. The rewrites of one
+/// operator go or stay together, since each alone may save too little to be measured.
 pub fn minimise(evaluator: &mut Evaluator<'_>, mut finalist: Evaluation) -> Result<Evaluation> {
-    let threshold = evaluator.threshold();
-    // If the whole patch has no measurable gain in a warm JVM, then none of its edits has.
-    if finalist.ratio >= threshold {
-        return Ok(finalist);
-    }
-    let limit = (finalist.ratio + 1.0 - threshold).min(threshold);
-    for index in (0..finalist.patch.len()).rev() {
-        let mut shorter = finalist.patch.clone();
-        shorter.remove(index);
+    let statement_edits =
+        finalist.patch.iter().rev().filter(|edit| !edit.is_rewrite()).map(|&edit| vec![edit]);
+    let parts: Vec<Patch> = statement_edits.chain(evaluator.rewrite_groups.clone()).collect();
+    for part in parts {
+        let shorter: Patch = finalist.patch.iter().copied().filter(|edit| !part.contains(edit)).collect();
         let (evaluation, _) = evaluator.evaluate(&shorter)?;
-        if evaluation.is_promising && evaluation.ratio < limit {
+        if evaluation.is_promising
+            && shorter != finalist.patch
+            && !evaluator.is_cheaper(&finalist.patch, &shorter)?
+        {
             finalist = evaluation;
         }
     }
