@@ -195,16 +195,23 @@ impl<'a> Evaluator<'a> {
         // A group of rewrites is promising whatever its ratio. Short tests spend most of their energy in code that
         // the JIT has not compiled yet, and a warm JVM does not show what a rewrite saves there.
         let is_promising = ratio < self.threshold() || self.rewrite_groups.contains(&evaluation.patch);
-        if is_promising && !self.calls.is_empty() {
-            let comparison =
-                self.variant_runner.compare(&self.target.method, &self.original, classes, &self.calls)?;
-            if comparison.differs {
-                return Ok(Err(VariantOutcome::Differs));
-            }
-            evaluation.compared_inputs = comparison.matching_calls;
+        if is_promising && !self.behaves_like_original(evaluation)? {
+            return Ok(Err(VariantOutcome::Differs));
         }
         evaluation.is_promising = is_promising;
         Ok(Ok(ratio))
+    }
+
+    /// Whether the recorded calls have the same results on a variant. Notes how many were compared.
+    pub fn behaves_like_original(&mut self, evaluation: &mut Evaluation) -> Result<bool> {
+        if self.calls.is_empty() {
+            return Ok(true);
+        }
+        let classes = self.compile(&evaluation.patch)?.context("a variant no longer compiles")?;
+        let comparison =
+            self.variant_runner.compare(&self.target.method, &self.original, &classes, &self.calls)?;
+        evaluation.compared_inputs = comparison.matching_calls;
+        Ok(!comparison.differs)
     }
 
     /// Whether `patch` costs measurably less than `other`, when the two take turns. Their ratios from the search
@@ -219,7 +226,7 @@ impl<'a> Evaluator<'a> {
             }
         }
         let [fitness, other_fitness] = fitnesses.map(median);
-        Ok(fitness / other_fitness < self.threshold())
+        Ok((other_fitness - fitness) / self.baseline_median() > 1.0 - self.threshold())
     }
 
     fn repeats(&self) -> usize {

@@ -29,18 +29,22 @@ const CHEAP_RUN: Duration = Duration::from_secs(1);
 /// what failed.
 pub type RunSuite<'a> = &'a dyn Fn(&Path, &[u8]) -> Result<Result<(), String>>;
 
-/// Removes each edit in turn, and puts it back only if the patch is measurably worse without it. The rewrites of one
-/// operator go or stay together, since each alone may save too little to be measured.
+/// Removes each edit in turn, and puts it back only if the patch is measurably worse without it. An edit that saves
+/// nothing may still break what no test checks. The rewrites of one operator go or stay together, since each alone may
+/// save too little to be measured.
 pub fn minimise(evaluator: &mut Evaluator<'_>, mut finalist: Evaluation) -> Result<Evaluation> {
     let statement_edits =
         finalist.patch.iter().rev().filter(|edit| !edit.is_rewrite()).map(|&edit| vec![edit]);
     let parts: Vec<Patch> = statement_edits.chain(evaluator.rewrite_groups.clone()).collect();
     for part in parts {
         let shorter: Patch = finalist.patch.iter().copied().filter(|edit| !part.contains(edit)).collect();
-        let (evaluation, _) = evaluator.evaluate(&shorter)?;
-        if evaluation.is_promising
-            && shorter != finalist.patch
+        if shorter.is_empty() || shorter == finalist.patch {
+            continue;
+        }
+        let (mut evaluation, _) = evaluator.evaluate(&shorter)?;
+        if evaluation.ratio.is_finite()
             && !evaluator.is_cheaper(&finalist.patch, &shorter)?
+            && evaluator.behaves_like_original(&mut evaluation)?
         {
             finalist = evaluation;
         }
