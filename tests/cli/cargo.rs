@@ -3,7 +3,7 @@
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::support::{Run, Sandbox, has_ended};
+use crate::support::{Run, Sandbox, is_running};
 
 const HELPERS: &str = r#"
 #[allow(dead_code)]
@@ -227,7 +227,7 @@ fn ctrl_c_leaves_no_process_behind() {
     let project = package(&[("all", &module("a", body))]);
     let run = project.interrupt("run", 4, Signal::SIGINT).ends(130, "incomplete");
     assert_eq!((run.with("not-run").len(), &run.unit("all/a")["samples"]), (1, &0.into()));
-    assert!(project.ran()[1..3].iter().all(|process| has_ended(process)));
+    assert!(!project.ran()[1..3].iter().any(|process| is_running(process)));
 }
 
 #[test]

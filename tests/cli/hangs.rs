@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::cargo::{module, package};
 use crate::command::scripts;
 use crate::support::java::{MavenProject, POM};
-use crate::support::{has_ended, shapes};
+use crate::support::{is_running, shapes};
 
 #[test]
 fn a_test_that_is_cut_short_is_named_and_earns_no_pass() {
@@ -53,7 +53,7 @@ fn a_command_that_times_out_fails_whatever_it_prints_or_returns() {
     project.edit("greentest.toml", "[command]", "test-timeout = '2s'\n[command]");
     let run = project.run("run --order original").ends(1, "failed").says("timed out after");
     assert_eq!([run.with("failed"), run.with("passed")], [["stuck"], ["later"]]);
-    assert!(has_ended(&project.ran()[1]));
+    assert!(!is_running(&project.ran()[1]));
     project.run("plan").selects(&["stuck"]);
 }
 

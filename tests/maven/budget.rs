@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 
 use crate::support::java::{MavenProject, POM, Pom};
-use crate::support::{files_in, has_ended};
+use crate::support::{files_in, is_running};
 
 #[test]
 fn the_demo_is_measured_planned_and_run_within_a_budget_and_its_tree_left_alone() {
@@ -71,7 +71,7 @@ fn a_measurement_varies_who_goes_first_and_resumes_after_ctrl_c() {
     let cut = project.interrupt("measure --runs 3", 5, Signal::SIGINT).ends(130, "incomplete");
     let ran = project.ran();
     assert_eq!(ran[..4], ["BTest", "ATest", "ATest", "BTest"]);
-    assert!(has_ended(&ran[4]));
+    assert!(!is_running(&ran[4]));
     assert_eq!([&cut.unit("ATest")["samples"], &cut.unit("BTest")["samples"]], [2, 1]);
 
     let resumed = project.run("measure --runs 3").passes().says("resuming").says("2 more rounds: about");
