@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Fitness;
@@ -195,7 +195,7 @@ impl<'a> Evaluator<'a> {
         // A group of rewrites is promising whatever its ratio. Short tests spend most of their energy in code that
         // the JIT has not compiled yet, and a warm JVM does not show what a rewrite saves there.
         let is_promising = ratio < self.threshold() || self.rewrite_groups.contains(&evaluation.patch);
-        if is_promising && !self.behaves_like_original(evaluation)? {
+        if is_promising && !self.behaves_like_original(classes, evaluation)? {
             return Ok(Err(VariantOutcome::Differs));
         }
         evaluation.is_promising = is_promising;
@@ -203,26 +203,28 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Whether the recorded calls have the same results on a variant. Notes how many were compared.
-    pub fn behaves_like_original(&mut self, evaluation: &mut Evaluation) -> Result<bool> {
+    pub fn behaves_like_original(
+        &mut self,
+        classes: &CompiledClasses,
+        evaluation: &mut Evaluation,
+    ) -> Result<bool> {
         if self.calls.is_empty() {
             return Ok(true);
         }
-        let classes = self.compile(&evaluation.patch)?.context("a variant no longer compiles")?;
         let comparison =
-            self.variant_runner.compare(&self.target.method, &self.original, &classes, &self.calls)?;
+            self.variant_runner.compare(&self.target.method, &self.original, classes, &self.calls)?;
         evaluation.compared_inputs = comparison.matching_calls;
         Ok(!comparison.differs)
     }
 
-    /// Whether `patch` costs measurably less than `other`, when the two take turns. Their ratios from the search
-    /// cannot tell, since a finalist is the luckiest of many. A patch that fails here counts as the costlier.
-    pub fn is_cheaper(&mut self, patch: &Patch, other: &Patch) -> Result<bool> {
+    /// Whether `variant` costs measurably less than `other`, when the two take turns. Their ratios from the search
+    /// cannot tell, since a finalist is the luckiest of many. One that fails here counts as the costlier.
+    pub fn is_cheaper(&mut self, variant: &CompiledClasses, other: &CompiledClasses) -> Result<bool> {
         let mut fitnesses = [Vec::new(), Vec::new()];
         for _ in 0..self.repeats() {
-            for (patch, fitnesses) in [patch, other].into_iter().zip(&mut fitnesses) {
-                let classes = self.compile(patch)?.context("a variant no longer compiles")?;
-                let run = self.variant_runner.run_chosen(&classes)?;
-                fitnesses.push(self.warm_cost(&classes, run)?.map_or(f64::MAX, |cost| self.fitness.of(cost)));
+            for (classes, fitnesses) in [variant, other].into_iter().zip(&mut fitnesses) {
+                let run = self.variant_runner.run_chosen(classes)?;
+                fitnesses.push(self.warm_cost(classes, run)?.map_or(f64::MAX, |cost| self.fitness.of(cost)));
             }
         }
         let [fitness, other_fitness] = fitnesses.map(median);

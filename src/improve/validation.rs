@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use meters::Joules;
 
 use super::diff::diff;
@@ -42,9 +42,13 @@ pub fn minimise(evaluator: &mut Evaluator<'_>, mut finalist: Evaluation) -> Resu
             continue;
         }
         let (mut evaluation, _) = evaluator.evaluate(&shorter)?;
-        if evaluation.ratio.is_finite()
-            && !evaluator.is_cheaper(&finalist.patch, &shorter)?
-            && evaluator.behaves_like_original(&mut evaluation)?
+        if !evaluation.ratio.is_finite() {
+            continue;
+        }
+        let compile = |patch| evaluator.compile(patch)?.context("a variant no longer compiles");
+        let (longer_classes, classes) = (compile(&finalist.patch)?, compile(&shorter)?);
+        if !evaluator.is_cheaper(&longer_classes, &classes)?
+            && evaluator.behaves_like_original(&classes, &mut evaluation)?
         {
             finalist = evaluation;
         }

@@ -24,8 +24,9 @@ pub struct BuildResult {
 }
 
 impl BuildResult {
-    /// Builds the tests, for one of the `targets`. If one of the test binaries in `skipped` is out of date, it is deleted instead of being
-    /// compiled (see `skipped_builds`). The inner error is Cargo's exit code, if the build fails.
+    /// Builds the tests. `targets` are all the target triples that Cargo might choose. If one of the test binaries in
+    /// `skipped` is out of date, it is deleted instead of being compiled (see `skipped_builds`). The inner error is
+    /// Cargo's exit code, if the build fails.
     pub fn build(
         queries: CargoQueries<'_>,
         targets: &[String],
