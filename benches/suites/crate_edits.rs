@@ -12,7 +12,7 @@ use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 
 use crate::report::show;
-use crate::rust_lines::{self, Line, Place};
+use crate::rust_lines::{self, Line};
 use crate::savings::{self, LOADED, QUIET};
 use crate::subjects::{self, Origin, Subject};
 use crate::timed::{Timed, timed};
@@ -76,8 +76,7 @@ pub fn take(bench: &Bench) -> Result<()> {
 
 /// The functions to edit, drawn by seed from all that are not tests. Those in macros and `const fn` are among them.
 pub fn functions(project: &Path) -> Vec<Line> {
-    let mut lines = rust_lines::all(project);
-    lines.retain(|line| line.opens_function && line.place != Place::BuildScript);
+    let mut lines = rust_lines::function_openings(project);
     lines.shuffle(&mut ChaCha8Rng::seed_from_u64(1));
     lines.truncate(EDITS);
     lines

@@ -51,12 +51,14 @@ pub struct Fault {
 impl Fault {
     /// Runs `work` on the project with this fault in it.
     pub fn during<T>(&self, project: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let edit = |text: &str| {
-            let lines = text.split_inclusive('\n').zip(1..);
-            lines.map(|(line, number)| if number == self.line { &self.text } else { line }).collect()
-        };
+        let edit = |text: &str| replace_line(text, self.line, &self.text);
         edited(project, std::slice::from_ref(&self.file), edit, work)
     }
+}
+
+/// `text`, with its line of this `number` replaced. Lines count from 1, and `new` has its own line ending.
+pub fn replace_line(text: &str, number: usize, new: &str) -> String {
+    text.split_inclusive('\n').zip(1..).map(|(old, at)| if at == number { new } else { old }).collect()
 }
 
 /// Runs `work` with some files edited. If it is killed, [`repair`] puts them back.

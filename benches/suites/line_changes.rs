@@ -1,5 +1,5 @@
 //! The changes of a [`Trial`](crate::trial::Trial), drawn by seed from a project's Java, Kotlin or Rust sources. Each
-//! replaces one line, and copies the layout around it, so that a format check has no cause to object.
+//! replaces one line. Added Java and Kotlin follows the file's layout, since a Maven build may check the format.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,8 +10,7 @@ use rand::seq::SliceRandom;
 use rand_chacha::ChaCha8Rng;
 use serde::Serialize;
 
-use crate::faults;
-use crate::rust_lines::{self, Place};
+use crate::{faults, rust_lines};
 
 #[derive(Clone, Serialize)]
 pub struct LineChange {
@@ -26,10 +25,7 @@ impl LineChange {
     /// Makes the change, and returns the file's earlier text.
     pub fn apply(&self, project: &Path) -> Result<String> {
         let old = fs::read_to_string(project.join(&self.file))?;
-        let lines = old.split_inclusive('\n').zip(1..);
-        let new: String =
-            lines.map(|(line, number)| if number == self.line { &self.text } else { line }).collect();
-        fs::write(project.join(&self.file), new)?;
+        fs::write(project.join(&self.file), faults::replace_line(&old, self.line, &self.text))?;
         Ok(old)
     }
 
@@ -40,9 +36,9 @@ impl LineChange {
 
 /// Each gives a method or function a new first statement, whether or not a test covers it.
 pub fn harmless_edits(project: &Path) -> Vec<LineChange> {
-    let rust_lines = rust_lines::all(project).into_iter().filter(|line| is_in(&line.file, "rs"));
+    let rust_lines =
+        rust_lines::function_openings(project).into_iter().filter(|line| is_in(&line.file, "rs"));
     let mut changes: Vec<LineChange> = rust_lines
-        .filter(|line| line.opens_function && line.place != Place::BuildScript)
         .map(|line| LineChange {
             text: format!("{}let _ = \"edited\".len();\n", line.text),
             file: line.file,

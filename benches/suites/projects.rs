@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use crate::Bench;
-use crate::report::{median, show};
+use crate::report::{median, most, show};
 use crate::subjects::{Origin, RAT, Subject};
 use crate::trial::{self, Trial};
 
@@ -28,11 +28,10 @@ const fn package(name: &'static str, version: &'static str) -> Subject {
     Subject::new(name, Origin::Crate(name, version))
 }
 
-const PROJECTS: [Subject; 19] = [
+const PROJECTS: [Subject; 18] = [
     jars("commons-csv", "org.apache.commons:commons-csv:1.12.0"),
     jars("commons-dbutils", "commons-dbutils:commons-dbutils:1.8.1"),
     release("file-management", "org.apache.maven.shared:file-management:3.1.0"),
-    release("maven-archiver", "org.apache.maven:maven-archiver:3.6.3"),
     release("maven-dependency-analyzer", "org.apache.maven.shared:maven-dependency-analyzer:1.15.1"),
     release("maven-enforcer", "org.apache.maven.enforcer:enforcer:3.5.0"),
     Subject {
@@ -114,7 +113,7 @@ pub fn print(bench: &Bench) -> Result<()> {
         edits.extend(ratio(&steps, "harmless-edit").map(Value::from));
     }
     for (tool, edits) in [("Maven", maven_edits), ("Cargo", cargo_edits)] {
-        let worst = edits.iter().filter_map(Value::as_f64).reduce(f64::max);
+        let worst = most(&edits, Value::as_f64);
         let (median, count) = (median(&edits, Value::as_f64), edits.len());
         println!("{tool}, {count} projects: median edit {}, worst {}", show(median, 3), show(worst, 3));
     }

@@ -11,7 +11,7 @@ pub fn median(runs: &[Value], figure: impl Fn(&Value) -> Option<f64>) -> Option<
     Some(f64::midpoint(*figures.get(figures.len().checked_sub(1)? / 2)?, figures[figures.len() / 2]))
 }
 
-fn most(runs: &[Value], figure: impl Fn(&Value) -> Option<f64>) -> Option<f64> {
+pub fn most(runs: &[Value], figure: impl Fn(&Value) -> Option<f64>) -> Option<f64> {
     runs.iter().filter_map(figure).reduce(f64::max)
 }
 

@@ -40,11 +40,15 @@ pub struct Line {
 impl Line {
     /// The text of the line's file, with this line replaced.
     pub fn replace_in(&self, file: &str, new: &str) -> String {
-        file.split_inclusive('\n')
-            .zip(1..)
-            .map(|(old, number)| if number == self.number { new } else { old })
-            .collect()
+        faults::replace_line(file, self.number, new)
     }
+}
+
+/// The lines that open a function's body, outside tests and build scripts.
+pub fn function_openings(project: &Path) -> Vec<Line> {
+    let mut lines = all(project);
+    lines.retain(|line| line.opens_function && line.place != Place::BuildScript);
+    lines
 }
 
 /// The lines of all the packages' code, without their tests.

@@ -150,7 +150,7 @@ pub fn maven_bin(work: &Path) -> PathBuf {
     work.join("tool/bin")
 }
 
-fn succeed(command: &mut Command) -> Result<Vec<u8>> {
+pub fn succeed(command: &mut Command) -> Result<Vec<u8>> {
     let output = command.output()?;
     ensure!(
         output.status.success(),

@@ -67,8 +67,8 @@ pub fn with_orphans(command: &mut Command) -> Result<Timed> {
     Ok(Timed { cpu: children_cpu()?.iter().sum::<f64>() - before, ..timed })
 }
 
-/// Like [`timed`], and also counts what processes that have left their parent, as a resident has, use until a second
-/// after the command's end.
+/// Like [`timed`], and adds the CPU time of processes that outlive their parent, such as a resident. That is counted
+/// until a second after the command has ended.
 pub fn with_background(command: &mut Command) -> Result<Timed> {
     // They become this process's children. They are never reaped, so their times can be read even after they exit.
     set_child_subreaper(true)?;

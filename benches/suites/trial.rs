@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::line_changes::{self, LineChange};
-use crate::subjects::Subject;
+use crate::subjects::{Subject, succeed};
 use crate::timed::{Timed, timed, with_background};
 use crate::{Bench, verdicts};
 
@@ -82,8 +82,7 @@ impl<'a> Trial<'a> {
         let _ = fs::remove_dir_all(self.folder(""));
         fs::create_dir_all(self.folder(""))?;
         for copy in ["plain", "greentest"] {
-            let status = Command::new("cp").arg("-a").arg(&built).arg(self.folder(copy)).status()?;
-            ensure!(status.success(), "cannot copy {}", built.display());
+            succeed(Command::new("cp").arg("-a").arg(&built).arg(self.folder(copy)))?;
         }
         Ok(())
     }
