@@ -46,8 +46,9 @@ fn hot_methods_are_ranked_with_their_units_and_a_costly_helper_is_a_candidate_fo
         "src/main/java/t/Door.java",
         "package t; public class Door { public static void open() { Work.hash(); } }",
     );
+    // Once the JIT has compiled it, a single call can be too short to be sampled on a busy machine.
     project
-        .tests(&["ATest", "BTest", "CTest", "DoorTest"], "Door.open();")
+        .tests(&["ATest", "BTest", "CTest", "DoorTest"], "for (int i = 0; i < 6; i++) Door.open();")
         .test("IdleTest", "Thread.sleep(1000);");
     let run = project.run("hotspots --runs 2").exits(0).says("Candidates for mocking").says("modelled");
     assert_eq!(project.ran().len(), 10);
