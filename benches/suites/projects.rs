@@ -28,10 +28,13 @@ const fn package(name: &'static str, version: &'static str) -> Subject {
     Subject::new(name, Origin::Crate(name, version))
 }
 
-const PROJECTS: [Subject; 18] = [
+const PROJECTS: [Subject; 21] = [
+    jars("commons-beanutils", "commons-beanutils:commons-beanutils:1.10.1"),
     jars("commons-csv", "org.apache.commons:commons-csv:1.12.0"),
     jars("commons-dbutils", "commons-dbutils:commons-dbutils:1.8.1"),
+    release("felix-converter", "org.apache.felix:org.apache.felix.converter:1.0.18"),
     release("file-management", "org.apache.maven.shared:file-management:3.1.0"),
+    release("maven-clean-plugin", "org.apache.maven.plugins:maven-clean-plugin:3.4.1"),
     release("maven-dependency-analyzer", "org.apache.maven.shared:maven-dependency-analyzer:1.15.1"),
     release("maven-enforcer", "org.apache.maven.enforcer:enforcer:3.5.0"),
     Subject {
@@ -53,8 +56,17 @@ const PROJECTS: [Subject; 18] = [
     package("serde_json", "1.0.140"),
 ];
 
-/// The listed projects, and one for each folder in [`MORE_PROJECTS`].
-pub fn all() -> Result<Vec<Subject>> {
+/// No change to greentest has followed from a trial of these, so they show whether the others' results are tuning.
+const HELD_OUT: [Subject; 5] = [
+    release("maven-artifact-filters", "org.apache.maven.shared:maven-common-artifact-filters:3.4.0"),
+    release("plexus-interpolation", "org.codehaus.plexus:plexus-interpolation:1.27"),
+    release("sling-osgi", "org.apache.sling:org.apache.sling.commons.osgi:2.4.2"),
+    package("base64", "0.22.1"),
+    package("displaydoc", "0.2.5"),
+];
+
+/// The [`PROJECTS`], and one for each folder in [`MORE_PROJECTS`].
+fn projects() -> Result<Vec<Subject>> {
     let mut projects = Vec::from(PROJECTS);
     if let Some(more) = env::var_os(MORE_PROJECTS) {
         for entry in fs::read_dir(&more).with_context(|| format!("cannot list {MORE_PROJECTS}"))? {
@@ -71,7 +83,7 @@ fn step_name(project: &Subject) -> String {
 }
 
 pub fn take(bench: &Bench) -> Result<()> {
-    for project in &all()? {
+    for project in projects()?.iter().chain(&HELD_OUT) {
         let (step, build) = (step_name(project), format!("{} build", step_name(project)));
         if bench.is_due(&build) || bench.is_due(&step) {
             bench.keep(&build, || trial::build(bench, project))?;
@@ -91,12 +103,18 @@ fn ratio(steps: &[Value], kind: &str) -> Option<f64> {
 }
 
 pub fn print(bench: &Bench) -> Result<()> {
+    print_table(bench, &projects()?);
+    print_table(bench, &HELD_OUT);
+    Ok(())
+}
+
+fn print_table(bench: &Bench, projects: &[Subject]) {
     const KINDS: [&str; 7] =
         ["first-run", "no-change", "harmless-edit", "breaking-edit", "repair", "failing-test", "budget"];
     println!("\n| Project | Units | Plain CPU s | Same verdicts | {} |", KINDS.join(" | "));
     println!("|---|---|---|---|{}", "---|".repeat(KINDS.len()));
     let (mut maven_edits, mut cargo_edits) = (Vec::new(), Vec::new());
-    for project in &all()? {
+    for project in projects {
         let Some(Value::Array(steps)) = bench.result(&step_name(project)) else { continue };
         let plain =
             median(&steps, |it| it["plain"]["cpu"].as_f64().filter(|_| it["kind"] == "harmless-edit"));
@@ -117,5 +135,4 @@ pub fn print(bench: &Bench) -> Result<()> {
         let (median, count) = (median(&edits, Value::as_f64), edits.len());
         println!("{tool}, {count} projects: median edit {}, worst {}", show(median, 3), show(worst, 3));
     }
-    Ok(())
 }

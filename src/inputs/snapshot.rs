@@ -88,7 +88,7 @@ impl Snapshot {
     pub fn touched(&self, later: &Self) -> Vec<PathBuf> {
         let touched = later.files.iter().filter(|&(path, now)| match self.files.get(path) {
             Some(then) => then != now,
-            None => self.taken.is_none_or(|taken| files::changed_since(path.as_ref(), taken)),
+            None => self.taken.is_none_or(|taken| may_have_changed_since(path, taken)),
         });
         let was_a_file =
             |path: &Path| self.files.get(&*path.to_string_lossy()).is_some_and(|(stamp, _)| stamp.is_some());
@@ -100,6 +100,15 @@ impl Snapshot {
     pub fn mark_changed(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
         self.files.extend(paths.into_iter().map(|path| (path.to_string_lossy().into_owned(), (None, None))));
     }
+}
+
+/// A folder's time changes with its entries, but those matter only to its listing. The folder itself cannot have come
+/// into being without a change to the folder above it.
+fn may_have_changed_since(name: &str, time: SystemTime) -> bool {
+    let path = Path::new(name);
+    let is_folder_itself = !name.ends_with('/') && path.is_dir() && !path.is_symlink();
+    files::changed_since(path, time)
+        && (!is_folder_itself || path.parent().is_some_and(|above| files::changed_since(above, time)))
 }
 
 fn fingerprint_of((inode, length, changed): Stamp) -> Fingerprint {
@@ -232,5 +241,18 @@ mod tests {
                 ("went", Change::Removed)
             ]
         );
+    }
+
+    #[test]
+    fn a_new_entry_touches_a_folders_listing_but_not_the_folder() {
+        let root = tempfile::tempdir().unwrap();
+        let [old, new] = ["old", "old/new"].map(|name| root.path().join(name));
+        fs::create_dir(&old).unwrap();
+        let before = Snapshot::default().retake([]);
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        fs::create_dir(&new).unwrap();
+        let after = before.retake([old.clone(), listing_of(&old), new]);
+        let names: Vec<_> = before.touched(&after).iter().map(|path| path.display().to_string()).collect();
+        assert_eq!(names, ["old/", "old/new"].map(|name| format!("{}/{name}", root.path().display())));
     }
 }

@@ -142,7 +142,11 @@ impl UseGraph {
                 implied.extend(compiled.verified_with().map(hierarchy));
                 implied.push(Use::Scope(scope::of_class(class)));
                 let untracked = [
-                    (compiled.reaches.contains(&Reach::Native), InputKind::Outside, "calls native code in"),
+                    (
+                        compiled.reaches.contains(&Reach::Native),
+                        InputKind::Outside,
+                        "may call native code in",
+                    ),
                     (!compiled.is_parsed, InputKind::Doubt, "greentest cannot read"),
                 ];
                 let untracked = untracked.into_iter().filter(|(applies, ..)| *applies);

@@ -14,7 +14,7 @@ const MERGED_FUNCTION: &str = "<deduplicated_symbol>";
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Effects {
     pub opens_files: bool,
-    starts_programs: bool,
+    pub starts_programs: bool,
     finds_own_program: bool,
     /// It changes something that all threads share: a variable, the working folder or the panic hook.
     changes_process: bool,

@@ -1,5 +1,5 @@
 //! Compares stored passes with the current state of their inputs. Passes share most of their chunks (see
-//! `pass_recorder`), so each chunk is checked only once.
+//! `pass_recorder`), so each chunk and each fact is checked only once.
 
 use std::collections::{HashMap, HashSet};
 
@@ -18,6 +18,10 @@ pub struct PassChecker<'a> {
     /// For each chunk checked so far, the inputs that have changed or cannot be compared. `None` if the store has
     /// lost the chunk or one of its facts.
     changes: HashMap<Fingerprint, Option<Vec<Difference>>>,
+    /// The ids of the facts checked so far.
+    checked_facts: HashSet<Fingerprint>,
+    /// Those of them that no longer hold or cannot be compared. `None` if the store has lost the fact.
+    changed_facts: HashMap<Fingerprint, Option<Difference>>,
     /// The checked chunks that hold [`InputState::independence`].
     independent_chunks: HashSet<Fingerprint>,
     /// The results of `changed_parts`, by the id of the recorded fact.
@@ -39,6 +43,8 @@ impl<'a> PassChecker<'a> {
             input_state,
             needs_coverage,
             changes: HashMap::new(),
+            checked_facts: HashSet::new(),
+            changed_facts: HashMap::new(),
             independent_chunks: HashSet::new(),
             changed_parts: HashMap::new(),
         }
@@ -48,12 +54,24 @@ impl<'a> PassChecker<'a> {
     /// since the store is then read in the order of its keys, and the inputs are read class by class.
     pub fn check_chunks(&mut self, chunks: Vec<Fingerprint>) {
         let chunks: Vec<_> = distinct(chunks).map(|chunk| (chunk, self.pass_store.chunk(chunk))).collect();
-        let (mut facts, mut changed) = (Vec::new(), HashMap::new());
-        for id in distinct(chunks.iter().flat_map(|(_, facts)| facts).flatten().copied().collect()) {
+        self.check_facts(chunks.iter().flat_map(|(_, facts)| facts).flatten().copied());
+        let independence = Fact { input: InputState::independence(), state: Fingerprint::default() }.id();
+        let independent =
+            chunks.iter().filter(|(_, facts)| facts.iter().flatten().any(|&id| id == independence));
+        self.independent_chunks.extend(independent.map(|&(chunk, _)| chunk));
+        let changes_among = |facts: Vec<Fingerprint>| {
+            facts.iter().filter_map(|id| self.changed_facts.get(id).cloned()).collect()
+        };
+        self.changes.extend(chunks.into_iter().map(|(chunk, facts)| (chunk, facts.and_then(changes_among))));
+    }
+
+    fn check_facts(&mut self, ids: impl Iterator<Item = Fingerprint>) {
+        let mut facts = Vec::new();
+        for id in distinct(ids.filter(|&id| self.checked_facts.insert(id)).collect()) {
             match self.pass_store.fact(id) {
                 Some(fact) if fact.input.kind == InputKind::Coverage && !self.needs_coverage => {}
                 Some(fact) => facts.push((id, fact)),
-                None => drop(changed.insert(id, None)),
+                None => drop(self.changed_facts.insert(id, None)),
             }
         }
         facts.sort_unstable_by(|(_, a), (_, b)| a.input.name.cmp(&b.input.name));
@@ -61,16 +79,9 @@ impl<'a> PassChecker<'a> {
         for (id, Fact { input, state: recorded_state }) in facts {
             let state = self.input_state.state(&input);
             if state != recorded_state || !input.is_comparable() || input == missing_coverage {
-                changed.insert(id, Some(Difference { now: Fact { input, state }, recorded: id }));
+                self.changed_facts.insert(id, Some(Difference { now: Fact { input, state }, recorded: id }));
             }
         }
-        let independence = Fact { input: InputState::independence(), state: Fingerprint::default() }.id();
-        let independent =
-            chunks.iter().filter(|(_, facts)| facts.iter().flatten().any(|&id| id == independence));
-        self.independent_chunks.extend(independent.map(|&(chunk, _)| chunk));
-        let changes_among =
-            |facts: Vec<Fingerprint>| facts.iter().filter_map(|id| changed.get(id).cloned()).collect();
-        self.changes.extend(chunks.into_iter().map(|(chunk, facts)| (chunk, facts.and_then(changes_among))));
     }
 
     fn changes(&mut self, chunk: Fingerprint) -> Option<&[Difference]> {

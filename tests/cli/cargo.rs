@@ -254,6 +254,28 @@ fn the_users_runner_is_kept_even_if_it_spoils_the_listing() {
 }
 
 #[test]
+fn the_users_rustdoc_is_kept() {
+    let project = package(&[("all", &module("a", ""))]);
+    project.edit("Cargo.toml", "doctest = false", "");
+    project.write("src/lib.rs", "//! ```\n//! std::env::var(\"WRAPPED\").unwrap();\n//! ```\n");
+    project.write(".cargo/config.toml", "build.rustdoc = './wrap'\n");
+    project.script("wrap", "WRAPPED=1 exec rustdoc \"$@\"");
+    assert_eq!(project.run("run").passes().with("passed"), ["p/test:all/a", "p/doc:p"]);
+}
+
+#[test]
+fn a_procedural_macro_is_compiled_no_more_often_than_under_cargo() {
+    let project = package(&[("all", &module("a", ""))]);
+    project.edit("Cargo.toml", "doctest = false", "proc-macro = true");
+    project.write("src/lib.rs", "//! ```\n//! assert!(true);\n//! ```\n");
+    let built_files = || std::fs::read_dir(project.root().join("target/debug/deps")).unwrap().count();
+    project.plain("cargo", "test").exits(0);
+    let under_cargo = built_files();
+    assert_eq!(project.run("run").passes().with("passed"), ["p/test:all/a", "p/doc:p"]);
+    assert_eq!(built_files(), under_cargo);
+}
+
+#[test]
 fn arguments_that_ask_for_no_test_run_are_left_to_cargo() {
     let project = package(&[("all", &module("a", ""))]);
     project.say("-- --list").exits(0).says("a::it: test").says("plain command");

@@ -111,7 +111,7 @@ fn what_leaves_the_jvm_always_runs_unless_the_settings_name_its_inputs() {
         java.io.File kept = new java.io.File("target/out/kept"); kept.getParentFile().mkdirs();
         if (kept.exists()) kept.delete();
         new java.io.FileWriter(kept).close(); new java.io.FileReader(kept).close();
-        new java.io.FileWriter("app.log", true).close(); new java.io.File("app.log").length();
+        new java.io.FileWriter("app.log", true).close(); new java.io.File("app.log").length(); new java.io.File("").exists();
         new java.io.FileReader(java.io.File.createTempFile("tmp", "")).close();"#;
     project.write("check.sh", "true");
     project.test("ProcessTest", r#"new ProcessBuilder("sh", "check.sh").start().waitFor();"#)

@@ -207,6 +207,7 @@ fn a_processor_that_says_what_it_needs_compiles_narrowly_and_another_does_not() 
 }
 
 const MANIFEST: &str = "target/classes/META-INF/MANIFEST.MF";
+const SELL: &str = "src/main/java/t/Sell.java";
 
 #[test]
 fn a_plugin_is_left_out_only_while_nothing_that_it_used_has_changed() {
@@ -260,6 +261,38 @@ fn a_plugin_is_left_out_only_while_nothing_that_it_used_has_changed() {
     project.run("run").passes().says("target/database has changed, and a plugin uses it");
     project.edit(CART, "return 3", "return 4");
     project.run("run").passes().says("the tests change").says("which exec:java uses");
+}
+
+#[test]
+fn a_newer_asm_a_bnd_manifest_and_a_plugin_descriptor_allow_a_narrow_compile() {
+    let asm = dependency("org.ow2.asm:asm:9.9").replace("<scope>test</scope>", "");
+    let plugins = [
+        plugin("biz.aQute.bnd:bnd-maven-plugin:6.4.0", "process-classes", "bnd-process", ""),
+        plugin(
+            "org.apache.maven.plugins:maven-plugin-plugin:3.13.1",
+            "process-classes",
+            "descriptor",
+            "<goalPrefix>shop</goalPrefix>",
+        ),
+    ];
+    let api = [
+        "org.apache.maven:maven-plugin-api:3.8.8",
+        "org.apache.maven.plugin-tools:maven-plugin-annotations:3.13.1",
+    ];
+    let dependencies = api.map(dependency).concat().replace(">test<", ">provided<");
+    let project = shop(Pom { plugins: &plugins.concat(), dependencies: &dependencies, ..POM });
+    let compiler = "<artifactId>maven-compiler-plugin</artifactId>";
+    project.edit("pom.xml", compiler, &format!("{compiler}<dependencies>{asm}</dependencies>"));
+    let goal = r#"package t; /** Sells. */ @org.apache.maven.plugins.annotations.Mojo(name = "sell")
+        public class Sell extends org.apache.maven.plugin.AbstractMojo { public void execute() { } }"#;
+    project.write(SELL, goal).run("plan").passes();
+
+    project.edit(SELL, "execute() { }", "execute() { javax.xml.XMLConstants.class.hashCode(); }");
+    compiles_narrowly(&project);
+    assert!(project.read(MANIFEST).contains("javax.xml"));
+    project.edit(SELL, "Sells.", "Sells all.");
+    builds_whole(&project, "plugin:descriptor reads");
+    assert!(project.read("target/classes/META-INF/maven/plugin.xml").contains("Sells all."));
 }
 
 #[test]

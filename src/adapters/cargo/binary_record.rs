@@ -36,6 +36,9 @@ pub struct BinaryRecord {
     code: SavedInputs,
     own_files: Vec<PathBuf>,
     library_files: Vec<PathBuf>,
+    /// A test starts a program, and the workspace builds one. Nearly any edit changes that program, and so makes the
+    /// test run. Skipping the binary's build would then only lead to a second build.
+    may_start_workspace_program: bool,
 }
 
 impl BinaryRecord {
@@ -72,6 +75,8 @@ impl BinaryRecord {
             code: SavedInputs::new(code.concat(), input_state),
             own_files: compilation.own_crate().files.clone(),
             library_files: compilation.library_files().cloned().collect(),
+            may_start_workspace_program: reach.groups.iter().any(|group| group.effects.starts_programs)
+                && inputs.built.local_artifacts().any(|artifact| artifact.programs().next().is_some()),
         })
     }
 
@@ -99,8 +104,11 @@ impl BinaryRecord {
             }
             record
         };
-        let is_needless =
-            |record: &Self| record.has_edit_in(&record.library_files) && record.is_unaffected(input_state);
+        let is_needless = |record: &Self| {
+            !record.may_start_workspace_program
+                && record.has_edit_in(&record.library_files)
+                && record.is_unaffected(input_state)
+        };
         cache.files(KIND).filter_map(read).filter(is_needless).map(|record| record.binary).collect()
     }
 

@@ -9,6 +9,7 @@ use cargo_metadata::BuildScript;
 
 use super::artifact::{self, Artifact};
 use super::capture::{Capture, Launch};
+use super::configuration::Configuration;
 use super::queries::CargoQueries;
 use crate::adapters::build_output::BuildOutput;
 use crate::adapters::{AdapterEvent, Scheduler};
@@ -29,6 +30,7 @@ impl BuildResult {
     /// Cargo's exit code, if the build fails.
     pub fn build(
         queries: CargoQueries<'_>,
+        configuration: &Configuration,
         targets: &[String],
         skipped: &[PathBuf],
         output: &BuildOutput,
@@ -48,7 +50,8 @@ impl BuildResult {
         messages.rewind()?;
         let mut printed = Vec::new();
         messages.read_to_end(&mut printed)?;
-        let (artifacts, launches) = (Artifact::parse_all(&printed)?, capture.launches(&queries)?);
+        let (artifacts, launches) =
+            (Artifact::parse_all(&printed)?, capture.launches(&queries, configuration)?);
         if let Some(missed) = artifacts.iter().find(|artifact| artifact.is_missing_from(&launches)) {
             bail!("Cargo did not pass {} through greentest's runner", missed.file().display());
         }

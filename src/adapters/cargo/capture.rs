@@ -15,6 +15,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
+use super::configuration::Configuration;
 use super::queries::CargoQueries;
 use super::{doctest_observer, skipped_builds};
 use crate::inputs::environment;
@@ -188,7 +189,7 @@ impl Capture {
     }
 
     /// What Cargo started, in its order, with the user's own runner and rustdoc in place of the shims.
-    pub fn launches(&self, queries: &CargoQueries<'_>) -> Result<Vec<Launch>> {
+    pub fn launches(&self, queries: &CargoQueries<'_>, configuration: &Configuration) -> Result<Vec<Launch>> {
         let records = self.folder.path().join("launches");
         let read = |number: usize| Ok(serde_json::from_slice(&fs::read(records.join(number.to_string()))?)?);
         let mut launches = (0..fs::read_dir(&records)?.count()).map(read).collect::<Result<Vec<Launch>>>()?;
@@ -196,7 +197,16 @@ impl Capture {
         let binaries: Vec<&OsString> =
             launches.iter().filter_map(|launch| launch.arguments.first()).collect();
         let tests = if has_launch(false) { queries.test_commands(&binaries)? } else { Vec::new() };
-        let doctests = if has_launch(true) { queries.doctest_commands()? } else { Vec::new() };
+        // Ask about rustdoc only if the answer may not be Cargo's default, since the question makes Cargo build a
+        // procedural macro a second time.
+        let uses_default_rustdoc = !tests.is_empty()
+            && tests.iter().all(|command| binaries.contains(&&command[0]))
+            && !configuration.may_set_runner_or_rustdoc();
+        let doctests = if has_launch(true) && !uses_default_rustdoc {
+            queries.doctest_commands()?
+        } else {
+            vec![vec!["rustdoc".into()]; launches.len()]
+        };
         let mut doctests = doctests.iter();
         for launch in &mut launches {
             self.restore_environment(launch);

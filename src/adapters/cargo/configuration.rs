@@ -44,6 +44,13 @@ impl Configuration {
         self.may_have(&["rustc-wrapper"], |_| true)
     }
 
+    /// Whether the user may have given Cargo a target runner, or another program to use as rustdoc.
+    pub fn may_set_runner_or_rustdoc(&self) -> bool {
+        let sets_one = |name: &str| name.ends_with("_RUNNER") || name.ends_with("RUSTDOC");
+        env::vars_os().any(|(name, _)| name.to_str().is_some_and(sets_one))
+            || self.may_have(&["runner", "rustdoc"], |_| true)
+    }
+
     /// Whether rustc may be given options that optimise, whatever the profile says.
     pub fn may_optimise(&self) -> bool {
         self.may_have(&["rustflags", "rustdocflags"], |value| {

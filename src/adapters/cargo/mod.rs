@@ -140,12 +140,13 @@ impl Cargo {
 
     fn build(
         &self,
+        configuration: &Configuration,
         compiler_version: &str,
         skipped: &[PathBuf],
         scheduler: &mut dyn Scheduler,
     ) -> Result<Result<BuildResult, Exit>> {
         let targets = self.queries().targets(compiler_version, &self.cache)?;
-        BuildResult::build(self.queries(), &targets, skipped, &self.output, scheduler)
+        BuildResult::build(self.queries(), configuration, &targets, skipped, &self.output, scheduler)
     }
 
     /// Runs the rounds that `scheduler` asks for, after a build of all but the `skipped` test binaries. Returns
@@ -205,7 +206,7 @@ impl Cargo {
             // An order check may need units that no edit affects.
             if unbuilt.iter().flat_map(|binary| &binary.units).any(|unit| round.units.contains(&unit.id)) {
                 unbuilt.clear();
-                if let Err(exit) = self.build(compiler_version, &[], scheduler)? {
+                if let Err(exit) = self.build(configuration, compiler_version, &[], scheduler)? {
                     return Ok(Some(exit));
                 }
             }
@@ -256,7 +257,7 @@ impl Adapter for Cargo {
         let configuration = Configuration::read(&self.dir, &self.arguments);
         let mut skipped = if job.selects { self.needless_builds(&configuration) } else { Vec::new() };
         let version = self.queries().compiler_version()?;
-        let mut built = self.build(&version, &skipped, scheduler)?;
+        let mut built = self.build(&configuration, &version, &skipped, scheduler)?;
         scheduler.handle(AdapterEvent::Projects { names: vec![MODULE.to_owned()], builder: None });
         loop {
             if let Some(result) =
@@ -265,7 +266,7 @@ impl Adapter for Cargo {
                 return Ok(result);
             }
             skipped.clear();
-            built = self.build(&version, &skipped, scheduler)?;
+            built = self.build(&configuration, &version, &skipped, scheduler)?;
         }
     }
 }

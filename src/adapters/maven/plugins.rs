@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 type Goals = &'static [&'static str];
 
 /// The groups that publish the plugins below. A plugin of the same name from any other group is unknown.
-const GROUPS: [&str; 23] = [
+const GROUPS: [&str; 24] = [
+    "biz.aQute.bnd",
     "com.diffplug.spotless",
     "com.github.ekryd.sortpom",
     "com.github.spotbugs",
@@ -103,6 +104,7 @@ const IGNORE_BODIES: Goals = &[
     "jsonschema2pojo:*",
     "modello:*",
     "openapi-generator:*",
+    "plugin:helpmojo",
     "protobuf:*",
     "resources:*",
     "sisu:*",
@@ -110,7 +112,7 @@ const IGNORE_BODIES: Goals = &[
 ];
 
 /// Goals that parse the Java sources, and use only the declarations and their comments.
-const READ_OUTLINES: Goals = &["plexus-component-metadata:*"];
+const READ_OUTLINES: Goals = &["plexus-component-metadata:*", "plugin:descriptor"];
 
 /// Goals that usually follow the tests under `mvn verify` or `install`, and do not judge which tests have run. What
 /// else they do is unknown.
@@ -161,7 +163,7 @@ impl Role {
             "surefire:test" | "failsafe:integration-test" => Self::Tests,
             "jacoco:check" => Self::CoverageGate,
             "resources:resources" | "resources:testResources" => Self::Resources,
-            "bundle:manifest" => Self::WritesManifest,
+            "bnd:bnd-process" | "bundle:manifest" => Self::WritesManifest,
             _ if is_in(CHECKS) || is_in(FORMATTERS) => Self::Check,
             _ if is_in(IGNORE_CODE) || is_in(IGNORE_BODIES) || is_in(READ_OUTLINES) => Self::Indifferent,
             _ => Self::Unknown,

@@ -126,8 +126,11 @@ impl Uses {
     fn may_judge_tests(&self, step: &Step, lifecycle: &Lifecycle) -> bool {
         let is_output = |path: &Path| lifecycle.compilations.iter().any(|it| path.starts_with(&it.output));
         let may_judge = |tests: &Step| {
+            // A step looks at the build folder itself on its way to the classes. That shows nothing of the tests,
+            // unless the step lists the folder.
+            let mut paths = self.files().filter(|path| **path != tests.build_folder).chain(&self.listed);
             tests.build_folder == step.build_folder
-                || self.files().any(|path| path.starts_with(&tests.build_folder) && !is_output(path))
+                || paths.any(|path| path.starts_with(&tests.build_folder) && !is_output(path))
         };
         lifecycle.steps[..step.number].iter().filter(|it| it.role == Role::Tests).any(may_judge)
     }
@@ -186,4 +189,27 @@ fn spellings(path: &Path) -> [PathBuf; 2] {
 fn is_program(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
         && path.extension().is_none_or(|it| it != "so" && it != "jar")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::jvm::protocol::StepInfo;
+
+    #[test]
+    fn a_look_at_another_modules_build_folder_shows_nothing_of_its_tests() {
+        let step = |folder: &str, runs_tests| StepInfo {
+            build_directory: folder.into(),
+            runs_tests,
+            ..StepInfo::default()
+        };
+        let lifecycle = Lifecycle::new("", &[step("/core/target", true), step("/shop/target", false)]);
+        let may_judge = |read: &[&str], listed: &[&str]| {
+            let [read, listed] = [read, listed].map(|paths| paths.iter().map(PathBuf::from).collect());
+            Uses { read, listed, ..Uses::default() }.may_judge_tests(&lifecycle.steps[1], &lifecycle)
+        };
+        assert!(!may_judge(&["/core/target"], &[]));
+        assert!(may_judge(&["/core/target"], &["/core/target"]));
+        assert!(may_judge(&["/core/target/surefire-reports"], &[]));
+    }
 }

@@ -129,7 +129,8 @@ final class FileUse {
         } else if (UsageLog.isNew(access, path)) {
             String retainedBy = isWrite ? Scope.NONE : Callers.retainingScope();
             if (retainedBy != null) {
-                UsageLog.add(UsageEvent.file(access, path, !isWrite && file.exists(), retainedBy));
+                // Before JDK 25, an empty path does not exist, although its absolute form is the working folder.
+                UsageLog.add(UsageEvent.file(access, path, !isWrite && file.getAbsoluteFile().exists(), retainedBy));
             }
         }
     }

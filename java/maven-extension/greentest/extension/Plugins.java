@@ -35,9 +35,13 @@ final class Plugins {
         this.container = container;
     }
 
-    /** A plugin to which the pom adds a dependency is not stateless, since the two share a class loader. */
+    /**
+     * A plugin to which the pom adds a dependency is not stateless, since the two share a class loader. The exception
+     * is ASM, which the plugins already use: a pom names a newer release so that they can read newer class files.
+     */
     static boolean isStateless(Plugin plugin) {
-        return isStateless(plugin.getGroupId(), plugin.getArtifactId()) && plugin.getDependencies().isEmpty();
+        return isStateless(plugin.getGroupId(), plugin.getArtifactId())
+                && plugin.getDependencies().stream().allMatch(dependency -> dependency.getGroupId().equals("org.ow2.asm"));
     }
 
     private static boolean isStateless(String group, String artifact) {

@@ -55,10 +55,10 @@ final class Step {
             } else if (execution.getArtifactId().equals("maven-resources-plugin")) {
                 describeResources(mojo);
             } else if (execution.getArtifactId().equals("maven-bundle-plugin")) {
-                // The plugin and bnd, its own library, keep no state. Any other dependency that the pom adds may.
-                boolean isPlain = execution.getPlugin().getDependencies().stream()
-                        .allMatch(dependency -> dependency.getGroupId().equals("biz.aQute.bnd"));
-                description.add(StepKey.OUTPUT, isPlain ? mojo.get("manifestLocation") : null);
+                describeManifestWriter(mojo.get("manifestLocation"));
+            } else if (execution.getArtifactId().equals("bnd-maven-plugin")) {
+                File output = (File) mojo.get("outputDir");
+                describeManifestWriter(((File) mojo.get("manifestPath")).toPath().startsWith(output.toPath()) ? output : null);
             } else if (execution.getArtifactId().equals("maven-antrun-plugin")) {
                 description.add(StepKey.ANT_TASKS, execution.getConfiguration().getChild("tasks"));
                 description.add(StepKey.ANT_TASKS, execution.getConfiguration().getChild("target"));
@@ -120,6 +120,13 @@ final class Step {
                 }
             }
         }
+    }
+
+    /** The plugin and bnd, its own library, keep no state. Any other dependency that the pom adds may. */
+    private void describeManifestWriter(Object outputFolder) {
+        boolean isPlain = execution.getPlugin().getDependencies().stream()
+                .allMatch(dependency -> dependency.getGroupId().equals("biz.aQute.bnd"));
+        description.add(StepKey.OUTPUT, isPlain ? outputFolder : null);
     }
 
     /** Gives the step no output folder, so that it is not repeated, if it may write elsewhere or keep state. */
