@@ -43,6 +43,14 @@ struct PlainRun {
     failed_cases: Vec<String>,
 }
 
+/// A change that is in place in both copies.
+struct Applied {
+    change: LineChange,
+    /// What its file held before.
+    old_text: String,
+    plain: PlainRun,
+}
+
 pub struct Trial<'a> {
     bench: &'a Bench,
     project: &'a Subject,
@@ -95,35 +103,36 @@ impl<'a> Trial<'a> {
         let first = self.plain()?;
         self.patience = 3.0 * first.timed.wall + 30.0;
         self.compare(Kind::FirstRun, None, &first, &[])?;
-        self.compare(Kind::NoChange, None, &self.plain()?, &[])?;
+        let mut passing = self.plain()?;
+        self.compare(Kind::NoChange, None, &passing, &[])?;
 
         // The harmless edits add up, as a developer's do. So the lines are numbered afresh for each.
         let source = self.folder("plain");
         let mut edits = (0..).map_while(|index| line_changes::harmless_edits(&source).into_iter().nth(index));
         for _ in 0..HARMLESS_EDITS {
-            self.change(Kind::HarmlessEdit, &mut edits)?;
+            passing = self.change(Kind::HarmlessEdit, &mut edits)?.map_or(passing, |applied| applied.plain);
         }
         let mut faults = line_changes::faults(&source).into_iter();
         for _ in 0..BREAKING_EDITS {
-            if let Some((fault, old)) = self.change(Kind::BreakingEdit, &mut faults)? {
-                self.undo(&fault, &old)?;
-                self.compare(Kind::Repair, None, &self.plain()?, &[])?;
+            if let Some(fault) = self.change(Kind::BreakingEdit, &mut faults)? {
+                self.undo(&fault.change, &fault.old_text)?;
+                // The sources are again those on which the plain command last passed.
+                self.compare(Kind::Repair, None, &passing, &[])?;
             }
         }
         let mut tests = line_changes::failing_tests(&source).into_iter();
-        if let Some((test, old)) = self.change(Kind::FailingTest, &mut tests)? {
-            self.undo(&test, &old)?;
+        if let Some(test) = self.change(Kind::FailingTest, &mut tests)? {
+            self.undo(&test.change, &test.old_text)?;
         }
         self.compare(Kind::Budget, None, &self.plain()?, &["--budget=50%"])
     }
 
-    /// Tries the `changes` in turn, until the plain command shows one to be of this `kind`. That one is left in place,
-    /// and returned with its file's earlier text.
+    /// Tries the `changes` in turn, until the plain command shows one to be of this `kind`. That one is left in place.
     fn change(
         &mut self,
         kind: Kind,
         changes: &mut dyn Iterator<Item = LineChange>,
-    ) -> Result<Option<(LineChange, String)>> {
+    ) -> Result<Option<Applied>> {
         for change in changes.take(MAX_MISSES) {
             let old = change.apply(&self.folder("plain"))?;
             let plain = self.plain()?;
@@ -138,7 +147,7 @@ impl<'a> Trial<'a> {
             };
             self.compare(if is_hit { kind } else { Kind::Miss }, Some(&change), &plain, &[])?;
             if is_hit {
-                return Ok(Some((change, old)));
+                return Ok(Some(Applied { change, old_text: old, plain }));
             }
             self.undo(&change, &old)?;
         }
