@@ -34,9 +34,9 @@ const PROJECTS: [Subject; 21] = [
     jars("commons-dbutils", "commons-dbutils:commons-dbutils:1.8.1"),
     release("felix-converter", "org.apache.felix:org.apache.felix.converter:1.0.18"),
     release("file-management", "org.apache.maven.shared:file-management:3.1.0"),
-    release("maven-clean-plugin", "org.apache.maven.plugins:maven-clean-plugin:3.4.1"),
     release("maven-dependency-analyzer", "org.apache.maven.shared:maven-dependency-analyzer:1.15.1"),
     release("maven-enforcer", "org.apache.maven.enforcer:enforcer:3.5.0"),
+    release("maven-install-plugin", "org.apache.maven.plugins:maven-install-plugin:3.1.3"),
     Subject {
         // Some of its other modules' tests use the network.
         arguments: &["-pl=:maven-resolver-impl,:maven-resolver-connector-basic", "-am"],

@@ -75,7 +75,7 @@ pub struct BuildOptions {
     /// Show the build tool's own output, instead of keeping it in a log
     #[arg(long, switch())]
     pub show_build: bool,
-    /// Start a new Maven, and let it exit; so it always is when CI is set
+    /// Start a new Maven, and let it exit; always the case when the variable CI is set
     #[arg(long, switch())]
     pub no_resident: bool,
     /// Run the whole lifecycle after every edit, with checks such as Checkstyle

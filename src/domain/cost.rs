@@ -79,6 +79,7 @@ impl fmt::Display for Time {
         f.pad(&match self.0.as_secs() {
             0..10 => format!("{:.2} s", self.0.as_secs_f64()),
             10..120 => format!("{:.1} s", self.0.as_secs_f64()),
+            seconds @ 120..3600 if seconds % 60 == 0 => format!("{} min", seconds / 60),
             seconds @ 120..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
             seconds => format!("{} h {} min", seconds / 3600, seconds % 3600 / 60),
         })

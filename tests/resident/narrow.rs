@@ -282,7 +282,10 @@ fn a_newer_asm_a_bnd_manifest_and_a_plugin_descriptor_allow_a_narrow_compile() {
     let dependencies = api.map(dependency).concat().replace(">test<", ">provided<");
     let project = shop(Pom { plugins: &plugins.concat(), dependencies: &dependencies, ..POM });
     let compiler = "<artifactId>maven-compiler-plugin</artifactId>";
-    project.edit("pom.xml", compiler, &format!("{compiler}<dependencies>{asm}</dependencies>"));
+    // Maven's API brings an annotation processor, which would need a whole build.
+    let settings =
+        format!("<dependencies>{asm}</dependencies><configuration><proc>none</proc></configuration>");
+    project.edit("pom.xml", compiler, &format!("{compiler}{settings}"));
     let goal = r#"package t; /** Sells. */ @org.apache.maven.plugins.annotations.Mojo(name = "sell")
         public class Sell extends org.apache.maven.plugin.AbstractMojo { public void execute() { } }"#;
     project.write(SELL, goal).run("plan").passes();
