@@ -207,7 +207,7 @@ fn a_processor_that_says_what_it_needs_compiles_narrowly_and_another_does_not() 
 }
 
 const MANIFEST: &str = "target/classes/META-INF/MANIFEST.MF";
-const SELL: &str = "src/main/java/t/Sell.java";
+const COMPILER: &str = "<artifactId>maven-compiler-plugin</artifactId>";
 
 #[test]
 fn a_plugin_is_left_out_only_while_nothing_that_it_used_has_changed() {
@@ -264,35 +264,40 @@ fn a_plugin_is_left_out_only_while_nothing_that_it_used_has_changed() {
 }
 
 #[test]
-fn a_newer_asm_a_bnd_manifest_and_a_plugin_descriptor_allow_a_narrow_compile() {
+fn a_newer_asm_and_a_bnd_manifest_allow_a_narrow_compile() {
+    let bnd = plugin("biz.aQute.bnd:bnd-maven-plugin:6.4.0", "process-classes", "bnd-process", "");
+    let project = shop(Pom { plugins: &bnd, ..POM });
     let asm = dependency("org.ow2.asm:asm:9.9").replace("<scope>test</scope>", "");
-    let plugins = [
-        plugin("biz.aQute.bnd:bnd-maven-plugin:6.4.0", "process-classes", "bnd-process", ""),
-        plugin(
-            "org.apache.maven.plugins:maven-plugin-plugin:3.13.1",
-            "process-classes",
-            "descriptor",
-            "<goalPrefix>shop</goalPrefix>",
-        ),
-    ];
+    project.edit("pom.xml", COMPILER, &format!("{COMPILER}<dependencies>{asm}</dependencies>"));
+    project.run("plan").passes();
+    project.edit(CART, "return 10", "return javax.xml.XMLConstants.class.hashCode() & 0 | 1");
+    compiles_narrowly(&project);
+    assert!(project.read(MANIFEST).contains("javax.xml"));
+}
+
+#[test]
+fn a_plugin_descriptor_is_written_again_only_after_an_edit_outside_a_body() {
+    const SELL: &str = "src/main/java/t/Sell.java";
+    let descriptor = plugin(
+        "org.apache.maven.plugins:maven-plugin-plugin:3.13.1",
+        "process-classes",
+        "descriptor",
+        "<goalPrefix>shop</goalPrefix><packagingTypes><type>jar</type></packagingTypes>",
+    );
     let api = [
         "org.apache.maven:maven-plugin-api:3.8.8",
         "org.apache.maven.plugin-tools:maven-plugin-annotations:3.13.1",
     ];
     let dependencies = api.map(dependency).concat().replace(">test<", ">provided<");
-    let project = shop(Pom { plugins: &plugins.concat(), dependencies: &dependencies, ..POM });
-    let compiler = "<artifactId>maven-compiler-plugin</artifactId>";
+    let project = shop(Pom { plugins: &descriptor, dependencies: &dependencies, ..POM });
     // Maven's API brings an annotation processor, which would need a whole build.
-    let settings =
-        format!("<dependencies>{asm}</dependencies><configuration><proc>none</proc></configuration>");
-    project.edit("pom.xml", compiler, &format!("{compiler}{settings}"));
+    project.edit("pom.xml", COMPILER, &format!("{COMPILER}<configuration><proc>none</proc></configuration>"));
     let goal = r#"package t; /** Sells. */ @org.apache.maven.plugins.annotations.Mojo(name = "sell")
         public class Sell extends org.apache.maven.plugin.AbstractMojo { public void execute() { } }"#;
     project.write(SELL, goal).run("plan").passes();
 
-    project.edit(SELL, "execute() { }", "execute() { javax.xml.XMLConstants.class.hashCode(); }");
+    project.edit(SELL, "execute() { }", "execute() { hashCode(); }");
     compiles_narrowly(&project);
-    assert!(project.read(MANIFEST).contains("javax.xml"));
     project.edit(SELL, "Sells.", "Sells all.");
     builds_whole(&project, "plugin:descriptor reads");
     assert!(project.read("target/classes/META-INF/maven/plugin.xml").contains("Sells all."));
