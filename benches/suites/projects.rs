@@ -58,9 +58,9 @@ const PROJECTS: [Subject; 21] = [
 
 /// No change to greentest has followed from a trial of these, so they show whether the others' results are tuning.
 const HELD_OUT: [Subject; 5] = [
-    release("maven-artifact-filters", "org.apache.maven.shared:maven-common-artifact-filters:3.4.0"),
-    release("plexus-interpolation", "org.codehaus.plexus:plexus-interpolation:1.27"),
-    release("sling-osgi", "org.apache.sling:org.apache.sling.commons.osgi:2.4.2"),
+    release("felix-cm-json", "org.apache.felix:org.apache.felix.cm.json:2.0.6"),
+    release("maven-resources-plugin", "org.apache.maven.plugins:maven-resources-plugin:3.3.1"),
+    release("sling-mime", "org.apache.sling:org.apache.sling.commons.mime:2.3.0"),
     package("base64", "0.22.1"),
     package("displaydoc", "0.2.5"),
 ];

@@ -9,6 +9,7 @@ use super::console::{BAD, FAINT, GOOD, STRONG, WARNING, escape_controls, or_dash
 use super::counts::counts;
 use super::failures::Failures;
 use super::{content, meter_label, reasons};
+use crate::domain::budget::Budget;
 use crate::domain::build_kind::BuildKind;
 use crate::domain::cost::{Energy, Time, count};
 use crate::domain::notice::abbreviate_list;
@@ -347,7 +348,11 @@ impl RunSummary<'_> {
             && summary.with(Outcome::Deferred).next().is_some()
             && summary.tests.iter().all(|unit| unit.outcome.is_left_out())
         {
-            writeln!(f, "The budget lets no test run: the build tool's overhead counts against it too.")?;
+            let why = match summary.budget {
+                Some(Budget::Share(_)) => "each unit costs more than that share of the suite",
+                _ => "the build tool's overhead counts against it too",
+            };
+            writeln!(f, "The budget lets no test run: {why}.")?;
         }
         match &summary.log {
             Some(log) if matches!(summary.verdict, Verdict::Failed | Verdict::BuildFailed) => {
