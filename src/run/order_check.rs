@@ -41,11 +41,13 @@ fn order_suspects_in(run: &ModuleRun, round: &RoundRun, history: &History) -> Op
     let is_order_suspect = |unit: &&UnitId| {
         let (attempt, record) = (&round.attempts[*unit], &history.units[*unit]);
         // An edit explains a failure, unless the quick JIT could also have caused the failure, or greentest
-        // changed which units ran at the same time.
+        // changed which units ran at the same time, or the unit used state that another had left in greentest's order.
+        let has_reordered_state = round.spec.reordered && !attempt.used_state_of.is_empty();
         let is_explained_by_edit = attempt.has_failed()
             && (record.is_edited() || run.selection(unit).is_edited())
             && !attempt.may_have_failed_from_jit()
-            && !has_changed_overlap(run, round);
+            && !has_changed_overlap(run, round)
+            && !has_reordered_state;
         // No check is needed if the result matches the one known from the tool's order. A unit that fails there
         // but passed here does need one: greentest's order may have hidden the failure.
         let matches_result_in_tool_order = attempt.failure_fingerprint() == record.original_order_failure;

@@ -37,6 +37,8 @@ struct FakeProject {
     needs: Option<(&'static str, &'static str)>,
     /// The first fails only after the second.
     broken_by: Option<(&'static str, &'static str)>,
+    /// The first of `broken_by` is seen to use the second's state.
+    shows_shared_state: bool,
     /// A unit whose cost doubles in every other round.
     noisy: Option<&'static str>,
     selections: Vec<(&'static str, Selection)>,
@@ -175,6 +177,9 @@ impl FakeProject {
                         .broken_by
                         .is_some_and(|(victim, cause)| victim == unit.as_str() && ran.contains(&cause));
             state.record_case(unit, &Case::new("it", if fails { Status::Failed } else { Status::Passed }));
+            if let Some((_, cause)) = self.broken_by.filter(|_| fails && self.shows_shared_state) {
+                state.record_shared_state(unit, vec![UnitId::new(cause)]);
+            }
             let noise =
                 if self.noisy == Some(unit.as_str()) && self.rounds.is_multiple_of(2) { 2.0 } else { 1.0 };
             let index: usize = unit.as_str().split_once('.').unwrap().1.parse().unwrap();
@@ -362,6 +367,22 @@ fn an_added_unit_that_fails_gets_no_order_check_unless_the_set_up_has_changed_to
             assert_eq!((project.run(selecting()).exit, project.rounds), expected, "the same again");
         }
     }
+}
+
+#[test]
+fn an_edit_does_not_explain_the_failure_of_a_unit_that_used_anothers_state_in_our_order() {
+    let mut project = FakeProject {
+        broken_by: Some(("0.0", "0.1")),
+        shows_shared_state: true,
+        ..FakeProject::new(&[&[2.0, 1.0, 1.0]])
+    };
+    project.run(selecting());
+    let edit = Selection::Changed(Change::new(InputKind::Method.of("Cart.total()I"), Fingerprint(1)));
+    project.selections = vec![("0.0", edit.clone()), ("0.1", edit), ("0.2", Selection::Unaffected)];
+    let order = Order { strategy: Strategy::Cheapest, ..policy(None).order };
+    let summary = project.run(Policy { order, ..selecting() });
+    assert_eq!((summary.exit, project.rounds), (Exit::SUCCESS, 2));
+    assert_eq!(ids(&summary, Outcome::Unaffected), ["0.2"]);
 }
 
 #[test]

@@ -57,6 +57,7 @@ fn a_budget_spans_modules_and_one_with_nothing_chosen_does_not_fail() {
     let run =
         project.run("run --budget 1mJ").ends(3, "incomplete").says("can never fit: it needs a budget of");
     assert_eq!((run.with("deferred").len(), project.ran().len()), (3, 0));
+    project.run("run --budget 1%").ends(3, "incomplete").says("each unit costs more than that share");
     assert_eq!(project.run("plan --dir late").passes().unit("late/t.ATest")["samples"], 2);
 }
 
