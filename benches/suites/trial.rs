@@ -143,7 +143,7 @@ impl<'a> Trial<'a> {
             change.apply(&self.folder("greentest"))?;
             let is_hit = match kind {
                 Kind::HarmlessEdit => plain.timed.exit == Some(0),
-                _ => !plain.failed_cases.is_empty(),
+                _ => plain.timed.exit != Some(0) && !plain.failed_cases.is_empty(),
             };
             self.compare(if is_hit { kind } else { Kind::Miss }, Some(&change), &plain, &[])?;
             if is_hit {
