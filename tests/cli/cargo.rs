@@ -268,11 +268,17 @@ fn a_procedural_macro_is_compiled_no_more_often_than_under_cargo() {
     let project = package(&[("all", &module("a", ""))]);
     project.edit("Cargo.toml", "doctest = false", "proc-macro = true");
     project.write("src/lib.rs", "//! ```\n//! assert!(true);\n//! ```\n");
-    let built_files = || std::fs::read_dir(project.root().join("target/debug/deps")).unwrap().count();
+    let count_libraries = || {
+        let files = ignore::WalkBuilder::new(project.root().join("target")).standard_filters(false).build();
+        let is_library =
+            |path: &std::path::Path| path.extension() == Some(std::env::consts::DLL_EXTENSION.as_ref());
+        files.flatten().filter(|file| is_library(file.path())).count()
+    };
     project.plain("cargo", "test").exits(0);
-    let under_cargo = built_files();
+    let under_cargo = count_libraries();
+    assert!(under_cargo > 0);
     assert_eq!(project.run("run").passes().with("passed"), ["p/test:all/a", "p/doc:p"]);
-    assert_eq!(built_files(), under_cargo);
+    assert_eq!(count_libraries(), under_cargo);
 }
 
 #[test]
