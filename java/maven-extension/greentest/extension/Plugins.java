@@ -40,8 +40,12 @@ final class Plugins {
      * is ASM, which the plugins already use: a pom names a newer release so that they can read newer class files.
      */
     static boolean isStateless(Plugin plugin) {
-        return isStateless(plugin.getGroupId(), plugin.getArtifactId())
-                && plugin.getDependencies().stream().allMatch(dependency -> dependency.getGroupId().equals("org.ow2.asm"));
+        return isStateless(plugin.getGroupId(), plugin.getArtifactId()) && hasDependenciesOnlyFrom(plugin, "org.ow2.asm");
+    }
+
+    /** Whether every dependency that the pom adds to the plugin is from this group. True if it adds none. */
+    static boolean hasDependenciesOnlyFrom(Plugin plugin, String group) {
+        return plugin.getDependencies().stream().allMatch(dependency -> dependency.getGroupId().equals(group));
     }
 
     private static boolean isStateless(String group, String artifact) {

@@ -124,8 +124,7 @@ final class Step {
 
     /** The plugin and bnd, its own library, keep no state. Any other dependency that the pom adds may. */
     private void describeManifestWriter(Object outputFolder) {
-        boolean isPlain = execution.getPlugin().getDependencies().stream()
-                .allMatch(dependency -> dependency.getGroupId().equals("biz.aQute.bnd"));
+        boolean isPlain = Plugins.hasDependenciesOnlyFrom(execution.getPlugin(), "biz.aQute.bnd");
         description.add(StepKey.OUTPUT, isPlain ? outputFolder : null);
     }
 
