@@ -64,8 +64,8 @@ pub fn build(bench: &Bench, project: &Subject) -> Result<Value> {
     project.lay_out(&bench.work)?;
     let run = timed(&mut bench.command(project, tool(project).as_ref(), &["test"]))?;
     ensure!(run.exit == Some(0), "{} fails by itself:\n{}{}", project.name, run.stdout, run.stderr);
-    // What Maven has built cannot be copied, since it may hold absolute paths, as under Quarkus. It holds no
-    // dependency either, so both copies start from the sources.
+    // Discard Maven's output, since it may hold absolute paths, as under Quarkus, and a copy would then use the
+    // original's classes. The downloaded dependencies stay in the local repository.
     if project.is_maven() {
         project.lay_out(&bench.work)?;
     }
