@@ -84,6 +84,26 @@ fn a_failure_that_an_edit_explains_stands_and_comes_with_the_command_to_check_it
 }
 
 #[test]
+fn an_edit_does_not_explain_a_failure_that_comes_from_state_left_in_our_order() {
+    let mut project = MavenProject::new(POM);
+    project.selecting();
+    project.write(
+        "src/main/java/t/Registry.java",
+        "package t; class Registry { static java.util.List<String> names = new java.util.ArrayList<>(); static int limit() { return 1; } }",
+    );
+    // Maven runs `BTest` first. Its sleep puts it last in the order by cost.
+    project.test("ATest", r#"Registry.limit(); Registry.names.add("a");"#);
+    project.test("BTest", "Registry.limit(); Thread.sleep(1500); Probe.check(Registry.names.isEmpty());");
+    project.run("run --order original").passes();
+    project.ran();
+
+    project.edit("src/main/java/t/Registry.java", "return 1;", "return 2;");
+    project.run("run --order cheapest --rerun-policy none").passes().says("app/t.BTest ends differently");
+    // Our order, the failed class alone, and then Maven's order.
+    assert_eq!(project.ran(), ["ATest", "BTest", "BTest", "BTest", "ATest"]);
+}
+
+#[test]
 fn a_class_that_ends_the_jvm_fails_and_later_ones_have_not_run() {
     let project = MavenProject::new(POM);
     project.test("ATest", "").test("BTest", "System.exit(0);").test("CTest", "");
