@@ -46,7 +46,10 @@ impl Configuration {
 
     /// Whether the user may have given Cargo a target runner, or another program to use as rustdoc.
     pub fn may_set_runner_or_rustdoc(&self) -> bool {
-        let sets_one = |name: &str| name.ends_with("_RUNNER") || name.ends_with("RUSTDOC");
+        let sets_one = |name: &str| {
+            (name.starts_with("CARGO_TARGET_") && name.ends_with("_RUNNER"))
+                || ["RUSTDOC", "CARGO_BUILD_RUSTDOC"].contains(&name)
+        };
         env::vars_os().any(|(name, _)| name.to_str().is_some_and(sets_one))
             || self.may_have(&["runner", "rustdoc"], |_| true)
     }
