@@ -46,20 +46,22 @@ fn hot_methods_are_ranked_with_their_units_and_a_costly_helper_is_a_candidate_fo
         "src/main/java/t/Door.java",
         "package t; public class Door { public static void open() { Work.hash(); } }",
     );
-    // Once the JIT has compiled it, a single call can be too short to be sampled on a busy machine.
+    // A unit can end up with no sample, so there are more callers than the three that make a candidate. A unit test
+    // of the ranking has the exact counts.
+    let callers = ["ATest", "BTest", "CTest", "DTest", "ETest", "FTest", "GTest", "HTest"];
     project
-        .tests(&["ATest", "BTest", "CTest", "DoorTest"], "for (int i = 0; i < 6; i++) Door.open();")
+        .tests(&callers, "for (int i = 0; i < 6; i++) Door.open();")
         .test("IdleTest", "Thread.sleep(1000);");
     let run = project.run("hotspots --runs 2").exits(0).says("Candidates for mocking").says("modelled");
-    assert_eq!(project.ran().len(), 10);
+    assert_eq!(project.ran().len(), 18);
     let method = |id: &str| list(&run, "methods").iter().find(|method| method["id"] == id).unwrap();
     let joules = |id: &str, part: &str| method(id)[part].as_f64().unwrap();
     assert_eq!(list(&run, "methods")[0]["id"], "t.Work#burn()");
     assert!(joules("t.Door#open()", "total_joules") >= joules("t.Work#burn()", "own_joules") * 0.999);
     assert!(joules("t.Door#open()", "total_joules") < run.json["joules"].as_f64().unwrap());
-    assert_eq!(method("t.Work#burn()")["units"].as_array().unwrap().len(), 4);
-    let passing = |id: &str| method(id)["mock"]["units"].as_u64();
-    assert_eq!(["t.Work#hash()", "t.Door#open()", "t.Work#burn()"].map(passing), [Some(4), Some(3), None]);
+    assert_eq!(method("t.Work#burn()")["units"].as_array().unwrap().len(), callers.len());
+    let is_candidate = |id: &str| method(id)["mock"].is_object();
+    assert_eq!(["t.Work#hash()", "t.Door#open()", "t.Work#burn()"].map(is_candidate), [true, true, false]);
     assert!(!run.stdout.contains("lambda") && !run.json["methods"].to_string().contains("#testIt"));
 
     project.run("run").passes();

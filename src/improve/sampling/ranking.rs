@@ -122,7 +122,42 @@ fn attribute(energies: &mut HashMap<Method, MethodEnergy>, unit: &UnitId, stack:
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
+    use meters::Usage;
+
+    use super::super::samples::{Frame, Stack};
     use super::*;
+
+    /// A run in which every sample has this `stack`, with the innermost frame first.
+    fn run_with_stack(unit: &str, stack: &[&str]) -> MeasuredRun {
+        let frames = stack.iter().map(|name| Frame { method: Method((*name).into()), is_test_code: false });
+        let mut usage = Usage::default();
+        (usage.wall, usage.cpu) = (Duration::from_millis(5), Duration::from_millis(5));
+        MeasuredRun {
+            unit: UnitId::new(unit),
+            weight: 1.0,
+            joules: Joules(1.0),
+            usage,
+            samples: vec![Stack { frames: frames.collect(), is_after_first_test: false }],
+            sleeps: Vec::new(),
+        }
+    }
+
+    #[test]
+    fn a_mock_counts_only_calls_from_other_classes_in_units_that_test_something_else() {
+        let stack = ["t/Work.burn()V", "t/Work.hash()V", "t/Door.open()V"];
+        let runs =
+            ["ATest", "BTest", "CTest", "DoorTest"].map(|it| run_with_stack(&format!("app/t.{it}"), &stack));
+        let ranking = Sampling::default().rank(&runs, Kind::Model);
+        let mock = |id: &str| {
+            let hotspot = ranking.hotspots.methods.iter().find(|it| it.id == id).unwrap();
+            hotspot.mock.as_ref().map(|mock| (mock.units, mock.saved_joules))
+        };
+        assert_eq!(mock("t.Work#hash()"), Some((4, Joules(4.0))));
+        assert_eq!(mock("t.Door#open()"), Some((3, Joules(3.0))));
+        assert_eq!(mock("t.Work#burn()"), None);
+    }
 
     #[test]
     fn a_recursive_method_is_billed_once_and_only_the_top_frame_for_itself() {
