@@ -278,6 +278,24 @@ fn a_test_that_needs_a_set_user_id_program_gets_the_plain_commands_verdict() {
 }
 
 #[test]
+fn a_test_that_tracing_slows_past_its_time_limit_gets_the_plain_commands_verdict() {
+    let project = shop(POM);
+    project.run("run").passes();
+    // The test stands in for one with a time limit: it makes a burst of calls, and fails exactly if they were traced.
+    // On a busy machine it may take several tries to make them quickly enough to count as a burst.
+    project.test(
+        "BusyTest",
+        r#"for (int tries = 0; tries < 30; tries++) {
+            long start = System.currentTimeMillis();
+            for (int i = 0; i < 60_000; i++) new java.io.File("/").canRead();
+            if (System.currentTimeMillis() - start < 1500) break;
+        }
+        Probe.check(java.nio.file.Files.readAllLines(java.nio.file.Paths.get("/proc/self/status")).contains("NoNewPrivs:\t0"));"#,
+    );
+    project.run("run --rerun-policy none").exits(0).says("tracing slowed it down");
+}
+
+#[test]
 fn a_temporary_folder_behind_a_link_is_one_folder_under_both_names() {
     let project = shop(Pom { configuration: "<argLine>-Djava.io.tmpdir=${env.RAN}-link</argLine>", ..POM });
     project.write("../private/keep", "");

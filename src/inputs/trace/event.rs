@@ -85,7 +85,7 @@ pub enum Disturbance {
     OwnFilter,
     /// A signal came while a call waited for the tracer, so that the call may have failed with `EINTR`.
     Interrupted,
-    /// Tracing took a large share of the process's time, which may have made it miss a time limit.
+    /// For a while, tracing took a large share of the process's time, which may have made it miss a time limit.
     Slowed,
 }
 

@@ -9,6 +9,7 @@ mod calls;
 mod filter;
 mod memory;
 mod recorder;
+mod slowdown;
 mod sockets;
 
 use std::ffi::OsString;
@@ -16,7 +17,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::CommandExt;
 use std::process::{self, Command};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use std::{env, io, thread};
 
 use anyhow::{Context, Result};
@@ -29,13 +30,11 @@ use nix::unistd::{self, AccessFlags, ForkResult, Pid};
 
 use self::filter::Listener;
 use self::recorder::Recorder;
+use self::slowdown::SlowdownDetector;
 use super::event::{Disturbance, Event};
 
 /// What a shell exits with when it cannot start a command.
 const CANNOT_START: i32 = 127;
-
-/// Roughly how much time the tracer adds to one system call.
-const DELAY_PER_CALL: Duration = Duration::from_micros(10);
 
 /// The tracer's `main`. Its arguments are the log, the program and the program's arguments. It exits with the
 /// program's status.
@@ -69,7 +68,7 @@ fn trace() -> Result<i32> {
     prctl::set_child_subreaper(true)?;
     let (mut listener, started, ask_for_call) = start(&arguments.collect::<Vec<_>>(), original_mask)?;
 
-    let (began, mut calls, mut child) = (Instant::now(), 0, None);
+    let (mut slowdown, mut child) = (SlowdownDetector::default(), None);
     let status = loop {
         let mut sources = [listener.as_fd(), signals.as_fd()].map(|it| PollFd::new(it, PollFlags::POLLIN));
         if poll(&mut sources, PollTimeout::NONE).is_err() {
@@ -78,7 +77,9 @@ fn trace() -> Result<i32> {
         let [has_call, has_signal] = sources.map(|it| it.any() == Some(true));
         if has_call {
             listener.answer(|call| recorder.record(call))?;
-            calls += 1;
+            if slowdown.count_call(Instant::now()) {
+                recorder.write_once(Event::Disturb(Disturbance::Slowed));
+            }
         }
         if listener.take_interruption() {
             recorder.write_once(Event::Disturb(Disturbance::Interrupted));
@@ -102,9 +103,6 @@ fn trace() -> Result<i32> {
     }
     if listener.take_interruption() {
         recorder.write_once(Event::Disturb(Disturbance::Interrupted));
-    }
-    if DELAY_PER_CALL * calls > (began.elapsed() / 4).max(Duration::from_millis(500)) {
-        recorder.write(&Event::Disturb(Disturbance::Slowed));
     }
     recorder.write(&Event::End);
     serve_leftovers(listener);
