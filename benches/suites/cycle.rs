@@ -2,8 +2,6 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::thread;
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -57,16 +55,16 @@ impl Cycle<'_> {
         timed::timed(command.current_dir(self.folder(name)))
     }
 
-    /// The resident's process and its CPU time so far, that of the test JVMs included.
-    fn resident(&self) -> Option<(u32, f64)> {
+    /// The resident's process, if it is running.
+    fn resident(&self) -> Option<u32> {
         let checkout = fs::read_dir(self.home().join("checkouts")).ok()?.next()?.ok()?;
         let process = fs::read_to_string(checkout.path().join("resident/process")).ok()?.parse().ok()?;
-        Some((process, timed::cpu_so_far(process)?))
+        timed::megabytes(process, "VmRSS:").map(|_| process)
     }
 
     pub fn greentest(&self, words: &[&str]) -> Result<Timed> {
         let mut command = self.bench.command(self.subject, &self.bench.greentest, words);
-        timed::timed(
+        timed::with_background(
             command.current_dir(self.folder(self.copy)).env("GREENTEST_HOME", self.home()).env_remove("CI"),
         )
     }
@@ -79,28 +77,18 @@ impl Cycle<'_> {
     }
 
     pub fn run_ours(&self, words: &[&str]) -> Result<Value> {
-        let before = self.resident();
         let timed = self.greentest(&[words, &["--json", "--offline"]].concat())?;
         let document: Value = serde_json::from_str(&timed.stdout).with_context(|| timed.stderr.clone())?;
         ensure!(document["fallback"] == false, "{}", timed.stderr);
-        // The resident's JIT may still be at work.
-        thread::sleep(Duration::from_millis(300));
-        let after = self.resident();
-        let of_resident = match (before, after) {
-            (Some((old, _)), _) if after.is_none_or(|(new, _)| new != old) => {
-                anyhow::bail!("the resident went: {}", timed.stderr)
-            }
-            _ => after.map_or(0.0, |(_, cpu)| cpu) - before.map_or(0.0, |(_, cpu)| cpu),
-        };
         let memory_of = |process| -> f64 {
             timed::with_descendants(process).into_iter().filter_map(|id| timed::megabytes(id, "VmRSS:")).sum()
         };
         let ran = document["tests"].as_array().into_iter().flatten().filter(|unit| unit["attempts"] != 0);
         Ok(json!({
             "exit": timed.exit,
-            "cpu": timed.cpu + of_resident,
+            "cpu": timed.cpu,
             "wall": timed.wall,
-            "resident_megabytes": after.map(|(process, _)| memory_of(process)),
+            "resident_megabytes": self.resident().map(memory_of),
             "build": document["build"],
             "ran": ran.count(),
             "notices": document["notices"],

@@ -9,7 +9,7 @@ use anyhow::Result;
 use nix::sys::prctl::set_child_subreaper;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
-use nix::sys::wait::{Id, WaitPidFlag, wait, waitid};
+use nix::sys::wait::{Id, WaitPidFlag, wait, waitid, waitpid};
 use nix::unistd::Pid;
 use serde::Serialize;
 use tempfile::NamedTempFile;
@@ -58,6 +58,8 @@ pub fn timed(command: &mut Command) -> Result<Timed> {
 
 /// Like [`timed`], and waits for and counts the processes that have left their parent, as a resident does.
 pub fn with_orphans(command: &mut Command) -> Result<Timed> {
+    // Reap the processes that `with_background` has left, so that their time is not counted here.
+    while waitpid(None, Some(WaitPidFlag::WNOHANG)).is_ok_and(|status| status.pid().is_some()) {}
     // A resident that an earlier step left is not ours, and is not waited for.
     set_child_subreaper(true)?;
     let before: f64 = children_cpu()?.iter().sum();
@@ -70,7 +72,7 @@ pub fn with_orphans(command: &mut Command) -> Result<Timed> {
 /// Like [`timed`], and adds the CPU time of processes that outlive their parent, such as a resident. That is counted
 /// until a second after the command has ended.
 pub fn with_background(command: &mut Command) -> Result<Timed> {
-    // They become this process's children. They are never reaped, so their times can be read even after they exit.
+    // They become this process's children. They are not reaped here, so their times can be read even after they exit.
     set_child_subreaper(true)?;
     let background = || -> f64 {
         let ourselves = std::process::id();
@@ -83,14 +85,8 @@ pub fn with_background(command: &mut Command) -> Result<Timed> {
     let before = background();
     let timed = timed(command)?;
     thread::sleep(Duration::from_secs(1));
+    set_child_subreaper(false)?;
     Ok(Timed { cpu: timed.cpu + background() - before, ..timed })
-}
-
-/// The CPU time of a living process and of all its descendants, living or reaped. A resident Maven is a child of
-/// its tracer.
-pub fn cpu_so_far(process: u32) -> Option<f64> {
-    megabytes(process, "VmRSS:")?;
-    with_descendants(process).into_iter().map(|member| cpu(member, 4)).sum()
 }
 
 pub fn with_descendants(process: u32) -> Vec<u32> {
