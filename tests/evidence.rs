@@ -281,18 +281,19 @@ fn a_test_that_needs_a_set_user_id_program_gets_the_plain_commands_verdict() {
 fn a_test_that_tracing_slows_past_its_time_limit_gets_the_plain_commands_verdict() {
     let project = shop(POM);
     project.run("run").passes();
-    // The test stands in for one with a time limit: it makes a burst of calls, and fails exactly if they were traced.
-    // On a busy machine it may take several tries to make them quickly enough to count as a burst.
-    project.test(
-        "BusyTest",
-        r#"for (int tries = 0; tries < 30; tries++) {
-            long start = System.currentTimeMillis();
-            for (int i = 0; i < 60_000; i++) new java.io.File("/").canRead();
-            if (System.currentTimeMillis() - start < 1500) break;
-        }
-        Probe.check(java.nio.file.Files.readAllLines(java.nio.file.Paths.get("/proc/self/status")).contains("NoNewPrivs:\t0"));"#,
-    );
+    let burst = r#"for (int i = 0; i < 70_000; i++) new java.io.File("/").canRead();"#;
+    let is_untraced = r#"java.nio.file.Files.readAllLines(java.nio.file.Paths.get("/proc/self/status"))
+        .contains("NoNewPrivs:\t0")"#;
+    // The test stands in for one with a time limit: it fails exactly if its calls were traced. It is repeated, since
+    // on a busy machine one burst may take so long that tracing is a small share of it.
+    let test =
+        format!("@RepeatedTest(6) void it() throws Exception {{ {burst} Probe.check({is_untraced}); }}");
+    project.class("BusyTest", &format!("class BusyTest {{ {test} }}"));
     project.run("run --rerun-policy none").exits(0).says("tracing slowed it down");
+
+    // One test's calls do not put another test's failure in doubt.
+    project.test("BusyTest", burst).test("WrongTest", "Probe.check(false);");
+    project.run("run --rerun-policy none").ends(1, "failed").never_says("tracing");
 }
 
 #[test]

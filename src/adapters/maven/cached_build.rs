@@ -1,10 +1,12 @@
 //! Caches the modules and units that the last build reported, so that a run with no change can skip the
 //! build.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+use super::failure_periods::FailurePeriods;
 use crate::adapters::{AdapterEvent, Control, Module, Round, Scheduler, Step, Unit, rounds};
 use crate::domain::build_kind::BuildKind;
 use crate::domain::input::Input;
@@ -70,16 +72,17 @@ impl CachedBuild {
     }
 }
 
-/// Passes an adapter's events on to the scheduler, and records them as a [`CachedBuild`].
+/// Passes an adapter's events on to the scheduler, and records them as a [`CachedBuild`] and in `failures`.
 pub struct BuildRecorder<'a> {
     scheduler: &'a mut dyn Scheduler,
     /// `None` once the build has done something that cannot be replayed, such as failing.
     pub cached_build: Option<CachedBuild>,
+    failures: &'a RefCell<FailurePeriods>,
 }
 
 impl<'a> BuildRecorder<'a> {
-    pub fn new(scheduler: &'a mut dyn Scheduler) -> Self {
-        Self { scheduler, cached_build: Some(CachedBuild::default()) }
+    pub fn new(scheduler: &'a mut dyn Scheduler, failures: &'a RefCell<FailurePeriods>) -> Self {
+        Self { scheduler, cached_build: Some(CachedBuild::default()), failures }
     }
 }
 
@@ -110,6 +113,7 @@ impl Scheduler for BuildRecorder<'_> {
             (AdapterEvent::RoundEnds { passed: false, .. }, _) => self.cached_build = None,
             _ => {}
         }
+        self.failures.borrow_mut().note(&event);
         self.scheduler.handle(event);
     }
 

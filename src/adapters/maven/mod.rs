@@ -9,6 +9,7 @@ mod cached_build;
 mod class_archive;
 mod class_files;
 mod execution;
+mod failure_periods;
 mod fork;
 mod inputs;
 mod jacoco;

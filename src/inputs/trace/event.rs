@@ -2,6 +2,7 @@
 //! says what was at the path at that moment.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use std::{fmt, fs};
 
 use serde::{Deserialize, Serialize};
@@ -42,6 +43,8 @@ pub enum Event {
     /// its handle".
     Hide(String),
     Disturb(Disturbance),
+    /// By this time, the traced processes had made another [series of calls](super::slowdown::CALLS_PER_EVENT).
+    Calls(SystemTime),
     /// A traced process has put a marker into the trace, to show how far it has got. It does so by asking about a
     /// file in [`MARKS`], and the text is that file's name.
     Mark(String),
@@ -85,7 +88,7 @@ pub enum Disturbance {
     OwnFilter,
     /// A signal came while a call waited for the tracer, so that the call may have failed with `EINTR`.
     Interrupted,
-    /// For a while, tracing took a large share of the process's time, which may have made it miss a time limit.
+    /// Tracing took a large share of the process's time, which may have made it miss a time limit.
     Slowed,
 }
 

@@ -2,13 +2,16 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::ops::Range;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 use std::{env, io};
 
 use super::TRACER;
 use super::event::{Disturbance, Event};
+use super::slowdown::{self, CALLS_PER_EVENT};
 use crate::inputs::environment;
 
 pub struct Log(PathBuf);
@@ -96,5 +99,14 @@ impl Trace {
             _ => None,
         });
         all.filter(|it| has_failed || it.is_certain()).max_by_key(|it| it.is_certain()).cloned()
+    }
+
+    /// Whether tracing took a large share of this `period`. The tracer itself judges only a program's whole life,
+    /// once it has ended, which says nothing of one test in a resident Maven.
+    pub fn was_slowed_during(&self, period: &Range<SystemTime>) -> bool {
+        let series =
+            self.events.iter().filter(|it| matches!(it, Event::Calls(time) if period.contains(time)));
+        let calls = series.map(|_| CALLS_PER_EVENT).sum();
+        slowdown::is_significant(calls, period.end.duration_since(period.start).unwrap_or_default())
     }
 }

@@ -8,6 +8,7 @@ mod attribution;
 mod event;
 pub mod harmless;
 mod log;
+mod slowdown;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod tracer;
 

@@ -4,6 +4,7 @@
 mod attempt;
 mod summary;
 
+use std::cell::RefCell;
 use std::env;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use self::summary::BuildSummary;
 use super::build_request::BuildRequest;
+use super::failure_periods::FailurePeriods;
 use super::launcher::{Maven, Shortcuts};
 use super::lifecycle::Lifecycle;
 use super::narrow::Outlines;
@@ -28,6 +30,7 @@ use crate::domain::build_kind::BuildKind;
 use crate::domain::exit::Exit;
 use crate::domain::unit::Fingerprint;
 use crate::inputs::Digests;
+use crate::inputs::trace::{Disturbance, Trace};
 use crate::jvm::facts::{JvmFacts, JvmQuery};
 use crate::platform::interrupt;
 use crate::platform::process;
@@ -118,6 +121,13 @@ fn jvm_fingerprint(maven: &Maven, query: &JvmQuery) -> Option<Fingerprint> {
     query.ask(&maven.jars, &maven.tracing, &maven.checkout).as_ref().map(JvmFacts::fingerprint)
 }
 
+/// The reason, if there is one, why tracing may have changed how the build ended.
+fn disturbance(trace: &Trace, exit: Exit, failures: &FailurePeriods) -> Option<Disturbance> {
+    let has_failed = !exit.is_success();
+    let was_slowed = || has_failed && failures.periods.iter().any(|period| trace.was_slowed_during(period));
+    trace.disturbance(has_failed).or_else(|| was_slowed().then_some(Disturbance::Slowed))
+}
+
 fn guess_footprint(root: &Path) -> Footprint {
     Footprint {
         trees: vec![root.to_owned()],
@@ -146,12 +156,13 @@ impl Builder<'_> {
     }
 
     fn build(self, scheduler: &mut dyn Scheduler) -> Result<Built> {
-        let mut recorder = BuildRecorder::new(scheduler);
+        let failures = RefCell::default();
+        let mut recorder = BuildRecorder::new(scheduler, &failures);
         let mut session = Session::new(self.maven, self.job, &mut recorder);
         let mut attempt = self.build_with_fallbacks(&mut session)?;
         let exit = attempt.stop.exit();
         let trace = attempt.trace.take().filter(|_| interrupt::signal().is_none());
-        if let Some(why) = trace.as_ref().and_then(|trace| trace.disturbance(!exit.is_success())) {
+        if let Some(why) = trace.as_ref().and_then(|trace| disturbance(trace, exit, &failures.borrow())) {
             // Stop the resident. Its test JVMs inherit the tracer's seccomp filter, so only a new Maven can
             // run the tests untraced.
             self.maven.tracing.record_disturbance(TRACED_WORK, &why);

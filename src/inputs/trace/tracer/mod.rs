@@ -9,7 +9,6 @@ mod calls;
 mod filter;
 mod memory;
 mod recorder;
-mod slowdown;
 mod sockets;
 
 use std::ffi::OsString;
@@ -17,7 +16,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::CommandExt;
 use std::process::{self, Command};
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 use std::{env, io, thread};
 
 use anyhow::{Context, Result};
@@ -30,8 +29,8 @@ use nix::unistd::{self, AccessFlags, ForkResult, Pid};
 
 use self::filter::Listener;
 use self::recorder::Recorder;
-use self::slowdown::SlowdownDetector;
 use super::event::{Disturbance, Event};
+use super::slowdown::{self, CALLS_PER_EVENT};
 
 /// What a shell exits with when it cannot start a command.
 const CANNOT_START: i32 = 127;
@@ -68,7 +67,7 @@ fn trace() -> Result<i32> {
     prctl::set_child_subreaper(true)?;
     let (mut listener, started, ask_for_call) = start(&arguments.collect::<Vec<_>>(), original_mask)?;
 
-    let (mut slowdown, mut child) = (SlowdownDetector::default(), None);
+    let (began, mut calls, mut child) = (Instant::now(), 0_u32, None);
     let status = loop {
         let mut sources = [listener.as_fd(), signals.as_fd()].map(|it| PollFd::new(it, PollFlags::POLLIN));
         if poll(&mut sources, PollTimeout::NONE).is_err() {
@@ -77,8 +76,9 @@ fn trace() -> Result<i32> {
         let [has_call, has_signal] = sources.map(|it| it.any() == Some(true));
         if has_call {
             listener.answer(|call| recorder.record(call))?;
-            if slowdown.count_call(Instant::now()) {
-                recorder.write_once(Event::Disturb(Disturbance::Slowed));
+            calls = calls.wrapping_add(1);
+            if calls.is_multiple_of(CALLS_PER_EVENT) {
+                recorder.write(&Event::Calls(SystemTime::now()));
             }
         }
         if listener.take_interruption() {
@@ -103,6 +103,9 @@ fn trace() -> Result<i32> {
     }
     if listener.take_interruption() {
         recorder.write_once(Event::Disturb(Disturbance::Interrupted));
+    }
+    if slowdown::is_significant(calls, began.elapsed()) {
+        recorder.write(&Event::Disturb(Disturbance::Slowed));
     }
     recorder.write(&Event::End);
     serve_leftovers(listener);
