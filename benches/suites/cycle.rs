@@ -126,6 +126,13 @@ impl Cycle<'_> {
         for name in self.rivals() {
             self.rival_with(name, &[])?;
         }
+        if self.subject.meets_rivals {
+            ensure!(
+                !self.rival("ekstazi")?.stdout.contains("Running "),
+                "Ekstazi runs tests though nothing has changed, so a comparison would be unfair. It records no \
+                 file in the system's temporary folder: set CARGO_TARGET_DIR to a folder outside that"
+            );
+        }
         let mut compile =
             self.bench.command(self.subject, "mvn".as_ref(), &["--offline", "test", "-DskipTests"]);
         timed::timed(compile.current_dir(self.folder(self.copy)))?;
