@@ -2,9 +2,9 @@
 //! and uses every file that it needs. What greentest recorded for it in a shared JVM must include them all.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use globset::{GlobBuilder, GlobSet};
@@ -56,6 +56,7 @@ struct Findings {
 
 struct Places {
     root: PathBuf,
+    local_repository: PathBuf,
     jdk: PathBuf,
     exempt: GlobSet,
 }
@@ -185,8 +186,7 @@ impl Findings {
                 continue;
             }
             self.files += 1;
-            let name = path.strip_prefix(&places.root).unwrap_or(path).to_string_lossy();
-            let name = if name.is_empty() { "." } else { &name };
+            let name = &places.name(path);
             let (verb, kinds): (_, &[&str]) = match used {
                 Use::Reads => ("reads", &["file"]),
                 Use::Lists => ("lists", &["listing"]),
@@ -198,7 +198,7 @@ impl Findings {
                 _ if ASKED
                     .iter()
                     .any(|&(file, setting)| file == name && shared.has(&["setting"], setting)) => {}
-                Some(file) if covers_class_file(shared, *used, file) => {}
+                Some(file) if covers_class_file(shared, *used, file) || is_scanned(shared, file) => {}
                 // Loading one class misses, checks and reads files in several folders, which is one hole.
                 Some(file) => self.hole(class, format!("looks up `{file}` on the class path")),
                 None => self.hole(class, format!("{verb} `{name}`")),
@@ -220,6 +220,14 @@ fn covers_class_file(facts: &Facts, used: Use, file: &str) -> bool {
         || (used == Use::Misses && facts.has(&["package"], package))
 }
 
+/// A `scan` fact covers the folders and class files in and below its package. A trace does not show whether a class
+/// file was read to scan it or to load it, so in such a package only the check of methods can find a hole.
+fn is_scanned(facts: &Facts, file: &str) -> bool {
+    let file = Path::new(file);
+    file.extension().is_none_or(|extension| extension == "class")
+        && facts.names("scan").any(|package| file.starts_with(package))
+}
+
 impl Places {
     fn new(bench: &Bench, subject: &Subject) -> Result<Self> {
         // Surefire would start the JDK that Maven runs on.
@@ -231,9 +239,20 @@ impl Places {
         }
         Ok(Self {
             root: bench.folder(subject).canonicalize()?,
+            local_repository: env::home_dir().context("no home")?.join(".m2/repository"),
             jdk: jdk.context("Maven does not name its JDK")?.1.into(),
             exempt: exempt.build()?,
         })
+    }
+
+    /// The name that a fact about this path has.
+    fn name(&self, path: &Path) -> String {
+        match (path.strip_prefix(&self.root), path.strip_prefix(&self.local_repository)) {
+            _ if path == self.root => ".".to_owned(),
+            (Ok(inside), _) => inside.display().to_string(),
+            (_, Ok(inside)) => format!("<local repository>/{}", inside.display()),
+            _ => path.display().to_string(),
+        }
     }
 
     fn needs_no_fact(&self, path: &Path) -> bool {

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use rusqlite::{Connection, OpenFlags, Row};
 
-/// The names of one pass's facts, by their kind. `src/input.rs` has the kinds.
+/// The names of one pass's facts, by their kind. `src/domain/input.rs` has the kinds.
 #[derive(Default)]
 pub struct Facts(BTreeMap<String, BTreeSet<String>>);
 
