@@ -131,14 +131,13 @@ fn waste_is_found_in_a_copy_and_the_patch_applies_to_a_file_in_latin_1_with_crlf
 
 #[test]
 fn a_campaign_is_resumed_after_ctrl_c_and_gives_a_rewrite_and_a_row_for_each_method() {
-    // Long enough that both methods get several samples, even on a busy machine, where most samples are missed.
-    let busy = "for (int i = 0; i < 1_200_000; i++) sum += String.valueOf(i * 0.37).length();";
+    // Each method needs one sample. It gets about 40, so that a busy machine may drop nine in ten.
+    let busy = "for (int i = 0; i < 2_400_000; i++) sum += String.valueOf(i * 0.37).length();";
     let body = format!("int sum = 0;\nfor (int i = 0; i < 8; i++) sum += slow(n);\n{busy}\nreturn sum;");
     let project = work(LIGHT, &body, "Probe.check(Work.twice(4) > 1000);");
     let others = format!(
         "static int slow(int n) {{ try {{ Thread.sleep(120); }} catch (InterruptedException e) {{}} return n; }}
-         public static int lean(int sum) {{ {} return sum; }} public static int twice",
-        busy.replace("1_200_000", "600_000")
+         public static int lean(int sum) {{ {busy} return sum; }} public static int twice"
     );
     project.edit(WORK, "public static int twice", &others);
     project.test("OtherTest", "Work.nap(); Probe.check(Work.lean(0) > 1000);");

@@ -42,7 +42,7 @@ pub struct Campaign {
 #[derive(Serialize, Deserialize)]
 struct Entry {
     progress: Progress,
-    /// The share of its units' energy that was sampled in the method. No patch can save more.
+    /// The most of its units' energy that the samples allow the method to take. No patch can save more.
     max_gain: f64,
     /// Nothing is left to do for the method.
     is_complete: bool,
@@ -89,12 +89,12 @@ impl Campaign {
                 hotspot.units.iter().filter_map(|unit| ranking.unit_costs.get(unit)).copied().sum();
             let mut progress = Progress::new(method, target.file);
             (progress.run_cost, progress.cold_run_cost) = (cold_run, cold_run);
-            let max_gain = hotspot.total_joules.0 / cold_run.joules.0.max(f64::MIN_POSITIVE);
+            let max_gain = ranking.max_joules[method].0 / cold_run.joules.0.max(f64::MIN_POSITIVE);
             let is_complete = max_gain < MIN_GAIN;
             if is_complete {
                 let share = 100.0 * max_gain;
                 progress.add_notice(format!(
-                    "not searched: it takes {share:.1}% of the energy of the units that reach it, so no gain could be measured"
+                    "not searched: it takes about {share:.1}% of the energy of the units that reach it, so no gain could be measured"
                 ));
             }
             methods.push(Entry { progress, max_gain, is_complete });

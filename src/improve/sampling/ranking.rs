@@ -1,6 +1,6 @@
 //! Ranks methods by energy. Each unit's energy is divided among the stack samples taken while it ran.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use jiff::Timestamp;
 use meters::{Joules, Kind};
@@ -23,6 +23,8 @@ pub struct Ranking {
     pub methods: Vec<Method>,
     /// Each unit's mean cost in one round.
     pub unit_costs: HashMap<UnitId, Cost>,
+    /// What each method and its calls take in one round, if all the CPU time without a sample was like the rest.
+    pub max_joules: HashMap<Method, Joules>,
 }
 
 #[derive(Default)]
@@ -39,6 +41,7 @@ struct MethodEnergy {
 impl Sampling {
     pub fn rank(&self, runs: &[MeasuredRun], meter: Kind) -> Ranking {
         let (mut energies, mut unit_costs) = (HashMap::new(), HashMap::<UnitId, Cost>::new());
+        let mut max_joules = HashMap::<Method, Joules>::new();
         for run in runs {
             *unit_costs.entry(run.unit.clone()).or_default() +=
                 Cost { joules: run.joules, time: run.usage.wall } * run.weight;
@@ -46,6 +49,10 @@ impl Sampling {
                 let main_code = sample.frames.iter().filter(|frame| !frame.is_test_code);
                 let stack: Vec<Method> = main_code.map(|frame| frame.method.clone()).collect();
                 attribute(&mut energies, &run.unit, &stack, run.joules_per_sample());
+                // A recursive method counts once.
+                for method in stack.into_iter().collect::<HashSet<_>>() {
+                    *max_joules.entry(method).or_default() += run.max_joules_per_sample();
+                }
             }
         }
         let all = unit_costs.values().map(|cost| cost.joules).sum();
@@ -68,7 +75,7 @@ impl Sampling {
             joules: all,
             methods: ranked,
         };
-        Ranking { hotspots, methods, unit_costs }
+        Ranking { hotspots, methods, unit_costs, max_joules }
     }
 
     fn hotspot(&self, method: &Method, energy: &MethodEnergy, all: Joules) -> Hotspot {
@@ -157,6 +164,16 @@ mod tests {
         assert_eq!(mock("t.Work#hash()"), Some((4, Joules(4.0))));
         assert_eq!(mock("t.Door#open()"), Some((3, Joules(3.0))));
         assert_eq!(mock("t.Work#burn()"), None);
+    }
+
+    #[test]
+    fn dropped_samples_lower_a_methods_estimate_but_not_its_maximum() {
+        let method = "t/Work.burn()V";
+        let mut run = run_with_stack("app/t.WorkTest", &[method, method]);
+        (run.usage.wall, run.usage.cpu) = (Duration::from_millis(1280), Duration::from_millis(640));
+        let ranking = Sampling::default().rank(&[run], Kind::Model);
+        assert_eq!(ranking.hotspots.methods[0].total_joules, Joules(1.0 / 64.0));
+        assert_eq!(ranking.max_joules[&Method(method.into())], Joules(0.5));
     }
 
     #[test]

@@ -46,12 +46,25 @@ pub struct Frame {
 }
 
 impl MeasuredRun {
-    /// The energy that one sample stands for, in one round. Time in which the CPU was idle is charged to none.
+    /// The energy that one sample is estimated to stand for, in one round.
     pub fn joules_per_sample(&self) -> Joules {
-        let wall = self.usage.wall.max(Duration::from_millis(1));
-        let busy = self.usage.cpu.div_duration_f64(wall).min(1.0);
-        let limit = (SAMPLING_PERIOD * MAX_PERIODS_PER_SAMPLE).div_duration_f64(wall);
-        self.joules * self.weight * (busy / self.samples.len() as f64).min(limit)
+        let limit = self.share_of_wall_time(SAMPLING_PERIOD * MAX_PERIODS_PER_SAMPLE);
+        self.joules * self.weight * self.busy_share_per_sample().min(limit)
+    }
+
+    /// The energy that one sample stands for, in one round, if all of the CPU time went to Java code. On a busy machine
+    /// that can be far more than the estimate: Flight Recorder drops a sample if the thread gets no CPU within 2 ms.
+    pub fn max_joules_per_sample(&self) -> Joules {
+        self.joules * self.weight * self.busy_share_per_sample()
+    }
+
+    /// Time in which the CPU was idle is charged to no sample.
+    fn busy_share_per_sample(&self) -> f64 {
+        self.share_of_wall_time(self.usage.cpu).min(1.0) / self.samples.len() as f64
+    }
+
+    fn share_of_wall_time(&self, time: Duration) -> f64 {
+        time.div_duration_f64(self.usage.wall.max(Duration::from_millis(1)))
     }
 }
 
