@@ -198,7 +198,7 @@ impl Findings {
                 _ if ASKED
                     .iter()
                     .any(|&(file, setting)| file == name && shared.has(&["setting"], setting)) => {}
-                Some(file) if covers_class_file(shared, *used, file) || is_scanned(shared, file) => {}
+                Some(file) if covers_class_file(shared, *used, file) || is_scanned(shared, file, path) => {}
                 // Loading one class misses, checks and reads files in several folders, which is one hole.
                 Some(file) => self.hole(class, format!("looks up `{file}` on the class path")),
                 None => self.hole(class, format!("{verb} `{name}`")),
@@ -222,9 +222,10 @@ fn covers_class_file(facts: &Facts, used: Use, file: &str) -> bool {
 
 /// A `scan` fact covers the folders and class files in and below its package. A trace does not show whether a class
 /// file was read to scan it or to load it, so in such a package only the check of methods can find a hole.
-fn is_scanned(facts: &Facts, file: &str) -> bool {
+/// A missing name with no extension is taken for a package, since a scan looks for each in every class folder.
+fn is_scanned(facts: &Facts, file: &str, path: &Path) -> bool {
     let file = Path::new(file);
-    file.extension().is_none_or(|extension| extension == "class")
+    file.extension().map_or(!path.is_file(), |extension| extension == "class")
         && facts.names("scan").any(|package| file.starts_with(package))
 }
 
